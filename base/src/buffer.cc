@@ -1,0 +1,46 @@
+#include "base/src/buffer.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr int64_t kHugePage = int64_t{2} << 20;
+
+absl::Status OutOfMemory(int64_t bytes) {
+  return absl::ResourceExhaustedError(
+      Concat("cannot allocate ", FormatBytes(bytes), " of host memory"));
+}
+
+}  // namespace
+
+absl::StatusOr<Buffer> AllocateHost(int64_t bytes) {
+  if (bytes >= kHugePage) return AllocatePages(bytes);
+  void* data = std::aligned_alloc(
+      kAlignment, RoundUp(std::max<int64_t>(bytes, 1), kAlignment));
+  if (data == nullptr) return OutOfMemory(bytes);
+  return Buffer(static_cast<std::byte*>(data), bytes,
+                [](std::byte* memory) { std::free(memory); });
+}
+
+absl::StatusOr<Buffer> AllocatePages(int64_t bytes) {
+  // One huge page more, to align the start; untouched pages cost nothing.
+  size_t space = SaturatingAdd(bytes, kHugePage);
+  const size_t mapped = space;
+  void* const mapping = mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED) return OutOfMemory(bytes);
+  void* start = mapping;
+  std::align(kHugePage, bytes, start, space);
+  madvise(start, bytes, MADV_HUGEPAGE);  // Only advice: it may be refused.
+  return Buffer(static_cast<std::byte*>(start), bytes,
+                [mapping, mapped](std::byte*) { munmap(mapping, mapped); });
+}
+
+}  // namespace mirrorfeed::internal

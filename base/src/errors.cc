@@ -1,0 +1,79 @@
+#include "base/src/errors.h"
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <new>
+#include <numeric>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Longer names are compared and quoted by their start.
+constexpr size_t kLongestName = 80;
+
+// Levenshtein distance.
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+absl::Status Within(std::string_view place, const absl::Status& status) {
+  if (status.ok()) return status;
+  return {status.code(), Concat(place, ": ", status.message())};
+}
+
+absl::Status UnknownName(std::string_view kind, std::string_view name,
+                         std::span<const std::string> valid) {
+  name = name.substr(0, kLongestName);
+  const std::string problem = Concat("unknown ", kind, " '", name, "'");
+  if (valid.empty()) return InvalidArgument(problem, "; none is taken here");
+  const std::string& nearest = *std::ranges::min_element(
+      valid, {},
+      [&](const std::string& other) { return EditDistance(name, other); });
+  if (valid.size() == 1) {
+    return InvalidArgument(problem, "; did you mean '", nearest, "'?");
+  }
+  return InvalidArgument(problem, "; did you mean '", nearest,
+                         "'? Valid: ", absl::StrJoin(valid, ", "));
+}
+
+absl::Status CurrentExceptionAsStatus() {
+  try {
+    throw;
+  } catch (const absl::BadStatusOrAccess& error) {
+    return error.status();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("out of memory");
+  } catch (const std::exception& error) {
+    return absl::UnknownError(Concat("exception: ", error.what()));
+  } catch (...) {
+    return absl::UnknownError("exception of an unknown type");
+  }
+}
+
+std::string FormatBytes(int64_t bytes) {
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes < 1024) return Concat(bytes, " bytes");
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1024; size /= 1024) ++unit;
+  return absl::StrFormat("%.1f %s", size, kUnits[unit]);
+}
+
+}  // namespace mirrorfeed::internal

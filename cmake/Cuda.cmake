@@ -1,0 +1,25 @@
+# Turns CUDA on where a toolkit is found, and sets MIRRORFEED_HAS_CUDA.
+
+set(MIRRORFEED_HAS_CUDA OFF)
+if(MIRRORFEED_CUDA)
+  find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_PATH /usr/local/cuda
+               PATH_SUFFIXES bin)
+endif()
+
+if(MIRRORFEED_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
+    # Code for A100 and H100, and PTX for later cards.
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+  # With the runtime linked in, the programs start on a machine with no driver.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  enable_language(CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)
+    # Debian 12's CMake does not know that nvcc speaks C++20.
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
+  find_package(CUDAToolkit 12 REQUIRED)
+  set(MIRRORFEED_HAS_CUDA ON)
+endif()
+message(STATUS "mirrorfeed: CUDA back end ${MIRRORFEED_HAS_CUDA}")

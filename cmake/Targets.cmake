@@ -1,0 +1,49 @@
+# How the project's own targets are compiled. Nothing here reaches a target
+# that merely links them.
+
+function(mirrorfeed_configure target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_EXTENSIONS OFF CUDA_STANDARD 20
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  # Internal headers are included by their path from the root.
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_compile_definitions(${target} PRIVATE
+    MIRRORFEED_HAS_CUDA=$<BOOL:${MIRRORFEED_HAS_CUDA}>)
+
+  # No fused multiply-add, so that the CPU and the GPU round alike. Designated
+  # initialisers that leave fields at their defaults are the API's style.
+  set(cxx -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+  set(cuda --fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+  if(MIRRORFEED_WERROR)
+    list(APPEND cxx -Werror)
+    list(APPEND cuda --Werror=all-warnings)
+  endif()
+  if(MIRRORFEED_SANITIZE)
+    list(APPEND cxx -fsanitize=${MIRRORFEED_SANITIZE} -fno-sanitize-recover=all)
+    target_link_options(${target} PRIVATE -fsanitize=${MIRRORFEED_SANITIZE})
+  endif()
+  target_compile_options(${target} PRIVATE
+    "$<$<COMPILE_LANGUAGE:CXX>:${cxx}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
+endfunction()
+
+# The library of the current folder, with its public headers in include/.
+function(mirrorfeed_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  add_library(mirrorfeed_${name} STATIC ${arg_SOURCES})
+  mirrorfeed_configure(mirrorfeed_${name})
+  set_target_properties(mirrorfeed_${name} PROPERTIES
+    POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(mirrorfeed_${name} PRIVATE
+    $<$<COMPILE_LANGUAGE:CXX>:-fno-semantic-interposition>)
+  target_compile_features(mirrorfeed_${name} PUBLIC cxx_std_20)
+  target_include_directories(mirrorfeed_${name} PUBLIC include)
+  target_link_libraries(mirrorfeed_${name}
+    PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+endfunction()
+
+function(mirrorfeed_program name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  mirrorfeed_configure(${name})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES})
+endfunction()

@@ -1,0 +1,19 @@
+mirrorfeed_library(kernels
+  SOURCES
+    src/dtype.cc
+    src/gather.cc
+    src/permutation.cc
+    src/philox.cc
+    src/resident_gather.cc
+    src/row_order.cc
+    src/value_op.cc
+  PUBLIC mirrorfeed_base)
+
+# Lets the compiler turn selects between floating-point results into SIMD.
+target_compile_options(mirrorfeed_kernels PRIVATE
+  $<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math>)
+
+if(MIRRORFEED_HAS_CUDA)
+  target_sources(mirrorfeed_kernels PRIVATE src/resident_gather_kernel.cu)
+  target_link_libraries(mirrorfeed_kernels PRIVATE CUDA::cudart_static)
+endif()

@@ -1,0 +1,49 @@
+#include "kernels/src/permutation.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "base/src/arithmetic.h"
+#include "kernels/src/simd.h"
+
+namespace mirrorfeed::internal {
+
+Permutation::Permutation(int64_t size, uint64_t key)
+    : size_(size),
+      key_low_(static_cast<uint32_t>(key)),
+      key_high_(static_cast<uint32_t>(key >> 32)) {
+  const auto bits = static_cast<uint32_t>(std::bit_width(size_));
+  column_bits_ = std::max(1U, (bits + 1) / 2);
+  rows_ = static_cast<uint32_t>(CeilDivide(size, int64_t{1} << column_bits_));
+  // A round of a small grid draws few bits, so it takes more of them to mix.
+  rounds_ = bits <= 12 ? 12 : 4;
+}
+
+void Permutation::Apply(std::span<int64_t> positions) const {
+  RunVectorized([self = *this, positions] {
+    constexpr size_t kLanes = 64;
+    std::array<uint32_t, kLanes> rows;
+    std::array<uint32_t, kLanes> columns;
+    for (size_t start = 0; start < positions.size(); start += kLanes) {
+      const size_t count = std::min(kLanes, positions.size() - start);
+      int64_t* const tile = positions.data() + start;
+      for (size_t i = 0; i < count; ++i) {
+        rows[i] = self.Row(tile[i]);
+        columns[i] = self.Column(tile[i]);
+      }
+      for (uint32_t round = 0; round < self.rounds_; ++round) {
+        for (size_t i = 0; i < count; ++i) {
+          self.Round(round, rows[i], columns[i]);
+        }
+      }
+      for (size_t i = 0; i < count; ++i) {
+        const uint64_t index = self.Index(rows[i], columns[i]);
+        tile[i] =
+            index < self.size_ ? static_cast<int64_t>(index) : self(tile[i]);
+      }
+    }
+  });
+}
+
+}  // namespace mirrorfeed::internal
