@@ -1,0 +1,36 @@
+// Arrays in files, as tensors for FromTensorSlices. Any thread may call these.
+//
+// A file is mapped, with no copy, unless it is compressed, big-endian or in
+// Fortran order. A mapped file must not shrink or change while it is in use.
+// Errors name the file and the cause: a damaged one gives DataLoss.
+
+#ifndef MIRRORFEED_ARRAY_FILES_H_
+#define MIRRORFEED_ARRAY_FILES_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dtype.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed {
+
+// What numpy.save writes, in formats 1 to 3, with a numeric dtype.
+absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path);
+
+// One array of what numpy.savez or savez_compressed writes.
+absl::StatusOr<Tensor> ReadNpz(const std::filesystem::path& path,
+                               const std::string& key);
+
+// MNIST's format, gzipped if the name ends in ".gz".
+absl::StatusOr<Tensor> ReadIdx(const std::filesystem::path& path);
+
+// Little-endian values from byte `offset` on: as many whole rows as there are.
+absl::StatusOr<Tensor> ReadRaw(const std::filesystem::path& path, DType dtype,
+                               const Shape& row_shape = {}, int64_t offset = 0);
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_ARRAY_FILES_H_

@@ -1,0 +1,91 @@
+// An element is a set of named fields, each a tensor. This header has its
+// description, and the views through which callables read and write one.
+//
+// A view is valid during the call that it is given to, on that thread.
+
+#ifndef MIRRORFEED_ELEMENT_H_
+#define MIRRORFEED_ELEMENT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dtype.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed {
+
+struct FieldSpec {
+  std::string name;
+  DType dtype = DType::kFloat32;
+  Shape shape = {};
+
+  bool operator==(const FieldSpec&) const = default;
+};
+
+using ElementSpec = std::vector<FieldSpec>;
+
+// Such as "image: uint8[?, 28, 28]", and a list of those.
+std::ostream& operator<<(std::ostream& out, const FieldSpec& field);
+std::ostream& operator<<(std::ostream& out, const ElementSpec& spec);
+
+// The field's position, or an error that offers the nearest name.
+absl::StatusOr<size_t> FindField(const ElementSpec& spec,
+                                 std::string_view name);
+
+namespace internal {
+class StringArena;
+}  // namespace internal
+
+template <typename Byte>
+class BasicElementView {
+ public:
+  // With `stacked`, each field holds that many elements along a new first axis.
+  BasicElementView(const ElementSpec& spec, Byte* const* fields,
+                   std::optional<int64_t> stacked)
+      : spec_(&spec), fields_(fields), stacked_(stacked) {}
+
+  // An unknown name throws absl::BadStatusOrAccess, which becomes the stage's
+  // error.
+  BasicTensorView<Byte> operator[](std::string_view name) const {
+    size_t i = 0;
+    while (i < spec_->size() && (*spec_)[i].name != name) ++i;
+    if (i == spec_->size()) i = FindField(*spec_, name).value();
+    const FieldSpec& field = (*spec_)[i];
+    return {field.dtype,
+            stacked_ ? field.shape.Stacked(*stacked_) : field.shape,
+            fields_[i]};
+  }
+
+ private:
+  const ElementSpec* spec_;
+  Byte* const* fields_;
+  std::optional<int64_t> stacked_;
+};
+
+using ElementView = BasicElementView<const std::byte>;
+
+// Where a callable writes its result: often the pinned buffer itself. It starts
+// uninitialised, and every value must be written.
+class ElementWriter : public BasicElementView<std::byte> {
+ public:
+  ElementWriter(const ElementSpec& spec, std::byte* const* fields,
+                std::optional<int64_t> stacked, internal::StringArena& strings)
+      : BasicElementView(spec, fields, stacked), strings_(&strings) {}
+
+  // A copy of `text` that lives as long as the element. Store this in a string
+  // field, unless the text is part of an input or outlives the feed anyway.
+  std::string_view Keep(std::string_view text) const;
+
+ private:
+  internal::StringArena* strings_;
+};
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_ELEMENT_H_

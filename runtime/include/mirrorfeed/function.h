@@ -1,0 +1,137 @@
+// What Dataset::Map applies: a C++ callable, or a built-in function of `fn`.
+//
+// A Function is immutable and cheap to copy, and any thread may use it. Its
+// copies share the callable.
+
+#ifndef MIRRORFEED_FUNCTION_H_
+#define MIRRORFEED_FUNCTION_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "mirrorfeed/dtype.h"
+#include "mirrorfeed/element.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed {
+
+namespace internal {
+struct FunctionDef;
+}  // namespace internal
+
+struct CallableOptions {
+  // Shown in plans and errors.
+  std::string name = "callable";
+
+  // The fields that the callable writes, in place of those that it is given; by
+  // default the same ones. A first dimension of kUnknownDim follows that of the
+  // first input, as the rows of a batch do. OnValue ignores this.
+  std::optional<ElementSpec> output = std::nullopt;
+
+  // A promise that the result depends on the input alone, and that calls may
+  // overlap. Such a callable runs in parallel, straight into the final buffer,
+  // and only for elements that are delivered; to locate a failure it may run
+  // twice. Any other runs on one thread, in order, once for each element.
+  bool pure = false;
+
+  // The state of a callable that is not pure, so that a feed can go back to a
+  // position. Set both or neither.
+  std::function<std::string()> save = nullptr;
+  std::function<absl::Status(std::string_view)> restore = nullptr;
+};
+
+class Function {
+ public:
+  // An error that is returned or thrown ends the feed at that element.
+  using Callable =
+      std::function<absl::Status(const ElementView& in, const ElementWriter&)>;
+
+  // Takes one element: a row, or after Batch, a whole global batch.
+  static Function OnElement(Callable callable, CallableOptions options = {});
+
+  // Takes any number of elements, stacked along a new first axis, and must
+  // treat each on its own. Faster than OnElement where elements are small.
+  static Function OnStack(Callable callable, CallableOptions options = {});
+
+  // Takes each value of a field, whose dtype must be that of `In`, and returns
+  // the new one: OnValue<int64_t>([](int64_t x) { return x + 1; }).
+  template <Value In, typename F>
+  static Function OnValue(F callable, CallableOptions options = {}) {
+    using Out = std::invoke_result_t<F&, In>;
+    return OnValues(
+        DTypeOf<In>(), DTypeOf<Out>(), std::move(options),
+        [callable = std::move(callable)](const std::byte* in, int64_t count,
+                                         std::byte* out) mutable {
+          for (int64_t i = 0; i < count; ++i) {
+            reinterpret_cast<Out*>(out)[i] =
+                callable(reinterpret_cast<const In*>(in)[i]);
+          }
+        });
+  }
+
+  explicit Function(std::shared_ptr<const internal::FunctionDef> def)
+      : def_(std::move(def)) {}
+  const std::shared_ptr<const internal::FunctionDef>& def() const {
+    return def_;
+  }
+
+ private:
+  using ValueLoop = std::function<void(const std::byte*, int64_t, std::byte*)>;
+  static Function OnValues(DType in, DType out, CallableOptions options,
+                           ValueLoop loop);
+
+  std::shared_ptr<const internal::FunctionDef> def_;
+};
+
+// A constant that keeps all 64 bits of an integer.
+using Number = std::variant<int64_t, uint64_t, double>;
+
+// Each acts on every field that it is given, and all but StatefulRandom are
+// pure. Their arguments are checked by Dataset::Map.
+namespace fn {
+
+Function Identity();
+
+// These keep the dtype. Integers wrap, and need a whole `value`.
+Function Add(Number value);
+Function Multiply(Number value);
+
+// Floats round to nearest even. Into integers they truncate and saturate, and
+// NaN gives 0. Integers wrap. Complex numbers lose their imaginary part.
+Function Cast(DType dtype);
+
+// (x - mean) / deviation. Each list has one entry, or one for each position on
+// the last axis. Computed in float32, or in float64 if `dtype` is that.
+Function Normalize(std::vector<double> mean, std::vector<double> deviation,
+                   DType dtype = DType::kFloat32);
+
+// One dimension may be -1, for whatever is left.
+Function Reshape(Shape shape);
+
+// Axis k of the result is axis `permutation[k]` of the input.
+Function Transpose(std::vector<int64_t> permutation);
+
+// Integers to float32 with a new last axis; zeros for an index out of range.
+Function OneHot(int64_t depth);
+
+// Its input, or InvalidArgument if any value is not greater than `bound`.
+Function AssertGreater(Number bound);
+
+// An int64 scalar in [min, max), from one generator that runs on across epochs.
+// Without a seed, one is drawn.
+Function StatefulRandom(int64_t min, int64_t max, std::optional<int64_t> seed);
+
+}  // namespace fn
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_FUNCTION_H_

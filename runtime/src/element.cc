@@ -1,0 +1,34 @@
+#include "mirrorfeed/element.h"
+
+#include <ostream>
+
+#include "base/src/errors.h"
+#include "runtime/src/tables/string_arena.h"
+
+namespace mirrorfeed {
+
+std::ostream& operator<<(std::ostream& out, const FieldSpec& field) {
+  return out << field.name << ": " << field.dtype << field.shape;
+}
+
+std::ostream& operator<<(std::ostream& out, const ElementSpec& spec) {
+  for (size_t i = 0; i < spec.size(); ++i)
+    out << (i > 0 ? ", " : "") << spec[i];
+  return out;
+}
+
+absl::StatusOr<size_t> FindField(const ElementSpec& spec,
+                                 std::string_view name) {
+  for (size_t i = 0; i < spec.size(); ++i) {
+    if (spec[i].name == name) return i;
+  }
+  std::vector<std::string> names;
+  for (const FieldSpec& field : spec) names.push_back(field.name);
+  return internal::UnknownName("field", name, names);
+}
+
+std::string_view ElementWriter::Keep(std::string_view text) const {
+  return strings_->Keep(text);
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,95 @@
+#include "runtime/src/formats/file_bytes.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <cerrno>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "kernels/src/gather.h"
+#include "kernels/src/numeric.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+Shape Strides(const StoredArray& array) {
+  Shape strides = array.shape;
+  int64_t stride = DTypeSize(array.dtype);
+  for (size_t i = 0; i < strides.size(); ++i) {
+    const size_t axis = array.fortran_order ? i : strides.size() - 1 - i;
+    strides[axis] = stride;
+    stride *= array.shape[axis];
+  }
+  return strides;
+}
+
+void SwapBytes(const MutableTensorView& tensor) {
+  const int64_t size =
+      DTypeSize(tensor.dtype()) / (IsComplex(tensor.dtype()) ? 2 : 1);
+  std::byte* const end = tensor.bytes() + tensor.byte_size();
+  for (std::byte* word = tensor.bytes(); word != end; word += size) {
+    std::reverse(word, word + size);
+  }
+}
+
+}  // namespace
+
+FileBytes FileBytes::Own(Buffer buffer) {
+  auto owner = std::make_shared<const Buffer>(std::move(buffer));
+  return {std::span(owner->data(), owner->size()), owner};
+}
+
+absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path) {
+  // Without O_NONBLOCK, a pipe would hang here instead of being refused below.
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return absl::ErrnoToStatus(errno, "cannot open");
+  const absl::Cleanup close_file = [file] { close(file); };
+  struct stat info = {};
+  if (fstat(file, &info) != 0) return absl::ErrnoToStatus(errno, "cannot read");
+  if (!S_ISREG(info.st_mode)) return FailedPrecondition("not a regular file");
+  const int64_t size = info.st_size;
+  if (size == 0) return FileBytes();
+  void* const data = mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
+  if (data == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map");
+  return FileBytes::Own({static_cast<std::byte*>(data), size,
+                         [size](std::byte* start) { munmap(start, size); }});
+}
+
+int64_t StoredArray::end() const {
+  return SaturatingAdd(
+      offset, SaturatingMultiply(shape.value_count(), DTypeSize(dtype)));
+}
+
+absl::StatusOr<Tensor> ToTensor(const FileBytes& file,
+                                const StoredArray& array) {
+  if (array.end() > file.size()) {
+    return DataLoss("cut short at byte ", file.size(), ": its ", array.dtype,
+                    array.shape, " array runs from byte ", array.offset, " to ",
+                    array.end());
+  }
+  const FileBytes data = file.Slice(array.offset, array.end() - array.offset);
+  Tensor stored =
+      Tensor::Wrap(array.dtype, array.shape, data.bytes, data.owner);
+  if (!stored.status().ok()) return DataLoss(stored.status().message());
+  const bool swap = array.big_endian && DTypeSize(array.dtype) > 1;
+  const bool transpose = array.fortran_order && array.shape.size() > 1;
+  if (!swap && !transpose) return stored;
+  return Tensor::Create(
+      array.dtype, array.shape, [&](const MutableTensorView& out) {
+        GatherStrided(stored.bytes(), array.shape, Strides(array),
+                      DTypeSize(array.dtype), out.bytes());
+        if (swap) SwapBytes(out);
+        return absl::OkStatus();
+      });
+}
+
+}  // namespace mirrorfeed::internal

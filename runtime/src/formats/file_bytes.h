@@ -1,0 +1,58 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_FORMATS_FILE_BYTES_H_
+#define MIRRORFEED_RUNTIME_SRC_FORMATS_FILE_BYTES_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <iterator>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/src/buffer.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed::internal {
+
+// Deflate cannot shrink data by more. A size in a header is checked against
+// this before anything is allocated for it.
+inline constexpr int64_t kBestDeflateRatio = 1032;
+
+// Some or all of a file's content, mapped or decompressed, and its owner.
+struct FileBytes {
+  std::span<const std::byte> bytes;
+  std::shared_ptr<const void> owner;
+
+  static FileBytes Own(Buffer buffer);
+
+  int64_t size() const { return std::ssize(bytes); }
+  std::string_view text() const {
+    return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+  }
+  FileBytes Slice(int64_t offset, int64_t count) const {
+    return {bytes.subspan(offset, count), owner};
+  }
+};
+
+absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path);
+
+// How an array lies in a file.
+struct StoredArray {
+  DType dtype = DType::kUInt8;
+  Shape shape;
+  int64_t offset = 0;
+  bool big_endian = false;
+  bool fortran_order = false;
+
+  // Saturates.
+  int64_t end() const;
+};
+
+// Shares the file's bytes, unless they have to be reordered.
+absl::StatusOr<Tensor> ToTensor(const FileBytes& file,
+                                const StoredArray& array);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FORMATS_FILE_BYTES_H_

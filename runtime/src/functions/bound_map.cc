@@ -1,0 +1,64 @@
+#include "runtime/src/functions/bound_map.h"
+
+#include <utility>
+
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// `map` has its label, input and the fields to read.
+absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
+                                                         const Binder& bind) {
+  const ElementSpec& input = map.input->spec();
+  const ElementSpec read(input.data() + map.first,
+                         input.data() + map.first + map.reads);
+  MF_ASSIGN_OR_RETURN(map.binding, bind(read));
+  map.results = Layout::Make(map.binding.output);
+  map.output = Layout::Make(map.Replace(input, map.binding.output));
+  MF_RETURN_IF_ERROR(ValidateSpec(map.output->spec()));
+
+  if (map.binding.row_wise && SharedFirstDim(input).ok()) {
+    MF_ASSIGN_OR_RETURN(
+        map.for_rows,
+        Complete({.label = map.label,
+                  .input = Layout::Make(RowSpec(input)),
+                  .first = map.first,
+                  .reads = map.reads},
+                 map.binding.bind_rows ? map.binding.bind_rows : bind));
+  }
+  return std::make_shared<const BoundMap>(std::move(map));
+}
+
+}  // namespace
+
+absl::Status BoundMap::Run(const Call& call) const {
+  const absl::Status status =
+      CatchExceptions([&] { return binding.run(call); });
+  return status.ok() ? status : Within(label, status);
+}
+
+absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
+                                 const std::optional<std::string>& field,
+                                 LayoutPtr input, const std::string& label) {
+  size_t first = 0;
+  size_t end = input->field_count();
+  if (field) {
+    MF_ASSIGN_OR_RETURN(first, FindField(input->spec(), *field));
+    end = first + 1;
+  }
+  const size_t reads = function.per_field ? 1 : end - first;
+  MapChain chain;
+  for (; first < end; first += reads) {
+    MF_ASSIGN_OR_RETURN(
+        auto map,
+        Complete(
+            {.label = label, .input = input, .first = first, .reads = reads},
+            function.bind));
+    input = map->output;
+    chain.push_back(std::move(map));
+  }
+  return chain;
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,54 @@
+// A function fitted to the layout of the elements that it maps.
+
+#ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_BOUND_MAP_H_
+#define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_BOUND_MAP_H_
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/tables/layout.h"
+#include "runtime/src/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+// The function reads a run of neighbouring fields, and its results take their
+// place. The fields before and after them pass through.
+struct BoundMap {
+  std::string label;
+  LayoutPtr input;
+  LayoutPtr output;
+  LayoutPtr results;
+  size_t first = 0;
+  size_t reads = 0;
+  Binding binding;
+  // The same map for the rows of these elements, if it is row-wise.
+  std::shared_ptr<const BoundMap> for_rows;
+
+  // Calls the function. Its errors and exceptions come back with the label.
+  absl::Status Run(const Call& call) const;
+
+  // `fields`, one for each of the input's, with `replacements` for those read.
+  template <typename Fields, typename Replacements>
+  Fields Replace(Fields fields, const Replacements& replacements) const {
+    const auto place =
+        fields.erase(fields.begin() + first, fields.begin() + first + reads);
+    fields.insert(place, replacements.begin(), replacements.end());
+    return fields;
+  }
+};
+
+// The maps to apply in turn: one, or one for each field. Never empty.
+using MapChain = std::vector<std::shared_ptr<const BoundMap>>;
+
+absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
+                                 const std::optional<std::string>& field,
+                                 LayoutPtr input, const std::string& label);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FUNCTIONS_BOUND_MAP_H_

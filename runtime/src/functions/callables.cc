@@ -1,0 +1,124 @@
+// Users' callables as functions.
+
+#include <algorithm>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "mirrorfeed/function.h"
+#include "runtime/src/functions/function_def.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+absl::StatusOr<ElementSpec> OutputSpec(
+    const std::optional<ElementSpec>& declared, const ElementSpec& input) {
+  if (!declared) return input;
+  MF_RETURN_IF_ERROR(ValidateSpec(*declared));
+  ElementSpec output = *declared;
+  for (FieldSpec& field : output) {
+    if (field.shape.is_known()) continue;
+    if (field.shape[0] != kUnknownDim || !field.shape.Row().is_known() ||
+        input[0].shape.empty()) {
+      return InvalidArgument(
+          "output ", field,
+          " may leave only its first dimension unknown, to follow that of ",
+          input[0]);
+    }
+    field.shape[0] = input[0].shape[0];
+  }
+  return output;
+}
+
+Function UsersFunction(CallableOptions options, Binder bind) {
+  if ((options.save == nullptr) != (options.restore == nullptr)) {
+    bind = [](const ElementSpec&) -> absl::StatusOr<Binding> {
+      return InvalidArgument("set both save and restore, or neither");
+    };
+  }
+  return MakeFunction({.name = std::move(options.name),
+                       .bind = std::move(bind),
+                       .pure = options.pure,
+                       .is_users = true,
+                       .save = std::move(options.save),
+                       .restore = std::move(options.restore)});
+}
+
+using Driver = absl::Status (*)(const Function::Callable&, const Layout& in,
+                                const Layout& out, const Call&);
+
+absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
+                         const Layout& out, const Call& call) {
+  return callable({in.spec(), call.in.data(), call.count},
+                  {out.spec(), call.out.data(), call.count, call.strings});
+}
+
+absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
+                        const Layout& out, const Call& call) {
+  absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
+  FieldPointers to(call.out.begin(), call.out.end());
+  const ElementView element(in.spec(), from.data(), std::nullopt);
+  const ElementWriter writer(out.spec(), to.data(), std::nullopt, call.strings);
+  for (int64_t i = 0; i < call.count; ++i) {
+    MF_RETURN_IF_ERROR(callable(element, writer));
+    for (size_t f = 0; f < from.size(); ++f) from[f] += in.bytes(f);
+    for (size_t f = 0; f < to.size(); ++f) to[f] += out.bytes(f);
+  }
+  return absl::OkStatus();
+}
+
+Function Driven(Driver drive, Function::Callable callable,
+                CallableOptions options) {
+  Binder bind = [drive, declared = options.output,
+                 shared =
+                     std::make_shared<Function::Callable>(std::move(callable))](
+                    const ElementSpec& input) -> absl::StatusOr<Binding> {
+    if (*shared == nullptr) return InvalidArgument("the callable is null");
+    MF_ASSIGN_OR_RETURN(const ElementSpec output, OutputSpec(declared, input));
+    return Binding{.output = output,
+                   .run = [drive, shared, in = Layout::Make(input),
+                           out = Layout::Make(output)](const Call& call) {
+                     return drive(*shared, *in, *out, call);
+                   }};
+  };
+  return UsersFunction(std::move(options), std::move(bind));
+}
+
+}  // namespace
+}  // namespace internal
+
+Function Function::OnElement(Callable callable, CallableOptions options) {
+  return internal::Driven(internal::CallOnEach, std::move(callable),
+                          std::move(options));
+}
+
+Function Function::OnStack(Callable callable, CallableOptions options) {
+  return internal::Driven(internal::CallOnStack, std::move(callable),
+                          std::move(options));
+}
+
+Function Function::OnValues(DType in, DType out, CallableOptions options,
+                            ValueLoop loop) {
+  using internal::Binding;
+  return internal::UsersFunction(
+      std::move(options),
+      [in, out, shared = std::make_shared<ValueLoop>(std::move(loop))](
+          const ElementSpec& input) -> absl::StatusOr<Binding> {
+        if (input.size() != 1 || input[0].dtype != in) {
+          return internal::InvalidArgument(
+              "the callable takes one field of ", in, ", but is given ", input,
+              input.size() != 1 ? "; name the field in MapOptions" : "");
+        }
+        return Binding{.output = {{input[0].name, out, input[0].shape}},
+                       .run =
+                           [shared, values = input[0].shape.value_count()](
+                               const internal::Call& call) {
+                             (*shared)(call.in[0], call.count* values,
+                                       call.out[0]);
+                             return absl::OkStatus();
+                           },
+                       .row_wise = true};
+      });
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,82 @@
+// What a Function is inside. Built-in functions and users' callables are the
+// same thing: a way to turn a spec into a loop over many elements.
+
+#ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_FUNCTION_DEF_H_
+#define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_FUNCTION_DEF_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/function.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/tables/layout.h"
+#include "runtime/src/tables/string_arena.h"
+
+namespace mirrorfeed::internal {
+
+// `count` elements, one after another in each field, in aligned memory.
+struct Call {
+  int64_t count;
+  std::span<const std::byte* const> in;
+  Outputs out;
+  StringArena& strings;
+  // For a stateful function: the elements that it has had before.
+  int64_t position = 0;
+};
+
+struct Binding;
+
+// Checks the fields that a function is given. Their spec may have unknown
+// dimensions; then only the result's `output` and traits are used.
+using Binder = std::function<absl::StatusOr<Binding>(const ElementSpec& input)>;
+
+struct Binding {
+  ElementSpec output;
+  // Null if the bytes stay as they are.
+  std::function<absl::Status(const Call&)> run = nullptr;
+  // If `run` is one operation on each value, which a GPU can do as well.
+  std::optional<OwnedOp> op = std::nullopt;
+  // Whether the same result comes from mapping each row of the element alone,
+  // with `bind_rows` or, if that is null, with this same function.
+  bool row_wise = false;
+  Binder bind_rows = nullptr;
+};
+
+struct FunctionDef {
+  std::string name;
+  Binder bind;
+  // It is bound to each field in turn, not to all together.
+  bool per_field = false;
+  bool pure = true;
+  bool is_identity = false;
+  bool is_users = false;
+  // See CallableOptions.
+  std::function<std::string()> save = nullptr;
+  std::function<absl::Status(std::string_view)> restore = nullptr;
+};
+
+inline Function MakeFunction(FunctionDef def) {
+  return Function(std::make_shared<const FunctionDef>(std::move(def)));
+}
+
+// A pure built-in function, from what it does to one field.
+template <typename BindField>
+Function PerField(std::string name, BindField bind) {
+  return MakeFunction(
+      {.name = std::move(name),
+       .bind = [bind = std::move(bind)](const ElementSpec& input)
+           -> absl::StatusOr<Binding> { return bind(input[0]); },
+       .per_field = true});
+}
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FUNCTIONS_FUNCTION_DEF_H_

@@ -1,0 +1,122 @@
+// The built-in functions that rearrange values and change none.
+
+#include <algorithm>
+#include <iterator>
+#include <numeric>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "base/src/errors.h"
+#include "kernels/src/gather.h"
+#include "runtime/src/functions/function_def.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// `target` with its -1 worked out, as far as `field` allows.
+absl::StatusOr<Shape> Resolve(Shape target, const FieldSpec& field) {
+  Shape given = target;
+  std::ranges::replace(given, kUnknownDim, 1);
+  if (!given.is_known() || std::ranges::count(target, kUnknownDim) > 1) {
+    return InvalidArgument("shape may have one -1, and no other negative");
+  }
+  if (!field.shape.is_known()) return target;
+  const int64_t values = field.shape.value_count();
+  if (given.value_count() > 0) {
+    std::ranges::replace(target, kUnknownDim, values / given.value_count());
+  }
+  if (!target.is_known() || target.value_count() != values) {
+    return InvalidArgument("the shape does not fit the ", values,
+                           " values of field ", field);
+  }
+  return target;
+}
+
+bool HaveLikeRows(const Shape& a, const Shape& b) {
+  return !a.empty() && !b.empty() && a[0] == b[0] && a.Row().is_known() &&
+         b.Row().is_known() && a.Row().value_count() == b.Row().value_count();
+}
+
+absl::StatusOr<Binding> BindReshape(const Shape& target,
+                                    const FieldSpec& field) {
+  MF_ASSIGN_OR_RETURN(const Shape shape, Resolve(target, field));
+  Binding binding = {.output = {{field.name, field.dtype, shape}}};
+  if (HaveLikeRows(shape, field.shape)) {
+    binding.row_wise = true;
+    binding.bind_rows = fn::Reshape(shape.Row()).def()->bind;
+  }
+  return binding;
+}
+
+absl::StatusOr<Binding> BindTranspose(const std::vector<int64_t>& axes,
+                                      const FieldSpec& field) {
+  std::vector<int64_t> in_order(field.shape.size());
+  std::iota(in_order.begin(), in_order.end(), 0);
+  if (!std::ranges::is_permutation(axes, in_order)) {
+    return InvalidArgument("perm must name each of the ", field.shape.size(),
+                           " axes of field ", field, " once, from 0");
+  }
+  const auto bytes_from = [&](int64_t axis) {
+    return SaturatingMultiply(
+        Shape(std::span(field.shape).subspan(axis)).value_count(),
+        DTypeSize(field.dtype));
+  };
+  Shape shape;
+  Shape strides = {bytes_from(0)};  // First comes that between elements.
+  for (const int64_t axis : axes) {
+    shape.push_back(field.shape[axis]);
+    strides.push_back(bytes_from(axis + 1));
+  }
+  Binding binding = {
+      .output = {{field.name, field.dtype, shape}},
+      .run = [shape, strides, size = DTypeSize(field.dtype)](const Call& call) {
+        GatherStrided(call.in[0], shape.Stacked(call.count), strides, size,
+                      call.out[0]);
+        return absl::OkStatus();
+      }};
+  if (!axes.empty() && axes[0] == 0) {
+    std::vector<int64_t> row_axes(axes.begin() + 1, axes.end());
+    for (int64_t& axis : row_axes) --axis;
+    binding.row_wise = true;
+    binding.bind_rows = fn::Transpose(std::move(row_axes)).def()->bind;
+  }
+  return binding;
+}
+
+}  // namespace
+}  // namespace internal
+
+namespace fn {
+
+Function Identity() {
+  return internal::MakeFunction({.name = "identity",
+                                 .bind =
+                                     [](const ElementSpec& input) {
+                                       return internal::Binding{
+                                           .output = input, .row_wise = true};
+                                     },
+                                 .per_field = true,
+                                 .is_identity = true});
+}
+
+Function Reshape(Shape shape) {
+  std::string name =
+      internal::Concat("reshape to [", absl::StrJoin(shape, ", "), "]");
+  return internal::PerField(std::move(name),
+                            [shape = std::move(shape)](const FieldSpec& field) {
+                              return internal::BindReshape(shape, field);
+                            });
+}
+
+Function Transpose(std::vector<int64_t> permutation) {
+  std::string name =
+      internal::Concat("transpose by [", absl::StrJoin(permutation, ", "), "]");
+  return internal::PerField(
+      std::move(name), [axes = std::move(permutation)](const FieldSpec& field) {
+        return internal::BindTranspose(axes, field);
+      });
+}
+
+}  // namespace fn
+}  // namespace mirrorfeed

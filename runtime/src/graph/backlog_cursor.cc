@@ -1,0 +1,79 @@
+#include "runtime/src/graph/backlog_cursor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+
+void BacklogCursor::Open() {
+  Forget();
+  input().Open();
+}
+
+Progress BacklogCursor::Advance(int64_t count, Block* out) {
+  Progress progress;
+  while (progress.count < count && progress.status.ok()) {
+    const int64_t wanted = count - progress.count;
+    if (served_ < backlog_.size()) {
+      const auto [segment, offset] = backlog_.Locate(served_);
+      const int64_t length = std::min(wanted, segment->size() - offset);
+      Progress part =
+          Serve(segment->With(segment->rows.Slice(offset, length)), out);
+      served_ += part.count + (part.status.ok() ? 0 : 1);
+      progress = {progress.count + part.count, std::move(part.status)};
+    } else if (!error_after_backlog_.ok()) {
+      progress.status = std::exchange(error_after_backlog_, absl::OkStatus());
+    } else if (input_ended_) {
+      break;
+    } else {
+      progress.status =
+          Refill(std::min(InputsFor(wanted), context().block_size));
+    }
+  }
+  return progress;
+}
+
+void BacklogCursor::Save(State& state) const {
+  SaveCounters(state);
+  const bool is_behind =
+      served_ < backlog_.size() || !error_after_backlog_.ok();
+  state.Write(is_behind ? note_ : NoteInput());
+  state.Write(is_behind ? inputs_asked_ : 0);
+  state.Write(is_behind ? served_ : 0);
+}
+
+absl::Status BacklogCursor::Restore(StateReader& state) {
+  Forget();
+  RestoreCounters(state);
+  StateReader note = state.ReadNested();
+  MF_RETURN_IF_ERROR(input().Restore(note));
+  if (const int64_t inputs = state.ReadInt(); inputs > 0) {
+    MF_RETURN_IF_ERROR(Refill(inputs));
+  }
+  served_ = state.ReadInt();
+  return absl::OkStatus();
+}
+
+absl::Status BacklogCursor::Refill(int64_t inputs) {
+  Forget();
+  MF_RETURN_IF_ERROR(context().CheckStop());
+  note_ = NoteInput();
+  inputs_asked_ = inputs;
+  Block taken;
+  const Progress progress = input().Advance(inputs, &taken);
+  error_after_backlog_ = progress.status;
+  input_ended_ = progress.status.ok() && (inputs == 0 || taken.size() < inputs);
+  MF_ASSIGN_OR_RETURN(backlog_, Within(node().label(), Prepare(taken)));
+  return absl::OkStatus();
+}
+
+void BacklogCursor::Forget() {
+  backlog_.Clear();
+  served_ = 0;
+  error_after_backlog_ = absl::OkStatus();
+  input_ended_ = false;
+}
+
+}  // namespace mirrorfeed::internal

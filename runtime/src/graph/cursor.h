@@ -1,0 +1,102 @@
+// A cursor runs a node. One thread drives all the cursors of a feed, and they
+// handle references in blocks: no lock, and no virtual call for each row.
+
+#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_CURSOR_H_
+#define MIRRORFEED_RUNTIME_SRC_GRAPH_CURSOR_H_
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <stop_token>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "runtime/src/executor/executor.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/graph/state.h"
+#include "runtime/src/tables/block.h"
+
+namespace mirrorfeed::internal {
+
+struct RunContext {
+  Executor* executor = nullptr;
+  // Loops that may take long check this. A cursor that has been stopped is only
+  // good for Restore.
+  std::stop_token stop = {};
+  // The most elements that a stage asks for at a time, where it has the choice.
+  // It never shows in results.
+  int64_t block_size = 65536;
+
+  absl::Status CheckStop() const {
+    return stop.stop_requested() ? absl::CancelledError("cancelled")
+                                 : absl::OkStatus();
+  }
+};
+
+// So many elements, and then perhaps an error.
+struct Progress {
+  int64_t count = 0;
+  absl::Status status = absl::OkStatus();
+};
+
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+
+  // Starts a pass. What a stage keeps between passes, such as how often it has
+  // been opened, stays in its cursor.
+  virtual void Open() = 0;
+
+  // Moves past `count` elements, and appends them to `out` unless that is null.
+  // Passes fewer only at an error or at the end, after which it passes none.
+  //
+  // A stage asks its input for exactly what `count` calls for one element would
+  // have asked. That is why block sizes cannot show in results.
+  virtual Progress Advance(int64_t count, Block* out) = 0;
+
+  // Leaves later passes as they would be if this one, which must be finite, ran
+  // to its end, and does as little as that takes. Only Open may follow.
+  virtual absl::Status Drain() = 0;
+
+  // The position of this cursor and of its inputs.
+  virtual void Save(State& state) const = 0;
+  virtual absl::Status Restore(StateReader& state) = 0;
+};
+
+// A cursor with one input. By default each call goes straight on to that.
+class ChainedCursor : public Cursor {
+ public:
+  ChainedCursor(const Node& node, RunContext& context);
+
+  void Open() override;
+  Progress Advance(int64_t count, Block* out) override;
+  absl::Status Drain() override;
+  void Save(State& state) const override;
+  absl::Status Restore(StateReader& state) override;
+
+ protected:
+  // Has these members saved and restored.
+  void Track(std::initializer_list<int64_t*> counters) { counters_ = counters; }
+  void SaveCounters(State& state) const;
+  void RestoreCounters(StateReader& state);
+
+  // Where the input is, to come back to.
+  State NoteInput() const;
+
+  const Node& node() const { return node_; }
+  RunContext& context() const { return context_; }
+  Cursor& input() const { return *input_; }
+  const Properties& input_properties() const {
+    return node_.inputs()[0]->properties();
+  }
+
+ private:
+  const Node& node_;
+  RunContext& context_;
+  std::unique_ptr<Cursor> input_;
+  std::vector<int64_t*> counters_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_CURSOR_H_

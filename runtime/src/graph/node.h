@@ -1,0 +1,133 @@
+// The immutable graph behind a Dataset. A Stage is what the user asked for; a
+// Node is a stage joined to its inputs, with what follows from that.
+
+#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_NODE_H_
+#define MIRRORFEED_RUNTIME_SRC_GRAPH_NODE_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/src/value_op.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/executor/fill.h"
+#include "runtime/src/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+class Cursor;
+class Node;
+class Stage;
+struct RunContext;
+
+using NodePtr = std::shared_ptr<const Node>;
+using StagePtr = std::shared_ptr<const Stage>;
+using Inputs = std::span<const NodePtr>;
+
+// Whether a cardinality is a number.
+constexpr bool IsCount(int64_t cardinality) { return cardinality >= 0; }
+
+// An operation, and what keeps its constants alive.
+struct OwnedOp {
+  ValueOp op;
+  std::shared_ptr<const void> constants = nullptr;
+};
+
+// A field whose rows are those of a tensor, with `ops` applied to each value.
+struct Recipe {
+  Tensor source;
+  std::vector<OwnedOp> ops = {};
+};
+
+// Says that every element is a row of `table`, or one batch of its rows. Then a
+// device that holds the tensors needs only row numbers to make a step.
+struct Provenance {
+  TablePtr table;
+  bool batched = false;
+  std::vector<std::optional<Recipe>> fields = {};
+};
+
+// What is known of a node's elements before it runs. Rewrites and plans ask
+// these; they never match names.
+struct Properties {
+  ElementSpec spec;
+  // `spec` with its unknown dimensions at their largest, if there is a bound.
+  std::optional<ElementSpec> largest = std::nullopt;
+  int64_t cardinality = kUnknownCardinality;
+  // That of the last batch stage.
+  std::optional<int64_t> batch_size = std::nullopt;
+  // The most steps that a prefetch stage asks for.
+  int64_t prefetch = 0;
+
+  // References to a whole pass can be had at once, in a few segments.
+  bool random_access = false;
+  // A pass depends on those before it, as after a reshuffle.
+  bool remembers_passes = false;
+  // A user's code runs in order, and the user may see that it has run.
+  bool has_side_effects = false;
+  // An element may not come until the trainer has had those before it.
+  bool may_block = false;
+
+  Workload workload = {};
+  std::optional<Provenance> provenance = std::nullopt;
+};
+
+class Stage {
+ public:
+  virtual ~Stage() = default;
+
+  // For plans and errors, such as "Batch" and "4096, drop_remainder".
+  virtual std::string name() const = 0;
+  virtual std::string arguments() const = 0;
+
+  // Checks the arguments, and works out the properties.
+  virtual absl::StatusOr<Properties> Infer(Inputs inputs) const = 0;
+
+  // `node` holds this stage. It and `context` outlive the cursor.
+  virtual std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                             RunContext& context) const = 0;
+
+  // Whether the stage hands on its input unchanged.
+  virtual bool is_noop() const { return false; }
+  // The same stage on several threads, if it is on one and need not be.
+  virtual StagePtr Parallelized() const { return nullptr; }
+};
+
+class Node {
+ public:
+  // `number` is the stage's place in what the user wrote, from 1. Rewrites keep
+  // it, so that errors still point there.
+  static absl::StatusOr<NodePtr> Make(StagePtr stage,
+                                      std::vector<NodePtr> inputs, int number);
+
+  const StagePtr& stage() const { return stage_; }
+  const std::vector<NodePtr>& inputs() const { return inputs_; }
+  const Properties& properties() const { return properties_; }
+  int number() const { return number_; }
+
+  // Such as "stage 3, Batch(4096)".
+  const std::string& label() const { return label_; }
+
+  std::unique_ptr<Cursor> MakeCursor(RunContext& context) const;
+
+ private:
+  StagePtr stage_;
+  std::vector<NodePtr> inputs_;
+  Properties properties_;
+  int number_ = 0;
+  std::string label_;
+};
+
+Dataset StartWith(StagePtr source);
+Dataset Extend(const Dataset& input, StagePtr stage);
+
+// The nodes that lead to `last`, the source first.
+std::vector<const Node*> Lineage(const Node& last);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_NODE_H_

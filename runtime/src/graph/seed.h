@@ -1,0 +1,46 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_SEED_H_
+#define MIRRORFEED_RUNTIME_SRC_GRAPH_SEED_H_
+
+#include <cstdint>
+#include <optional>
+#include <ostream>
+#include <random>
+
+#include "mirrorfeed/dataset.h"
+
+namespace mirrorfeed::internal {
+
+// A seed that the user gave, or that was drawn once in its place. It prints as
+// "seed 7", so that a run with a drawn one can be repeated.
+class Seed {
+ public:
+  explicit Seed(std::optional<int64_t> given)
+      : value_(given ? *given : std::random_device()() >> 1), drawn_(!given) {}
+
+  int64_t value() const { return value_; }
+
+  friend std::ostream& operator<<(std::ostream& out, const Seed& seed) {
+    return out << (seed.drawn_ ? "drawn seed " : "seed ") << seed.value_;
+  }
+
+ private:
+  int64_t value_;
+  bool drawn_;
+};
+
+// How a shuffle of either kind picks its order.
+struct Shuffling {
+  explicit Shuffling(const ShuffleOptions& options)
+      : seed(options.seed), reshuffle(options.reshuffle_each_iteration) {}
+
+  friend std::ostream& operator<<(std::ostream& out, const Shuffling& self) {
+    return out << self.seed << (self.reshuffle ? "" : ", no reshuffle");
+  }
+
+  Seed seed;
+  bool reshuffle;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_SEED_H_

@@ -1,0 +1,35 @@
+#include "runtime/src/graph/state.h"
+
+#include <iterator>
+
+namespace mirrorfeed::internal {
+
+void State::Write(int64_t value) {
+  bytes_.append(reinterpret_cast<const char*>(&value), sizeof(value));
+}
+
+void State::Write(std::string_view bytes) {
+  Write(std::ssize(bytes));
+  bytes_.append(bytes);
+}
+
+void State::Write(const State& nested) {
+  Write(nested.bytes());
+  MarkIncomplete(nested.complete());
+}
+
+int64_t StateReader::ReadInt() {
+  int64_t value = 0;
+  Take(sizeof(value)).copy(reinterpret_cast<char*>(&value), sizeof(value));
+  return value;
+}
+
+std::string_view StateReader::ReadBytes() { return Take(ReadInt()); }
+
+std::string_view StateReader::Take(size_t count) {
+  const std::string_view taken = rest_.substr(0, count);
+  rest_.remove_prefix(taken.size());
+  return taken;
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,159 @@
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/sources/table_source.h"
+#include "runtime/src/tables/memory_table.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// How much room is set aside at a time, not knowing when the generator ends.
+constexpr int64_t kChunkBytes = int64_t{1} << 20;
+
+class GeneratorCursor final : public Cursor {
+ public:
+  GeneratorCursor(const Node& node, RunContext& context,
+                  const GeneratorFactory& make)
+      : node_(node),
+        context_(context),
+        make_(make),
+        layout_(Layout::Make(node.properties().spec)) {}
+
+  void Open() override {
+    generator_ = nullptr;
+    position_ = 0;
+    ended_ = false;
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    const int64_t start = position_;
+    const int64_t chunk = std::clamp<int64_t>(
+        kChunkBytes / (layout_->total_bytes() + 1), 1, context_.block_size);
+    absl::Status status;
+    while (position_ - start < count && !ended_ && status.ok()) {
+      status = Generate(std::min(chunk, count - (position_ - start)), out);
+    }
+    if (status.ok()) return {position_ - start};
+    return {position_ - start,
+            Within(Concat(node_.label(), ", at element ", position_), status)};
+  }
+
+  absl::Status Drain() override { return absl::OkStatus(); }
+
+  void Save(State& state) const override {
+    state.Write(position_);
+    state.Write(ended_ ? 1 : 0);
+    if (position_ == 0 || ended_) return;
+    const absl::StatusOr<std::string> own =
+        CatchExceptions([this] { return generator_->Save(); });
+    state.MarkIncomplete(Within(node_.label(), own.status()));
+    state.Write(own.value_or(""));
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    Open();
+    position_ = state.ReadInt();
+    ended_ = state.ReadInt() != 0;
+    if (position_ == 0 || ended_) return absl::OkStatus();
+    return Within(node_.label(), CatchExceptions([&] {
+                    MF_RETURN_IF_ERROR(EnsureGenerator());
+                    return generator_->Restore(state.ReadBytes());
+                  }));
+  }
+
+ private:
+  absl::Status EnsureGenerator() {
+    if (generator_ == nullptr) generator_ = make_();
+    return generator_ != nullptr
+               ? absl::OkStatus()
+               : InvalidArgument("the factory returned no generator");
+  }
+
+  absl::Status Generate(int64_t count, Block* out) {
+    MF_ASSIGN_OR_RETURN(const std::shared_ptr<Storage> storage,
+                        Storage::Allocate(*layout_, count));
+    int64_t made = 0;
+    absl::Status status = CatchExceptions([&] {
+      MF_RETURN_IF_ERROR(EnsureGenerator());
+      for (; made < count; ++made) {
+        const FieldPointers fields = layout_->Advanced(storage->fields, made);
+        const absl::StatusOr<bool> wrote = generator_->Next(
+            {layout_->spec(), fields.data(), std::nullopt, storage->strings},
+            context_.stop);
+        // A generator that was told to stop may return anything.
+        MF_RETURN_IF_ERROR(context_.CheckStop());
+        MF_RETURN_IF_ERROR(wrote.status());
+        ended_ = !*wrote;
+        if (ended_) break;
+      }
+      return absl::OkStatus();
+    });
+    position_ += made;
+    if (out != nullptr) {
+      out->Append({MakeMemoryTable(layout_, storage), RowOrder::Run(0, made)});
+    }
+    return status;
+  }
+
+  const Node& node_;
+  RunContext& context_;
+  const GeneratorFactory& make_;
+  const LayoutPtr layout_;
+  std::unique_ptr<Generator> generator_;
+  int64_t position_ = 0;
+  bool ended_ = false;
+};
+
+class GeneratorStage final : public Stage {
+ public:
+  GeneratorStage(ElementSpec spec, GeneratorFactory make)
+      : spec_(std::move(spec)), make_(std::move(make)) {}
+
+  std::string name() const override { return "Generator"; }
+  std::string arguments() const override { return ""; }
+
+  absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
+    MF_RETURN_IF_ERROR(ValidateSourceSpec(spec_));
+    if (make_ == nullptr) return InvalidArgument("the factory is null");
+    return Properties{
+        .spec = spec_, .has_side_effects = true, .may_block = true};
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<GeneratorCursor>(node, context, make_);
+  }
+
+ private:
+  ElementSpec spec_;
+  GeneratorFactory make_;
+};
+
+absl::Status NoStateHooks() {
+  return FailedPrecondition(
+      "the generator's position is unknown; override Generator::Save and "
+      "Generator::Restore");
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<std::string> Generator::Save() const {
+  return internal::NoStateHooks();
+}
+
+absl::Status Generator::Restore(std::string_view /*state*/) {
+  return internal::NoStateHooks();
+}
+
+Dataset FromGenerator(ElementSpec spec, GeneratorFactory make) {
+  return internal::StartWith(std::make_shared<internal::GeneratorStage>(
+      std::move(spec), std::move(make)));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/sources/table_source.h"
+#include "runtime/src/tables/scratch.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class IndexedTable final : public Table {
+ public:
+  IndexedTable(LayoutPtr layout, IndexedReader read)
+      : Table(std::move(layout)), read_(std::move(read)) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     StringArena& strings) const override {
+    if (!WantsAny(out)) return absl::OkStatus();
+    Scratch scratch;
+    MF_ASSIGN_OR_RETURN(const FieldPointers all,
+                        scratch.Complete(out, layout(), rows.count));
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const FieldPointers fields = layout().Advanced(all, i);
+      const absl::Status status = CatchExceptions([&] {
+        return read_(rows[i],
+                     {layout().spec(), fields.data(), std::nullopt, strings});
+      });
+      if (!status.ok()) {
+        return Within(Concat("stage 1, Indexed, at index ", rows[i]), status);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  IndexedReader read_;
+};
+
+absl::StatusOr<SourceRows> IndexedRows(ElementSpec spec, int64_t count,
+                                       IndexedReader read) {
+  MF_RETURN_IF_ERROR(ValidateSourceSpec(spec));
+  if (count < 0) return InvalidArgument("count must not be negative");
+  if (read == nullptr) return InvalidArgument("the reader is null");
+  return SourceRows{.table = std::make_shared<IndexedTable>(
+                        Layout::Make(std::move(spec)), std::move(read)),
+                    .count = count,
+                    .workload = {.costly = true}};
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset FromIndexed(ElementSpec spec, int64_t count, IndexedReader read) {
+  return internal::TableSource(
+      "Indexed", std::to_string(count),
+      internal::IndexedRows(std::move(spec), count, std::move(read)));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,67 @@
+#include <memory>
+
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "kernels/src/simd.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/sources/table_source.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// Unsigned throughout: the distance between two int64s need not fit in one.
+class RangeTable final : public Table {
+ public:
+  RangeTable(uint64_t start, uint64_t step)
+      : Table(Layout::Make({{"value", DType::kInt64}})),
+        start_(start),
+        step_(step) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     StringArena& /*strings*/) const override {
+    auto* const values = reinterpret_cast<int64_t*>(out[0]);
+    if (values == nullptr) return absl::OkStatus();
+    rows.Expand(values);
+    if (start_ == 0 && step_ == 1) return absl::OkStatus();
+    RunVectorized([values, count = rows.count, start = start_, step = step_] {
+      for (int64_t i = 0; i < count; ++i) {
+        values[i] = static_cast<int64_t>(start + step * values[i]);
+      }
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  uint64_t start_;
+  uint64_t step_;
+};
+
+absl::StatusOr<SourceRows> RangeRows(int64_t start, int64_t stop,
+                                     int64_t step) {
+  if (step == 0) return InvalidArgument("step must not be 0");
+  uint64_t count = 0;
+  if (step > 0 ? start < stop : start > stop) {
+    const uint64_t sign = step > 0 ? 1 : -1;
+    const uint64_t distance = (static_cast<uint64_t>(stop) - start) * sign;
+    count = (distance - 1) / (step * sign) + 1;
+  }
+  if (count >= kUnbounded) {
+    return InvalidArgument("a range must have fewer than 2^63 - 1 values");
+  }
+  return SourceRows{.table = std::make_shared<RangeTable>(start, step),
+                    .count = static_cast<int64_t>(count)};
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset Range(int64_t stop) { return Range(0, stop); }
+
+Dataset Range(int64_t start, int64_t stop, int64_t step) {
+  return internal::TableSource(
+      "Range", internal::Concat(start, " to ", stop, " by ", step),
+      internal::RangeRows(start, stop, step));
+}
+
+}  // namespace mirrorfeed

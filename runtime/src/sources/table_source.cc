@@ -1,0 +1,84 @@
+#include "runtime/src/sources/table_source.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+class TableCursor final : public Cursor {
+ public:
+  explicit TableCursor(const SourceRows& rows) : rows_(rows) {}
+
+  void Open() override { next_ = 0; }
+
+  Progress Advance(int64_t count, Block* out) override {
+    count = std::min(count, rows_.count - next_);
+    if (out != nullptr) out->Append({rows_.table, RowOrder::Run(next_, count)});
+    next_ += count;
+    return {count};
+  }
+
+  absl::Status Drain() override { return absl::OkStatus(); }
+
+  void Save(State& state) const override { state.Write(next_); }
+
+  absl::Status Restore(StateReader& state) override {
+    next_ = state.ReadInt();
+    return absl::OkStatus();
+  }
+
+ private:
+  const SourceRows& rows_;
+  int64_t next_ = 0;
+};
+
+class TableStage final : public Stage {
+ public:
+  TableStage(std::string name, std::string arguments,
+             absl::StatusOr<SourceRows> rows)
+      : name_(std::move(name)),
+        arguments_(std::move(arguments)),
+        rows_(std::move(rows)) {}
+
+  std::string name() const override { return name_; }
+  std::string arguments() const override { return arguments_; }
+
+  absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
+    MF_RETURN_IF_ERROR(rows_.status());
+    return Properties{.spec = rows_->table->layout().spec(),
+                      .cardinality = rows_->count,
+                      .random_access = true,
+                      .workload = rows_->workload,
+                      .provenance = rows_->provenance};
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& /*node*/,
+                                     RunContext& /*context*/) const override {
+    return std::make_unique<TableCursor>(*rows_);
+  }
+
+ private:
+  std::string name_;
+  std::string arguments_;
+  absl::StatusOr<SourceRows> rows_;
+};
+
+}  // namespace
+
+Dataset TableSource(std::string name, std::string arguments,
+                    absl::StatusOr<SourceRows> rows) {
+  return StartWith(std::make_shared<TableStage>(
+      std::move(name), std::move(arguments), std::move(rows)));
+}
+
+absl::Status ValidateSourceSpec(const ElementSpec& spec) {
+  if (IsKnown(spec)) return ValidateSpec(spec);
+  return InvalidArgument("every dimension must be known, got ", spec);
+}
+
+}  // namespace mirrorfeed::internal

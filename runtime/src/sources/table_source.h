@@ -1,0 +1,33 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_SOURCES_TABLE_SOURCE_H_
+#define MIRRORFEED_RUNTIME_SRC_SOURCES_TABLE_SOURCE_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+// The elements of a source that is indexed: the first rows of one table.
+struct SourceRows {
+  TablePtr table;
+  int64_t count = 0;
+  Workload workload = {};
+  std::optional<Provenance> provenance = std::nullopt;
+};
+
+// `name` and `arguments` are the stage's; an error in `rows` is reported as
+// its.
+Dataset TableSource(std::string name, std::string arguments,
+                    absl::StatusOr<SourceRows> rows);
+
+// For the spec of a user's source, whose shapes must be known.
+absl::Status ValidateSourceSpec(const ElementSpec& spec);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_SOURCES_TABLE_SOURCE_H_

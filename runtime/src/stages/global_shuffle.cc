@@ -1,0 +1,140 @@
+#include <algorithm>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/src/errors.h"
+#include "kernels/src/philox.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/seed.h"
+#include "runtime/src/tables/picker.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class GlobalShuffleCursor final : public ChainedCursor {
+ public:
+  GlobalShuffleCursor(const Node& node, RunContext& context,
+                      const Shuffling& shuffling)
+      : ChainedCursor(node, context),
+        shuffling_(shuffling),
+        size_(input_properties().cardinality) {
+    Track({&openings_, &delivered_});
+  }
+
+  void Open() override {
+    ++openings_;
+    delivered_ = 0;
+    all_.Clear();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    count = std::min(count, size_ - delivered_);
+    if (count == 0) return {};
+    if (absl::Status status = TakeInput(); !status.ok()) return {0, status};
+    if (out != nullptr) Append(count, *out);
+    delivered_ += count;
+    return {count};
+  }
+
+  absl::Status Drain() override { return TakeInput(); }
+
+  void Save(State& state) const override {
+    SaveCounters(state);
+    state.Write(delivered_ > 0 ? before_input_ : NoteInput());
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    all_.Clear();
+    RestoreCounters(state);
+    StateReader note = state.ReadNested();
+    MF_RETURN_IF_ERROR(input().Restore(note));
+    return delivered_ > 0 ? TakeInput() : absl::OkStatus();
+  }
+
+ private:
+  absl::Status TakeInput() {
+    if (all_.size() == size_) return absl::OkStatus();
+    before_input_ = NoteInput();
+    input().Open();
+    // Hashed, not added: neighbouring seeds must not share orders.
+    const PhiloxStream keys = {
+        .key = static_cast<uint64_t>(shuffling_.seed.value())};
+    permutation_ = Permutation(
+        size_, keys.Word64(shuffling_.reshuffle ? openings_ - 1 : 0));
+    return input().Advance(kUnbounded, &all_).status;
+  }
+
+  void Append(int64_t count, Block& out) const {
+    RowOrder order = {.count = count,
+                      .positions = {.start = delivered_},
+                      .permutation = permutation_};
+    // In the usual case the gather evaluates the permutation, on all threads or
+    // on the GPU, and this thread does nothing for each row.
+    if (const Segment& first = all_.segments()[0];
+        first.size() == size_ && first.rows.is_progression()) {
+      order.permuted_rows = first.rows.positions;
+      out.Append(first.With(order));
+      return;
+    }
+    std::vector<int64_t> positions(count);
+    order.Expand(positions.data());
+    Picker picker(out, count);
+    for (const int64_t position : positions) {
+      const auto [segment, offset] = all_.Locate(position);
+      const int64_t row = segment->rows[offset];
+      picker.Pick(segment->table, std::span(&row, 1));
+    }
+    picker.Flush();
+  }
+
+  const Shuffling& shuffling_;
+  const int64_t size_;
+  int64_t openings_ = 0;
+  int64_t delivered_ = 0;
+  State before_input_;
+  Block all_;
+  Permutation permutation_;
+};
+
+class GlobalShuffleStage final : public Stage {
+ public:
+  explicit GlobalShuffleStage(const ShuffleOptions& options)
+      : shuffling_(options) {}
+
+  std::string name() const override { return "GlobalShuffle"; }
+  std::string arguments() const override { return Concat(shuffling_); }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    for (const Node* node : Lineage(*inputs[0])) {
+      if (node->properties().random_access) continue;
+      return InvalidArgument("its input must allow random access, and ",
+                             node->label(),
+                             " does not; put the global shuffle before that "
+                             "stage, or use a shuffle with a buffer");
+    }
+    Properties properties = inputs[0]->properties();
+    properties.remembers_passes |= shuffling_.reshuffle;
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<GlobalShuffleCursor>(node, context, shuffling_);
+  }
+
+ private:
+  Shuffling shuffling_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::GlobalShuffle(ShuffleOptions options) const {
+  return Extend(*this, std::make_shared<internal::GlobalShuffleStage>(options));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,218 @@
+#include "runtime/src/stages/map_cursors.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "base/src/errors.h"
+#include "runtime/src/functions/bound_map.h"
+#include "runtime/src/functions/map_table.h"
+#include "runtime/src/graph/backlog_cursor.h"
+#include "runtime/src/graph/materialize.h"
+#include "runtime/src/tables/failed_table.h"
+#include "runtime/src/tables/memory_table.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Binds the function again only when the layout changes, as at a short batch.
+class CachedBinder {
+ public:
+  CachedBinder(const Node& node, const FunctionDef& function,
+               const std::optional<std::string>& field)
+      : label_(node.label()), function_(function), field_(field) {}
+
+  // The error, if any, is that of each of the table's elements.
+  const absl::StatusOr<MapChain>& Bind(const Table& table) {
+    if (absl::Status failure = FailureOf(table); !failure.ok()) {
+      layout_ = nullptr;
+      chain_ = std::move(failure);
+    } else if (layout_ == nullptr || *layout_ != table.layout()) {
+      layout_ = table.shared_layout();
+      chain_ = Within(label_, BindMap(function_, field_, layout_, label_));
+    }
+    return chain_;
+  }
+
+ private:
+  const std::string& label_;
+  const FunctionDef& function_;
+  const std::optional<std::string>& field_;
+  LayoutPtr layout_;
+  absl::StatusOr<MapChain> chain_;
+};
+
+class DeferredMapCursor final : public ChainedCursor {
+ public:
+  DeferredMapCursor(const Node& node, RunContext& context, CachedBinder binder)
+      : ChainedCursor(node, context), binder_(std::move(binder)) {}
+
+  Progress Advance(int64_t count, Block* out) override {
+    Block unmapped;
+    Progress progress =
+        input().Advance(count, out != nullptr ? &unmapped : nullptr);
+    for (const Segment& segment : unmapped.segments()) {
+      out->Append({Mapped(segment.table), segment.rows, segment.list_owner});
+    }
+    return progress;
+  }
+
+ private:
+  // One table gives one table, so that a shuffle further on sees just one too.
+  const TablePtr& Mapped(const TablePtr& table) {
+    if (table == last_input_) return last_output_;
+    last_input_ = last_output_ = table;
+    const absl::StatusOr<MapChain>& chain = binder_.Bind(*table);
+    if (!chain.ok()) {
+      return last_output_ =
+                 FailedElements(FailedSpec(*table), 0, chain.status()).table;
+    }
+    for (const auto& map : *chain) {
+      last_output_ = MakeMapTable(map, std::move(last_output_));
+    }
+    return last_output_;
+  }
+
+  // Stages further on count rows, so keep the number of them where it is open.
+  ElementSpec FailedSpec(const Table& table) const {
+    ElementSpec spec = node().properties().spec;
+    const Shape& input = table.layout().spec()[0].shape;
+    for (FieldSpec& field : spec) {
+      if (!input.empty() && !field.shape.empty() &&
+          field.shape[0] == kUnknownDim) {
+        field.shape[0] = input[0];
+      }
+    }
+    return spec;
+  }
+
+  CachedBinder binder_;
+  TablePtr last_input_;
+  TablePtr last_output_;
+};
+
+class StatefulMapCursor final : public BacklogCursor {
+ public:
+  StatefulMapCursor(const Node& node, RunContext& context,
+                    const FunctionDef& function, CachedBinder binder)
+      : BacklogCursor(node, context),
+        function_(function),
+        binder_(std::move(binder)) {
+    Track({&calls_});
+  }
+
+  absl::Status Drain() override {
+    return can_go_back() ? Advance(kUnbounded, nullptr).status
+                         : input().Drain();
+  }
+
+  void Save(State& state) const override {
+    BacklogCursor::Save(state);
+    absl::StatusOr<std::string> own = std::string();
+    if (function_.save != nullptr) {
+      own = CatchExceptions(
+          [this]() -> absl::StatusOr<std::string> { return function_.save(); });
+    } else if (!can_go_back()) {
+      own = FailedPrecondition(
+          "the callable's state is unknown; declare it pure, or give it save "
+          "and restore in CallableOptions");
+    }
+    state.MarkIncomplete(Within(node().label(), own.status()));
+    state.Write(own.value_or(""));
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    MF_RETURN_IF_ERROR(BacklogCursor::Restore(state));
+    const std::string_view own = state.ReadBytes();
+    if (function_.restore == nullptr) return absl::OkStatus();
+    return Within(node().label(),
+                  CatchExceptions([&] { return function_.restore(own); }));
+  }
+
+ private:
+  bool can_go_back() const {
+    return !function_.is_users || function_.restore != nullptr;
+  }
+
+  // Skipped elements are evaluated too, so bound the memory of a long skip.
+  int64_t InputsFor(int64_t count) const override {
+    constexpr int64_t kMostBytes = int64_t{16} << 20;
+    const std::optional<ElementSpec>& largest = input_properties().largest;
+    if (!largest) return 1;
+    return std::min(
+        count,
+        CeilDivide(kMostBytes, Layout::Make(*largest)->total_bytes() + 1));
+  }
+
+  absl::StatusOr<Block> Prepare(const Block& inputs) override {
+    Block evaluated;
+    for (const Segment& segment : inputs.segments()) {
+      MF_RETURN_IF_ERROR(Materialize(segment, input_properties().workload,
+                                     context(), evaluated));
+    }
+    return evaluated;
+  }
+
+  Progress Serve(const Segment& entries, Block* out) override {
+    const absl::StatusOr<MapChain>& chain = binder_.Bind(*entries.table);
+    if (!chain.ok()) return {0, chain.status()};
+    const BoundMap& map = *chain->front();
+    const auto storage = Storage::Allocate(*map.results, entries.size());
+    if (!storage.ok()) return {0, Within(node().label(), storage.status())};
+
+    std::vector<const std::byte*> fields;
+    for (size_t field = 0; field < map.input->field_count(); ++field) {
+      fields.push_back(entries.table->Peek(field, entries.rows));
+    }
+    Progress progress = CallInOrder(map, fields, entries.size(), **storage);
+    if (map.reads < fields.size() || HasStrings(map.results->spec())) {
+      (*storage)->source = entries.table;
+    }
+    if (out != nullptr) {
+      out->Append(
+          {MakeMemoryTable(map.output, map.Replace(fields, (*storage)->fields),
+                           *storage),
+           RowOrder::Run(0, progress.count)});
+    }
+    return progress;
+  }
+
+  // One element to a call, so that a failure has an exact place.
+  Progress CallInOrder(const BoundMap& map,
+                       std::vector<const std::byte*> fields, int64_t count,
+                       Storage& storage) {
+    const auto in = std::span(fields).subspan(map.first, map.reads);
+    FieldPointers to = storage.fields;
+    const Outputs out = to;
+    for (int64_t i = 0; i < count; ++i) {
+      if (context().stop.stop_requested()) return {i, context().CheckStop()};
+      absl::Status status = map.Run({1, in, out, storage.strings, calls_++});
+      if (!status.ok()) return {i, std::move(status)};
+      for (size_t f = 0; f < in.size(); ++f) {
+        in[f] += map.input->bytes(map.first + f);
+      }
+      for (size_t f = 0; f < to.size(); ++f) to[f] += map.results->bytes(f);
+    }
+    return {count};
+  }
+
+  const FunctionDef& function_;
+  CachedBinder binder_;
+  int64_t calls_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
+                                      const FunctionDef& function,
+                                      const std::optional<std::string>& field) {
+  CachedBinder binder(node, function, field);
+  if (function.pure) {
+    return std::make_unique<DeferredMapCursor>(node, context,
+                                               std::move(binder));
+  }
+  return std::make_unique<StatefulMapCursor>(node, context, function,
+                                             std::move(binder));
+}
+
+}  // namespace mirrorfeed::internal

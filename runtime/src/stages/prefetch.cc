@@ -1,0 +1,50 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// References cost too little to be worth a thread in mid-pipeline. Working
+// ahead pays where the bytes move, so this only tells the feed how far to.
+class PrefetchStage final : public Stage {
+ public:
+  explicit PrefetchStage(int64_t size) : size_(size) {}
+
+  std::string name() const override { return "Prefetch"; }
+  std::string arguments() const override {
+    return size_ == kAuto ? "auto" : std::to_string(size_);
+  }
+  bool is_noop() const override { return size_ == 0; }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    if (size_ < 0 && size_ != kAuto) {
+      return InvalidArgument("buffer_size must be auto or at least 0");
+    }
+    Properties properties = inputs[0]->properties();
+    properties.prefetch = std::max(properties.prefetch, size_);
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return node.inputs()[0]->MakeCursor(context);
+  }
+
+ private:
+  int64_t size_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Prefetch(int64_t buffer_size) const {
+  return Extend(*this, std::make_shared<internal::PrefetchStage>(buffer_size));
+}
+
+}  // namespace mirrorfeed

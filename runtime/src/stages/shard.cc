@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// Appends the first element of `all`, and every `step`-th after it.
+void AppendEvery(int64_t step, const Block& all, Block& out) {
+  int64_t next = 0;
+  for (const Segment& segment : all.segments()) {
+    if (next >= segment.size()) {
+      next -= segment.size();
+      continue;
+    }
+    const int64_t rest = segment.size() - next;
+    out.Append(
+        segment.With(segment.rows.Slice(next, CeilDivide(rest, step), step)));
+    next = step - 1 - (rest - 1) % step;
+  }
+}
+
+class ShardCursor final : public ChainedCursor {
+ public:
+  ShardCursor(const Node& node, RunContext& context, int64_t shards,
+              int64_t index)
+      : ChainedCursor(node, context), shards_(shards), index_(index) {
+    Track({&gap_});
+  }
+
+  void Open() override {
+    gap_ = index_;
+    input().Open();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    // Other shards' elements come along, so take few unless they cost nothing.
+    const int64_t most_at_once =
+        out == nullptr || input_properties().random_access
+            ? kUnbounded / shards_
+            : std::max<int64_t>(1, context().block_size / shards_);
+    int64_t done = 0;
+    while (done < count) {
+      Progress skipping = input().Advance(gap_, nullptr);
+      gap_ -= skipping.count;
+      if (gap_ > 0) return {done, std::move(skipping.status)};
+
+      const int64_t span =
+          (std::min(count - done, most_at_once) - 1) * shards_ + 1;
+      Block all;
+      Progress part = input().Advance(span, out != nullptr ? &all : nullptr);
+      if (out != nullptr) AppendEvery(shards_, all, *out);
+      done += CeilDivide(part.count, shards_);
+      if (part.count > 0) gap_ = shards_ - 1 - (part.count - 1) % shards_;
+      if (part.count < span) return {done, std::move(part.status)};
+    }
+    return {done};
+  }
+
+ private:
+  const int64_t shards_;
+  const int64_t index_;
+  int64_t gap_ = 0;  // The elements before the next one of this shard.
+};
+
+class ShardStage final : public Stage {
+ public:
+  ShardStage(int64_t shards, int64_t index) : shards_(shards), index_(index) {}
+
+  std::string name() const override { return "Shard"; }
+  std::string arguments() const override {
+    return Concat("index ", index_, " of ", shards_);
+  }
+  bool is_noop() const override { return shards_ == 1; }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    if (shards_ < 1) return InvalidArgument("num_shards must be at least 1");
+    if (index_ < 0 || index_ >= shards_) {
+      return InvalidArgument("index must be from 0 to ", shards_ - 1);
+    }
+    Properties properties = inputs[0]->properties();
+    if (int64_t& count = properties.cardinality; IsCount(count)) {
+      count = CeilDivide(count - std::min(count, index_), shards_);
+    }
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<ShardCursor>(node, context, shards_, index_);
+  }
+
+ private:
+  int64_t shards_;
+  int64_t index_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Shard(int64_t num_shards, int64_t index) const {
+  return Extend(*this,
+                std::make_shared<internal::ShardStage>(num_shards, index));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,225 @@
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "kernels/src/philox.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/seed.h"
+#include "runtime/src/stages/shuffle_window.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// The random words of a pass, exactly as tf.data derives them.
+PhiloxStream WordsOfPass(const Shuffling& shuffling, int64_t pass) {
+  constexpr int64_t kModulus = (int64_t{1} << 31) - 1;
+  constexpr uint64_t kDefaultGlobalSeed = 87654321;
+  const uint64_t seed =
+      (shuffling.seed.value() % kModulus + kModulus) % kModulus;
+  const PhiloxStream master = {.key = kDefaultGlobalSeed, .stream = seed};
+  if (!shuffling.reshuffle) return master;
+  std::array<uint32_t, 2> pair;
+  master.Generate(2 * pass, pair);
+  return {.key = pair[0], .stream = pair[1]};
+}
+
+int64_t ExpectedSize(int64_t buffer_size, int64_t cardinality) {
+  if (cardinality == kInfinite) return buffer_size;
+  return IsCount(cardinality) ? std::min(buffer_size, cardinality) : 0;
+}
+
+// Its saved state holds no references. It notes where its input is once for
+// each length of the buffer, and a restore replays from the last note before
+// the oldest element that the window held.
+class ShuffleCursor final : public ChainedCursor {
+ public:
+  ShuffleCursor(const Node& node, RunContext& context, int64_t buffer_size,
+                const Shuffling& shuffling)
+      : ChainedCursor(node, context),
+        shuffling_(shuffling),
+        note_interval_(std::max(buffer_size, context.block_size)),
+        window_(buffer_size,
+                ExpectedSize(buffer_size, input_properties().cardinality)) {
+    Track({&openings_, &input_is_open_});
+  }
+
+  void Open() override {
+    ++openings_;
+    input_is_open_ = 0;
+    StartAt(0);
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    if (count == 0) return {};
+    OpenInput();
+    const int64_t start = delivered_;
+    absl::Status status =
+        out == nullptr && EndsWithin(count) ? SkipRest() : DrawUpTo(count, out);
+    return {delivered_ - start, std::move(status)};
+  }
+
+  absl::Status Drain() override {
+    OpenInput();
+    return input().Drain();
+  }
+
+  void Save(State& state) const override {
+    SaveCounters(state);
+    const auto write = [&](const ShuffleNote& note) {
+      state.Write(note.input);
+      state.Write(note.held);
+      state.Write(note.delivered);
+      state.Write(delivered_ - note.delivered);
+    };
+    if (window_.size() > 0) {
+      write(window_.OldestNote());
+    } else {
+      write(NoteNow());
+    }
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    RestoreCounters(state);
+    StateReader note = state.ReadNested();
+    MF_RETURN_IF_ERROR(input().Restore(note));
+    const int64_t held = state.ReadInt();
+    StartAt(state.ReadInt());
+    MF_RETURN_IF_ERROR(window_.PushPlaceholders(held));
+    return DrawUpTo(state.ReadInt(), nullptr);
+  }
+
+ private:
+  void StartAt(int64_t delivered) {
+    window_.Clear();
+    delivered_ = delivered;
+    input_ended_ = false;
+    taken_since_note_ = note_interval_;
+  }
+
+  // tf.data opens the input only when the first element is asked for.
+  void OpenInput() {
+    if (std::exchange(input_is_open_, 1) == 0) input().Open();
+  }
+
+  ShuffleNote NoteNow() const {
+    return {NoteInput(), window_.size(), delivered_};
+  }
+
+  bool EndsWithin(int64_t count) const {
+    const Properties& input = input_properties();
+    return input.random_access && count > input.cardinality - delivered_;
+  }
+
+  // Nobody will see the order, so there is nothing to draw.
+  absl::Status SkipRest() {
+    window_.Clear();
+    delivered_ = input_properties().cardinality;
+    return input().Advance(kUnbounded, nullptr).status;
+  }
+
+  absl::Status DrawUpTo(int64_t count, Block* out) {
+    const PhiloxStream words = WordsOfPass(shuffling_, openings_ - 1);
+    while (count > 0) {
+      MF_RETURN_IF_ERROR(TopUp());
+      if (window_.size() == 0) break;
+      // Each draw but the first follows the arrival of one more element.
+      int64_t draws = std::min(count, context().block_size);
+      Block arrivals;
+      const absl::Status status = Take(draws - 1, arrivals);
+      draws =
+          std::min(draws, arrivals.size() + (status.ok() ? window_.size() : 1));
+
+      std::optional<Picker> picker;
+      if (out != nullptr) picker.emplace(*out, draws);
+      MF_RETURN_IF_ERROR(Within(node().label(),
+                                window_.Draw(draws, words, delivered_, arrivals,
+                                             picker ? &*picker : nullptr)));
+      if (picker) picker->Flush();
+      delivered_ += draws;
+      count -= draws;
+      MF_RETURN_IF_ERROR(status);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status TopUp() {
+    MF_RETURN_IF_ERROR(context().CheckStop());
+    while (window_.room() > 0 && !input_ended_) {
+      Block arrivals;
+      const absl::Status status =
+          Take(std::min(window_.room(), context().block_size), arrivals);
+      MF_RETURN_IF_ERROR(Within(node().label(), window_.Push(arrivals)));
+      MF_RETURN_IF_ERROR(status);
+      MF_RETURN_IF_ERROR(context().CheckStop());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Take(int64_t count, Block& arrivals) {
+    if (count == 0 || input_ended_) return absl::OkStatus();
+    if (taken_since_note_ >= note_interval_) {
+      window_.SetNote(NoteNow());
+      taken_since_note_ = 0;
+    }
+    Progress progress = input().Advance(count, &arrivals);
+    taken_since_note_ += progress.count;
+    input_ended_ = progress.count < count && progress.status.ok();
+    return std::move(progress.status);
+  }
+
+  const Shuffling& shuffling_;
+  const int64_t note_interval_;
+  ShuffleWindow window_;
+  int64_t openings_ = 0;
+  int64_t input_is_open_ = 0;
+  int64_t delivered_ = 0;
+  int64_t taken_since_note_ = 0;
+  bool input_ended_ = false;
+};
+
+class ShuffleStage final : public Stage {
+ public:
+  ShuffleStage(int64_t buffer_size, const ShuffleOptions& options)
+      : buffer_size_(buffer_size), shuffling_(options) {}
+
+  std::string name() const override { return "Shuffle"; }
+  std::string arguments() const override {
+    return Concat(buffer_size_, ", ", shuffling_);
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    if (buffer_size_ < 1) {
+      return InvalidArgument("buffer_size must be at least 1");
+    }
+    Properties properties = inputs[0]->properties();
+    properties.random_access = false;
+    properties.remembers_passes |= shuffling_.reshuffle;
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<ShuffleCursor>(node, context, buffer_size_,
+                                           shuffling_);
+  }
+
+ private:
+  int64_t buffer_size_;
+  Shuffling shuffling_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Shuffle(int64_t buffer_size, ShuffleOptions options) const {
+  return Extend(*this,
+                std::make_shared<internal::ShuffleStage>(buffer_size, options));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,216 @@
+#include "runtime/src/stages/shuffle_window.h"
+
+#include <algorithm>
+#include <array>
+#include <iterator>
+#include <limits>
+
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Draws made at a time, and how many ahead their slots are prefetched.
+constexpr int64_t kTile = 1024;
+constexpr int64_t kPrefetchDistance = 32;
+
+// Calls `visit` with each run of neighbours that agree above the low bits.
+template <typename Visitor>
+void ForEachRun(std::span<uint64_t> values, int low_bits, Visitor visit) {
+  for (auto start = values.begin(); start != values.end();) {
+    const uint64_t high = *start >> low_bits;
+    const auto end = std::find_if(start, values.end(), [=](uint64_t value) {
+      return value >> low_bits != high;
+    });
+    visit(high, std::span(start, end));
+    start = end;
+  }
+}
+
+}  // namespace
+
+void ShuffleWindow::Clear() {
+  front_ = 0;
+  size_ = 0;
+  sources_.clear();
+  free_sources_.clear();
+  source_numbers_.clear();
+}
+
+void ShuffleWindow::SetNote(ShuffleNote note) {
+  note_ = std::make_shared<const ShuffleNote>(std::move(note));
+  ++note_number_;
+  source_numbers_.clear();
+}
+
+const ShuffleNote& ShuffleWindow::OldestNote() const {
+  return *std::ranges::min_element(sources_, {}, [](const Source& source) {
+            return source.references > 0 ? source.note_number : kUnbounded;
+          })->note;
+}
+
+absl::Status ShuffleWindow::Push(const Block& elements) {
+  MF_RETURN_IF_ERROR(Reserve(size_ + elements.size()));
+  for (int64_t done = 0; done < elements.size();) {
+    const int64_t back = (front_ + size_) % capacity_;
+    const int64_t count =
+        std::min({elements.size() - done, capacity_ - back, kTile});
+    MF_RETURN_IF_ERROR(
+        Encode(elements, done, std::span(ring_.as<uint64_t>() + back, count)));
+    size_ += count;
+    done += count;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShuffleWindow::PushPlaceholders(int64_t count) {
+  Block placeholders;
+  placeholders.Append({nullptr, RowOrder::Run(0, count)});
+  return Push(placeholders);
+}
+
+absl::Status ShuffleWindow::Draw(int64_t count, const PhiloxStream& words,
+                                 int64_t first_word, const Block& arrivals,
+                                 Picker* picker) {
+  std::array<uint32_t, kTile> random;
+  std::array<uint64_t, kTile> arriving;
+  std::array<uint64_t, kTile> drawn;
+  for (int64_t done = 0; done < count; done += kTile) {
+    const int64_t draws = std::min(kTile, count - done);
+    const auto joining = std::span(arriving).first(
+        std::clamp<int64_t>(arrivals.size() - done, 0, draws));
+    MF_RETURN_IF_ERROR(Encode(arrivals, done, joining));
+    words.Generate(first_word + done, std::span(random).first(draws));
+    Exchange(std::span(random).first(draws), joining, drawn.data());
+    Deliver(std::span(drawn).first(draws), picker);
+  }
+  return absl::OkStatus();
+}
+
+// It grows only while it first fills, so what it holds starts at the start.
+absl::Status ShuffleWindow::Reserve(int64_t size) {
+  if (size <= capacity_) return absl::OkStatus();
+  const int64_t capacity =
+      std::min(limit_, std::max({size, expected_, 2 * capacity_}));
+  MF_ASSIGN_OR_RETURN(Buffer ring, AllocateHost(SaturatingMultiply(
+                                       capacity, sizeof(uint64_t))));
+  std::copy_n(ring_.as<uint64_t>(), size_, ring.as<uint64_t>());
+  ring_ = std::move(ring);
+  capacity_ = capacity;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> ShuffleWindow::SourceFor(const TablePtr& table,
+                                                  int64_t high_row_bits) {
+  const auto key = std::pair(table.get(), high_row_bits);
+  if (const auto known = source_numbers_.find(key);
+      known != source_numbers_.end()) {
+    return known->second;
+  }
+  if (free_sources_.empty()) {
+    if (sources_.size() >> (64 - kRowBits) != 0) {
+      return absl::ResourceExhaustedError(
+          Concat("the buffer refers to more than ", sources_.size(),
+                 " separate pieces of data; lower buffer_size"));
+    }
+    free_sources_.push_back(sources_.size());
+    sources_.emplace_back();
+  }
+  const uint64_t number = free_sources_.back();
+  free_sources_.pop_back();
+  sources_[number] = {table, high_row_bits, note_, note_number_};
+  source_numbers_.emplace(key, number);
+  return number;
+}
+
+absl::Status ShuffleWindow::Encode(const Block& elements, int64_t first,
+                                   std::span<uint64_t> references) {
+  absl::Status status;
+  elements.ForEachPart(
+      first, std::ssize(references),
+      [&](const Segment& segment, const RowOrder& rows) {
+        rows.Expand(reinterpret_cast<int64_t*>(references.data()));
+        status.Update(Encode(segment.table, references.first(rows.count)));
+        references = references.subspan(rows.count);
+      });
+  return status;
+}
+
+absl::Status ShuffleWindow::Encode(const TablePtr& table,
+                                   std::span<uint64_t> rows) {
+  absl::Status status;
+  ForEachRun(rows, kRowBits, [&](uint64_t high, std::span<uint64_t> run) {
+    const absl::StatusOr<uint64_t> number =
+        SourceFor(table, static_cast<int64_t>(high << kRowBits));
+    status.Update(number.status());
+    if (!number.ok()) return;
+    sources_[*number].references += std::ssize(run);
+    const uint64_t tag = *number << kRowBits;
+    for (uint64_t& row : run) row = (row & kRowMask) | tag;
+  });
+  return status;
+}
+
+// Each draw swaps the front with a random slot and removes it. The slots follow
+// from the words alone, so they are known early enough to be prefetched.
+void ShuffleWindow::Exchange(std::span<const uint32_t> words,
+                             std::span<const uint64_t> arrivals,
+                             uint64_t* drawn) {
+  uint64_t* const ring = ring_.as<uint64_t>();
+  const int64_t capacity = capacity_;
+  const int64_t count = std::ssize(words);
+  const int64_t arriving = std::ssize(arrivals);
+  const auto wrap = [capacity](int64_t slot) {
+    return slot >= capacity ? slot - capacity : slot;
+  };
+
+  std::array<int64_t, kTile> slots;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t length = size_ - std::max<int64_t>(i - arriving, 0);
+    const uint32_t offset = length > std::numeric_limits<uint32_t>::max()
+                                ? words[i]
+                                : words[i] % static_cast<uint32_t>(length);
+    const int64_t front = front_ + i;
+    slots[i] = wrap((front < capacity ? front : front % capacity) + offset);
+    if (i < kPrefetchDistance) __builtin_prefetch(ring + slots[i]);
+  }
+
+  int64_t front = front_;
+  for (int64_t i = 0; i < count; ++i) {
+    if (i + kPrefetchDistance < count) {
+      __builtin_prefetch(ring + slots[i + kPrefetchDistance]);
+    }
+    drawn[i] = ring[slots[i]];
+    ring[slots[i]] = ring[front];
+    // In a full ring, the slot that the front leaves is the back.
+    if (i < arriving) ring[front] = arrivals[i];
+    front = wrap(front + 1);
+  }
+  front_ = front;
+  size_ -= count - arriving;
+}
+
+void ShuffleWindow::Deliver(std::span<uint64_t> references, Picker* picker) {
+  ForEachRun(
+      references, kRowBits, [&](uint64_t number, std::span<uint64_t> run) {
+        Source& source = sources_[number];
+        if (picker != nullptr) {
+          const uint64_t high = source.high_row_bits;
+          for (uint64_t& reference : run)
+            reference = (reference & kRowMask) | high;
+          picker->Pick(
+              source.table,
+              {reinterpret_cast<const int64_t*>(run.data()), run.size()});
+        }
+        source.references -= std::ssize(run);
+        if (source.references > 0) return;
+        if (source.note_number == note_number_) {
+          source_numbers_.erase({source.table.get(), source.high_row_bits});
+        }
+        source = {};
+        free_sources_.push_back(number);
+      });
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,99 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_SHUFFLE_WINDOW_H_
+#define MIRRORFEED_RUNTIME_SRC_STAGES_SHUFFLE_WINDOW_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "base/src/buffer.h"
+#include "kernels/src/philox.h"
+#include "runtime/src/graph/state.h"
+#include "runtime/src/tables/block.h"
+#include "runtime/src/tables/picker.h"
+
+namespace mirrorfeed::internal {
+
+// A moment from which a shuffle can be replayed. What the window held then is
+// not noted, only how much.
+struct ShuffleNote {
+  State input;
+  int64_t held = 0;
+  int64_t delivered = 0;
+};
+
+// The queue of tf.data's shuffle, holding one 8-byte reference for each
+// element.
+class ShuffleWindow {
+ public:
+  // `expected` is how many elements it will come to hold, as far as is known.
+  ShuffleWindow(int64_t limit, int64_t expected)
+      : limit_(limit), expected_(expected) {}
+
+  int64_t size() const { return size_; }
+  int64_t room() const { return limit_ - size_; }
+
+  // Empties it, and keeps its memory.
+  void Clear();
+
+  // Elements that arrive from now on can be had again by replaying from `note`.
+  void SetNote(ShuffleNote note);
+  // The latest note from which all that it holds can be had again.
+  const ShuffleNote& OldestNote() const;
+
+  absl::Status Push(const Block& elements);
+  // For a replay: elements that will be drawn only to be thrown away.
+  absl::Status PushPlaceholders(int64_t count);
+
+  // Draws `count` elements with the words from `first_word` on, into `picker`
+  // unless that is null. After each draw the next of `arrivals` joins, if any
+  // is left; there may be arrivals only if the window is full.
+  absl::Status Draw(int64_t count, const PhiloxStream& words,
+                    int64_t first_word, const Block& arrivals, Picker* picker);
+
+ private:
+  // A reference is a source's number, then the low bits of a row of its table.
+  static constexpr int kRowBits = 40;
+  static constexpr uint64_t kRowMask = (uint64_t{1} << kRowBits) - 1;
+
+  struct Source {
+    TablePtr table;
+    int64_t high_row_bits = 0;
+    std::shared_ptr<const ShuffleNote> note;
+    int64_t note_number = 0;
+    int64_t references = 0;
+  };
+
+  absl::Status Reserve(int64_t size);
+  absl::StatusOr<uint64_t> SourceFor(const TablePtr& table,
+                                     int64_t high_row_bits);
+  absl::Status Encode(const Block& elements, int64_t first,
+                      std::span<uint64_t> references);
+  absl::Status Encode(const TablePtr& table, std::span<uint64_t> rows);
+  void Exchange(std::span<const uint32_t> words,
+                std::span<const uint64_t> arrivals, uint64_t* drawn);
+  void Deliver(std::span<uint64_t> references, Picker* picker);
+
+  const int64_t limit_;
+  const int64_t expected_;
+
+  Buffer ring_;
+  int64_t capacity_ = 0;
+  int64_t front_ = 0;
+  int64_t size_ = 0;
+
+  std::vector<Source> sources_;
+  std::vector<uint64_t> free_sources_;
+  // Those of the current note.
+  absl::flat_hash_map<std::pair<const Table*, int64_t>, uint64_t>
+      source_numbers_;
+  std::shared_ptr<const ShuffleNote> note_;
+  int64_t note_number_ = 0;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_SHUFFLE_WINDOW_H_

@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class SkipCursor final : public ChainedCursor {
+ public:
+  SkipCursor(const Node& node, RunContext& context, int64_t count)
+      : ChainedCursor(node, context), count_(count) {
+    Track({&skipped_});
+  }
+
+  void Open() override {
+    skipped_ = 0;
+    input().Open();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    if (count == 0 || skips_all()) return {};
+    Progress skipping = input().Advance(count_ - skipped_, nullptr);
+    skipped_ += skipping.count;
+    if (skipped_ < count_) return {0, std::move(skipping.status)};
+    return input().Advance(count, out);
+  }
+
+  absl::Status Drain() override {
+    return skips_all() ? absl::OkStatus() : input().Drain();
+  }
+
+ private:
+  // The input is then never read: it may be endless.
+  bool skips_all() const { return count_ < 0; }
+
+  const int64_t count_;
+  int64_t skipped_ = 0;
+};
+
+class SkipStage final : public Stage {
+ public:
+  explicit SkipStage(int64_t count) : count_(count) {}
+
+  std::string name() const override { return "Skip"; }
+  std::string arguments() const override { return std::to_string(count_); }
+  bool is_noop() const override { return count_ == 0; }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties properties = inputs[0]->properties();
+    if (count_ < 0) {
+      properties.cardinality = 0;
+    } else if (IsCount(properties.cardinality)) {
+      properties.cardinality -= std::min(properties.cardinality, count_);
+    }
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<SkipCursor>(node, context, count_);
+  }
+
+ private:
+  int64_t count_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Skip(int64_t count) const {
+  return Extend(*this, std::make_shared<internal::SkipStage>(count));
+}
+
+}  // namespace mirrorfeed

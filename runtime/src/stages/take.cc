@@ -1,0 +1,76 @@
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "base/src/arithmetic.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class TakeCursor final : public ChainedCursor {
+ public:
+  TakeCursor(const Node& node, RunContext& context, int64_t limit)
+      : ChainedCursor(node, context), limit_(limit) {
+    Track({&taken_});
+  }
+
+  void Open() override {
+    taken_ = 0;
+    input().Open();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    Progress progress = input().Advance(std::min(count, limit_ - taken_), out);
+    taken_ += progress.count;
+    return progress;
+  }
+
+  // The input may not run to its end, and how far it gets may matter.
+  absl::Status Drain() override {
+    if (!input_properties().remembers_passes) return absl::OkStatus();
+    return Advance(kUnbounded, nullptr).status;
+  }
+
+ private:
+  const int64_t limit_;
+  int64_t taken_ = 0;
+};
+
+class TakeStage final : public Stage {
+ public:
+  explicit TakeStage(int64_t count) : count_(count) {}
+
+  std::string name() const override { return "Take"; }
+  std::string arguments() const override { return std::to_string(count_); }
+  bool is_noop() const override { return count_ < 0; }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties properties = inputs[0]->properties();
+    int64_t& cardinality = properties.cardinality;
+    if (count_ < 0) return properties;
+    if (count_ == 0 || cardinality == kInfinite) cardinality = count_;
+    if (IsCount(cardinality)) cardinality = std::min(cardinality, count_);
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<TakeCursor>(node, context,
+                                        count_ < 0 ? kUnbounded : count_);
+  }
+
+ private:
+  int64_t count_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Take(int64_t count) const {
+  return Extend(*this, std::make_shared<internal::TakeStage>(count));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,67 @@
+#include "runtime/src/tables/batch_table.h"
+
+#include <memory>
+#include <utility>
+
+namespace mirrorfeed::internal {
+namespace {
+
+class BatchTable final : public Table {
+ public:
+  BatchTable(LayoutPtr layout, Block members)
+      : Table(std::move(layout)),
+        members_(std::move(members)),
+        batch_size_(this->layout().spec()[0].shape[0]) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     StringArena& strings) const override {
+    absl::Status status;
+    int64_t written = 0;
+    ForEachPart(rows, [&](const Segment& segment, const RowOrder& part) {
+      if (!status.ok()) return;
+      const Table& table = *segment.table;
+      status =
+          table.Write(part, table.layout().Advanced(out, written), strings);
+      written += part.count;
+    });
+    return status;
+  }
+
+  const std::byte* Peek(size_t field, const RowOrder& rows) const override {
+    if (!rows.is_run()) return nullptr;
+    const auto [segment, offset] = members_.Locate(rows[0] * batch_size_);
+    const int64_t count = rows.count * batch_size_;
+    if (offset + count > segment->size()) return nullptr;
+    return segment->table->Peek(field, segment->rows.Slice(offset, count));
+  }
+
+  bool can_split() const override { return true; }
+
+  void Split(const RowOrder& rows, Block& out) const override {
+    ForEachPart(rows, [&](const Segment& segment, const RowOrder& part) {
+      out.Append(segment.With(part));
+    });
+  }
+
+ private:
+  // Visits the members of the batches at `rows`.
+  template <typename Visitor>
+  void ForEachPart(const RowOrder& rows, Visitor visit) const {
+    const int64_t together = rows.is_run() ? rows.count : 1;
+    for (int64_t i = 0; i < rows.count; i += together) {
+      members_.ForEachPart(rows[i] * batch_size_, together * batch_size_,
+                           visit);
+    }
+  }
+
+  Block members_;
+  int64_t batch_size_;
+};
+
+}  // namespace
+
+TablePtr MakeBatchTable(LayoutPtr layout, Block members) {
+  return std::make_shared<BatchTable>(std::move(layout), std::move(members));
+}
+
+}  // namespace mirrorfeed::internal

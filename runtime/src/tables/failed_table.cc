@@ -1,0 +1,43 @@
+#include "runtime/src/tables/failed_table.h"
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+namespace mirrorfeed::internal {
+namespace {
+
+class FailedTable final : public Table {
+ public:
+  FailedTable(LayoutPtr layout, absl::Status error)
+      : Table(std::move(layout)), error_(std::move(error)) {}
+
+  absl::Status Write(const RowOrder& /*rows*/, Outputs /*out*/,
+                     StringArena& /*strings*/) const override {
+    return error_;
+  }
+
+  const absl::Status& error() const { return error_; }
+
+ private:
+  absl::Status error_;
+};
+
+}  // namespace
+
+Segment FailedElements(ElementSpec spec, int64_t count, absl::Status error) {
+  // A table's shapes are known; nobody will see these.
+  for (FieldSpec& field : spec) {
+    std::ranges::replace(field.shape, kUnknownDim, int64_t{1});
+  }
+  return {std::make_shared<FailedTable>(Layout::Make(std::move(spec)),
+                                        std::move(error)),
+          RowOrder::Run(0, count)};
+}
+
+absl::Status FailureOf(const Table& table) {
+  const auto* failed = dynamic_cast<const FailedTable*>(&table);
+  return failed != nullptr ? failed->error() : absl::OkStatus();
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,133 @@
+#include "runtime/src/tables/memory_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+#include "base/src/arithmetic.h"
+#include "kernels/src/gather.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Row numbers worked out at a time.
+constexpr int64_t kTile = 1024;
+// Runs shorter than this are cheaper to list row by row.
+constexpr int64_t kShortestRun = 32;
+
+class MemoryTable final : public Table {
+ public:
+  MemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
+              std::shared_ptr<const void> owner)
+      : Table(std::move(layout)),
+        fields_(std::move(fields)),
+        owner_(std::move(owner)) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     StringArena& /*strings*/) const override {
+    if (rows.is_run()) {
+      CopyRun(rows[0], rows.count, out);
+    } else {
+      Gather(rows, out);
+    }
+    return absl::OkStatus();
+  }
+
+  const std::byte* Peek(size_t field, const RowOrder& rows) const override {
+    if (!rows.is_run()) return nullptr;
+    const std::byte* const first = Rows(field)[rows[0]];
+    const int64_t alignment = DTypeSize(layout().spec()[field].dtype);
+    return reinterpret_cast<uintptr_t>(first) % alignment == 0 ? first
+                                                               : nullptr;
+  }
+
+  bool can_split() const override { return true; }
+
+  void Split(const RowOrder& rows, Block& out) const override {
+    std::call_once(made_inner_, [this] {
+      inner_ = MakeMemoryTable(Layout::Make(RowSpec(layout().spec())), fields_,
+                               owner_);
+    });
+    const int64_t length = layout().spec()[0].shape[0];
+    if (rows.is_run()) {
+      out.Append(
+          {inner_, RowOrder::Run(rows[0] * length, rows.count * length)});
+    } else if (length >= kShortestRun) {
+      for (int64_t i = 0; i < rows.count; ++i) {
+        out.Append({inner_, RowOrder::Run(rows[i] * length, length)});
+      }
+    } else {
+      std::vector<int64_t> list(rows.count * length);
+      for (int64_t i = 0; i < rows.count; ++i) {
+        int64_t* const run = list.data() + i * length;
+        std::iota(run, run + length, rows[i] * length);
+      }
+      out.Append(Segment::List(inner_, std::move(list)));
+    }
+  }
+
+ private:
+  StridedRows Rows(size_t field) const {
+    return {fields_[field], layout().bytes(field), layout().bytes(field)};
+  }
+
+  void CopyRun(int64_t first, int64_t count, Outputs out) const {
+    for (size_t field = 0; field < out.size(); ++field) {
+      if (out[field] == nullptr) continue;
+      std::memcpy(out[field], Rows(field)[first],
+                  count * layout().bytes(field));
+    }
+  }
+
+  void Gather(const RowOrder& rows, Outputs out) const {
+    std::array<int64_t, kTile> numbers;
+    for (int64_t first = 0; first < rows.count; first += kTile) {
+      const int64_t count = std::min(kTile, rows.count - first);
+      rows.Slice(first, count).Expand(numbers.data());
+      for (size_t field = 0; field < out.size(); ++field) {
+        if (out[field] == nullptr) continue;
+        GatherRows(Rows(field), std::span(numbers).first(count),
+                   out[field] + first * layout().bytes(field));
+      }
+    }
+  }
+
+  std::vector<const std::byte*> fields_;
+  std::shared_ptr<const void> owner_;
+  // The same memory, seen as the rows of these elements.
+  mutable TablePtr inner_;
+  mutable std::once_flag made_inner_;
+};
+
+}  // namespace
+
+TablePtr MakeMemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
+                         std::shared_ptr<const void> owner) {
+  return std::make_shared<MemoryTable>(std::move(layout), std::move(fields),
+                                       std::move(owner));
+}
+
+absl::StatusOr<std::shared_ptr<Storage>> Storage::Allocate(const Layout& layout,
+                                                           int64_t count) {
+  auto storage = std::make_shared<Storage>();
+  for (size_t field = 0; field < layout.field_count(); ++field) {
+    MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(SaturatingMultiply(
+                                           count, layout.bytes(field))));
+    storage->fields.push_back(buffer.data());
+    storage->buffers.push_back(std::move(buffer));
+  }
+  return storage;
+}
+
+TablePtr MakeMemoryTable(LayoutPtr layout,
+                         const std::shared_ptr<Storage>& storage) {
+  return MakeMemoryTable(std::move(layout),
+                         {storage->fields.begin(), storage->fields.end()},
+                         storage);
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,40 @@
+// Tables whose bytes exist: borrowed, mapped, or computed and kept.
+
+#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_MEMORY_TABLE_H_
+#define MIRRORFEED_RUNTIME_SRC_TABLES_MEMORY_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/buffer.h"
+#include "runtime/src/tables/block.h"
+#include "runtime/src/tables/string_arena.h"
+#include "runtime/src/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+// Each field's elements follow one another from `fields[i]` on, at any
+// alignment, for as long as `owner` lives.
+TablePtr MakeMemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
+                         std::shared_ptr<const void> owner);
+
+// Room for computed elements, and whatever they point into.
+struct Storage {
+  static absl::StatusOr<std::shared_ptr<Storage>> Allocate(const Layout& layout,
+                                                           int64_t count);
+
+  FieldPointers fields;
+  std::vector<Buffer> buffers;
+  StringArena strings;
+  TablePtr source;
+};
+
+TablePtr MakeMemoryTable(LayoutPtr layout,
+                         const std::shared_ptr<Storage>& storage);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_MEMORY_TABLE_H_

@@ -1,0 +1,133 @@
+#include "runtime/src/tables/picker.h"
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <memory>
+#include <numeric>
+#include <utility>
+
+#include "kernels/src/gather.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/scratch.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// From this size on, a call for each element costs less than a second copy.
+constexpr int64_t kLargeElement = 1024;
+
+// Row i is row `rows[i]` of table `table_of_row[i]`.
+class MixedTable final : public Table {
+ public:
+  MixedTable(std::vector<TablePtr> tables, std::vector<uint32_t> table_of_row,
+             std::vector<int64_t> rows)
+      : Table(tables[0]->shared_layout()),
+        tables_(std::move(tables)),
+        table_of_row_(std::move(table_of_row)),
+        rows_(std::move(rows)),
+        can_split_(std::ranges::all_of(tables_, &Table::can_split)) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     StringArena& strings) const override {
+    if (layout().total_bytes() < kLargeElement &&
+        rows.count > std::ssize(tables_)) {
+      return WriteByTable(rows, out, strings);
+    }
+    for (int64_t i = 0; i < rows.count; ++i) {
+      MF_RETURN_IF_ERROR(TableOf(rows[i]).Write(
+          RowOf(rows[i]), layout().Advanced(out, i), strings));
+    }
+    return absl::OkStatus();
+  }
+
+  const std::byte* Peek(size_t field, const RowOrder& rows) const override {
+    if (rows.count != 1) return nullptr;
+    return TableOf(rows[0]).Peek(field, RowOf(rows[0]));
+  }
+
+  bool can_split() const override { return can_split_; }
+
+  void Split(const RowOrder& rows, Block& out) const override {
+    for (int64_t i = 0; i < rows.count; ++i) {
+      TableOf(rows[i]).Split(RowOf(rows[i]), out);
+    }
+  }
+
+ private:
+  const Table& TableOf(int64_t row) const {
+    return *tables_[table_of_row_[row]];
+  }
+  RowOrder RowOf(int64_t row) const { return RowOrder::Run(rows_[row], 1); }
+
+  // Has each table write all its rows at once, then puts them in order.
+  absl::Status WriteByTable(const RowOrder& rows, Outputs out,
+                            StringArena& strings) const {
+    std::vector<int64_t> places(rows.count);
+    rows.Expand(places.data());
+    // A counting sort, after which `ends` is where each table's rows end.
+    std::vector<int64_t> ends(tables_.size());
+    for (const int64_t row : places) ++ends[table_of_row_[row]];
+    std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), int64_t{0});
+    std::vector<int64_t> sorted(rows.count);
+    for (int64_t& place : places) {
+      const int64_t row = std::exchange(place, ends[table_of_row_[place]]++);
+      sorted[place] = rows_[row];
+    }
+
+    Scratch scratch;
+    MF_ASSIGN_OR_RETURN(const FieldPointers by_table,
+                        scratch.TakeLike(out, layout(), rows.count));
+    int64_t first = 0;
+    for (size_t table = 0; table < tables_.size(); first = ends[table++]) {
+      if (ends[table] == first) continue;
+      MF_RETURN_IF_ERROR(tables_[table]->Write(
+          RowOrder::List(&sorted[first], ends[table] - first),
+          layout().Advanced(by_table, first), strings));
+    }
+    for (size_t field = 0; field < out.size(); ++field) {
+      if (out[field] == nullptr) continue;
+      const int64_t bytes = layout().bytes(field);
+      GatherRows({by_table[field], bytes, bytes}, places, out[field]);
+    }
+    return absl::OkStatus();
+  }
+
+  std::vector<TablePtr> tables_;
+  std::vector<uint32_t> table_of_row_;
+  std::vector<int64_t> rows_;
+  bool can_split_;
+};
+
+}  // namespace
+
+void Picker::SwitchTo(const TablePtr& table) {
+  auto known = index_of_table_.find(table.get());
+  if (known == index_of_table_.end()) {
+    if (!tables_.empty() && tables_[0]->layout() != table->layout()) Flush();
+    table_of_row_.resize(rows_.size(), 0);
+    known = index_of_table_.emplace(table.get(), tables_.size()).first;
+    tables_.push_back(table);
+  }
+  current_ = table.get();
+  current_index_ = known->second;
+}
+
+void Picker::Flush() {
+  if (tables_.size() == 1) {
+    out_.Append(Segment::List(std::move(tables_[0]), std::move(rows_)));
+  } else if (!tables_.empty()) {
+    const RowOrder all = RowOrder::Run(0, std::ssize(rows_));
+    out_.Append(
+        {std::make_shared<MixedTable>(
+             std::move(tables_), std::move(table_of_row_), std::move(rows_)),
+         all});
+  }
+  tables_ = {};
+  table_of_row_ = {};
+  rows_ = {};
+  index_of_table_.clear();
+  current_ = nullptr;
+}
+
+}  // namespace mirrorfeed::internal

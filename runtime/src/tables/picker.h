@@ -1,0 +1,45 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
+#define MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "runtime/src/tables/block.h"
+#include "runtime/src/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+// Appends rows that are picked in any order from any tables, as few segments:
+// one for each stretch that has a single layout.
+class Picker {
+ public:
+  Picker(Block& out, int64_t expected_rows) : out_(out) {
+    rows_.reserve(expected_rows);
+  }
+
+  void Pick(const TablePtr& table, std::span<const int64_t> rows) {
+    if (table.get() != current_) SwitchTo(table);
+    rows_.insert(rows_.end(), rows.begin(), rows.end());
+    if (tables_.size() > 1) table_of_row_.resize(rows_.size(), current_index_);
+  }
+
+  // Appends what has been picked.
+  void Flush();
+
+ private:
+  void SwitchTo(const TablePtr& table);
+
+  Block& out_;
+  std::vector<TablePtr> tables_;
+  absl::flat_hash_map<const Table*, uint32_t> index_of_table_;
+  const Table* current_ = nullptr;
+  uint32_t current_index_ = 0;
+  std::vector<int64_t> rows_;
+  std::vector<uint32_t> table_of_row_;  // Empty while there is one table.
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_

@@ -1,0 +1,67 @@
+#include "runtime/src/tables/scratch.h"
+
+#include <utility>
+#include <vector>
+
+#include "base/src/arithmetic.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// oneTBB's threads live as long as the process, so they keep no large buffer.
+constexpr int64_t kLargestPooled = int64_t{16} << 20;
+
+std::vector<Buffer>& Pool() {
+  thread_local std::vector<Buffer> pool;
+  return pool;
+}
+
+}  // namespace
+
+Scratch::~Scratch() {
+  // In reverse, so that the same requests find the same buffers again.
+  for (; !taken_.empty(); taken_.pop_back()) {
+    if (taken_.back().size() <= kLargestPooled) {
+      Pool().push_back(std::move(taken_.back()));
+    }
+  }
+}
+
+absl::StatusOr<std::byte*> Scratch::Take(int64_t bytes) {
+  Buffer buffer;
+  if (std::vector<Buffer>& pool = Pool(); !pool.empty()) {
+    buffer = std::move(pool.back());
+    pool.pop_back();
+  }
+  if (buffer.data() == nullptr || buffer.size() < bytes) {
+    MF_ASSIGN_OR_RETURN(buffer, AllocateHost(bytes));
+  }
+  return taken_.emplace_back(std::move(buffer)).data();
+}
+
+absl::StatusOr<FieldPointers> Scratch::TakeLike(Outputs wanted,
+                                                const Layout& layout,
+                                                int64_t count) {
+  FieldPointers pointers(wanted.size());
+  for (size_t field = 0; field < wanted.size(); ++field) {
+    if (wanted[field] == nullptr) continue;
+    MF_ASSIGN_OR_RETURN(pointers[field],
+                        Take(SaturatingMultiply(count, layout.bytes(field))));
+  }
+  return pointers;
+}
+
+absl::StatusOr<FieldPointers> Scratch::Complete(Outputs out,
+                                                const Layout& layout,
+                                                int64_t count) {
+  FieldPointers pointers(out.begin(), out.end());
+  for (size_t field = 0; field < out.size(); ++field) {
+    if (out[field] != nullptr) continue;
+    MF_ASSIGN_OR_RETURN(pointers[field],
+                        Take(SaturatingMultiply(count, layout.bytes(field))));
+  }
+  return pointers;
+}
+
+}  // namespace mirrorfeed::internal
