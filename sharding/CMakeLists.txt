@@ -1,0 +1,3 @@
+mirrorfeed_library(sharding
+  SOURCES src/steps.cc
+  PUBLIC mirrorfeed_runtime)

@@ -1,0 +1,99 @@
+#include "sharding/src/steps.h"
+
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+class DropShortCursor final : public ChainedCursor {
+ public:
+  using ChainedCursor::ChainedCursor;
+
+  Progress Advance(int64_t count, Block* out) override {
+    const int64_t full = node().properties().batch_size.value_or(0);
+    int64_t kept = 0;
+    while (kept < count) {
+      const int64_t asked = std::min(count - kept, StepsAtATime(full));
+      Block batches;
+      Progress taken = input().Advance(asked, &batches);
+      for (const Segment& segment : batches.segments()) {
+        if (segment.table->layout().spec()[0].shape[0] < full) continue;
+        kept += segment.size();
+        if (out != nullptr) out->Append(segment);
+      }
+      taken.status.Update(context().CheckStop());
+      if (taken.count < asked || !taken.status.ok()) {
+        return {kept, std::move(taken.status)};
+      }
+    }
+    return {kept};
+  }
+
+ private:
+  // A long skip needs each batch's size, and so references to all its rows.
+  int64_t StepsAtATime(int64_t full) const {
+    return CeilDivide(context().block_size, full);
+  }
+};
+
+class DropShortStage final : public Stage {
+ public:
+  std::string name() const override { return "DropShortSteps"; }
+  std::string arguments() const override { return ""; }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties properties = inputs[0]->properties();
+    if (properties.cardinality == kInfinite && properties.largest &&
+        (*properties.largest)[0].shape[0] < properties.batch_size) {
+      return InvalidArgument(
+          "every batch of this endless dataset is short, so no step would ever "
+          "come; repeat before batching, or keep the remainder");
+    }
+    if (properties.cardinality > 0 && !IsKnown(properties.spec)) {
+      properties.cardinality = kUnknownCardinality;
+    }
+    properties.random_access = false;
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<DropShortCursor>(node, context);
+  }
+};
+
+}  // namespace
+
+absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
+                                     Remainder remainder) {
+  const Properties& properties = batches->properties();
+  if (const auto rows = SharedFirstDim(properties.spec); !rows.ok()) {
+    return InvalidArgument(
+        "each element must be a batch to share among "
+        "replicas, but after ",
+        batches->label(), " ", rows.status().message(), "; add a batch stage");
+  }
+  Steps steps = {.batches = batches, .split = {.replicas = replicas}};
+  if (remainder == Remainder::kKeep) return steps;
+  if (!properties.batch_size) {
+    return InvalidArgument("remainder ",
+                           remainder == Remainder::kPad ? "pad" : "drop",
+                           " needs a batch stage, to know the full size");
+  }
+  if (remainder == Remainder::kPad) {
+    steps.split.pad_to = CeilDivide(*properties.batch_size, replicas);
+  } else {
+    MF_ASSIGN_OR_RETURN(
+        steps.batches,
+        Extend(Dataset(batches), std::make_shared<DropShortStage>()).node());
+  }
+  return steps;
+}
+
+}  // namespace mirrorfeed::internal

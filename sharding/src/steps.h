@@ -1,0 +1,25 @@
+#ifndef MIRRORFEED_SHARDING_SRC_STEPS_H_
+#define MIRRORFEED_SHARDING_SRC_STEPS_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/remainder.h"
+#include "runtime/src/graph/node.h"
+#include "sharding/src/replica_split.h"
+
+namespace mirrorfeed::internal {
+
+// The global batches that are delivered, and how each is shared out.
+struct Steps {
+  NodePtr batches;
+  ReplicaSplit split;
+};
+
+// Refuses elements that cannot be split as asked.
+absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
+                                     Remainder remainder);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_SHARDING_SRC_STEPS_H_

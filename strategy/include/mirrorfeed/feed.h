@@ -1,0 +1,130 @@
+// A dataset's steps, prepared ahead on a thread of the feed's own.
+//
+// One thread at a time may use a Feed, but any may call Cancel. It may outlive
+// its strategy, and be destroyed on another thread than made it.
+
+#ifndef MIRRORFEED_FEED_H_
+#define MIRRORFEED_FEED_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <iterator>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/plan.h"
+#include "mirrorfeed/remainder.h"
+#include "mirrorfeed/step.h"
+
+namespace mirrorfeed {
+
+namespace internal {
+struct FeedState;
+}  // namespace internal
+
+enum class Destination : uint8_t { kDevice, kHost, kBoth };
+
+// How bytes reach a device. All paths give the same bytes.
+enum class Path : uint8_t {
+  // On a GPU, resident where the field allows it and fits, and otherwise
+  // staged.
+  // Host replicas are filled in place.
+  kAuto,
+  // Gathered into pinned memory, and copied.
+  kStaged,
+  // The source is uploaded once, and a kernel gathers from it. This ignores the
+  // budget, and is an error if no field allows it.
+  kResident,
+};
+
+struct FeedOptions {
+  Remainder remainder = Remainder::kKeep;
+
+  // If set, an epoch is so many steps, and the data starts again when it ends.
+  std::optional<int64_t> steps_per_epoch = std::nullopt;
+
+  // By field. Strings go to the host, and by default all else to the device.
+  std::map<std::string, Destination> destinations = {};
+
+  Path path = Path::kAuto;
+  // The most bytes of source to keep on each device; by default a tenth of what
+  // is free there.
+  int64_t resident_budget = kAuto;
+
+  // The buffers in the ring, which is also how many steps can be held at once.
+  // By default at least 3, and one more than any Prefetch asks for.
+  int64_t slots = kAuto;
+  // The most steps that share a slot, and so a copy. Never shows in results.
+  int64_t steps_per_slot = kAuto;
+
+  // Delivers each element whole, batch or not, to a strategy's only replica.
+  bool whole_elements = false;
+
+  OptimizeOptions optimize = {};
+};
+
+class Feed {
+ public:
+  explicit Feed(std::unique_ptr<internal::FeedState> state);
+  Feed(Feed&&) noexcept;
+  Feed& operator=(Feed&&) noexcept;
+  // Tells a generator to stop, then waits for the feed's thread.
+  ~Feed();
+
+  // The next step, or none at the end of an epoch; the call after that begins
+  // the next epoch. After the good steps an error stays, until Reset or Seek.
+  // Asking while holding plan().slots steps is an error that does not stay.
+  absl::StatusOr<std::optional<Step>> Next();
+
+  // A range loop takes the rest of the current epoch, and holds one step at a
+  // time unless that is moved away. Check status() after it.
+  class Iterator;
+  Iterator begin();
+  static std::default_sentinel_t end() { return {}; }
+  // What the last call of Next gave.
+  absl::Status status() const;
+
+  // That of the step that Next gives next.
+  int64_t epoch() const;
+
+  // Goes to the start of an epoch, as if all before it had run to their end. It
+  // keeps its buffers, and steps that are held stay valid.
+  absl::Status Reset(int64_t epoch);
+  // Goes to a position from this feed or another of the same dataset, whatever
+  // its replicas and devices. Users' stateful code needs its state hooks.
+  absl::Status Seek(const Position& position);
+
+  // Makes Next return Cancelled, now and from now on.
+  void Cancel();
+
+  const Plan& plan() const;
+
+ private:
+  std::unique_ptr<internal::FeedState> state_;
+};
+
+class Feed::Iterator {
+ public:
+  using value_type = Step;
+  using difference_type = std::ptrdiff_t;
+
+  explicit Iterator(Feed& feed) : feed_(&feed) { ++*this; }
+
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): checked against end().
+  Step& operator*() const { return *step_; }
+  Iterator& operator++();
+  void operator++(int) { ++*this; }
+  bool operator==(std::default_sentinel_t /*end*/) const { return !step_; }
+
+ private:
+  Feed* feed_;
+  mutable std::optional<Step> step_;
+};
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_FEED_H_

@@ -1,0 +1,58 @@
+// What a feed does with a dataset, and why. Plain values.
+
+#ifndef MIRRORFEED_PLAN_H_
+#define MIRRORFEED_PLAN_H_
+
+#include <cstdint>
+#include <iosfwd>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "mirrorfeed/element.h"
+
+namespace mirrorfeed {
+
+struct Plan {
+  struct Stage {
+    std::string name;
+    std::string arguments;
+    ElementSpec element;
+    int64_t cardinality = 0;
+  };
+  struct Route {
+    std::string field;
+    // "in place", "staged", "resident" or "host".
+    std::string path;
+    std::string reason;
+  };
+  struct Share {
+    std::string device;
+    // Of the largest batch, if that is known.
+    std::optional<int64_t> rows;
+  };
+
+  // The source first.
+  std::vector<Stage> original;
+  std::vector<Stage> optimized;
+  // A sentence for each change between the two.
+  std::vector<std::string> rewrites;
+
+  std::vector<Route> routes;
+  std::vector<Share> replicas;
+
+  int threads = 0;
+  int64_t slots = 0;
+  int64_t steps_per_slot = 0;
+  // Over all devices. Where the largest batch is unknown, slots grow to fit.
+  int64_t host_bytes = 0;
+  int64_t pinned_bytes = 0;
+  int64_t device_bytes = 0;
+};
+
+// The text of `mirrorfeed explain`.
+std::ostream& operator<<(std::ostream& out, const Plan& plan);
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_PLAN_H_

@@ -1,0 +1,140 @@
+// One global batch, lying on the replicas' devices.
+//
+// A Step keeps its buffers for as long as it is held, even past its feed. It
+// may be moved, read and released on any thread. A Replica is a view of a step,
+// and is valid while the step is held.
+
+#ifndef MIRRORFEED_STEP_H_
+#define MIRRORFEED_STEP_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/element.h"
+#include "mirrorfeed/tensor.h"
+
+// cudaStream_t points to this. Declared here, so that no toolkit is needed.
+struct CUstream_st;
+
+namespace mirrorfeed {
+
+namespace internal {
+class Ring;
+class Stream;
+struct FeedPosition;
+struct Mirror;
+struct Route;
+struct Slot;
+}  // namespace internal
+
+// A replica's share of a step.
+class Replica {
+ public:
+  int index() const { return index_; }
+  // The CUDA device's number, or -1 on the host.
+  int device() const;
+  // Work that is queued here finds the step's tensors complete, and they stay
+  // until that work is done, even if the step is released first. Null on the
+  // host, where the tensors can be read at once, or through Enqueue.
+  CUstream_st* stream() const;
+
+  // The real rows. Under Remainder::kPad the tensors may have more.
+  int64_t rows() const { return rows_; }
+  // Those of all replicas together: what to divide a sum by.
+  int64_t global_rows() const;
+
+  // The field, on the device unless it goes only to the host. Its first
+  // dimension is this replica's rows, and it is aligned to 256 bytes.
+  absl::StatusOr<TensorView> Field(std::string_view name) const;
+  // The same, but an unknown name throws absl::BadStatusOrAccess, which Run
+  // turns back into a Status.
+  TensorView operator[](std::string_view name) const {
+    return Field(name).value();
+  }
+  // The field in host memory, if it is delivered there; it can be read at once.
+  absl::StatusOr<TensorView> HostField(std::string_view name) const;
+
+  // Up to `count` rows from `first` on, for accumulating gradients.
+  Replica Slice(int64_t first, int64_t count) const;
+
+  // Queues a copy of the field into `capacity` bytes of the trainer's own
+  // memory on this device, for a CUDA graph that needs a fixed address.
+  absl::Status CopyTo(std::string_view name, void* destination,
+                      int64_t capacity) const;
+
+  // Waits for the stream, and copies the field to the host. For inspection.
+  absl::StatusOr<Tensor> Read(std::string_view name) const;
+
+  // Calls `work` on another thread, in the stream's order. It must not throw,
+  // or call CUDA.
+  absl::Status Enqueue(std::function<void()> work) const;
+
+ private:
+  friend class Step;
+  Replica(const internal::Ring& ring, const internal::Slot& slot, int64_t step,
+          int index);
+  internal::Stream& queue() const;
+  absl::StatusOr<size_t> Find(std::string_view name) const;
+  const internal::Route& RouteOf(size_t field) const;
+  TensorView View(size_t field, bool on_device) const;
+
+  const internal::Ring* ring_;
+  const internal::Slot* slot_;
+  int64_t step_;
+  int index_;
+  int64_t first_ = 0;
+  int64_t rows_;
+  int64_t padded_rows_;
+};
+
+// A place between two steps, for Feed::Seek. Small, and holds no buffer.
+class Position {
+ private:
+  friend class Feed;
+  friend class Step;
+  explicit Position(std::shared_ptr<const internal::FeedPosition> position)
+      : position_(std::move(position)) {}
+
+  std::shared_ptr<const internal::FeedPosition> position_;
+};
+
+class Step {
+ public:
+  Step(Step&& other) noexcept = default;
+  Step& operator=(Step&& other) noexcept;
+  // Gives the buffers back, for after the work that is on the replicas' streams
+  // by now. It does not wait.
+  ~Step();
+
+  int64_t epoch() const;
+  // From 0 in each epoch.
+  int64_t index() const;
+  // The real rows of all replicas together.
+  int64_t rows() const;
+
+  int replica_count() const;
+  // `index` must be less than replica_count().
+  Replica replica(int index) const;
+
+  // The place right after this step, whatever has been prefetched.
+  Position position() const;
+
+ private:
+  friend class Feed;
+  friend class MirroredStrategy;
+  Step(std::shared_ptr<internal::Ring> ring, internal::Slot& slot, int64_t step)
+      : ring_(std::move(ring)), slot_(&slot), step_(step) {}
+  bool IsFrom(const internal::Mirror& mirror) const;
+
+  std::shared_ptr<internal::Ring> ring_;  // Null once moved from.
+  internal::Slot* slot_;
+  int64_t step_;
+};
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_STEP_H_

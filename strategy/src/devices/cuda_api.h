@@ -1,0 +1,74 @@
+// The seam through which every CUDA runtime call and kernel launch goes. Each
+// method is the runtime call of that name, with its rules; tests put a double
+// with many devices here.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_DEVICES_CUDA_API_H_
+#define MIRRORFEED_STRATEGY_SRC_DEVICES_CUDA_API_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "kernels/src/resident_gather.h"
+
+struct CUevent_st;
+struct CUstream_st;
+
+namespace mirrorfeed::internal {
+
+struct CudaDeviceProperties {
+  std::string model;
+  int64_t memory_bytes = 0;
+  std::string pci_bus_id;  // Such as "0000:3B:00.0".
+};
+
+class CudaApi {
+ public:
+  virtual ~CudaApi() = default;
+
+  virtual absl::StatusOr<int> GetDeviceCount() = 0;
+  virtual absl::StatusOr<CudaDeviceProperties> GetDeviceProperties(
+      int device) = 0;
+  virtual absl::StatusOr<int> GetDevice() = 0;
+  virtual absl::Status SetDevice(int device) = 0;
+  virtual absl::Status GetLastError() = 0;
+  // cudaThreadExchangeStreamCaptureMode, to cudaStreamCaptureModeRelaxed.
+  virtual absl::Status RelaxStreamCaptureMode() = 0;
+
+  virtual absl::StatusOr<int64_t> MemGetFree() = 0;
+  virtual absl::StatusOr<void*> Malloc(int64_t bytes) = 0;
+  virtual absl::Status Free(void* memory) = 0;
+  // Portable: pinned for every device.
+  virtual absl::Status HostRegister(void* memory, int64_t bytes) = 0;
+  virtual absl::Status HostUnregister(void* memory) = 0;
+
+  // Non-blocking: it does not wait for the default stream.
+  virtual absl::StatusOr<CUstream_st*> StreamCreate() = 0;
+  virtual absl::Status StreamDestroy(CUstream_st* stream) = 0;
+  virtual absl::Status StreamSynchronize(CUstream_st* stream) = 0;
+  virtual absl::Status StreamWaitEvent(CUstream_st* stream,
+                                       CUevent_st* event) = 0;
+
+  // With no timing, and a wait that sleeps.
+  virtual absl::StatusOr<CUevent_st*> EventCreate() = 0;
+  virtual absl::Status EventDestroy(CUevent_st* event) = 0;
+  virtual absl::Status EventRecord(CUevent_st* event, CUstream_st* stream) = 0;
+  virtual absl::Status EventSynchronize(CUevent_st* event) = 0;
+
+  virtual absl::Status MemcpyToHost(void* to, const void* from,
+                                    int64_t bytes) = 0;
+  virtual absl::Status MemcpyAsync(void* to, const void* from, int64_t bytes,
+                                   CUstream_st* stream) = 0;
+  virtual absl::Status LaunchHostFunc(CUstream_st* stream,
+                                      void (*function)(void*), void* data) = 0;
+  virtual absl::Status LaunchGather(const ResidentGather& gather,
+                                    CUstream_st* stream) = 0;
+};
+
+// The real runtime, or null in a build with no toolkit.
+std::shared_ptr<CudaApi> CudaRuntime();
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_DEVICES_CUDA_API_H_

@@ -1,0 +1,229 @@
+#include "strategy/src/devices/cuda_device.h"
+
+#include <optional>
+#include <type_traits>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/src/errors.h"
+#include "strategy/src/devices/numa.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// The runtime, as seen from one device.
+class Context {
+ public:
+  Context(std::shared_ptr<CudaApi> cuda, int ordinal)
+      : cuda_(std::move(cuda)), ordinal_(ordinal) {}
+
+  CudaApi& cuda() const { return *cuda_; }
+  std::string name() const { return Concat("cuda:", ordinal_); }
+
+  // Returns `code()`, called with this device current.
+  template <typename Code>
+  auto Enter(Code code) const -> decltype(code()) {
+    MF_ASSIGN_OR_RETURN(const int previous, cuda_->GetDevice());
+    if (previous == ordinal_) return code();
+    MF_RETURN_IF_ERROR(cuda_->SetDevice(ordinal_));
+    const absl::Cleanup leave = [&] {
+      cuda_->SetDevice(previous).IgnoreError();
+    };
+    return code();
+  }
+
+  // Makes one runtime call on this device, and names the device in its error.
+  template <typename Method, typename... Arguments>
+  auto Call(Method method, const Arguments&... arguments) const {
+    auto result = Enter([&] { return ((*cuda_).*method)(arguments...); });
+    return result.ok() ? result : Within(name(), std::move(result));
+  }
+
+ private:
+  std::shared_ptr<CudaApi> cuda_;
+  int ordinal_;
+};
+
+class CudaEvent final : public Event {
+ public:
+  CudaEvent(const Context& context, CUevent_st* event)
+      : context_(context), event_(event) {}
+  CudaEvent(const CudaEvent&) = delete;
+  CudaEvent& operator=(const CudaEvent&) = delete;
+  ~CudaEvent() override {
+    context_.Call(&CudaApi::EventDestroy, event_).IgnoreError();
+  }
+
+  absl::Status Synchronize() const override {
+    return context_.Call(&CudaApi::EventSynchronize, event_);
+  }
+
+  static CUevent_st* HandleOf(const Event& event) {
+    return static_cast<const CudaEvent&>(event).event_;
+  }
+
+ private:
+  const Context& context_;
+  CUevent_st* event_;
+};
+
+class CudaStream final : public Stream {
+ public:
+  CudaStream(const Context& context, CUstream_st* stream, bool owned)
+      : context_(context), stream_(stream), owned_(owned) {}
+  CudaStream(const CudaStream&) = delete;
+  CudaStream& operator=(const CudaStream&) = delete;
+  ~CudaStream() override {
+    if (!owned_) return;
+    // Like a host stream, it finishes its work before it goes.
+    context_.Call(&CudaApi::StreamSynchronize, stream_).IgnoreError();
+    context_.Call(&CudaApi::StreamDestroy, stream_).IgnoreError();
+  }
+
+  absl::Status Copy(void* to, const void* from, int64_t bytes) override {
+    return context_.Call(&CudaApi::MemcpyAsync, to, from, bytes, stream_);
+  }
+
+  absl::Status Gather(const ResidentGather& gather) override {
+    return context_.Call(&CudaApi::LaunchGather, gather, stream_);
+  }
+
+  absl::Status Call(std::function<void()> work) override {
+    using Work = std::function<void()>;
+    auto owned = std::make_unique<Work>(std::move(work));
+    void (*const run_and_delete)(void*) = [](void* data) noexcept {
+      (*std::unique_ptr<Work>(static_cast<Work*>(data)))();
+    };
+    MF_RETURN_IF_ERROR(context_.Call(&CudaApi::LaunchHostFunc, stream_,
+                                     run_and_delete, owned.get()));
+    std::ignore = owned.release();
+    return absl::OkStatus();
+  }
+
+  absl::Status Record(Event& event) override {
+    return context_.Call(&CudaApi::EventRecord, CudaEvent::HandleOf(event),
+                         stream_);
+  }
+
+  absl::Status Wait(const Event& event) override {
+    return context_.Call(&CudaApi::StreamWaitEvent, stream_,
+                         CudaEvent::HandleOf(event));
+  }
+
+  absl::Status Synchronize() override {
+    return context_.Call(&CudaApi::StreamSynchronize, stream_);
+  }
+
+  CUstream_st* handle() const override { return stream_; }
+
+ private:
+  const Context& context_;
+  CUstream_st* stream_;
+  bool owned_;
+};
+
+class CudaDevice final : public Device {
+ public:
+  CudaDevice(std::shared_ptr<CudaApi> cuda, int ordinal,
+             const CudaDeviceProperties& properties)
+      : context_(std::move(cuda), ordinal),
+        info_{.name = context_.name(),
+              .ordinal = ordinal,
+              .model = properties.model,
+              .memory_bytes = properties.memory_bytes},
+        numa_node_(NumaNodeOf(properties.pci_bus_id)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+
+  absl::StatusOr<int64_t> FreeMemory() override {
+    return context_.Call(&CudaApi::MemGetFree);
+  }
+
+  absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
+    MF_ASSIGN_OR_RETURN(void* const memory,
+                        Within(Concat("cannot allocate ", FormatBytes(bytes)),
+                               context_.Call(&CudaApi::Malloc, bytes)));
+    return Buffer(static_cast<std::byte*>(memory), bytes,
+                  [this](std::byte* data) {
+                    context_.Call(&CudaApi::Free, data).IgnoreError();
+                  });
+  }
+
+  // Our own pages, because cudaHostAlloc takes no node, and no huge pages.
+  absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) override {
+    MF_ASSIGN_OR_RETURN(Buffer allocated, AllocatePages(bytes));
+    auto pages = std::make_shared<const Buffer>(std::move(allocated));
+    if (numa_node_) PreferNumaNode(*pages, *numa_node_);
+    MF_RETURN_IF_ERROR(
+        Within(Concat("cannot pin ", FormatBytes(bytes)),
+               context_.Call(&CudaApi::HostRegister, pages->data(), bytes)));
+    return Buffer(pages->data(), bytes, [this, pages](std::byte* data) {
+      context_.Call(&CudaApi::HostUnregister, data).IgnoreError();
+    });
+  }
+
+  absl::StatusOr<std::unique_ptr<Stream>> CreateStream() override {
+    MF_ASSIGN_OR_RETURN(CUstream_st* const stream,
+                        context_.Call(&CudaApi::StreamCreate));
+    return std::make_unique<CudaStream>(context_, stream, /*owned=*/true);
+  }
+
+  absl::StatusOr<std::unique_ptr<Stream>> Borrow(CUstream_st* stream) override {
+    // It would mean another stream on each thread that releases a step.
+    constexpr uintptr_t kPerThreadStream = 0x2;
+    if (reinterpret_cast<uintptr_t>(stream) == kPerThreadStream) {
+      return InvalidArgument(
+          "cudaStreamPerThread cannot be a replica's stream");
+    }
+    auto borrowed = std::make_unique<CudaStream>(context_, stream, false);
+    // Recording fails if the stream belongs to another device.
+    MF_ASSIGN_OR_RETURN(const std::unique_ptr<Event> probe, CreateEvent());
+    if (const absl::Status status = borrowed->Record(*probe); !status.ok()) {
+      return InvalidArgument("the stream is not one of ", info_.name, " (",
+                             status.message(), ")");
+    }
+    return borrowed;
+  }
+
+  absl::StatusOr<std::unique_ptr<Event>> CreateEvent() override {
+    MF_ASSIGN_OR_RETURN(CUevent_st* const event,
+                        context_.Call(&CudaApi::EventCreate));
+    return std::make_unique<CudaEvent>(context_, event);
+  }
+
+  absl::Status ReadBack(void* to, const void* from, int64_t bytes) override {
+    return context_.Call(&CudaApi::MemcpyToHost, to, from, bytes);
+  }
+
+  absl::Status RunOn(absl::FunctionRef<absl::Status()> code) override {
+    return context_.Enter([&] {
+      MF_RETURN_IF_ERROR(code());
+      return context_.cuda().GetLastError();
+    });
+  }
+
+  // While a trainer captures a graph, CUDA refuses other threads' waits and
+  // allocations, and ends the capture, unless those threads opt out. Setting
+  // the device keeps Enter from making a context on device 0, which may not be
+  // ours.
+  absl::Status AttachThread() override {
+    MF_RETURN_IF_ERROR(context_.cuda().SetDevice(info_.ordinal));
+    return context_.cuda().RelaxStreamCaptureMode();
+  }
+
+ private:
+  const Context context_;
+  const DeviceInfo info_;
+  const std::optional<int> numa_node_;
+};
+
+}  // namespace
+
+absl::StatusOr<DevicePtr> MakeCudaDevice(std::shared_ptr<CudaApi> cuda,
+                                         int ordinal) {
+  MF_ASSIGN_OR_RETURN(const CudaDeviceProperties properties,
+                      cuda->GetDeviceProperties(ordinal));
+  return std::make_shared<CudaDevice>(std::move(cuda), ordinal, properties);
+}
+
+}  // namespace mirrorfeed::internal

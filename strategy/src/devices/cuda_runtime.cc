@@ -1,0 +1,164 @@
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <string_view>
+
+#include "base/src/errors.h"
+#include "strategy/src/devices/cuda_api.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+absl::Status Check(std::string_view call, cudaError_t error) {
+  if (error == cudaSuccess) return absl::OkStatus();
+  // We report it here; the trainer must not find it again as its own.
+  cudaGetLastError();
+  return {error == cudaErrorMemoryAllocation
+              ? absl::StatusCode::kResourceExhausted
+              : absl::StatusCode::kInternal,
+          Concat(call, ": ", cudaGetErrorString(error), " (",
+                 cudaGetErrorName(error), ")")};
+}
+
+class Runtime final : public CudaApi {
+ public:
+  absl::StatusOr<int> GetDeviceCount() override {
+    int count = 0;
+    MF_RETURN_IF_ERROR(Check("cudaGetDeviceCount", cudaGetDeviceCount(&count)));
+    return count;
+  }
+
+  absl::StatusOr<CudaDeviceProperties> GetDeviceProperties(
+      int device) override {
+    cudaDeviceProp properties;
+    MF_RETURN_IF_ERROR(Check("cudaGetDeviceProperties",
+                             cudaGetDeviceProperties(&properties, device)));
+    std::array<char, 32> bus_id = {};
+    MF_RETURN_IF_ERROR(
+        Check("cudaDeviceGetPCIBusId",
+              cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), device)));
+    return CudaDeviceProperties{
+        .model = properties.name,
+        .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
+        .pci_bus_id = bus_id.data()};
+  }
+
+  absl::StatusOr<int> GetDevice() override {
+    int device = 0;
+    MF_RETURN_IF_ERROR(Check("cudaGetDevice", cudaGetDevice(&device)));
+    return device;
+  }
+
+  absl::Status SetDevice(int device) override {
+    return Check("cudaSetDevice", cudaSetDevice(device));
+  }
+
+  absl::Status GetLastError() override {
+    return Check("a CUDA call or launch failed", cudaGetLastError());
+  }
+
+  absl::Status RelaxStreamCaptureMode() override {
+    cudaStreamCaptureMode mode = cudaStreamCaptureModeRelaxed;
+    return Check("cudaThreadExchangeStreamCaptureMode",
+                 cudaThreadExchangeStreamCaptureMode(&mode));
+  }
+
+  absl::StatusOr<int64_t> MemGetFree() override {
+    size_t free = 0;
+    size_t total = 0;
+    MF_RETURN_IF_ERROR(Check("cudaMemGetInfo", cudaMemGetInfo(&free, &total)));
+    return free;
+  }
+
+  absl::StatusOr<void*> Malloc(int64_t bytes) override {
+    void* memory = nullptr;
+    MF_RETURN_IF_ERROR(Check("cudaMalloc", cudaMalloc(&memory, bytes)));
+    return memory;
+  }
+
+  absl::Status Free(void* memory) override {
+    return Check("cudaFree", cudaFree(memory));
+  }
+
+  absl::Status HostRegister(void* memory, int64_t bytes) override {
+    return Check("cudaHostRegister",
+                 cudaHostRegister(memory, bytes, cudaHostRegisterPortable));
+  }
+
+  absl::Status HostUnregister(void* memory) override {
+    return Check("cudaHostUnregister", cudaHostUnregister(memory));
+  }
+
+  absl::StatusOr<CUstream_st*> StreamCreate() override {
+    cudaStream_t stream = nullptr;
+    MF_RETURN_IF_ERROR(
+        Check("cudaStreamCreateWithFlags",
+              cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)));
+    return stream;
+  }
+
+  absl::Status StreamDestroy(CUstream_st* stream) override {
+    return Check("cudaStreamDestroy", cudaStreamDestroy(stream));
+  }
+
+  absl::Status StreamSynchronize(CUstream_st* stream) override {
+    return Check("cudaStreamSynchronize", cudaStreamSynchronize(stream));
+  }
+
+  absl::Status StreamWaitEvent(CUstream_st* stream,
+                               CUevent_st* event) override {
+    return Check("cudaStreamWaitEvent", cudaStreamWaitEvent(stream, event));
+  }
+
+  absl::StatusOr<CUevent_st*> EventCreate() override {
+    cudaEvent_t event = nullptr;
+    MF_RETURN_IF_ERROR(
+        Check("cudaEventCreateWithFlags",
+              cudaEventCreateWithFlags(
+                  &event, cudaEventDisableTiming | cudaEventBlockingSync)));
+    return event;
+  }
+
+  absl::Status EventDestroy(CUevent_st* event) override {
+    return Check("cudaEventDestroy", cudaEventDestroy(event));
+  }
+
+  absl::Status EventRecord(CUevent_st* event, CUstream_st* stream) override {
+    return Check("cudaEventRecord", cudaEventRecord(event, stream));
+  }
+
+  absl::Status EventSynchronize(CUevent_st* event) override {
+    return Check("cudaEventSynchronize", cudaEventSynchronize(event));
+  }
+
+  absl::Status MemcpyToHost(void* to, const void* from,
+                            int64_t bytes) override {
+    return Check("cudaMemcpy",
+                 cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToHost));
+  }
+
+  absl::Status MemcpyAsync(void* to, const void* from, int64_t bytes,
+                           CUstream_st* stream) override {
+    return Check("cudaMemcpyAsync",
+                 cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
+  }
+
+  absl::Status LaunchHostFunc(CUstream_st* stream, void (*function)(void*),
+                              void* data) override {
+    return Check("cudaLaunchHostFunc",
+                 cudaLaunchHostFunc(stream, function, data));
+  }
+
+  absl::Status LaunchGather(const ResidentGather& gather,
+                            CUstream_st* stream) override {
+    return Check(
+        "the gather kernel",
+        static_cast<cudaError_t>(LaunchResidentGather(gather, stream)));
+  }
+};
+
+}  // namespace
+
+std::shared_ptr<CudaApi> CudaRuntime() { return std::make_shared<Runtime>(); }
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,80 @@
+// The small interface that the host and CUDA back ends share. Its rules are
+// CUDA's. Every call is thread-safe, but for Record on an event in other use.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_DEVICES_DEVICE_H_
+#define MIRRORFEED_STRATEGY_SRC_DEVICES_DEVICE_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "base/src/buffer.h"
+#include "kernels/src/resident_gather.h"
+#include "mirrorfeed/strategy.h"
+
+namespace mirrorfeed::internal {
+
+// The work that was on a stream when this was last recorded; at first, none.
+class Event {
+ public:
+  virtual ~Event() = default;
+
+  // Sleeps until that work is done.
+  virtual absl::Status Synchronize() const = 0;
+};
+
+// Work that runs in order, some time after it is queued.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Each side is pinned or device memory.
+  virtual absl::Status Copy(void* to, const void* from, int64_t bytes) = 0;
+  virtual absl::Status Gather(const ResidentGather& gather) = 0;
+  virtual absl::Status Call(std::function<void()> work) = 0;
+
+  // The event must be of this stream's device.
+  virtual absl::Status Record(Event& event) = 0;
+  // Later work waits for what the event stands for now. The caller does not.
+  virtual absl::Status Wait(const Event& event) = 0;
+
+  virtual absl::Status Synchronize() = 0;
+  virtual CUstream_st* handle() const = 0;
+};
+
+// Outlives all that it makes.
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  virtual const DeviceInfo& info() const = 0;
+  bool is_host() const { return info().ordinal < 0; }
+  virtual absl::StatusOr<int64_t> FreeMemory() = 0;
+
+  virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
+  // Host memory that streams can copy from, near this device.
+  virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
+
+  virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
+  // Uses a stream that the trainer keeps.
+  virtual absl::StatusOr<std::unique_ptr<Stream>> Borrow(
+      CUstream_st* stream) = 0;
+  virtual absl::StatusOr<std::unique_ptr<Event>> CreateEvent() = 0;
+
+  // Copies device memory that is complete to any host memory, and waits.
+  virtual absl::Status ReadBack(void* to, const void* from, int64_t bytes) = 0;
+
+  // Calls a trainer's code with this device current, and checks its launches.
+  virtual absl::Status RunOn(absl::FunctionRef<absl::Status()> code) = 0;
+
+  // Readies a thread of our own for making calls.
+  virtual absl::Status AttachThread() = 0;
+};
+
+using DevicePtr = std::shared_ptr<Device>;
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_DEVICES_DEVICE_H_

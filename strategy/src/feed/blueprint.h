@@ -1,0 +1,69 @@
+// All that is decided about a feed before it runs.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/feed.h"
+#include "mirrorfeed/plan.h"
+#include "runtime/src/graph/node.h"
+#include "sharding/src/replica_split.h"
+#include "strategy/src/feed/routes.h"
+#include "strategy/src/mirror.h"
+
+namespace mirrorfeed::internal {
+
+// A step as so many rows of one layout.
+struct StepShape {
+  LayoutPtr row;
+  int64_t rows = 0;
+  // If not, the one row is the whole element, and its tensors get no row axis.
+  bool has_row_axis = true;
+};
+
+// The bytes of each Region of a slot, on one lane.
+struct RegionSizes {
+  int64_t host = 0;
+  int64_t staged = 0;
+  int64_t gathered = 0;
+
+  int64_t& operator[](Region region);
+  int64_t total() const;
+  void Add(const RegionSizes& other, int64_t times);
+};
+
+// What a stretch of so many bytes takes up in a slot.
+int64_t Footprint(int64_t bytes);
+
+struct Blueprint {
+  static absl::StatusOr<Blueprint> Draw(const Dataset& data,
+                                        const FeedOptions& options,
+                                        std::shared_ptr<const Mirror> mirror);
+
+  const Properties& properties() const { return steps->properties(); }
+  bool Uses(Region region) const;
+
+  absl::StatusOr<StepShape> ShapeOf(const LayoutPtr& element) const;
+  // The most that one such step needs.
+  RegionSizes SizesOf(const StepShape& shape, const Mirror::Lane& lane) const;
+
+  std::shared_ptr<const Mirror> mirror;
+  FeedOptions options;
+  NodePtr steps;
+  ReplicaSplit split;
+  std::vector<Route> routes;
+  // By lane. Zeros if the largest step is unknown.
+  std::vector<RegionSizes> slot_sizes;
+  Plan plan;
+  // Equal for feeds whose positions mean the same.
+  std::shared_ptr<const std::string> identity;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_

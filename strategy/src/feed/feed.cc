@@ -1,0 +1,132 @@
+#include "mirrorfeed/feed.h"
+
+#include <iterator>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "strategy/src/feed/feed_state.h"
+
+namespace mirrorfeed {
+namespace internal {
+
+absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
+    Blueprint blueprint) {
+  auto state = std::make_unique<FeedState>();
+  MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(blueprint)));
+  MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring));
+  MF_RETURN_IF_ERROR(state->GoTo({}));
+  return state;
+}
+
+FeedState::~FeedState() {
+  producer = nullptr;
+  if (slot != nullptr) ring->Release(*slot);
+}
+
+absl::StatusOr<bool> FeedState::FindStep() {
+  MF_RETURN_IF_ERROR(ring->failure());
+  // Steps may share a slot or not, by timing. Counting steps makes this
+  // certain.
+  if (const int64_t slots = ring->blueprint().plan.slots;
+      ring->held_steps() >= slots) {
+    return FailedPrecondition(
+        "the trainer holds ", slots,
+        " steps, which is all that the ring has; release one before asking for "
+        "the next, or raise FeedOptions::slots");
+  }
+  while (slot == nullptr) {
+    MF_RETURN_IF_ERROR(error);
+    if (std::exchange(epoch_has_ended, false)) {
+      ++epoch;
+      next_index = 0;
+      return false;
+    }
+    MF_ASSIGN_OR_RETURN(slot, ring->TakeReady());
+    next_in_slot = 0;
+    if (slot->steps.empty()) LeaveSlot();
+  }
+  return true;
+}
+
+void FeedState::LeaveSlot() {
+  const Stretch& stretch = slot->stretch;
+  epoch_has_ended = stretch.ends_epoch;
+  if (!stretch.error.ok()) {
+    error =
+        Within(Concat("epoch ", epoch, ", step ", next_index), stretch.error);
+  }
+  ring->Release(*std::exchange(slot, nullptr));
+}
+
+absl::Status FeedState::GoTo(const Bookmark& bookmark) {
+  MF_RETURN_IF_ERROR(ring->failure());
+  MF_RETURN_IF_ERROR(producer->CheckReachable(bookmark));
+  if (slot != nullptr) ring->Release(*std::exchange(slot, nullptr));
+  epoch = bookmark.epoch;
+  next_index = bookmark.step;
+  epoch_has_ended = false;
+  last_status = error = CatchExceptions([&] {
+    producer->RestartAt(bookmark);
+    return absl::OkStatus();
+  });
+  return error;
+}
+
+}  // namespace internal
+
+Feed::Feed(std::unique_ptr<internal::FeedState> state)
+    : state_(std::move(state)) {}
+Feed::Feed(Feed&&) noexcept = default;
+Feed& Feed::operator=(Feed&&) noexcept = default;
+Feed::~Feed() = default;
+
+absl::StatusOr<std::optional<Step>> Feed::Next() {
+  internal::FeedState& state = *state_;
+  const absl::StatusOr<bool> found = state.FindStep();
+  state.last_status = found.status();
+  if (!found.ok()) return found.status();
+  if (!*found) return std::nullopt;
+
+  state.ring->HoldStep(*state.slot);
+  Step step(state.ring, *state.slot, state.next_in_slot++);
+  ++state.next_index;
+  if (state.next_in_slot == std::ssize(state.slot->steps)) state.LeaveSlot();
+  return step;
+}
+
+Feed::Iterator Feed::begin() { return Iterator(*this); }
+
+Feed::Iterator& Feed::Iterator::operator++() {
+  step_.reset();  // First, so that a ring of one slot is enough.
+  if (auto next = feed_->Next(); next.ok()) step_ = *std::move(next);
+  return *this;
+}
+
+absl::Status Feed::status() const { return state_->last_status; }
+
+int64_t Feed::epoch() const { return state_->epoch; }
+
+absl::Status Feed::Reset(int64_t epoch) {
+  // A loop that resets before each epoch should keep what has been prefetched.
+  if (epoch == state_->epoch && state_->next_index == 0 && state_->error.ok()) {
+    return state_->last_status = state_->ring->failure();
+  }
+  return state_->GoTo({.epoch = epoch});
+}
+
+absl::Status Feed::Seek(const Position& position) {
+  if (*position.position_->identity != *state_->ring->blueprint().identity) {
+    return internal::InvalidArgument(
+        "the position is from a feed with other stages, seeds, steps_per_epoch "
+        "or dropped steps");
+  }
+  return state_->GoTo(position.position_->bookmark);
+}
+
+void Feed::Cancel() {
+  state_->ring->Fail(absl::CancelledError("the feed was cancelled"));
+}
+
+const Plan& Feed::plan() const { return state_->ring->blueprint().plan; }
+
+}  // namespace mirrorfeed

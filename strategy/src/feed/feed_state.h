@@ -1,0 +1,49 @@
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_FEED_STATE_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_FEED_STATE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/graph/sequencer.h"
+#include "strategy/src/feed/blueprint.h"
+#include "strategy/src/feed/producer.h"
+#include "strategy/src/feed/ring.h"
+
+namespace mirrorfeed::internal {
+
+struct FeedPosition {
+  Bookmark bookmark;
+  std::shared_ptr<const std::string> identity;  // The blueprint's.
+};
+
+// The consumer's side of a feed.
+struct FeedState {
+  static absl::StatusOr<std::unique_ptr<FeedState>> Start(Blueprint blueprint);
+  ~FeedState();
+
+  // Makes `slot` one that has a step left. False at the end of an epoch.
+  absl::StatusOr<bool> FindStep();
+  // Lets go of `slot`, and notes what follows it.
+  void LeaveSlot();
+  absl::Status GoTo(const Bookmark& bookmark);
+
+  std::shared_ptr<Ring> ring;
+  std::unique_ptr<Producer> producer;
+
+  // The slot whose steps are being handed out, or null.
+  Slot* slot = nullptr;
+  int64_t next_in_slot = 0;
+
+  int64_t epoch = 0;
+  int64_t next_index = 0;
+  bool epoch_has_ended = false;
+  // What follows the last good step.
+  absl::Status error;
+  absl::Status last_status;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_FEED_STATE_H_

@@ -1,0 +1,170 @@
+#include "strategy/src/feed/producer.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// A step is delivered only when its whole slot is filled. So a slot starts with
+// one step, and takes more only while it stays about this quick.
+constexpr std::chrono::milliseconds kSlotTime{2};
+
+// Two overlapping fills keep the workers busy between slots. A costly function
+// of whole batches is one task for each step, and needs as many as there are.
+size_t MostFilling(const Blueprint& blueprint) {
+  const Properties& properties = blueprint.properties();
+  if (blueprint.plan.threads == 1 || properties.may_block ||
+      properties.workload.most_threads != kUnbounded) {
+    return 1;
+  }
+  return properties.workload.costly ? blueprint.plan.threads + 1 : 2;
+}
+
+// Whether anything but the copy may read a slot's host memory.
+bool TrainerSeesHostMemory(const Blueprint& blueprint) {
+  return std::ranges::any_of(blueprint.routes, [](const Route& route) {
+    return route.to_host || route.region == Region::kHost;
+  });
+}
+
+void EndAt(int64_t step, absl::Status error, Slot& slot) {
+  slot.steps.resize(step);
+  slot.stretch.error = std::move(error);
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(Ring& ring) {
+  const Blueprint& blueprint = ring.blueprint();
+  MF_ASSIGN_OR_RETURN(
+      auto sequencer,
+      Sequencer::Create(blueprint.steps, blueprint.options.steps_per_epoch,
+                        {.executor = ring.mirror().executor.get()}));
+  std::vector<Uplink> uplinks;
+  for (size_t lane = 0; lane < ring.mirror().lanes.size(); ++lane) {
+    MF_ASSIGN_OR_RETURN(Uplink uplink, Uplink::Create(blueprint, lane));
+    uplinks.push_back(std::move(uplink));
+  }
+  return std::unique_ptr<Producer>(
+      new Producer(ring, std::move(sequencer), std::move(uplinks)));
+}
+
+Producer::Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
+                   std::vector<Uplink> uplinks)
+    : ring_(ring),
+      blueprint_(ring.blueprint()),
+      sequencer_(std::move(sequencer)),
+      uplinks_(std::move(uplinks)),
+      packer_(blueprint_, uplinks_),
+      most_filling_(MostFilling(blueprint_)) {}
+
+void Producer::RestartAt(const Bookmark& bookmark) {
+  thread_ = {};
+  ring_.DiscardReady();
+  thread_ = std::jthread(
+      [this, bookmark](const std::stop_token& stop) { Run(stop, bookmark); });
+}
+
+void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
+  const absl::Status status = CatchExceptions([&] {
+    MF_RETURN_IF_ERROR(ring_.mirror().DeviceOf(0).AttachThread());
+    sequencer_->set_stop(stop);
+    steps_per_slot_ = 1;
+    at_epoch_start_ = true;
+    Produce(stop, CatchExceptions([&] { return sequencer_->Seek(start); }));
+    return absl::OkStatus();
+  });
+  if (!status.ok()) ring_.Fail(status);
+  for (; !filling_.empty(); filling_.pop_front()) {
+    filling_.front().slot->fill.Clear();
+    ring_.Recycle(*filling_.front().slot);
+  }
+}
+
+// `error`, if there is one, is all that is produced.
+void Producer::Produce(const std::stop_token& stop, absl::Status error) {
+  while (!stop.stop_requested()) {
+    if (!filling_.empty() && filling_.front().slot->fill.job().done()) {
+      if (!PublishOldest(stop)) return;
+    } else if (Slot* const slot = NextFreeSlot(stop)) {
+      Begin(*slot, stop, std::exchange(error, absl::OkStatus()));
+    } else if (!filling_.empty()) {
+      HelpFill();
+    }
+  }
+}
+
+// Sleeps only when no slot is being filled.
+Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
+  // A user's code is not run for an epoch that the trainer may never want.
+  const bool needs_demand =
+      at_epoch_start_ && blueprint_.properties().has_side_effects;
+  if (filling_.empty()) {
+    if (needs_demand) ring_.AwaitDemand(stop);
+    return ring_.TakeFree(stop);
+  }
+  const bool may_overlap = filling_.size() < most_filling_ && !needs_demand &&
+                           filling_.back().slot->stretch.error.ok();
+  return may_overlap ? ring_.TryTakeFree() : nullptr;
+}
+
+void Producer::Begin(Slot& slot, const std::stop_token& stop,
+                     absl::Status error) {
+  error.Update(TrainerSeesHostMemory(blueprint_) ? slot.AwaitIdle()
+                                                 : slot.AwaitReady());
+  filling_.push_back({&slot, Clock::now()});
+  slot.Clear();
+  if (error.ok()) error = CatchExceptions([&] { return Prepare(slot); });
+  if (!error.ok()) {
+    slot.Clear();
+    EndAt(0, std::move(error), slot);
+  }
+  slot.fill.Start(*ring_.mirror().executor, blueprint_.properties().workload,
+                  slot.strings, stop);
+}
+
+absl::Status Producer::Prepare(Slot& slot) {
+  sequencer_->Next(steps_per_slot_, slot.stretch);
+  at_epoch_start_ = slot.stretch.ends_epoch;
+  return packer_.Pack(slot);
+}
+
+void Producer::HelpFill() {
+  for (const Filling& filling : filling_) {
+    if (filling.slot->fill.job().RunOne()) return;
+  }
+  filling_.front().slot->fill.job().Finish();
+}
+
+bool Producer::PublishOldest(const std::stop_token& stop) {
+  Slot& slot = *filling_.front().slot;
+  if (const auto failures = slot.fill.Finish(); !failures.empty()) {
+    EndAt(failures[0].label, failures[0].error, slot);
+  }
+  if (stop.stop_requested()) return false;
+  for (const Uplink& uplink : uplinks_) {
+    if (absl::Status status = uplink.Send(slot); !status.ok()) {
+      EndAt(0, std::move(status), slot);
+      break;
+    }
+  }
+
+  const Clock::duration took = Clock::now() - filling_.front().since;
+  if (took < kSlotTime) {
+    steps_per_slot_ =
+        std::min(2 * steps_per_slot_, blueprint_.plan.steps_per_slot);
+  } else if (took > 4 * kSlotTime) {
+    steps_per_slot_ = CeilDivide(steps_per_slot_, 2);
+  }
+
+  const bool goes_on = slot.stretch.error.ok();
+  filling_.pop_front();
+  ring_.Publish(slot);
+  return goes_on;
+}
+
+}  // namespace mirrorfeed::internal

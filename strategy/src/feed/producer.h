@@ -1,0 +1,69 @@
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_
+
+#include <chrono>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <stop_token>
+#include <thread>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/graph/sequencer.h"
+#include "strategy/src/feed/packer.h"
+#include "strategy/src/feed/ring.h"
+#include "strategy/src/feed/uplink.h"
+
+namespace mirrorfeed::internal {
+
+// A feed's thread. It runs the cursors, packs a slot and lets the workers fill
+// it, and goes on to the next while they do. With nothing else to do it fills
+// too. It sends and publishes the slots in order.
+class Producer {
+ public:
+  // `ring` outlives it.
+  static absl::StatusOr<std::unique_ptr<Producer>> Create(Ring& ring);
+
+  absl::Status CheckReachable(const Bookmark& bookmark) const {
+    return sequencer_->CheckReachable(bookmark);
+  }
+
+  // Drops what has been prepared, and produces from `bookmark` on.
+  void RestartAt(const Bookmark& bookmark);
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  struct Filling {
+    Slot* slot;
+    Clock::time_point since;
+  };
+
+  Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
+           std::vector<Uplink> uplinks);
+
+  void Run(const std::stop_token& stop, const Bookmark& start);
+  void Produce(const std::stop_token& stop, absl::Status error);
+  Slot* NextFreeSlot(const std::stop_token& stop);
+  void Begin(Slot& slot, const std::stop_token& stop, absl::Status error);
+  absl::Status Prepare(Slot& slot);
+  void HelpFill();
+  // Returns whether the feed goes on after it.
+  bool PublishOldest(const std::stop_token& stop);
+
+  Ring& ring_;
+  const Blueprint& blueprint_;
+  const std::unique_ptr<Sequencer> sequencer_;
+  const std::vector<Uplink> uplinks_;
+  Packer packer_;
+  const size_t most_filling_;
+  std::deque<Filling> filling_;
+  int64_t steps_per_slot_ = 1;
+  bool at_epoch_start_ = true;
+  // Last, so that it stops before the rest goes.
+  std::jthread thread_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_

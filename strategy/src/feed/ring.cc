@@ -1,0 +1,137 @@
+#include "strategy/src/feed/ring.h"
+
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
+  auto ring = std::make_shared<Ring>(std::move(blueprint));
+  for (int64_t i = 0; i < ring->blueprint_.plan.slots; ++i) {
+    MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(ring->blueprint_));
+    ring->free_.push_back(slot.get());
+    ring->slots_.push_back(std::move(slot));
+  }
+  return ring;
+}
+
+Ring::~Ring() {
+  for (const auto& slot : slots_) slot->AwaitIdle().IgnoreError();
+  // After a failure, the events may not stand for all of the trainer's work.
+  if (!has_failed_ || absl::IsCancelled(failure_)) return;
+  for (const Mirror::Member& replica : mirror().replicas) {
+    replica.stream->Synchronize().IgnoreError();
+  }
+}
+
+Slot* Ring::TryTakeFree() {
+  const std::lock_guard lock(mutex_);
+  return PopFree();
+}
+
+Slot* Ring::TakeFree(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  producer_wake_.wait(lock, stop, [this] { return !free_.empty(); });
+  return stop.stop_requested() ? nullptr : PopFree();
+}
+
+void Ring::AwaitDemand(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  producer_wake_.wait(lock, stop,
+                      [this] { return consumer_waits_ && ready_.empty(); });
+}
+
+void Ring::Publish(Slot& slot) {
+  {
+    const std::lock_guard lock(mutex_);
+    ready_.push_back(&slot);
+  }
+  consumer_wake_.notify_one();
+}
+
+void Ring::Recycle(Slot& slot) {
+  {
+    const std::lock_guard lock(mutex_);
+    free_.push_back(&slot);
+  }
+  producer_wake_.notify_one();
+}
+
+absl::StatusOr<Slot*> Ring::TakeReady() {
+  std::unique_lock lock(mutex_);
+  if (ready_.empty()) {
+    consumer_waits_ = true;
+    if (blueprint_.properties().has_side_effects) producer_wake_.notify_one();
+    consumer_wake_.wait(lock,
+                        [this] { return !ready_.empty() || has_failed_; });
+    consumer_waits_ = false;
+  }
+  MF_RETURN_IF_ERROR(failure_);
+  Slot* const slot = ready_.front();
+  ready_.pop_front();
+  lock.unlock();
+
+  slot->holders = 1;
+  for (const Mirror::Member& replica : mirror().replicas) {
+    const SlotMemory& memory = slot->lanes[replica.lane];
+    if (memory.used.staged == 0) continue;
+    if (absl::Status status = replica.stream->Wait(*memory.ready);
+        !status.ok()) {
+      Release(*slot);
+      Fail(status);
+      return status;
+    }
+  }
+  return slot;
+}
+
+void Ring::HoldStep(Slot& slot) {
+  ++slot.holders;
+  ++held_steps_;
+}
+
+void Ring::ReleaseStep(Slot& slot) {
+  Release(slot);
+  --held_steps_;
+}
+
+void Ring::Release(Slot& slot) {
+  if (--slot.holders > 0) return;
+  for (size_t replica = 0; replica < slot.released.size(); ++replica) {
+    const absl::Status status =
+        mirror().replicas[replica].stream->Record(*slot.released[replica]);
+    // Without its event the slot can never safely be used again.
+    if (!status.ok()) {
+      Fail(status);
+      return;
+    }
+  }
+  Recycle(slot);
+}
+
+void Ring::DiscardReady() {
+  const std::lock_guard lock(mutex_);
+  free_.insert(free_.end(), ready_.begin(), ready_.end());
+  ready_.clear();
+}
+
+void Ring::Fail(const absl::Status& error) {
+  const std::lock_guard lock(mutex_);
+  if (failure_.ok() || absl::IsCancelled(failure_)) failure_ = error;
+  has_failed_ = true;
+  consumer_wake_.notify_all();
+}
+
+absl::Status Ring::failure() const {
+  if (!has_failed_) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+Slot* Ring::PopFree() {
+  if (free_.empty()) return nullptr;
+  Slot* const slot = free_.front();
+  free_.pop_front();
+  return slot;
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,81 @@
+// The slots of a feed, as they go round: free, being filled by the producer,
+// ready, held by the trainer, and free again. Thread-safe.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_RING_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_RING_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "strategy/src/feed/blueprint.h"
+#include "strategy/src/feed/slot.h"
+
+namespace mirrorfeed::internal {
+
+class Ring {
+ public:
+  static absl::StatusOr<std::shared_ptr<Ring>> Create(Blueprint blueprint);
+  explicit Ring(Blueprint blueprint) : blueprint_(std::move(blueprint)) {}
+  // Waits for the streams that still use a slot.
+  ~Ring();
+
+  const Blueprint& blueprint() const { return blueprint_; }
+  const Mirror& mirror() const { return *blueprint_.mirror; }
+
+  // For the producer.
+
+  // The slot that has been free longest, or null.
+  Slot* TryTakeFree();
+  // Null once stopped.
+  Slot* TakeFree(const std::stop_token& stop);
+  // Returns when the consumer has had everything, and asks for more.
+  void AwaitDemand(const std::stop_token& stop);
+  void Publish(Slot& slot);
+  // Frees a slot that the trainer has not seen.
+  void Recycle(Slot& slot);
+
+  // For the consumer.
+
+  // Waits for the next slot, and makes the replicas' streams wait for its
+  // bytes. The caller holds it.
+  absl::StatusOr<Slot*> TakeReady();
+  // For a step of a slot that is held.
+  void HoldStep(Slot& slot);
+  void ReleaseStep(Slot& slot);
+  void Release(Slot& slot);
+  int64_t held_steps() const { return held_steps_; }
+  // Frees the slots that are ready. The producer must be at rest.
+  void DiscardReady();
+
+  // Makes TakeReady give `error`, now and from now on.
+  void Fail(const absl::Status& error);
+  absl::Status failure() const;
+
+ private:
+  Slot* PopFree();
+
+  const Blueprint blueprint_;
+  std::vector<std::unique_ptr<Slot>> slots_;
+  std::atomic<int64_t> held_steps_ = 0;
+  std::atomic<bool> has_failed_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any producer_wake_;
+  std::condition_variable consumer_wake_;
+  std::deque<Slot*> free_;
+  std::deque<Slot*> ready_;
+  bool consumer_waits_ = false;
+  absl::Status failure_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_RING_H_

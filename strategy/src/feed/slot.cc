@@ -1,0 +1,83 @@
+#include "strategy/src/feed/slot.h"
+
+#include <iterator>
+
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+
+absl::Status SlotMemory::Reserve(Device& device, const RegionSizes& sizes) {
+  const auto grow = [](Buffer& buffer, int64_t bytes, auto allocate) {
+    if (bytes <= buffer.size()) return absl::OkStatus();
+    buffer = Buffer();  // First, so that both never exist at once.
+    MF_ASSIGN_OR_RETURN(buffer,
+                        Within("a buffer for the steps", allocate(bytes)));
+    return absl::OkStatus();
+  };
+  const auto on_device = [&](int64_t bytes) { return device.Allocate(bytes); };
+  MF_RETURN_IF_ERROR(grow(host, sizes.host, AllocateHost));
+  MF_RETURN_IF_ERROR(grow(staged, sizes.staged, on_device));
+  MF_RETURN_IF_ERROR(grow(gathered, sizes.gathered, on_device));
+  return grow(pinned, sizes.staged,
+              [&](int64_t bytes) { return device.AllocatePinned(bytes); });
+}
+
+bool SlotMemory::Holds(const RegionSizes& sizes) const {
+  return sizes.host <= host.size() && sizes.staged <= pinned.size() &&
+         sizes.staged <= staged.size() && sizes.gathered <= gathered.size();
+}
+
+Address SlotMemory::Take(Region region, int64_t bytes) {
+  const int64_t offset = used[region];
+  used[region] += Footprint(bytes);
+  if (region == Region::kHost)
+    return {host.data() + offset, host.data() + offset};
+  if (region == Region::kGathered) return {nullptr, gathered.data() + offset};
+  return {pinned.data() + offset, staged.data() + offset};
+}
+
+absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
+  const Mirror& mirror = *blueprint.mirror;
+  auto slot = std::make_unique<Slot>();
+  slot->lanes.resize(mirror.lanes.size());
+  for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
+    Device& device = *mirror.lanes[lane].device;
+    SlotMemory& memory = slot->lanes[lane];
+    MF_RETURN_IF_ERROR(memory.Reserve(device, blueprint.slot_sizes[lane]));
+    MF_ASSIGN_OR_RETURN(memory.ready, device.CreateEvent());
+  }
+  for (int replica = 0; replica < std::ssize(mirror.replicas); ++replica) {
+    MF_ASSIGN_OR_RETURN(slot->released.emplace_back(),
+                        mirror.DeviceOf(replica).CreateEvent());
+  }
+  return slot;
+}
+
+absl::Status Slot::AwaitIdle() const {
+  absl::Status status = AwaitReady();
+  for (const auto& event : released) status.Update(event->Synchronize());
+  return status;
+}
+
+absl::Status Slot::AwaitReady() const {
+  absl::Status status;
+  for (const SlotMemory& lane : lanes) status.Update(lane.ready->Synchronize());
+  return status;
+}
+
+void Slot::Clear() {
+  fill.Clear();
+  strings.Clear();
+  rows.Clear();
+  addresses.clear();
+  steps.clear();
+  stretch.elements.Clear();
+  stretch.ends_epoch = false;
+  stretch.error = absl::OkStatus();
+  for (SlotMemory& lane : lanes) {
+    lane.used = {};
+    lane.gathers.clear();
+  }
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,50 @@
+// A feed's way onto one device: its copy stream, and the sources that stay
+// there.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_UPLINK_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_UPLINK_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/buffer.h"
+#include "kernels/src/resident_gather.h"
+#include "strategy/src/devices/device.h"
+#include "strategy/src/feed/blueprint.h"
+#include "strategy/src/feed/slot.h"
+
+namespace mirrorfeed::internal {
+
+class Uplink {
+ public:
+  // Uploads the resident sources, and waits for that.
+  static absl::StatusOr<Uplink> Create(const Blueprint& blueprint, size_t lane);
+
+  // For a resident field: a launch that lacks only its pieces.
+  const ResidentGather& gather(size_t field) const { return gathers_[field]; }
+
+  // Queues the copy and the launches that complete this lane of a filled slot.
+  absl::Status Send(Slot& slot) const;
+
+ private:
+  Uplink(const Mirror& mirror, size_t lane) : mirror_(&mirror), lane_(lane) {}
+
+  Device& device() const { return *mirror_->lanes[lane_].device; }
+  absl::Status Enqueue(Slot& slot) const;
+  absl::StatusOr<ResidentGather> MakeResident(const Recipe& recipe);
+  absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
+
+  const Mirror* mirror_;
+  size_t lane_;
+  std::vector<Buffer> resident_;
+  std::vector<ResidentGather> gathers_;
+  // Last, so that it finishes its work before the memory above is freed.
+  std::unique_ptr<Stream> stream_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_UPLINK_H_

@@ -1,0 +1,29 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Tests spend their time in the library, so their own code is built for a quick
+# compile.
+function(mirrorfeed_test_options target)
+  target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+  target_compile_definitions(${target} PRIVATE
+    MIRRORFEED_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/conformance/data")
+endfunction()
+
+# One program, each of whose cases is a CTest test.
+function(mirrorfeed_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  mirrorfeed_program(${name}
+    SOURCES ${arg_SOURCES}
+    LIBRARIES ${arg_LIBRARIES} mirrorfeed::mirrorfeed GTest::gmock_main)
+  mirrorfeed_test_options(${name})
+  gtest_discover_tests(${name}
+    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+endfunction()
+
+add_subdirectory(kernels)
+add_subdirectory(runtime)
+add_subdirectory(strategy)
+add_subdirectory(config)
+if(MIRRORFEED_PROGRAMS)
+  add_subdirectory(cli)
+endif()
