@@ -30,7 +30,7 @@ add_subdirectory(config)
 
 # What a trainer links.
 add_library(mirrorfeed INTERFACE)
-target_link_libraries(mirrorfeed INTERFACE mirrorfeed_strategy)
+target_link_libraries(mirrorfeed INTERFACE mirrorfeed_config)
 add_library(mirrorfeed::mirrorfeed ALIAS mirrorfeed)
 
 if(MIRRORFEED_PROGRAMS)

@@ -1,0 +1,14 @@
+// All of mirrorfeed's API. Start with dataset.h, and then strategy.h.
+
+#ifndef MIRRORFEED_MIRRORFEED_H_
+#define MIRRORFEED_MIRRORFEED_H_
+
+// IWYU pragma: begin_exports
+#include "mirrorfeed/array_files.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/pipeline_file.h"
+#include "mirrorfeed/status_macros.h"
+#include "mirrorfeed/strategy.h"
+// IWYU pragma: end_exports
+
+#endif  // MIRRORFEED_MIRRORFEED_H_

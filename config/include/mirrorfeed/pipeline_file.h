@@ -1,0 +1,41 @@
+// Pipeline files: a dataset and its strategy, in YAML or JSON. Any thread may
+// load one, and the result is a plain value.
+
+#ifndef MIRRORFEED_PIPELINE_FILE_H_
+#define MIRRORFEED_PIPELINE_FILE_H_
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/feed.h"
+#include "mirrorfeed/function.h"
+#include "mirrorfeed/strategy.h"
+
+namespace mirrorfeed {
+
+struct PipelineFile {
+  Dataset data;
+  // For MirroredStrategy::Create and Distribute.
+  StrategyOptions strategy = {};
+  FeedOptions feed = {};
+  // Whether the file has a `strategy` section.
+  bool has_strategy = false;
+};
+
+struct LoadOptions {
+  // The program's own functions, for `map: {fn: NAME}`. One of these hides a
+  // built-in function of the same name.
+  std::map<std::string, Function> functions = {};
+};
+
+// Opens the arrays that the file names, too. An error starts with the path,
+// line and column; a mistake in the file itself is InvalidArgument.
+absl::StatusOr<PipelineFile> LoadPipelineFile(const std::filesystem::path& path,
+                                              const LoadOptions& options = {});
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_PIPELINE_FILE_H_

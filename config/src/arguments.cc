@@ -1,0 +1,158 @@
+#include "config/src/arguments.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_replace.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+// `names` are in the order of the enumerators.
+template <typename Enum>
+absl::Status ReadEnum(const Node& node, std::string_view kind,
+                      const std::vector<std::string>& names, Enum& out) {
+  std::string name;
+  MF_RETURN_IF_ERROR(Read(node, name));
+  MF_ASSIGN_OR_RETURN(const size_t index, IndexOf(node, kind, name, names));
+  out = static_cast<Enum>(index);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Read(const Node& node, bool& out) {
+  if (absl::SimpleAtob(node.text, &out)) return absl::OkStatus();
+  return node.MustBe("true or false");
+}
+
+absl::Status Read(const Node& node, int64_t& out) {
+  if (absl::SimpleAtoi(node.text, &out)) return absl::OkStatus();
+  return node.MustBe("a whole number that fits int64");
+}
+
+absl::Status Read(const Node& node, uint64_t& out) {
+  if (absl::SimpleAtoi(node.text, &out)) return absl::OkStatus();
+  return node.MustBe("a whole number that fits uint64");
+}
+
+absl::Status Read(const Node& node, double& out) {
+  const std::string text = absl::StrReplaceAll(
+      absl::AsciiStrToLower(node.text), {{".inf", "inf"}, {".nan", "nan"}});
+  if (absl::SimpleAtod(text, &out)) return absl::OkStatus();
+  return node.MustBe("a number");
+}
+
+absl::Status Read(const Node& node, Number& out) {
+  if (Read(node, out.emplace<int64_t>()).ok() ||
+      Read(node, out.emplace<uint64_t>()).ok()) {
+    return absl::OkStatus();
+  }
+  return Read(node, out.emplace<double>());
+}
+
+absl::Status Read(const Node& node, Bytes& out) {
+  static constexpr std::pair<std::string_view, double> kUnits[] = {
+      {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
+      {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
+      {"B", 1},        {"", 1}};
+  if (node.text == "auto") return absl::OkStatus();
+  const auto& [unit, scale] = *std::ranges::find_if(
+      kUnits,
+      [&](const auto& unit) { return node.text.ends_with(unit.first); });
+  const std::string digits =
+      node.text.substr(0, node.text.size() - unit.size());
+  double count = 0;
+  if (absl::SimpleAtod(digits, &count) && count >= 0 &&
+      count * scale < 0x1p63) {
+    out.value = static_cast<int64_t>(count * scale);
+    return absl::OkStatus();
+  }
+  return node.MustBe("auto or a size such as 4GiB");
+}
+
+absl::Status Read(const Node& node, std::string& out) {
+  if (!node.is_scalar()) return node.MustBe("text");
+  out = node.text;
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, std::filesystem::path& out) {
+  if (node.text.empty() || node.text.find('\0') != std::string::npos) {
+    return node.MustBe("a path");
+  }
+  if (node.text != "~" && !node.text.starts_with("~/")) {
+    out = node.place.file->parent_path() / node.text;
+    return absl::OkStatus();
+  }
+  const char* const home = std::getenv("HOME");
+  if (home == nullptr) return node.Mistake("'~' needs HOME, which is not set");
+  out = home + node.text.substr(1);
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, DType& out) {
+  std::string name;
+  MF_RETURN_IF_ERROR(Read(node, name));
+  MF_ASSIGN_OR_RETURN(out, node.At(ParseDType(name)));
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, Shape& out) {
+  std::vector<int64_t> dims;
+  MF_RETURN_IF_ERROR(Read(node, dims));
+  out = Shape(dims);
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, Remainder& out) {
+  return ReadEnum(node, "remainder", {"keep", "drop", "pad"}, out);
+}
+
+absl::Status Read(const Node& node, Destination& out) {
+  return ReadEnum(node, "destination", {"device", "host", "both"}, out);
+}
+
+absl::Status Read(const Node& node, Path& out) {
+  return ReadEnum(node, "path", {"auto", "staged", "resident"}, out);
+}
+
+absl::Status Read(const Node& node, OptimizeOptions& out) {
+  if (!node.is_map()) return Read(node, out.by_default);
+  for (const Node& entry : node.children) {
+    MF_RETURN_IF_ERROR(Read(entry, entry.key == "default"
+                                       ? out.by_default
+                                       : out.switches[entry.key]));
+    MF_RETURN_IF_ERROR(entry.At(out.Validate()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<size_t> IndexOf(const Node& node, std::string_view kind,
+                               std::string_view name,
+                               std::span<const std::string> names) {
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) return node.At(UnknownName(kind, name, names));
+  return found - names.begin();
+}
+
+absl::StatusOr<std::vector<const Node*>> MatchArguments(
+    const Node& node, std::span<const std::string> names) {
+  std::vector<const Node*> given(names.size());
+  if (node.is_map()) {
+    for (const Node& entry : node.children) {
+      MF_ASSIGN_OR_RETURN(const size_t index,
+                          IndexOf(entry, "key", entry.key, names));
+      given[index] = &entry;
+    }
+  } else if (!node.is_null()) {
+    if (names.empty()) return node.Mistake(node.key, " takes no arguments");
+    given[0] = &node;
+  }
+  return given;
+}
+
+}  // namespace mirrorfeed::internal::config

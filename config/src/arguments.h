@@ -1,0 +1,122 @@
+// Reading nodes as C++ values. Each overload of Read is one type of argument.
+
+#ifndef MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
+#define MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "config/src/node.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/feed.h"
+
+namespace mirrorfeed::internal::config {
+
+// A whole number from `Least` on, or "auto".
+template <int64_t Least>
+struct AutoOr {
+  int64_t value = kAuto;
+};
+
+// A size such as 4GiB, or "auto".
+struct Bytes {
+  int64_t value = kAuto;
+};
+
+absl::Status Read(const Node& node, bool& out);
+absl::Status Read(const Node& node, int64_t& out);
+absl::Status Read(const Node& node, uint64_t& out);
+absl::Status Read(const Node& node, double& out);
+absl::Status Read(const Node& node, Number& out);
+absl::Status Read(const Node& node, Bytes& out);
+absl::Status Read(const Node& node, std::string& out);
+// From the pipeline file's folder, or with "~" from the home folder.
+absl::Status Read(const Node& node, std::filesystem::path& out);
+absl::Status Read(const Node& node, DType& out);
+absl::Status Read(const Node& node, Shape& out);
+absl::Status Read(const Node& node, Remainder& out);
+absl::Status Read(const Node& node, Destination& out);
+absl::Status Read(const Node& node, Path& out);
+absl::Status Read(const Node& node, OptimizeOptions& out);
+
+// For what its taker reads itself. It points into the file's tree.
+inline absl::Status Read(const Node& node, const Node*& out) {
+  out = &node;
+  return absl::OkStatus();
+}
+
+template <int64_t Least>
+absl::Status Read(const Node& node, AutoOr<Least>& out) {
+  if (node.text == "auto" ||
+      (Read(node, out.value).ok() && out.value >= Least)) {
+    return absl::OkStatus();
+  }
+  return node.MustBe(Concat("auto or a whole number of at least ", Least));
+}
+
+// One item needs no brackets.
+template <typename T>
+absl::Status Read(const Node& node, std::vector<T>& out) {
+  if (!node.is_list()) return Read(node, out.emplace_back());
+  for (const Node& item : node.children) {
+    MF_RETURN_IF_ERROR(Read(item, out.emplace_back()));
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status Read(const Node& node, std::map<std::string, T>& out) {
+  if (!node.is_map()) return node.MustBe("a mapping");
+  for (const Node& entry : node.children) {
+    MF_RETURN_IF_ERROR(Read(entry, out[entry.key]));
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
+absl::Status Read(const Node& node, std::optional<T>& out) {
+  return node.is_null() ? absl::OkStatus() : Read(node, out.emplace());
+}
+
+// The position of `name` among `names`, or an error with the nearest.
+absl::StatusOr<size_t> IndexOf(const Node& node, std::string_view kind,
+                               std::string_view name,
+                               std::span<const std::string> names);
+
+// For each of `names`, its entry in `node`, or null. A node that is no mapping
+// stands for the first. A key that is not among the names is an error.
+absl::StatusOr<std::vector<const Node*>> MatchArguments(
+    const Node& node, std::span<const std::string> names);
+
+template <typename T>
+absl::Status ReadArgument(const Node& owner, std::string_view name,
+                          const Node* given, T& out) {
+  if (given != nullptr) return Read(*given, out);
+  if constexpr (requires { out.has_value(); }) return absl::OkStatus();
+  return owner.Mistake(owner.key.empty() ? "the file" : owner.key, " needs '",
+                       name, "'");
+}
+
+// Reads an argument for each name. All are needed but a std::optional.
+template <typename... Types>
+absl::Status ReadArguments(const Node& node,
+                           const std::vector<std::string>& names,
+                           Types&... out) {
+  MF_ASSIGN_OR_RETURN(const std::vector<const Node*> given,
+                      MatchArguments(node, names));
+  absl::Status status;
+  [[maybe_unused]] size_t i = 0;
+  ((status.Update(ReadArgument(node, names[i], given[i], out)), ++i), ...);
+  return status;
+}
+
+}  // namespace mirrorfeed::internal::config
+
+#endif  // MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_

@@ -1,0 +1,130 @@
+// The arrays of pipeline files: in other files, or written out.
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+#include "config/src/catalog.h"
+#include "config/src/sections.h"
+#include "mirrorfeed/array_files.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+using std::optional;
+using std::filesystem::path;
+using Leaves = std::vector<const Node*>;
+
+// Going by the first item at each depth.
+Shape ShapeOf(const Node& values) {
+  if (!values.is_list()) return {};
+  if (values.children.empty()) return {0};
+  return ShapeOf(values.children[0]).Stacked(std::ssize(values.children));
+}
+
+absl::Status Flatten(const Node& values, const Shape& shape, Leaves& leaves) {
+  if (shape.empty()) {
+    leaves.push_back(&values);
+    return absl::OkStatus();
+  }
+  if (!values.is_list() || std::ssize(values.children) != shape[0]) {
+    return values.MustBe(
+        Concat("a list of ", shape[0], " here, like the first"));
+  }
+  for (const Node& row : values.children) {
+    MF_RETURN_IF_ERROR(Flatten(row, shape.Row(), leaves));
+  }
+  return absl::OkStatus();
+}
+
+// Reads each value as a `Wide`, which holds every value of `dtype`.
+template <typename Wide>
+absl::StatusOr<Tensor> ReadNumbers(const Leaves& leaves, const Shape& shape,
+                                   DType dtype) {
+  const auto fill = [&](const MutableTensorView& out) {
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      MF_RETURN_IF_ERROR(Read(*leaves[i], out.data<Wide>()[i]));
+    }
+    return absl::OkStatus();
+  };
+  MF_ASSIGN_OR_RETURN(const Tensor wide,
+                      Tensor::Create(DTypeOf<Wide>(), shape, fill));
+  MF_ASSIGN_OR_RETURN(Tensor result, wide.Cast(dtype));
+  if constexpr (std::is_integral_v<Wide>) {
+    // An integer that does not fit has wrapped, and so comes back changed.
+    MF_ASSIGN_OR_RETURN(const Tensor back, result.Cast(DTypeOf<Wide>()));
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      if (back.data<Wide>()[i] == wide.data<Wide>()[i]) continue;
+      return leaves[i]->MustBe(Concat("a whole number that fits ", dtype));
+    }
+  }
+  return result;
+}
+
+absl::StatusOr<Tensor> ReadValues(const Node& node) {
+  const Node* values = nullptr;
+  DType dtype = {};
+  MF_RETURN_IF_ERROR(ReadArguments(node, {"values", "dtype"}, values, dtype));
+  const Shape shape = ShapeOf(*values);
+  Leaves leaves;
+  MF_RETURN_IF_ERROR(Flatten(*values, shape, leaves));
+  if (dtype == DType::kString) {
+    std::vector<std::string> texts;
+    for (const Node* leaf : leaves) {
+      MF_RETURN_IF_ERROR(Read(*leaf, texts.emplace_back()));
+    }
+    return Tensor::Own(std::move(texts), shape);
+  }
+  if (dtype == DType::kBool) return ReadNumbers<bool>(leaves, shape, dtype);
+  if (dtype == DType::kUInt64)
+    return ReadNumbers<uint64_t>(leaves, shape, dtype);
+  if (dtype < DType::kFloat16)
+    return ReadNumbers<int64_t>(leaves, shape, dtype);
+  return ReadNumbers<double>(leaves, shape, dtype);
+}
+
+std::vector<Entry<Tensor>> Arrays() {
+  return {
+      {"npy", {"npy"}, ReadNpy},
+      {"npz", {"npz", "key"}, ReadNpz},
+      {"idx", {"idx"}, ReadIdx},
+      {"raw",
+       {"raw", "dtype", "row_shape", "offset"},
+       [](const path& file, DType dtype, const optional<Shape>& row_shape,
+          optional<int64_t> offset) {
+         return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(),
+                        offset.value_or(0));
+       }},
+      {"values", ReadValues},
+      {"iota",
+       {"iota", "dtype"},
+       [](const Shape& shape, DType dtype) {
+         return Tensor::Iota(dtype, shape);
+       }},
+  };
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadArray(const Node& node) {
+  if (!node.is_map() || node.children.empty()) {
+    return node.MustBe("an array, such as {npy: PATH}");
+  }
+  const std::vector<Entry<Tensor>> catalog = Arrays();
+  std::vector<std::string> keys;
+  for (const Entry<Tensor>& kind : catalog) {
+    if (node.Find(kind.name()) != nullptr) return kind.Build(node);
+    std::ranges::copy(kind.parameters(), std::back_inserter(keys));
+  }
+  // A key that no kind has is probably the kind, misspelt.
+  const std::vector<std::string> kinds = NamesOf(catalog);
+  for (const Node& entry : node.children) {
+    if (std::ranges::count(keys, entry.key) > 0) continue;
+    return entry.At(UnknownName("kind of array", entry.key, kinds));
+  }
+  return node.Mistake(node.key, " needs one of ", absl::StrJoin(kinds, ", "));
+}
+
+}  // namespace mirrorfeed::internal::config

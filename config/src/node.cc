@@ -1,0 +1,36 @@
+#include "config/src/node.h"
+
+#include <algorithm>
+
+#include "absl/strings/escaping.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+std::string Describe(const Node& node) {
+  constexpr size_t kLongestQuote = 60;
+  if (node.is_null()) return "nothing";
+  if (node.is_list()) return Concat("a list of ", node.children.size());
+  if (node.is_map()) return "a mapping";
+  return Concat("'", absl::Utf8SafeCEscape(node.text.substr(0, kLongestQuote)),
+                node.text.size() > kLongestQuote ? "...'" : "'");
+}
+
+}  // namespace
+
+std::string Place::ToString() const {
+  return Concat(file->string(), ":", line, ":", column);
+}
+
+const Node* Node::Find(std::string_view name) const {
+  if (!is_map()) return nullptr;
+  const auto entry = std::ranges::find(children, name, &Node::key);
+  return entry == children.end() ? nullptr : &*entry;
+}
+
+absl::Status Node::MustBe(std::string_view wanted) const {
+  return Mistake(key.empty() ? "the file" : key, " must be ", wanted, ", got ",
+                 Describe(*this));
+}
+
+}  // namespace mirrorfeed::internal::config

@@ -1,0 +1,60 @@
+// A pipeline file as a tree, whose nodes know where they were written.
+
+#ifndef MIRRORFEED_CONFIG_SRC_NODE_H_
+#define MIRRORFEED_CONFIG_SRC_NODE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal::config {
+
+struct Place {
+  // Such as "train.yaml:3:12".
+  std::string ToString() const;
+
+  std::shared_ptr<const std::filesystem::path> file;
+  int line = 1;
+  int column = 1;
+};
+
+struct Node {
+  enum class Kind : uint8_t { kNull, kScalar, kList, kMap };
+
+  bool is_null() const { return kind == Kind::kNull; }
+  bool is_scalar() const { return kind == Kind::kScalar; }
+  bool is_list() const { return kind == Kind::kList; }
+  bool is_map() const { return kind == Kind::kMap; }
+
+  // The entry of a map, or null.
+  const Node* Find(std::string_view name) const;
+
+  // Puts this place before the message of a Status or a StatusOr.
+  template <typename Result>
+  Result At(Result result) const {
+    return result.ok() ? result : Within(place.ToString(), std::move(result));
+  }
+  template <typename... Parts>
+  absl::Status Mistake(const Parts&... parts) const {
+    return At(InvalidArgument(parts...));
+  }
+  // "KEY must be WANTED, got WHAT IT IS".
+  absl::Status MustBe(std::string_view wanted) const;
+
+  Kind kind = Kind::kNull;
+  Place place;
+  // Its key in a map. An item of a list has that of the list.
+  std::string key = {};
+  std::string text = {};
+  std::vector<Node> children = {};
+};
+
+}  // namespace mirrorfeed::internal::config
+
+#endif  // MIRRORFEED_CONFIG_SRC_NODE_H_

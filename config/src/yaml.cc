@@ -1,0 +1,194 @@
+#include "config/src/yaml.h"
+
+#include <yaml-cpp/emitterstyle.h>
+#include <yaml-cpp/eventhandler.h>
+#include <yaml-cpp/exceptions.h>
+#include <yaml-cpp/parser.h>
+
+#include <cerrno>
+#include <fstream>
+#include <map>
+#include <optional>
+#include <set>
+#include <sstream>
+#include <system_error>
+#include <utility>
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+constexpr int64_t kMostFileBytes = int64_t{1} << 20;
+// Aliases let a short file stand for a vast tree, so that has a limit too.
+constexpr int64_t kMostTreeBytes = int64_t{256} << 20;
+constexpr size_t kMostDepth = 64;
+
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string text(kMostFileBytes + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (file.gcount() > kMostFileBytes) {
+    return InvalidArgument("a pipeline file has at most ",
+                           FormatBytes(kMostFileBytes),
+                           "; large arrays belong in .npy files");
+  }
+  if (!file.eof()) {
+    return InvalidArgument("cannot read the pipeline file: ",
+                           std::generic_category().message(errno));
+  }
+  text.resize(file.gcount());
+  return text;
+}
+
+// Stops the parser in the parser's own way, by throwing.
+class TreeBuilder final : public YAML::EventHandler {
+ public:
+  explicit TreeBuilder(const std::filesystem::path& path)
+      : file_(std::make_shared<std::filesystem::path>(path)),
+        root_{.place = {file_}} {}
+
+  Place PlaceOf(const YAML::Mark& mark) const {
+    return {file_, std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
+  }
+  const YAML::Mark& document_start() const { return document_start_; }
+  Node TakeRoot() { return std::exchange(root_, {}); }
+
+  void OnDocumentStart(const YAML::Mark& mark) override {
+    document_start_ = mark;
+  }
+  void OnDocumentEnd() override {}
+
+  void OnNull(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    Open(Node::Kind::kNull, mark, anchor);
+    Close();
+  }
+  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/,
+                YAML::anchor_t anchor, const std::string& text) override {
+    Open(Node::Kind::kScalar, mark, anchor).text = text;
+    Close();
+  }
+  void OnAlias(const YAML::Mark& mark, YAML::anchor_t anchor) override {
+    const auto original = anchors_.find(anchor);
+    if (original == anchors_.end()) {
+      throw YAML::ParserException(mark, "an alias lies within its own anchor");
+    }
+    Copy(original->second, mark);
+  }
+
+  void OnSequenceStart(const YAML::Mark& mark, const std::string& /*tag*/,
+                       YAML::anchor_t anchor,
+                       YAML::EmitterStyle::value /*style*/) override {
+    Open(Node::Kind::kList, mark, anchor);
+  }
+  void OnSequenceEnd() override { Close(); }
+
+  void OnMapStart(const YAML::Mark& mark, const std::string& /*tag*/,
+                  YAML::anchor_t anchor,
+                  YAML::EmitterStyle::value /*style*/) override {
+    Open(Node::Kind::kMap, mark, anchor);
+  }
+  void OnMapEnd() override { Close(); }
+
+ private:
+  struct OpenNode {
+    Node node;
+    YAML::Mark mark;
+    YAML::anchor_t anchor;
+    int64_t bytes_before;
+    // In a map: the keys so far, and the one whose value comes next.
+    std::set<std::string> keys = {};
+    std::optional<Node> next_key = std::nullopt;
+  };
+
+  Node& Open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
+    if (open_.size() == kMostDepth) {
+      throw YAML::ParserException(
+          mark,
+          Concat("lists and mappings nest at most ", kMostDepth, " deep"));
+    }
+    Node node = {.kind = kind, .place = PlaceOf(mark)};
+    if (!open_.empty()) {
+      const OpenNode& parent = open_.back();
+      node.key = parent.next_key ? parent.next_key->text : parent.node.key;
+      // An entry is found by its key, whose value may start lines later.
+      if (parent.next_key) node.place = parent.next_key->place;
+    }
+    open_.push_back({std::move(node), mark, anchor, bytes_});
+    return open_.back().node;
+  }
+
+  void Close() {
+    OpenNode closed = std::move(open_.back());
+    open_.pop_back();
+    bytes_ += sizeof(Node) + closed.node.key.size() + closed.node.text.size();
+    if (closed.anchor != YAML::NullAnchor) {
+      bytes_ += bytes_ - closed.bytes_before;
+      anchors_.emplace(closed.anchor, closed.node);
+    }
+    if (bytes_ > kMostTreeBytes) {
+      throw YAML::ParserException(
+          closed.mark, Concat("with its aliases expanded, the file takes over ",
+                              FormatBytes(kMostTreeBytes)));
+    }
+    if (open_.empty()) {
+      root_ = std::move(closed.node);
+    } else if (open_.back().node.is_list() || open_.back().next_key) {
+      open_.back().node.children.push_back(std::move(closed.node));
+      open_.back().next_key.reset();
+    } else {
+      SetKey(std::move(closed.node), closed.mark);
+    }
+  }
+
+  void SetKey(Node key, const YAML::Mark& mark) {
+    if (!key.is_scalar()) {
+      throw YAML::ParserException(mark, "a key must be a name");
+    }
+    if (!open_.back().keys.insert(key.text).second) {
+      throw YAML::ParserException(
+          mark, Concat("the key '", key.text, "' is given twice"));
+    }
+    open_.back().next_key = std::move(key);
+  }
+
+  // Builds it anew, so that the limits apply.
+  void Copy(const Node& original, const YAML::Mark& mark) {
+    Open(original.kind, mark, YAML::NullAnchor).text = original.text;
+    for (const Node& child : original.children) {
+      if (original.is_map()) OnScalar(mark, "", YAML::NullAnchor, child.key);
+      Copy(child, mark);
+    }
+    Close();
+  }
+
+  const std::shared_ptr<const std::filesystem::path> file_;
+  Node root_;
+  YAML::Mark document_start_;
+  std::vector<OpenNode> open_;
+  std::map<YAML::anchor_t, Node> anchors_;
+  int64_t bytes_ = 0;
+};
+
+}  // namespace
+
+absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path) {
+  MF_ASSIGN_OR_RETURN(std::string text, Within(path.string(), ReadText(path)));
+  std::istringstream stream(std::move(text));
+  TreeBuilder builder(path);
+  try {
+    YAML::Parser parser(stream);
+    parser.HandleNextDocument(builder);
+    Node root = builder.TakeRoot();
+    // A closing "---" starts an empty document, which does no harm.
+    if (parser.HandleNextDocument(builder) &&
+        (!builder.TakeRoot().is_null() || parser)) {
+      throw YAML::ParserException(builder.document_start(),
+                                  "more follows the end of the document");
+    }
+    return root;
+  } catch (const YAML::Exception& error) {
+    return InvalidArgument(builder.PlaceOf(error.mark).ToString(), ": ",
+                           error.msg);
+  }
+}
+
+}  // namespace mirrorfeed::internal::config

@@ -1,0 +1,16 @@
+#ifndef MIRRORFEED_CONFIG_SRC_YAML_H_
+#define MIRRORFEED_CONFIG_SRC_YAML_H_
+
+#include <filesystem>
+
+#include "absl/status/statusor.h"
+#include "config/src/node.h"
+
+namespace mirrorfeed::internal::config {
+
+// The file's one document, with its aliases expanded. No key is repeated.
+absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path);
+
+}  // namespace mirrorfeed::internal::config
+
+#endif  // MIRRORFEED_CONFIG_SRC_YAML_H_
