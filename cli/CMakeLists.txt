@@ -1,0 +1,21 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+mirrorfeed_program(mirrorfeed_cli
+  SOURCES
+    src/commands.cc
+    src/flags.cc
+    src/interrupt.cc
+    src/job.cc
+    src/json.cc
+    src/main.cc
+    src/progress.cc
+    src/totals.cc
+  LIBRARIES
+    mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json
+    Threads::Threads)
+set_target_properties(mirrorfeed_cli PROPERTIES OUTPUT_NAME mirrorfeed)
+# The parser's headers are vast, and it runs once.
+set_source_files_properties(src/flags.cc PROPERTIES
+  COMPILE_OPTIONS -O0
+  COMPILE_DEFINITIONS MIRRORFEED_VERSION="${PROJECT_VERSION}")

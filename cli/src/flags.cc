@@ -1,0 +1,110 @@
+#include "cli/src/flags.h"
+
+#include <CLI/CLI.hpp>
+#include <map>
+#include <sstream>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "base/src/errors.h"
+
+namespace mirrorfeed::cli {
+namespace {
+
+using internal::Concat;
+
+enum class Auto : uint8_t { kRefused, kAllowed };
+
+// CLI11's own conversion reads "010" as 8.
+template <typename Target>
+void AddCount(CLI::App& command, const std::string& name, int64_t least,
+              Auto automatic, Target& target, const std::string& help) {
+  const bool takes_auto = automatic == Auto::kAllowed;
+  const auto store = [=, &target](const std::string& text) {
+    int64_t count = kAuto;
+    if (!(takes_auto && text == "auto") &&
+        !(absl::SimpleAtoi(text, &count) && count >= least)) {
+      throw CLI::ValidationError(
+          Concat(name, " must be ", takes_auto ? "auto or " : "",
+                 "a whole number of at least ", least, ", got '", text, "'"));
+    }
+    target = count;
+  };
+  command.add_option_function<std::string>(name, store, help)
+      ->option_text(takes_auto ? "N|auto" : "N");
+}
+
+void AddPipelineFlags(CLI::App& command, Flags& flags) {
+  static const auto& paths =
+      *new std::map<std::string, Path>{{"auto", Path::kAuto},
+                                       {"staged", Path::kStaged},
+                                       {"resident", Path::kResident}};
+  command.add_option("FILE", flags.file, "The pipeline file")->required();
+  AddCount(command, "--replicas", 1, Auto::kAllowed, flags.replicas,
+           "Share each batch among so many replicas");
+  command
+      .add_option_function<std::string>(
+          "--devices",
+          [&flags](const std::string& list) {
+            flags.devices = absl::StrSplit(list, ',');
+          },
+          "auto, host, cuda, or GPUs such as cuda:0,cuda:1")
+      ->option_text("LIST");
+  AddCount(command, "--threads", 1, Auto::kAllowed, flags.threads,
+           "The threads that fill steps");
+  command
+      .add_option_function<std::string>(
+          "--path",
+          [&flags](const std::string& name) { flags.path = paths.at(name); },
+          "How bytes reach a device: auto, staged or resident")
+      ->check(CLI::IsMember(paths))
+      ->option_text("NAME");
+  AddCount(command, "--epochs", 0, Auto::kRefused, flags.epochs,
+           "Go through the data so many times (1)");
+  AddCount(command, "--steps", 0, Auto::kRefused, flags.steps,
+           "Stop after so many steps in all");
+}
+
+}  // namespace
+
+absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
+  Flags flags;
+  CLI::App app("Feeds mirrored replicas from a pipeline file.", "mirrorfeed");
+  app.set_version_flag("--version", "mirrorfeed " MIRRORFEED_VERSION);
+  app.footer(
+      "Exit status: 1 when data or a device fails, and 2 for a mistake in the "
+      "call or the file.");
+  app.option_defaults()->take_last();
+  app.require_subcommand(0, 1);
+
+  const auto add = [&](Command command, const char* name, const char* help) {
+    CLI::App& added = *app.add_subcommand(name, help);
+    added.callback([&flags, command] { flags.command = command; });
+    if (command != Command::kDevices) AddPipelineFlags(added, flags);
+    if (command != Command::kDump) {
+      added.add_flag("--json", flags.json, "Print one JSON object");
+    }
+  };
+  add(Command::kRun, "run",
+      "Feed every step to its devices, and print the rate");
+  add(Command::kDump, "dump",
+      "Print each step, from its devices, as a JSON line");
+  add(Command::kExplain, "explain", "Print the plan, and the reasons for it");
+  add(Command::kDevices, "devices", "List the devices, and what is built in");
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    return Flags{.text = text.str()};
+  } catch (const CLI::Error& error) {
+    return internal::InvalidArgument(error.what(), " (see mirrorfeed --help)");
+  }
+  if (app.get_subcommands().empty()) {
+    return internal::InvalidArgument("a command is needed\n\n", app.help());
+  }
+  return flags;
+}
+
+}  // namespace mirrorfeed::cli

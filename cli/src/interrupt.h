@@ -1,0 +1,31 @@
+#ifndef MIRRORFEED_CLI_SRC_INTERRUPT_H_
+#define MIRRORFEED_CLI_SRC_INTERRUPT_H_
+
+#include <atomic>
+#include <stop_token>
+#include <thread>
+
+namespace mirrorfeed::cli {
+
+// Turns Ctrl-C or SIGTERM into a request to stop. A second one ends the
+// process. Make it before any other thread, which then inherits its mask.
+class Interrupt {
+ public:
+  Interrupt();
+  ~Interrupt();
+
+  std::stop_token token() const { return source_.get_token(); }
+  // The signal's number, or 0.
+  int signal() const { return signal_; }
+
+ private:
+  void Watch(const std::stop_token& closing);
+
+  std::stop_source source_;
+  std::atomic<int> signal_ = 0;
+  std::jthread watcher_;
+};
+
+}  // namespace mirrorfeed::cli
+
+#endif  // MIRRORFEED_CLI_SRC_INTERRUPT_H_

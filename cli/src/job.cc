@@ -1,0 +1,65 @@
+#include "cli/src/job.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/src/arithmetic.h"
+
+namespace mirrorfeed::cli {
+
+using internal::kUnbounded;
+
+absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
+  MF_ASSIGN_OR_RETURN(PipelineFile file, LoadPipelineFile(flags.file));
+  if (flags.threads) file.strategy.threads = *flags.threads;
+  if (!flags.devices.empty()) file.strategy.devices = flags.devices;
+  if (flags.path) file.feed.path = *flags.path;
+  if (flags.replicas) {
+    file.strategy.replicas = *flags.replicas;
+  } else if (!file.has_strategy) {
+    file.strategy.replicas = 1;
+    file.feed.whole_elements = true;
+  }
+  return file;
+}
+
+absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {
+  MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
+                      MirroredStrategy::Create(file.strategy));
+  MF_ASSIGN_OR_RETURN(Feed feed, strategy.Distribute(file.data, file.feed));
+  return Job(std::move(strategy), std::move(feed), file, flags);
+}
+
+Job::Job(MirroredStrategy strategy, Feed feed, const PipelineFile& file,
+         const Flags& flags)
+    : strategy_(std::move(strategy)),
+      feed_(std::move(feed)),
+      epochs_(flags.epochs),
+      most_steps_(flags.steps.value_or(kUnbounded)) {
+  const int64_t per_epoch =
+      file.feed.steps_per_epoch.value_or(file.data.cardinality());
+  const int64_t total = std::min(
+      most_steps_, per_epoch < 0
+                       ? kUnbounded
+                       : internal::SaturatingMultiply(per_epoch, epochs_));
+  if (total != kUnbounded) total_steps_ = total;
+}
+
+absl::Status Job::ForEachStep(
+    const std::stop_token& stop,
+    absl::FunctionRef<absl::Status(const Step&)> visit) {
+  const std::stop_callback cancel(stop, [this] { feed_.Cancel(); });
+  for (int64_t steps = 0; steps < most_steps_ && feed_.epoch() < epochs_;) {
+    const Stopwatch wait;
+    const absl::StatusOr<std::optional<Step>> next = feed_.Next();
+    wait_seconds_ += wait.seconds();
+    if (stop.stop_requested()) break;
+    MF_RETURN_IF_ERROR(next.status());
+    if (!next->has_value()) continue;
+    MF_RETURN_IF_ERROR(visit(**next));
+    ++steps;
+  }
+  return strategy_.Synchronize();
+}
+
+}  // namespace mirrorfeed::cli

@@ -1,0 +1,52 @@
+// A pipeline file with the command line's settings, ready to run.
+
+#ifndef MIRRORFEED_CLI_SRC_JOB_H_
+#define MIRRORFEED_CLI_SRC_JOB_H_
+
+#include <cstdint>
+#include <optional>
+#include <stop_token>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "cli/src/flags.h"
+#include "cli/src/stopwatch.h"
+#include "mirrorfeed/mirrorfeed.h"
+
+namespace mirrorfeed::cli {
+
+absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags);
+
+class Job {
+ public:
+  static absl::StatusOr<Job> Start(const PipelineFile& file,
+                                   const Flags& flags);
+
+  const Plan& plan() const { return feed_.plan(); }
+  // Over all epochs, if that is known.
+  std::optional<int64_t> total_steps() const { return total_steps_; }
+  // Since the feed began to prepare steps, and the part spent waiting for one.
+  double seconds() const { return running_.seconds(); }
+  double wait_seconds() const { return wait_seconds_; }
+
+  // Visits the steps that the flags ask for, and then waits for the devices.
+  // Stopping early is no error.
+  absl::Status ForEachStep(const std::stop_token& stop,
+                           absl::FunctionRef<absl::Status(const Step&)> visit);
+
+ private:
+  Job(MirroredStrategy strategy, Feed feed, const PipelineFile& file,
+      const Flags& flags);
+
+  MirroredStrategy strategy_;
+  Feed feed_;
+  int64_t epochs_;
+  int64_t most_steps_;
+  std::optional<int64_t> total_steps_;
+  Stopwatch running_;
+  double wait_seconds_ = 0;
+};
+
+}  // namespace mirrorfeed::cli
+
+#endif  // MIRRORFEED_CLI_SRC_JOB_H_

@@ -1,0 +1,173 @@
+#include "cli/src/json.h"
+
+#include <cmath>
+#include <complex>
+#include <nlohmann/json.hpp>
+#include <string_view>
+
+#include "absl/strings/escaping.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// A field's name need not be UTF-8.
+std::string Print(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+template <typename T>
+void Append(T value, Json& data) {
+  data.push_back(value);
+}
+
+void Append(double value, Json& data) {
+  if (std::isfinite(value)) {
+    data.push_back(value);
+  } else {
+    data.push_back(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+  }
+}
+
+void Append(std::complex<double> value, Json& data) {
+  Append(value.real(), data);
+  Append(value.imag(), data);
+}
+
+void Append(std::string_view text, Json& data) {
+  data.push_back(absl::CEscape({text.data(), text.size()}));
+}
+
+// `Wide` holds every value of the tensor's dtype exactly.
+template <typename Wide>
+absl::StatusOr<Json> ValuesAs(Tensor tensor) {
+  if (tensor.dtype() != DTypeOf<Wide>()) {
+    MF_ASSIGN_OR_RETURN(tensor, tensor.Cast(DTypeOf<Wide>()));
+  }
+  Json data = Json::array();
+  for (const Wide& value : tensor.values<Wide>()) Append(value, data);
+  return data;
+}
+
+absl::StatusOr<Json> Values(const Tensor& tensor) {
+  switch (tensor.dtype()) {
+    case DType::kBool:
+      return ValuesAs<bool>(tensor);
+    case DType::kUInt64:
+      return ValuesAs<uint64_t>(tensor);
+    case DType::kFloat16:
+    case DType::kBFloat16:
+    case DType::kFloat32:
+    case DType::kFloat64:
+      return ValuesAs<double>(tensor);
+    case DType::kComplex64:
+    case DType::kComplex128:
+      return ValuesAs<std::complex<double>>(tensor);
+    case DType::kString:
+      return ValuesAs<std::string_view>(tensor);
+    default:
+      return ValuesAs<int64_t>(tensor);
+  }
+}
+
+Json TypeJson(DType dtype, const Shape& shape) {
+  return {{"dtype", DTypeName(dtype)},
+          {"shape", std::vector<int64_t>(shape.begin(), shape.end())}};
+}
+
+Json StagesJson(const std::vector<Plan::Stage>& stages) {
+  Json list = Json::array();
+  for (const Plan::Stage& stage : stages) {
+    Json element = Json::object();
+    for (const FieldSpec& field : stage.element) {
+      element[field.name] = TypeJson(field.dtype, field.shape);
+    }
+    list.push_back({{"name", stage.name},
+                    {"arguments", stage.arguments},
+                    {"cardinality", stage.cardinality},
+                    {"element", element}});
+  }
+  return list;
+}
+
+Json Names(const std::vector<Plan::Stage>& stages) {
+  Json names = Json::array();
+  for (const Plan::Stage& stage : stages) names.push_back(stage.name);
+  return names;
+}
+
+Json ReplicasJson(const Plan& plan) {
+  Json replicas = Json::array();
+  for (const Plan::Share& share : plan.replicas) {
+    replicas.push_back({{"device", share.device},
+                        {"rows", share.rows ? Json(*share.rows) : Json()}});
+  }
+  return replicas;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> StepJson(const Step& step,
+                                     const ElementSpec& fields,
+                                     Remainder remainder) {
+  Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
+  for (int index = 0; index < step.replica_count(); ++index) {
+    const Replica replica = step.replica(index);
+    Json element;
+    for (const FieldSpec& field : fields) {
+      MF_ASSIGN_OR_RETURN(const Tensor tensor, replica.Read(field.name));
+      element[field.name] = TypeJson(tensor.dtype(), tensor.shape());
+      MF_ASSIGN_OR_RETURN(element[field.name]["data"], Values(tensor));
+    }
+    line["replicas"].push_back(std::move(element));
+    if (remainder == Remainder::kPad)
+      line["valid_rows"].push_back(replica.rows());
+  }
+  return Print(line);
+}
+
+std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted) {
+  return Print({{"steps", totals.steps},
+                {"rows", totals.rows},
+                {"bytes", totals.bytes},
+                {"seconds", totals.seconds},
+                {"wait_seconds", totals.wait_seconds},
+                {"rows_per_second", totals.rows_per_second()},
+                {"bytes_per_second", totals.bytes_per_second()},
+                {"interrupted", interrupted},
+                {"threads", plan.threads},
+                {"replicas", ReplicasJson(plan)}});
+}
+
+std::string PlanJson(const Plan& plan) {
+  Json paths = Json::object();
+  for (const Plan::Route& route : plan.routes) {
+    paths[route.field] = {{"path", route.path}, {"reason", route.reason}};
+  }
+  return Print({{"original", Names(plan.original)},
+                {"optimized", Names(plan.optimized)},
+                {"rewrites", plan.rewrites},
+                {"stages", StagesJson(plan.optimized)},
+                {"replicas", ReplicasJson(plan)},
+                {"paths", paths},
+                {"threads", plan.threads},
+                {"slots", plan.slots},
+                {"steps_per_slot", plan.steps_per_slot},
+                {"host_bytes", plan.host_bytes},
+                {"pinned_bytes", plan.pinned_bytes},
+                {"device_bytes", plan.device_bytes}});
+}
+
+std::string DevicesJson(const std::vector<DeviceInfo>& devices) {
+  Json list = Json::array();
+  for (const DeviceInfo& device : devices) {
+    list.push_back({{"name", device.name},
+                    {"model", device.model},
+                    {"memory_bytes", device.memory_bytes}});
+  }
+  return Print({{"devices", list}, {"features", {{"cuda", BuiltWithCuda()}}}});
+}
+
+}  // namespace mirrorfeed::cli

@@ -1,0 +1,27 @@
+// The command's JSON output, each an object on one line. Programs depend on
+// it: keys may be added, but none may change.
+
+#ifndef MIRRORFEED_CLI_SRC_JSON_H_
+#define MIRRORFEED_CLI_SRC_JSON_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "cli/src/totals.h"
+#include "mirrorfeed/strategy.h"
+
+namespace mirrorfeed::cli {
+
+// Reads the step back from its devices.
+absl::StatusOr<std::string> StepJson(const Step& step,
+                                     const ElementSpec& fields,
+                                     Remainder remainder);
+
+std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted);
+std::string PlanJson(const Plan& plan);
+std::string DevicesJson(const std::vector<DeviceInfo>& devices);
+
+}  // namespace mirrorfeed::cli
+
+#endif  // MIRRORFEED_CLI_SRC_JSON_H_

@@ -1,0 +1,46 @@
+#include "cli/src/totals.h"
+
+#include <array>
+#include <string_view>
+
+#include "absl/strings/str_format.h"
+
+namespace mirrorfeed::cli {
+namespace {
+
+int64_t BytesOf(const TensorView& tensor) {
+  if (tensor.dtype() != DType::kString) return tensor.byte_size();
+  int64_t bytes = 0;
+  for (const std::string_view text : tensor.values<std::string_view>()) {
+    bytes += std::ssize(text);
+  }
+  return bytes;
+}
+
+std::string WithPrefix(double number) {
+  constexpr std::array kPrefixes = {"", "k", "M", "G", "T"};
+  size_t prefix = 0;
+  for (; number >= 1000 && prefix + 1 < kPrefixes.size(); ++prefix) {
+    number /= 1000;
+  }
+  return absl::StrFormat("%.1f%s", number, kPrefixes[prefix]);
+}
+
+}  // namespace
+
+void Totals::Count(const Step& step, const ElementSpec& fields) {
+  ++steps;
+  rows += step.rows();
+  for (int index = 0; index < step.replica_count(); ++index) {
+    const Replica padded = step.replica(index);
+    const Replica replica = padded.Slice(0, padded.rows());
+    for (const FieldSpec& field : fields) bytes += BytesOf(replica[field.name]);
+  }
+}
+
+std::string Totals::Rates() const {
+  return absl::StrFormat("%s rows/s, %.2f GB/s", WithPrefix(rows_per_second()),
+                         bytes_per_second() / 1e9);
+}
+
+}  // namespace mirrorfeed::cli
