@@ -1,0 +1,17 @@
+# The C++ contestants. bench/run starts one process for each.
+mirrorfeed_program(mirrorfeed_bench
+  SOURCES
+    src/feed_contestant.cc
+    src/hand_loop.cc
+    src/main.cc
+    src/options.cc
+    src/referee.cc
+    src/workload.cc
+  LIBRARIES mirrorfeed::mirrorfeed Threads::Threads)
+target_compile_definitions(mirrorfeed_bench PRIVATE
+  MIRRORFEED_BUILD="${PROJECT_VERSION}, $<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+
+if(MIRRORFEED_HAS_CUDA)
+  target_sources(mirrorfeed_bench PRIVATE src/gpu.cu)
+  target_link_libraries(mirrorfeed_bench PRIVATE CUDA::cudart_static)
+endif()

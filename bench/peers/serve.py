@@ -1,0 +1,51 @@
+"""tf.data or PyTorch as a child of bench/run. bench/child.py has the protocol."""
+
+import importlib
+import importlib.util
+import json
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+# For each contestant: the package that it needs, and our module and class.
+PEERS = {
+    "tf.data": ("tensorflow", "tf_data", "TfData"),
+    "pytorch": ("torch", "torch_indexing", "PyTorch"),
+}
+
+
+def serve(arguments: dict[str, str]) -> Iterator[dict[str, Any]]:
+    package, module, name = PEERS[arguments["contestant"]]
+    for needed in (package, "numpy"):
+        if importlib.util.find_spec(needed) is None:
+            yield {"missing": f"{sys.executable} has no {needed}"}
+            return
+    peer = getattr(importlib.import_module(module), name)(arguments)
+    yield {"source_bytes": peer.source_bytes}
+
+    for line in sys.stdin:
+        command, seconds = line.split()
+        if command == "start":
+            yield {"first_step_seconds": peer.first_step()}
+        elif command == "warm-up":
+            peer.warm_up(float(seconds))
+            yield {"settings": peer.settings}
+        elif command == "round":
+            yield peer.round(float(seconds))
+        else:
+            yield peer.check()
+
+
+def main() -> None:
+    # Whatever a peer prints must not be taken for a reply.
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    workload, *words = sys.argv[1:]
+    arguments = {"workload": workload} | dict(word.split("=", 1) for word in words)
+    for reply in serve(arguments):
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+if __name__ == "__main__":
+    main()

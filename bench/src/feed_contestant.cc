@@ -1,0 +1,167 @@
+#include "bench/src/feed_contestant.h"
+
+#include <chrono>
+#include <optional>
+#include <sstream>
+#include <stdexcept>
+#include <string>
+
+#include "bench/src/gpu.h"
+#include "mirrorfeed/strategy.h"
+
+namespace mirrorfeed::bench {
+namespace {
+
+constexpr int64_t kSeed = 7;
+
+void ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+}
+
+Function AddOne(const std::string& stage) {
+  if (stage == "built-in") return fn::Add(int64_t{1});
+  if (stage == "value-lambda") {
+    return Function::OnValue<int64_t>([](int64_t x) { return x + 1; },
+                                      {.pure = true});
+  }
+  if (stage != "row-lambda" && stage != "ordered-row-lambda") {
+    throw std::invalid_argument("unknown function " + stage);
+  }
+  return Function::OnElement(
+      [](const ElementView& in, const ElementWriter& out) {
+        *out["value"].data<int64_t>() = *in["value"].data<int64_t>() + 1;
+        return absl::OkStatus();
+      },
+      {.pure = stage == "row-lambda"});
+}
+
+Dataset FullShuffle(const Dataset& data, const std::string& stage) {
+  if (stage == "global_shuffle") return data.GlobalShuffle({.seed = kSeed});
+  if (stage != "shuffle") {
+    throw std::invalid_argument("unknown shuffle " + stage);
+  }
+  return data.Shuffle(data.cardinality(), {.seed = kSeed});
+}
+
+Dataset Pipeline(const Workload& workload, const std::string& stage) {
+  if (workload.kind == Workload::Kind::kCheapMap) {
+    return Range(workload.rows).Map(AddOne(stage)).Batch(workload.batch);
+  }
+  if (workload.kind == Workload::Kind::kSmallImages) {
+    const Dataset images = FromTensorSlices(
+        {{"value", *workload.values}, {"label", *workload.labels}});
+    return FullShuffle(images, stage)
+        .Map(fn::Normalize({kPixelMean}, {kPixelDeviation}), {.field = "value"})
+        .Batch(workload.batch);
+  }
+  const Dataset slices = FromTensorSlices({{"value", *workload.values}});
+  return workload.kind == Workload::Kind::kSlicesBatched
+             ? FullShuffle(slices.Batch(workload.batch), stage)
+             : FullShuffle(slices, stage).Batch(workload.batch);
+}
+
+Path ParsePath(const std::string& path) {
+  if (path == "host") return Path::kAuto;
+  if (path == "staged") return Path::kStaged;
+  if (path == "resident") return Path::kResident;
+  throw std::invalid_argument("unknown path " + path);
+}
+
+class FeedContestant final : public Contestant {
+ public:
+  FeedContestant(const Workload& workload, const Options& options)
+      : workload_(workload),
+        pause_(options.pause_microseconds),
+        strategy_(MirroredStrategy::Create({.replicas = options.replicas,
+                                            .devices = {options.device},
+                                            .threads = options.threads})
+                      .value()),
+        feed_(strategy_
+                  .Distribute(Pipeline(workload, options.stage),
+                              {.path = ParsePath(options.path)})
+                  .value()) {
+    if constexpr (kHasCuda) {
+      if (options.uses_gpu() && options.kernel_iterations > 0) {
+        train_ = MakeTrainingKernel(options.kernel_iterations);
+      }
+    }
+  }
+
+  int64_t Next() override {
+    step_.reset();
+    step_ = feed_.Next().value();
+    if (!step_) step_ = feed_.Next().value();  // An epoch has ended.
+    return step_.value().rows();
+  }
+
+  void Consume() override {
+    if (train_) {
+      ThrowIfError(strategy_.Run(*step_, [this](Replica& replica) {
+        const TensorView values = replica["value"];
+        train_(values.bytes(), values.byte_size(), replica.stream());
+      }));
+    } else if (pause_.count() > 0) {
+      // A trainer is busy between steps; sleeping would cool its core.
+      const Clock::time_point end = Clock::now() + pause_;
+      while (Clock::now() < end) continue;
+    }
+  }
+
+  void Inspect(const RowsVisitor& visit) override {
+    for (int index = 0; index < step_->replica_count(); ++index) {
+      const Replica replica = step_->replica(index);
+      const Tensor values = replica.Read("value").value();
+      if (values.byte_size() != replica.rows() * workload_.row_bytes()) {
+        throw std::runtime_error("a replica's tensor has the wrong size");
+      }
+      std::optional<Tensor> labels;
+      if (workload_.labels) labels = replica.Read("label").value();
+      visit(
+          {replica.rows(), values.bytes(), labels ? labels->bytes() : nullptr});
+    }
+  }
+
+  void Synchronize() override { ThrowIfError(strategy_.Synchronize()); }
+
+  int64_t steps_per_epoch() const override {
+    return workload_.steps_per_epoch();
+  }
+  int64_t steps_ahead() const override {
+    return feed_.plan().slots * feed_.plan().steps_per_slot;
+  }
+
+  std::string settings() const override {
+    const Plan& plan = feed_.plan();
+    std::ostringstream text;
+    for (const Plan::Stage& stage : plan.optimized) {
+      text << stage.name << (&stage == &plan.optimized.back() ? "; " : " > ");
+    }
+    for (const Plan::Route& route : plan.routes) {
+      text << route.field << " " << route.path << "; ";
+    }
+    text << plan.replicas.size() << " x " << plan.replicas[0].device << ", "
+         << plan.threads << " threads, " << plan.slots << " slots of "
+         << plan.steps_per_slot << " steps";
+    if (plan.device_bytes > 0) {
+      text << ", " << (plan.device_bytes >> 20) << " MiB on the device";
+    }
+    return text.str();
+  }
+
+ private:
+  const Workload& workload_;
+  std::chrono::microseconds pause_;
+  TrainingKernel train_;
+  MirroredStrategy strategy_;
+  Feed feed_;
+  std::optional<Step> step_;
+};
+
+}  // namespace
+
+std::unique_ptr<Contestant> MakeFeedContestant(const Workload& workload,
+                                               const Options& options) {
+  return std::make_unique<FeedContestant>(workload, options);
+}
+
+}  // namespace mirrorfeed::bench

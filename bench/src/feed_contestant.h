@@ -1,0 +1,20 @@
+// mirrorfeed as a contestant, used as a trainer would use it.
+
+#ifndef MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_
+#define MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_
+
+#include <memory>
+
+#include "bench/src/contestant.h"
+#include "bench/src/options.h"
+#include "bench/src/workload.h"
+
+namespace mirrorfeed::bench {
+
+// Whatever `options` does not name keeps the library's default.
+std::unique_ptr<Contestant> MakeFeedContestant(const Workload& workload,
+                                               const Options& options);
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_

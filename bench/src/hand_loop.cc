@@ -1,0 +1,375 @@
+#include "bench/src/hand_loop.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <bit>
+#include <cstring>
+#include <numeric>
+#include <random>
+#include <sstream>
+#include <stdexcept>
+#include <thread>
+#include <vector>
+
+#ifdef __x86_64__
+#include <emmintrin.h>
+#endif
+
+// The binary travels between machines, so it picks its instructions at start.
+// ThreadSanitizer is not ready by then.
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+#define MF_BENCH_WIDEST \
+  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#else
+#define MF_BENCH_WIDEST
+#endif
+
+namespace mirrorfeed::bench {
+namespace {
+
+constexpr int64_t kLine = 64;
+constexpr int64_t kTaskBytes = 256 << 10;
+
+enum class Stores : uint8_t { kMemcpy, kVector, kStreaming };
+constexpr std::array kStoreNames = {"memcpy", "vector stores",
+                                    "streaming stores"};
+
+struct Variant {
+  Stores stores;
+  int64_t ring_mebibytes;
+  int64_t prefetch_bytes;
+  // Some cores keep more misses in flight for the second level than the first.
+  int prefetch_level;
+};
+constexpr std::array<Variant, kHandLoopVariants> kVariants = {
+    {{Stores::kMemcpy, 2, 12288, 2},
+     {Stores::kMemcpy, 16, 4096, 1},
+     {Stores::kVector, 1, 4096, 1},
+     {Stores::kVector, 1, 6144, 2},
+     {Stores::kVector, 2, 12288, 2},
+     {Stores::kVector, 2, 19200, 2},
+     {Stores::kVector, 16, 12288, 2},
+     {Stores::kStreaming, 16, 4096, 1},
+     {Stores::kStreaming, 16, 12288, 2},
+     {Stores::kStreaming, 64, 12288, 2}}};
+
+// Copies whole lines. Streaming ones go around the cache.
+[[gnu::always_inline]] inline void CopyLines(const std::byte* in, int64_t size,
+                                             Stores stores, std::byte* out) {
+  if (stores == Stores::kMemcpy) {
+    std::memcpy(out, in, size);
+    return;
+  }
+#ifdef __x86_64__
+  if (stores == Stores::kStreaming) {
+    for (int64_t at = 0; at < size; at += 16) {
+      _mm_stream_si128(
+          reinterpret_cast<__m128i*>(out + at),
+          _mm_load_si128(reinterpret_cast<const __m128i*>(in + at)));
+    }
+    return;
+  }
+#endif
+  using Half = uint64_t __attribute__((vector_size(kLine / 2), may_alias));
+  for (int64_t at = 0; at < size; at += sizeof(Half)) {
+    *reinterpret_cast<Half*>(out + at) =
+        *reinterpret_cast<const Half*>(in + at);
+  }
+}
+
+[[gnu::always_inline]] inline void Prefetch(const std::byte* in, int64_t size,
+                                            const Variant& variant) {
+  for (int64_t at = 0; at < size; at += kLine) {
+    if (variant.prefetch_level == 1) {
+      __builtin_prefetch(in + at, /*rw=*/0, /*locality=*/3);
+    } else {
+      __builtin_prefetch(in + at, /*rw=*/0, /*locality=*/2);
+    }
+  }
+}
+
+// `order` may be read past its end, by the prefetch distance.
+MF_BENCH_WIDEST void GatherSlices(const std::byte* source,
+                                  const uint32_t* order, int64_t count,
+                                  Variant variant, std::byte* out) {
+  const int64_t ahead = variant.prefetch_bytes / kSliceBytes;
+  for (int64_t i = 0; i < count; ++i) {
+    Prefetch(source + order[i + ahead] * kSliceBytes, kSliceBytes, variant);
+    CopyLines(source + order[i] * kSliceBytes, kSliceBytes, variant.stores,
+              out + i * kSliceBytes);
+  }
+}
+
+MF_BENCH_WIDEST void CopySlices(const std::byte* in, int64_t count,
+                                Variant variant, std::byte* out) {
+  if (variant.stores == Stores::kMemcpy) {
+    std::memcpy(out, in, count * kSliceBytes);
+    return;
+  }
+  const int64_t ahead = variant.prefetch_bytes / kSliceBytes;
+  for (int64_t i = 0; i < count; ++i) {
+    Prefetch(in + std::min(i + ahead, count - 1) * kSliceBytes, kSliceBytes,
+             variant);
+    CopyLines(in + i * kSliceBytes, kSliceBytes, variant.stores,
+              out + i * kSliceBytes);
+  }
+}
+
+MF_BENCH_WIDEST void GatherImages(const std::byte* source,
+                                  const uint32_t* order, int64_t count,
+                                  Variant variant, std::byte* out) {
+  constexpr int64_t kRowBytes = kPixels * sizeof(float);
+  const int64_t ahead = variant.prefetch_bytes / kPixels;
+  const bool streams = variant.stores == Stores::kStreaming;
+  alignas(kLine) std::array<std::byte, kRowBytes> scratch;
+  for (int64_t i = 0; i < count; ++i, out += kRowBytes) {
+    Prefetch(source + order[i + ahead] * kPixels, kPixels, variant);
+    const auto* __restrict pixels =
+        reinterpret_cast<const uint8_t*>(source + order[i] * kPixels);
+    auto* __restrict row =
+        reinterpret_cast<float*>(streams ? scratch.data() : out);
+    for (int64_t p = 0; p < kPixels; ++p) {
+      row[p] = (pixels[p] - kPixelMean) * (1 / kPixelDeviation);
+    }
+    if (streams) CopyLines(scratch.data(), kRowBytes, Stores::kStreaming, out);
+  }
+}
+
+MF_BENCH_WIDEST void CountFrom(int64_t first, int64_t count, std::byte* out) {
+  auto* const values = reinterpret_cast<int64_t*>(out);
+  for (int64_t i = 0; i < count; ++i) values[i] = first + i;
+}
+
+// Padded with zeros, so that a prefetch needs no test for the end.
+std::vector<uint32_t> Permutation(int64_t count) {
+  constexpr int64_t kPadding =
+      std::ranges::max(kVariants, {}, &Variant::prefetch_bytes).prefetch_bytes /
+      kSliceBytes;
+  std::vector<uint32_t> order(count + kPadding);
+  std::iota(order.begin(), order.begin() + count, 0);
+  std::shuffle(order.begin(), order.begin() + count, std::mt19937_64(count));
+  return order;
+}
+
+Tensor HugePages(int64_t bytes) {
+  constexpr int64_t kHugePage = 2 << 20;
+  return Tensor::Create(DType::kUInt8, {std::max(bytes, kHugePage)},
+                        [](const MutableTensorView& pages) {
+                          std::memset(pages.bytes(), 0, pages.byte_size());
+                          return absl::OkStatus();
+                        })
+      .value();
+}
+
+// Yields only now and then, since a system call can cost as much as a task.
+void Spin() {
+  constexpr uint32_t kSpinsPerYield = 1024;
+  thread_local uint32_t spins = 0;
+  if (++spins % kSpinsPerYield == 0) std::this_thread::yield();
+#ifdef __x86_64__
+  _mm_pause();
+#endif
+}
+
+// The endless run of rows is cut into tasks, which threads claim in order and
+// write into a ring. The consumer is one of the threads: it takes tasks while
+// its step is not ready. Nobody sleeps or locks during a turn.
+class HandLoop final : public Contestant {
+ public:
+  HandLoop(const Workload& workload, int threads, int variant)
+      : workload_(workload),
+        variant_index_(variant),
+        variant_(kVariants.at(variant)),
+        task_rows_(std::bit_floor<uint64_t>(kTaskBytes / workload.row_bytes())),
+        ring_rows_(RingRows(threads)),
+        epoch_rows_(CeilDivide(workload.rows, unit_rows()) * unit_rows()),
+        ring_(HugePages(ring_rows_ * workload.row_bytes())),
+        labels_(workload.labels ? ring_rows_ : 0),
+        finished_(ring_rows_ / task_rows_) {
+    if (!std::has_single_bit<uint64_t>(workload.batch) ||
+        (workload.kind == Workload::Kind::kSlicesBatched &&
+         workload.batch < task_rows_)) {
+      throw std::invalid_argument("the hand loop cannot take that batch size");
+    }
+    if (workload.kind == Workload::Kind::kSlicesBatched) {
+      order_ = Permutation(workload.steps_per_epoch());
+    } else if (workload.values) {
+      order_ = Permutation(workload.rows);
+    }
+    for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { Work(); });
+  }
+
+  ~HandLoop() override {
+    SetMode(Mode::kStopped);
+    for (std::thread& worker : workers_) worker.join();
+  }
+
+  int64_t Next() override {
+    if (row_in_epoch_ >= workload_.rows) {
+      next_row_ += epoch_rows_ - row_in_epoch_;
+      row_in_epoch_ = 0;
+    }
+    step_row_ = next_row_;
+    step_rows_ = std::min(workload_.batch, workload_.rows - row_in_epoch_);
+    next_row_ += workload_.batch;
+    row_in_epoch_ += workload_.batch;
+    if (awaited_tasks_ * task_rows_ >= next_row_) return step_rows_;
+
+    task_limit_.store((step_row_ + ring_rows_) / task_rows_,
+                      std::memory_order_release);
+    for (; awaited_tasks_ * task_rows_ < next_row_; ++awaited_tasks_) {
+      const std::atomic<int64_t>& finished =
+          finished_[awaited_tasks_ % finished_.size()].task;
+      while (finished.load(std::memory_order_acquire) != awaited_tasks_) {
+        RunTaskOrSpin();
+      }
+    }
+    return step_rows_;
+  }
+
+  void Inspect(const RowsVisitor& visit) override {
+    const int64_t at = step_row_ % ring_rows_;
+    visit({step_rows_, ring_.bytes() + at * workload_.row_bytes(),
+           labels_.empty() ? nullptr : labels_.data() + at});
+  }
+
+  void SetOnTurn(bool on_turn) override {
+    SetMode(on_turn ? Mode::kRunning : Mode::kAsleep);
+  }
+
+  int64_t steps_per_epoch() const override {
+    return workload_.steps_per_epoch();
+  }
+  int64_t steps_ahead() const override { return ring_rows_ / workload_.batch; }
+
+  std::string settings() const override {
+    std::ostringstream text;
+    text << "variant " << variant_index_ << ": " << workers_.size() + 1
+         << " threads, a ring of " << steps_ahead() << " steps";
+    if (workload_.values) {
+      // Normalising leaves nothing for memcpy to do.
+      const bool computes =
+          workload_.labels && variant_.stores == Stores::kMemcpy;
+      text << ", "
+           << kStoreNames[static_cast<int>(computes ? Stores::kVector
+                                                    : variant_.stores)];
+      if (workload_.kind != Workload::Kind::kSlicesBatched ||
+          variant_.stores != Stores::kMemcpy) {
+        text << ", prefetch " << variant_.prefetch_bytes
+             << " bytes ahead into L" << variant_.prefetch_level;
+      }
+    }
+    return text.str();
+  }
+
+ private:
+  enum class Mode : uint8_t { kAsleep, kRunning, kStopped };
+  struct alignas(kLine) Finished {
+    std::atomic<int64_t> task = -1;
+  };
+
+  // A whole number both of steps and of tasks, as each is a power of two.
+  int64_t unit_rows() const { return std::max(workload_.batch, task_rows_); }
+
+  // At least the step that is held, and two tasks for each thread beyond it.
+  int64_t RingRows(int threads) const {
+    const int64_t wanted =
+        (variant_.ring_mebibytes << 20) / workload_.row_bytes();
+    const int64_t least = unit_rows() + 2 * threads * task_rows_;
+    return CeilDivide(std::max(wanted, least), unit_rows()) * unit_rows();
+  }
+
+  void SetMode(Mode mode) {
+    mode_ = mode;
+    mode_.notify_all();
+  }
+
+  void Work() {
+    for (Mode mode = mode_; mode != Mode::kStopped; mode = mode_) {
+      if (mode == Mode::kRunning) {
+        RunTaskOrSpin();
+      } else {
+        mode_.wait(mode);
+      }
+    }
+  }
+
+  void RunTaskOrSpin() {
+    int64_t task = next_task_.load(std::memory_order_relaxed);
+    if (task >= task_limit_.load(std::memory_order_acquire)) {
+      Spin();
+    } else if (next_task_.compare_exchange_weak(task, task + 1)) {
+      Fill(task * task_rows_ % epoch_rows_, task * task_rows_ % ring_rows_);
+#ifdef __x86_64__
+      _mm_sfence();  // A release does not order streaming stores.
+#endif
+      finished_[task % finished_.size()].task.store(task,
+                                                    std::memory_order_release);
+    }
+  }
+
+  // Writes a task's rows, from `first` in the epoch, to row `at` of the ring.
+  void Fill(int64_t first, int64_t at) {
+    const int64_t count = std::min(task_rows_, workload_.rows - first);
+    if (count <= 0) return;
+    // The ring is a Tensor only for the sake of its huge pages.
+    std::byte* const out =
+        const_cast<std::byte*>(ring_.bytes()) + at * workload_.row_bytes();
+    switch (workload_.kind) {
+      case Workload::Kind::kCheapMap:
+        CountFrom(first + 1, count, out);
+        break;
+      case Workload::Kind::kSlices:
+        GatherSlices(workload_.values->bytes(), &order_[first], count, variant_,
+                     out);
+        break;
+      case Workload::Kind::kSlicesBatched: {
+        const int64_t batch = workload_.batch;
+        const int64_t row = order_[first / batch] * batch + first % batch;
+        CopySlices(workload_.values->bytes() + row * kSliceBytes, count,
+                   variant_, out);
+        break;
+      }
+      case Workload::Kind::kSmallImages:
+        GatherImages(workload_.values->bytes(), &order_[first], count, variant_,
+                     out);
+        for (int64_t i = 0; i < count; ++i) {
+          labels_[at + i] = workload_.labels->bytes()[order_[first + i]];
+        }
+        break;
+    }
+  }
+
+  const Workload& workload_;
+  const int variant_index_;
+  const Variant variant_;
+  const int64_t task_rows_;
+  const int64_t ring_rows_;
+  const int64_t epoch_rows_;  // Padded, so that an epoch starts a unit.
+  const Tensor ring_;
+  std::vector<std::byte> labels_;
+  std::vector<Finished> finished_;
+  std::vector<uint32_t> order_;
+  std::vector<std::thread> workers_;
+  std::atomic<Mode> mode_ = Mode::kAsleep;
+
+  alignas(kLine) std::atomic<int64_t> next_task_ = 0;
+  alignas(kLine) std::atomic<int64_t> task_limit_ = 0;
+
+  // The consumer's own.
+  alignas(kLine) int64_t awaited_tasks_ = 0;
+  int64_t next_row_ = 0;
+  int64_t row_in_epoch_ = 0;
+  int64_t step_row_ = 0;
+  int64_t step_rows_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Contestant> MakeHandLoop(const Workload& workload, int threads,
+                                         int variant) {
+  return std::make_unique<HandLoop>(workload, threads, variant);
+}
+
+}  // namespace mirrorfeed::bench

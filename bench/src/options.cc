@@ -1,0 +1,93 @@
+#include "bench/src/options.h"
+
+#include <charconv>
+#include <stdexcept>
+#include <system_error>
+#include <utility>
+
+#include "mirrorfeed/strategy.h"
+
+namespace mirrorfeed::bench {
+namespace {
+
+template <typename Number>
+Number ParseNumber(const std::string& key, const std::string& text) {
+  Number number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end || !(number >= 0)) {
+    throw std::invalid_argument(key + " cannot be '" + text + "'");
+  }
+  return number;
+}
+
+void Set(const std::string& key, const std::string& value, Options& options) {
+  for (const auto& [name, text] : {std::pair{"contestant", &options.contestant},
+                                   {"stage", &options.stage},
+                                   {"path", &options.path},
+                                   {"device", &options.device}}) {
+    if (key != name) continue;
+    *text = value;
+    return;
+  }
+  for (const auto& [name, count] :
+       {std::pair{"rows", &options.rows},
+        {"batch", &options.batch},
+        {"threads", &options.threads},
+        {"replicas", &options.replicas},
+        {"variant", &options.variant},
+        {"pause_microseconds", &options.pause_microseconds},
+        {"kernel_iterations", &options.kernel_iterations},
+        {"check", &options.check},
+        {"serve", &options.serve}}) {
+    if (key != name) continue;
+    *count = ParseNumber<int64_t>(key, value);
+    return;
+  }
+  if (key != "seconds") {
+    throw std::invalid_argument("unknown key '" + key + "'; see --help");
+  }
+  options.seconds = ParseNumber<double>(key, value);
+}
+
+// The sizes are those of bench/rows.py.
+Options DefaultsFor(const std::string& name) {
+  if (name == "slices" || name == "slices-batched") {
+    return {
+        .workload = name, .stage = "shuffle", .rows = 2'560'000, .batch = 4096};
+  }
+  if (name == "cheap-map") {
+    return {.workload = name,
+            .stage = "built-in",
+            .rows = 4'096'000,
+            .batch = 1024};
+  }
+  if (name == "small-images") {
+    return {.workload = name, .stage = "shuffle", .rows = 60'000, .batch = 256};
+  }
+  throw std::invalid_argument("unknown workload '" + name + "'; see --help");
+}
+
+}  // namespace
+
+Options Options::Parse(std::span<char* const> words) {
+  Options options = DefaultsFor(words.front());
+  for (const std::string word : words.subspan(1)) {
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos) {
+      throw std::invalid_argument("expected KEY=VALUE, got '" + word + "'");
+    }
+    Set(word.substr(0, equals), word.substr(equals + 1), options);
+  }
+  if (options.device.empty()) {
+    options.device = options.path == "host" ? "host" : "cuda:0";
+  }
+  if (options.threads == 0) options.threads = DefaultThreads();
+  return options;
+}
+
+int DefaultThreads() {
+  return MirroredStrategy::Create({.devices = {"host"}}).value().threads();
+}
+
+}  // namespace mirrorfeed::bench

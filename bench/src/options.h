@@ -1,0 +1,67 @@
+// The program's command line: words of the form key=value.
+
+#ifndef MIRRORFEED_BENCH_SRC_OPTIONS_H_
+#define MIRRORFEED_BENCH_SRC_OPTIONS_H_
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace mirrorfeed::bench {
+
+inline constexpr std::string_view kUsage =
+    R"(usage: mirrorfeed_bench WORKLOAD [KEY=VALUE ...]
+
+Runs one contestant alone, as for a profiler. bench/run compares them.
+
+WORKLOAD is slices, slices-batched, cheap-map or small-images.
+
+  contestant=   mirrorfeed (the default), hand-loop or memcpy; on a GPU also
+                copy or constant
+  seconds=      how long to run; by default 3
+  check=        1 to compare an epoch with the source afterwards
+  rows= batch=  by default the workload's
+  threads=      by default the CPUs that the process may use
+  variant=      of hand-loop or memcpy, from 0; by default the fastest
+
+For mirrorfeed:
+  stage=        shuffle (the default) or global_shuffle; for cheap-map, built-in
+                (the default), value-lambda, row-lambda or ordered-row-lambda
+  path=         host (the default), staged or resident
+  device=       by default cuda:0, unless the path is host
+  replicas=     by default 1
+  pause_microseconds=  the trainer's time on the host after each step
+  kernel_iterations=   the size of the trainer's kernel for each step
+)";
+
+struct Options {
+  // Fills in the defaults, and throws at a word that it does not understand.
+  static Options Parse(std::span<char* const> words);
+
+  bool uses_gpu() const { return device != "host"; }
+
+  std::string workload;
+  std::string contestant = "mirrorfeed";
+  std::string stage;
+  std::string path = "host";
+  std::string device;
+  int64_t rows = 0;
+  int64_t batch = 0;
+  int64_t threads = 0;
+  int64_t replicas = 1;
+  int64_t variant = -1;
+  int64_t pause_microseconds = 0;
+  int64_t kernel_iterations = 0;
+
+  double seconds = 3;
+  int64_t check = 0;
+  // Takes commands from bench/run.
+  int64_t serve = 0;
+};
+
+int DefaultThreads();
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_OPTIONS_H_

@@ -1,0 +1,164 @@
+#include "bench/src/referee.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+#include <vector>
+
+#include "bench/src/feed_contestant.h"
+#include "bench/src/gpu.h"
+#include "bench/src/hand_loop.h"
+
+namespace mirrorfeed::bench {
+namespace {
+
+// Reading the clock twice costs a good part of a small step, so only a sample
+// is timed. A prime stride does not fall in with a ring's period.
+constexpr int kWaitStride = 7;
+constexpr size_t kMostWaits = 1 << 20;
+
+double Quantile(std::vector<float>& values, double share) {
+  const auto nth = values.begin() + static_cast<int64_t>(share * values.size());
+  std::ranges::nth_element(values, nth);
+  return *nth;
+}
+
+}  // namespace
+
+Referee::Referee(Options options)
+    : options_(std::move(options)),
+      workload_(
+          Workload::Make(options_.workload, options_.rows, options_.batch)) {
+  if constexpr (kHasCuda) {
+    if (options_.uses_gpu()) StartCuda();
+  }
+}
+
+double Referee::Start() {
+  const Clock::time_point start = Clock::now();
+  Build(std::max<int64_t>(options_.variant, 0));
+  contestant_->SetOnTurn(true);
+  Next();
+  contestant_->Synchronize();
+  const double seconds = SecondsSince(start);
+  contestant_->SetOnTurn(false);
+  return seconds;
+}
+
+void Referee::WarmUp(double seconds) {
+  if (options_.variant < 0 && VariantCount() > 1) {
+    // Noise only slows, so a variant is judged by the better of two tries.
+    std::vector<double> rates(VariantCount());
+    for (int attempt = 0; attempt < 2 * VariantCount(); ++attempt) {
+      const int variant = attempt % VariantCount();
+      Build(variant);
+      rates[variant] = std::max(rates[variant], Time(seconds / 5).rate());
+    }
+    Build(std::ranges::max_element(rates) - rates.begin());
+  }
+  Time(seconds);
+}
+
+Round Referee::Time(double seconds) {
+  std::vector<float> waits;
+  waits.reserve(kMostWaits);
+  const bool trainer_works =
+      options_.pause_microseconds > 0 || options_.kernel_iterations > 0;
+  const int stride = trainer_works ? 1 : kWaitStride;
+
+  // What was prepared during the others' turns does not count.
+  Contestant& contestant = *contestant_;
+  contestant.SetOnTurn(true);
+  for (int64_t step = 0; step < contestant.steps_ahead(); ++step) {
+    Next();
+    contestant.Consume();
+  }
+  contestant.Synchronize();
+
+  // Wherever it starts, an epoch's count of steps has all an epoch's costs. A
+  // trainer that sets the pace hides those, and would make an epoch long.
+  const int64_t lap_steps = trainer_works ? 1 : contestant.steps_per_epoch();
+  Round round;
+  int until_sample = 1;
+  const Clock::time_point start = Clock::now();
+  do {
+    for (int64_t step = 0; step < lap_steps; ++step) {
+      if (--until_sample == 0) {
+        until_sample = stride;
+        const Clock::time_point asked = Clock::now();
+        round.rows += Next();
+        const double wait = SecondsSince(asked);
+        if (waits.size() < kMostWaits) waits.push_back(wait);
+      } else {
+        round.rows += Next();
+      }
+      contestant.Consume();
+    }
+  } while (SecondsSince(start) < seconds);
+  contestant.Synchronize();
+  round.seconds = SecondsSince(start);
+  contestant.SetOnTurn(false);
+
+  round.median_wait_seconds = Quantile(waits, 0.5);
+  round.p99_wait_seconds = Quantile(waits, 0.99);
+  return round;
+}
+
+Audit Referee::Check() {
+  Audit audit(workload_);
+  const int64_t epoch_steps = contestant_->steps_per_epoch();
+  contestant_->SetOnTurn(true);
+  while (steps_ % epoch_steps != 0) Next();
+  for (int64_t step = 0; step < epoch_steps; ++step) {
+    Next();
+    contestant_->Inspect([&audit](const Rows& rows) { audit.Add(rows); });
+  }
+  contestant_->SetOnTurn(false);
+  return audit;
+}
+
+int Referee::VariantCount() const {
+  if (options_.contestant == "hand-loop") return kHandLoopVariants;
+  return options_.contestant == "memcpy" ? kMemcpyVariants : 1;
+}
+
+void Referee::Build(int variant) {
+  if (variant >= VariantCount()) {
+    throw std::invalid_argument("the last variant is " +
+                                std::to_string(VariantCount() - 1));
+  }
+  contestant_ = nullptr;  // First, so that two never count towards the peak.
+  contestant_ = MakeContestant(variant);
+  steps_ = 0;
+}
+
+std::unique_ptr<Contestant> Referee::MakeContestant(int variant) const {
+  const std::string& kind = options_.contestant;
+  if (kind == "mirrorfeed") return MakeFeedContestant(workload_, options_);
+  if (kind == "hand-loop" || kind == "memcpy") {
+    return MakeHandLoop(workload_, options_.threads, variant);
+  }
+  if constexpr (kHasCuda) {
+    if (options_.uses_gpu() && workload_.row_bytes() == kSliceBytes) {
+      const HostArray array = {workload_.values->bytes(), workload_.rows,
+                               kSliceBytes};
+      if (kind == "constant") {
+        return MakeConstantBatch(array, options_.kernel_iterations);
+      }
+      if (kind == "copy") {
+        return MakeCopy(array, workload_.batch,
+                        options_.path == "resident" ? CopyFrom::kDevice
+                                                    : CopyFrom::kPinnedMemory);
+      }
+    }
+  }
+  throw std::invalid_argument("no contestant '" + kind +
+                              "' for this workload, path and build");
+}
+
+int64_t Referee::Next() {
+  ++steps_;
+  return contestant_->Next();
+}
+
+}  // namespace mirrorfeed::bench

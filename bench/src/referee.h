@@ -1,0 +1,57 @@
+// Builds one contestant, times it, and checks what it delivers.
+
+#ifndef MIRRORFEED_BENCH_SRC_REFEREE_H_
+#define MIRRORFEED_BENCH_SRC_REFEREE_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "bench/src/contestant.h"
+#include "bench/src/options.h"
+#include "bench/src/workload.h"
+
+namespace mirrorfeed::bench {
+
+struct Round {
+  double rate() const { return rows / seconds; }
+
+  int64_t rows = 0;
+  double seconds = 0;
+  double median_wait_seconds = 0;
+  double p99_wait_seconds = 0;
+};
+
+class Referee {
+ public:
+  // Makes the source.
+  explicit Referee(Options options);
+
+  // Builds the contestant, and returns the seconds until its first step lay on
+  // its device. The functions below need this first.
+  double Start();
+  // Also chooses the fastest variant of a contestant that has several.
+  void WarmUp(double seconds);
+  Round Time(double seconds);
+  // Of the next whole epoch of the very contestant that was timed.
+  Audit Check();
+  std::string settings() const { return contestant_->settings(); }
+
+  bool has_started() const { return contestant_ != nullptr; }
+  int64_t source_bytes() const { return workload_.source_bytes(); }
+
+ private:
+  int VariantCount() const;
+  void Build(int variant);
+  std::unique_ptr<Contestant> MakeContestant(int variant) const;
+  int64_t Next();
+
+  const Options options_;
+  const Workload workload_;
+  std::unique_ptr<Contestant> contestant_;
+  int64_t steps_ = 0;
+};
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_REFEREE_H_

@@ -1,0 +1,42 @@
+// A flat JSON object on one line, for bench/run to read.
+
+#ifndef MIRRORFEED_BENCH_SRC_REPLY_H_
+#define MIRRORFEED_BENCH_SRC_REPLY_H_
+
+#include <algorithm>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+#include <string>
+#include <string_view>
+
+namespace mirrorfeed::bench {
+
+class Reply {
+ public:
+  Reply& Number(std::string_view key, auto value) {
+    Key(key) << std::setprecision(9) << value;
+    return *this;
+  }
+  Reply& Text(std::string_view key, std::string value) {
+    std::ranges::replace_if(
+        value, [](unsigned char c) { return c < ' '; }, ' ');
+    Key(key) << std::quoted(value);
+    return *this;
+  }
+  void Send() const {
+    std::cout << '{' << members_.str() << "}\n" << std::flush;
+  }
+
+ private:
+  std::ostream& Key(std::string_view key) {
+    if (members_.tellp() > 0) members_ << ", ";
+    return members_ << std::quoted(key) << ": ";
+  }
+
+  std::ostringstream members_;
+};
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_REPLY_H_

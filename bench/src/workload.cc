@@ -1,0 +1,141 @@
+#include "bench/src/workload.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+#include <iterator>
+#include <numeric>
+#include <stdexcept>
+#include <string>
+
+namespace mirrorfeed::bench {
+namespace {
+
+constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+
+// SplitMix64's finaliser.
+uint64_t Mix(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+Tensor RandomTensor(DType dtype, const Shape& shape) {
+  const auto fill = [dtype](const MutableTensorView& out) {
+    // With the exponent's top bit clear, a double is finite.
+    const uint64_t mask =
+        dtype == DType::kComplex128 ? ~(uint64_t{1} << 62) : ~uint64_t{0};
+    const int64_t size = out.byte_size();
+    std::byte* const bytes = out.bytes();
+    const auto word = [&](int64_t at) {
+      return Mix((size + at) * kGoldenRatio) & mask;
+    };
+    int64_t at = 0;
+    for (; at + 8 <= size; at += 8) {
+      const uint64_t bits = word(at);
+      std::memcpy(bytes + at, &bits, 8);
+    }
+    for (; at < size; ++at) bytes[at] = static_cast<std::byte>(word(at));
+    return absl::OkStatus();
+  };
+  return Tensor::Create(dtype, shape, fill).value();
+}
+
+// `size` is a multiple of 8. Each word has a weight of its own, so that a row
+// whose words have changed places has another hash.
+uint64_t HashRow(const void* row, int64_t size, std::byte label = {}) {
+  auto sum = static_cast<uint64_t>(label);
+  for (int64_t at = 0; at < size; at += 8) {
+    uint64_t word = 0;
+    std::memcpy(&word, static_cast<const std::byte*>(row) + at, 8);
+    sum += word * ((at + 1) * kGoldenRatio);
+  }
+  return Mix(sum);
+}
+
+// Hashes the pixels that a normalised image came from, since contestants may
+// differ in the last bit of a float.
+uint64_t HashNormalized(const std::byte* row, std::byte label) {
+  constexpr float kTolerance = 1e-3F;
+  std::array<uint8_t, kPixels> pixels;
+  for (int64_t i = 0; i < kPixels; ++i) {
+    const float pixel =
+        reinterpret_cast<const float*>(row)[i] * kPixelDeviation + kPixelMean;
+    if (std::isnan(pixel) || pixel <= -1 || pixel >= 255.5F) return 0;
+    pixels[i] = static_cast<uint8_t>(pixel + kTolerance);
+    if (std::abs(pixel - pixels[i]) > kTolerance) return 0;
+  }
+  return HashRow(pixels.data(), kPixels, label);
+}
+
+uint64_t HashSourceRow(const Workload& workload, int64_t row) {
+  if (workload.kind == Workload::Kind::kCheapMap) {
+    const int64_t value = row + 1;
+    return HashRow(&value, sizeof(value));
+  }
+  if (workload.kind == Workload::Kind::kSmallImages) {
+    return HashRow(workload.values->bytes() + row * kPixels, kPixels,
+                   workload.labels->bytes()[row]);
+  }
+  return HashRow(workload.values->bytes() + row * kSliceBytes, kSliceBytes);
+}
+
+}  // namespace
+
+Workload Workload::Make(std::string_view name, int64_t rows, int64_t batch) {
+  if (rows < 1 || batch < 1) {
+    throw std::invalid_argument("rows and batch must be at least 1");
+  }
+  if (name == "cheap-map") return {Kind::kCheapMap, rows, batch};
+  if (name == "small-images") {
+    return {Kind::kSmallImages, rows, batch,
+            RandomTensor(DType::kUInt8, {rows, 28, 28}),
+            RandomTensor(DType::kUInt8, {rows})};
+  }
+  if (name != "slices" && name != "slices-batched") {
+    throw std::invalid_argument("unknown workload " + std::string(name));
+  }
+  if (name == "slices-batched" && rows % batch != 0) {
+    throw std::invalid_argument("slices-batched needs whole batches");
+  }
+  return {name == "slices" ? Kind::kSlices : Kind::kSlicesBatched, rows, batch,
+          RandomTensor(DType::kComplex128, {rows, 10, 2})};
+}
+
+int64_t Workload::row_bytes() const {
+  if (kind == Kind::kCheapMap) return sizeof(int64_t);
+  return kind == Kind::kSmallImages ? kPixels * sizeof(float) : kSliceBytes;
+}
+
+int64_t Workload::source_bytes() const {
+  return (values ? values->byte_size() : 0) +
+         (labels ? labels->byte_size() : 0);
+}
+
+Audit::Audit(const Workload& workload)
+    : workload_(workload), source_hashes_(workload.rows) {
+  for (int64_t row = 0; row < workload.rows; ++row) {
+    source_hashes_[row] = HashSourceRow(workload, row);
+  }
+}
+
+void Audit::Add(const Rows& rows) {
+  const int64_t row_bytes = workload_.row_bytes();
+  for (int64_t i = 0; i < rows.count; ++i, ++rows_) {
+    const std::byte* const row = rows.values + i * row_bytes;
+    const uint64_t hash = workload_.kind == Workload::Kind::kSmallImages
+                              ? HashNormalized(row, rows.labels[i])
+                              : HashRow(row, row_bytes);
+    checksum_ += hash;
+    if (rows_ < std::ssize(source_hashes_) && hash == source_hashes_[rows_]) {
+      ++rows_in_place_;
+    }
+  }
+}
+
+uint64_t Audit::source_checksum() const {
+  return std::reduce(source_hashes_.begin(), source_hashes_.end());
+}
+
+}  // namespace mirrorfeed::bench

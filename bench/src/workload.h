@@ -1,0 +1,71 @@
+// The data that contestants deliver, and the check that they did.
+
+#ifndef MIRRORFEED_BENCH_SRC_WORKLOAD_H_
+#define MIRRORFEED_BENCH_SRC_WORKLOAD_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "bench/src/contestant.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed::bench {
+
+inline constexpr int64_t kSliceBytes = 10 * 2 * 16;
+inline constexpr int64_t kPixels = 28 * 28;
+
+// Fashion-MNIST's. bench/peers/peer.py has the same.
+inline constexpr float kPixelMean = 72.9F;
+inline constexpr float kPixelDeviation = 90.0F;
+
+struct Workload {
+  enum class Kind : uint8_t {
+    kSlices,
+    kSlicesBatched,
+    kCheapMap,
+    kSmallImages
+  };
+
+  // Fills the source with random values, on huge pages.
+  static Workload Make(std::string_view name, int64_t rows, int64_t batch);
+
+  // Of a delivered row's values, without its label.
+  int64_t row_bytes() const;
+  int64_t source_bytes() const;
+  int64_t steps_per_epoch() const { return CeilDivide(rows, batch); }
+
+  Kind kind;
+  int64_t rows;
+  int64_t batch;
+  std::optional<Tensor> values = std::nullopt;  // A range has none.
+  std::optional<Tensor> labels = std::nullopt;
+};
+
+// Compares one epoch, as it was delivered, with the source.
+class Audit {
+ public:
+  explicit Audit(const Workload& workload);
+
+  void Add(const Rows& rows);
+
+  int64_t rows() const { return rows_; }
+  // The rows that arrived at the position that they have in the source.
+  int64_t rows_in_place() const { return rows_in_place_; }
+  // Sums of the rows' hashes, so that their order does not matter.
+  uint64_t checksum() const { return checksum_; }
+  uint64_t source_checksum() const;
+
+ private:
+  const Workload& workload_;
+  std::vector<uint64_t> source_hashes_;
+  int64_t rows_ = 0;
+  int64_t rows_in_place_ = 0;
+  uint64_t checksum_ = 0;
+};
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_WORKLOAD_H_
