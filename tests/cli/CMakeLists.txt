@@ -1,0 +1,23 @@
+find_package(Python3 3.11 REQUIRED)
+
+# A test of the built programs. It exits with 77 to be shown as skipped.
+function(mirrorfeed_program_test name script)
+  add_test(NAME ${name}
+    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
+  set_tests_properties(${name} PROPERTIES
+    ENVIRONMENT MIRRORFEED_BIN=${PROJECT_BINARY_DIR}/bin
+    SKIP_RETURN_CODE 77 TIMEOUT 900)
+endfunction()
+
+mirrorfeed_program_test(Command command_test.py)
+mirrorfeed_program_test(Mistakes mistakes_test.py)
+mirrorfeed_program_test(Docs docs_test.py)
+
+mirrorfeed_program_test(Conformance.Host conformance.py --devices host)
+mirrorfeed_program_test(Conformance.OneThread conformance.py
+  --devices host --threads 1)
+mirrorfeed_program_test(Conformance.HostStaged conformance.py
+  --devices host --threads 5 --path staged)
+mirrorfeed_program_test(Conformance.Cuda conformance.py --devices cuda)
+mirrorfeed_program_test(Conformance.CudaStaged conformance.py
+  --devices cuda --path staged)

@@ -1,0 +1,1 @@
+mirrorfeed_test(config_test SOURCES pipeline_file_test.cc)

@@ -1,0 +1,44 @@
+"""The code in the manual, and the examples, work as shown."""
+
+import re
+import subprocess
+import unittest
+
+from programs import BIN, ROOT, CommandTest, has_gpu
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def output_of(program, *arguments):
+    return subprocess.check_output([BIN / program, *arguments], text=True, timeout=120)
+
+
+class Docs(CommandTest):
+    def test_the_readme_shows_the_trainer_that_is_built(self):
+        source = (ROOT / "examples/trainer.cc").read_text("utf-8")
+        self.assertEqual(blocks(PAGES[0], "cpp")[0], source)
+        self.assertEqual(output_of("trainer"), "OK, mean 4999.5\n")
+
+    def test_pipeline_files_run(self):
+        files = [block for page in PAGES for block in blocks(page, "yaml")]
+        self.assertTrue(files)
+        for text in files:
+            with self.subTest(text):
+                self.assertTrue(self.dump(text, "--steps", "1"))
+
+    def test_the_cuda_trainer(self):
+        if not has_gpu():
+            self.skipTest("there is no GPU")
+        file = self.write("""{strategy: {replicas: 3}, pipeline: [
+            from_tensor_slices: {state: {iota: [50, 2], dtype: complex128}},
+            shuffle: 50, batch: 8]}""")
+        energy = sum(i * i for i in range(100))
+        self.assertEqual(output_of("cuda_trainer", file), f"energy {energy}\n")
+
+
+if __name__ == "__main__":
+    unittest.main()

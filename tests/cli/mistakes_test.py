@@ -1,0 +1,99 @@
+"""What the command says of a wrong pipeline file."""
+
+import unittest
+
+from programs import CommandTest, mirrorfeed
+
+
+def stage(text):
+    return f"pipeline:\n  - range: 9\n  - {text}\n"
+
+
+def array(text):
+    return f"pipeline:\n  - from_tensor_slices:\n      x: {text}\n"
+
+
+def setting(text):
+    return f"pipeline: [range: 9, batch: 2]\n{text}\n"
+
+
+def alias_bomb():
+    levels = [f"a{i}: &a{i} [{', '.join([f'*a{i - 1}'] * 9)}]" for i in range(1, 12)]
+    return "\n".join(["a0: &a0 [1]", *levels])
+
+
+# The file, the line of its mistake, and words of the message.
+MISTAKES = [
+    ("", 1, "the key 'pipeline'"),
+    ("- range: 3", 1, "the key 'pipeline'"),
+    ("strategy: {}", 1, "needs 'pipeline'"),
+    ("\npipelines: []", 2, "did you mean 'pipeline'"),
+    ("pipeline: []", 1, "a list of a source"),
+    ("pipeline: [batch: 2]", 1, "starts with a source"),
+    ("pipeline: [rnage: 2]", 1, "did you mean 'range'"),
+    ("pipeline: [range: 2]\npipeline: [range: 3]", 2, "given twice"),
+    ("pipeline: [range: 2]\n---\npipeline: [range: 3]", 2, "more follows"),
+    ('{"pipeline": [{"range": 2}]},', 1, "more follows"),
+    ("pipeline: [range: 2", 1, "end of sequence"),
+    ("pipeline: &p [*p]", 1, "its own anchor"),
+    ("pipeline: " + "[" * 100 + "]" * 100, 1, "at most 64 deep"),
+    (alias_bomb(), 7, "aliases expanded"),
+    (stage("range: 2"), 3, "can only come first"),
+    (stage("batch"), 3, "batch needs 'batch_size'"),
+    (stage("batch: 1e3"), 3, "whole number", "'1e3'"),
+    (stage("batch: [2]"), 3, "whole number", "a list"),
+    (stage("batch: 9223372036854775808"), 3, "fits int64"),
+    (stage("batch: -1"), 3, "stage 2, Batch(-1)", "at least 1"),
+    (stage("batch:\n    batch_size: 2"), 4, "indent it further"),
+    (stage("batch: {batch_size: 2, drop_remainder: maybe}"), 3, "true or false"),
+    (stage("unbatch: 2"), 3, "takes no arguments"),
+    (stage("prefetch: lots"), 3, "auto or a whole number"),
+    (stage("map: {value: 2}"), 3, "needs 'fn'"),
+    (stage("map: add"), 3, "add needs 'value'"),
+    (stage("map: {fn: add, vaule: 2}"), 3, "did you mean 'value'"),
+    (stage("map: {fn: add, value: 2, feild: x}"), 3, "did you mean 'field'"),
+    (stage("map: {fn: add, value: two}"), 3, "must be a number"),
+    (stage("map:\n      fn: cast\n      dtype: int33"), 5, "did you mean 'int32'"),
+    (array("a.npy"), 3, "such as {npy: PATH}"),
+    (array("{nyp: a.npy}"), 3, "unknown kind of array 'nyp'"),
+    (array("{dtype: int8}"), 3, "one of npy"),
+    (array("{npy: a.npy, key: k}"), 3, "unknown key 'key'"),
+    (array("{npz: a.npz}"), 3, "needs 'key'"),
+    (array("{iota: [2, -3], dtype: int8}"), 3, "negative"),
+    (array("{values: [[1, 2],\n         [3]], dtype: int8}"), 4, "a list of 2"),
+    (array("{values: [1, [2]], dtype: int8}"), 3, "got a list"),
+    (array("{values: [1, 128], dtype: int8}"), 3, "fits int8", "'128'"),
+    (array("{values: [-1], dtype: uint32}"), 3, "fits uint32"),
+    (array("{values: [1.5], dtype: int32}"), 3, "'1.5'"),
+    (setting("strategy: {replicas: 0}"), 2, "at least 1"),
+    (setting("strategy: {replica: 2}"), 2, "did you mean 'replicas'"),
+    (setting("strategy: {remainder: pda}"), 2, "did you mean 'pad'"),
+    (setting("options: {optimize: {noop: true}}"), 2, "noop_elimination"),
+    (setting("options: {resident_budget: 4 gigs}"), 2, "such as 4GiB"),
+]
+
+
+class Mistakes(CommandTest):
+    def test_each_names_its_line_and_cause(self):
+        for text, line, *words in MISTAKES:
+            with self.subTest(text[:200]):
+                result = mirrorfeed("dump", self.write(text))
+                self.assert_fails(result, 2, f"p.yaml:{line}:", *words)
+                self.assertEqual(result.stdout, "")
+
+    def test_a_file_past_the_limit(self):
+        self.assert_fails(mirrorfeed("dump", "/dev/zero"), 2, "at most 1.0 MiB")
+
+    def test_bad_data_is_no_mistake_in_the_file(self):
+        for name in ("absent.npy", "truncated.npy"):
+            result = mirrorfeed("run", self.write(array(f"{{npy: data/{name}}}")))
+            self.assert_fails(result, 1, "p.yaml:3:", name)
+
+    def test_too_little_memory(self):
+        text = array("{iota: [1000000000, 1000000], dtype: int64}")
+        result = mirrorfeed("run", self.write(text))
+        self.assert_fails(result, 1, "p.yaml:3:", "cannot allocate 7.1 PiB")
+
+
+if __name__ == "__main__":
+    unittest.main()

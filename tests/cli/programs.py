@@ -1,0 +1,54 @@
+"""Running the built programs."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("MIRRORFEED_BIN", ROOT / "build/bin")).resolve()
+DATA = ROOT / "tests/conformance/data"
+
+
+def mirrorfeed(*arguments, **options):
+    options.setdefault("stdout", subprocess.PIPE)
+    options.setdefault("stderr", subprocess.PIPE)
+    return subprocess.run(
+        [BIN / "mirrorfeed", *arguments],
+        encoding="utf-8",
+        errors="replace",
+        timeout=120,
+        **options,
+    )
+
+
+def has_gpu():
+    return len(json.loads(mirrorfeed("devices", "--json").stdout)["devices"]) > 1
+
+
+class CommandTest(unittest.TestCase):
+    def setUp(self):
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "data").symlink_to(DATA)
+
+    def write(self, text):
+        path = self.folder / "p.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    def output(self, command, text, *flags, **options):
+        """What a healthy call prints."""
+        result = mirrorfeed(command, self.write(text), *flags, **options)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        return result.stdout
+
+    def dump(self, text, *flags, **options):
+        lines = self.output("dump", text, *flags, **options).splitlines()
+        return [json.loads(line) for line in lines]
+
+    def assert_fails(self, result, status, *words):
+        self.assertEqual(result.returncode, status, result.stderr)
+        for word in words:
+            self.assertIn(word, result.stderr)
