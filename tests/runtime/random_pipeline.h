@@ -1,0 +1,80 @@
+// Seeded random pipelines, each both as a Dataset and as a model.
+
+#ifndef MIRRORFEED_TESTS_RUNTIME_RANDOM_PIPELINE_H_
+#define MIRRORFEED_TESTS_RUNTIME_RANDOM_PIPELINE_H_
+
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "mirrorfeed/dataset.h"
+#include "tests/runtime/model.h"
+
+namespace mirrorfeed::test {
+
+// The same choices with any standard library, unlike its distributions.
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : engine_(seed) {}
+
+  // Both ends included.
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(engine_() % (high - low + 1));
+  }
+  bool OneIn(int64_t count) { return Between(1, count) == 1; }
+
+  template <typename T>
+  T Pick(std::initializer_list<T> choices) {
+    return choices.begin()[engine_() % choices.size()];
+  }
+
+  DType NumericDType() {
+    return Pick({DType::kInt64, DType::kInt64, DType::kInt32, DType::kInt16,
+                 DType::kUInt8, DType::kFloat32, DType::kFloat64,
+                 DType::kComplex128});
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+// One stage, which can be built any number of times with a fresh state. That of
+// a source ignores its input.
+struct Twin {
+  std::function<Dataset(const Dataset&)> real;
+  std::function<model::StagePtr(model::StagePtr)> model;
+};
+
+struct Pipeline {
+  Dataset Build() const;
+  model::StagePtr BuildModel() const;
+  // A line for each stage.
+  std::string Describe() const;
+
+  // Whether all fields have rows, and as many as each other.
+  bool has_rows() const;
+
+  std::vector<Twin> stages;
+  ElementSpec spec;
+  std::optional<int64_t> batch_size;
+  // The leading axes on which the fields are sure to agree.
+  int shared_axes = 0;
+  bool random_access = true;
+  bool may_have_flaws = false;
+  // It repeats for ever what may be empty, so its cardinality is only a bound.
+  bool may_end_early = false;
+};
+
+Pipeline RandomPipeline(Dice& dice);
+
+// A map that can follow `pipeline`, whose traits it updates; or nothing, if the
+// one that was drawn does not fit.
+std::optional<Twin> RandomMap(Dice& dice, Pipeline& pipeline);
+
+}  // namespace mirrorfeed::test
+
+#endif  // MIRRORFEED_TESTS_RUNTIME_RANDOM_PIPELINE_H_
