@@ -1,8 +1,13 @@
 mirrorfeed_test(runtime_test
   SOURCES
+    array_files_test.cc
+    dataset_test.cc
     differential_test.cc
+    executor_test.cc
     model.cc
+    order_test.cc
     random_maps.cc
     random_pipeline.cc
+    users_code_test.cc
     values.cc
-  LIBRARIES absl::flat_hash_map TBB::tbb ZLIB::ZLIB)
+  LIBRARIES TBB::tbb ZLIB::ZLIB)

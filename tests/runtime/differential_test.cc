@@ -1,12 +1,12 @@
-// Random pipelines against the naive model. Set MIRRORFEED_SEEDS to a number to
-// try more of them; a failure prints its seed and stages.
+// Random pipelines against the naive model. A failure prints its seed and
+// stages. To try others, set MIRRORFEED_FIRST_SEED, and MIRRORFEED_SEEDS to
+// their number.
 
 #include <algorithm>
 #include <cstdlib>
 #include <deque>
 #include <functional>
 #include <iterator>
-#include <map>
 #include <memory>
 #include <utility>
 
@@ -38,8 +38,9 @@ using Trace = std::vector<Event>;
 
 std::string Describe(const Event& event) {
   if (!event.error.ok()) return event.error.ToString();
-  if (!event.failing.empty())
+  if (!event.failing.empty()) {
     return Concat("stage ", event.failing[0], " fails");
+  }
   return event.is_step() ? testing::PrintToString(event.fields) : "the end";
 }
 
@@ -54,11 +55,19 @@ bool Matches(const Event& actual, const Event& expected) {
 }
 
 // The first events of a run.
-Trace RunModel(model::StagePtr last, std::optional<int64_t> steps_per_epoch) {
+Trace RunModel(const Pipeline& pipeline, const FeedOptions& options) {
+  const std::optional<int64_t> steps_per_epoch = options.steps_per_epoch;
+  model::StagePtr last = pipeline.BuildModel();
+  if (options.remainder == Remainder::kDrop) {
+    last = model::DropShort(std::move(last), *pipeline.batch_size);
+  }
   if (steps_per_epoch) last = model::Repeat(std::move(last), -1);
+  // An endless repeat has no second epoch, even if it turns out to be empty.
+  const bool is_endless =
+      !steps_per_epoch && pipeline.Build().cardinality() == kInfinite;
   Trace trace;
   try {
-    for (int epoch = 0; epoch < kEpochs; ++epoch) {
+    for (int epoch = 0; epoch < (is_endless ? 1 : kEpochs); ++epoch) {
       if (epoch == 0 || !steps_per_epoch) last->Open();
       for (int64_t step = 0; step != steps_per_epoch; ++step) {
         if (trace.size() >= kMostEvents) return trace;
@@ -268,8 +277,8 @@ absl::Status CheckSequencer(const Pipeline& pipeline, Dice& dice) {
   const std::optional<int64_t> steps = RandomStepsPerEpoch(dice);
   SequencerRunner first(pipeline.Build(), steps, dice);
   SequencerRunner second(pipeline.Build(), steps, dice);
-  return CheckRunners(first, second, RunModel(pipeline.BuildModel(), steps),
-                      dice);
+  return CheckRunners(first, second,
+                      RunModel(pipeline, {.steps_per_epoch = steps}), dice);
 }
 
 std::unique_ptr<Runner> RandomFeed(const Pipeline& pipeline,
@@ -296,11 +305,7 @@ absl::Status CheckFeed(const Pipeline& pipeline, Dice& dice) {
     options.remainder =
         dice.Pick({Remainder::kKeep, Remainder::kDrop, Remainder::kPad});
   }
-  model::StagePtr last = pipeline.BuildModel();
-  if (options.remainder == Remainder::kDrop) {
-    last = model::DropShort(std::move(last), *pipeline.batch_size);
-  }
-  const Trace trace = RunModel(std::move(last), options.steps_per_epoch);
+  const Trace trace = RunModel(pipeline, options);
   // An endless run of short batches has no step, and may rightly be refused.
   if (trace.empty() ||
       (options.remainder == Remainder::kDrop && !trace[0].is_step() &&
@@ -325,7 +330,7 @@ absl::Status CheckProperties(const Pipeline& pipeline, Dice& /*dice*/) {
   const internal::Properties said = (*pipeline.Build().node())->properties();
   const ElementSpec& largest = said.largest.value();
   int64_t steps = 0;
-  for (const Event& event : RunModel(pipeline.BuildModel(), std::nullopt)) {
+  for (const Event& event : RunModel(pipeline, {})) {
     if (!event.failing.empty()) break;
     if (event.is_step() && steps++ == said.cardinality) {
       return absl::InternalError("more elements than the cardinality");
@@ -344,8 +349,12 @@ absl::Status CheckProperties(const Pipeline& pipeline, Dice& /*dice*/) {
 
 void CheckSeeds(absl::Status (*check)(const Pipeline&, Dice&), int64_t first,
                 int64_t count) {
-  if (const char* more = std::getenv("MIRRORFEED_SEEDS"))
+  if (const char* more = std::getenv("MIRRORFEED_SEEDS")) {
     count = std::stoll(more);
+  }
+  if (const char* start = std::getenv("MIRRORFEED_FIRST_SEED")) {
+    first = std::stoll(start);
+  }
   int failures = 0;
   for (int64_t seed = first; seed < first + count && failures < 5; ++seed) {
     Dice dice(seed);

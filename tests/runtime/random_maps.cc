@@ -188,8 +188,9 @@ std::optional<Twin> RandomRearrangement(Dice& dice, const Site& site,
 std::optional<Twin> RandomAssertion(Dice& dice, const Site& site,
                                     Pipeline& pipeline) {
   const FieldSpec& only = site.given[0];
-  if (site.given.size() > 1 || only.dtype > DType::kFloat64)
+  if (site.given.size() > 1 || only.dtype > DType::kFloat64) {
     return std::nullopt;
+  }
   pipeline.may_have_flaws = true;
   const int64_t bound = dice.Between(-5, 10);
   return MapTwin(
