@@ -1,0 +1,168 @@
+// A double of the CUDA runtime, with 8 devices and no need of a toolkit.
+//
+// It keeps CUDA's rules, and notes each breach as a violation, also where a GPU
+// would let it pass, or corrupt data only now and then. Thread-safe.
+
+#ifndef MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
+#define MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/buffer.h"
+#include "strategy/src/devices/cuda_api.h"
+#include "tests/strategy/late_streams.h"
+
+namespace mirrorfeed::test {
+
+class FakeCuda final : public internal::CudaApi {
+ public:
+  static constexpr int kDevices = 8;
+  static constexpr int64_t kDeviceBytes = int64_t{1} << 30;
+
+  // The calls that are counted, and that can be made to fail.
+  enum class Call : uint8_t {
+    kGetDeviceCount,
+    kGetLastError,
+    kMemGetFree,
+    kMalloc,
+    kFree,
+    kHostRegister,
+    kHostUnregister,
+    kStreamCreate,
+    kStreamSynchronize,
+    kStreamWaitEvent,
+    kEventCreate,
+    kEventRecord,
+    kEventSynchronize,
+    kMemcpyToHost,
+    kMemcpyAsync,
+    kLaunchHostFunc,
+    kLaunchGather,
+  };
+
+  // Makes device 0 current on this thread, as it is on any new one.
+  FakeCuda();
+
+  // Lets `good_calls` more of these succeed, and fails the one after them.
+  void FailOnce(Call call, int64_t good_calls, absl::Status error);
+  // Fails every Call from now on, as after a kernel's illegal access.
+  void FailForGood(absl::Status error);
+  // Refuses allocations beyond this on each device, whatever MemGetFree says,
+  // as when another process takes the memory first.
+  void LimitMemory(int64_t bytes);
+  // While a graph is being captured, only threads that have relaxed their
+  // capture mode may allocate or wait.
+  void SetCapturing(bool capturing);
+
+  // Those since the last call.
+  std::vector<std::string> TakeViolations();
+  int64_t calls(Call call) const;
+  // Calls that made or destroyed memory, or made a stream or an event.
+  int64_t allocations() const;
+  // Calls that wait for a whole stream or device.
+  int64_t wide_waits() const;
+  // Of all devices together.
+  int64_t device_bytes() const;
+  int64_t pinned_bytes() const;
+  // Allocations, pinned ranges, streams and events.
+  int64_t live_objects() const;
+
+  absl::StatusOr<int> GetDeviceCount() override;
+  absl::StatusOr<internal::CudaDeviceProperties> GetDeviceProperties(
+      int device) override;
+  absl::StatusOr<int> GetDevice() override;
+  absl::Status SetDevice(int device) override;
+  absl::Status GetLastError() override;
+  absl::Status RelaxStreamCaptureMode() override;
+
+  absl::StatusOr<int64_t> MemGetFree() override;
+  absl::StatusOr<void*> Malloc(int64_t bytes) override;
+  absl::Status Free(void* memory) override;
+  absl::Status HostRegister(void* memory, int64_t bytes) override;
+  absl::Status HostUnregister(void* memory) override;
+
+  absl::StatusOr<CUstream_st*> StreamCreate() override;
+  absl::Status StreamDestroy(CUstream_st* stream) override;
+  absl::Status StreamSynchronize(CUstream_st* stream) override;
+  absl::Status StreamWaitEvent(CUstream_st* stream, CUevent_st* event) override;
+
+  absl::StatusOr<CUevent_st*> EventCreate() override;
+  absl::Status EventDestroy(CUevent_st* event) override;
+  absl::Status EventRecord(CUevent_st* event, CUstream_st* stream) override;
+  absl::Status EventSynchronize(CUevent_st* event) override;
+
+  absl::Status MemcpyToHost(void* to, const void* from, int64_t bytes) override;
+  absl::Status MemcpyAsync(void* to, const void* from, int64_t bytes,
+                           CUstream_st* stream) override;
+  absl::Status LaunchHostFunc(CUstream_st* stream, void (*function)(void*),
+                              void* data) override;
+  absl::Status LaunchGather(const internal::ResidentGather& gather,
+                            CUstream_st* stream) override;
+
+ private:
+  using Lock = LateStreams::Lock;
+  using QueuePtr = std::shared_ptr<LateStreams::Queue>;
+  using Work = LateStreams::Work;
+
+  // Where memory lies, if not on a device.
+  static constexpr int kPinned = -1;
+  static constexpr int kPageable = -2;
+
+  struct Memory {
+    int place;
+    int64_t bytes;
+    internal::Buffer storage = {};
+  };
+  struct Event {
+    int device;
+    LateStreams::Mark mark = {};
+  };
+  struct Fault {
+    int64_t at_call;
+    absl::Status error;
+  };
+
+  // Counts the call, and returns the failure that is due, if any.
+  absl::Status Enter(Call call);
+  absl::Status Violate(std::string what);
+
+  absl::StatusOr<QueuePtr> Find(CUstream_st* stream);
+  absl::StatusOr<Event*> Find(CUevent_st* event);
+  // For work, which must be queued with the stream's device current.
+  absl::StatusOr<QueuePtr> FindOnCurrentDevice(CUstream_st* stream);
+
+  // kPageable unless it lies wholly within one known range.
+  int PlaceOf(const void* data, int64_t bytes) const;
+  int64_t BytesIn(int place) const;
+  absl::Status Forget(Call call, void* memory);
+
+  void CheckOrder(const Work& work, const Access& access);
+  bool CheckKernelAccess(const Work& work, const Access& access, int alignment);
+  bool CheckGather(const Work& work, const internal::ResidentGather& gather);
+
+  mutable std::mutex mutex_;
+  LateStreams late_;
+  std::map<intptr_t, Memory> memory_;
+  std::map<CUstream_st*, QueuePtr> streams_;
+  std::map<CUevent_st*, Event> events_;
+  // Handles are never used twice, so a stale one is always noticed.
+  intptr_t last_handle_ = 0x100;
+
+  std::map<Call, int64_t> calls_;
+  std::map<Call, Fault> faults_;
+  absl::Status lasting_failure_;
+  int64_t memory_limit_ = kDeviceBytes;
+  bool is_capturing_ = false;
+  std::vector<std::string> violations_;
+};
+
+}  // namespace mirrorfeed::test
+
+#endif  // MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_

@@ -1,0 +1,115 @@
+#include "tests/strategy/feed_fixture.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <string>
+#include <utility>
+
+#include "strategy/src/devices/choose_devices.h"
+#include "tests/strategy/require_gpu.h"
+
+namespace mirrorfeed::test {
+namespace {
+
+constexpr unsigned kWatchdogSeconds = 240;
+
+std::string NameOf(const testing::TestParamInfo<FeedTest::ParamType>& info) {
+  constexpr std::array kBackEnds = {"Host", "FakeCuda", "Cuda"};
+  constexpr std::array kPaths = {"Auto", "Staged", "Resident"};
+  const auto [back_end, path] = info.param;
+  return std::string(kBackEnds[static_cast<int>(back_end)]) + "_" +
+         kPaths[static_cast<int>(path)];
+}
+
+auto OnEveryBackEnd(const std::vector<Path>& paths) {
+  return testing::Combine(
+      testing::Values(BackEnd::kHost, BackEnd::kFakeCuda, BackEnd::kCuda),
+      testing::ValuesIn(paths));
+}
+
+}  // namespace
+
+INSTANTIATE_TEST_SUITE_P(, FeedTest,
+                         OnEveryBackEnd({Path::kAuto, Path::kStaged,
+                                         Path::kResident}),
+                         NameOf);
+INSTANTIATE_TEST_SUITE_P(, StreamedFeedTest,
+                         OnEveryBackEnd({Path::kAuto, Path::kStaged}), NameOf);
+
+void BackEndTest::Use(BackEnd back_end) {
+  alarm(kWatchdogSeconds);
+  if (back_end == BackEnd::kFakeCuda) {
+    cuda_ = fake_ = std::make_shared<FakeCuda>();
+  } else if (back_end == BackEnd::kCuda) {
+    RequireGpu();
+    if (IsSkipped() || HasFatalFailure()) return;
+    cuda_ = internal::CudaRuntime();
+  }
+  ASSERT_OK_AND_ASSIGN(
+      devices_, internal::ChooseDevices({cuda_ ? "cuda" : "host"}, cuda_));
+}
+
+void BackEndTest::TearDown() {
+  alarm(0);
+  if (fake_ == nullptr) return;
+  EXPECT_EQ(fake_->TakeViolations(), std::vector<std::string>());
+  EXPECT_EQ(fake_->live_objects(), 0);
+  EXPECT_EQ(*fake_->GetDevice(), 0) << "the current device was not put back";
+}
+
+std::shared_ptr<internal::Mirror> BackEndTest::MakeMirror(
+    const StrategyOptions& options) const {
+  return internal::Mirror::Create(options, devices_).value();
+}
+
+MirroredStrategy BackEndTest::MakeStrategy(int64_t replicas,
+                                           int64_t threads) const {
+  return MirroredStrategy(
+      MakeMirror({.replicas = replicas, .threads = threads}));
+}
+
+Trainer BackEndTest::MakeTrainer(int64_t replicas, int64_t threads) const {
+  return Trainer(MakeMirror({.replicas = replicas, .threads = threads}));
+}
+
+FeedOptions FeedTest::OnPath(FeedOptions options) {
+  options.path = path();
+  return options;
+}
+
+Ids Iota(int64_t count, int64_t first) {
+  Ids ids(count);
+  std::iota(ids.begin(), ids.end(), first);
+  return ids;
+}
+
+Dataset IdRows(int64_t count) {
+  return FromTensorSlices({{"id", Tensor::Own(Iota(count), {count})}});
+}
+
+Ids Sorted(Ids ids) {
+  std::ranges::sort(ids);
+  return ids;
+}
+
+Step NextStep(Feed& feed) { return feed.Next().value().value(); }
+
+Ids Read(const Replica& replica, const char* field) {
+  const Tensor copy = replica.Read(field).value();
+  const auto values = copy.values<int64_t>();
+  return {values.begin(), values.end()};
+}
+
+Ids Read(const Step& step, const char* field) {
+  Ids all;
+  for (int replica = 0; replica < step.replica_count(); ++replica) {
+    const Ids share = Read(step.replica(replica), field);
+    all.insert(all.end(), share.begin(), share.end());
+  }
+  return all;
+}
+
+}  // namespace mirrorfeed::test

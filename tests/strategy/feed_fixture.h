@@ -1,0 +1,73 @@
+// The one suite that every back end and path must pass.
+
+#ifndef MIRRORFEED_TESTS_STRATEGY_FEED_FIXTURE_H_
+#define MIRRORFEED_TESTS_STRATEGY_FEED_FIXTURE_H_
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <tuple>
+#include <vector>
+
+#include "mirrorfeed/strategy.h"
+#include "tests/strategy/fake_cuda.h"
+#include "tests/strategy/trainer.h"
+#include "tests/support/status_matchers.h"
+
+namespace mirrorfeed::test {
+
+enum class BackEnd : uint8_t {
+  kHost,
+  kFakeCuda,  // The CUDA back end's own code, on the double.
+  kCuda,
+};
+
+// Ends a test that hangs, and fails one that breaks a rule of the double or
+// leaves anything allocated on it. Helpers throw where they cannot go on.
+class BackEndTest : public testing::Test {
+ protected:
+  void Use(BackEnd back_end);
+  void TearDown() override;
+
+  std::shared_ptr<internal::Mirror> MakeMirror(
+      const StrategyOptions& options) const;
+  MirroredStrategy MakeStrategy(int64_t replicas, int64_t threads = 2) const;
+  Trainer MakeTrainer(int64_t replicas, int64_t threads = 2) const;
+
+  // Null on the host.
+  std::shared_ptr<internal::CudaApi> cuda_;
+  // Null unless that is the double.
+  std::shared_ptr<FakeCuda> fake_;
+  std::vector<internal::DevicePtr> devices_;
+};
+
+// On every back end and path.
+class FeedTest : public BackEndTest,
+                 public testing::WithParamInterface<std::tuple<BackEnd, Path>> {
+ protected:
+  void SetUp() override { Use(back_end()); }
+
+  static BackEnd back_end() { return std::get<BackEnd>(GetParam()); }
+  static Path path() { return std::get<Path>(GetParam()); }
+  // `options`, on the path under test.
+  static FeedOptions OnPath(FeedOptions options = {});
+};
+
+// The same for sources other than tensors, which cannot be resident.
+class StreamedFeedTest : public FeedTest {};
+
+Ids Iota(int64_t count, int64_t first = 0);
+// Slices of the int64 field "id", from 0.
+Dataset IdRows(int64_t count);
+Ids Sorted(Ids ids);
+
+// These throw if there is no step, or no such field.
+Step NextStep(Feed& feed);
+Ids Read(const Replica& replica, const char* field = "id");
+Ids Read(const Step& step, const char* field = "id");
+
+}  // namespace mirrorfeed::test
+
+#endif  // MIRRORFEED_TESTS_STRATEGY_FEED_FIXTURE_H_

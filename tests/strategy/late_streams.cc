@@ -1,0 +1,89 @@
+#include "tests/strategy/late_streams.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace mirrorfeed::test {
+namespace {
+
+bool Conflict(const Access& a, const Access& b) {
+  const auto a_begin = reinterpret_cast<intptr_t>(a.data);
+  const auto b_begin = reinterpret_cast<intptr_t>(b.data);
+  return (a.writes || b.writes) &&
+         std::max(a_begin, b_begin) <
+             std::min(a_begin + a.bytes, b_begin + b.bytes);
+}
+
+bool HasConflictBefore(const LateStreams::Queue& queue, int64_t number,
+                       const Access& access) {
+  for (const LateStreams::Work& work : queue.waiting) {
+    if (work.number >= number) return false;
+    for (const Access& other : work.accesses) {
+      if (Conflict(access, other)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+std::shared_ptr<LateStreams::Queue> LateStreams::Create(int device) {
+  std::erase_if(queues_, [](const std::shared_ptr<Queue>& queue) {
+    return queue.use_count() == 1 && queue->waiting.empty();
+  });
+  queues_.push_back(std::make_shared<Queue>());
+  queues_.back()->device = device;
+  return queues_.back();
+}
+
+void LateStreams::Push(Queue& queue, Work work) {
+  work.device = queue.device;
+  work.number = pushed_++;
+  queue.waiting.push_back(std::move(work));
+}
+
+LateStreams::Mark LateStreams::EndOf(const std::shared_ptr<Queue>& queue) {
+  return {queue, queue->finished + std::ssize(queue->waiting)};
+}
+
+void LateStreams::Reach(const Mark& mark, Lock& lock) {
+  // A copy, because its event may be recorded again while the lock is let go.
+  const auto [queue, count] = Mark(mark);
+  while (queue != nullptr && queue->finished < count) {
+    if (queue->is_running) {
+      progressed_.wait(lock);
+      continue;
+    }
+    const Work& work = queue->waiting.front();
+    if (work.after.queue && work.after.queue->finished < work.after.count) {
+      Reach(work.after, lock);
+      continue;
+    }
+    queue->is_running = true;
+    if (work.run) work.run(work, lock);
+    queue->is_running = false;
+    queue->waiting.pop_front();
+    ++queue->finished;
+    progressed_.notify_all();
+  }
+}
+
+void LateStreams::FinishAll(Lock& lock) {
+  for (const auto& queue : std::vector(queues_)) Reach(EndOf(queue), lock);
+}
+
+bool LateStreams::Overtakes(const Work& work, const Access& access) const {
+  return std::ranges::any_of(queues_, [&](const auto& queue) {
+    return queue->device == work.device &&
+           HasConflictBefore(*queue, work.number, access);
+  });
+}
+
+bool LateStreams::IsInUse(const void* data, int64_t bytes) const {
+  return std::ranges::any_of(queues_, [&](const auto& queue) {
+    return HasConflictBefore(*queue, pushed_, {data, bytes, /*writes=*/true});
+  });
+}
+
+}  // namespace mirrorfeed::test
