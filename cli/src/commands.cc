@@ -1,5 +1,7 @@
 #include "cli/src/commands.h"
 
+#include <unistd.h>
+
 #include <cerrno>
 #include <iostream>
 #include <utility>
@@ -28,6 +30,13 @@ Outcome AfterSteps(const Flags& flags, const absl::Status& status,
   return {interrupt.signal() != 0 ? 128 + interrupt.signal() : 0, status};
 }
 
+void PrintDrawnSeeds(const Plan& plan, std::ostream& out) {
+  for (const Plan::Stage& stage : plan.original) {
+    if (!stage.drawn_seed) continue;
+    out << stage.name << " drew the seed " << *stage.drawn_seed << '\n';
+  }
+}
+
 void PrintSummary(const Totals& totals, const Plan& plan, bool interrupted) {
   std::cout << absl::StrFormat(
       "%s%d steps and %d rows to %d %s on %s in %.3f s\n"
@@ -36,6 +45,7 @@ void PrintSummary(const Totals& totals, const Plan& plan, bool interrupted) {
       plan.replicas.size(), plan.replicas.size() == 1 ? "replica" : "replicas",
       plan.replicas[0].device == "host" ? "the host" : "CUDA", totals.seconds,
       totals.Rates(), totals.wait_seconds);
+  PrintDrawnSeeds(plan, std::cout);
 }
 
 Outcome Run(const Flags& flags) {
@@ -70,6 +80,7 @@ Outcome Dump(const Flags& flags) {
   const Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   const ElementSpec fields = file.data.element_spec();
+  if (isatty(STDERR_FILENO) != 0) PrintDrawnSeeds(job.plan(), std::cerr);
   const absl::Status status =
       job.ForEachStep(interrupt.token(), [&](const Step& step) {
         MF_ASSIGN_OR_RETURN(const std::string line,

@@ -98,6 +98,15 @@ Json Names(const std::vector<Plan::Stage>& stages) {
   return names;
 }
 
+Json DrawnSeedsJson(const Plan& plan) {
+  Json seeds = Json::array();
+  for (const Plan::Stage& stage : plan.original) {
+    if (!stage.drawn_seed) continue;
+    seeds.push_back({{"stage", stage.name}, {"seed", *stage.drawn_seed}});
+  }
+  return seeds;
+}
+
 Json ReplicasJson(const Plan& plan) {
   Json replicas = Json::array();
   for (const Plan::Share& share : plan.replicas) {
@@ -137,6 +146,7 @@ std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted) {
                 {"rows_per_second", totals.rows_per_second()},
                 {"bytes_per_second", totals.bytes_per_second()},
                 {"interrupted", interrupted},
+                {"drawn_seeds", DrawnSeedsJson(plan)},
                 {"threads", plan.threads},
                 {"replicas", ReplicasJson(plan)}});
 }

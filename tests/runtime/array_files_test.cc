@@ -17,8 +17,8 @@
 
 #include "base/src/errors.h"
 #include "tests/runtime/file_contents.h"
-#include "tests/runtime/scratch_folder.h"
 #include "tests/runtime/values.h"
+#include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {

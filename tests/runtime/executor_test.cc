@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "runtime/src/executor/available_cpus.h"
-#include "tests/runtime/scratch_folder.h"
 #include "tests/runtime/values.h"
+#include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {

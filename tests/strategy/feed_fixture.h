@@ -18,6 +18,8 @@
 
 namespace mirrorfeed::test {
 
+inline constexpr int64_t kMiB = int64_t{1} << 20;
+
 enum class BackEnd : uint8_t {
   kHost,
   kFakeCuda,  // The CUDA back end's own code, on the double.

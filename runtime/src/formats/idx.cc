@@ -18,9 +18,9 @@ namespace {
 
 // Two zeros, the type, the rank, then a big-endian uint32 for each dimension.
 constexpr int64_t kMagicBytes = 4;
-constexpr int64_t kLongestHeader = kMagicBytes + int64_t{4} * 255;
+constexpr int64_t kLongestIdxHeader = kMagicBytes + int64_t{4} * 255;
 
-constexpr auto kTypeCodes = std::to_array<std::pair<char, DType>>({
+constexpr auto kIdxTypeCodes = std::to_array<std::pair<char, DType>>({
     {0x08, DType::kUInt8},
     {0x09, DType::kInt8},
     {0x0B, DType::kInt16},
@@ -38,8 +38,8 @@ absl::StatusOr<StoredArray> ParseHeader(std::string_view text) {
   };
   if (text.size() < kMagicBytes) return cut_short();
   const auto* const type =
-      std::ranges::find(kTypeCodes, text[2], &std::pair<char, DType>::first);
-  if (text[0] != 0 || text[1] != 0 || type == kTypeCodes.end()) {
+      std::ranges::find(kIdxTypeCodes, text[2], &std::pair<char, DType>::first);
+  if (text[0] != 0 || text[1] != 0 || type == kIdxTypeCodes.end()) {
     return DataLoss(
         "is not an IDX file: it must start with two zeros and a type");
   }
@@ -70,7 +70,7 @@ absl::StatusOr<FileBytes> Gunzip(const std::filesystem::path& path,
                                  int64_t compressed_size) {
   const GzipFile file(gzopen(path.c_str(), "rbe"), gzclose);
   if (file == nullptr) return absl::ErrnoToStatus(errno, "cannot open");
-  std::array<char, kLongestHeader> header;
+  std::array<char, kLongestIdxHeader> header;
   MF_ASSIGN_OR_RETURN(int64_t size, Read(file, header.data(), header.size()));
   MF_ASSIGN_OR_RETURN(const StoredArray array,
                       ParseHeader(std::string_view(header.data(), size)));

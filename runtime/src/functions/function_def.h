@@ -58,6 +58,7 @@ struct FunctionDef {
   bool pure = true;
   bool is_identity = false;
   bool is_users = false;
+  std::optional<int64_t> drawn_seed = std::nullopt;
   // See CallableOptions.
   std::function<std::string()> save = nullptr;
   std::function<absl::Status(std::string_view)> restore = nullptr;

@@ -40,7 +40,8 @@ Function fn::StatefulRandom(int64_t min, int64_t max,
            [=](const ElementSpec& input) {
              return internal::BindRandom(min, max, words, input);
            },
-       .pure = false});
+       .pure = false,
+       .drawn_seed = chosen.if_drawn()});
 }
 
 }  // namespace mirrorfeed

@@ -93,6 +93,8 @@ class Stage {
 
   // Whether the stage hands on its input unchanged.
   virtual bool is_noop() const { return false; }
+  // The seed that it drew, if it needs one and was given none.
+  virtual std::optional<int64_t> drawn_seed() const { return std::nullopt; }
   // The same stage on several threads, if it is on one and need not be.
   virtual StagePtr Parallelized() const { return nullptr; }
 };

@@ -18,6 +18,9 @@ class Seed {
       : value_(given ? *given : std::random_device()() >> 1), drawn_(!given) {}
 
   int64_t value() const { return value_; }
+  std::optional<int64_t> if_drawn() const {
+    return drawn_ ? std::optional(value_) : std::nullopt;
+  }
 
   friend std::ostream& operator<<(std::ostream& out, const Seed& seed) {
     return out << (seed.drawn_ ? "drawn seed " : "seed ") << seed.value_;

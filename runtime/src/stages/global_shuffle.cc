@@ -108,6 +108,10 @@ class GlobalShuffleStage final : public Stage {
   std::string name() const override { return "GlobalShuffle"; }
   std::string arguments() const override { return Concat(shuffling_); }
 
+  std::optional<int64_t> drawn_seed() const override {
+    return shuffling_.seed.if_drawn();
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     for (const Node* node : Lineage(*inputs[0])) {
       if (node->properties().random_access) continue;

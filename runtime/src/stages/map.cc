@@ -46,6 +46,10 @@ class MapStage final : public Stage {
         MapOptions{.field = options_.field, .num_parallel_calls = kAuto});
   }
 
+  std::optional<int64_t> drawn_seed() const override {
+    return function_->drawn_seed;
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     MF_ASSIGN_OR_RETURN(const int64_t most_calls, MostCalls());
     Properties properties = inputs[0]->properties();

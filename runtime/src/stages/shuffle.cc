@@ -193,6 +193,10 @@ class ShuffleStage final : public Stage {
     return Concat(buffer_size_, ", ", shuffling_);
   }
 
+  std::optional<int64_t> drawn_seed() const override {
+    return shuffling_.seed.if_drawn();
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (buffer_size_ < 1) {
       return InvalidArgument("buffer_size must be at least 1");

@@ -12,7 +12,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Draws made at a time, and how many ahead their slots are prefetched.
-constexpr int64_t kTile = 1024;
+constexpr int64_t kDrawsAtATime = 1024;
 constexpr int64_t kPrefetchDistance = 32;
 
 // Calls `visit` with each run of neighbours that agree above the low bits.
@@ -55,7 +55,7 @@ absl::Status ShuffleWindow::Push(const Block& elements) {
   for (int64_t done = 0; done < elements.size();) {
     const int64_t back = (front_ + size_) % capacity_;
     const int64_t count =
-        std::min({elements.size() - done, capacity_ - back, kTile});
+        std::min({elements.size() - done, capacity_ - back, kDrawsAtATime});
     MF_RETURN_IF_ERROR(
         Encode(elements, done, std::span(ring_.as<uint64_t>() + back, count)));
     size_ += count;
@@ -73,11 +73,11 @@ absl::Status ShuffleWindow::PushPlaceholders(int64_t count) {
 absl::Status ShuffleWindow::Draw(int64_t count, const PhiloxStream& words,
                                  int64_t first_word, const Block& arrivals,
                                  Picker* picker) {
-  std::array<uint32_t, kTile> random;
-  std::array<uint64_t, kTile> arriving;
-  std::array<uint64_t, kTile> drawn;
-  for (int64_t done = 0; done < count; done += kTile) {
-    const int64_t draws = std::min(kTile, count - done);
+  std::array<uint32_t, kDrawsAtATime> random;
+  std::array<uint64_t, kDrawsAtATime> arriving;
+  std::array<uint64_t, kDrawsAtATime> drawn;
+  for (int64_t done = 0; done < count; done += kDrawsAtATime) {
+    const int64_t draws = std::min(kDrawsAtATime, count - done);
     const auto joining = std::span(arriving).first(
         std::clamp<int64_t>(arrivals.size() - done, 0, draws));
     MF_RETURN_IF_ERROR(Encode(arrivals, done, joining));
@@ -165,7 +165,7 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
     return slot >= capacity ? slot - capacity : slot;
   };
 
-  std::array<int64_t, kTile> slots;
+  std::array<int64_t, kDrawsAtATime> slots;
   for (int64_t i = 0; i < count; ++i) {
     const int64_t length = size_ - std::max<int64_t>(i - arriving, 0);
     const uint32_t offset = length > std::numeric_limits<uint32_t>::max()

@@ -15,7 +15,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Row numbers worked out at a time.
-constexpr int64_t kTile = 1024;
+constexpr int64_t kRowsAtATime = 1024;
 // Runs shorter than this are cheaper to list row by row.
 constexpr int64_t kShortestRun = 32;
 
@@ -84,9 +84,9 @@ class MemoryTable final : public Table {
   }
 
   void Gather(const RowOrder& rows, Outputs out) const {
-    std::array<int64_t, kTile> numbers;
-    for (int64_t first = 0; first < rows.count; first += kTile) {
-      const int64_t count = std::min(kTile, rows.count - first);
+    std::array<int64_t, kRowsAtATime> numbers;
+    for (int64_t first = 0; first < rows.count; first += kRowsAtATime) {
+      const int64_t count = std::min(kRowsAtATime, rows.count - first);
       rows.Slice(first, count).Expand(numbers.data());
       for (size_t field = 0; field < out.size(); ++field) {
         if (out[field] == nullptr) continue;

@@ -19,6 +19,8 @@ struct Plan {
     std::string arguments;
     ElementSpec element;
     int64_t cardinality = 0;
+    // If it was given no seed. Giving it this one repeats the run.
+    std::optional<int64_t> drawn_seed;
   };
   struct Route {
     std::string field;

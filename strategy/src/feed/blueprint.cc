@@ -60,7 +60,8 @@ std::vector<Plan::Stage> DescribeStages(const Node& last) {
   std::vector<Plan::Stage> stages;
   for (const Node* node : Lineage(last)) {
     stages.push_back({node->stage()->name(), node->stage()->arguments(),
-                      node->properties().spec, node->properties().cardinality});
+                      node->properties().spec, node->properties().cardinality,
+                      node->stage()->drawn_seed()});
   }
   return stages;
 }

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_TESTS_RUNTIME_SCRATCH_FOLDER_H_
-#define MIRRORFEED_TESTS_RUNTIME_SCRATCH_FOLDER_H_
+#ifndef MIRRORFEED_TESTS_SUPPORT_SCRATCH_FOLDER_H_
+#define MIRRORFEED_TESTS_SUPPORT_SCRATCH_FOLDER_H_
 
 #include <cstdlib>
 #include <filesystem>
@@ -42,4 +42,4 @@ class ScratchFolder {
 
 }  // namespace mirrorfeed::test
 
-#endif  // MIRRORFEED_TESTS_RUNTIME_SCRATCH_FOLDER_H_
+#endif  // MIRRORFEED_TESTS_SUPPORT_SCRATCH_FOLDER_H_
