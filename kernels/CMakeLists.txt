@@ -13,6 +13,10 @@ mirrorfeed_library(kernels
 target_compile_options(mirrorfeed_kernels PRIVATE
   $<$<COMPILE_LANGUAGE:CXX>:-fno-trapping-math>)
 
+# A loop for each pair of dtypes takes long to compile; nothing should wait for it.
+set_source_files_properties(src/value_op.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
+
 if(MIRRORFEED_HAS_CUDA)
   target_sources(mirrorfeed_kernels PRIVATE src/resident_gather_kernel.cu)
   target_link_libraries(mirrorfeed_kernels PRIVATE CUDA::cudart_static)
