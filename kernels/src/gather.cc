@@ -11,10 +11,17 @@ namespace {
 
 constexpr int64_t kCacheLine = 64;
 // How far the prefetches run ahead of the copy, in cache lines.
-constexpr int64_t kLinesAhead = 64;
+constexpr int64_t kLinesAhead = 128;
 // Past this much of a row, the hardware's prefetcher has taken over.
 constexpr int64_t kPrefetchedBytes = 2048;
 constexpr int64_t kVector = 32;
+
+// One load and one store with AVX2, where a memcpy of this size is two of each.
+void CopyVector(std::byte* to, const std::byte* from) {
+  using Vector [[gnu::vector_size(kVector), gnu::aligned(1), gnu::may_alias]] =
+      uint64_t;
+  *reinterpret_cast<Vector*>(to) = *reinterpret_cast<const Vector*>(from);
+}
 
 // Calls `loop` with a function that copies `bytes`, compiled for that size
 // where a call to memcpy would cost more than the copy.
@@ -38,9 +45,9 @@ void WithCopier(int64_t bytes, Loop loop) {
   } else if (bytes >= kVector && bytes <= kPrefetchedBytes) {
     loop([last = bytes - kVector](std::byte* to, const std::byte* from) {
       for (int64_t at = 0; at < last; at += kVector) {
-        std::memcpy(to + at, from + at, kVector);
+        CopyVector(to + at, from + at);
       }
-      std::memcpy(to + last, from + last, kVector);
+      CopyVector(to + last, from + last);
     });
   } else {
     loop([bytes](std::byte* to, const std::byte* from) {
@@ -49,11 +56,16 @@ void WithCopier(int64_t bytes, Loop loop) {
   }
 }
 
-void Prefetch(const std::byte* row, int64_t bytes) {
-  for (int64_t at = 0; at < bytes - 1; at += kCacheLine) {
-    __builtin_prefetch(row + at);
+// Into the second-level cache, which keeps more misses in flight than the
+// first. Unless it is inlined early, GCC finds that it has no effect and drops
+// it.
+[[gnu::always_inline]] inline void Prefetch(const std::byte* row,
+                                            int64_t bytes) {
+  const auto start = reinterpret_cast<uintptr_t>(row);
+  for (uintptr_t line = start - start % kCacheLine; line < start + bytes;
+       line += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<void*>(line), /*rw=*/0, /*locality=*/2);
   }
-  __builtin_prefetch(row + bytes - 1);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "base/src/arithmetic.h"
 #include "kernels/src/simd.h"
@@ -37,10 +38,15 @@ void Permutation::Apply(std::span<int64_t> positions) const {
           self.Round(round, rows[i], columns[i]);
         }
       }
+      uint32_t in_last_row = 0;
       for (size_t i = 0; i < count; ++i) {
-        const uint64_t index = self.Index(rows[i], columns[i]);
-        tile[i] =
-            index < self.size_ ? static_cast<int64_t>(index) : self(tile[i]);
+        tile[i] = static_cast<int64_t>(self.Index(rows[i], columns[i]));
+        in_last_row |= static_cast<uint32_t>(rows[i] == self.rows_ - 1);
+      }
+      // Only that row of the grid can overshoot.
+      for (size_t i = 0; i < count && in_last_row != 0; ++i) {
+        if (std::cmp_greater_equal(tile[i], self.size_))
+          tile[i] = self(tile[i]);
       }
     }
   });

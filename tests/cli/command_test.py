@@ -45,6 +45,21 @@ class Run(CommandTest):
         self.assertIn("3 steps and 10 rows to 2 replicas", summary)
         self.assertRegex(summary, r"rows/s, .* GB/s; waited")
 
+    def test_a_drawn_seed_is_reported_and_is_the_one_in_use(self):
+        text = "pipeline: [range: 99, global_shuffle]"
+        report = json.loads(self.output("run", text, "--json"))
+        self.assertEqual([each["stage"] for each in report["drawn_seeds"]], ["GlobalShuffle"])
+        self.assertNotIn("drew", self.output("run", BATCHES))
+
+        screen, terminal = pty.openpty()
+        unseeded = self.write("pipeline: [range: 99, shuffle: 9]")
+        drawn = mirrorfeed("dump", unseeded, stderr=terminal).stdout
+        seed = int(os.read(screen, 4096).removeprefix(b"Shuffle drew the seed"))
+        os.close(screen)
+        os.close(terminal)
+        seeded = f"pipeline: [range: 99, shuffle: {{buffer_size: 9, seed: {seed}}}]"
+        self.assertEqual(self.output("dump", seeded), drawn)
+
     def test_progress_bar_on_a_terminal(self):
         screen, terminal = pty.openpty()
         result = mirrorfeed("run", self.write(BATCHES), stderr=terminal)

@@ -11,7 +11,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Large enough to hide a task's start, and small enough to end together.
-constexpr int64_t kTaskBytes = int64_t{128} << 10;
+constexpr int64_t kTaskBytes = int64_t{256} << 10;
 // Costly elements may differ in cost, which more tasks even out.
 constexpr int64_t kCostlyTasksPerThread = 4;
 

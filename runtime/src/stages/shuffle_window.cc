@@ -11,9 +11,7 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// Draws made at a time, and how many ahead their slots are prefetched.
 constexpr int64_t kDrawsAtATime = 1024;
-constexpr int64_t kPrefetchDistance = 32;
 
 // Calls `visit` with each run of neighbours that agree above the low bits.
 template <typename Visitor>
@@ -173,14 +171,11 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
                                 : words[i] % static_cast<uint32_t>(length);
     const int64_t front = front_ + i;
     slots[i] = wrap((front < capacity ? front : front % capacity) + offset);
-    if (i < kPrefetchDistance) __builtin_prefetch(ring + slots[i]);
+    __builtin_prefetch(ring + slots[i], /*rw=*/0, /*locality=*/2);
   }
 
   int64_t front = front_;
   for (int64_t i = 0; i < count; ++i) {
-    if (i + kPrefetchDistance < count) {
-      __builtin_prefetch(ring + slots[i + kPrefetchDistance]);
-    }
     drawn[i] = ring[slots[i]];
     ring[slots[i]] = ring[front];
     // In a full ring, the slot that the front leaves is the back.

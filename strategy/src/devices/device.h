@@ -23,6 +23,8 @@ class Event {
 
   // Sleeps until that work is done.
   virtual absl::Status Synchronize() const = 0;
+  // False also where asking would cost a call to the driver.
+  virtual bool is_known_done() const { return false; }
 };
 
 // Work that runs in order, some time after it is queued.

@@ -72,7 +72,9 @@ class WorkQueue {
 };
 
 struct HostEvent final : Event {
-  bool is_done() const { return queue == nullptr || queue->HasFinished(count); }
+  bool is_known_done() const override {
+    return queue == nullptr || queue->HasFinished(count);
+  }
 
   absl::Status Synchronize() const override {
     return queue == nullptr ? absl::OkStatus() : queue->AwaitFinished(count);
@@ -108,7 +110,7 @@ class HostStream final : public Stream {
 
   absl::Status Wait(const Event& event) override {
     const auto& awaited = static_cast<const HostEvent&>(event);
-    if (awaited.is_done()) return awaited.Synchronize();
+    if (awaited.is_known_done()) return awaited.Synchronize();
     return Push([awaited] { return awaited.Synchronize(); });
   }
 

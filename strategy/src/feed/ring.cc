@@ -1,5 +1,7 @@
 #include "strategy/src/feed/ring.h"
 
+#include <algorithm>
+
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -49,9 +51,12 @@ void Ring::Publish(Slot& slot) {
 }
 
 void Ring::Recycle(Slot& slot) {
+  // A slot that needs no wait goes first, while it is still in the cache.
+  const bool is_idle =
+      std::ranges::all_of(slot.released, &Event::is_known_done);
   {
     const std::lock_guard lock(mutex_);
-    free_.push_back(&slot);
+    free_.insert(is_idle ? free_.begin() : free_.end(), &slot);
   }
   producer_wake_.notify_one();
 }

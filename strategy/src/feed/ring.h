@@ -32,7 +32,7 @@ class Ring {
 
   // For the producer.
 
-  // The slot that has been free longest, or null.
+  // Null if no slot is free.
   Slot* TryTakeFree();
   // Null once stopped.
   Slot* TakeFree(const std::stop_token& stop);
