@@ -13,12 +13,11 @@ include(cmake/Cuda.cmake)
 include(cmake/Targets.cmake)
 
 find_package(absl REQUIRED)
-find_package(PkgConfig REQUIRED)
+find_package(LibArchive REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
-pkg_check_modules(minizip REQUIRED IMPORTED_TARGET minizip)
 
 # Each folder uses only those before it.
 add_subdirectory(base)

@@ -4,6 +4,7 @@ mirrorfeed_library(runtime
     src/executor/available_cpus.cc
     src/executor/executor.cc
     src/executor/fill.cc
+    src/formats/archive.cc
     src/formats/file_bytes.cc
     src/formats/idx.cc
     src/formats/npy.cc
@@ -53,7 +54,7 @@ mirrorfeed_library(runtime
     src/tensor.cc
   PUBLIC mirrorfeed_kernels absl::inlined_vector
   PRIVATE
-    absl::cleanup absl::flat_hash_map PkgConfig::minizip TBB::tbb
+    absl::cleanup absl::flat_hash_map LibArchive::LibArchive TBB::tbb
     Threads::Threads ZLIB::ZLIB)
 
 if(MIRRORFEED_SANITIZE MATCHES thread)

@@ -14,7 +14,7 @@ Permutation::Permutation(int64_t size, uint64_t key)
     : size_(size),
       key_low_(static_cast<uint32_t>(key)),
       key_high_(static_cast<uint32_t>(key >> 32)) {
-  const auto bits = static_cast<uint32_t>(std::bit_width(size_));
+  const auto bits = static_cast<uint32_t>(std::bit_width(size_ - 1));
   column_bits_ = std::max(1U, (bits + 1) / 2);
   rows_ = static_cast<uint32_t>(CeilDivide(size, int64_t{1} << column_bits_));
   // A round of a small grid draws few bits, so it takes more of them to mix.

@@ -200,8 +200,8 @@ TEST_F(ArrayFiles, NpzWithoutTheArraySaysWhatItHolds) {
   EXPECT_TRUE(IsDamaged(Npz(Zip({{"six", "some text"}}, {})),
                         "array 'six': is not a .npy file"));
   constexpr uint64_t kBzip2 = 12;
-  EXPECT_TRUE(Fails(Npz(SixAsNpz({kBzip2})), StatusCode::kUnimplemented,
-                    {"other than deflate"}));
+  EXPECT_TRUE(Fails(Npz(SixAsNpz({kBzip2})), StatusCode::kDataLoss,
+                    {"array 'six'", "bzip2"}));
 }
 
 // Mapped rows lie wherever their zip header ends.

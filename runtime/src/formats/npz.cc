@@ -1,14 +1,10 @@
-#include <minizip/unzip.h>
-
-#include <algorithm>
-#include <array>
-#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "base/src/errors.h"
 #include "mirrorfeed/array_files.h"
+#include "runtime/src/formats/archive.h"
 #include "runtime/src/formats/file_bytes.h"
 #include "runtime/src/formats/npy.h"
 
@@ -16,93 +12,58 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-using Archive = std::unique_ptr<void, decltype(&unzClose)>;
-
-constexpr std::string_view kExtension = ".npy";
-constexpr unsigned kStored = 0;
-constexpr unsigned kEncryptedFlag = 1;
-
-// Makes the member that holds `key` the archive's current one.
-absl::StatusOr<unz_file_info64> FindMember(const Archive& archive,
-                                           const std::string& key) {
-  std::vector<std::string> keys;
-  int result = unzGoToFirstFile(archive.get());
-  for (; result == UNZ_OK; result = unzGoToNextFile(archive.get())) {
-    unz_file_info64 member;
-    std::array<char, 1024> name = {};
-    result = unzGetCurrentFileInfo64(archive.get(), &member, name.data(),
-                                     name.size() - 1, nullptr, 0, nullptr, 0);
-    if (result != UNZ_OK) break;
-    std::string_view found = name.data();
-    if (found == key) return member;
-    if (found.ends_with(kExtension)) found.remove_suffix(kExtension.size());
-    if (found == key) return member;
-    keys.emplace_back(found);
+absl::Status OpenZip(const FileBytes& file, Archive& zip) {
+  archive_read_support_format_zip_seekable(zip.get());
+  if (archive_read_open_memory(zip.get(), file.bytes.data(), file.size()) ==
+      ARCHIVE_OK) {
+    return absl::OkStatus();
   }
-  if (result != UNZ_END_OF_LIST_OF_FILE) {
-    return DataLoss("its zip directory is damaged");
-  }
-  return UnknownName("key", key, keys);
+  return DataLoss(file.text().starts_with("PK")
+                      ? "is cut short: its zip directory is missing"
+                      : "is not a .npz file, which is a zip archive");
 }
 
-absl::StatusOr<FileBytes> Inflate(const Archive& archive, int64_t size) {
-  MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(size));
-  for (int64_t done = 0; done < size;) {
-    const auto most =
-        static_cast<unsigned>(std::min<int64_t>(size - done, 1 << 30));
-    const int count =
-        unzReadCurrentFile(archive.get(), buffer.data() + done, most);
-    if (count <= 0) {
-      return DataLoss("its compressed data is damaged after ", done, " bytes");
-    }
-    done += count;
-  }
-  if (unzCloseCurrentFile(archive.get()) != UNZ_OK) {
-    return DataLoss("its checksum does not match");
-  }
-  return FileBytes::Own(std::move(buffer));
+std::string KeyOf(const Archive::Member& member) {
+  constexpr std::string_view kExtension = ".npy";
+  const std::string& name = member.name;
+  return name.substr(
+      0, name.size() - (name.ends_with(kExtension) ? kExtension.size() : 0));
 }
 
-absl::StatusOr<Tensor> ReadMember(const Archive& archive,
-                                  const unz_file_info64& member,
+// For the archive's current member, of `size` bytes.
+absl::StatusOr<Tensor> ReadMember(Archive& zip, int64_t size,
                                   const FileBytes& file) {
-  const bool is_stored = member.compression_method == kStored;
-  if ((!is_stored && member.compression_method != Z_DEFLATED) ||
-      (member.flag & kEncryptedFlag) != 0) {
-    return absl::UnimplementedError(
-        "is encrypted, or compressed by a method other than deflate");
+  if (archive_read_has_encrypted_entries(zip.get()) > 0) {
+    return absl::UnimplementedError("is encrypted");
   }
-  if (unzOpenCurrentFile(archive.get()) != UNZ_OK) {
-    return DataLoss("its zip header is damaged");
-  }
-  const uint64_t start = unzGetCurrentFileZStreamPos64(archive.get());
-  const uint64_t size = file.size();
-  if (start > size || member.compressed_size > size - start ||
-      member.uncompressed_size / kBestDeflateRatio > member.compressed_size) {
+  const int64_t start = archive_filter_bytes(zip.get(), 0);
+  const bool is_stored = std::string_view(archive_format_name(zip.get()))
+                             .ends_with("(uncompressed)");
+  if (size < 0 ||
+      size / (is_stored ? 1 : kBestDeflateRatio) > file.size() - start) {
     return DataLoss("its zip header gives sizes that the file cannot hold");
   }
   // Checking the sum of a stored member would read all of it, so that is left.
-  if (is_stored) {
-    return ParseNpy(file.Slice(static_cast<int64_t>(start),
-                               static_cast<int64_t>(member.compressed_size)));
-  }
-  MF_ASSIGN_OR_RETURN(
-      const FileBytes inflated,
-      Inflate(archive, static_cast<int64_t>(member.uncompressed_size)));
-  return ParseNpy(inflated);
+  if (is_stored) return ParseNpy(file.Slice(start, size));
+  MF_ASSIGN_OR_RETURN(Buffer inflated, AllocateHost(size));
+  MF_RETURN_IF_ERROR(zip.Read(std::span(inflated.data(), size)));
+  return ParseNpy(FileBytes::Own(std::move(inflated)));
 }
 
 absl::StatusOr<Tensor> ReadArchive(const std::filesystem::path& path,
                                    const std::string& key) {
   MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path));
-  const Archive archive(unzOpen64(path.c_str()), unzClose);
-  if (archive == nullptr) {
-    return DataLoss(file.text().starts_with("PK")
-                        ? "is cut short: its zip directory is missing"
-                        : "is not a .npz file, which is a zip archive");
+  Archive zip;
+  MF_RETURN_IF_ERROR(OpenZip(file, zip));
+  std::vector<std::string> keys;
+  while (true) {
+    MF_ASSIGN_OR_RETURN(const auto member, zip.Next());
+    if (!member) return UnknownName("key", key, keys);
+    if (keys.emplace_back(KeyOf(*member)) == key || member->name == key) {
+      return Within(Concat("array '", key, "'"),
+                    ReadMember(zip, member->size, file));
+    }
   }
-  MF_ASSIGN_OR_RETURN(const unz_file_info64 member, FindMember(archive, key));
-  return Within(Concat("array '", key, "'"), ReadMember(archive, member, file));
 }
 
 }  // namespace

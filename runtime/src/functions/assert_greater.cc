@@ -30,7 +30,14 @@ absl::Status CheckGreater(std::span<const T> values, const Number& bound,
   const auto failing =
       std::ranges::find_if_not(values, [&](T x) { return widen(x) > limit; });
   if (failing == values.end()) return absl::OkStatus();
-  return InvalidArgument("field '", field, "' holds ", widen(*failing),
+  const auto shown = [&](T value) {
+    if constexpr (std::is_integral_v<T>) {
+      return +value;
+    } else {
+      return widen(value);
+    }
+  };
+  return InvalidArgument("field '", field, "' holds ", shown(*failing),
                          ", which is not greater than ", NumberText(bound));
 }
 
