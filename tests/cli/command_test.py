@@ -48,7 +48,9 @@ class Run(CommandTest):
     def test_a_drawn_seed_is_reported_and_is_the_one_in_use(self):
         text = "pipeline: [range: 99, global_shuffle]"
         report = json.loads(self.output("run", text, "--json"))
-        self.assertEqual([each["stage"] for each in report["drawn_seeds"]], ["GlobalShuffle"])
+        self.assertEqual(
+            [each["stage"] for each in report["drawn_seeds"]], ["GlobalShuffle"]
+        )
         self.assertNotIn("drew", self.output("run", BATCHES))
 
         screen, terminal = pty.openpty()
