@@ -8,8 +8,8 @@ endif()
 
 if(MIRRORFEED_CUDA AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    # Code for A100 and H100, and PTX for later cards.
-    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+    # Code for A100 and H100, and PTX for the T4 and for later cards.
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90)
   endif()
   # With the runtime linked in, the programs start on a machine with no driver.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

@@ -17,7 +17,7 @@ function(mirrorfeed_test name)
     LIBRARIES ${arg_LIBRARIES} mirrorfeed::mirrorfeed GTest::gmock_main)
   mirrorfeed_test_options(${name})
   gtest_discover_tests(${name}
-    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 300)
+    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 120)
 endfunction()
 
 add_subdirectory(kernels)

@@ -12,8 +12,7 @@ inline constexpr int kMistake = 2;
 
 struct Outcome {
   // Before the first step, an invalid argument is the user's mistake.
-  // NOLINTNEXTLINE(google-explicit-constructor): so that errors can be
-  // returned.
+  // NOLINTNEXTLINE(google-explicit-constructor): errors are returned as is.
   Outcome(const absl::Status& status);
   Outcome(int exit_status, absl::Status error);
 

@@ -22,8 +22,8 @@ void AddCount(CLI::App& command, const std::string& name, int64_t least,
   const bool takes_auto = automatic == Auto::kAllowed;
   const auto store = [=, &target](const std::string& text) {
     int64_t count = kAuto;
-    if (!(takes_auto && text == "auto") &&
-        !(absl::SimpleAtoi(text, &count) && count >= least)) {
+    const bool is_auto = takes_auto && text == "auto";
+    if (!is_auto && (!absl::SimpleAtoi(text, &count) || count < least)) {
       throw CLI::ValidationError(
           Concat(name, " must be ", takes_auto ? "auto or " : "",
                  "a whole number of at least ", least, ", got '", text, "'"));

@@ -38,7 +38,8 @@ struct Node {
   // Puts this place before the message of a Status or a StatusOr.
   template <typename Result>
   Result At(Result result) const {
-    return result.ok() ? result : Within(place.ToString(), std::move(result));
+    if (result.ok()) return result;
+    return Within(place.ToString(), std::move(result));
   }
   template <typename... Parts>
   absl::Status Mistake(const Parts&... parts) const {

@@ -14,6 +14,8 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/match.h"
+
 namespace mirrorfeed::internal::config {
 namespace {
 
@@ -37,6 +39,13 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   }
   text.resize(file.gcount());
   return text;
+}
+
+// The parser's own message does not name this cause.
+std::string_view Hint(const std::string& text) {
+  return absl::StrContains(text, "\n\t")
+             ? " (YAML is indented with spaces, and this file has tabs)"
+             : "";
 }
 
 // Stops the parser in the parser's own way, by throwing.
@@ -172,7 +181,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
 absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path) {
   MF_ASSIGN_OR_RETURN(std::string text, Within(path.string(), ReadText(path)));
-  std::istringstream stream(std::move(text));
+  std::istringstream stream(text);
   TreeBuilder builder(path);
   try {
     YAML::Parser parser(stream);
@@ -187,7 +196,7 @@ absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path) {
     return root;
   } catch (const YAML::Exception& error) {
     return InvalidArgument(builder.PlaceOf(error.mark).ToString(), ": ",
-                           error.msg);
+                           error.msg, Hint(text));
   }
 }
 

@@ -102,7 +102,9 @@ template <typename Integer, typename Real>
 MF_HOST_DEVICE Integer Saturate(Real value) {
   const bool too_high = value >= static_cast<Real>(kHighest<Integer>);
   const bool too_low = value <= static_cast<Real>(kLowest<Integer>);
-  const Real safe = too_high || too_low || value != value ? Real{0} : value;
+  // NOLINTNEXTLINE(misc-redundant-expression): isnan, for the device too.
+  const bool is_nan = value != value;
+  const Real safe = too_high || too_low || is_nan ? Real{0} : value;
   const auto truncated = static_cast<Integer>(safe);
   return too_high ? kHighest<Integer> : too_low ? kLowest<Integer> : truncated;
 }

@@ -84,7 +84,8 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
   if (!properties.batch_size) {
     return InvalidArgument("remainder ",
                            remainder == Remainder::kPad ? "pad" : "drop",
-                           " needs a batch stage, to know the full size");
+                           " needs a batch stage, to know the full size, and "
+                           "no later stage that changes the number of rows");
   }
   if (remainder == Remainder::kPad) {
     steps.split.pad_to = CeilDivide(*properties.batch_size, replicas);

@@ -34,6 +34,7 @@ MISTAKES = [
     ("pipeline: [range: 2]\npipeline: [range: 3]", 2, "given twice"),
     ("pipeline: [range: 2]\n---\npipeline: [range: 3]", 2, "more follows"),
     ('{"pipeline": [{"range": 2}]},', 1, "more follows"),
+    ("pipeline:\n\t- range: 2\n\t- batch: 2", 2, "has tabs"),
     ("pipeline: [range: 2", 1, "end of sequence"),
     ("pipeline: &p [*p]", 1, "its own anchor"),
     ("pipeline: " + "[" * 100 + "]" * 100, 1, "at most 64 deep"),

@@ -301,7 +301,8 @@ absl::Status CheckFeed(const Pipeline& pipeline, Dice& dice) {
       .steps_per_epoch = RandomStepsPerEpoch(dice),
       .whole_elements = !pipeline.has_rows() || dice.OneIn(8),
       .optimize = {.by_default = dice.OneIn(2)}};
-  if (!options.whole_elements && pipeline.batch_size) {
+  if (!options.whole_elements &&
+      (*pipeline.Build().node())->properties().batch_size) {
     options.remainder =
         dice.Pick({Remainder::kKeep, Remainder::kDrop, Remainder::kPad});
   }

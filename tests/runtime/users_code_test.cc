@@ -334,10 +334,14 @@ TEST(Generator, ThatBlocksIsToldToStopWhenItsFeedGoes) {
   const Dataset data = FromGenerator(ValueSpec(), [&] {
     return std::make_unique<BlockingGenerator>(entered);
   });
-  ASSERT_OK_AND_ASSIGN(const Feed feed,
+  ASSERT_OK_AND_ASSIGN(Feed feed,
                        HostStrategy(2, 2).Distribute(
                            data.Prefetch(2).Shuffle(9).Batch(4).Prefetch(2)));
-  entered.wait();
+  const std::jthread canceller([&] {
+    entered.wait();
+    feed.Cancel();
+  });
+  EXPECT_TRUE(Fails(feed.Next().status(), StatusCode::kCancelled));
 }
 
 }  // namespace

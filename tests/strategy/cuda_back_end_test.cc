@@ -38,11 +38,16 @@ TEST_F(CudaBackEnd, ChoosesDevicesByName) {
 }
 
 TEST_F(CudaBackEnd, IsNeverReplacedByTheHostUnlessThatIsLeftOpen) {
-  fake_->FailForGood(absl::InternalError("no driver"));
+  fake_->FailForGood(absl::NotFoundError("no driver"));
   EXPECT_EQ(*Chosen({"auto"}), "host ");
   EXPECT_TRUE(Fails(Chosen({"cuda"}), kFailedPrecondition, {"no driver"}));
   EXPECT_TRUE(Fails(internal::ChooseDevices({"cuda"}, nullptr),
                     kFailedPrecondition, {"no CUDA back end"}));
+}
+
+TEST_F(CudaBackEnd, ThatIsOutOfOrderIsNotReplacedByTheHost) {
+  fake_->FailForGood(absl::InternalError("system not ready"));
+  EXPECT_TRUE(Fails(Chosen({"auto"}), kInternal, {"system not ready"}));
 }
 
 TEST_F(CudaBackEnd, NeitherAllocatesNorWaitsForAStreamOnceStarted) {

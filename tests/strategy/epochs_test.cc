@@ -52,6 +52,46 @@ TEST_P(FeedTest, AnEmptyDatasetHasEmptyEpochs) {
   EXPECT_EQ(feed.epoch(), 2);
 }
 
+TEST_P(StreamedFeedTest, ResetToTheEpochThatComesNextRunsNothingTwice) {
+  const Function count_calls = Function::OnValue<int64_t>(
+      [calls = int64_t{0}](int64_t) mutable { return calls++; });
+  ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(2).Distribute(
+                                      IdRows(99).Map(count_calls).Batch(2),
+                                      OnPath({.steps_per_epoch = 1})));
+  for (int64_t epoch = 0; epoch < 4; ++epoch) {
+    ASSERT_OK(feed.Reset(epoch));
+    EXPECT_EQ(Read(NextStep(feed)), Iota(2, 2 * epoch));
+  }
+}
+
+TEST_P(FeedTest, AsManyStepsCanBeHeldAsArePrefetched) {
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed,
+      MakeStrategy(2).Distribute(IdRows(99).Batch(2).Prefetch(20), OnPath()));
+  std::vector<Step> held;
+  while (held.size() < 21) held.push_back(NextStep(feed));
+  EXPECT_EQ(Read(held[0]), Iota(2));
+}
+
+TEST_P(FeedTest, HostReplicasCanBeReadWithoutTheirStreams) {
+  if (back_end() != BackEnd::kHost) GTEST_SKIP() << "only for the host";
+  ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
+                                      IdRows(100'000).Batch(1000), OnPath()));
+  for (const Step& step : feed) {
+    ASSERT_EQ(step.replica(0)["id"].values<int64_t>().back(),
+              step.index() * 1000 + 999);
+  }
+}
+
+TEST_P(FeedTest, DropIsRefusedOnceTheRowsAreNotTheBatchs) {
+  for (const Dataset& data : {IdRows(8).Batch(2).Batch(4).Unbatch(),
+                              IdRows(8).Batch(4).Map(fn::Reshape({2, -1}))}) {
+    EXPECT_TRUE(
+        Fails(MakeStrategy(2).Distribute(data, {.remainder = Remainder::kDrop}),
+              kInvalidArgument, {"changes the number of rows"}));
+  }
+}
+
 TEST_P(FeedTest, StepsPerEpochRunsOnThroughTheData) {
   Trainer trainer = MakeTrainer(2);
   ASSERT_OK_AND_ASSIGN(

@@ -63,7 +63,8 @@ class BasicTensorView {
       : dtype_(dtype), shape_(std::move(shape)), bytes_(bytes) {}
 
   DType dtype() const { return dtype_; }
-  const Shape& shape() const { return shape_; }
+  const Shape& shape() const& { return shape_; }
+  Shape shape() const&& { return shape_; }
   Byte* bytes() const { return bytes_; }
   int64_t byte_size() const { return shape_.value_count() * DTypeSize(dtype_); }
 

@@ -20,7 +20,7 @@ absl::StatusOr<std::optional<Archive::Member>> Archive::Next() {
   const absl::Cleanup restore = [own = uselocale(utf8)] { uselocale(own); };
 
   archive_entry* entry = nullptr;
-  const int result = archive_read_next_header(get(), &entry);
+  const int result = archive_read_next_header(handle_.get(), &entry);
   if (result == ARCHIVE_EOF) return std::nullopt;
   // A warning is about a name's encoding or an attribute.
   if (result != ARCHIVE_OK && result != ARCHIVE_WARN) return Error();
@@ -34,11 +34,11 @@ absl::StatusOr<std::optional<Archive::Member>> Archive::Next() {
 
 absl::Status Archive::Read(std::span<std::byte> content) {
   const la_ssize_t count =
-      archive_read_data(get(), content.data(), content.size());
+      archive_read_data(handle_.get(), content.data(), content.size());
   if (count < 0) return Error();
   // Asking for a byte more reaches the checksum, if there is one.
   std::byte extra;
-  const la_ssize_t extras = archive_read_data(get(), &extra, 1);
+  const la_ssize_t extras = archive_read_data(handle_.get(), &extra, 1);
   if (extras < 0) return Error();
   if (count + extras == std::ssize(content) && extras == 0) {
     return absl::OkStatus();

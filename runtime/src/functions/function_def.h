@@ -71,11 +71,13 @@ inline Function MakeFunction(FunctionDef def) {
 // A pure built-in function, from what it does to one field.
 template <typename BindField>
 Function PerField(std::string name, BindField bind) {
-  return MakeFunction(
-      {.name = std::move(name),
-       .bind = [bind = std::move(bind)](const ElementSpec& input)
-           -> absl::StatusOr<Binding> { return bind(input[0]); },
-       .per_field = true});
+  FunctionDef def = {.per_field = true};
+  def.name = std::move(name);
+  def.bind = [bind = std::move(bind)](
+                 const ElementSpec& input) -> absl::StatusOr<Binding> {
+    return bind(input[0]);
+  };
+  return MakeFunction(std::move(def));
 }
 
 }  // namespace mirrorfeed::internal

@@ -58,7 +58,7 @@ struct Properties {
   // `spec` with its unknown dimensions at their largest, if there is a bound.
   std::optional<ElementSpec> largest = std::nullopt;
   int64_t cardinality = kUnknownCardinality;
-  // That of the last batch stage.
+  // That of the last batch stage, while the first axis still is its rows.
   std::optional<int64_t> batch_size = std::nullopt;
   // The most steps that a prefetch stage asks for.
   int64_t prefetch = 0;

@@ -25,6 +25,13 @@ std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
   return provenance;
 }
 
+// Whether the first axis is as long as it was, as far as can be told.
+bool KeepsRows(const Properties& before, const Properties& after) {
+  const bool are_bounded = before.largest && after.largest;
+  return SharedFirstDim(are_bounded ? *before.largest : before.spec) ==
+         SharedFirstDim(are_bounded ? *after.largest : after.spec);
+}
+
 class MapStage final : public Stage {
  public:
   MapStage(std::shared_ptr<const FunctionDef> function, MapOptions options)
@@ -59,6 +66,9 @@ class MapStage final : public Stage {
       const absl::StatusOr<MapChain> largest = Bind(*properties.largest);
       properties.largest.reset();
       if (largest.ok()) properties.largest = largest->back()->output->spec();
+    }
+    if (!KeepsRows(inputs[0]->properties(), properties)) {
+      properties.batch_size.reset();
     }
 
     if (!function_->pure) {

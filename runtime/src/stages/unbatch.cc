@@ -69,6 +69,9 @@ class UnbatchStage final : public Stage {
     properties.cardinality = Cardinality(properties.cardinality, rows);
     properties.spec = RowSpec(properties.spec);
     if (properties.largest) properties.largest = RowSpec(*properties.largest);
+    if (!HasRows(properties.largest, properties.batch_size)) {
+      properties.batch_size.reset();
+    }
     properties.random_access = false;
     properties.provenance.reset();
     return properties;
@@ -80,6 +83,11 @@ class UnbatchStage final : public Stage {
   }
 
  private:
+  static bool HasRows(const std::optional<ElementSpec>& largest,
+                      std::optional<int64_t> rows) {
+    return largest && rows && SharedFirstDim(*largest).value_or(0) == *rows;
+  }
+
   static int64_t Cardinality(int64_t elements, int64_t rows) {
     if (elements == 0 || rows == 0) return 0;
     if (!IsCount(elements)) return elements;

@@ -92,7 +92,9 @@ class Feed {
   int64_t epoch() const;
 
   // Goes to the start of an epoch, as if all before it had run to their end. It
-  // keeps its buffers, and steps that are held stay valid.
+  // keeps its buffers, and steps that are held stay valid. Users'
+  // stateful code that has no hooks cannot be wound back, and goes on from
+  // wherever prefetching took it.
   absl::Status Reset(int64_t epoch);
   // Goes to a position from this feed or another of the same dataset, whatever
   // its replicas and devices. Users' stateful code needs its state hooks.

@@ -48,7 +48,8 @@ class Replica {
   int64_t global_rows() const;
 
   // The field, on the device unless it goes only to the host. Its first
-  // dimension is this replica's rows, and it is aligned to 256 bytes.
+  // dimension is this replica's rows, and but for a Slice it is aligned to 256
+  // bytes.
   absl::StatusOr<TensorView> Field(std::string_view name) const;
   // The same, but an unknown name throws absl::BadStatusOrAccess, which Run
   // turns back into a Status.
@@ -70,7 +71,7 @@ class Replica {
   absl::StatusOr<Tensor> Read(std::string_view name) const;
 
   // Calls `work` on another thread, in the stream's order. It must not throw,
-  // or call CUDA.
+  // call CUDA or own a Step. It needs none: what a view points to stays.
   absl::Status Enqueue(std::function<void()> work) const;
 
  private:

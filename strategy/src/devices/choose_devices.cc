@@ -19,8 +19,9 @@ absl::StatusOr<int> CountGpus(const std::shared_ptr<CudaApi>& cuda) {
   if (cuda == nullptr) {
     return FailedPrecondition("no GPU: this build has no CUDA back end");
   }
-  const absl::StatusOr<int> count = cuda->GetDeviceCount();
-  if (count.ok() && *count > 0) return count;
+  absl::StatusOr<int> count = cuda->GetDeviceCount();
+  // Any other error is that of a machine whose GPUs are out of order.
+  if (count.ok() ? *count > 0 : !absl::IsNotFound(count.status())) return count;
   return FailedPrecondition(
       "no GPU: ", count.ok() ? "CUDA sees none" : count.status().message());
 }
@@ -55,7 +56,9 @@ absl::StatusOr<Devices> ChooseDevices(const std::vector<std::string>& names,
                                       const std::shared_ptr<CudaApi>& cuda) {
   if (names.empty()) return InvalidArgument("the list of devices is empty");
   if (names.size() == 1) {
-    if (names[0] == "host" || (names[0] == "auto" && !CountGpus(cuda).ok())) {
+    if (names[0] == "host" ||
+        (names[0] == "auto" &&
+         absl::IsFailedPrecondition(CountGpus(cuda).status()))) {
       return Devices{MakeHostDevice()};
     }
     if (names[0] == "cuda" || names[0] == "auto") return AllGpus(cuda);

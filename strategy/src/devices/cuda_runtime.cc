@@ -9,15 +9,25 @@
 namespace mirrorfeed::internal {
 namespace {
 
+absl::StatusCode CodeOf(cudaError_t error) {
+  switch (error) {
+    case cudaErrorMemoryAllocation:
+      return absl::StatusCode::kResourceExhausted;
+    case cudaErrorInsufficientDriver:
+    case cudaErrorNoDevice:
+    case cudaErrorStubLibrary:
+      return absl::StatusCode::kNotFound;
+    default:
+      return absl::StatusCode::kInternal;
+  }
+}
+
 absl::Status Check(std::string_view call, cudaError_t error) {
   if (error == cudaSuccess) return absl::OkStatus();
   // We report it here; the trainer must not find it again as its own.
   cudaGetLastError();
-  return {error == cudaErrorMemoryAllocation
-              ? absl::StatusCode::kResourceExhausted
-              : absl::StatusCode::kInternal,
-          Concat(call, ": ", cudaGetErrorString(error), " (",
-                 cudaGetErrorName(error), ")")};
+  return {CodeOf(error), Concat(call, ": ", cudaGetErrorString(error), " (",
+                                cudaGetErrorName(error), ")")};
 }
 
 class Runtime final : public CudaApi {

@@ -68,7 +68,11 @@ std::vector<Plan::Stage> DescribeStages(const Node& last) {
 
 std::string Identity(const Blueprint& blueprint) {
   std::string identity = Concat(blueprint.options.steps_per_epoch.value_or(0));
-  for (const Plan::Stage& stage : DescribeStages(*blueprint.steps)) {
+  // By number, because rewrites that rename a stage leave its state alike.
+  for (const Node* node : Lineage(*blueprint.steps)) {
+    identity += Concat(" ", node->number());
+  }
+  for (const Plan::Stage& stage : blueprint.plan.original) {
     identity += Concat("\n", stage.name, "(", stage.arguments, ") ",
                        stage.cardinality, " ", stage.element);
   }
@@ -90,7 +94,10 @@ int64_t StepsPerSlot(const Blueprint& blueprint, int64_t step_bytes) {
         blueprint.Uses(Region::kGathered) ? kGatheredSlotBytes
         : blueprint.Uses(Region::kStaged) ? kStagedSlotBytes
                                           : kHostSlotBytes;
-    steps = step_bytes == 0 ? 1 : slot_bytes / step_bytes;
+    // A deep prefetch takes a slot for each step, so then they are small.
+    const int64_t affordable =
+        kRingBytes / SaturatingAdd(properties.prefetch, 1);
+    steps = step_bytes == 0 ? 1 : std::min(slot_bytes, affordable) / step_bytes;
   }
   // A slot holds steps of one epoch.
   const int64_t per_epoch = blueprint.options.steps_per_epoch.value_or(
@@ -106,8 +113,8 @@ int64_t SlotCount(const Blueprint& blueprint, int64_t slot_bytes) {
       std::clamp(kRingBytes / std::max<int64_t>(slot_bytes, 1), kFewestSlots,
                  in_place ? kHostSlots : kDeviceSlots);
   // One more than is prefetched, for the step that the trainer has.
-  const int64_t prefetched = CeilDivide(blueprint.properties().prefetch,
-                                        blueprint.plan.steps_per_slot);
+  // Slow steps, for which that matters, get a slot each.
+  const int64_t prefetched = blueprint.properties().prefetch;
   return std::max(affordable, std::min(prefetched, kMostSlots - 1) + 1);
 }
 

@@ -36,9 +36,8 @@ absl::StatusOr<bool> FeedState::FindStep() {
   }
   while (slot == nullptr) {
     MF_RETURN_IF_ERROR(error);
-    if (std::exchange(epoch_has_ended, false)) {
-      ++epoch;
-      next_index = 0;
+    if (epoch_has_ended) {
+      StartNextEpoch();
       return false;
     }
     MF_ASSIGN_OR_RETURN(slot, ring->TakeReady());
@@ -56,6 +55,12 @@ void FeedState::LeaveSlot() {
         Within(Concat("epoch ", epoch, ", step ", next_index), stretch.error);
   }
   ring->Release(*std::exchange(slot, nullptr));
+}
+
+void FeedState::StartNextEpoch() {
+  epoch_has_ended = false;
+  ++epoch;
+  next_index = 0;
 }
 
 absl::Status FeedState::GoTo(const Bookmark& bookmark) {
@@ -108,6 +113,10 @@ int64_t Feed::epoch() const { return state_->epoch; }
 
 absl::Status Feed::Reset(int64_t epoch) {
   // A loop that resets before each epoch should keep what has been prefetched.
+  if (state_->epoch_has_ended && state_->error.ok() &&
+      epoch == state_->epoch + 1) {
+    state_->StartNextEpoch();
+  }
   if (epoch == state_->epoch && state_->next_index == 0 && state_->error.ok()) {
     return state_->last_status = state_->ring->failure();
   }

@@ -27,6 +27,7 @@ struct FeedState {
   absl::StatusOr<bool> FindStep();
   // Lets go of `slot`, and notes what follows it.
   void LeaveSlot();
+  void StartNextEpoch();
   absl::Status GoTo(const Bookmark& bookmark);
 
   std::shared_ptr<Ring> ring;

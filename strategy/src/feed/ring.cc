@@ -79,7 +79,10 @@ absl::StatusOr<Slot*> Ring::TakeReady() {
   for (const Mirror::Member& replica : mirror().replicas) {
     const SlotMemory& memory = slot->lanes[replica.lane];
     if (memory.used.staged == 0) continue;
-    if (absl::Status status = replica.stream->Wait(*memory.ready);
+    // A trainer on the host reads at once, not through the stream.
+    if (absl::Status status = mirror().lanes[replica.lane].device->is_host()
+                                  ? memory.ready->Synchronize()
+                                  : replica.stream->Wait(*memory.ready);
         !status.ok()) {
       Release(*slot);
       Fail(status);
