@@ -5,6 +5,7 @@ mirrorfeed_program(mirrorfeed_cli
   SOURCES
     src/commands.cc
     src/flags.cc
+    src/inspect.cc
     src/interrupt.cc
     src/job.cc
     src/json.cc
@@ -13,7 +14,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/totals.cc
   LIBRARIES
     mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json
-    Threads::Threads)
+    Threads::Threads ${YAML_CPP_LIBRARIES})
 set_target_properties(mirrorfeed_cli PROPERTIES OUTPUT_NAME mirrorfeed)
 # The parser's headers are vast, and it runs once.
 set_source_files_properties(src/flags.cc PROPERTIES

@@ -3,11 +3,15 @@ mirrorfeed_library(config
     src/arguments.cc
     src/arrays.cc
     src/functions.cc
+    src/inner_pipelines.cc
     src/node.cc
+    src/padding.cc
+    src/pipeline.cc
     src/pipeline_file.cc
     src/settings.cc
+    src/sources.cc
     src/stages.cc
     src/yaml.cc
   PUBLIC mirrorfeed_strategy
   # Its target has had two names.
-  PRIVATE ${YAML_CPP_LIBRARIES})
+  PRIVATE absl::str_format ${YAML_CPP_LIBRARIES})

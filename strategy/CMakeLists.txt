@@ -6,6 +6,7 @@ mirrorfeed_library(strategy
     src/devices/numa.cc
     src/feed/blueprint.cc
     src/feed/feed.cc
+    src/feed/flatten.cc
     src/feed/packer.cc
     src/feed/producer.cc
     src/feed/ring.cc

@@ -6,7 +6,8 @@ include(GoogleTest)
 function(mirrorfeed_test_options target)
   target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
   target_compile_definitions(${target} PRIVATE
-    MIRRORFEED_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/conformance/data")
+    MIRRORFEED_TEST_DATA="${PROJECT_SOURCE_DIR}/tests/conformance/data"
+    MIRRORFEED_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 endfunction()
 
 # One program, each of whose cases is a CTest test.
@@ -24,6 +25,7 @@ add_subdirectory(kernels)
 add_subdirectory(runtime)
 add_subdirectory(strategy)
 add_subdirectory(config)
+add_subdirectory(fuzz)
 if(MIRRORFEED_PROGRAMS)
   add_subdirectory(cli)
 endif()

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <exception>
 #include <new>
 #include <numeric>
 #include <vector>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
@@ -65,6 +67,12 @@ absl::Status CurrentExceptionAsStatus() {
   } catch (...) {
     return absl::UnknownError("exception of an unknown type");
   }
+}
+
+std::string Printable(std::string_view text) {
+  constexpr size_t kLongest = 512;
+  return absl::Utf8SafeCEscape({text.data(), std::min(text.size(), kLongest)}) +
+         (text.size() > kLongest ? "..." : "");
 }
 
 std::string FormatBytes(int64_t bytes) {

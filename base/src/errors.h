@@ -71,6 +71,9 @@ auto CatchExceptions(Function&& function) -> decltype(function()) {
 // Such as "1.5 MiB".
 std::string FormatBytes(int64_t bytes);
 
+// Text from a data file, made safe and short enough to stand in a message.
+std::string Printable(std::string_view text);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_BASE_SRC_ERRORS_H_

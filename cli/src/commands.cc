@@ -4,14 +4,17 @@
 
 #include <cerrno>
 #include <iostream>
+#include <ostream>
 #include <utility>
 
 #include "absl/strings/str_format.h"
 #include "base/src/errors.h"
+#include "cli/src/inspect.h"
 #include "cli/src/interrupt.h"
 #include "cli/src/job.h"
 #include "cli/src/json.h"
 #include "cli/src/progress.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
 namespace {
@@ -31,10 +34,18 @@ Outcome AfterSteps(const Flags& flags, const absl::Status& status,
 }
 
 void PrintDrawnSeeds(const Plan& plan, std::ostream& out) {
-  for (const Plan::Stage& stage : plan.original) {
-    if (!stage.drawn_seed) continue;
-    out << stage.name << " drew the seed " << *stage.drawn_seed << '\n';
-  }
+  for (const auto& [stage, seed] : DrawnSeeds(plan.original))
+    out << stage << " drew the seed " << seed << '\n';
+}
+
+void PrintSkipped(const Skipped& skipped, std::ostream& out) {
+  if (skipped.count == 0) return;
+  out << "Skipped " << skipped.count
+      << (skipped.count == 1 ? " error" : " errors")
+      << (skipped.count > std::ssize(skipped.errors) ? ", among them:\n"
+                                                     : ":\n");
+  for (const absl::Status& error : skipped.errors)
+    out << "  " << error.message() << '\n';
 }
 
 void PrintSummary(const Totals& totals, const Plan& plan, bool interrupted) {
@@ -46,19 +57,19 @@ void PrintSummary(const Totals& totals, const Plan& plan, bool interrupted) {
       plan.replicas[0].device == "host" ? "the host" : "CUDA", totals.seconds,
       totals.Rates(), totals.wait_seconds);
   PrintDrawnSeeds(plan, std::cout);
+  PrintSkipped(totals.skipped, std::cout);
 }
 
 Outcome Run(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
   const Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
-  const ElementSpec fields = file.data.element_spec();
   Totals totals;
   absl::Status status;
   {
     ProgressBar progress(job.total_steps());
     status = job.ForEachStep(interrupt.token(), [&](const Step& step) {
-      totals.Count(step, fields);
+      totals.Count(step, job.plan());
       totals.seconds = job.seconds();
       progress.Show(totals, step.epoch());
       return absl::OkStatus();
@@ -66,6 +77,7 @@ Outcome Run(const Flags& flags) {
   }
   totals.seconds = job.seconds();
   totals.wait_seconds = job.wait_seconds();
+  totals.skipped = job.skipped();
   const bool interrupted = interrupt.signal() != 0;
   if (status.ok() && flags.json) {
     std::cout << RunJson(totals, job.plan(), interrupted) << '\n';
@@ -79,15 +91,15 @@ Outcome Dump(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
   const Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
-  const ElementSpec fields = file.data.element_spec();
   if (isatty(STDERR_FILENO) != 0) PrintDrawnSeeds(job.plan(), std::cerr);
   const absl::Status status =
       job.ForEachStep(interrupt.token(), [&](const Step& step) {
         MF_ASSIGN_OR_RETURN(const std::string line,
-                            StepJson(step, fields, file.feed.remainder));
+                            StepJson(step, job.plan(), file.feed.remainder));
         std::cout << line << '\n';
         return OutputStatus();
       });
+  if (isatty(STDERR_FILENO) != 0) PrintSkipped(job.skipped(), std::cerr);
   return AfterSteps(flags, status, interrupt);
 }
 
@@ -105,6 +117,14 @@ absl::Status Explain(const Flags& flags) {
     std::cout << plan;
   }
   return absl::OkStatus();
+}
+
+absl::Status Inspect(const Flags& flags) {
+  MF_ASSIGN_OR_RETURN(const internal::Survey survey,
+                      internal::SurveyFile(flags.file));
+  std::cout << (flags.json ? SurveyJson(flags.file, survey) + '\n'
+                           : InspectText(flags.file, survey));
+  return survey.damage;
 }
 
 absl::Status Devices(const Flags& flags) {
@@ -140,6 +160,8 @@ Outcome Dispatch(const Flags& flags) {
       return Dump(flags);
     case Command::kExplain:
       return Explain(flags);
+    case Command::kInspect:
+      return Inspect(flags);
     case Command::kDevices:
       return Devices(flags);
     case Command::kPrint:

@@ -80,7 +80,11 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   const auto add = [&](Command command, const char* name, const char* help) {
     CLI::App& added = *app.add_subcommand(name, help);
     added.callback([&flags, command] { flags.command = command; });
-    if (command != Command::kDevices) AddPipelineFlags(added, flags);
+    if (command == Command::kInspect) {
+      added.add_option("PATH", flags.file, "The data file")->required();
+    } else if (command != Command::kDevices) {
+      AddPipelineFlags(added, flags);
+    }
     if (command != Command::kDump) {
       added.add_flag("--json", flags.json, "Print one JSON object");
     }
@@ -90,6 +94,8 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   add(Command::kDump, "dump",
       "Print each step, from its devices, as a JSON line");
   add(Command::kExplain, "explain", "Print the plan, and the reasons for it");
+  add(Command::kInspect, "inspect",
+      "Print what a data file holds, and a pipeline file for it");
   add(Command::kDevices, "devices", "List the devices, and what is built in");
 
   try {

@@ -13,7 +13,14 @@
 
 namespace mirrorfeed::cli {
 
-enum class Command : uint8_t { kRun, kDump, kExplain, kDevices, kPrint };
+enum class Command : uint8_t {
+  kRun,
+  kDump,
+  kExplain,
+  kInspect,
+  kDevices,
+  kPrint
+};
 
 struct Flags {
   Command command = Command::kPrint;

@@ -1,6 +1,7 @@
 #include "cli/src/job.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "base/src/arithmetic.h"
@@ -21,6 +22,17 @@ absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
     file.feed.whole_elements = true;
   }
   return file;
+}
+
+std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
+    const std::vector<Plan::Stage>& stages) {
+  std::vector<std::pair<std::string, int64_t>> seeds;
+  for (const Plan::Stage& stage : stages) {
+    for (const auto& branch : stage.branches)
+      std::ranges::copy(DrawnSeeds(branch), std::back_inserter(seeds));
+    if (stage.drawn_seed) seeds.emplace_back(stage.name, *stage.drawn_seed);
+  }
+  return seeds;
 }
 
 absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {

@@ -6,6 +6,9 @@
 #include <cstdint>
 #include <optional>
 #include <stop_token>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -17,12 +20,17 @@ namespace mirrorfeed::cli {
 
 absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags);
 
+// Each stage that drew its seed, by name, in branches too.
+std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
+    const std::vector<Plan::Stage>& stages);
+
 class Job {
  public:
   static absl::StatusOr<Job> Start(const PipelineFile& file,
                                    const Flags& flags);
 
   const Plan& plan() const { return feed_.plan(); }
+  const Skipped& skipped() const { return feed_.skipped(); }
   // Over all epochs, if that is known.
   std::optional<int64_t> total_steps() const { return total_steps_; }
   // Since the feed began to prepare steps, and the part spent waiting for one.

@@ -5,7 +5,10 @@
 #include <nlohmann/json.hpp>
 #include <string_view>
 
+#include "absl/status/status.h"
 #include "absl/strings/escaping.h"
+#include "cli/src/inspect.h"
+#include "cli/src/job.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -77,17 +80,22 @@ Json TypeJson(DType dtype, const Shape& shape) {
           {"shape", std::vector<int64_t>(shape.begin(), shape.end())}};
 }
 
+Json SpecJson(const ElementSpec& spec) {
+  Json fields = Json::object();
+  for (const FieldSpec& field : spec)
+    fields[field.name] = TypeJson(field.dtype, field.shape);
+  return fields;
+}
+
 Json StagesJson(const std::vector<Plan::Stage>& stages) {
   Json list = Json::array();
   for (const Plan::Stage& stage : stages) {
-    Json element = Json::object();
-    for (const FieldSpec& field : stage.element) {
-      element[field.name] = TypeJson(field.dtype, field.shape);
-    }
     list.push_back({{"name", stage.name},
                     {"arguments", stage.arguments},
                     {"cardinality", stage.cardinality},
-                    {"element", element}});
+                    {"element", SpecJson(stage.element)}});
+    for (const auto& branch : stage.branches)
+      list.back()["branches"].push_back(StagesJson(branch));
   }
   return list;
 }
@@ -100,11 +108,16 @@ Json Names(const std::vector<Plan::Stage>& stages) {
 
 Json DrawnSeedsJson(const Plan& plan) {
   Json seeds = Json::array();
-  for (const Plan::Stage& stage : plan.original) {
-    if (!stage.drawn_seed) continue;
-    seeds.push_back({{"stage", stage.name}, {"seed", *stage.drawn_seed}});
-  }
+  for (const auto& [stage, seed] : DrawnSeeds(plan.original))
+    seeds.push_back({{"stage", stage}, {"seed", seed}});
   return seeds;
+}
+
+Json SkippedJson(const Skipped& skipped) {
+  Json errors = Json::array();
+  for (const absl::Status& error : skipped.errors)
+    errors.push_back(std::string(error.message()));
+  return {{"count", skipped.count}, {"errors", errors}};
 }
 
 Json ReplicasJson(const Plan& plan) {
@@ -118,17 +131,16 @@ Json ReplicasJson(const Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<std::string> StepJson(const Step& step,
-                                     const ElementSpec& fields,
+absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
                                      Remainder remainder) {
   Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
   for (int index = 0; index < step.replica_count(); ++index) {
     const Replica replica = step.replica(index);
     Json element;
-    for (const FieldSpec& field : fields) {
-      MF_ASSIGN_OR_RETURN(const Tensor tensor, replica.Read(field.name));
-      element[field.name] = TypeJson(tensor.dtype(), tensor.shape());
-      MF_ASSIGN_OR_RETURN(element[field.name]["data"], Values(tensor));
+    for (const Plan::Route& route : plan.routes) {
+      MF_ASSIGN_OR_RETURN(const Tensor tensor, replica.Read(route.field));
+      element[route.field] = TypeJson(tensor.dtype(), tensor.shape());
+      MF_ASSIGN_OR_RETURN(element[route.field]["data"], Values(tensor));
     }
     line["replicas"].push_back(std::move(element));
     if (remainder == Remainder::kPad)
@@ -147,6 +159,7 @@ std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted) {
                 {"bytes_per_second", totals.bytes_per_second()},
                 {"interrupted", interrupted},
                 {"drawn_seeds", DrawnSeedsJson(plan)},
+                {"skipped", SkippedJson(totals.skipped)},
                 {"threads", plan.threads},
                 {"replicas", ReplicasJson(plan)}});
 }
@@ -168,6 +181,16 @@ std::string PlanJson(const Plan& plan) {
                 {"host_bytes", plan.host_bytes},
                 {"pinned_bytes", plan.pinned_bytes},
                 {"device_bytes", plan.device_bytes}});
+}
+
+std::string SurveyJson(const std::string& path,
+                       const internal::Survey& survey) {
+  return Print({{"format", FormatName(survey)},
+                {"compression", CompressionName(survey)},
+                {"rows", survey.rows},
+                {"fields", SpecJson(survey.fields)},
+                {"other_arrays", SpecJson(survey.other_arrays)},
+                {"pipeline", StarterPipeline(path, survey)}});
 }
 
 std::string DevicesJson(const std::vector<DeviceInfo>& devices) {

@@ -10,16 +10,17 @@
 #include "absl/status/statusor.h"
 #include "cli/src/totals.h"
 #include "mirrorfeed/strategy.h"
+#include "runtime/src/files/survey.h"
 
 namespace mirrorfeed::cli {
 
 // Reads the step back from its devices.
-absl::StatusOr<std::string> StepJson(const Step& step,
-                                     const ElementSpec& fields,
+absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
                                      Remainder remainder);
 
 std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted);
 std::string PlanJson(const Plan& plan);
+std::string SurveyJson(const std::string& path, const internal::Survey& survey);
 std::string DevicesJson(const std::vector<DeviceInfo>& devices);
 
 }  // namespace mirrorfeed::cli

@@ -28,13 +28,14 @@ std::string WithPrefix(double number) {
 
 }  // namespace
 
-void Totals::Count(const Step& step, const ElementSpec& fields) {
+void Totals::Count(const Step& step, const Plan& plan) {
   ++steps;
   rows += step.rows();
   for (int index = 0; index < step.replica_count(); ++index) {
     const Replica padded = step.replica(index);
     const Replica replica = padded.Slice(0, padded.rows());
-    for (const FieldSpec& field : fields) bytes += BytesOf(replica[field.name]);
+    for (const Plan::Route& route : plan.routes)
+      bytes += BytesOf(replica[route.field]);
   }
 }
 

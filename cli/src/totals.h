@@ -6,13 +6,15 @@
 #include <cstdint>
 #include <string>
 
+#include "mirrorfeed/dataset.h"
 #include "mirrorfeed/element.h"
+#include "mirrorfeed/plan.h"
 #include "mirrorfeed/step.h"
 
 namespace mirrorfeed::cli {
 
 struct Totals {
-  void Count(const Step& step, const ElementSpec& fields);
+  void Count(const Step& step, const Plan& plan);
 
   double rows_per_second() const { return seconds > 0 ? rows / seconds : 0; }
   double bytes_per_second() const { return seconds > 0 ? bytes / seconds : 0; }
@@ -26,6 +28,7 @@ struct Totals {
   // From the feed's start until the devices have the last step.
   double seconds = 0;
   double wait_seconds = 0;
+  Skipped skipped;
 };
 
 }  // namespace mirrorfeed::cli

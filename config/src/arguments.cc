@@ -7,6 +7,8 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "config/src/sections.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -94,6 +96,27 @@ absl::Status Read(const Node& node, std::filesystem::path& out) {
   return absl::OkStatus();
 }
 
+absl::Status Read(const Node& node, Files& out) {
+  out.folder = FolderOf(node);
+  for (const Node& item :
+       node.is_list() ? std::span(node.children) : std::span(&node, 1)) {
+    std::filesystem::path path;
+    MF_RETURN_IF_ERROR(Read(item, path));
+    out.patterns.push_back(item.text.starts_with("~/") ? path.native()
+                                                       : item.text);
+  }
+  return out.patterns.empty() ? node.MustBe("a path, or a list of them")
+                              : absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, Compression& out) {
+  return ReadEnum(node, "compression", {"none", "gzip", "zlib"}, out);
+}
+
+std::filesystem::path FolderOf(const Node& node) {
+  return std::filesystem::absolute(*node.place.file).parent_path();
+}
+
 absl::Status Read(const Node& node, DType& out) {
   std::string name;
   MF_RETURN_IF_ERROR(Read(node, name));
@@ -128,6 +151,28 @@ absl::Status Read(const Node& node, OptimizeOptions& out) {
                                        : out.switches[entry.key]));
     MF_RETURN_IF_ERROR(entry.At(out.Validate()));
   }
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, FieldSpec& out) {
+  std::optional<Shape> shape;
+  MF_RETURN_IF_ERROR(ReadArguments(node, {"dtype", "shape"}, out.dtype, shape));
+  if (shape) out.shape = *shape;
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, TarField& out) {
+  return Read(node, out.extensions);
+}
+
+absl::Status Read(const Node& node, Feature& out) {
+  std::optional<Shape> shape;
+  std::optional<const Node*> values;
+  MF_RETURN_IF_ERROR(ReadArguments(node, {"dtype", "shape", "default"},
+                                   out.dtype, shape, values));
+  if (shape) out.shape = *shape;
+  if (!values) return absl::OkStatus();
+  MF_ASSIGN_OR_RETURN(out.default_value, ReadValues(**values, out.dtype));
   return absl::OkStatus();
 }
 

@@ -16,6 +16,8 @@
 #include "config/src/node.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/feed.h"
+#include "mirrorfeed/files.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 
@@ -24,6 +26,10 @@ template <int64_t Least>
 struct AutoOr {
   int64_t value = kAuto;
 };
+
+// The entries of a mapping, in order.
+template <typename T>
+struct Named : std::vector<T> {};
 
 // A size such as 4GiB, or "auto".
 struct Bytes {
@@ -40,11 +46,18 @@ absl::Status Read(const Node& node, std::string& out);
 // From the pipeline file's folder, or with "~" from the home folder.
 absl::Status Read(const Node& node, std::filesystem::path& out);
 absl::Status Read(const Node& node, DType& out);
+// Names or globs, from the same folders as a path.
+absl::Status Read(const Node& node, Files& out);
+absl::Status Read(const Node& node, Compression& out);
 absl::Status Read(const Node& node, Shape& out);
 absl::Status Read(const Node& node, Remainder& out);
 absl::Status Read(const Node& node, Destination& out);
 absl::Status Read(const Node& node, Path& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
+// These take their names from their keys.
+absl::Status Read(const Node& node, FieldSpec& out);
+absl::Status Read(const Node& node, TarField& out);
+absl::Status Read(const Node& node, Feature& out);
 
 // For what its taker reads itself. It points into the file's tree.
 inline absl::Status Read(const Node& node, const Node*& out) {
@@ -81,9 +94,22 @@ absl::Status Read(const Node& node, std::map<std::string, T>& out) {
 }
 
 template <typename T>
+absl::Status Read(const Node& node, Named<T>& out) {
+  if (!node.is_map()) return node.MustBe("a mapping");
+  for (const Node& entry : node.children) {
+    MF_RETURN_IF_ERROR(Read(entry, out.emplace_back(T{.name = entry.key})));
+  }
+  return absl::OkStatus();
+}
+
+template <typename T>
 absl::Status Read(const Node& node, std::optional<T>& out) {
   return node.is_null() ? absl::OkStatus() : Read(node, out.emplace());
 }
+
+// That of the pipeline file. It is absolute, so that a path which passes
+// through the data means the same to every stage.
+std::filesystem::path FolderOf(const Node& node);
 
 // The position of `name` among `names`, or an error with the nearest.
 absl::StatusOr<size_t> IndexOf(const Node& node, std::string_view kind,

@@ -1,14 +1,17 @@
 // The arrays of pipeline files: in other files, or written out.
 
 #include <algorithm>
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <utility>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/array_files.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -63,13 +66,52 @@ absl::StatusOr<Tensor> ReadNumbers(const Leaves& leaves, const Shape& shape,
   return result;
 }
 
-absl::StatusOr<Tensor> ReadValues(const Node& node) {
-  const Node* values = nullptr;
-  DType dtype = {};
-  MF_RETURN_IF_ERROR(ReadArguments(node, {"values", "dtype"}, values, dtype));
-  const Shape shape = ShapeOf(*values);
+std::vector<Entry<Array>> Arrays() {
+  return {
+      {"npy", {"npy"}, ReadNpyFiles},
+      {"npz", {"npz", "key"}, ReadNpz},
+      {"idx", {"idx"}, ReadIdx},
+      {"raw",
+       {"raw", "dtype", "row_shape", "offset"},
+       [](const path& file, DType dtype, const optional<Shape>& row_shape,
+          optional<int64_t> offset) {
+         return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(),
+                        offset.value_or(0));
+       }},
+      {"values",
+       [](const Node& node) -> absl::StatusOr<Array> {
+         const Node* values = nullptr;
+         DType dtype = {};
+         MF_RETURN_IF_ERROR(
+             ReadArguments(node, {"values", "dtype"}, values, dtype));
+         return ReadValues(*values, dtype);
+       }},
+      {"windows",
+       [](const Node& node) -> absl::StatusOr<Array> {
+         const Node* whole = nullptr;
+         int64_t length = 0;
+         optional<int64_t> axis;
+         optional<int64_t> stride;
+         MF_RETURN_IF_ERROR(
+             ReadArguments(node, {"windows", "length", "axis", "stride"}, whole,
+                           length, axis, stride));
+         MF_ASSIGN_OR_RETURN(const Array array, ReadArray(*whole));
+         return array.Windows(axis.value_or(0), length, stride.value_or(1));
+       }},
+      {"iota",
+       {"iota", "dtype"},
+       [](const Shape& shape, DType dtype) {
+         return Tensor::Iota(dtype, shape);
+       }},
+  };
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> ReadValues(const Node& values, DType dtype) {
+  const Shape shape = ShapeOf(values);
   Leaves leaves;
-  MF_RETURN_IF_ERROR(Flatten(*values, shape, leaves));
+  MF_RETURN_IF_ERROR(Flatten(values, shape, leaves));
   if (dtype == DType::kString) {
     std::vector<std::string> texts;
     for (const Node* leaf : leaves) {
@@ -85,36 +127,13 @@ absl::StatusOr<Tensor> ReadValues(const Node& node) {
   return ReadNumbers<double>(leaves, shape, dtype);
 }
 
-std::vector<Entry<Tensor>> Arrays() {
-  return {
-      {"npy", {"npy"}, ReadNpy},
-      {"npz", {"npz", "key"}, ReadNpz},
-      {"idx", {"idx"}, ReadIdx},
-      {"raw",
-       {"raw", "dtype", "row_shape", "offset"},
-       [](const path& file, DType dtype, const optional<Shape>& row_shape,
-          optional<int64_t> offset) {
-         return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(),
-                        offset.value_or(0));
-       }},
-      {"values", ReadValues},
-      {"iota",
-       {"iota", "dtype"},
-       [](const Shape& shape, DType dtype) {
-         return Tensor::Iota(dtype, shape);
-       }},
-  };
-}
-
-}  // namespace
-
-absl::StatusOr<Tensor> ReadArray(const Node& node) {
+absl::StatusOr<Array> ReadArray(const Node& node) {
   if (!node.is_map() || node.children.empty()) {
     return node.MustBe("an array, such as {npy: PATH}");
   }
-  const std::vector<Entry<Tensor>> catalog = Arrays();
+  const std::vector<Entry<Array>> catalog = Arrays();
   std::vector<std::string> keys;
-  for (const Entry<Tensor>& kind : catalog) {
+  for (const Entry<Array>& kind : catalog) {
     if (node.Find(kind.name()) != nullptr) return kind.Build(node);
     std::ranges::copy(kind.parameters(), std::back_inserter(keys));
   }

@@ -1,19 +1,26 @@
-// The `map` stage of pipeline files, and the functions that it can name.
+// The `map` and `filter` stages of pipeline files, and the functions that they
+// can name.
 
 #include <algorithm>
+#include <cstdint>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
 
 using std::optional;
 
-std::vector<Entry<Function>> BuiltInFunctions() {
-  return {
+const std::vector<Entry<Function>>& BuiltInFunctions() {
+  static const auto& catalog = *new std::vector<Entry<Function>>{
       {"identity", {}, fn::Identity},
       {"add", {"value"}, fn::Add},
       {"multiply", {"value"}, fn::Multiply},
@@ -29,17 +36,45 @@ std::vector<Entry<Function>> BuiltInFunctions() {
       {"one_hot", {"depth"}, fn::OneHot},
       {"assert_greater", {"value"}, fn::AssertGreater},
       {"stateful_random", {"minval", "maxval", "seed"}, fn::StatefulRandom},
+      {"slice",
+       {"start", "stop", "step", "axis"},
+       [](optional<int64_t> start, optional<int64_t> stop,
+          optional<int64_t> step, optional<int64_t> axis) {
+         return fn::Slice(
+             {axis.value_or(0), start.value_or(0), stop, step.value_or(1)});
+       }},
+      {"log1p", {}, fn::Log1p},
+      {"arange", {}, fn::Arange},
+      {"decode_raw", {"dtype", "shape"}, fn::DecodeRaw},
+      {"read_file",
+       [](const Node& node) { return fn::ReadFile(FolderOf(node)); }},
+      {"parse_example",
+       {"features"},
+       [](const Named<Feature>& features) {
+         return fn::ParseExample(features);
+       }},
+      {"greater", {"value"}, fn::Greater},
+      {"less", {"value"}, fn::Less},
+      {"equal", {"value"}, fn::Equal},
+      {"mod_equal", {"divisor", "remainder"}, fn::ModEqual},
   };
+  return catalog;
 }
 
-// The program's own come first, and so hide built-in ones.
-std::vector<Entry<Function>> Functions(const LoadOptions& options) {
-  std::vector<Entry<Function>> catalog = BuiltInFunctions();
-  for (const auto& own : options.functions) {
-    catalog.emplace(catalog.begin(), own.first,
-                    [&own](const Node& /*arguments*/) { return own.second; });
+// The program's own hide built-in ones.
+absl::StatusOr<Entry<Function>> FindFunction(const Node& fn,
+                                             const LoadOptions& options) {
+  std::string name;
+  MF_RETURN_IF_ERROR(Read(fn, name));
+  if (const auto own = options.functions.find(name);
+      own != options.functions.end()) {
+    return Entry<Function>(
+        name, [own](const Node& /*arguments*/) { return own->second; });
   }
-  return catalog;
+  if (const auto* built_in = Lookup(BuiltInFunctions(), name)) return *built_in;
+  std::vector<std::string> names = NamesOf(BuiltInFunctions());
+  for (const auto& own : options.functions) names.push_back(own.first);
+  return fn.At(UnknownName("function", name, names));
 }
 
 // Moves the entries that have one of `names` to a mapping of their own.
@@ -54,37 +89,46 @@ Node Extract(Node& map, const std::vector<std::string>& names) {
   return extracted;
 }
 
-}  // namespace
-
-absl::StatusOr<Dataset> ReadMap(const Node& node, const Dataset& input,
-                                const LoadOptions& options) {
+// The stage's arguments and its function's share one mapping. Reads those of
+// `stage_keys` into `out`, and returns the function.
+template <typename... Types>
+absl::StatusOr<Function> ReadCall(const Node& node, const LoadOptions& options,
+                                  std::vector<std::string> stage_keys,
+                                  Types&... out) {
   const Node* const fn = node.is_scalar() ? &node : node.Find("fn");
-  if (fn == nullptr) return node.Mistake("map needs 'fn'");
-  std::string name;
-  MF_RETURN_IF_ERROR(Read(*fn, name));
-  const std::vector<Entry<Function>> catalog = Functions(options);
-  MF_ASSIGN_OR_RETURN(const size_t index,
-                      IndexOf(*fn, "function", name, NamesOf(catalog)));
-  const Entry<Function>& entry = catalog[index];
-
-  // The stage's arguments and the function's share one mapping.
-  const std::vector<std::string> stage_keys = {
-      "fn", "field", "num_parallel_calls", "deterministic"};
+  if (fn == nullptr) return node.Mistake(node.key, " needs 'fn'");
+  MF_ASSIGN_OR_RETURN(const Entry<Function> entry, FindFunction(*fn, options));
+  stage_keys.insert(stage_keys.begin(), "fn");
   std::vector<std::string> all_keys = stage_keys;
   std::ranges::copy(entry.parameters(), std::back_inserter(all_keys));
   MF_RETURN_IF_ERROR(MatchArguments(node, all_keys).status());
+
   Node stage_arguments = node;
   Node function_arguments = Extract(stage_arguments, entry.parameters());
-  function_arguments.key = name;
+  MF_RETURN_IF_ERROR(ReadArguments(stage_arguments, stage_keys,
+                                   function_arguments.key, out...));
+  return entry.Build(function_arguments);
+}
 
+}  // namespace
+
+absl::StatusOr<Dataset> ReadMap(const Input& input, const Node& node) {
   MapOptions map;
   optional<AutoOr<kAuto>> calls;
   optional<bool> deterministic;  // Keeping the order costs a map nothing here.
-  MF_RETURN_IF_ERROR(ReadArguments(stage_arguments, stage_keys, name, map.field,
-                                   calls, deterministic));
+  MF_ASSIGN_OR_RETURN(const Function function,
+                      ReadCall(node, input.options,
+                               {"field", "num_parallel_calls", "deterministic"},
+                               map.field, calls, deterministic));
   if (calls) map.num_parallel_calls = calls->value;
-  MF_ASSIGN_OR_RETURN(const Function function, entry.Build(function_arguments));
   return input.Map(function, map);
+}
+
+absl::StatusOr<Dataset> ReadFilter(const Input& input, const Node& node) {
+  FilterOptions filter;
+  MF_ASSIGN_OR_RETURN(const Function predicate,
+                      ReadCall(node, input.options, {"field"}, filter.field));
+  return input.Filter(predicate, filter);
 }
 
 }  // namespace mirrorfeed::internal::config

@@ -3,7 +3,10 @@
 #ifndef MIRRORFEED_CONFIG_SRC_SECTIONS_H_
 #define MIRRORFEED_CONFIG_SRC_SECTIONS_H_
 
+#include <vector>
+
 #include "absl/status/statusor.h"
+#include "config/src/catalog.h"
 #include "config/src/node.h"
 #include "mirrorfeed/pipeline_file.h"
 
@@ -14,11 +17,27 @@ absl::StatusOr<Dataset> ReadPipeline(const Node& node,
                                      const LoadOptions& options);
 
 // Such as {npy: PATH}.
-absl::StatusOr<Tensor> ReadArray(const Node& node);
+absl::StatusOr<Array> ReadArray(const Node& node);
 
-// The arguments of a `map` stage, applied to `input`.
-absl::StatusOr<Dataset> ReadMap(const Node& node, const Dataset& input,
-                                const LoadOptions& options);
+// A value or nested lists of them.
+absl::StatusOr<Tensor> ReadValues(const Node& values, DType dtype);
+
+// What a source or stage is given besides its arguments.
+struct Input : Dataset {
+  const LoadOptions& options;
+};
+
+const std::vector<Entry<Dataset, LoadOptions>>& Sources();
+const std::vector<Entry<Dataset, Input>>& Stages();
+
+// Each reads the arguments of a stage.
+absl::StatusOr<Dataset> ReadMap(const Input& input, const Node& node);
+absl::StatusOr<Dataset> ReadFilter(const Input& input, const Node& node);
+absl::StatusOr<Dataset> ReadInterleave(const Input& input, const Node& node);
+absl::StatusOr<Dataset> ReadFlatMap(const Input& input, const Node& node);
+absl::StatusOr<Dataset> ReadPaddedBatch(const Input& input, const Node& node);
+absl::StatusOr<Dataset> ReadBucketByLength(const Input& input,
+                                           const Node& node);
 
 absl::Status ReadStrategy(const Node& node, PipelineFile& file);
 absl::Status ReadOptions(const Node& node, PipelineFile& file);

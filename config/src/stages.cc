@@ -1,42 +1,19 @@
-// The sources and stages of pipeline files.
+// The stages of pipeline files.
 
+#include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
-#include "config/src/catalog.h"
+#include "absl/status/statusor.h"
 #include "config/src/sections.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
-namespace {
 
 using std::optional;
-
-// What comes before a stage.
-struct Input : Dataset {
-  const LoadOptions& options;
-};
-
-absl::StatusOr<Dataset> ReadTensorSlices(const Node& node) {
-  if (!node.is_map()) return node.MustBe("a mapping of field names to arrays");
-  std::vector<std::pair<std::string, Tensor>> fields;
-  for (const Node& field : node.children) {
-    MF_ASSIGN_OR_RETURN(Tensor array, ReadArray(field));
-    fields.emplace_back(field.key, std::move(array));
-  }
-  return FromTensorSlices(std::move(fields));
-}
-
-const std::vector<Entry<Dataset>>& Sources() {
-  static const auto& catalog = *new std::vector<Entry<Dataset>>{
-      {"range",
-       {"stop", "start", "step"},
-       [](int64_t stop, optional<int64_t> start, optional<int64_t> step) {
-         return Range(start.value_or(0), stop, step.value_or(1));
-       }},
-      {"from_tensor_slices", ReadTensorSlices},
-  };
-  return catalog;
-}
 
 const std::vector<Entry<Dataset, Input>>& Stages() {
   static const auto& catalog = *new std::vector<Entry<Dataset, Input>>{
@@ -78,67 +55,41 @@ const std::vector<Entry<Dataset, Input>>& Stages() {
        [](const Input& in, optional<AutoOr<kAuto>> size) {
          return in.Prefetch(size ? size->value : kAuto);
        }},
-      {"map", [](const Input& in,
-                 const Node& node) { return ReadMap(node, in, in.options); }},
+
+      {"map", ReadMap},
+      {"filter", ReadFilter},
+      {"interleave", ReadInterleave},
+      {"flat_map", ReadFlatMap},
+      {"padded_batch", ReadPaddedBatch},
+      {"bucket_by_length", ReadBucketByLength},
+      {"ragged_batch",
+       {"batch_size", "drop_remainder"},
+       [](const Input& in, int64_t size, optional<bool> drop) {
+         return in.RaggedBatch(size, {.drop_remainder = drop.value_or(false)});
+       }},
+      {"concatenate",
+       [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {
+         const Node* pipeline = nullptr;
+         MF_RETURN_IF_ERROR(ReadArguments(node, {"pipeline"}, pipeline));
+         MF_ASSIGN_OR_RETURN(const Dataset next,
+                             ReadPipeline(*pipeline, in.options));
+         return in.Concatenate(next);
+       }},
+      {"enumerate",
+       {"start"},
+       [](const Input& in, optional<int64_t> start) {
+         return in.Enumerate(start.value_or(0));
+       }},
+      {"rename",
+       [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {
+         std::map<std::string, std::string> names;
+         MF_RETURN_IF_ERROR(Read(node, names));
+         return in.Rename(std::move(names));
+       }},
+      {"cache", {}, [](const Input& in) { return in.Cache(); }},
+      {"ignore_errors", {}, [](const Input& in) { return in.IgnoreErrors(); }},
   };
   return catalog;
-}
-
-// The arguments of an item of the list, under the stage's name.
-absl::StatusOr<Node> AsCall(const Node& item) {
-  if (item.is_scalar()) return Node{.place = item.place, .key = item.text};
-  if (!item.is_map() || item.children.empty()) {
-    return item.Mistake("a stage is a name, or a name with its arguments");
-  }
-  if (item.children.size() > 1) {
-    const Node& second = item.children[1];
-    return second.Mistake("'", second.key, "' stands beside '",
-                          item.children[0].key,
-                          "'; indent it further if it is an argument, or start "
-                          "it with '-' if it is a stage");
-  }
-  return item.children[0];
-}
-
-absl::StatusOr<Dataset> ReadSource(const Node& call) {
-  if (const auto* source = Lookup(Sources(), call.key)) {
-    return source->Build(call);
-  }
-  if (Lookup(Stages(), call.key) != nullptr) {
-    return call.Mistake(
-        "a pipeline starts with a source, such as range or "
-        "from_tensor_slices, and '",
-        call.key, "' is a stage");
-  }
-  return call.At(UnknownName("source", call.key, NamesOf(Sources())));
-}
-
-absl::StatusOr<Dataset> ReadStage(const Node& call, const Input& input) {
-  if (const auto* stage = Lookup(Stages(), call.key)) {
-    return stage->Build(input, call);
-  }
-  if (Lookup(Sources(), call.key) != nullptr) {
-    return call.Mistake("'", call.key,
-                        "' is a source, and can only come first");
-  }
-  return call.At(UnknownName("stage", call.key, NamesOf(Stages())));
-}
-
-}  // namespace
-
-absl::StatusOr<Dataset> ReadPipeline(const Node& node,
-                                     const LoadOptions& options) {
-  if (!node.is_list() || node.children.empty()) {
-    return node.MustBe("a list of a source and its stages");
-  }
-  optional<Dataset> data;
-  for (const Node& item : node.children) {
-    MF_ASSIGN_OR_RETURN(const Node call, AsCall(item));
-    MF_ASSIGN_OR_RETURN(
-        data, data ? ReadStage(call, {*data, options}) : ReadSource(call));
-    MF_RETURN_IF_ERROR(call.At(data->status()));
-  }
-  return *data;
 }
 
 }  // namespace mirrorfeed::internal::config

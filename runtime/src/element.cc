@@ -1,9 +1,11 @@
 #include "mirrorfeed/element.h"
 
 #include <ostream>
+#include <string_view>
 
 #include "base/src/errors.h"
-#include "runtime/src/tables/string_arena.h"
+#include "runtime/src/tables/arena.h"
+#include "runtime/src/tables/outlet.h"
 
 namespace mirrorfeed {
 
@@ -28,7 +30,17 @@ absl::StatusOr<size_t> FindField(const ElementSpec& spec,
 }
 
 std::string_view ElementWriter::Keep(std::string_view text) const {
-  return strings_->Keep(text);
+  return arena_->Keep(text);
+}
+
+MutableTensorView ElementWriter::Resize(std::string_view name,
+                                        const Shape& shape) const {
+  if (outlet_ == nullptr) {
+    throw absl::BadStatusOrAccess(
+        internal::InvalidArgument("the fields of a stack cannot be resized"));
+  }
+  outlet_->Resize(name, shape);
+  return (*this)[name];
 }
 
 }  // namespace mirrorfeed

@@ -84,8 +84,12 @@ Shape Shape::Stacked(int64_t rows) const {
 std::ostream& operator<<(std::ostream& out, const Shape& shape) {
   out << '[';
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    out << (axis > 0 ? ", " : "")
-        << (shape[axis] == kUnknownDim ? "?" : std::to_string(shape[axis]));
+    out << (axis > 0 ? ", " : "");
+    if (shape[axis] == kUnknownDim || shape[axis] == kRaggedDim) {
+      out << (shape[axis] == kUnknownDim ? '?' : '~');
+    } else {
+      out << shape[axis];
+    }
   }
   return out << ']';
 }

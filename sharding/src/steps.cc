@@ -7,6 +7,8 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -22,8 +24,15 @@ class DropShortCursor final : public ChainedCursor {
       const int64_t asked = std::min(count - kept, StepsAtATime(full));
       Block batches;
       Progress taken = input().Advance(asked, &batches);
-      for (const Segment& segment : batches.segments()) {
-        if (segment.table->layout().spec()[0].shape[0] < full) continue;
+      const absl::StatusOr<Block> sized =
+          Unbox(batches, input_properties().workload, context());
+      if (!sized.ok()) return {kept, sized.status()};
+      for (const Segment& segment : sized->segments()) {
+        const Table& table = *segment.table;
+        // An element that failed as it was measured has no true size.
+        const bool is_unmeasured = batches.is_boxed() && !FailureOf(table).ok();
+        if (table.layout().spec()[0].shape[0] < full && !is_unmeasured)
+          continue;
         kept += segment.size();
         if (out != nullptr) out->Append(segment);
       }

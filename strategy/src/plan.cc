@@ -1,7 +1,9 @@
 #include "mirrorfeed/plan.h"
 
 #include <ostream>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
@@ -15,20 +17,23 @@ std::string CountText(int64_t cardinality) {
   return std::to_string(cardinality);
 }
 
-void PrintStages(std::ostream& out, std::string_view title,
-                 const std::vector<Plan::Stage>& stages) {
-  out << title << '\n';
+void PrintStages(std::ostream& out, const std::vector<Plan::Stage>& stages,
+                 const std::string& indent = "  ") {
   for (const Plan::Stage& stage : stages) {
-    out << "  " << stage.name << '(' << stage.arguments << ") -> "
+    out << indent << stage.name << '(' << stage.arguments << ") -> "
         << CountText(stage.cardinality) << " x {" << stage.element << "}\n";
+    for (const std::vector<Plan::Stage>& branch : stage.branches) {
+      out << indent << "  from\n";
+      PrintStages(out, branch, indent + "    ");
+    }
   }
 }
 
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, const Plan& plan) {
-  PrintStages(out, "As written", plan.original);
-  PrintStages(out, "Optimised", plan.optimized);
+  PrintStages(out << "As written\n", plan.original);
+  PrintStages(out << "Optimised\n", plan.optimized);
   if (!plan.rewrites.empty()) out << "Rewrites\n";
   for (const std::string& rewrite : plan.rewrites)
     out << "  " << rewrite << '\n';

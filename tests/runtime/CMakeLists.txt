@@ -8,6 +8,8 @@ mirrorfeed_test(runtime_test
     order_test.cc
     random_maps.cc
     random_pipeline.cc
+    random_streams.cc
+    stream_model.cc
     users_code_test.cc
     values.cc
   LIBRARIES TBB::tbb ZLIB::ZLIB)

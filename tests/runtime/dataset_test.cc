@@ -149,16 +149,17 @@ TEST(Mistake, InASource) {
   EXPECT_TRUE(IsRefused(
       FromTensorSlices({{"a", three}, {"b", Iota(DType::kInt8, {4, 2})}}),
       {"first dimension", "a: int8[3]", "b: int8[4, 2]"}));
-  EXPECT_TRUE(IsRefused(OneField(Iota(DType::kInt8, {})), {"'x' is a scalar"}));
+  EXPECT_TRUE(IsRefused(OneField(Iota(DType::kInt8, {})),
+                        {"field 'x'", "is a scalar"}));
 
   const ElementSpec spec = {{"x"}};
-  const ElementSpec open = {{"x", DType::kInt8, {kUnknownDim}}};
+  const ElementSpec open = {{"x", DType::kInt8, {kRaggedDim}}};
   EXPECT_TRUE(IsRefused(FromIndexed(spec, -1, ReadNothing), {"count"}));
   EXPECT_TRUE(IsRefused(FromIndexed(spec, 1, nullptr), {"reader is null"}));
-  EXPECT_TRUE(IsRefused(FromIndexed(open, 1, ReadNothing), {"x: int8[?]"}));
+  EXPECT_TRUE(IsRefused(FromIndexed(open, 1, ReadNothing), {"below -1"}));
   EXPECT_TRUE(IsRefused(FromGenerator(spec, nullptr), {"factory is null"}));
   EXPECT_TRUE(IsRefused(FromGenerator(open, [] { return nullptr; }),
-                        {"stage 1, Generator", "must be known"}));
+                        {"stage 1, Generator", "below -1"}));
 }
 
 TEST(Mistake, InATensor) {

@@ -10,8 +10,9 @@
 #include <memory>
 #include <utility>
 
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
-#include "runtime/src/graph/materialize.h"
+#include "runtime/src/graph/evaluate.h"
 #include "runtime/src/graph/sequencer.h"
 #include "runtime/src/tables/failed_table.h"
 #include "tests/runtime/random_pipeline.h"
@@ -136,10 +137,8 @@ class SequencerRunner final : public Runner {
     internal::Stretch stretch;
     sequencer_->Next(dice_.Between(1, most_steps_), stretch);
     bookmark_ = stretch.start;
-    internal::Block evaluated;
-    for (const internal::Segment& segment : stretch.elements.segments()) {
-      EXPECT_OK(Materialize(segment, {}, context_, evaluated));
-    }
+    const internal::Block evaluated =
+        Materialize(stretch.elements, {}, context_).value();
     for (int64_t i = 0; i < evaluated.size(); ++i) {
       const auto [segment, offset] = evaluated.Locate(i);
       ahead_.push_back(Read(*segment->table, segment->rows.Slice(offset, 1)));
@@ -329,7 +328,9 @@ bool Fits(const Array& field, const FieldSpec& spec, const FieldSpec& largest) {
 
 absl::Status CheckProperties(const Pipeline& pipeline, Dice& /*dice*/) {
   const internal::Properties said = (*pipeline.Build().node())->properties();
-  const ElementSpec& largest = said.largest.value();
+  ElementSpec largest = said.largest.value_or(said.spec);
+  for (FieldSpec& field : largest)
+    std::ranges::replace(field.shape, kUnknownDim, internal::kUnbounded);
   int64_t steps = 0;
   for (const Event& event : RunModel(pipeline, {})) {
     if (!event.failing.empty()) break;

@@ -11,7 +11,6 @@ namespace mirrorfeed::test::model {
 namespace {
 
 using internal::PhiloxStream;
-using MaybeElement = std::optional<Element>;
 
 class SourceStage final : public Stage {
  public:
@@ -35,9 +34,6 @@ class SourceStage final : public Stage {
 // A stage whose passes are all alike, but for its input.
 class SimpleStage final : public Stage {
  public:
-  // Each pass calls its own copy, which may keep count.
-  using Pass = std::function<MaybeElement(Stage& input)>;
-
   SimpleStage(StagePtr input, Pass fresh)
       : input_(std::move(input)), fresh_(std::move(fresh)) {}
 
@@ -53,10 +49,6 @@ class SimpleStage final : public Stage {
   Pass fresh_;
   Pass pass_;
 };
-
-StagePtr Simple(StagePtr input, SimpleStage::Pass pass) {
-  return std::make_unique<SimpleStage>(std::move(input), std::move(pass));
-}
 
 struct Words {
   PhiloxStream stream;
@@ -143,6 +135,22 @@ class GlobalShuffleStage final : public Stage {
   bool input_is_read_ = false;
 };
 
+int64_t RowCount(const Element& batch) { return batch.fields[0].spec.shape[0]; }
+
+Element Unstack(const Element& batch, int64_t index) {
+  Element row = {RowOf(batch.fields, index)};
+  for (const Flaw& flaw : batch.flaws) {
+    if (flaw.rows.empty()) {
+      row.flaws.push_back(flaw);
+    } else if (flaw.rows.back() == index) {
+      row.flaws.emplace_back(flaw).rows.pop_back();
+    }
+  }
+  return row;
+}
+
+}  // namespace
+
 Element Stack(const std::vector<Element>& members, int number) {
   Element batch = members[0];
   batch.flaws.clear();
@@ -171,21 +179,9 @@ Element Stack(const std::vector<Element>& members, int number) {
   return batch;
 }
 
-int64_t RowCount(const Element& batch) { return batch.fields[0].spec.shape[0]; }
-
-Element Unstack(const Element& batch, int64_t index) {
-  Element row = {RowOf(batch.fields, index)};
-  for (const Flaw& flaw : batch.flaws) {
-    if (flaw.rows.empty()) {
-      row.flaws.push_back(flaw);
-    } else if (flaw.rows.back() == index) {
-      row.flaws.emplace_back(flaw).rows.pop_back();
-    }
-  }
-  return row;
+StagePtr Simple(StagePtr input, Pass pass) {
+  return std::make_unique<SimpleStage>(std::move(input), std::move(pass));
 }
-
-}  // namespace
 
 void Receive(const Element& element) {
   if (element.flaws.empty()) return;
@@ -254,8 +250,9 @@ StagePtr Shard(StagePtr input, int64_t shards, int64_t index) {
 StagePtr Take(StagePtr input, int64_t count) {
   return Simple(std::move(input), [count](Stage& from) mutable -> MaybeElement {
     if (count == 0) return std::nullopt;
+    MaybeElement element = from.Next();
     --count;
-    return from.Next();
+    return element;
   });
 }
 

@@ -49,6 +49,14 @@ class Stage {
   virtual std::optional<Element> Next() = 0;
 };
 using StagePtr = std::unique_ptr<Stage>;
+using MaybeElement = std::optional<Element>;
+
+// A stage whose passes each call a fresh copy of `pass`, which may keep count.
+using Pass = std::function<MaybeElement(Stage& input)>;
+StagePtr Simple(StagePtr input, Pass pass);
+
+// `number` is the stage's, for members that differ in shape.
+Element Stack(const std::vector<Element>& members, int number);
 
 StagePtr Source(std::vector<Element> elements, int64_t most_reads = 1500);
 // `number` is the stage's, for batches whose elements differ in shape.

@@ -7,6 +7,7 @@
 #include <memory>
 #include <numeric>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #include "kernels/src/philox.h"
@@ -331,9 +332,9 @@ Twin RandomCallable(Dice& dice, Site site, Pipeline& pipeline) {
     function.fails &= first.shape.empty() || !function.pure;
   } else if (dice.OneIn(3)) {
     const Shape shape = first.shape.empty() ? Shape{} : Shape{kUnknownDim};
-    function.output = {
-        {first.name, DType::kFloat64, shape},
-        {"text" + std::to_string(site.number), DType::kString, shape}};
+    function.output = {{first.name, DType::kFloat64, shape},
+                       {"text" + std::to_string(dice.Between(0, 1 << 30)),
+                        DType::kString, shape}};
     pipeline.shared_axes = std::min(pipeline.shared_axes, 1);
   }
   if (!function.pure) site.options.num_parallel_calls.reset();

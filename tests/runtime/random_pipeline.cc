@@ -93,7 +93,7 @@ Twin RandomRange(Dice& dice, int64_t count) {
 }
 
 Dataset Slices(const Rows& rows) {
-  std::vector<std::pair<std::string, Tensor>> fields;
+  std::vector<std::pair<std::string, mirrorfeed::Array>> fields;
   for (const Array& field : rows.whole) {
     fields.emplace_back(field.spec.name, ToTensor(field));
   }
@@ -103,6 +103,7 @@ Dataset Slices(const Rows& rows) {
 Twin RandomSource(Dice& dice, Pipeline& pipeline) {
   const int64_t count =
       dice.OneIn(8) ? dice.Between(0, 3) : dice.Between(4, 40);
+  if (dice.OneIn(7)) return RandomTextFiles(dice, count, pipeline);
   const int64_t kind = dice.Between(0, 5);
   if (kind < 2) return RandomRange(dice, count);
 
@@ -136,6 +137,7 @@ Twin RandomBatch(Dice& dice, Pipeline& pipeline) {
   const int number = static_cast<int>(pipeline.stages.size()) + 1;
   pipeline.may_have_flaws |= !internal::IsKnown(pipeline.spec);
   pipeline.batch_size = size;
+  pipeline.random_access &= pipeline.is_bounded();
   ++pipeline.shared_axes;
   return {[=](const Dataset& in) { return in.Batch(size, {drop}); },
           [=](StagePtr in) {
@@ -145,6 +147,10 @@ Twin RandomBatch(Dice& dice, Pipeline& pipeline) {
 
 std::optional<Twin> UnbatchIfPossible(Pipeline& pipeline) {
   if (!pipeline.has_rows()) return std::nullopt;
+  // Nobody can tell the rows of an element that has failed.
+  if (!pipeline.is_bounded() &&
+      (pipeline.may_have_flaws || pipeline.may_be_endless))
+    return std::nullopt;
   pipeline.shared_axes = std::max(pipeline.shared_axes - 1, 0);
   pipeline.random_access = false;
   return Twin{&Dataset::Unbatch, model::Unbatch};
@@ -191,6 +197,7 @@ Twin Counted(Dataset (Dataset::*real)(int64_t) const,
 Twin RandomRepeat(Dice& dice, Pipeline& pipeline) {
   const int64_t count = dice.OneIn(40) ? 0 : dice.Pick({-1, 1, 2, 2, 3});
   if (count < 0) {
+    pipeline.may_be_endless = true;
     pipeline.random_access = false;
     pipeline.may_end_early |=
         pipeline.Build().cardinality() == kUnknownCardinality;
@@ -199,6 +206,7 @@ Twin RandomRepeat(Dice& dice, Pipeline& pipeline) {
 }
 
 std::optional<Twin> RandomStage(Dice& dice, Pipeline& pipeline) {
+  if (dice.OneIn(3)) return RandomStreamStage(dice, pipeline);
   switch (dice.Between(0, 17)) {
     case 0:
     case 1:
@@ -265,22 +273,28 @@ bool Pipeline::has_rows() const {
          });
 }
 
-Pipeline RandomPipeline(Dice& dice) {
+bool Pipeline::is_bounded() const {
+  return (*Build().node())->properties().largest.has_value();
+}
+
+void Pipeline::Append(const Twin& stage) {
+  stages.push_back(stage);
+  spec = Build().element_spec();
+}
+
+Pipeline RandomPipeline(Dice& dice, int64_t most_stages) {
   Pipeline pipeline;
-  Dataset data = pipeline.Build();
-  const auto append = [&](const Twin& stage) {
-    pipeline.stages.push_back(stage);
-    data = stage.real(data);
-    pipeline.spec = data.element_spec();
-  };
-  append(RandomSource(dice, pipeline));
-  const int64_t length = dice.Between(2, 9);
-  while (std::ssize(pipeline.stages) < length && data.status().ok()) {
-    if (const auto stage = RandomStage(dice, pipeline)) append(*stage);
+  pipeline.Append(RandomSource(dice, pipeline));
+  // A mistake leaves no spec.
+  for (int64_t left = dice.Between(1, most_stages - 1);
+       left > 0 && !pipeline.spec.empty();) {
+    if (const auto stage = RandomStage(dice, pipeline)) {
+      pipeline.Append(*stage);
+      --left;
+    }
   }
-  if (data.status().ok() && !pipeline.has_rows() && !dice.OneIn(3)) {
-    append(RandomBatch(dice, pipeline));
-  }
+  if (!pipeline.spec.empty() && !pipeline.has_rows() && !dice.OneIn(3))
+    pipeline.Append(RandomBatch(dice, pipeline));
   return pipeline;
 }
 

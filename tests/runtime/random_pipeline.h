@@ -58,6 +58,11 @@ struct Pipeline {
   // Whether all fields have rows, and as many as each other.
   bool has_rows() const;
 
+  // Whether no shape depends on the data.
+  bool is_bounded() const;
+
+  void Append(const Twin& stage);
+
   std::vector<Twin> stages;
   ElementSpec spec;
   std::optional<int64_t> batch_size;
@@ -67,13 +72,22 @@ struct Pipeline {
   bool may_have_flaws = false;
   // It repeats for ever what may be empty, so its cardinality is only a bound.
   bool may_end_early = false;
+  // Then a stage that drops elements might never give one.
+  bool may_be_endless = false;
 };
 
-Pipeline RandomPipeline(Dice& dice);
+Pipeline RandomPipeline(Dice& dice, int64_t most_stages = 9);
 
 // A map that can follow `pipeline`, whose traits it updates; or nothing, if the
 // one that was drawn does not fit.
 std::optional<Twin> RandomMap(Dice& dice, Pipeline& pipeline);
+
+// The same for the stages of stream_model.h. One that joins pipelines takes the
+// place of the stages so far.
+std::optional<Twin> RandomStreamStage(Dice& dice, Pipeline& pipeline);
+
+// A source of the string field "line", in up to three files.
+Twin RandomTextFiles(Dice& dice, int64_t count, Pipeline& pipeline);
 
 }  // namespace mirrorfeed::test
 

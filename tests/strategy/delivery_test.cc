@@ -391,9 +391,9 @@ TEST_P(FeedTest, RefusesWhatItCannotDeliver) {
   EXPECT_TRUE(refuses(batches,
                       OnPath({.destinations = {{"di", Destination::kHost}}}),
                       "did you mean 'id'"));
-  EXPECT_TRUE(refuses(texts.Batch(1),
+  EXPECT_TRUE(refuses(texts.Batch(1).RaggedBatch(1),
                       OnPath({.destinations = {{"text", Destination::kBoth}}}),
-                      "strings"));
+                      "ragged lists of strings"));
   EXPECT_TRUE(refuses(Range(8).Batch(4), {.path = Path::kResident},
                       "not plain batches of tensor slices"));
 }

@@ -6,6 +6,7 @@
 // IWYU pragma: begin_exports
 #include "mirrorfeed/array_files.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/files.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"

@@ -8,6 +8,7 @@
 #ifndef MIRRORFEED_DATASET_H_
 #define MIRRORFEED_DATASET_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -17,9 +18,12 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "mirrorfeed/array.h"
 #include "mirrorfeed/element.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/tensor.h"
@@ -56,10 +60,54 @@ struct MapOptions {
   std::optional<int64_t> num_parallel_calls = std::nullopt;
 };
 
+// How PaddedBatch and BucketByLength bring elements to one shape.
+struct PaddedBatchOptions {
+  bool drop_remainder = false;
+  // For numbers. Strings are padded with the empty string.
+  Number padding_value = int64_t{0};
+  // By field, in place of those.
+  std::map<std::string, std::variant<Number, std::string>> padding_values = {};
+  // Each dimension that may differ between elements is rounded up to this.
+  int64_t pad_to_multiple = 1;
+  // For each of these fields, the int64 field NAME_length is added: its first
+  // dimension before padding.
+  std::vector<std::string> lengths = {};
+};
+
+struct FilterOptions {
+  // The one field that the predicate is given. By default it is given all.
+  std::optional<std::string> field = std::nullopt;
+};
+
+class Dataset;
+struct FlatMapOptions;
+struct InterleaveOptions;
+
+// Makes the dataset that stands for one outer element. It is called on a
+// feed's thread, perhaps more than once for an element, and must always make
+// the same one. It must copy what it keeps of `outer`.
+using InnerPipeline = std::function<Dataset(const ElementView& outer)>;
+
 class Dataset {
  public:
   // Stacks `batch_size` elements along a new first axis.
   Dataset Batch(int64_t batch_size, BatchOptions options = {}) const;
+
+  // As Batch, but pads each dimension to the longest in the batch.
+  Dataset PaddedBatch(int64_t batch_size,
+                      PaddedBatchOptions options = {}) const;
+
+  // As Batch, but rows may differ in their first dimension. A replica gets such
+  // a field as its rows' values, one after another, and the field NAME.offsets.
+  Dataset RaggedBatch(int64_t batch_size, BatchOptions options = {}) const;
+
+  // Makes padded batches of elements of like length: the first dimension of
+  // `field`, or its value if it is an integer scalar. A length equal to a
+  // boundary goes in the upper bucket. There is a batch size for each bucket.
+  Dataset BucketByLength(std::string field, std::vector<int64_t> boundaries,
+                         std::vector<int64_t> batch_sizes,
+                         PaddedBatchOptions options = {}) const;
+
   // Splits each element along its first axis.
   Dataset Unbatch() const;
 
@@ -67,7 +115,8 @@ class Dataset {
   // seed. The window holds 8 bytes for each element, not its data.
   Dataset Shuffle(int64_t buffer_size, ShuffleOptions options = {}) const;
   // A permutation of the whole input, with no buffer and no wait. The input
-  // must be finite, with no Shuffle, Unbatch, generator or stateful map in it.
+  // must be finite, with no stage whose count or order shows only by running
+  // it, such as Filter or Shuffle. Record files are indexed by this call.
   Dataset GlobalShuffle(ShuffleOptions options = {}) const;
 
   // Keeps the elements whose position modulo `num_shards` is `index`.
@@ -81,6 +130,33 @@ class Dataset {
   Dataset Prefetch(int64_t buffer_size = kAuto) const;
 
   Dataset Map(const Function& function, MapOptions options = {}) const;
+
+  // Keeps the elements for which `predicate` gives true, as one bool scalar.
+  Dataset Filter(const Function& predicate, FilterOptions options = {}) const;
+
+  // Keeps `cycle_length` inner datasets open, and takes `block_length` elements
+  // from each in turn, in tf.data's order. Their files are read in parallel.
+  Dataset Interleave(InnerPipeline inner,
+                     const InterleaveOptions& options) const;
+
+  // The inner datasets, one after another.
+  Dataset FlatMap(InnerPipeline inner) const;
+  Dataset FlatMap(InnerPipeline inner, const FlatMapOptions& options) const;
+
+  // `next` must have the same fields, dtypes and ranks.
+  Dataset Concatenate(const Dataset& next) const;
+
+  // Adds the int64 field "index", which counts from `start` in each pass.
+  Dataset Enumerate(int64_t start = 0) const;
+
+  // From old names to new ones, all at once.
+  Dataset Rename(std::map<std::string, std::string> names) const;
+
+  // Keeps the first whole pass in the feed's memory, and repeats that.
+  Dataset Cache() const;
+
+  // Leaves out the elements that fail. Feed::skipped() lists them.
+  Dataset IgnoreErrors() const;
 
   absl::Status status() const { return node_.status(); }
   // Empty after a mistake.
@@ -96,12 +172,57 @@ class Dataset {
   NodeOr node_;
 };
 
+struct FlatMapOptions {
+  // A dataset like the inner ones, which tells their spec and is never read.
+  // Without it, the first outer element is read when the stage is built.
+  std::optional<Dataset> example = std::nullopt;
+  // Inner stages that are given no seed derive theirs from this one.
+  std::optional<int64_t> seed = std::nullopt;
+};
+
+struct InterleaveOptions {
+  int64_t cycle_length = 1;
+  int64_t block_length = 1;
+  // As in FlatMapOptions.
+  std::optional<Dataset> example = std::nullopt;
+  std::optional<int64_t> seed = std::nullopt;
+};
+
+// What IgnoreErrors has left out.
+struct Skipped {
+  static constexpr size_t kMostErrors = 100;
+
+  void Add(const Skipped& more);
+
+  int64_t count = 0;
+  // Those of the first.
+  std::vector<absl::Status> errors = {};
+};
+
 // The int64 field "value", from `start` up to but not including `stop`.
 Dataset Range(int64_t stop);
 Dataset Range(int64_t start, int64_t stop, int64_t step = 1);
 
-// Element i holds row i of each tensor. Nothing is copied.
-Dataset FromTensorSlices(std::vector<std::pair<std::string, Tensor>> fields);
+// Element i holds row i of each array or tensor. Nothing is copied.
+Dataset FromTensorSlices(std::vector<std::pair<std::string, Array>> fields);
+
+// Element i has the fields of element i of each input. Ends with the shortest.
+Dataset Zip(const std::vector<Dataset>& inputs);
+
+struct SampleOptions {
+  // One for each input; by default they are equal.
+  std::vector<double> weights = {};
+  // As in ShuffleOptions.
+  std::optional<int64_t> seed = std::nullopt;
+  bool reshuffle_each_iteration = true;
+  // Ends when an exhausted input is drawn, instead of going on with the others.
+  bool stop_on_empty_dataset = false;
+};
+
+// Takes each element from an input that is drawn by weight. The inputs must
+// have the same fields, dtypes and ranks.
+Dataset SampleFromDatasets(const std::vector<Dataset>& inputs,
+                           SampleOptions options = {});
 
 // `count` elements, of which `read` writes any one. It is called as a pure
 // callable is: on several threads at once, for the elements that are delivered.

@@ -39,7 +39,8 @@ absl::StatusOr<size_t> FindField(const ElementSpec& spec,
                                  std::string_view name);
 
 namespace internal {
-class StringArena;
+class Arena;
+class Outlet;
 }  // namespace internal
 
 template <typename Byte>
@@ -75,15 +76,25 @@ using ElementView = BasicElementView<const std::byte>;
 class ElementWriter : public BasicElementView<std::byte> {
  public:
   ElementWriter(const ElementSpec& spec, std::byte* const* fields,
-                std::optional<int64_t> stacked, internal::StringArena& strings)
-      : BasicElementView(spec, fields, stacked), strings_(&strings) {}
+                std::optional<int64_t> stacked, internal::Arena& arena,
+                internal::Outlet* outlet = nullptr)
+      : BasicElementView(spec, fields, stacked),
+        arena_(&arena),
+        outlet_(outlet) {}
+
+  // Gives a field its shape, and returns its new, uninitialised values. It is
+  // for fields that were declared with unknown dimensions, which are 0 until
+  // then. A shape that does not fit the declared one throws
+  // absl::BadStatusOrAccess.
+  MutableTensorView Resize(std::string_view name, const Shape& shape) const;
 
   // A copy of `text` that lives as long as the element. Store this in a string
   // field, unless the text is part of an input or outlives the feed anyway.
   std::string_view Keep(std::string_view text) const;
 
  private:
-  internal::StringArena* strings_;
+  internal::Arena* arena_;
+  internal::Outlet* outlet_;
 };
 
 }  // namespace mirrorfeed

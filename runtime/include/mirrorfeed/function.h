@@ -1,4 +1,4 @@
-// What Dataset::Map applies: a C++ callable, or a built-in function of `fn`.
+// What Map and Filter apply: a C++ callable, or a built-in function of `fn`.
 //
 // A Function is immutable and cheap to copy, and any thread may use it. Its
 // copies share the callable.
@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -38,6 +39,10 @@ struct CallableOptions {
   // first input, as the rows of a batch do. OnValue ignores this.
   std::optional<ElementSpec> output = std::nullopt;
 
+  // For OnElement: each unknown dimension of `output` is instead the callable's
+  // to choose, with ElementWriter::Resize.
+  bool resizes = false;
+
   // A promise that the result depends on the input alone, and that calls may
   // overlap. Such a callable runs in parallel, straight into the final buffer,
   // and only for elements that are delivered; to locate a failure it may run
@@ -62,6 +67,10 @@ class Function {
   // Takes any number of elements, stacked along a new first axis, and must
   // treat each on its own. Faster than OnElement where elements are small.
   static Function OnStack(Callable callable, CallableOptions options = {});
+
+  // For Filter. `options.output` is ignored.
+  static Function Predicate(std::function<bool(const ElementView&)> keeps,
+                            CallableOptions options = {});
 
   // Takes each value of a field, whose dtype must be that of `In`, and returns
   // the new one: OnValue<int64_t>([](int64_t x) { return x + 1; }).
@@ -96,8 +105,20 @@ class Function {
 // A constant that keeps all 64 bits of an integer.
 using Number = std::variant<int64_t, uint64_t, double>;
 
+// What fn::ParseExample takes from a tf.train.Example.
+struct Feature {
+  std::string name;
+  // kInt64, kFloat32 or kString.
+  DType dtype = DType::kFloat32;
+  // With a first dimension of kUnknownDim it is a list of any length, which is
+  // empty if it is missing.
+  Shape shape = {};
+  // For any other that is missing: all its values, or one that stands for all.
+  std::optional<Tensor> default_value = std::nullopt;
+};
+
 // Each acts on every field that it is given, and all but StatefulRandom are
-// pure. Their arguments are checked by Dataset::Map.
+// pure. Their arguments are checked by Map or Filter.
 namespace fn {
 
 Function Identity();
@@ -120,6 +141,41 @@ Function Reshape(Shape shape);
 
 // Axis k of the result is axis `permutation[k]` of the input.
 Function Transpose(std::vector<int64_t> permutation);
+
+// As Python's [start:stop:step] on one axis: negative positions and axes count
+// from the end, and positions past it are clamped. `step` is at least 1.
+struct SliceOptions {
+  int64_t axis = 0;
+  int64_t start = 0;
+  std::optional<int64_t> stop = std::nullopt;
+  int64_t step = 1;
+};
+Function Slice(const SliceOptions& options);
+
+// log(1 + x) of floats.
+Function Log1p();
+
+// An integer scalar n to the int64s from 0 to n - 1.
+Function Arange();
+
+// These give a bool for each value, and so on a scalar are predicates. Integers
+// are compared exactly; for floats, `value` is rounded to their dtype first.
+Function Greater(Number value);
+Function Less(Number value);
+Function Equal(Number value);
+// For integers. The remainder has the sign of `divisor`.
+Function ModEqual(int64_t divisor, int64_t remainder);
+
+// A string's bytes as a vector of little-endian values. With a `shape` that
+// every string fills, they are written straight into the batch.
+Function DecodeRaw(DType dtype, std::optional<Shape> shape = std::nullopt);
+
+// A path to the file's content. A relative one starts at `folder`.
+Function ReadFile(std::filesystem::path folder = {});
+
+// Replaces a serialised tf.train.Example by its `features`. Of several fields,
+// it takes "record". The lists of a batch of records are ragged.
+Function ParseExample(std::vector<Feature> features);
 
 // Integers to float32 with a new last axis; zeros for an index out of range.
 Function OneHot(int64_t depth);

@@ -28,10 +28,13 @@ namespace mirrorfeed {
 // A dimension that may differ between elements, such as that of a batch whose
 // last one is short.
 inline constexpr int64_t kUnknownDim = -1;
+// A dimension that differs between the rows of one batch; see RaggedBatch.
+inline constexpr int64_t kRaggedDim = -2;
 
 class Shape : public absl::InlinedVector<int64_t, 6> {
  public:
-  Shape() = default;
+  // It sets its storage, or GCC would warn wherever an empty shape is copied.
+  Shape() : InlinedVector(6) { clear(); }
   Shape(std::initializer_list<int64_t> dims) : InlinedVector(dims) {}
   explicit Shape(std::span<const int64_t> dims)
       : InlinedVector(dims.begin(), dims.end()) {}
@@ -45,7 +48,7 @@ class Shape : public absl::InlinedVector<int64_t, 6> {
   Shape Row() const { return Shape(std::span(*this).subspan(1)); }
 };
 
-// Such as "[?, 28, 28]".
+// Such as "[?, 28, 28]". A ragged dimension is "~".
 std::ostream& operator<<(std::ostream& out, const Shape& shape);
 
 namespace internal {

@@ -82,7 +82,7 @@ struct Executor::Board {
 };
 
 Executor::Executor(int threads)
-    : workers_(threads - 1), board_(std::make_shared<Board>()) {}
+    : workers_(threads - 1), board_(std::make_shared<Board>()), io_(threads) {}
 
 void Executor::Share(std::shared_ptr<Job> job, int64_t most_threads) {
   const int64_t seats =

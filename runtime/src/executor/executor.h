@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "runtime/src/executor/io_threads.h"
 #include "runtime/src/executor/workers.h"
 
 namespace mirrorfeed::internal {
@@ -56,12 +57,16 @@ class Executor {
   // Lets workers join `job`, until it has `most_threads` with its owner.
   void Share(std::shared_ptr<Job> job, int64_t most_threads);
 
+  // As many again at most, for reading files.
+  IoThreads& io() { return io_; }
+
  private:
   struct Board;
 
   Workers workers_;
   // Shared with workers, who may arrive after the executor is gone.
   std::shared_ptr<Board> board_;
+  IoThreads io_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -2,9 +2,18 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <stop_token>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/scratch.h"
 
 namespace mirrorfeed::internal {
@@ -40,10 +49,11 @@ void Fill::Append(Write write) {
   writes_.push_back(std::move(write));
 }
 
-void Fill::Start(Executor& executor, const Workload& workload,
-                 StringArena& strings, std::stop_token stop) {
-  strings_ = &strings;
+void Fill::Start(Executor& executor, const Workload& workload, Arena& arena,
+                 std::stop_token stop) {
+  arena_ = &arena;
   stop_ = std::move(stop);
+  in_order_ = workload.in_order;
   task_cost_ = kTaskBytes;
   if (workload.costly) {
     task_cost_ = std::clamp<int64_t>(
@@ -53,7 +63,7 @@ void Fill::Start(Executor& executor, const Workload& workload,
   job_ = std::make_shared<Job>(CeilDivide(total_cost_, task_cost_),
                                [this](int64_t task) { RunTask(task); });
   // A worker would take longer to wake than one cheap task takes.
-  if (workload.costly || job_->tasks() > 1) {
+  if (!in_order_ && (workload.costly || job_->tasks() > 1)) {
     executor.Share(job_, workload.most_threads);
   }
 }
@@ -81,6 +91,7 @@ void Fill::Clear() {
 void Fill::RunTask(int64_t task) {
   const int64_t begin = task * task_cost_;
   const int64_t end = begin + task_cost_;
+  Arena arena;  // The task's own, so that it needs no lock.
   auto write =
       std::ranges::upper_bound(writes_, begin, {}, &Write::start_cost) - 1;
   for (; write != writes_.end() && write->start_cost < end; ++write) {
@@ -88,19 +99,30 @@ void Fill::RunTask(int64_t task) {
       const int64_t within = std::max<int64_t>(cost - write->start_cost, 0);
       return std::min(CeilDivide(within, write->row_cost), write->rows.count);
     };
-    if (!RunRows(*write, row_at(begin), row_at(end))) return;
+    if (!RunRows(*write, row_at(begin), row_at(end), arena)) break;
   }
+  if (arena.used() == 0) return;
+  const std::lock_guard lock(mutex_);
+  arena_->Adopt(arena);
 }
 
-bool Fill::RunRows(const Write& write, int64_t first, int64_t end) {
+bool Fill::RunRows(const Write& write, int64_t first, int64_t end,
+                   Arena& arena) {
   if (first == end) return true;
-  absl::Status error = Try(write, first, end);
+  if (in_order_ && end - first > 1) {
+    for (int64_t row = first; row < end; ++row) {
+      if (!RunRows(write, row, row + 1, arena)) return false;
+    }
+    return true;
+  }
+  absl::Status error = Try(write, first, end, arena);
   if (error.ok()) return true;
+
   // Functions run over many rows in turn, so the error met first need not be
   // that of the earliest row. They are pure, so they can be asked again.
   bool located = false;
   for (int64_t row = first; row < end && end - first > 1; ++row) {
-    absl::Status status = Try(write, row, row + 1);
+    absl::Status status = Try(write, row, row + 1, arena);
     if (status.ok()) continue;
     Record({write.label, row, std::move(status)});
     if (on_failure_ == OnFailure::kFindEarliest || stop_.stop_requested()) {
@@ -112,22 +134,23 @@ bool Fill::RunRows(const Write& write, int64_t first, int64_t end) {
   return on_failure_ == OnFailure::kFindAll;
 }
 
-absl::Status Fill::Try(const Write& write, int64_t first, int64_t end) const {
+absl::Status Fill::Try(const Write& write, int64_t first, int64_t end,
+                       Arena& arena) const {
   if (stop_.stop_requested()) return absl::CancelledError("cancelled");
   return CatchExceptions([&] {
-    if (!write.parts.empty()) return Scatter(write);
+    if (!write.parts.empty()) return Scatter(write, arena);
     return write.table->Write(write.rows.Slice(first, end - first),
                               write.table->layout().Advanced(write.out, first),
-                              *strings_);
+                              arena);
   });
 }
 
-absl::Status Fill::Scatter(const Write& write) const {
+absl::Status Fill::Scatter(const Write& write, Arena& arena) {
   const Layout& layout = write.table->layout();
   Scratch scratch;
   MF_ASSIGN_OR_RETURN(const FieldPointers whole,
                       scratch.TakeLike(write.parts[0].out, layout, 1));
-  MF_RETURN_IF_ERROR(write.table->Write(write.rows, whole, *strings_));
+  MF_RETURN_IF_ERROR(write.table->Write(write.rows, whole, arena));
   for (const Part& part : write.parts) {
     for (size_t field = 0; field < whole.size() && part.count > 0; ++field) {
       if (whole[field] == nullptr) continue;

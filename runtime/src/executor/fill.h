@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_EXECUTOR_FILL_H_
 #define MIRRORFEED_RUNTIME_SRC_EXECUTOR_FILL_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -14,8 +15,8 @@
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
 #include "runtime/src/executor/executor.h"
+#include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/block.h"
-#include "runtime/src/tables/string_arena.h"
 #include "runtime/src/tables/table.h"
 
 namespace mirrorfeed::internal {
@@ -25,6 +26,15 @@ struct Workload {
   // An element may take long whatever its size, as a user's callable may.
   bool costly = false;
   int64_t most_threads = kUnbounded;
+  // Each element is written once, alone and in order, by the owner.
+  bool in_order = false;
+
+  // For elements that come from both.
+  void Add(const Workload& other) {
+    costly |= other.costly;
+    in_order |= other.in_order;
+    most_threads = std::min(most_threads, other.most_threads);
+  }
 };
 
 // A list of writes, which run in parallel. The tables, row lists and memory
@@ -57,7 +67,7 @@ class Fill {
                     int64_t label);
 
   // Lets the workers begin. Nothing may be added afterwards.
-  void Start(Executor& executor, const Workload& workload, StringArena& strings,
+  void Start(Executor& executor, const Workload& workload, Arena& arena,
              std::stop_token stop);
   Job& job() { return *job_; }
 
@@ -82,19 +92,21 @@ class Fill {
   void Append(Write write);
   void RunTask(int64_t task);
   // Returns whether the task should go on.
-  bool RunRows(const Write& write, int64_t first, int64_t end);
-  absl::Status Try(const Write& write, int64_t first, int64_t end) const;
-  absl::Status Scatter(const Write& write) const;
+  bool RunRows(const Write& write, int64_t first, int64_t end, Arena& arena);
+  absl::Status Try(const Write& write, int64_t first, int64_t end,
+                   Arena& arena) const;
+  static absl::Status Scatter(const Write& write, Arena& arena);
   void Record(Failure failure);
 
   const OnFailure on_failure_;
   std::vector<Write> writes_;
   int64_t total_cost_ = 0;
   int64_t task_cost_ = 0;
-  StringArena* strings_ = nullptr;
+  bool in_order_ = false;
+  Arena* arena_ = nullptr;
   std::stop_token stop_;
   std::shared_ptr<Job> job_;
-  std::mutex mutex_;
+  std::mutex mutex_;  // For `arena_` and `failures_`.
   std::vector<Failure> failures_;
 };
 

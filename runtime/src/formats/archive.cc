@@ -29,7 +29,9 @@ absl::StatusOr<std::optional<Archive::Member>> Archive::Next() {
   return Member{.name = name,
                 .size = archive_entry_size(entry),
                 .is_file = archive_entry_filetype(entry) == AE_IFREG,
-                .is_hard_link = archive_entry_hardlink(entry) != nullptr};
+                .is_link = archive_entry_hardlink(entry) != nullptr ||
+                           archive_entry_filetype(entry) == AE_IFLNK,
+                .is_sparse = archive_entry_sparse_count(entry) > 0};
 }
 
 absl::Status Archive::Read(std::span<std::byte> content) {

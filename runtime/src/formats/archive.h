@@ -22,7 +22,8 @@ class Archive {
     int64_t size = 0;
     // Not a folder, a link or a device.
     bool is_file = false;
-    bool is_hard_link = false;
+    bool is_link = false;
+    bool is_sparse = false;
   };
 
   // Its owner picks the formats and opens it, through get().

@@ -1,20 +1,17 @@
 #include "runtime/src/formats/file_bytes.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "kernels/src/gather.h"
 #include "kernels/src/numeric.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -49,16 +46,15 @@ FileBytes FileBytes::Own(Buffer buffer) {
 }
 
 absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path) {
-  // Without O_NONBLOCK, a pipe would hang here instead of being refused below.
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return absl::ErrnoToStatus(errno, "cannot open");
-  const absl::Cleanup close_file = [file] { close(file); };
-  struct stat info = {};
-  if (fstat(file, &info) != 0) return absl::ErrnoToStatus(errno, "cannot read");
-  if (!S_ISREG(info.st_mode)) return FailedPrecondition("not a regular file");
-  const int64_t size = info.st_size;
+  MF_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  return MapFile(file);
+}
+
+absl::StatusOr<FileBytes> MapFile(const InputFile& file) {
+  const int64_t size = file.size();
   if (size == 0) return FileBytes();
-  void* const data = mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
+  void* const data =
+      mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
   if (data == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map");
   return FileBytes::Own({static_cast<std::byte*>(data), size,
                          [size](std::byte* start) { munmap(start, size); }});

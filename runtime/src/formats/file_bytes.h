@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
 #include "mirrorfeed/tensor.h"
+#include "runtime/src/files/input_file.h"
 
 namespace mirrorfeed::internal {
 
@@ -36,6 +37,7 @@ struct FileBytes {
 };
 
 absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path);
+absl::StatusOr<FileBytes> MapFile(const InputFile& file);
 
 // How an array lies in a file.
 struct StoredArray {

@@ -149,9 +149,11 @@ absl::Status NotNpy(std::string_view text) {
 
 }  // namespace
 
+bool IsNpy(std::string_view head) { return head.starts_with(kMagic); }
+
 absl::StatusOr<Tensor> ParseNpy(const FileBytes& file) {
   const std::string_view text = file.text();
-  if (!text.starts_with(kMagic)) return NotNpy(text);
+  if (!IsNpy(text)) return NotNpy(text);
   const auto cut_short = [&] {
     return DataLoss("cut short at byte ", file.size(), ", within its header");
   };

@@ -1,9 +1,13 @@
+#include "runtime/src/formats/npz.h"
+
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/array_files.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/archive.h"
 #include "runtime/src/formats/file_bytes.h"
 #include "runtime/src/formats/npy.h"
@@ -67,6 +71,18 @@ absl::StatusOr<Tensor> ReadArchive(const std::filesystem::path& path,
 }
 
 }  // namespace
+
+absl::StatusOr<std::vector<std::string>> NpzKeys(const FileBytes& file) {
+  Archive zip;
+  MF_RETURN_IF_ERROR(OpenZip(file, zip));
+  std::vector<std::string> keys;
+  while (true) {
+    MF_ASSIGN_OR_RETURN(const auto member, zip.Next());
+    if (!member) return keys;
+    keys.push_back(KeyOf(*member));
+  }
+}
+
 }  // namespace internal
 
 absl::StatusOr<Tensor> ReadNpz(const std::filesystem::path& path,

@@ -1,6 +1,8 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/array_files.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/compression.h"
 #include "runtime/src/formats/file_bytes.h"
 
 namespace mirrorfeed {
@@ -20,6 +22,7 @@ absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
     return InvalidArgument("offset must not be negative, got ", offset);
   }
   MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path));
+  MF_RETURN_IF_ERROR(RefuseCompressed(file.text()));
   if (offset > file.size()) {
     return DataLoss("ends at byte ", file.size(), ", before the offset ",
                     offset);

@@ -2,7 +2,11 @@
 
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/any_shape.h"
+#include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -13,10 +17,11 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
   const ElementSpec& input = map.input->spec();
   const ElementSpec read(input.data() + map.first,
                          input.data() + map.first + map.reads);
-  MF_ASSIGN_OR_RETURN(map.binding, bind(read));
+  MF_ASSIGN_OR_RETURN(map.binding, BindAnyShape(bind, read));
   map.results = Layout::Make(map.binding.output);
   map.output = Layout::Make(map.Replace(input, map.binding.output));
   MF_RETURN_IF_ERROR(ValidateSpec(map.output->spec()));
+  map.absorbs = IsIndirect(input) && !IsIndirect(map.output->spec());
 
   if (map.binding.row_wise && SharedFirstDim(input).ok()) {
     MF_ASSIGN_OR_RETURN(
@@ -43,8 +48,9 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  LayoutPtr input, const std::string& label) {
   size_t first = 0;
   size_t end = input->field_count();
-  if (field) {
-    MF_ASSIGN_OR_RETURN(first, FindField(input->spec(), *field));
+  if (const std::optional<std::string>& name =
+          field || end == 1 ? field : function.usual_field) {
+    MF_ASSIGN_OR_RETURN(first, FindField(input->spec(), *name));
     end = first + 1;
   }
   const size_t reads = function.per_field ? 1 : end - first;
@@ -59,6 +65,17 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
     chain.push_back(std::move(map));
   }
   return chain;
+}
+
+const absl::StatusOr<MapChain>& CachedBinder::Bind(const Table& table) {
+  if (absl::Status failure = FailureOf(table); !failure.ok()) {
+    layout_ = nullptr;
+    chain_ = std::move(failure);
+  } else if (layout_ == nullptr || *layout_ != table.layout()) {
+    layout_ = table.shared_layout();
+    chain_ = Within(label_, BindMap(function_, field_, layout_, label_));
+  }
+  return chain_;
 }
 
 }  // namespace mirrorfeed::internal

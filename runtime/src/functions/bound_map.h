@@ -26,6 +26,8 @@ struct BoundMap {
   size_t first = 0;
   size_t reads = 0;
   Binding binding;
+  // The input has strings or boxes, and the output has none.
+  bool absorbs = false;
   // The same map for the rows of these elements, if it is row-wise.
   std::shared_ptr<const BoundMap> for_rows;
 
@@ -48,6 +50,25 @@ using MapChain = std::vector<std::shared_ptr<const BoundMap>>;
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  const std::optional<std::string>& field,
                                  LayoutPtr input, const std::string& label);
+
+// Binds a function again only when the layout changes, as at a short batch. Its
+// arguments outlive it.
+class CachedBinder {
+ public:
+  CachedBinder(const std::string& label, const FunctionDef& function,
+               const std::optional<std::string>& field)
+      : label_(label), function_(function), field_(field) {}
+
+  // The error, if any, is that of each of the table's elements.
+  const absl::StatusOr<MapChain>& Bind(const Table& table);
+
+ private:
+  const std::string& label_;
+  const FunctionDef& function_;
+  const std::optional<std::string>& field_;
+  LayoutPtr layout_;
+  absl::StatusOr<MapChain> chain_;
+};
 
 }  // namespace mirrorfeed::internal
 

@@ -1,20 +1,35 @@
 // Users' callables as functions.
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/function.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/functions/function_def.h"
+#include "runtime/src/tables/outlet.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
 
 absl::StatusOr<ElementSpec> OutputSpec(
-    const std::optional<ElementSpec>& declared, const ElementSpec& input) {
-  if (!declared) return input;
-  MF_RETURN_IF_ERROR(ValidateSpec(*declared));
+    const std::optional<ElementSpec>& declared, bool resizes,
+    const ElementSpec& input) {
+  if (!declared)
+    return resizes ? absl::StatusOr<ElementSpec>(
+                         InvalidArgument("`resizes` needs `output`"))
+                   : input;
+  MF_RETURN_IF_ERROR(ValidateDeclaredSpec(*declared));
+  if (resizes) return *declared;
   ElementSpec output = *declared;
   for (FieldSpec& field : output) {
     if (field.shape.is_known()) continue;
@@ -23,7 +38,7 @@ absl::StatusOr<ElementSpec> OutputSpec(
       return InvalidArgument(
           "output ", field,
           " may leave only its first dimension unknown, to follow that of ",
-          input[0]);
+          input[0], "; for any other, set `resizes`");
     }
     field.shape[0] = input[0].shape[0];
   }
@@ -40,6 +55,7 @@ Function UsersFunction(CallableOptions options, Binder bind) {
                        .bind = std::move(bind),
                        .pure = options.pure,
                        .is_users = true,
+                       .costly = true,
                        .save = std::move(options.save),
                        .restore = std::move(options.restore)});
 }
@@ -50,31 +66,33 @@ using Driver = absl::Status (*)(const Function::Callable&, const Layout& in,
 absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
                          const Layout& out, const Call& call) {
   return callable({in.spec(), call.in.data(), call.count},
-                  {out.spec(), call.out.data(), call.count, call.strings});
+                  {out.spec(), call.out.data(), call.count, call.arena});
 }
 
 absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
                         const Layout& out, const Call& call) {
   absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
-  FieldPointers to(call.out.begin(), call.out.end());
   const ElementView element(in.spec(), from.data(), std::nullopt);
-  const ElementWriter writer(out.spec(), to.data(), std::nullopt, call.strings);
+  Outlet outlet(out, call.out, call.arena);
   for (int64_t i = 0; i < call.count; ++i) {
-    MF_RETURN_IF_ERROR(callable(element, writer));
+    MF_RETURN_IF_ERROR(callable(element, outlet.Next()));
     for (size_t f = 0; f < from.size(); ++f) from[f] += in.bytes(f);
-    for (size_t f = 0; f < to.size(); ++f) to[f] += out.bytes(f);
   }
   return absl::OkStatus();
 }
 
 Function Driven(Driver drive, Function::Callable callable,
                 CallableOptions options) {
-  Binder bind = [drive, declared = options.output,
+  Binder bind = [drive, declared = options.output, resizes = options.resizes,
                  shared =
                      std::make_shared<Function::Callable>(std::move(callable))](
                     const ElementSpec& input) -> absl::StatusOr<Binding> {
     if (*shared == nullptr) return InvalidArgument("the callable is null");
-    MF_ASSIGN_OR_RETURN(const ElementSpec output, OutputSpec(declared, input));
+    if (resizes && drive == CallOnStack)
+      return InvalidArgument(
+          "the fields of a stack cannot be resized; use OnElement");
+    MF_ASSIGN_OR_RETURN(const ElementSpec output,
+                        OutputSpec(declared, resizes, input));
     return Binding{.output = output,
                    .run = [drive, shared, in = Layout::Make(input),
                            out = Layout::Make(output)](const Call& call) {
@@ -95,6 +113,28 @@ Function Function::OnElement(Callable callable, CallableOptions options) {
 Function Function::OnStack(Callable callable, CallableOptions options) {
   return internal::Driven(internal::CallOnStack, std::move(callable),
                           std::move(options));
+}
+
+Function Function::Predicate(std::function<bool(const ElementView&)> keeps,
+                             CallableOptions options) {
+  using internal::Binding;
+  return internal::UsersFunction(
+      std::move(options),
+      [shared = std::make_shared<decltype(keeps)>(std::move(keeps))](
+          const ElementSpec& input) -> absl::StatusOr<Binding> {
+        if (*shared == nullptr)
+          return internal::InvalidArgument("the callable is null");
+        // This name is free, since the result takes that field's place.
+        const std::string& name = input[0].name;
+        const auto judge = [shared, name](const ElementView& in,
+                                          const ElementWriter& out) {
+          *out[name].data<bool>() = (*shared)(in);
+          return absl::OkStatus();
+        };
+        return OnElement(judge, {.output = {{{name, DType::kBool}}}})
+            .def()
+            ->bind(input);
+      });
 }
 
 Function Function::OnValues(DType in, DType out, CallableOptions options,

@@ -17,8 +17,8 @@
 #include "absl/status/statusor.h"
 #include "mirrorfeed/function.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/layout.h"
-#include "runtime/src/tables/string_arena.h"
 
 namespace mirrorfeed::internal {
 
@@ -27,7 +27,7 @@ struct Call {
   int64_t count;
   std::span<const std::byte* const> in;
   Outputs out;
-  StringArena& strings;
+  Arena& arena;
   // For a stateful function: the elements that it has had before.
   int64_t position = 0;
 };
@@ -35,7 +35,8 @@ struct Call {
 struct Binding;
 
 // Checks the fields that a function is given. Their spec may have unknown
-// dimensions; then only the result's `output` and traits are used.
+// dimensions; then only the result's `output` and traits are used. If it has
+// none, an output that has one is written as a Box.
 using Binder = std::function<absl::StatusOr<Binding>(const ElementSpec& input)>;
 
 struct Binding {
@@ -58,6 +59,10 @@ struct FunctionDef {
   bool pure = true;
   bool is_identity = false;
   bool is_users = false;
+  // See Workload.
+  bool costly = false;
+  // The field that it takes where there are several, and none is named.
+  std::optional<std::string> usual_field = std::nullopt;
   std::optional<int64_t> drawn_seed = std::nullopt;
   // See CallableOptions.
   std::function<std::string()> save = nullptr;

@@ -1,10 +1,16 @@
 #include "runtime/src/functions/map_table.h"
 
 #include <algorithm>
+#include <cstdint>
+#include <span>
+#include <string>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
+#include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/block.h"
 #include "runtime/src/tables/scratch.h"
 
@@ -14,6 +20,8 @@ namespace {
 // Arguments gathered at a time: few enough to be in the cache when they are
 // read.
 constexpr int64_t kTileBytes = int64_t{32} << 10;
+constexpr int64_t kIndirectTileBytes = int64_t{256} << 10;
+constexpr int64_t kFirstIndirectTile = 4;
 
 class MapTable final : public Table {
  public:
@@ -21,13 +29,14 @@ class MapTable final : public Table {
       : Table(map->output), map_(std::move(map)), input_(std::move(input)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
-                     StringArena& strings) const override {
-    if (keeps_bytes()) return input_->Write(rows, out, strings);
+                     Arena& arena) const override {
+    if (keeps_bytes()) return input_->Write(rows, out, arena);
     const int64_t tile = CeilDivide(kTileBytes, map_->input->total_bytes() + 1);
+    if (map_->absorbs) return WriteAndForget(rows, tile, out);
     for (int64_t first = 0; first < rows.count; first += tile) {
       MF_RETURN_IF_ERROR(
           WriteTile(rows.Slice(first, std::min(tile, rows.count - first)),
-                    layout().Advanced(out, first), strings));
+                    layout().Advanced(out, first), arena));
     }
     return absl::OkStatus();
   }
@@ -43,30 +52,71 @@ class MapTable final : public Table {
   void Split(const RowOrder& rows, Block& out) const override {
     Block unmapped;
     input_->Split(rows, unmapped);
-    const Table* last = nullptr;
-    TablePtr mapped;
-    for (const Segment& segment : unmapped.segments()) {
-      if (std::exchange(last, segment.table.get()) != segment.table.get()) {
-        mapped = MakeMapTable(map_->for_rows, segment.table);
-      }
-      out.Append({mapped, segment.rows, segment.list_owner});
-    }
+    out.AppendThrough(unmapped, [this](const TablePtr& table) {
+      return MakeMapTable(map_->for_rows, table);
+    });
   }
+
+  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+    Block unmapped;
+    MF_RETURN_IF_ERROR(input_->Compact(rows, unmapped));
+    out.AppendThrough(unmapped, [this](const TablePtr& table) {
+      return MakeMapTable(map_, table);
+    });
+    return absl::OkStatus();
+  }
+
+  void AddSiblings(FieldMask& fields) const override {
+    if (keeps_bytes()) return input_->AddSiblings(fields);
+    const auto results =
+        std::span(fields).subspan(map_->first, map_->results->field_count());
+    const bool runs = std::ranges::count(results, true) > 0;
+    FieldMask given(fields.data(), results.data());
+    given.insert(given.end(), map_->reads, runs);
+    given.insert(given.end(), results.data() + results.size(),
+                 fields.data() + fields.size());
+    input_->AddSiblings(given);
+    // An argument that is computed anyway would be lost if the function waited.
+    const bool has_argument =
+        std::ranges::count(std::span(given).subspan(map_->first, map_->reads),
+                           true) > 0;
+    fields = map_->Replace(given, FieldMask(results.size(), has_argument));
+  }
+
+  std::string Whence(int64_t row) const override { return input_->Whence(row); }
 
   const Table& origin() const override { return input_->origin(); }
 
  private:
   bool keeps_bytes() const { return map_->binding.run == nullptr; }
 
+  // What the arguments point to, such as a file's content, may be far larger
+  // than
+  // they are. So it goes after each tile, and tiles are sized by it.
+  absl::Status WriteAndForget(const RowOrder& rows, int64_t largest_tile,
+                              Outputs out) const {
+    int64_t tile = std::min(kFirstIndirectTile, largest_tile);
+    for (int64_t first = 0; first < rows.count;) {
+      const int64_t count = std::min(tile, rows.count - first);
+      Arena arena;
+      MF_RETURN_IF_ERROR(WriteTile(rows.Slice(first, count),
+                                   layout().Advanced(out, first), arena));
+      first += count;
+      tile = std::min(largest_tile,
+                      CeilDivide(kIndirectTileBytes, arena.used() / count + 1));
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status WriteTile(const RowOrder& rows, Outputs out,
-                         StringArena& strings) const {
+                         Arena& arena) const {
     const Outputs results =
         out.subspan(map_->first, map_->results->field_count());
     // The fields that pass through go straight to their places.
     FieldPointers fetched(out.data(), results.data());
     fetched.resize(map_->first + map_->reads);
     fetched.insert(fetched.end(), results.end(), out.end());
-    if (!WantsAny(results)) return input_->Write(rows, fetched, strings);
+    if (!WantsAny(results)) return input_->Write(rows, fetched, arena);
 
     Scratch scratch;
     absl::InlinedVector<const std::byte*, 8> arguments;
@@ -80,11 +130,16 @@ class MapTable final : public Table {
       arguments.push_back(in_place != nullptr ? in_place : fetched[field]);
     }
     if (WantsAny(fetched)) {
-      MF_RETURN_IF_ERROR(input_->Write(rows, fetched, strings));
+      MF_RETURN_IF_ERROR(input_->Write(rows, fetched, arena));
     }
     MF_ASSIGN_OR_RETURN(const FieldPointers all_results,
                         scratch.Complete(results, *map_->results, rows.count));
-    return map_->Run({rows.count, arguments, all_results, strings});
+    const absl::Status status =
+        map_->Run({rows.count, arguments, all_results, arena});
+    // A failure is located by writing single rows.
+    const std::string place =
+        status.ok() || rows.count > 1 ? "" : Whence(rows[0]);
+    return place.empty() ? status : Within(place, status);
   }
 
   std::shared_ptr<const BoundMap> map_;

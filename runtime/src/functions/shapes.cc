@@ -1,11 +1,17 @@
 // The built-in functions that rearrange values and change none.
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <iterator>
 #include <numeric>
+#include <string>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "kernels/src/gather.h"
 #include "runtime/src/functions/function_def.h"
@@ -49,6 +55,58 @@ absl::StatusOr<Binding> BindReshape(const Shape& target,
   return binding;
 }
 
+// The bytes between elements, and then between neighbours along each axis.
+Shape StepsOf(const FieldSpec& field) {
+  Shape steps = field.shape;
+  steps.push_back(DTypeSize(field.dtype));
+  for (size_t axis = field.shape.size(); axis-- > 0;) {
+    steps[axis] = SaturatingMultiply(steps[axis], steps[axis + 1]);
+  }
+  return steps;
+}
+
+// Copies the values that lie `strides` apart, from byte `offset` on.
+Binding BindView(const FieldSpec& field, const Shape& shape,
+                 const Shape& strides, int64_t offset) {
+  return {.output = {{field.name, field.dtype, shape}},
+          .run = [=, size = DTypeSize(field.dtype)](const Call& call) {
+            GatherStrided(call.in[0] + offset, shape.Stacked(call.count),
+                          strides, size, call.out[0]);
+            return absl::OkStatus();
+          }};
+}
+
+absl::StatusOr<Binding> BindSlice(fn::SliceOptions slice,
+                                  const FieldSpec& field) {
+  const int64_t rank = std::ssize(field.shape);
+  if (slice.step < 1) return InvalidArgument("step must be at least 1");
+  if (slice.axis < -rank || slice.axis >= rank)
+    return InvalidArgument("field ", field, " has no axis ", slice.axis);
+  if (slice.axis < 0) slice.axis += rank;
+  Shape shape = field.shape;
+  Shape strides = StepsOf(field);
+  int64_t offset = 0;
+  if (int64_t& length = shape[slice.axis]; length != kUnknownDim) {
+    const auto place = [length](int64_t position) {
+      return std::clamp<int64_t>(position < 0 ? position + length : position, 0,
+                                 length);
+    };
+    const int64_t start = place(slice.start);
+    length = CeilDivide(
+        std::max<int64_t>(place(slice.stop.value_or(length)) - start, 0),
+        slice.step);
+    int64_t& stride = strides[slice.axis + 1];
+    offset = SaturatingMultiply(start, stride);
+    if (length > 1) stride = SaturatingMultiply(stride, slice.step);
+  }
+  Binding binding = BindView(field, shape, strides, offset);
+  if (slice.axis-- > 0) {
+    binding.row_wise = true;
+    binding.bind_rows = fn::Slice(slice).def()->bind;
+  }
+  return binding;
+}
+
 absl::StatusOr<Binding> BindTranspose(const std::vector<int64_t>& axes,
                                       const FieldSpec& field) {
   std::vector<int64_t> in_order(field.shape.size());
@@ -57,24 +115,14 @@ absl::StatusOr<Binding> BindTranspose(const std::vector<int64_t>& axes,
     return InvalidArgument("perm must name each of the ", field.shape.size(),
                            " axes of field ", field, " once, from 0");
   }
-  const auto bytes_from = [&](int64_t axis) {
-    return SaturatingMultiply(
-        Shape(std::span(field.shape).subspan(axis)).value_count(),
-        DTypeSize(field.dtype));
-  };
+  const Shape steps = StepsOf(field);
   Shape shape;
-  Shape strides = {bytes_from(0)};  // First comes that between elements.
+  Shape strides = {steps[0]};
   for (const int64_t axis : axes) {
     shape.push_back(field.shape[axis]);
-    strides.push_back(bytes_from(axis + 1));
+    strides.push_back(steps[axis + 1]);
   }
-  Binding binding = {
-      .output = {{field.name, field.dtype, shape}},
-      .run = [shape, strides, size = DTypeSize(field.dtype)](const Call& call) {
-        GatherStrided(call.in[0], shape.Stacked(call.count), strides, size,
-                      call.out[0]);
-        return absl::OkStatus();
-      }};
+  Binding binding = BindView(field, shape, strides, 0);
   if (!axes.empty() && axes[0] == 0) {
     std::vector<int64_t> row_axes(axes.begin() + 1, axes.end());
     for (int64_t& axis : row_axes) --axis;
@@ -107,6 +155,16 @@ Function Reshape(Shape shape) {
                             [shape = std::move(shape)](const FieldSpec& field) {
                               return internal::BindReshape(shape, field);
                             });
+}
+
+Function Slice(const SliceOptions& options) {
+  return internal::PerField(
+      internal::Concat("slice ", options.start, ":",
+                       options.stop ? std::to_string(*options.stop) : "", ":",
+                       options.step, " of axis ", options.axis),
+      [options](const FieldSpec& field) {
+        return internal::BindSlice(options, field);
+      });
 }
 
 Function Transpose(std::vector<int64_t> permutation) {

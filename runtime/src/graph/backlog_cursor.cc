@@ -28,8 +28,8 @@ Progress BacklogCursor::Advance(int64_t count, Block* out) {
     } else if (input_ended_) {
       break;
     } else {
-      progress.status =
-          Refill(std::min(InputsFor(wanted), context().block_size));
+      progress.status = Refill(
+          std::min(InputsFor(wanted), context().BiteOf(input_properties())));
     }
   }
   return progress;

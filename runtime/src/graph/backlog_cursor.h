@@ -22,7 +22,7 @@ class BacklogCursor : public ChainedCursor {
 
  private:
   // How many inputs `count` outputs surely need; 0 if none can give any.
-  virtual int64_t InputsFor(int64_t count) const = 0;
+  virtual int64_t InputsFor(int64_t count) = 0;
 
   // Makes the backlog from those inputs: one entry for each output.
   virtual absl::StatusOr<Block> Prepare(const Block& inputs) = 0;

@@ -2,10 +2,18 @@
 
 namespace mirrorfeed::internal {
 
+absl::Status SkipEvents(Cursor& cursor, int64_t count) {
+  while (count > 0) {
+    Progress progress = cursor.Advance(count, nullptr);
+    if (progress.status.ok() || IsFatal(progress.status))
+      return std::move(progress.status);
+    count -= progress.count + 1;
+  }
+  return absl::OkStatus();
+}
+
 ChainedCursor::ChainedCursor(const Node& node, RunContext& context)
-    : node_(node),
-      context_(context),
-      input_(node.inputs()[0]->MakeCursor(context)) {}
+    : ChainedCursor(node, context, node.inputs()[0]->MakeCursor(context)) {}
 
 void ChainedCursor::Open() { input_->Open(); }
 

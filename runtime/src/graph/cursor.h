@@ -4,13 +4,16 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_CURSOR_H_
 #define MIRRORFEED_RUNTIME_SRC_GRAPH_CURSOR_H_
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
 #include <stop_token>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/src/arithmetic.h"
 #include "runtime/src/executor/executor.h"
 #include "runtime/src/graph/node.h"
 #include "runtime/src/graph/state.h"
@@ -26,6 +29,14 @@ struct RunContext {
   // The most elements that a stage asks for at a time, where it has the choice.
   // It never shows in results.
   int64_t block_size = 65536;
+  // What IgnoreErrors has skipped since somebody last took this.
+  Skipped skipped = {};
+
+  // As `block_size`, but fewer of elements that hold memory.
+  int64_t BiteOf(const Properties& input) const {
+    constexpr int64_t kMostHeld = 512;
+    return input.holds_bytes ? std::min(block_size, kMostHeld) : block_size;
+  }
 
   absl::Status CheckStop() const {
     return stop.stop_requested() ? absl::CancelledError("cancelled")
@@ -38,6 +49,12 @@ struct Progress {
   int64_t count = 0;
   absl::Status status = absl::OkStatus();
 };
+
+// Whether an error leaves a cursor good only for Restore. After any other it
+// goes on with what follows, as IgnoreErrors needs.
+inline bool IsFatal(const absl::Status& error) {
+  return absl::IsCancelled(error) || absl::IsResourceExhausted(error);
+}
 
 class Cursor {
  public:
@@ -55,7 +72,9 @@ class Cursor {
   virtual Progress Advance(int64_t count, Block* out) = 0;
 
   // Leaves later passes as they would be if this one, which must be finite, ran
-  // to its end, and does as little as that takes. Only Open may follow.
+  // to its end, and does as little as that takes. Only Open may follow, or
+  // after
+  // an error, Drain again.
   virtual absl::Status Drain() = 0;
 
   // The position of this cursor and of its inputs.
@@ -63,10 +82,35 @@ class Cursor {
   virtual absl::Status Restore(StateReader& state) = 0;
 };
 
+// Moves past so many elements and errors together, to replay what has been.
+absl::Status SkipEvents(Cursor& cursor, int64_t count);
+
+// Appends elements that are about one in `one_in` of an input's. Where they are
+// few, they let go of the others' bytes.
+inline absl::Status AppendKept(const Block& kept, int64_t one_in,
+                               const Properties& properties, Block& out) {
+  if (properties.holds_bytes && one_in >= 4) return out.AppendCompacted(kept);
+  out.Append(kept);
+  return absl::OkStatus();
+}
+
+// Drain, for a stage that may end before its inputs do. How far they get may
+// matter to later passes.
+inline absl::Status DrainByRunning(Cursor& cursor,
+                                   const Properties& properties) {
+  return properties.remembers_passes
+             ? cursor.Advance(kUnbounded, nullptr).status
+             : absl::OkStatus();
+}
+
 // A cursor with one input. By default each call goes straight on to that.
 class ChainedCursor : public Cursor {
  public:
   ChainedCursor(const Node& node, RunContext& context);
+  // With a cursor that stands for that of the node's input.
+  ChainedCursor(const Node& node, RunContext& context,
+                std::unique_ptr<Cursor> input)
+      : node_(node), context_(context), input_(std::move(input)) {}
 
   void Open() override;
   Progress Advance(int64_t count, Block* out) override;

@@ -1,9 +1,15 @@
 #include "runtime/src/graph/node.h"
 
+#include <algorithm>
+#include <memory>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -11,21 +17,79 @@ namespace {
 
 // Cursors and tables recurse through the stages, on a thread's ordinary stack.
 constexpr int kMostStages = 256;
+// A dataset that is used twice runs twice, so a short program can make many.
+constexpr int kMostStagesInAllBranches = 65536;
+
+Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
+             std::span<const Dataset> branches) {
+  const int number = inputs.empty() ? 1 : inputs[0]->number() + 1;
+  for (const Dataset& branch : branches) {
+    if (!branch.node().ok()) return branch;
+    inputs.push_back(*branch.node());
+  }
+  return Dataset(Node::Make(std::move(stage), std::move(inputs), number));
+}
 
 }  // namespace
 
+void Inherit(const Properties& input, Properties& properties) {
+  properties.prefetch = std::max(properties.prefetch, input.prefetch);
+  properties.random_access &= input.random_access;
+  properties.remembers_passes |= input.remembers_passes;
+  properties.has_side_effects |= input.has_side_effects;
+  properties.may_block |= input.may_block;
+  properties.holds_bytes |= input.holds_bytes;
+  properties.may_fail |= input.may_fail;
+  properties.workload.Add(input.workload);
+  properties.provenance.reset();
+}
+
+void NoteEvaluation(Properties& properties) {
+  properties.holds_bytes = true;
+  properties.random_access = false;
+  properties.provenance.reset();
+}
+
+absl::StatusOr<Properties> EitherOf(Inputs inputs) {
+  Properties either = inputs[0]->properties();
+  for (const NodePtr& node : inputs) {
+    const Properties& input = node->properties();
+    MF_ASSIGN_OR_RETURN(either.spec, CommonSpec(either.spec, input.spec));
+    Inherit(input, either);
+    if (either.batch_size != input.batch_size) either.batch_size.reset();
+    if (!input.largest) either.largest.reset();
+    if (!either.largest) continue;
+    for (FieldSpec& field : *either.largest) {
+      const Shape& other =
+          std::ranges::find(*input.largest, field.name, &FieldSpec::name)
+              ->shape;
+      std::ranges::transform(field.shape, other, field.shape.begin(),
+                             std::ranges::max);
+    }
+  }
+  return either;
+}
+
 absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
                                    int number) {
-  if (number > kMostStages) {
-    return InvalidArgument("a pipeline has at most ", kMostStages, " stages");
-  }
   auto node = std::make_shared<Node>();
+  for (const NodePtr& input : inputs) {
+    node->depth_ = std::max(node->depth_, input->depth_ + 1);
+    node->size_ += input->size_;
+    if (node->depth_ > kMostStages || node->size_ > kMostStagesInAllBranches) {
+      return InvalidArgument("a pipeline has at most ", kMostStages,
+                             " stages in a row, and ", kMostStagesInAllBranches,
+                             " in all its branches");
+    }
+  }
   node->label_ = Concat("stage ", number, ", ", stage->name(), "(",
                         stage->arguments(), ")");
   MF_ASSIGN_OR_RETURN(node->properties_,
                       Within(node->label_, stage->Infer(inputs)));
   Properties& properties = node->properties_;
   MF_RETURN_IF_ERROR(Within(node->label_, ValidateSpec(properties.spec)));
+  if (properties.largest && !IsKnown(*properties.largest))
+    properties.largest.reset();
   if (IsKnown(properties.spec)) properties.largest = properties.spec;
   node->stage_ = std::move(stage);
   node->inputs_ = std::move(inputs);
@@ -37,27 +101,42 @@ std::unique_ptr<Cursor> Node::MakeCursor(RunContext& context) const {
   return stage_->MakeCursor(*this, context);
 }
 
-Dataset StartWith(StagePtr source) {
-  return Dataset(Node::Make(std::move(source), {}, 1));
+Dataset StartWith(StagePtr source, std::span<const Dataset> branches) {
+  return Join(std::move(source), {}, branches);
 }
 
-Dataset Extend(const Dataset& input, StagePtr stage) {
+Dataset Extend(const Dataset& input, StagePtr stage,
+               std::span<const Dataset> branches) {
   if (!input.node().ok()) return input;
-  const NodePtr& last = *input.node();
-  return Dataset(Node::Make(std::move(stage), {last}, last->number() + 1));
+  return Join(std::move(stage), {*input.node()}, branches);
 }
 
 std::vector<const Node*> Lineage(const Node& last) {
   std::vector<const Node*> nodes;
-  if (!last.inputs().empty()) nodes = Lineage(*last.inputs()[0]);
+  if (last.number() > 1) nodes = Lineage(*last.inputs()[0]);
   nodes.push_back(&last);
   return nodes;
+}
+
+std::vector<NodePtr> Branches(const Node& node) {
+  std::vector<NodePtr> branches(
+      node.inputs().begin() + (node.number() > 1 ? 1 : 0), node.inputs().end());
+  if (NodePtr example = node.stage()->example())
+    branches.push_back(std::move(example));
+  return branches;
 }
 
 }  // namespace internal
 
 ElementSpec Dataset::element_spec() const {
   return node_.ok() ? (*node_)->properties().spec : ElementSpec();
+}
+
+void Skipped::Add(const Skipped& more) {
+  count += more.count;
+  for (const absl::Status& error : more.errors) {
+    if (errors.size() < kMostErrors) errors.push_back(error);
+  }
 }
 
 int64_t Dataset::cardinality() const {

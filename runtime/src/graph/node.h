@@ -12,9 +12,11 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
 #include "kernels/src/value_op.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/executor/fill.h"
+#include "runtime/src/tables/specs.h"
 #include "runtime/src/tables/table.h"
 
 namespace mirrorfeed::internal {
@@ -30,6 +32,13 @@ using Inputs = std::span<const NodePtr>;
 
 // Whether a cardinality is a number.
 constexpr bool IsCount(int64_t cardinality) { return cardinality >= 0; }
+
+constexpr int64_t SumOfCardinalities(int64_t a, int64_t b) {
+  if (a == kInfinite || b == kInfinite) return kInfinite;
+  return IsCount(a) && IsCount(b) && SaturatingAdd(a, b) < kUnbounded
+             ? a + b
+             : kUnknownCardinality;
+}
 
 // An operation, and what keeps its constants alive.
 struct OwnedOp {
@@ -56,6 +65,7 @@ struct Provenance {
 struct Properties {
   ElementSpec spec;
   // `spec` with its unknown dimensions at their largest, if there is a bound.
+  // Then no element is boxed.
   std::optional<ElementSpec> largest = std::nullopt;
   int64_t cardinality = kUnknownCardinality;
   // That of the last batch stage, while the first axis still is its rows.
@@ -71,10 +81,26 @@ struct Properties {
   bool has_side_effects = false;
   // An element may not come until the trainer has had those before it.
   bool may_block = false;
+  // References keep memory alive that would otherwise go, such as a file's
+  // chunk. A stage that holds on to a few of many must compact them.
+  bool holds_bytes = false;
+  // Writing an element may fail.
+  bool may_fail = false;
 
   Workload workload = {};
   std::optional<Provenance> provenance = std::nullopt;
 };
+
+// Adds what holds of elements that are made from those of `input` too. It
+// leaves the spec and the counts alone.
+void Inherit(const Properties& input, Properties& properties);
+
+// For a stage that computes fields of its elements, and hands on the results.
+void NoteEvaluation(Properties& properties);
+
+// Those of elements that come now from one input and now from another, in the
+// first one's order of fields; but for the cardinality.
+absl::StatusOr<Properties> EitherOf(Inputs inputs);
 
 class Stage {
  public:
@@ -97,6 +123,14 @@ class Stage {
   virtual std::optional<int64_t> drawn_seed() const { return std::nullopt; }
   // The same stage on several threads, if it is on one and need not be.
   virtual StagePtr Parallelized() const { return nullptr; }
+  // The same source with random access, which takes a pass over its files; null
+  // if it cannot have that. A `trial` reads nothing, and has no rows.
+  virtual absl::StatusOr<StagePtr> Indexed(bool /*trial*/) const {
+    return nullptr;
+  }
+
+  // One of the pipelines that it makes while it runs, if it makes any.
+  virtual NodePtr example() const { return nullptr; }
 };
 
 class Node {
@@ -121,14 +155,21 @@ class Node {
   std::vector<NodePtr> inputs_;
   Properties properties_;
   int number_ = 0;
+  int depth_ = 1;
+  int size_ = 1;
   std::string label_;
 };
 
-Dataset StartWith(StagePtr source);
-Dataset Extend(const Dataset& input, StagePtr stage);
+// A source may have `branches` as its inputs, and a stage may have them after
+// `input`.
+Dataset StartWith(StagePtr source, std::span<const Dataset> branches = {});
+Dataset Extend(const Dataset& input, StagePtr stage,
+               std::span<const Dataset> branches = {});
 
-// The nodes that lead to `last`, the source first.
+// The nodes that lead to `last`, the source first, without their branches.
 std::vector<const Node*> Lineage(const Node& last);
+// The last nodes of its branches, and its stage's example.
+std::vector<NodePtr> Branches(const Node& node);
 
 }  // namespace mirrorfeed::internal
 

@@ -4,18 +4,38 @@
 #include <cstdint>
 #include <optional>
 #include <ostream>
-#include <random>
 
+#include "kernels/src/philox.h"
 #include "mirrorfeed/dataset.h"
 
 namespace mirrorfeed::internal {
+
+// While one lives, the seeds that its thread draws follow from `words`. An
+// inner pipeline is built again for a replay, and must then draw the same ones.
+class SeedScope {
+ public:
+  explicit SeedScope(const PhiloxStream& words);
+  SeedScope(const SeedScope&) = delete;
+  SeedScope& operator=(const SeedScope&) = delete;
+  ~SeedScope();
+
+  // From the innermost scope, or with none, from the system.
+  static int64_t Draw();
+
+  bool has_drawn() const { return draws_ > 0; }
+
+ private:
+  PhiloxStream words_;
+  uint64_t draws_ = 0;
+  SeedScope* outer_;
+};
 
 // A seed that the user gave, or that was drawn once in its place. It prints as
 // "seed 7", so that a run with a drawn one can be repeated.
 class Seed {
  public:
   explicit Seed(std::optional<int64_t> given)
-      : value_(given ? *given : std::random_device()() >> 1), drawn_(!given) {}
+      : value_(given ? *given : SeedScope::Draw()), drawn_(!given) {}
 
   int64_t value() const { return value_; }
   std::optional<int64_t> if_drawn() const {

@@ -1,10 +1,14 @@
 #include "runtime/src/graph/sequencer.h"
 
 #include <algorithm>
+#include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/evaluate.h"
 
 namespace mirrorfeed::internal {
 
@@ -36,7 +40,15 @@ void Sequencer::Next(int64_t most_steps, Stretch& stretch) {
   const int64_t left = steps_per_epoch_.value_or(kUnbounded) - step_;
   const int64_t asked = std::min(most_steps, left);
   stretch.elements.Clear();
+  context_.skipped = {};
   Progress progress = cursor_->Advance(asked, &stretch.elements);
+  stretch.skipped = std::move(context_.skipped);
+  if (stretch.elements.is_boxed()) {
+    absl::StatusOr<Block> unboxed =
+        Unbox(stretch.elements, root_->properties().workload, context_);
+    if (!unboxed.ok()) progress = {0, unboxed.status()};
+    stretch.elements = std::move(unboxed).value_or(Block());
+  }
   step_ += progress.count;
   stretch.error = std::move(progress.status);
   stretch.ends_epoch =

@@ -33,7 +33,8 @@ struct Bookmark {
 // Consecutive steps of one epoch, and what comes after them.
 struct Stretch {
   Bookmark start;
-  Block elements;
+  Block elements;  // None is boxed.
+  Skipped skipped;
   bool ends_epoch = false;
   absl::Status error;
 };

@@ -2,11 +2,14 @@
 #include <memory>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/cursor.h"
-#include "runtime/src/sources/table_source.h"
 #include "runtime/src/tables/memory_table.h"
+#include "runtime/src/tables/outlet.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -32,8 +35,9 @@ class GeneratorCursor final : public Cursor {
 
   Progress Advance(int64_t count, Block* out) override {
     const int64_t start = position_;
-    const int64_t chunk = std::clamp<int64_t>(
-        kChunkBytes / (layout_->total_bytes() + 1), 1, context_.block_size);
+    const int64_t chunk =
+        std::clamp<int64_t>(kChunkBytes / (layout_->total_bytes() + 1), 1,
+                            context_.BiteOf(node_.properties()));
     absl::Status status;
     while (position_ - start < count && !ended_ && status.ok()) {
       status = Generate(std::min(chunk, count - (position_ - start)), out);
@@ -48,7 +52,9 @@ class GeneratorCursor final : public Cursor {
   void Save(State& state) const override {
     state.Write(position_);
     state.Write(ended_ ? 1 : 0);
-    if (position_ == 0 || ended_) return;
+    const bool is_midway = generator_ != nullptr && !ended_;
+    state.Write(is_midway ? 1 : 0);
+    if (!is_midway) return;
     const absl::StatusOr<std::string> own =
         CatchExceptions([this] { return generator_->Save(); });
     state.MarkIncomplete(Within(node_.label(), own.status()));
@@ -59,7 +65,7 @@ class GeneratorCursor final : public Cursor {
     Open();
     position_ = state.ReadInt();
     ended_ = state.ReadInt() != 0;
-    if (position_ == 0 || ended_) return absl::OkStatus();
+    if (state.ReadInt() == 0) return absl::OkStatus();
     return Within(node_.label(), CatchExceptions([&] {
                     MF_RETURN_IF_ERROR(EnsureGenerator());
                     return generator_->Restore(state.ReadBytes());
@@ -80,11 +86,10 @@ class GeneratorCursor final : public Cursor {
     int64_t made = 0;
     absl::Status status = CatchExceptions([&] {
       MF_RETURN_IF_ERROR(EnsureGenerator());
+      Outlet outlet(*layout_, storage->fields, storage->arena);
       for (; made < count; ++made) {
-        const FieldPointers fields = layout_->Advanced(storage->fields, made);
-        const absl::StatusOr<bool> wrote = generator_->Next(
-            {layout_->spec(), fields.data(), std::nullopt, storage->strings},
-            context_.stop);
+        const absl::StatusOr<bool> wrote =
+            generator_->Next(outlet.Next(), context_.stop);
         // A generator that was told to stop may return anything.
         MF_RETURN_IF_ERROR(context_.CheckStop());
         MF_RETURN_IF_ERROR(wrote.status());
@@ -118,10 +123,12 @@ class GeneratorStage final : public Stage {
   std::string arguments() const override { return ""; }
 
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
-    MF_RETURN_IF_ERROR(ValidateSourceSpec(spec_));
+    MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec_));
     if (make_ == nullptr) return InvalidArgument("the factory is null");
-    return Properties{
-        .spec = spec_, .has_side_effects = true, .may_block = true};
+    return Properties{.spec = spec_,
+                      .has_side_effects = true,
+                      .may_block = true,
+                      .holds_bytes = true};
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,

@@ -1,11 +1,15 @@
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/sources/table_source.h"
+#include "runtime/src/tables/outlet.h"
 #include "runtime/src/tables/scratch.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -17,17 +21,15 @@ class IndexedTable final : public Table {
       : Table(std::move(layout)), read_(std::move(read)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
-                     StringArena& strings) const override {
+                     Arena& arena) const override {
     if (!WantsAny(out)) return absl::OkStatus();
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));
+    Outlet outlet(layout(), all, arena);
     for (int64_t i = 0; i < rows.count; ++i) {
-      const FieldPointers fields = layout().Advanced(all, i);
-      const absl::Status status = CatchExceptions([&] {
-        return read_(rows[i],
-                     {layout().spec(), fields.data(), std::nullopt, strings});
-      });
+      const absl::Status status =
+          CatchExceptions([&] { return read_(rows[i], outlet.Next()); });
       if (!status.ok()) {
         return Within(Concat("stage 1, Indexed, at index ", rows[i]), status);
       }
@@ -41,12 +43,13 @@ class IndexedTable final : public Table {
 
 absl::StatusOr<SourceRows> IndexedRows(ElementSpec spec, int64_t count,
                                        IndexedReader read) {
-  MF_RETURN_IF_ERROR(ValidateSourceSpec(spec));
+  MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec));
   if (count < 0) return InvalidArgument("count must not be negative");
   if (read == nullptr) return InvalidArgument("the reader is null");
   return SourceRows{.table = std::make_shared<IndexedTable>(
                         Layout::Make(std::move(spec)), std::move(read)),
                     .count = count,
+                    .may_fail = true,
                     .workload = {.costly = true}};
 }
 

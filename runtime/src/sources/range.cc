@@ -1,4 +1,9 @@
+#include "runtime/src/sources/range.h"
+
+#include <cstdint>
 #include <memory>
+#include <string>
+#include <utility>
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
@@ -13,13 +18,13 @@ namespace {
 // Unsigned throughout: the distance between two int64s need not fit in one.
 class RangeTable final : public Table {
  public:
-  RangeTable(uint64_t start, uint64_t step)
-      : Table(Layout::Make({{"value", DType::kInt64}})),
+  RangeTable(std::string field, uint64_t start, uint64_t step)
+      : Table(Layout::Make({{std::move(field), DType::kInt64}})),
         start_(start),
         step_(step) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
-                     StringArena& /*strings*/) const override {
+                     Arena& /*arena*/) const override {
     auto* const values = reinterpret_cast<int64_t*>(out[0]);
     if (values == nullptr) return absl::OkStatus();
     rows.Expand(values);
@@ -49,11 +54,16 @@ absl::StatusOr<SourceRows> RangeRows(int64_t start, int64_t stop,
   if (count >= kUnbounded) {
     return InvalidArgument("a range must have fewer than 2^63 - 1 values");
   }
-  return SourceRows{.table = std::make_shared<RangeTable>(start, step),
+  return SourceRows{.table = MakeRangeTable("value", start, step),
                     .count = static_cast<int64_t>(count)};
 }
 
 }  // namespace
+
+TablePtr MakeRangeTable(std::string field, int64_t start, int64_t step) {
+  return std::make_shared<RangeTable>(std::move(field), start, step);
+}
+
 }  // namespace internal
 
 Dataset Range(int64_t stop) { return Range(0, stop); }

@@ -53,6 +53,7 @@ class TableStage final : public Stage {
     return Properties{.spec = rows_->table->layout().spec(),
                       .cardinality = rows_->count,
                       .random_access = true,
+                      .may_fail = rows_->may_fail,
                       .workload = rows_->workload,
                       .provenance = rows_->provenance};
   }
@@ -70,15 +71,16 @@ class TableStage final : public Stage {
 
 }  // namespace
 
-Dataset TableSource(std::string name, std::string arguments,
-                    absl::StatusOr<SourceRows> rows) {
-  return StartWith(std::make_shared<TableStage>(
-      std::move(name), std::move(arguments), std::move(rows)));
+StagePtr MakeTableStage(std::string name, std::string arguments,
+                        absl::StatusOr<SourceRows> rows) {
+  return std::make_shared<TableStage>(std::move(name), std::move(arguments),
+                                      std::move(rows));
 }
 
-absl::Status ValidateSourceSpec(const ElementSpec& spec) {
-  if (IsKnown(spec)) return ValidateSpec(spec);
-  return InvalidArgument("every dimension must be known, got ", spec);
+Dataset TableSource(std::string name, std::string arguments,
+                    absl::StatusOr<SourceRows> rows) {
+  return StartWith(
+      MakeTableStage(std::move(name), std::move(arguments), std::move(rows)));
 }
 
 }  // namespace mirrorfeed::internal

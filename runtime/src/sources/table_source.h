@@ -16,17 +16,17 @@ namespace mirrorfeed::internal {
 struct SourceRows {
   TablePtr table;
   int64_t count = 0;
+  bool may_fail = false;
   Workload workload = {};
   std::optional<Provenance> provenance = std::nullopt;
 };
 
 // `name` and `arguments` are the stage's; an error in `rows` is reported as
 // its.
+StagePtr MakeTableStage(std::string name, std::string arguments,
+                        absl::StatusOr<SourceRows> rows);
 Dataset TableSource(std::string name, std::string arguments,
                     absl::StatusOr<SourceRows> rows);
-
-// For the spec of a user's source, whose shapes must be known.
-absl::Status ValidateSourceSpec(const ElementSpec& spec);
 
 }  // namespace mirrorfeed::internal
 

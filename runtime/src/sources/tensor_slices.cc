@@ -1,41 +1,114 @@
-#include <memory>
-#include <utility>
+#include "runtime/src/sources/tensor_slices.h"
 
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "base/src/errors.h"
+#include "kernels/src/gather.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/sources/table_source.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/array_def.h"
 #include "runtime/src/tables/memory_table.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
 
-using NamedTensors = std::vector<std::pair<std::string, Tensor>>;
+class ArrayTable final : public Table {
+ public:
+  ArrayTable(LayoutPtr layout, NamedArrays fields)
+      : Table(std::move(layout)), fields_(std::move(fields)) {}
 
-absl::StatusOr<SourceRows> SliceRows(NamedTensors fields) {
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     Arena& /*arena*/) const override {
+    constexpr int64_t kRowsAtATime = 1024;
+    std::array<int64_t, kRowsAtATime> numbers;
+    for (int64_t first = 0; first < rows.count; first += kRowsAtATime) {
+      const auto some =
+          std::span(numbers).first(std::min(kRowsAtATime, rows.count - first));
+      for (size_t field = 0; field < out.size(); ++field) {
+        if (out[field] == nullptr) continue;
+        rows.Slice(first, std::ssize(some)).Expand(some.data());
+        MF_RETURN_IF_ERROR(WriteField(
+            field, some, out[field] + first * layout().bytes(field)));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // It uses up `rows`.
+  absl::Status WriteField(size_t field, std::span<int64_t> rows,
+                          std::byte* out) const {
+    const ArrayDef& array = **fields_[field].second.def();
+    const int64_t bytes = layout().bytes(field);
+    const std::byte* const origin = array.Locate(rows[0]).first_value;
+    for (int64_t& row : rows) {
+      const auto [piece, values] = array.Locate(row);
+      if (!piece->damage.ok()) return piece->damage;
+      if (array.has_dense_rows) {
+        row = reinterpret_cast<intptr_t>(values) -
+              reinterpret_cast<intptr_t>(origin);
+      } else {
+        GatherStrided(values, array.row_shape, piece->strides,
+                      DTypeSize(array.dtype), out);
+        out += bytes;
+      }
+    }
+    if (array.has_dense_rows)
+      GatherRows({.base = origin, .stride = 1, .row_bytes = bytes}, rows, out);
+    return absl::OkStatus();
+  }
+
+  NamedArrays fields_;
+};
+
+}  // namespace
+
+absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
+  SourceRows rows;
   ElementSpec whole;
   std::vector<const std::byte*> data;
   Provenance provenance;
-  for (const auto& [name, tensor] : fields) {
-    MF_RETURN_IF_ERROR(Within(Concat("field '", name, "'"), tensor.status()));
-    whole.push_back({name, tensor.dtype(), tensor.shape()});
-    data.push_back(tensor.bytes());
-    provenance.fields.emplace_back(Recipe{tensor});
+  for (const auto& [name, array] : fields) {
+    MF_ASSIGN_OR_RETURN(const auto def,
+                        Within(Concat("field '", name, "'"), array.def()));
+    whole.push_back({name, def->dtype, def->row_shape.Stacked(def->size())});
+    rows.may_fail |= def->is_damaged();
+    if (const std::optional<Tensor>& tensor = def->tensor) {
+      data.push_back(tensor->bytes());
+      provenance.fields.emplace_back(Recipe{*tensor});
+    }
   }
-  MF_RETURN_IF_ERROR(ValidateSpec(whole));
-  MF_ASSIGN_OR_RETURN(const int64_t count, SharedFirstDim(whole));
-  provenance.table =
-      MakeMemoryTable(Layout::Make(RowSpec(std::move(whole))), std::move(data),
-                      std::make_shared<NamedTensors>(std::move(fields)));
-  return SourceRows{
-      .table = provenance.table, .count = count, .provenance = provenance};
+  MF_ASSIGN_OR_RETURN(rows.count, SharedFirstDim(whole));
+  LayoutPtr layout = Layout::Make(RowSpec(std::move(whole)));
+  if (data.size() < fields.size()) {
+    rows.table =
+        std::make_shared<ArrayTable>(std::move(layout), std::move(fields));
+    return rows;
+  }
+  rows.table = provenance.table = MakeMemoryTable(
+      std::move(layout), std::move(data),
+      std::make_shared<NamedArrays>(std::move(fields)), Lifetime::kLasting);
+  rows.provenance = std::move(provenance);
+  return rows;
 }
 
-}  // namespace
 }  // namespace internal
 
-Dataset FromTensorSlices(std::vector<std::pair<std::string, Tensor>> fields) {
+Dataset FromTensorSlices(std::vector<std::pair<std::string, Array>> fields) {
   std::string names = absl::StrJoin(
       fields, ", ",
       [](std::string* out, const auto& field) { out->append(field.first); });

@@ -1,14 +1,21 @@
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/stages/batching.h"
 #include "runtime/src/tables/batch_table.h"
 #include "runtime/src/tables/failed_table.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -26,33 +33,27 @@ int64_t CountAlike(const Block& block, int64_t first) {
   return count;
 }
 
-class BatchCursor final : public ChainedCursor {
+class BatchCursor final : public BatchingCursor {
  public:
-  BatchCursor(const Node& node, RunContext& context, int64_t size,
-              bool drop_remainder)
-      : ChainedCursor(node, context),
-        size_(size),
-        drop_remainder_(drop_remainder) {}
-
-  Progress Advance(int64_t count, Block* out) override {
-    Block members;
-    Progress taken = input().Advance(SaturatingMultiply(count, size_),
-                                     out != nullptr ? &members : nullptr);
-    // An error loses the batch that it falls in.
-    if (drop_remainder_ || !taken.status.ok()) {
-      taken.count -= taken.count % size_;
-    }
-    for (int64_t first = 0; out != nullptr && first < taken.count;) {
-      first += Group(members, first, taken.count - first, *out);
-    }
-    return {CeilDivide(taken.count, size_), std::move(taken.status)};
-  }
+  using BatchingCursor::BatchingCursor;
 
  private:
+  absl::Status Group(const Block& members, Block& out) override {
+    if (members.is_boxed()) {
+      MF_ASSIGN_OR_RETURN(
+          const Block unboxed,
+          Unbox(members, input_properties().workload, context()));
+      return Group(unboxed, out);
+    }
+    for (int64_t first = 0; first < members.size();)
+      first += GroupAlike(members, first, out);
+    return absl::OkStatus();
+  }
+
   // Appends as many batches as can share a table; returns the members used.
-  int64_t Group(const Block& members, int64_t first, int64_t left, Block& out) {
-    const int64_t size = std::min(size_, left);
-    const int64_t alike = std::min(CountAlike(members, first), left);
+  int64_t GroupAlike(const Block& members, int64_t first, Block& out) {
+    const int64_t size = std::min(batch_size(), members.size() - first);
+    const int64_t alike = CountAlike(members, first);
     const Table& leader = *members.Locate(first).segment->table;
     if (alike < size) {
       const Table& odd = *members.Locate(first + alike).segment->table;
@@ -75,7 +76,8 @@ class BatchCursor final : public ChainedCursor {
     MF_RETURN_IF_ERROR(FailureOf(second));
     return InvalidArgument(
         node().label(), ": the elements of a batch differ in shape (",
-        first.layout().spec(), " and ", second.layout().spec(), ")");
+        first.layout().spec(), " and ", second.layout().spec(),
+        "); use padded_batch or ragged_batch");
   }
 
   const LayoutPtr& Stacked(const LayoutPtr& member, int64_t size) {
@@ -86,59 +88,40 @@ class BatchCursor final : public ChainedCursor {
     return last_stacked_;
   }
 
-  const int64_t size_;
-  const bool drop_remainder_;
   LayoutPtr last_member_;
   LayoutPtr last_stacked_;
 };
 
 class BatchStage final : public Stage {
  public:
-  BatchStage(int64_t size, bool drop_remainder)
-      : size_(size), drop_remainder_(drop_remainder) {}
+  explicit BatchStage(const Batching& batching) : batching_(batching) {}
 
   std::string name() const override { return "Batch"; }
-  std::string arguments() const override {
-    return Concat(size_, drop_remainder_ ? ", drop_remainder" : "");
-  }
+  std::string arguments() const override { return Concat(batching_); }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    if (size_ < 1) return InvalidArgument("batch_size must be at least 1");
-    Properties properties = inputs[0]->properties();
-    int64_t largest = size_;
-    if (int64_t& count = properties.cardinality; IsCount(count)) {
-      largest = std::min(size_, count);
-      count = drop_remainder_ ? count / size_ : CeilDivide(count, size_);
-    }
-    properties.spec =
-        StackedSpec(properties.spec, drop_remainder_ ? size_ : kUnknownDim);
-    if (properties.largest) {
-      properties.largest = StackedSpec(*properties.largest, largest);
-    }
-    properties.batch_size = size_;
-    if (std::optional<Provenance>& provenance = properties.provenance;
-        provenance && std::exchange(provenance->batched, true)) {
-      provenance.reset();
-    }
-    return properties;
+    Properties members = inputs[0]->properties();
+    members.may_fail |= !IsKnown(members.spec);
+    if (!members.largest) NoteEvaluation(members);
+    return batching_.Infer(std::move(members));
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return std::make_unique<BatchCursor>(node, context, size_, drop_remainder_);
+    return std::make_unique<BatchCursor>(node, context, batching_);
   }
 
  private:
-  int64_t size_;
-  bool drop_remainder_;
+  Batching batching_;
 };
 
 }  // namespace
 }  // namespace internal
 
 Dataset Dataset::Batch(int64_t batch_size, BatchOptions options) const {
-  return Extend(*this, std::make_shared<internal::BatchStage>(
-                           batch_size, options.drop_remainder));
+  return Extend(*this,
+                std::make_shared<internal::BatchStage>(
+                    internal::Batching{batch_size, options.drop_remainder}));
 }
 
 }  // namespace mirrorfeed

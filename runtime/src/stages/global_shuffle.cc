@@ -2,11 +2,14 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/seed.h"
 #include "runtime/src/tables/picker.h"
@@ -85,8 +88,7 @@ class GlobalShuffleCursor final : public ChainedCursor {
     Picker picker(out, count);
     for (const int64_t position : positions) {
       const auto [segment, offset] = all_.Locate(position);
-      const int64_t row = segment->rows[offset];
-      picker.Pick(segment->table, std::span(&row, 1));
+      picker.Pick(segment->table, segment->rows[offset]);
     }
     picker.Flush();
   }
@@ -99,6 +101,27 @@ class GlobalShuffleCursor final : public ChainedCursor {
   Block all_;
   Permutation permutation_;
 };
+
+// The earliest node that leads to `node`, and has no random access.
+const Node& FirstObstacle(const Node& node) {
+  for (const NodePtr& input : node.inputs()) {
+    if (!input->properties().random_access) return FirstObstacle(*input);
+  }
+  return node;
+}
+
+// `node`, with an index in place of each stream that can have one.
+absl::StatusOr<NodePtr> WithIndexes(const NodePtr& node, bool trial) {
+  if (node->properties().random_access) return node;
+  std::vector<NodePtr> inputs = node->inputs();
+  for (NodePtr& input : inputs) {
+    MF_ASSIGN_OR_RETURN(input, WithIndexes(input, trial));
+  }
+  MF_ASSIGN_OR_RETURN(const StagePtr indexed,
+                      Within(node->label(), node->stage()->Indexed(trial)));
+  return Node::Make(indexed != nullptr ? indexed : node->stage(),
+                    std::move(inputs), node->number());
+}
 
 class GlobalShuffleStage final : public Stage {
  public:
@@ -113,10 +136,9 @@ class GlobalShuffleStage final : public Stage {
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    for (const Node* node : Lineage(*inputs[0])) {
-      if (node->properties().random_access) continue;
+    if (!inputs[0]->properties().random_access) {
       return InvalidArgument("its input must allow random access, and ",
-                             node->label(),
+                             FirstObstacle(*inputs[0]).label(),
                              " does not; put the global shuffle before that "
                              "stage, or use a shuffle with a buffer");
     }
@@ -138,7 +160,13 @@ class GlobalShuffleStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::GlobalShuffle(ShuffleOptions options) const {
-  return Extend(*this, std::make_shared<internal::GlobalShuffleStage>(options));
+  if (!node_.ok()) return *this;
+  const auto stage = std::make_shared<internal::GlobalShuffleStage>(options);
+  // A mistake should show before the files are read.
+  const Dataset trial =
+      Extend(Dataset(internal::WithIndexes(*node_, /*trial=*/true)), stage);
+  if (!trial.status().ok()) return trial;
+  return Extend(Dataset(internal::WithIndexes(*node_, /*trial=*/false)), stage);
 }
 
 }  // namespace mirrorfeed

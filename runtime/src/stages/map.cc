@@ -1,8 +1,11 @@
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/functions/bound_map.h"
@@ -15,11 +18,12 @@ namespace {
 // What remains of `provenance` after the map.
 std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
   if (provenance.batched && map.for_rows == nullptr) return std::nullopt;
-  std::vector<std::optional<Recipe>> results(map.results->field_count());
   const Binding& binding = map.binding;
-  if (binding.run == nullptr || binding.op) {
+  if (binding.run == nullptr) return provenance;
+  std::vector<std::optional<Recipe>> results(map.results->field_count());
+  if (binding.op) {
     results[0] = provenance.fields[map.first];
-    if (results[0] && binding.op) results[0]->ops.push_back(*binding.op);
+    if (results[0]) results[0]->ops.push_back(*binding.op);
   }
   provenance.fields = map.Replace(std::move(provenance.fields), results);
   return provenance;
@@ -75,12 +79,14 @@ class MapStage final : public Stage {
       properties.random_access = false;
       properties.remembers_passes = true;
       properties.has_side_effects |= function_->is_users;
+      properties.holds_bytes = true;
       properties.provenance.reset();
-    } else if (function_->is_users) {
+    } else if (function_->costly) {
       // Nobody can tell how many threads run a built-in function.
-      Workload& workload = properties.workload;
-      workload = {true, std::min(workload.most_threads, most_calls)};
+      properties.workload.Add(
+          {true, function_->is_users ? most_calls : kUnbounded});
     }
+    properties.may_fail = true;
     for (const auto& map : chain) {
       if (std::optional<Provenance>& provenance = properties.provenance) {
         provenance = Through(*map, *provenance);

@@ -1,46 +1,24 @@
 #include "runtime/src/stages/map_cursors.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "runtime/src/functions/bound_map.h"
+#include "runtime/src/functions/callable_state.h"
 #include "runtime/src/functions/map_table.h"
 #include "runtime/src/graph/backlog_cursor.h"
-#include "runtime/src/graph/materialize.h"
+#include "runtime/src/graph/evaluate.h"
 #include "runtime/src/tables/failed_table.h"
 #include "runtime/src/tables/memory_table.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {
-
-// Binds the function again only when the layout changes, as at a short batch.
-class CachedBinder {
- public:
-  CachedBinder(const Node& node, const FunctionDef& function,
-               const std::optional<std::string>& field)
-      : label_(node.label()), function_(function), field_(field) {}
-
-  // The error, if any, is that of each of the table's elements.
-  const absl::StatusOr<MapChain>& Bind(const Table& table) {
-    if (absl::Status failure = FailureOf(table); !failure.ok()) {
-      layout_ = nullptr;
-      chain_ = std::move(failure);
-    } else if (layout_ == nullptr || *layout_ != table.layout()) {
-      layout_ = table.shared_layout();
-      chain_ = Within(label_, BindMap(function_, field_, layout_, label_));
-    }
-    return chain_;
-  }
-
- private:
-  const std::string& label_;
-  const FunctionDef& function_;
-  const std::optional<std::string>& field_;
-  LayoutPtr layout_;
-  absl::StatusOr<MapChain> chain_;
-};
 
 class DeferredMapCursor final : public ChainedCursor {
  public:
@@ -102,55 +80,34 @@ class StatefulMapCursor final : public BacklogCursor {
   }
 
   absl::Status Drain() override {
-    return can_go_back() ? Advance(kUnbounded, nullptr).status
-                         : input().Drain();
+    return CanGoBack(function_) ? Advance(kUnbounded, nullptr).status
+                                : input().Drain();
   }
 
   void Save(State& state) const override {
     BacklogCursor::Save(state);
-    absl::StatusOr<std::string> own = std::string();
-    if (function_.save != nullptr) {
-      own = CatchExceptions(
-          [this]() -> absl::StatusOr<std::string> { return function_.save(); });
-    } else if (!can_go_back()) {
-      own = FailedPrecondition(
-          "the callable's state is unknown; declare it pure, or give it save "
-          "and restore in CallableOptions");
-    }
-    state.MarkIncomplete(Within(node().label(), own.status()));
-    state.Write(own.value_or(""));
+    SaveCallable(function_, node().label(), state);
   }
 
   absl::Status Restore(StateReader& state) override {
     MF_RETURN_IF_ERROR(BacklogCursor::Restore(state));
-    const std::string_view own = state.ReadBytes();
-    if (function_.restore == nullptr) return absl::OkStatus();
-    return Within(node().label(),
-                  CatchExceptions([&] { return function_.restore(own); }));
+    return RestoreCallable(function_, node().label(), state);
   }
 
  private:
-  bool can_go_back() const {
-    return !function_.is_users || function_.restore != nullptr;
-  }
-
   // Skipped elements are evaluated too, so bound the memory of a long skip.
-  int64_t InputsFor(int64_t count) const override {
+  int64_t InputsFor(int64_t count) override {
     constexpr int64_t kMostBytes = int64_t{16} << 20;
+    constexpr int64_t kMostOfUnknownSize = 64;
     const std::optional<ElementSpec>& largest = input_properties().largest;
-    if (!largest) return 1;
+    if (!largest) return std::min(count, kMostOfUnknownSize);
     return std::min(
         count,
         CeilDivide(kMostBytes, Layout::Make(*largest)->total_bytes() + 1));
   }
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override {
-    Block evaluated;
-    for (const Segment& segment : inputs.segments()) {
-      MF_RETURN_IF_ERROR(Materialize(segment, input_properties().workload,
-                                     context(), evaluated));
-    }
-    return evaluated;
+    return Materialize(inputs, input_properties().workload, context());
   }
 
   Progress Serve(const Segment& entries, Block* out) override {
@@ -165,13 +122,13 @@ class StatefulMapCursor final : public BacklogCursor {
       fields.push_back(entries.table->Peek(field, entries.rows));
     }
     Progress progress = CallInOrder(map, fields, entries.size(), **storage);
-    if (map.reads < fields.size() || HasStrings(map.results->spec())) {
-      (*storage)->source = entries.table;
+    if (map.reads < fields.size() || IsIndirect(map.results->spec())) {
+      (*storage)->sources.push_back(entries.table);
     }
     if (out != nullptr) {
       out->Append(
           {MakeMemoryTable(map.output, map.Replace(fields, (*storage)->fields),
-                           *storage),
+                           *storage, Lifetime::kPassing),
            RowOrder::Run(0, progress.count)});
     }
     return progress;
@@ -186,7 +143,7 @@ class StatefulMapCursor final : public BacklogCursor {
     const Outputs out = to;
     for (int64_t i = 0; i < count; ++i) {
       if (context().stop.stop_requested()) return {i, context().CheckStop()};
-      absl::Status status = map.Run({1, in, out, storage.strings, calls_++});
+      absl::Status status = map.Run({1, in, out, storage.arena, calls_++});
       if (!status.ok()) return {i, std::move(status)};
       for (size_t f = 0; f < in.size(); ++f) {
         in[f] += map.input->bytes(map.first + f);
@@ -206,7 +163,7 @@ class StatefulMapCursor final : public BacklogCursor {
 std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
                                       const FunctionDef& function,
                                       const std::optional<std::string>& field) {
-  CachedBinder binder(node, function, field);
+  CachedBinder binder(node.label(), function, field);
   if (function.pure) {
     return std::make_unique<DeferredMapCursor>(node, context,
                                                std::move(binder));

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
@@ -12,8 +14,9 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-// Appends the first element of `all`, and every `step`-th after it.
-void AppendEvery(int64_t step, const Block& all, Block& out) {
+// The first element of `all`, and every `step`-th after it.
+Block Every(int64_t step, const Block& all) {
+  Block out;
   int64_t next = 0;
   for (const Segment& segment : all.segments()) {
     if (next >= segment.size()) {
@@ -25,6 +28,7 @@ void AppendEvery(int64_t step, const Block& all, Block& out) {
         segment.With(segment.rows.Slice(next, CeilDivide(rest, step), step)));
     next = step - 1 - (rest - 1) % step;
   }
+  return out;
 }
 
 class ShardCursor final : public ChainedCursor {
@@ -42,10 +46,12 @@ class ShardCursor final : public ChainedCursor {
 
   Progress Advance(int64_t count, Block* out) override {
     // Other shards' elements come along, so take few unless they cost nothing.
+    const Properties& properties = input_properties();
+    const bool is_free =
+        out == nullptr || (properties.random_access && !properties.holds_bytes);
     const int64_t most_at_once =
-        out == nullptr || input_properties().random_access
-            ? kUnbounded / shards_
-            : std::max<int64_t>(1, context().block_size / shards_);
+        is_free ? kUnbounded / shards_
+                : std::max<int64_t>(1, context().BiteOf(properties) / shards_);
     int64_t done = 0;
     while (done < count) {
       Progress skipping = input().Advance(gap_, nullptr);
@@ -56,7 +62,11 @@ class ShardCursor final : public ChainedCursor {
           (std::min(count - done, most_at_once) - 1) * shards_ + 1;
       Block all;
       Progress part = input().Advance(span, out != nullptr ? &all : nullptr);
-      if (out != nullptr) AppendEvery(shards_, all, *out);
+      if (out != nullptr) {
+        const absl::Status status =
+            AppendKept(Every(shards_, all), shards_, properties, *out);
+        if (!status.ok()) return {done, status};
+      }
       done += CeilDivide(part.count, shards_);
       if (part.count > 0) gap_ = shards_ - 1 - (part.count - 1) % shards_;
       if (part.count < span) return {done, std::move(part.status)};

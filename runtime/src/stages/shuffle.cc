@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -8,6 +9,7 @@
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/seed.h"
 #include "runtime/src/stages/shuffle_window.h"
@@ -43,6 +45,7 @@ class ShuffleCursor final : public ChainedCursor {
                 const Shuffling& shuffling)
       : ChainedCursor(node, context),
         shuffling_(shuffling),
+        bite_(context.BiteOf(input_properties())),
         note_interval_(std::max(buffer_size, context.block_size)),
         window_(buffer_size,
                 ExpectedSize(buffer_size, input_properties().cardinality)) {
@@ -61,6 +64,7 @@ class ShuffleCursor final : public ChainedCursor {
     const int64_t start = delivered_;
     absl::Status status =
         out == nullptr && EndsWithin(count) ? SkipRest() : DrawUpTo(count, out);
+    if (!status.ok()) ++errors_;
     return {delivered_ - start, std::move(status)};
   }
 
@@ -75,7 +79,7 @@ class ShuffleCursor final : public ChainedCursor {
       state.Write(note.input);
       state.Write(note.held);
       state.Write(note.delivered);
-      state.Write(delivered_ - note.delivered);
+      state.Write(delivered_ - note.delivered + errors_ - note.errors);
     };
     if (window_.size() > 0) {
       write(window_.OldestNote());
@@ -91,7 +95,7 @@ class ShuffleCursor final : public ChainedCursor {
     const int64_t held = state.ReadInt();
     StartAt(state.ReadInt());
     MF_RETURN_IF_ERROR(window_.PushPlaceholders(held));
-    return DrawUpTo(state.ReadInt(), nullptr);
+    return SkipEvents(*this, state.ReadInt());
   }
 
  private:
@@ -108,7 +112,7 @@ class ShuffleCursor final : public ChainedCursor {
   }
 
   ShuffleNote NoteNow() const {
-    return {NoteInput(), window_.size(), delivered_};
+    return {NoteInput(), window_.size(), delivered_, errors_};
   }
 
   bool EndsWithin(int64_t count) const {
@@ -129,7 +133,7 @@ class ShuffleCursor final : public ChainedCursor {
       MF_RETURN_IF_ERROR(TopUp());
       if (window_.size() == 0) break;
       // Each draw but the first follows the arrival of one more element.
-      int64_t draws = std::min(count, context().block_size);
+      int64_t draws = std::min(count, bite_);
       Block arrivals;
       const absl::Status status = Take(draws - 1, arrivals);
       draws =
@@ -143,6 +147,8 @@ class ShuffleCursor final : public ChainedCursor {
       if (picker) picker->Flush();
       delivered_ += draws;
       count -= draws;
+      if (input_properties().holds_bytes)
+        MF_RETURN_IF_ERROR(Within(node().label(), window_.CompactIfDue()));
       MF_RETURN_IF_ERROR(status);
     }
     return absl::OkStatus();
@@ -153,7 +159,7 @@ class ShuffleCursor final : public ChainedCursor {
     while (window_.room() > 0 && !input_ended_) {
       Block arrivals;
       const absl::Status status =
-          Take(std::min(window_.room(), context().block_size), arrivals);
+          Take(std::min(window_.room(), bite_), arrivals);
       MF_RETURN_IF_ERROR(Within(node().label(), window_.Push(arrivals)));
       MF_RETURN_IF_ERROR(status);
       MF_RETURN_IF_ERROR(context().CheckStop());
@@ -174,11 +180,13 @@ class ShuffleCursor final : public ChainedCursor {
   }
 
   const Shuffling& shuffling_;
+  const int64_t bite_;
   const int64_t note_interval_;
   ShuffleWindow window_;
   int64_t openings_ = 0;
   int64_t input_is_open_ = 0;
   int64_t delivered_ = 0;
+  int64_t errors_ = 0;
   int64_t taken_since_note_ = 0;
   bool input_ended_ = false;
 };

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstddef>
 #include <iterator>
 #include <limits>
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -33,13 +35,12 @@ void ShuffleWindow::Clear() {
   size_ = 0;
   sources_.clear();
   free_sources_.clear();
-  source_numbers_.clear();
+  intake_.sources.clear();
 }
 
 void ShuffleWindow::SetNote(ShuffleNote note) {
-  note_ = std::make_shared<const ShuffleNote>(std::move(note));
-  ++note_number_;
-  source_numbers_.clear();
+  intake_ = {std::make_shared<const ShuffleNote>(std::move(note)),
+             intake_.number + 1};
 }
 
 const ShuffleNote& ShuffleWindow::OldestNote() const {
@@ -54,8 +55,9 @@ absl::Status ShuffleWindow::Push(const Block& elements) {
     const int64_t back = (front_ + size_) % capacity_;
     const int64_t count =
         std::min({elements.size() - done, capacity_ - back, kDrawsAtATime});
-    MF_RETURN_IF_ERROR(
-        Encode(elements, done, std::span(ring_.as<uint64_t>() + back, count)));
+    MF_RETURN_IF_ERROR(Encode(elements, done,
+                              std::span(ring_.as<uint64_t>() + back, count),
+                              intake_));
     size_ += count;
     done += count;
   }
@@ -71,6 +73,7 @@ absl::Status ShuffleWindow::PushPlaceholders(int64_t count) {
 absl::Status ShuffleWindow::Draw(int64_t count, const PhiloxStream& words,
                                  int64_t first_word, const Block& arrivals,
                                  Picker* picker) {
+  draws_since_compaction_ += count;
   std::array<uint32_t, kDrawsAtATime> random;
   std::array<uint64_t, kDrawsAtATime> arriving;
   std::array<uint64_t, kDrawsAtATime> drawn;
@@ -78,7 +81,7 @@ absl::Status ShuffleWindow::Draw(int64_t count, const PhiloxStream& words,
     const int64_t draws = std::min(kDrawsAtATime, count - done);
     const auto joining = std::span(arriving).first(
         std::clamp<int64_t>(arrivals.size() - done, 0, draws));
-    MF_RETURN_IF_ERROR(Encode(arrivals, done, joining));
+    MF_RETURN_IF_ERROR(Encode(arrivals, done, joining, intake_));
     words.Generate(first_word + done, std::span(random).first(draws));
     Exchange(std::span(random).first(draws), joining, drawn.data());
     Deliver(std::span(drawn).first(draws), picker);
@@ -100,10 +103,11 @@ absl::Status ShuffleWindow::Reserve(int64_t size) {
 }
 
 absl::StatusOr<uint64_t> ShuffleWindow::SourceFor(const TablePtr& table,
-                                                  int64_t high_row_bits) {
+                                                  int64_t high_row_bits,
+                                                  Intake& intake) {
   const auto key = std::pair(table.get(), high_row_bits);
-  if (const auto known = source_numbers_.find(key);
-      known != source_numbers_.end()) {
+  if (const auto known = intake.sources.find(key);
+      known != intake.sources.end()) {
     return known->second;
   }
   if (free_sources_.empty()) {
@@ -117,33 +121,36 @@ absl::StatusOr<uint64_t> ShuffleWindow::SourceFor(const TablePtr& table,
   }
   const uint64_t number = free_sources_.back();
   free_sources_.pop_back();
-  sources_[number] = {table, high_row_bits, note_, note_number_};
-  source_numbers_.emplace(key, number);
+  sources_[number] = {table, high_row_bits, intake.note, intake.number};
+  intake.sources.emplace(key, number);
   return number;
 }
 
 absl::Status ShuffleWindow::Encode(const Block& elements, int64_t first,
-                                   std::span<uint64_t> references) {
+                                   std::span<uint64_t> references,
+                                   Intake& intake) {
   absl::Status status;
   elements.ForEachPart(
       first, std::ssize(references),
       [&](const Segment& segment, const RowOrder& rows) {
         rows.Expand(reinterpret_cast<int64_t*>(references.data()));
-        status.Update(Encode(segment.table, references.first(rows.count)));
+        status.Update(
+            Encode(segment.table, references.first(rows.count), intake));
         references = references.subspan(rows.count);
       });
   return status;
 }
 
 absl::Status ShuffleWindow::Encode(const TablePtr& table,
-                                   std::span<uint64_t> rows) {
+                                   std::span<uint64_t> rows, Intake& intake) {
   absl::Status status;
   ForEachRun(rows, kRowBits, [&](uint64_t high, std::span<uint64_t> run) {
     const absl::StatusOr<uint64_t> number =
-        SourceFor(table, static_cast<int64_t>(high << kRowBits));
+        SourceFor(table, static_cast<int64_t>(high << kRowBits), intake);
     status.Update(number.status());
     if (!number.ok()) return;
     sources_[*number].references += std::ssize(run);
+    sources_[*number].arrivals += std::ssize(run);
     const uint64_t tag = *number << kRowBits;
     for (uint64_t& row : run) row = (row & kRowMask) | tag;
   });
@@ -199,13 +206,59 @@ void ShuffleWindow::Deliver(std::span<uint64_t> references, Picker* picker) {
               {reinterpret_cast<const int64_t*>(run.data()), run.size()});
         }
         source.references -= std::ssize(run);
-        if (source.references > 0) return;
-        if (source.note_number == note_number_) {
-          source_numbers_.erase({source.table.get(), source.high_row_bits});
-        }
-        source = {};
-        free_sources_.push_back(number);
+        if (source.references == 0) Release(number);
       });
+}
+
+void ShuffleWindow::Release(uint64_t number) {
+  Source& source = sources_[number];
+  const auto known =
+      intake_.sources.find({source.table.get(), source.high_row_bits});
+  if (known != intake_.sources.end() && known->second == number)
+    intake_.sources.erase(known);
+  source = {};
+  free_sources_.push_back(number);
+}
+
+absl::Status ShuffleWindow::CompactIfDue() {
+  // This visits every reference, so it waits for a like number of draws.
+  if (draws_since_compaction_ < size_ / 4) return absl::OkStatus();
+  draws_since_compaction_ = 0;
+  std::vector<char> is_sparse;
+  for (const Source& source : sources_)
+    is_sparse.push_back(
+        source.table != nullptr && 3 * source.references < source.arrivals ? 1
+                                                                           : 0);
+  std::vector<std::vector<uint64_t*>> sparse(sources_.size());
+  for (int64_t i = 0, slot = front_; i < size_; ++i, ++slot) {
+    if (slot == capacity_) slot = 0;
+    uint64_t& reference = ring_.as<uint64_t>()[slot];
+    if (is_sparse[reference >> kRowBits] != 0)
+      sparse[reference >> kRowBits].push_back(&reference);
+  }
+  for (uint64_t number = 0; number < sparse.size(); ++number) {
+    if (!sparse[number].empty())
+      MF_RETURN_IF_ERROR(CompactSource(number, sparse[number]));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ShuffleWindow::CompactSource(
+    uint64_t number, std::span<uint64_t* const> references) {
+  const Source source = sources_[number];
+  std::vector<uint64_t> rows;
+  for (const uint64_t* reference : references)
+    rows.push_back((*reference & kRowMask) | source.high_row_bits);
+  Block compacted;
+  MF_RETURN_IF_ERROR(source.table->Compact(
+      RowOrder::List(reinterpret_cast<const int64_t*>(rows.data()),
+                     std::ssize(rows)),
+      compacted));
+  Release(number);
+  Intake intake = {source.note, source.note_number};
+  MF_RETURN_IF_ERROR(Encode(compacted, 0, rows, intake));
+  for (size_t i = 0; i < rows.size(); ++i) *references[i] = rows[i];
+  return absl::OkStatus();
 }
 
 }  // namespace mirrorfeed::internal

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
 #include "kernels/src/philox.h"
@@ -23,6 +24,7 @@ struct ShuffleNote {
   State input;
   int64_t held = 0;
   int64_t delivered = 0;
+  int64_t errors = 0;
 };
 
 // The queue of tf.data's shuffle, holding one 8-byte reference for each
@@ -54,10 +56,22 @@ class ShuffleWindow {
   absl::Status Draw(int64_t count, const PhiloxStream& words,
                     int64_t first_word, const Block& arrivals, Picker* picker);
 
+  // Now and then, copies what is left of the sources that have mostly been
+  // drawn. So it keeps about three times the bytes of its elements at most.
+  absl::Status CompactIfDue();
+
  private:
   // A reference is a source's number, then the low bits of a row of its table.
   static constexpr int kRowBits = 40;
   static constexpr uint64_t kRowMask = (uint64_t{1} << kRowBits) - 1;
+
+  // The elements that have arrived since a note.
+  struct Intake {
+    std::shared_ptr<const ShuffleNote> note;
+    int64_t number = 0;
+    absl::flat_hash_map<std::pair<const Table*, int64_t>, uint64_t> sources =
+        {};
+  };
 
   struct Source {
     TablePtr table;
@@ -65,14 +79,19 @@ class ShuffleWindow {
     std::shared_ptr<const ShuffleNote> note;
     int64_t note_number = 0;
     int64_t references = 0;
+    int64_t arrivals = 0;
   };
 
   absl::Status Reserve(int64_t size);
   absl::StatusOr<uint64_t> SourceFor(const TablePtr& table,
-                                     int64_t high_row_bits);
+                                     int64_t high_row_bits, Intake& intake);
   absl::Status Encode(const Block& elements, int64_t first,
-                      std::span<uint64_t> references);
-  absl::Status Encode(const TablePtr& table, std::span<uint64_t> rows);
+                      std::span<uint64_t> references, Intake& intake);
+  absl::Status Encode(const TablePtr& table, std::span<uint64_t> rows,
+                      Intake& intake);
+  absl::Status CompactSource(uint64_t number,
+                             std::span<uint64_t* const> references);
+  void Release(uint64_t number);
   void Exchange(std::span<const uint32_t> words,
                 std::span<const uint64_t> arrivals, uint64_t* drawn);
   void Deliver(std::span<uint64_t> references, Picker* picker);
@@ -87,11 +106,8 @@ class ShuffleWindow {
 
   std::vector<Source> sources_;
   std::vector<uint64_t> free_sources_;
-  // Those of the current note.
-  absl::flat_hash_map<std::pair<const Table*, int64_t>, uint64_t>
-      source_numbers_;
-  std::shared_ptr<const ShuffleNote> note_;
-  int64_t note_number_ = 0;
+  Intake intake_;
+  int64_t draws_since_compaction_ = 0;
 };
 
 }  // namespace mirrorfeed::internal

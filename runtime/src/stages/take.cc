@@ -2,6 +2,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/cursor.h"
@@ -28,10 +29,8 @@ class TakeCursor final : public ChainedCursor {
     return progress;
   }
 
-  // The input may not run to its end, and how far it gets may matter.
   absl::Status Drain() override {
-    if (!input_properties().remembers_passes) return absl::OkStatus();
-    return Advance(kUnbounded, nullptr).status;
+    return DrainByRunning(*this, input_properties());
   }
 
  private:

@@ -1,24 +1,73 @@
 #include <algorithm>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
+#include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/backlog_cursor.h"
-#include "runtime/src/graph/materialize.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/graph/lookahead.h"
 #include "runtime/src/tables/failed_table.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
 
+// Computes the elements whose rows cannot be had one by one.
+absl::StatusOr<Block> MakeSplittable(const Block& inputs,
+                                     const Workload& workload,
+                                     const RunContext& context) {
+  MF_ASSIGN_OR_RETURN(Block unboxed, Unbox(inputs, workload, context));
+  const auto is_ready = [](const Segment& segment) {
+    return segment.table->can_split() || !FailureOf(*segment.table).ok();
+  };
+  Block whole;
+  for (const Segment& segment : unboxed.segments()) {
+    if (!is_ready(segment)) whole.Append(segment);
+  }
+  if (whole.size() == 0) return unboxed;
+  MF_ASSIGN_OR_RETURN(const Block computed,
+                      Materialize(whole, workload, context));
+  Block ready;
+  for (int64_t next = 0; const Segment& segment : unboxed.segments()) {
+    if (is_ready(segment)) {
+      ready.Append(segment);
+    } else {
+      ready.Append(computed, std::exchange(next, next + segment.size()),
+                   segment.size());
+    }
+  }
+  return ready;
+}
+
+// With no bound on an element's rows, only one is ever sure to be needed.
+// Reading ahead lets threads share the work all the same.
+std::unique_ptr<Cursor> InputOfUnbatch(const Node& input, RunContext& context) {
+  constexpr int64_t kReach = 64;
+  if (input.properties().largest) return input.MakeCursor(context);
+  auto ahead =
+      std::make_unique<Lookahead>(input, context, [&](const Block& read) {
+        return MakeSplittable(read, input.properties().workload, context);
+      });
+  ahead->set_reach(kReach);
+  return ahead;
+}
+
 class UnbatchCursor final : public BacklogCursor {
  public:
-  using BacklogCursor::BacklogCursor;
+  UnbatchCursor(const Node& node, RunContext& context)
+      : BacklogCursor(node, context,
+                      InputOfUnbatch(*node.inputs()[0], context)) {}
 
  private:
-  int64_t InputsFor(int64_t count) const override {
+  int64_t InputsFor(int64_t count) override {
     const std::optional<ElementSpec>& largest = input_properties().largest;
     if (!largest) return 1;
     const int64_t most_rows = (*largest)[0].shape[0];
@@ -26,15 +75,9 @@ class UnbatchCursor final : public BacklogCursor {
   }
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override {
-    Block elements;
-    for (const Segment& segment : inputs.segments()) {
-      if (segment.table->can_split()) {
-        elements.Append(segment);
-      } else {
-        MF_RETURN_IF_ERROR(Materialize(segment, input_properties().workload,
-                                       context(), elements));
-      }
-    }
+    MF_ASSIGN_OR_RETURN(
+        const Block elements,
+        MakeSplittable(inputs, input_properties().workload, context()));
     Block rows;
     for (const Segment& segment : elements.segments()) Split(segment, rows);
     return rows;
@@ -72,6 +115,8 @@ class UnbatchStage final : public Stage {
     if (!HasRows(properties.largest, properties.batch_size)) {
       properties.batch_size.reset();
     }
+    properties.may_fail |= rows == kUnknownDim;
+    properties.holds_bytes |= properties.may_fail;
     properties.random_access = false;
     properties.provenance.reset();
     return properties;

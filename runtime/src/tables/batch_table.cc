@@ -3,6 +3,8 @@
 #include <memory>
 #include <utility>
 
+#include "mirrorfeed/status_macros.h"
+
 namespace mirrorfeed::internal {
 namespace {
 
@@ -14,14 +16,13 @@ class BatchTable final : public Table {
         batch_size_(this->layout().spec()[0].shape[0]) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
-                     StringArena& strings) const override {
+                     Arena& arena) const override {
     absl::Status status;
     int64_t written = 0;
     ForEachPart(rows, [&](const Segment& segment, const RowOrder& part) {
       if (!status.ok()) return;
       const Table& table = *segment.table;
-      status =
-          table.Write(part, table.layout().Advanced(out, written), strings);
+      status = table.Write(part, table.layout().Advanced(out, written), arena);
       written += part.count;
     });
     return status;
@@ -41,6 +42,21 @@ class BatchTable final : public Table {
     ForEachPart(rows, [&](const Segment& segment, const RowOrder& part) {
       out.Append(segment.With(part));
     });
+  }
+
+  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+    Block members;
+    Split(rows, members);
+    Block compacted;
+    MF_RETURN_IF_ERROR(compacted.AppendCompacted(members));
+    out.Append({MakeBatchTable(shared_layout(), std::move(compacted)),
+                RowOrder::Run(0, rows.count)});
+    return absl::OkStatus();
+  }
+
+  void AddSiblings(FieldMask& fields) const override {
+    for (const Segment& segment : members_.segments())
+      segment.table->AddSiblings(fields);
   }
 
  private:

@@ -1,7 +1,13 @@
 #include "runtime/src/tables/block.h"
 
+#include <algorithm>
 #include <iterator>
+#include <memory>
 #include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -24,9 +30,38 @@ Segment Segment::List(TablePtr table, std::vector<int64_t> rows) {
   return {std::move(table), order, std::move(list)};
 }
 
+Segment Segment::Own(TablePtr table, const RowOrder& rows) {
+  if (rows.list == nullptr) return {std::move(table), rows};
+  std::vector<int64_t> list(rows.count);
+  rows.Expand(list.data());
+  return List(std::move(table), std::move(list));
+}
+
+Segment Segment::At(const RowOrder& positions) const {
+  if (positions.is_progression()) {
+    return With(
+        rows.Slice(positions[0], positions.count, positions.positions.step));
+  }
+  std::vector<int64_t> list(positions.count);
+  positions.Expand(list.data());
+  for (int64_t& row : list) row = rows[row];
+  return List(table, std::move(list));
+}
+
 void Block::Clear() {
   segments_.clear();
   ends_.clear();
+}
+
+void Block::Truncate(int64_t count) {
+  while (size() > count) {
+    const int64_t cut = std::min(size() - count, segments_.back().size());
+    ends_.back() -= cut;
+    segments_.back().rows.count -= cut;
+    if (segments_.back().size() > 0) return;
+    segments_.pop_back();
+    ends_.pop_back();
+  }
 }
 
 void Block::Append(Segment segment) {
@@ -46,6 +81,30 @@ void Block::Append(const Block& other, int64_t first, int64_t count) {
                     [this](const Segment& segment, const RowOrder& rows) {
                       Append(segment.With(rows));
                     });
+}
+
+void Block::AppendThrough(const Block& other,
+                          absl::FunctionRef<TablePtr(const TablePtr&)> wrap) {
+  const Table* last = nullptr;
+  TablePtr wrapped;
+  for (const Segment& segment : other.segments()) {
+    if (std::exchange(last, segment.table.get()) != segment.table.get())
+      wrapped = wrap(segment.table);
+    Append({wrapped, segment.rows, segment.list_owner});
+  }
+}
+
+absl::Status Block::AppendCompacted(const Block& other) {
+  for (const Segment& segment : other.segments()) {
+    MF_RETURN_IF_ERROR(segment.table->Compact(segment.rows, *this));
+  }
+  return absl::OkStatus();
+}
+
+bool Block::is_boxed() const {
+  return std::ranges::any_of(segments_, [](const Segment& segment) {
+    return segment.table->layout().is_boxed();
+  });
 }
 
 Block::Place Block::Locate(int64_t position) const {

@@ -9,6 +9,8 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "kernels/src/row_order.h"
 #include "runtime/src/tables/table.h"
 
@@ -22,11 +24,15 @@ struct Segment {
   std::shared_ptr<const void> list_owner = nullptr;
 
   static Segment List(TablePtr table, std::vector<int64_t> rows);
+  // Copies the list of `rows`, if they have one.
+  static Segment Own(TablePtr table, const RowOrder& rows);
 
   int64_t size() const { return rows.count; }
   Segment With(const RowOrder& slice) const {
     return {table, slice, list_owner};
   }
+  // Its elements at these positions.
+  Segment At(const RowOrder& positions) const;
 };
 
 class Block {
@@ -35,10 +41,22 @@ class Block {
   std::span<const Segment> segments() const { return segments_; }
 
   void Clear();
+  // Keeps only the first `count` elements.
+  void Truncate(int64_t count);
 
   void Append(Segment segment);
   // Appends `count` elements of `other`, from `first` on.
   void Append(const Block& other, int64_t first, int64_t count);
+  void Append(const Block& other) { Append(other, 0, other.size()); }
+  // Appends `other`, with each table replaced by one whose rows have the same
+  // numbers.
+  void AppendThrough(const Block& other,
+                     absl::FunctionRef<TablePtr(const TablePtr&)> wrap);
+  // Appends `other`; see Table::Compact.
+  absl::Status AppendCompacted(const Block& other);
+
+  // Whether any element's shapes are known only once it has been written.
+  bool is_boxed() const;
 
   // The segment that holds the element at `position`, and its place in that.
   struct Place {

@@ -13,7 +13,7 @@ class FailedTable final : public Table {
       : Table(std::move(layout)), error_(std::move(error)) {}
 
   absl::Status Write(const RowOrder& /*rows*/, Outputs /*out*/,
-                     StringArena& /*strings*/) const override {
+                     Arena& /*arena*/) const override {
     return error_;
   }
 
@@ -26,7 +26,7 @@ class FailedTable final : public Table {
 }  // namespace
 
 Segment FailedElements(ElementSpec spec, int64_t count, absl::Status error) {
-  // A table's shapes are known; nobody will see these.
+  // Known shapes spare them an evaluation; nobody will see these.
   for (FieldSpec& field : spec) {
     std::ranges::replace(field.shape, kUnknownDim, int64_t{1});
   }

@@ -3,13 +3,17 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <memory>
 #include <mutex>
 #include <numeric>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "base/src/arithmetic.h"
 #include "kernels/src/gather.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/box.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -22,13 +26,14 @@ constexpr int64_t kShortestRun = 32;
 class MemoryTable final : public Table {
  public:
   MemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
-              std::shared_ptr<const void> owner)
+              std::shared_ptr<const void> owner, Lifetime lifetime)
       : Table(std::move(layout)),
         fields_(std::move(fields)),
-        owner_(std::move(owner)) {}
+        owner_(std::move(owner)),
+        lifetime_(lifetime) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
-                     StringArena& /*strings*/) const override {
+                     Arena& /*arena*/) const override {
     if (rows.is_run()) {
       CopyRun(rows[0], rows.count, out);
     } else {
@@ -40,17 +45,19 @@ class MemoryTable final : public Table {
   const std::byte* Peek(size_t field, const RowOrder& rows) const override {
     if (!rows.is_run()) return nullptr;
     const std::byte* const first = Rows(field)[rows[0]];
-    const int64_t alignment = DTypeSize(layout().spec()[field].dtype);
+    const FieldSpec& spec = layout().spec()[field];
+    const int64_t alignment =
+        HoldsBoxes(spec.shape) ? int64_t{alignof(Box)} : DTypeSize(spec.dtype);
     return reinterpret_cast<uintptr_t>(first) % alignment == 0 ? first
                                                                : nullptr;
   }
 
-  bool can_split() const override { return true; }
+  bool can_split() const override { return !layout().is_boxed(); }
 
   void Split(const RowOrder& rows, Block& out) const override {
     std::call_once(made_inner_, [this] {
       inner_ = MakeMemoryTable(Layout::Make(RowSpec(layout().spec())), fields_,
-                               owner_);
+                               owner_, lifetime_);
     });
     const int64_t length = layout().spec()[0].shape[0];
     if (rows.is_run()) {
@@ -68,6 +75,17 @@ class MemoryTable final : public Table {
       }
       out.Append(Segment::List(inner_, std::move(list)));
     }
+  }
+
+  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+    if (lifetime_ == Lifetime::kLasting) return Table::Compact(rows, out);
+    MF_ASSIGN_OR_RETURN(const std::shared_ptr<Storage> copy,
+                        Storage::Allocate(layout(), rows.count));
+    Gather(rows, copy->fields);
+    MoveInto(copy->arena, layout(), copy->fields, rows.count);
+    out.Append(
+        {MakeMemoryTable(shared_layout(), copy), RowOrder::Run(0, rows.count)});
+    return absl::OkStatus();
   }
 
  private:
@@ -98,6 +116,7 @@ class MemoryTable final : public Table {
 
   std::vector<const std::byte*> fields_;
   std::shared_ptr<const void> owner_;
+  Lifetime lifetime_;
   // The same memory, seen as the rows of these elements.
   mutable TablePtr inner_;
   mutable std::once_flag made_inner_;
@@ -106,9 +125,9 @@ class MemoryTable final : public Table {
 }  // namespace
 
 TablePtr MakeMemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
-                         std::shared_ptr<const void> owner) {
+                         std::shared_ptr<const void> owner, Lifetime lifetime) {
   return std::make_shared<MemoryTable>(std::move(layout), std::move(fields),
-                                       std::move(owner));
+                                       std::move(owner), lifetime);
 }
 
 absl::StatusOr<std::shared_ptr<Storage>> Storage::Allocate(const Layout& layout,
@@ -124,10 +143,11 @@ absl::StatusOr<std::shared_ptr<Storage>> Storage::Allocate(const Layout& layout,
 }
 
 TablePtr MakeMemoryTable(LayoutPtr layout,
-                         const std::shared_ptr<Storage>& storage) {
+                         const std::shared_ptr<Storage>& storage,
+                         Lifetime lifetime) {
   return MakeMemoryTable(std::move(layout),
                          {storage->fields.begin(), storage->fields.end()},
-                         storage);
+                         storage, lifetime);
 }
 
 }  // namespace mirrorfeed::internal

@@ -10,16 +10,20 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
+#include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/block.h"
-#include "runtime/src/tables/string_arena.h"
 #include "runtime/src/tables/table.h"
 
 namespace mirrorfeed::internal {
 
+// Whether the memory goes with the last reference to one of its rows, or stays
+// anyway, as a source's does.
+enum class Lifetime : uint8_t { kPassing, kLasting };
+
 // Each field's elements follow one another from `fields[i]` on, at any
 // alignment, for as long as `owner` lives.
 TablePtr MakeMemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
-                         std::shared_ptr<const void> owner);
+                         std::shared_ptr<const void> owner, Lifetime lifetime);
 
 // Room for computed elements, and whatever they point into.
 struct Storage {
@@ -28,12 +32,13 @@ struct Storage {
 
   FieldPointers fields;
   std::vector<Buffer> buffers;
-  StringArena strings;
-  TablePtr source;
+  Arena arena;
+  std::vector<std::shared_ptr<const void>> sources;
 };
 
 TablePtr MakeMemoryTable(LayoutPtr layout,
-                         const std::shared_ptr<Storage>& storage);
+                         const std::shared_ptr<Storage>& storage,
+                         Lifetime lifetime = Lifetime::kPassing);
 
 }  // namespace mirrorfeed::internal
 

@@ -5,10 +5,13 @@
 #include <iterator>
 #include <memory>
 #include <numeric>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "kernels/src/gather.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/failed_table.h"
 #include "runtime/src/tables/scratch.h"
 
 namespace mirrorfeed::internal {
@@ -29,14 +32,14 @@ class MixedTable final : public Table {
         can_split_(std::ranges::all_of(tables_, &Table::can_split)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
-                     StringArena& strings) const override {
+                     Arena& arena) const override {
     if (layout().total_bytes() < kLargeElement &&
         rows.count > std::ssize(tables_)) {
-      return WriteByTable(rows, out, strings);
+      return WriteByTable(rows, out, arena);
     }
     for (int64_t i = 0; i < rows.count; ++i) {
       MF_RETURN_IF_ERROR(TableOf(rows[i]).Write(
-          RowOf(rows[i]), layout().Advanced(out, i), strings));
+          RowOf(rows[i]), layout().Advanced(out, i), arena));
     }
     return absl::OkStatus();
   }
@@ -54,41 +57,84 @@ class MixedTable final : public Table {
     }
   }
 
+  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+    const ByTable sorted = SortByTable(rows);
+    Block compacted;
+    MF_RETURN_IF_ERROR(ForEachTable(
+        sorted, [&](const Table& table, const RowOrder& own, int64_t) {
+          return table.Compact(own, compacted);
+        }));
+    Picker picker(out, rows.count);
+    for (const int64_t place : sorted.places) {
+      const auto [segment, offset] = compacted.Locate(place);
+      picker.Pick(segment->table, segment->rows[offset]);
+    }
+    picker.Flush();
+    return absl::OkStatus();
+  }
+
+  void AddSiblings(FieldMask& fields) const override {
+    for (const TablePtr& table : tables_) table->AddSiblings(fields);
+  }
+
+  std::string Whence(int64_t row) const override {
+    return TableOf(row).Whence(rows_[row]);
+  }
+
  private:
+  struct ByTable {
+    std::vector<int64_t> rows;    // Those of the first table come first.
+    std::vector<int64_t> ends;    // Where each table's end.
+    std::vector<int64_t> places;  // Where each row that was asked for is.
+  };
   const Table& TableOf(int64_t row) const {
     return *tables_[table_of_row_[row]];
   }
   RowOrder RowOf(int64_t row) const { return RowOrder::Run(rows_[row], 1); }
 
+  ByTable SortByTable(const RowOrder& rows) const {
+    ByTable sorted = {std::vector<int64_t>(rows.count),
+                      std::vector<int64_t>(tables_.size()),
+                      std::vector<int64_t>(rows.count)};
+    std::vector<int64_t>& ends = sorted.ends;
+    rows.Expand(sorted.places.data());
+    for (const int64_t row : sorted.places) ++ends[table_of_row_[row]];
+    std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), int64_t{0});
+    for (int64_t& place : sorted.places) {
+      const int64_t row = std::exchange(place, ends[table_of_row_[place]]++);
+      sorted.rows[place] = rows_[row];
+    }
+    return sorted;
+  }
+
+  // Calls `visit(table, its rows, the place of the first)`.
+  template <typename Visitor>
+  absl::Status ForEachTable(const ByTable& sorted, Visitor visit) const {
+    int64_t first = 0;
+    for (size_t i = 0; i < tables_.size(); first = sorted.ends[i++]) {
+      if (sorted.ends[i] == first) continue;
+      MF_RETURN_IF_ERROR(visit(
+          *tables_[i],
+          RowOrder::List(&sorted.rows[first], sorted.ends[i] - first), first));
+    }
+    return absl::OkStatus();
+  }
+
   // Has each table write all its rows at once, then puts them in order.
   absl::Status WriteByTable(const RowOrder& rows, Outputs out,
-                            StringArena& strings) const {
-    std::vector<int64_t> places(rows.count);
-    rows.Expand(places.data());
-    // A counting sort, after which `ends` is where each table's rows end.
-    std::vector<int64_t> ends(tables_.size());
-    for (const int64_t row : places) ++ends[table_of_row_[row]];
-    std::exclusive_scan(ends.begin(), ends.end(), ends.begin(), int64_t{0});
-    std::vector<int64_t> sorted(rows.count);
-    for (int64_t& place : places) {
-      const int64_t row = std::exchange(place, ends[table_of_row_[place]]++);
-      sorted[place] = rows_[row];
-    }
-
+                            Arena& arena) const {
+    const ByTable sorted = SortByTable(rows);
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers by_table,
                         scratch.TakeLike(out, layout(), rows.count));
-    int64_t first = 0;
-    for (size_t table = 0; table < tables_.size(); first = ends[table++]) {
-      if (ends[table] == first) continue;
-      MF_RETURN_IF_ERROR(tables_[table]->Write(
-          RowOrder::List(&sorted[first], ends[table] - first),
-          layout().Advanced(by_table, first), strings));
-    }
+    MF_RETURN_IF_ERROR(ForEachTable(
+        sorted, [&](const Table& table, const RowOrder& own, int64_t first) {
+          return table.Write(own, layout().Advanced(by_table, first), arena);
+        }));
     for (size_t field = 0; field < out.size(); ++field) {
       if (out[field] == nullptr) continue;
       const int64_t bytes = layout().bytes(field);
-      GatherRows({by_table[field], bytes, bytes}, places, out[field]);
+      GatherRows({by_table[field], bytes, bytes}, sorted.places, out[field]);
     }
     return absl::OkStatus();
   }
@@ -104,7 +150,11 @@ class MixedTable final : public Table {
 void Picker::SwitchTo(const TablePtr& table) {
   auto known = index_of_table_.find(table.get());
   if (known == index_of_table_.end()) {
-    if (!tables_.empty() && tables_[0]->layout() != table->layout()) Flush();
+    // A failure stays apart, so that later stages can tell it.
+    if (!tables_.empty() &&
+        (tables_[0]->layout() != table->layout() || !FailureOf(*table).ok() ||
+         !FailureOf(*tables_[0]).ok()))
+      Flush();
     table_of_row_.resize(rows_.size(), 0);
     known = index_of_table_.emplace(table.get(), tables_.size()).first;
     tables_.push_back(table);

@@ -25,6 +25,12 @@ class Picker {
     if (tables_.size() > 1) table_of_row_.resize(rows_.size(), current_index_);
   }
 
+  void Pick(const TablePtr& table, int64_t row) {
+    if (table.get() != current_) SwitchTo(table);
+    rows_.push_back(row);
+    if (tables_.size() > 1) table_of_row_.push_back(current_index_);
+  }
+
   // Appends what has been picked.
   void Flush();
 

@@ -7,20 +7,21 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "kernels/src/row_order.h"
 #include "runtime/src/tables/layout.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed::internal {
 
 class Block;
-class StringArena;
+class Arena;
 
-// Numbered elements of one layout, whose shapes are all known. Immutable, and
-// used by many threads at once.
-class Table {
+// Numbered elements of one layout. Immutable, and used by many threads at once.
+class Table : public std::enable_shared_from_this<Table> {
  public:
   explicit Table(LayoutPtr layout) : layout_(std::move(layout)) {}
   virtual ~Table() = default;
@@ -29,9 +30,9 @@ class Table {
   const LayoutPtr& shared_layout() const { return layout_; }
 
   // Writes the elements at `rows`, one after another, to aligned memory. Their
-  // strings point into this table or into `strings`.
+  // strings and boxes point into this table or into `arena`.
   virtual absl::Status Write(const RowOrder& rows, Outputs out,
-                             StringArena& strings) const = 0;
+                             Arena& arena) const = 0;
 
   // Where the field already lies as Write would lay it out, or null.
   virtual const std::byte* Peek(size_t /*field*/,
@@ -46,6 +47,16 @@ class Table {
   // Appends what lies along the first axis of each element at `rows`. The
   // fields must agree on its length.
   virtual void Split(const RowOrder& /*rows*/, Block& /*out*/) const {}
+
+  // Appends the elements at `rows`, such that they keep no other row's bytes
+  // alive. It may copy stored bytes, but runs no function.
+  virtual absl::Status Compact(const RowOrder& rows, Block& out) const;
+
+  // Adds the fields that are computed along with `fields`.
+  virtual void AddSiblings(FieldMask& /*fields*/) const {}
+
+  // Where the element was read, such as "a.txt, at byte 80"; or empty.
+  virtual std::string Whence(int64_t /*row*/) const { return {}; }
 
   // The table whose row numbers this one's are.
   virtual const Table& origin() const { return *this; }

@@ -47,7 +47,8 @@ struct FeedOptions {
   // If set, an epoch is so many steps, and the data starts again when it ends.
   std::optional<int64_t> steps_per_epoch = std::nullopt;
 
-  // By field. Strings go to the host, and by default all else to the device.
+  // By field. By default strings go to the host, as views, and all else to the
+  // device. Strings that go to the device are their bytes and NAME.offsets.
   std::map<std::string, Destination> destinations = {};
 
   Path path = Path::kAuto;
@@ -102,6 +103,11 @@ class Feed {
 
   // Makes Next return Cancelled, now and from now on.
   void Cancel();
+
+  // What IgnoreErrors has left out since the feed began: before the steps that
+  // it
+  // has given, and perhaps a few more.
+  const Skipped& skipped() const;
 
   const Plan& plan() const;
 

@@ -21,6 +21,8 @@ struct Plan {
     int64_t cardinality = 0;
     // If it was given no seed. Giving it this one repeats the run.
     std::optional<int64_t> drawn_seed;
+    // Its other inputs, and an example of the pipelines that it makes.
+    std::vector<std::vector<Stage>> branches;
   };
   struct Route {
     std::string field;

@@ -50,6 +50,11 @@ class Replica {
   // The field, on the device unless it goes only to the host. Its first
   // dimension is this replica's rows, and but for a Slice it is aligned to 256
   // bytes.
+  //
+  // A ragged field, or one of strings on a device, is instead the values of all
+  // its rows along that dimension. Row i runs from entry i to entry i + 1 of
+  // the int64 field NAME.offsets. A Slice has all the values, and its own
+  // offsets.
   absl::StatusOr<TensorView> Field(std::string_view name) const;
   // The same, but an unknown name throws absl::BadStatusOrAccess, which Run
   // turns back into a Status.

@@ -1,14 +1,18 @@
 #include "strategy/src/feed/blueprint.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
 #include <optional>
 #include <string_view>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/rewrites/rewrite.h"
+#include "runtime/src/tables/box.h"
 #include "sharding/src/steps.h"
 
 namespace mirrorfeed::internal {
@@ -22,6 +26,8 @@ constexpr int64_t kHostSlotBytes = kMiB;
 constexpr int64_t kStagedSlotBytes = 8 * kMiB;
 constexpr int64_t kGatheredSlotBytes = 16 * kMiB;
 constexpr int64_t kMostStepsPerSlot = 256;
+// Large ones are slow, which keeps the producer from taking so many.
+constexpr int64_t kStepsOfUnknownSize = 32;
 
 // Slots beyond the fewest are added while the ring stays within kRingBytes.
 constexpr int64_t kFewestSlots = 3;
@@ -56,27 +62,45 @@ absl::Status CheckOptions(const FeedOptions& options, int64_t replicas) {
   return absl::OkStatus();
 }
 
-std::vector<Plan::Stage> DescribeStages(const Node& last) {
+// The seeds of an example are not those of the pipelines that run.
+std::vector<Plan::Stage> DescribeStages(const Node& last,
+                                        bool is_example = false) {
   std::vector<Plan::Stage> stages;
   for (const Node* node : Lineage(last)) {
-    stages.push_back({node->stage()->name(), node->stage()->arguments(),
-                      node->properties().spec, node->properties().cardinality,
-                      node->stage()->drawn_seed()});
+    const Stage& stage = *node->stage();
+    stages.push_back({stage.name(), stage.arguments(), node->properties().spec,
+                      node->properties().cardinality,
+                      is_example ? std::nullopt : stage.drawn_seed()});
+    for (const NodePtr& branch : Branches(*node)) {
+      stages.back().branches.push_back(
+          DescribeStages(*branch, is_example || branch == stage.example()));
+    }
   }
   return stages;
 }
 
+std::string Outline(const std::vector<Plan::Stage>& stages) {
+  std::string outline;
+  for (const Plan::Stage& stage : stages) {
+    outline += Concat("\n", stage.name, "(", stage.arguments, ") ",
+                      stage.cardinality, " ", stage.element);
+    for (const auto& branch : stage.branches)
+      outline += Concat(" [", Outline(branch), "]");
+  }
+  return outline;
+}
+
+// By number, because rewrites that rename a stage leave its state alike.
+std::string StageNumbers(const Node& last) {
+  std::string numbers = Concat(last.number(), "(");
+  for (const NodePtr& input : last.inputs()) numbers += StageNumbers(*input);
+  return numbers + ")";
+}
+
 std::string Identity(const Blueprint& blueprint) {
-  std::string identity = Concat(blueprint.options.steps_per_epoch.value_or(0));
-  // By number, because rewrites that rename a stage leave its state alike.
-  for (const Node* node : Lineage(*blueprint.steps)) {
-    identity += Concat(" ", node->number());
-  }
-  for (const Plan::Stage& stage : blueprint.plan.original) {
-    identity += Concat("\n", stage.name, "(", stage.arguments, ") ",
-                       stage.cardinality, " ", stage.element);
-  }
-  return identity;
+  return Concat(blueprint.options.steps_per_epoch.value_or(0), " ",
+                StageNumbers(*blueprint.steps),
+                Outline(blueprint.plan.original));
 }
 
 std::string PathName(const Route& route) {
@@ -97,7 +121,8 @@ int64_t StepsPerSlot(const Blueprint& blueprint, int64_t step_bytes) {
     // A deep prefetch takes a slot for each step, so then they are small.
     const int64_t affordable =
         kRingBytes / SaturatingAdd(properties.prefetch, 1);
-    steps = step_bytes == 0 ? 1 : std::min(slot_bytes, affordable) / step_bytes;
+    steps = step_bytes == 0 ? kStepsOfUnknownSize
+                            : std::min(slot_bytes, affordable) / step_bytes;
   }
   // A slot holds steps of one epoch.
   const int64_t per_epoch = blueprint.options.steps_per_epoch.value_or(
@@ -156,14 +181,32 @@ void DescribeDelivery(const std::optional<StepShape>& largest,
     if (largest)
       share.rows = blueprint.split.ShareOf(replica, largest->rows).count;
   }
-  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
-    const Route& route = blueprint.routes[field];
-    plan.routes.push_back({blueprint.properties().spec[field].name,
-                           PathName(route), route.reason});
+  for (size_t tensor = 0; tensor < blueprint.tensors.size(); ++tensor) {
+    const Route& route = blueprint.routes[blueprint.FieldOf(tensor)];
+    plan.routes.push_back(
+        {blueprint.tensors[tensor].name, PathName(route), route.reason});
   }
 }
 
+absl::Status ListTensors(Blueprint& blueprint) {
+  blueprint.tensors = blueprint.properties().spec;
+  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
+    if (!blueprint.routes[field].is_flat) continue;
+    blueprint.flat_fields.push_back(field);
+    blueprint.tensors.push_back(
+        {blueprint.tensors[field].name + ".offsets", DType::kInt64});
+  }
+  return ValidateSpec(blueprint.tensors);
+}
+
 }  // namespace
+
+int64_t StepShape::ItemsPerRow(size_t field) const {
+  return row->bytes(field) /
+         static_cast<int64_t>(HoldsBoxes(row->spec()[field].shape)
+                                  ? sizeof(Box)
+                                  : sizeof(std::string_view));
+}
 
 int64_t& RegionSizes::operator[](Region region) {
   if (region == Region::kHost) return host;
@@ -210,6 +253,7 @@ absl::StatusOr<Blueprint> Blueprint::Draw(
   const Properties& properties = blueprint.properties();
   MF_ASSIGN_OR_RETURN(blueprint.routes,
                       ChooseRoutes(properties, options, *blueprint.mirror));
+  MF_RETURN_IF_ERROR(ListTensors(blueprint));
   std::optional<StepShape> largest;
   if (properties.largest) {
     const auto shape = blueprint.ShapeOf(Layout::Make(*properties.largest));
@@ -246,7 +290,14 @@ RegionSizes Blueprint::SizesOf(const StepShape& shape,
   for (const int replica : lane.replicas) {
     const Share share = split.ShareOf(replica, shape.rows);
     for (size_t field = 0; field < routes.size(); ++field) {
-      add(routes[field].region, share.padded, shape.row->bytes(field));
+      if (routes[field].is_flat) {
+        add(routes[field].region,
+            SaturatingAdd(
+                SaturatingMultiply(share.padded, shape.ItemsPerRow(field)), 1),
+            sizeof(int64_t));
+      } else {
+        add(routes[field].region, share.padded, shape.row->bytes(field));
+      }
       // The kernel's instructions travel with what is staged.
       if (routes[field].recipe) add(Region::kStaged, 1, sizeof(GatherPiece));
     }

@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_
 #define MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -20,6 +21,9 @@ namespace mirrorfeed::internal {
 
 // A step as so many rows of one layout.
 struct StepShape {
+  // For a flat field: the boxes or strings in a row, which each have an offset.
+  int64_t ItemsPerRow(size_t field) const;
+
   LayoutPtr row;
   int64_t rows = 0;
   // If not, the one row is the whole element, and its tensors get no row axis.
@@ -47,6 +51,10 @@ struct Blueprint {
 
   const Properties& properties() const { return steps->properties(); }
   bool Uses(Region region) const;
+  size_t FieldOf(size_t tensor) const {
+    return tensor < routes.size() ? tensor
+                                  : flat_fields[tensor - routes.size()];
+  }
 
   absl::StatusOr<StepShape> ShapeOf(const LayoutPtr& element) const;
   // The most that one such step needs.
@@ -57,6 +65,9 @@ struct Blueprint {
   NodePtr steps;
   ReplicaSplit split;
   std::vector<Route> routes;
+  // What a replica has: the fields, and then the offsets of each flat one.
+  ElementSpec tensors;
+  std::vector<size_t> flat_fields;
   // By lane. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
   Plan plan;

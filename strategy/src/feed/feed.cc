@@ -42,6 +42,7 @@ absl::StatusOr<bool> FeedState::FindStep() {
     }
     MF_ASSIGN_OR_RETURN(slot, ring->TakeReady());
     next_in_slot = 0;
+    skipped.Add(slot->stretch.skipped);
     if (slot->steps.empty()) LeaveSlot();
   }
   return true;
@@ -135,6 +136,8 @@ absl::Status Feed::Seek(const Position& position) {
 void Feed::Cancel() {
   state_->ring->Fail(absl::CancelledError("the feed was cancelled"));
 }
+
+const Skipped& Feed::skipped() const { return state_->skipped; }
 
 const Plan& Feed::plan() const { return state_->ring->blueprint().plan; }
 

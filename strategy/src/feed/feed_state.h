@@ -43,6 +43,7 @@ struct FeedState {
   // What follows the last good step.
   absl::Status error;
   absl::Status last_status;
+  Skipped skipped;
 };
 
 }  // namespace mirrorfeed::internal

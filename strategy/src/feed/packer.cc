@@ -111,12 +111,22 @@ void Packer::PackUnsplitStep(const Group& group, int64_t index,
 
 FieldPointers Packer::Place(const StepShape& shape, int replica,
                             const Share& share, Slot& slot) const {
-  SlotMemory& memory = slot.lanes[blueprint_.mirror->replicas[replica].lane];
+  const size_t lane = blueprint_.mirror->replicas[replica].lane;
+  SlotMemory& memory = slot.lanes[lane];
   FieldPointers out;
   for (size_t field = 0; field < blueprint_.routes.size(); ++field) {
+    const Route& route = blueprint_.routes[field];
     const int64_t row_bytes = shape.row->bytes(field);
-    const Address address =
-        memory.Take(blueprint_.routes[field].region, share.padded * row_bytes);
+    const int64_t bytes = share.padded * row_bytes;
+    const Address address = route.is_flat
+                                ? Address{.host = slot.arena.Allocate(bytes)}
+                                : memory.Take(route.region, bytes);
+    if (route.is_flat) {
+      const int64_t items = share.padded * shape.ItemsPerRow(field);
+      slot.flat_shares.push_back(
+          {field, lane, slot.addresses.size(), address.host, items,
+           memory.Take(route.region, (items + 1) * int64_t{sizeof(int64_t)})});
+    }
     if (address.host != nullptr && share.padded > share.count) {
       std::memset(address.host + share.count * row_bytes, 0,
                   (share.padded - share.count) * row_bytes);

@@ -4,7 +4,9 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "strategy/src/feed/flatten.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -124,7 +126,7 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
     EndAt(0, std::move(error), slot);
   }
   slot.fill.Start(*ring_.mirror().executor, blueprint_.properties().workload,
-                  slot.strings, stop);
+                  slot.arena, stop);
 }
 
 absl::Status Producer::Prepare(Slot& slot) {
@@ -146,6 +148,10 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     EndAt(failures[0].label, failures[0].error, slot);
   }
   if (stop.stop_requested()) return false;
+  if (absl::Status status =
+          CatchExceptions([&] { return Flatten(blueprint_, slot); });
+      !status.ok())
+    EndAt(0, std::move(status), slot);
   for (const Uplink& uplink : uplinks_) {
     if (absl::Status status = uplink.Send(slot); !status.ok()) {
       EndAt(0, std::move(status), slot);

@@ -24,10 +24,11 @@ absl::StatusOr<std::vector<Destination>> Destinations(
   for (const auto& [name, destination] : options.destinations) {
     MF_ASSIGN_OR_RETURN(const size_t field,
                         Within("destinations", FindField(spec, name)));
-    if (spec[field].dtype == DType::kString &&
+    if (spec[field].dtype == DType::kString && IsRagged(spec[field].shape) &&
         destination != Destination::kHost) {
-      return InvalidArgument("destinations: field '", name,
-                             "' holds strings, which go only to the host");
+      return InvalidArgument(
+          "destinations: field '", name,
+          "' holds ragged lists of strings, which go only to the host");
     }
     destinations[field] = destination;
   }
@@ -59,7 +60,9 @@ void TryResident(const std::optional<Provenance>& provenance, size_t field,
     return;
   }
   const int64_t bytes = recipe->source.byte_size();
-  if (route.to_host) {
+  if (route.is_flat) {
+    route.reason = "its rows differ in size";
+  } else if (route.to_host) {
     route.reason = "it goes to the host as well";
   } else if (bytes == 0) {
     route.reason = "its source is empty";
@@ -89,6 +92,9 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(const Properties& steps,
     Route& route = routes[field];
     route.to_device = destinations[field] != Destination::kHost;
     route.to_host = destinations[field] != Destination::kDevice;
+    const FieldSpec& spec = steps.spec[field];
+    route.is_flat = IsRagged(spec.shape) ||
+                    (spec.dtype == DType::kString && route.to_device);
     if (!route.to_device) {
       route.reason = "it goes only to the host";
     } else if (options.path == Path::kAuto && mirror.DeviceOf(0).is_host()) {

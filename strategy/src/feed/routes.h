@@ -25,6 +25,8 @@ struct Route {
   Region region = Region::kHost;
   bool to_device = false;
   bool to_host = false;
+  // Its rows differ in size, and arrive as their values and their offsets.
+  bool is_flat = false;
   // For kGathered. It belongs to the node.
   const Recipe* recipe = nullptr;
   std::string reason;

@@ -2,6 +2,7 @@
 
 #include <iterator>
 
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 
 namespace mirrorfeed::internal {
@@ -9,6 +10,8 @@ namespace mirrorfeed::internal {
 absl::Status SlotMemory::Reserve(Device& device, const RegionSizes& sizes) {
   const auto grow = [](Buffer& buffer, int64_t bytes, auto allocate) {
     if (bytes <= buffer.size()) return absl::OkStatus();
+    // Steps whose sizes vary should not make it grow again and again.
+    if (buffer.size() > 0) bytes = SaturatingAdd(bytes, bytes / 2);
     buffer = Buffer();  // First, so that both never exist at once.
     MF_ASSIGN_OR_RETURN(buffer,
                         Within("a buffer for the steps", allocate(bytes)));
@@ -40,6 +43,7 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
   const Mirror& mirror = *blueprint.mirror;
   auto slot = std::make_unique<Slot>();
   slot->lanes.resize(mirror.lanes.size());
+  slot->flat_lanes.resize(mirror.lanes.size());
   for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
     Device& device = *mirror.lanes[lane].device;
     SlotMemory& memory = slot->lanes[lane];
@@ -67,12 +71,15 @@ absl::Status Slot::AwaitReady() const {
 
 void Slot::Clear() {
   fill.Clear();
-  strings.Clear();
+  arena.Clear();
   rows.Clear();
   addresses.clear();
+  flat_shares.clear();
+  for (SlotMemory& lane : flat_lanes) lane.used = {};
   steps.clear();
   stretch.elements.Clear();
   stretch.ends_epoch = false;
+  stretch.skipped = {};
   stretch.error = absl::OkStatus();
   for (SlotMemory& lane : lanes) {
     lane.used = {};

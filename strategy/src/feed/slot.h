@@ -24,6 +24,19 @@ struct Address {
   std::byte* device = nullptr;
 };
 
+// One replica's share of a flat field. Its size shows only once it has been
+// written, so it is written as items, which point to their values.
+struct FlatShare {
+  size_t field = 0;
+  size_t lane = 0;
+  size_t address = 0;  // The entry of `addresses` that its values will have.
+  const std::byte* items = nullptr;
+  int64_t item_count = 0;
+  Address offsets;
+  // The last offset: the first dimension of its values.
+  int64_t length = 0;
+};
+
 // A slot's memory for one device.
 struct SlotMemory {
   // Makes sure of so much room. What it grows must not be in use.
@@ -54,6 +67,8 @@ struct Slot {
   void Clear();
 
   std::vector<SlotMemory> lanes;
+  // By lane: the values of flat fields. They have no event of their own.
+  std::vector<SlotMemory> flat_lanes;
   // By replica: recorded on its stream when the last step has been released.
   // The memory that the trainer sees may be rewritten once these are done.
   std::vector<std::unique_ptr<Event>> released;
@@ -63,9 +78,11 @@ struct Slot {
   std::vector<StepShape> steps;
   // By step, then replica, then field.
   std::vector<Address> addresses;
+  // By step, then replica, then flat field.
+  std::vector<FlatShare> flat_shares;
   // With `stretch`, these keep alive what `fill` reads and strings point to.
   Block rows;
-  StringArena strings;
+  Arena arena;
   Fill fill{Fill::OnFailure::kFindEarliest};
 
   // The steps that are held, and one for the feed while it hands them out.

@@ -1,12 +1,15 @@
 #include "mirrorfeed/step.h"
 
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
 #include <string>
 #include <vector>
 
 #include "base/src/errors.h"
 #include "strategy/src/feed/feed_state.h"
+#include "strategy/src/feed/flatten.h"
 
 namespace mirrorfeed {
 
@@ -99,23 +102,40 @@ internal::Stream& Replica::queue() const {
 }
 
 absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
-  return FindField(slot_->steps[step_].row->spec(), name);
+  return FindField(ring_->blueprint().tensors, name);
 }
 
 const internal::Route& Replica::RouteOf(size_t field) const {
-  return ring_->blueprint().routes[field];
+  return ring_->blueprint().routes[ring_->blueprint().FieldOf(field)];
 }
 
 TensorView Replica::View(size_t field, bool on_device) const {
   const internal::StepShape& shape = slot_->steps[step_];
   const size_t share = step_ * ring_->mirror().replicas.size() + index_;
-  const internal::Address& address =
-      slot_->addresses[share * shape.row->field_count() + field];
-  const FieldSpec& row = shape.row->spec()[field];
-  return {row.dtype,
-          shape.has_row_axis ? row.shape.Stacked(padded_rows_) : row.shape,
-          (on_device ? address.device : address.host) +
-              first_ * shape.row->bytes(field)};
+  const internal::Blueprint& blueprint = ring_->blueprint();
+  const auto side =
+      on_device ? &internal::Address::device : &internal::Address::host;
+  const size_t own = blueprint.FieldOf(field);
+  std::byte* const values =
+      slot_->addresses[share * shape.row->field_count() + own].*side;
+  const FieldSpec& row = shape.row->spec()[own];
+  if (!blueprint.routes[own].is_flat) {
+    return {row.dtype,
+            shape.has_row_axis ? row.shape.Stacked(padded_rows_) : row.shape,
+            values + first_ * shape.row->bytes(own)};
+  }
+  const std::vector<size_t>& flat = blueprint.flat_fields;
+  const internal::FlatShare& flat_share =
+      slot_->flat_shares[share * flat.size() +
+                         (std::ranges::find(flat, own) - flat.begin())];
+  if (field == own) {
+    const FieldSpec spec = internal::FlatValuesSpec(row, flat_share.length);
+    return {spec.dtype, spec.shape, values};
+  }
+  const int64_t items = shape.ItemsPerRow(own);
+  return {DType::kInt64,
+          {padded_rows_ * items + 1},
+          flat_share.offsets.*side + first_ * items * sizeof(int64_t)};
 }
 
 Step& Step::operator=(Step&& other) noexcept {

@@ -9,6 +9,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -57,8 +58,12 @@ absl::Status Uplink::Enqueue(Slot& slot) const {
   for (const int replica : mirror_->lanes[lane_].replicas) {
     MF_RETURN_IF_ERROR(stream_->Wait(*slot.released[replica]));
   }
-  MF_RETURN_IF_ERROR(stream_->Copy(memory.staged.data(), memory.pinned.data(),
-                                   memory.used.staged));
+  for (const SlotMemory* part :
+       {&memory, &std::as_const(slot.flat_lanes[lane_])}) {
+    if (part->used.staged == 0) continue;
+    MF_RETURN_IF_ERROR(stream_->Copy(part->staged.data(), part->pinned.data(),
+                                     part->used.staged));
+  }
   for (const ResidentGather& gather : memory.gathers) {
     MF_RETURN_IF_ERROR(stream_->Gather(gather));
   }

@@ -1,0 +1,143 @@
+#include "cli/src/inspect.h"
+
+#include <yaml-cpp/emitter.h>
+#include <yaml-cpp/emittermanip.h>
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/src/errors.h"
+
+namespace mirrorfeed::cli {
+namespace {
+
+using internal::Concat;
+using internal::Survey;
+using Format = Survey::Format;
+
+// Text from the data stays text, whatever is in it.
+std::string Quoted(const std::string& text) {
+  YAML::Emitter out;
+  out << YAML::DoubleQuoted << text;
+  return out.c_str();
+}
+
+// A line for each field: its name, and then what `describe` gives.
+template <typename Describe>
+std::string Entries(const Survey& survey, std::string_view indent,
+                    Describe describe) {
+  std::string lines;
+  for (const FieldSpec& field : survey.fields)
+    lines += Concat("\n", indent, Quoted(field.name), ": ", describe(field));
+  return lines;
+}
+
+std::string StreamSource(std::string_view name, const std::string& file,
+                         const Survey& survey) {
+  return Concat(name, ":\n      files: ", file,
+                survey.compression == Compression::kNone
+                    ? ""
+                    : Concat("\n      compression: ", CompressionName(survey)));
+}
+
+std::string Parsing(const Survey& survey) {
+  if (survey.fields.empty()) return "";
+  return "\n  - map:\n      fn: parse_example\n      features:" +
+         Entries(survey, "        ", [](const FieldSpec& field) {
+           return Concat("{dtype: ", field.dtype,
+                         field.shape.empty()
+                             ? ""
+                             : Concat(", shape: [", field.shape[0], "]"),
+                         "}");
+         });
+}
+
+// The source, and the stages before the batch.
+std::string Reading(const std::string& file, const Survey& survey) {
+  constexpr char kGlobal[] = "\n  - global_shuffle: {seed: 1}";
+  constexpr char kWindow[] = "\n  - shuffle: {buffer_size: 10000, seed: 1}";
+  switch (survey.format) {
+    case Format::kNpy:
+    case Format::kIdx:
+    case Format::kNpz:
+      return "from_tensor_slices:" +
+             Entries(survey, "      ",
+                     [&](const FieldSpec& field) {
+                       return Concat("{", FormatName(survey), ": ", file,
+                                     survey.format == Format::kNpz
+                                         ? ", key: " + Quoted(field.name)
+                                         : "",
+                                     "}");
+                     }) +
+             kGlobal;
+    case Format::kLlmcTokens:
+      return Concat("token_windows: {files: ", file,
+                    ", length: ", std::clamp<int64_t>(survey.rows - 1, 1, 1024),
+                    "}", kGlobal);
+    case Format::kTFRecord:
+      return StreamSource("tfrecord", file, survey) + kWindow + Parsing(survey);
+    case Format::kTar:
+      return StreamSource("webdataset", file, survey) +
+             "\n      fields:" + (survey.fields.empty() ? " {}" : "") +
+             Entries(
+                 survey, "        ",
+                 [](const FieldSpec& field) { return Quoted(field.name); }) +
+             kWindow;
+    case Format::kText:
+      return StreamSource("text_lines", file, survey) + kWindow;
+    case Format::kUnknown:
+      break;
+  }
+  return StreamSource("fixed_length_records", file, survey) +
+         "\n      record_bytes: 1  # Set this; for tokens or numbers, see "
+         "token_windows and raw.";
+}
+
+}  // namespace
+
+std::string_view FormatName(const Survey& survey) {
+  constexpr std::array kNames = {"npy",      "npz", "idx",  "llm.c tokens",
+                                 "tfrecord", "tar", "text", "unknown"};
+  return kNames[static_cast<size_t>(survey.format)];
+}
+
+std::string_view CompressionName(const Survey& survey) {
+  constexpr std::array kNames = {"none", "gzip", "zlib"};
+  return kNames[static_cast<size_t>(survey.compression)];
+}
+
+std::string StarterPipeline(const std::string& path, const Survey& survey) {
+  const bool has_lists = std::ranges::any_of(
+      survey.fields,
+      [](const FieldSpec& field) { return !field.shape.is_known(); });
+  return Concat("pipeline:\n  - ",
+                Reading(Quoted(std::filesystem::absolute(path)), survey),
+                "\n  - ", has_lists ? "padded_batch" : "batch",
+                ": 256\nstrategy:\n  replicas: auto\n");
+}
+
+std::string InspectText(const std::string& path, const Survey& survey) {
+  std::string text =
+      Concat("# format: ", FormatName(survey),
+             survey.compression == Compression::kNone
+                 ? ""
+                 : Concat(", ", CompressionName(survey)),
+             "\n# ", survey.format == Format::kUnknown ? "bytes: " : "rows: ",
+             survey.rows, "\n");
+  const auto list = [&text](std::string_view title, const ElementSpec& fields) {
+    if (!fields.empty()) text += Concat("# ", title, ":\n");
+    for (const FieldSpec& field : fields)
+      text += Concat("#   ", internal::Printable(field.name), ": ", field.dtype,
+                     field.shape, "\n");
+  };
+  list("fields", survey.fields);
+  list("other arrays", survey.other_arrays);
+  return text + StarterPipeline(path, survey);
+}
+
+}  // namespace mirrorfeed::cli

@@ -1,0 +1,27 @@
+// What `mirrorfeed inspect` prints.
+
+#ifndef MIRRORFEED_CLI_SRC_INSPECT_H_
+#define MIRRORFEED_CLI_SRC_INSPECT_H_
+
+#include <string>
+#include <string_view>
+
+#include "runtime/src/files/survey.h"
+
+namespace mirrorfeed::cli {
+
+// Such as "tfrecord".
+std::string_view FormatName(const internal::Survey& survey);
+std::string_view CompressionName(const internal::Survey& survey);
+
+// A pipeline file that reads the data file at `path`, from any folder.
+std::string StarterPipeline(const std::string& path,
+                            const internal::Survey& survey);
+
+// What the file holds, as comments, and then that pipeline.
+std::string InspectText(const std::string& path,
+                        const internal::Survey& survey);
+
+}  // namespace mirrorfeed::cli
+
+#endif  // MIRRORFEED_CLI_SRC_INSPECT_H_

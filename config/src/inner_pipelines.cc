@@ -1,0 +1,171 @@
+// The stages of pipeline files that have an inner pipeline.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_format.h"
+#include "config/src/sections.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+using std::optional;
+using TextOfField =
+    absl::FunctionRef<absl::StatusOr<std::string>(const FieldSpec&)>;
+
+// Each level builds those within it a few times, to learn their specs.
+constexpr int kDeepestNesting = 8;
+
+bool HasInnerPipeline(const Node& node) {
+  return node.key == "interleave" || node.key == "flat_map";
+}
+
+int NestingOf(const Node& node) {
+  int deepest = 0;
+  for (const Node& child : node.children) {
+    deepest = std::max(
+        deepest,
+        NestingOf(child) + (node.is_map() && HasInnerPipeline(child) ? 1 : 0));
+  }
+  return deepest;
+}
+
+// Replaces each `$name` that stands for a field of `outer`. Those of a pipeline
+// further in stand for the fields of its own outer elements.
+absl::Status Substitute(const ElementSpec& outer, TextOfField text_of,
+                        Node& node) {
+  if (node.is_scalar() && node.text.starts_with('$')) {
+    MF_ASSIGN_OR_RETURN(const size_t field,
+                        node.At(FindField(outer, node.text.substr(1))));
+    if (!outer[field].shape.empty())
+      return node.Mistake(node.text, " must be a scalar, but is ",
+                          outer[field]);
+    MF_ASSIGN_OR_RETURN(node.text, node.At(text_of(outer[field])));
+  }
+  for (Node& child : node.children) {
+    if (node.is_map() && HasInnerPipeline(child) && child.is_list()) continue;
+    if (node.is_map() && HasInnerPipeline(node) && child.key == "pipeline")
+      continue;
+    MF_RETURN_IF_ERROR(Substitute(outer, text_of, child));
+  }
+  return absl::OkStatus();
+}
+
+template <typename Wide>
+absl::StatusOr<Wide> ScalarAs(const TensorView& scalar) {
+  const Tensor tensor =
+      Tensor::Wrap(scalar.dtype(), {},
+                   std::span(scalar.bytes(), scalar.byte_size()), nullptr);
+  MF_ASSIGN_OR_RETURN(const Tensor wide, tensor.Cast(DTypeOf<Wide>()));
+  return *wide.data<Wide>();
+}
+
+absl::StatusOr<std::string> TextOf(const TensorView& scalar) {
+  if (scalar.dtype() == DType::kString)
+    return std::string(*scalar.data<std::string_view>());
+  if (scalar.dtype() == DType::kUInt64)
+    return std::to_string(*scalar.data<uint64_t>());
+  if (scalar.dtype() < DType::kFloat16) {
+    MF_ASSIGN_OR_RETURN(const int64_t whole, ScalarAs<int64_t>(scalar));
+    return std::to_string(whole);
+  }
+  MF_ASSIGN_OR_RETURN(const double real, ScalarAs<double>(scalar));
+  return absl::StrFormat("%.17g", real);
+}
+
+// An inner pipeline as it was written. It lives as long as the dataset.
+struct InnerText {
+  Dataset Build(TextOfField text_of) const {
+    Node filled = pipeline;
+    if (absl::Status status = Substitute(outer, text_of, filled); !status.ok())
+      return Dataset(std::move(status));
+    const absl::StatusOr<Dataset> data = ReadPipeline(filled, options);
+    return data.ok() ? *data : Dataset(data.status());
+  }
+
+  // With stand-ins for the outer element's values, so that no data is read.
+  Dataset BuildExample() const {
+    const auto with = [this](const char* number) {
+      return Build([number](const FieldSpec& field) {
+        return field.dtype == DType::kString ? "$" + field.name
+                                             : std::string(number);
+      });
+    };
+    const Dataset example = with("1");
+    return example.status().ok() ? example : with("2");
+  }
+
+  Node pipeline;
+  ElementSpec outer;
+  LoadOptions options;
+};
+
+// `apply(make, example)` adds the stage.
+template <typename Apply>
+absl::StatusOr<Dataset> WithInner(const Input& input, const Node& pipeline,
+                                  Apply apply) {
+  if (NestingOf(pipeline) >= kDeepestNesting)
+    return pipeline.Mistake("inner pipelines nest at most ", kDeepestNesting,
+                            " deep");
+  const auto inner = std::make_shared<const InnerText>(
+      InnerText{pipeline, input.element_spec(), input.options});
+  const InnerPipeline make = [inner](const ElementView& outer) {
+    return inner->Build(
+        [&outer](const FieldSpec& field) { return TextOf(outer[field.name]); });
+  };
+  const Dataset example = inner->BuildExample();
+  if (example.status().ok()) return apply(make, example);
+  // It may need real values, such as the path of an array.
+  const Dataset probed = apply(make, std::nullopt);
+  if (!probed.status().ok() && absl::IsInvalidArgument(example.status()))
+    return example.status();
+  return probed;
+}
+
+}  // namespace
+
+absl::StatusOr<Dataset> ReadInterleave(const Input& input, const Node& node) {
+  const Node* pipeline = nullptr;
+  int64_t cycle = 0;
+  optional<int64_t> block;
+  optional<int64_t> seed;
+  // Open files are always read in parallel, and keeping the order costs
+  // nothing.
+  optional<AutoOr<1>> calls;
+  optional<bool> deterministic;
+  MF_RETURN_IF_ERROR(
+      ReadArguments(node,
+                    {"pipeline", "cycle_length", "block_length", "seed",
+                     "num_parallel_calls", "deterministic"},
+                    pipeline, cycle, block, seed, calls, deterministic));
+  return WithInner(
+      input, *pipeline,
+      [&](const InnerPipeline& make, const optional<Dataset>& example) {
+        return input.Interleave(make,
+                                {cycle, block.value_or(1), example, seed});
+      });
+}
+
+absl::StatusOr<Dataset> ReadFlatMap(const Input& input, const Node& node) {
+  const Node* pipeline = nullptr;
+  optional<int64_t> seed;
+  MF_RETURN_IF_ERROR(ReadArguments(node, {"pipeline", "seed"}, pipeline, seed));
+  return WithInner(
+      input, *pipeline,
+      [&](const InnerPipeline& make, const optional<Dataset>& example) {
+        return input.FlatMap(make, {example, seed});
+      });
+}
+
+}  // namespace mirrorfeed::internal::config

@@ -1,0 +1,139 @@
+// The sources of pipeline files.
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "config/src/sections.h"
+#include "mirrorfeed/files.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+using std::optional;
+using std::filesystem::path;
+
+absl::StatusOr<Dataset> ReadTensorSlices(const LoadOptions& /*options*/,
+                                         const Node& node) {
+  if (!node.is_map()) return node.MustBe("a mapping of field names to arrays");
+  std::vector<std::pair<std::string, Array>> fields;
+  for (const Node& field : node.children) {
+    MF_ASSIGN_OR_RETURN(Array array, ReadArray(field));
+    fields.emplace_back(field.key, std::move(array));
+  }
+  return FromTensorSlices(std::move(fields));
+}
+
+absl::StatusOr<std::vector<Dataset>> ReadPipelines(const Node& node,
+                                                   const LoadOptions& options) {
+  if (!node.is_list()) return node.MustBe("a list of pipelines");
+  std::vector<Dataset> pipelines;
+  for (const Node& item : node.children) {
+    MF_ASSIGN_OR_RETURN(Dataset pipeline, ReadPipeline(item, options));
+    pipelines.push_back(std::move(pipeline));
+  }
+  return pipelines;
+}
+
+absl::StatusOr<Dataset> ReadZip(const LoadOptions& options, const Node& node) {
+  const Node* pipelines = nullptr;
+  MF_RETURN_IF_ERROR(ReadArguments(node, {"pipelines"}, pipelines));
+  MF_ASSIGN_OR_RETURN(const std::vector<Dataset> inputs,
+                      ReadPipelines(*pipelines, options));
+  return Zip(inputs);
+}
+
+absl::StatusOr<Dataset> ReadSample(const LoadOptions& options,
+                                   const Node& node) {
+  const Node* pipelines = nullptr;
+  optional<std::vector<double>> weights;
+  optional<int64_t> seed;
+  optional<bool> reshuffle;
+  optional<bool> stop;
+  MF_RETURN_IF_ERROR(
+      ReadArguments(node,
+                    {"pipelines", "weights", "seed", "reshuffle_each_iteration",
+                     "stop_on_empty_dataset"},
+                    pipelines, weights, seed, reshuffle, stop));
+  MF_ASSIGN_OR_RETURN(const std::vector<Dataset> inputs,
+                      ReadPipelines(*pipelines, options));
+  return SampleFromDatasets(inputs,
+                            {weights.value_or(std::vector<double>()), seed,
+                             reshuffle.value_or(true), stop.value_or(false)});
+}
+
+RecordOptions Reading(optional<Compression> compression,
+                      const optional<path>& index_folder) {
+  return {compression.value_or(Compression::kNone), index_folder.value_or("")};
+}
+
+}  // namespace
+
+const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
+  static const auto& catalog = *new std::vector<Entry<Dataset, LoadOptions>>{
+      {"range",
+       {"stop", "start", "step"},
+       [](const LoadOptions&, int64_t stop, optional<int64_t> start,
+          optional<int64_t> step) {
+         return Range(start.value_or(0), stop, step.value_or(1));
+       }},
+      {"from_tensor_slices", ReadTensorSlices},
+      {"list_files",
+       {"pattern"},
+       [](const LoadOptions&, const Files& files) { return ListFiles(files); }},
+      {"tfrecord",
+       {"files", "compression", "index_folder"},
+       [](const LoadOptions&, const Files& files,
+          optional<Compression> compression, const optional<path>& index) {
+         return TFRecord(files, Reading(compression, index));
+       }},
+      {"text_lines",
+       {"files", "compression", "index_folder"},
+       [](const LoadOptions&, const Files& files,
+          optional<Compression> compression, const optional<path>& index) {
+         return TextLines(files, Reading(compression, index));
+       }},
+      {"fixed_length_records",
+       {"files", "record_bytes", "header_bytes", "footer_bytes", "compression",
+        "index_folder"},
+       [](const LoadOptions&, const Files& files, int64_t record,
+          optional<int64_t> header, optional<int64_t> footer,
+          optional<Compression> compression, const optional<path>& index) {
+         return FixedLengthRecords(
+             files, {record, header.value_or(0), footer.value_or(0)},
+             Reading(compression, index));
+       }},
+      {"webdataset",
+       {"files", "fields", "compression", "index_folder"},
+       [](const LoadOptions&, const Files& files, const Named<TarField>& fields,
+          optional<Compression> compression, const optional<path>& index) {
+         return WebDataset(files, fields, Reading(compression, index));
+       }},
+      {"token_windows",
+       {"files", "length", "stride", "dtype", "offset"},
+       [](const LoadOptions&, const Files& files, int64_t length,
+          optional<int64_t> stride, optional<DType> dtype,
+          optional<int64_t> offset) {
+         return TokenWindows(files,
+                             {length, stride, dtype.value_or(DType::kUInt16),
+                              offset.value_or(0)});
+       }},
+      {"raw",
+       {"files", "fields", "offset", "record_bytes"},
+       [](const LoadOptions&, const Files& files,
+          const Named<FieldSpec>& fields, optional<int64_t> offset,
+          optional<int64_t> record) {
+         return RawRecords(files, fields, {offset.value_or(0), record});
+       }},
+      {"zip", ReadZip},
+      {"sample_from_datasets", ReadSample},
+  };
+  return catalog;
+}
+
+}  // namespace mirrorfeed::internal::config

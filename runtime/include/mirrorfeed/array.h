@@ -1,0 +1,55 @@
+// Rows for FromTensorSlices that need not lie one after another.
+//
+// An Array is an immutable view, and copies no value. It shares the memory of
+// the tensors that it is made from, and any thread may use it.
+
+#ifndef MIRRORFEED_ARRAY_H_
+#define MIRRORFEED_ARRAY_H_
+
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dtype.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed {
+namespace internal {
+struct ArrayDef;
+}  // namespace internal
+
+class Array {
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor): a tensor is an array.
+  Array(const Tensor& tensor);
+
+  // Values of `memory`, counted in row-major order: the first is at `offset`,
+  // and neighbours along axis k lie `strides[k]` values apart.
+  static Array Strided(const Tensor& memory, const Shape& shape,
+                       const std::vector<int64_t>& strides, int64_t offset = 0);
+
+  // The rows of each part in turn. They must have one dtype and row shape.
+  static Array Join(const std::vector<Array>& parts);
+
+  // Cuts `axis` into stretches of `length` that start `stride` apart, and makes
+  // each a row. So [T, 3] gives [W, length, 3] on axis 0, and [N, T, 3] gives
+  // [N × W, length, 3] on axis 1. No window spans two joined parts.
+  Array Windows(int64_t axis, int64_t length, int64_t stride = 1) const;
+
+  // The first mistake in making it, which FromTensorSlices reports too.
+  absl::Status status() const { return def_.status(); }
+
+  using DefOr = absl::StatusOr<std::shared_ptr<const internal::ArrayDef>>;
+  explicit Array(DefOr def) : def_(std::move(def)) {}
+  const DefOr& def() const { return def_; }
+
+ private:
+  DefOr def_;
+};
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_ARRAY_H_

@@ -1,0 +1,118 @@
+// Sources that read files. Any thread may call these. Globs are matched by the
+// call, and errors name the file, the byte and the cause.
+
+#ifndef MIRRORFEED_FILES_H_
+#define MIRRORFEED_FILES_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/array.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/element.h"
+
+namespace mirrorfeed {
+
+// Names or globs, in order. A glob's matches are sorted bytewise, and having
+// none is an error. A name that exists is never taken as a glob.
+struct Files {
+  Files() = default;
+  // NOLINTBEGIN(google-explicit-constructor): each of these names files.
+  Files(const char* pattern) : patterns{pattern} {}
+  Files(std::string pattern) : patterns{std::move(pattern)} {}
+  Files(std::string_view pattern) : patterns{std::string(pattern)} {}
+  Files(const std::filesystem::path& pattern) : patterns{pattern.native()} {}
+  Files(std::vector<std::string> patterns) : patterns(std::move(patterns)) {}
+  Files(std::initializer_list<std::string> patterns) : patterns(patterns) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  std::vector<std::string> patterns;
+  // Where relative patterns start; by default, the working folder.
+  std::filesystem::path folder;
+};
+
+// The string field "path", with all matches sorted together.
+Dataset ListFiles(const Files& files);
+
+// Streams. These read their files in order and ahead of need. A file that is
+// missing or damaged gives one error, after its good records, and ends there.
+
+enum class Compression : uint8_t { kNone, kGzip, kZlib };
+
+struct RecordOptions {
+  Compression compression = Compression::kNone;
+  // GlobalShuffle indexes uncompressed files in one pass. With this, the
+  // indexes are kept there, and built again only when a file has changed.
+  std::filesystem::path index_folder = {};
+};
+
+// The string field "record". Both checksums are checked.
+Dataset TFRecord(const Files& files, const RecordOptions& options = {});
+
+// The string field "line", without its LF or CRLF, or a UTF-8 byte-order mark.
+Dataset TextLines(const Files& files, const RecordOptions& options = {});
+
+struct FixedLength {
+  int64_t record_bytes = 0;
+  // Left out of each file.
+  int64_t header_bytes = 0;
+  int64_t footer_bytes = 0;
+};
+
+// The string field "record".
+Dataset FixedLengthRecords(const Files& files, const FixedLength& sizes,
+                           const RecordOptions& options = {});
+
+struct TarField {
+  std::string name;
+  // Such as {"jpg", "png"}. The first that a sample has counts, in any case.
+  std::vector<std::string> extensions;
+};
+
+// Tar files, whose neighbouring members with one key are an element. The key is
+// the path up to the first dot of the base name. Gives the string field "key",
+// and one for each of `fields`.
+Dataset WebDataset(const Files& files, const std::vector<TarField>& fields,
+                   const RecordOptions& options = {});
+
+// Mapped files. These allow random access as they are. A file must not shrink
+// or change while it is in use, and one that is cut short ends in a row that
+// fails.
+
+struct TokenOptions {
+  int64_t length = 0;
+  // By default, `length`.
+  std::optional<int64_t> stride = std::nullopt;
+  // For raw files. Those of NumPy and llm.c tell their own.
+  DType dtype = DType::kUInt16;
+  int64_t offset = 0;
+};
+
+// The int32[length] fields "inputs" and "targets", which is one token later. No
+// window spans two files.
+Dataset TokenWindows(const Files& files, const TokenOptions& options);
+
+struct RawOptions {
+  // The bytes before a file's first record.
+  int64_t offset = 0;
+  // By default, those of the fields together. Any more are left out.
+  std::optional<int64_t> record_bytes = std::nullopt;
+};
+
+// Records in which the little-endian `fields` follow one another, with no gaps.
+Dataset RawRecords(const Files& files, const ElementSpec& fields,
+                   const RawOptions& options = {});
+
+// The arrays of several .npy files, joined along their first axis.
+absl::StatusOr<Array> ReadNpyFiles(const Files& files);
+
+}  // namespace mirrorfeed
+
+#endif  // MIRRORFEED_FILES_H_

@@ -1,0 +1,141 @@
+#include "mirrorfeed/array.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/strings/str_join.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/array_def.h"
+
+namespace mirrorfeed {
+namespace {
+
+using internal::ArrayDef;
+using internal::ArrayPiece;
+using internal::InvalidArgument;
+
+// `strides` are in bytes, and start with that between rows.
+Array RowsAt(const Tensor& memory, int64_t offset, const Shape& shape,
+             const Shape& strides) {
+  if (shape.empty())
+    return Array(InvalidArgument("it is a scalar, which has no rows"));
+  return ArrayDef::Make(memory.dtype(), shape.Row(),
+                        {{std::make_shared<Tensor>(memory),
+                          memory.bytes() + offset,
+                          {shape[0]},
+                          {strides[0]},
+                          strides.Row()}});
+}
+
+Array::DefOr Whole(const Tensor& tensor) {
+  MF_RETURN_IF_ERROR(tensor.status());
+  MF_ASSIGN_OR_RETURN(
+      const auto rows,
+      RowsAt(tensor, 0, tensor.shape(),
+             internal::DenseStrides(tensor.dtype(), tensor.shape()))
+          .def());
+  auto whole = std::make_shared<ArrayDef>(*rows);
+  whole->tensor = tensor;
+  return whole;
+}
+
+absl::Status CheckBounds(int64_t values, const Shape& shape,
+                         const std::vector<int64_t>& strides, int64_t offset) {
+  if (!shape.is_known() || shape.size() != strides.size()) {
+    return InvalidArgument(
+        "shape ", shape,
+        " needs a stride for each axis, and no negative dimension");
+  }
+  if (shape.value_count() == 0) return absl::OkStatus();
+  __int128 lowest = offset;
+  __int128 highest = offset;
+  // One axis at a time, so that the sums cannot overflow.
+  for (size_t axis = 0; axis <= shape.size(); ++axis) {
+    if (lowest < 0 || highest >= values) {
+      return InvalidArgument("shape ", shape, " with the strides [",
+                             absl::StrJoin(strides, ", "), "] and the offset ",
+                             offset, " reaches outside its ", values,
+                             " values");
+    }
+    if (axis == shape.size()) break;
+    (strides[axis] < 0 ? lowest : highest) +=
+        static_cast<__int128>(shape[axis] - 1) * strides[axis];
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Array::Array(const Tensor& tensor) : def_(Whole(tensor)) {}
+
+Array Array::Strided(const Tensor& memory, const Shape& shape,
+                     const std::vector<int64_t>& strides, int64_t offset) {
+  absl::Status status = memory.status();
+  status.Update(
+      CheckBounds(memory.shape().value_count(), shape, strides, offset));
+  if (!status.ok()) return Array(std::move(status));
+  // Where a stride is never taken, it has not been checked either.
+  const int64_t size = shape.value_count() > 0 ? DTypeSize(memory.dtype()) : 0;
+  Shape bytes = internal::DenseStrides(memory.dtype(), shape);
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1) bytes[axis] = strides[axis] * size;
+  }
+  return RowsAt(memory, offset * size, shape, bytes);
+}
+
+Array Array::Join(const std::vector<Array>& parts) {
+  if (parts.empty()) return Array(InvalidArgument("there is no array to join"));
+  std::vector<ArrayPiece> pieces;
+  for (const Array& part : parts) {
+    if (!part.def_.ok() || parts.size() == 1) return part;
+    const ArrayDef& first = **parts[0].def_;
+    const ArrayDef& def = **part.def_;
+    if (def.dtype != first.dtype || def.row_shape != first.row_shape) {
+      return Array(InvalidArgument("rows of ", def.dtype, def.row_shape,
+                                   " cannot follow rows of ", first.dtype,
+                                   first.row_shape));
+    }
+    pieces.insert(pieces.end(), def.pieces.begin(), def.pieces.end());
+  }
+  return ArrayDef::Make((*parts[0].def_)->dtype, (*parts[0].def_)->row_shape,
+                        std::move(pieces));
+}
+
+Array Array::Windows(int64_t axis, int64_t length, int64_t stride) const {
+  if (!def_.ok()) return *this;
+  const ArrayDef& def = **def_;
+  if (length < 1 || stride < 1)
+    return Array(
+        InvalidArgument("the length and stride of windows must be at least 1"));
+  if (axis < 0 || axis > std::ssize(def.row_shape)) {
+    return Array(
+        InvalidArgument("an array of ", def.row_shape.Stacked(def.size()),
+                        " has no axis ", axis, " to cut into windows"));
+  }
+  // Turns an axis into that of the windows.
+  const auto cut = [=](int64_t& count, int64_t& step) {
+    count = count < length ? 0 : (count - length) / stride + 1;
+    if (count > 1) step *= stride;
+  };
+  std::vector<ArrayPiece> pieces = def.pieces;
+  for (ArrayPiece& piece : pieces) {
+    if (!piece.damage.ok()) continue;
+    if (axis == 0) {
+      piece.strides = piece.strides.Stacked(piece.steps.back());
+    } else {
+      piece.counts.push_back(def.row_shape[axis - 1]);
+      piece.steps.push_back(piece.strides[axis - 1]);
+    }
+    cut(piece.counts.back(), piece.steps.back());
+  }
+  Shape row_shape = axis == 0 ? def.row_shape.Stacked(length) : def.row_shape;
+  if (axis > 0) row_shape[axis - 1] = length;
+  return ArrayDef::Make(def.dtype, std::move(row_shape), std::move(pieces));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,43 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_FILES_COMPRESSION_H_
+#define MIRRORFEED_RUNTIME_SRC_FILES_COMPRESSION_H_
+
+#include <zlib.h>
+
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "mirrorfeed/files.h"
+
+namespace mirrorfeed::internal {
+
+// "gzip", "zlib", "zstd", "xz" or "bzip2", if a file that starts with `head` is
+// compressed; otherwise empty.
+std::string_view CompressionOf(std::string_view head);
+
+// Names the cause if such a file is about to be read as plain.
+absl::Status RefuseCompressed(std::string_view head);
+
+// Decompresses gzip or zlib data of any number of members.
+class Inflater {
+ public:
+  explicit Inflater(Compression compression);
+  Inflater(const Inflater&) = delete;
+  Inflater& operator=(const Inflater&) = delete;
+  ~Inflater() { inflateEnd(&stream_); }
+
+  // Takes from the front of `in`, and fills the front of `out`, until either is
+  // used up. Both are left at what remains.
+  absl::Status Inflate(std::string_view& in, std::span<char>& out);
+
+  // Whether the data may end here.
+  bool is_between_members() const { return is_between_members_; }
+
+ private:
+  z_stream stream_ = {};
+  bool is_between_members_ = true;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FILES_COMPRESSION_H_

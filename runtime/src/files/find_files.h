@@ -1,0 +1,21 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_FILES_FIND_FILES_H_
+#define MIRRORFEED_RUNTIME_SRC_FILES_FIND_FILES_H_
+
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/files.h"
+
+namespace mirrorfeed::internal {
+
+// The paths that `files` names, in order. A name with no glob in it is among
+// them even if there is no such file.
+absl::StatusOr<std::vector<std::string>> FindFiles(const Files& files);
+
+// The patterns, for plans.
+std::string Describe(const Files& files);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FILES_FIND_FILES_H_

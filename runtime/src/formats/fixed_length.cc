@@ -1,0 +1,66 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/src/errors.h"
+#include "runtime/src/formats/record_format.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+class FixedLengths final : public RecordFormat {
+ public:
+  explicit FixedLengths(const FixedLength& sizes) : sizes_(sizes) {}
+
+  std::vector<std::string> fields() const override { return {"record"}; }
+  std::string signature() const override {
+    return Concat("fixed ", sizes_.record_bytes, " ", sizes_.header_bytes, " ",
+                  sizes_.footer_bytes);
+  }
+
+  absl::Status Split(const Window& window, int64_t most,
+                     Records& out) const override {
+    const int64_t size = std::ssize(window.bytes);
+    if (window.ends_file &&
+        window.offset + size < sizes_.header_bytes + sizes_.footer_bytes) {
+      return DataLoss("cut short: ", window.offset + size,
+                      " bytes cannot hold its header and footer");
+    }
+    out.consumed =
+        std::clamp(sizes_.header_bytes - window.offset, out.consumed, size);
+    // Any bytes at the window's end may prove to be the footer.
+    const int64_t end = size - sizes_.footer_bytes;
+    while (out.size() < most && out.consumed + sizes_.record_bytes <= end) {
+      out.values.push_back(
+          window.bytes.substr(out.consumed, sizes_.record_bytes));
+      out.Add(window, sizes_.record_bytes);
+    }
+    if (!window.ends_file || out.size() == most || out.consumed == end)
+      return absl::OkStatus();
+    return DataLoss("cut short: ", end - out.consumed,
+                    " bytes are left over, and a record has ",
+                    sizes_.record_bytes);
+  }
+
+ private:
+  FixedLength sizes_;
+};
+
+}  // namespace
+
+FormatOr FixedLengthFormat(const FixedLength& sizes) {
+  const auto [least, most] = std::ranges::minmax(
+      {sizes.record_bytes, sizes.header_bytes, sizes.footer_bytes});
+  if (sizes.record_bytes == 0 || least < 0 || most > kLargestRecord) {
+    return InvalidArgument(
+        "record_bytes must be at least 1, header_bytes and footer_bytes at "
+        "least 0, and each at most ",
+        FormatBytes(kLargestRecord));
+  }
+  return std::make_shared<FixedLengths>(sizes);
+}
+
+}  // namespace mirrorfeed::internal

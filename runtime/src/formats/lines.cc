@@ -1,0 +1,71 @@
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/formats/record_format.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr int64_t kLongestLine = int64_t{64} << 20;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+class Lines final : public RecordFormat {
+ public:
+  std::vector<std::string> fields() const override { return {"line"}; }
+  std::string signature() const override { return "lines"; }
+
+  absl::Status Split(const Window& window, int64_t most,
+                     Records& out) const override {
+    while (out.size() < most) {
+      const std::string_view rest =
+          window.bytes.substr(out.consumed, kLongestLine + 1);
+      const size_t end = rest.find('\n');
+      const bool is_ended = end != std::string_view::npos;
+      const bool is_too_long = !is_ended && std::ssize(rest) > kLongestLine;
+      if (rest.empty() || (!is_ended && !is_too_long && !window.ends_file))
+        break;
+      std::string_view line = rest.substr(0, end);
+      if (window.offset + out.consumed == 0) {
+        MF_RETURN_IF_ERROR(CheckFirstLine(line, is_ended));
+        if (line.starts_with(kByteOrderMark))
+          line.remove_prefix(kByteOrderMark.size());
+        // An editor saves an empty file with the mark alone.
+        if (line.empty() && !is_ended) break;
+      }
+      if (is_too_long)
+        return DataLoss("a line is over the limit of ",
+                        FormatBytes(kLongestLine));
+      if (line.ends_with('\r')) line.remove_suffix(1);
+      out.Add(window,
+              is_ended ? static_cast<int64_t>(end) + 1 : std::ssize(rest));
+      out.values.push_back(line);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  static absl::Status CheckFirstLine(std::string_view line, bool is_ended) {
+    if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff") ||
+        line.starts_with(std::string_view("\0\0\xfe\xff", 4))) {
+      return DataLoss(
+          "it is UTF-16 or UTF-32, by its byte-order mark; save it as UTF-8");
+    }
+    if (!is_ended && line.find('\r') < line.size() - 1) {
+      return DataLoss("its lines end in CR alone; save it with LF or CRLF");
+    }
+    return absl::OkStatus();
+  }
+};
+
+}  // namespace
+
+FormatOr LinesFormat() { return std::make_shared<Lines>(); }
+
+}  // namespace mirrorfeed::internal

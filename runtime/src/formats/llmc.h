@@ -1,0 +1,18 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_FORMATS_LLMC_H_
+#define MIRRORFEED_RUNTIME_SRC_FORMATS_LLMC_H_
+
+#include <optional>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/formats/file_bytes.h"
+
+namespace mirrorfeed::internal {
+
+// What the header of one of llm.c's token files says; none for any other file.
+absl::StatusOr<std::optional<StoredArray>> ParseLlmcHeader(
+    std::string_view bytes);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FORMATS_LLMC_H_

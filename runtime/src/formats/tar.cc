@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/formats/record_format.h"
+#include "runtime/src/formats/tar_members.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+using Sample = std::vector<TarMember>;
+
+class TarSamples final : public RecordFormat {
+ public:
+  explicit TarSamples(std::vector<TarField> fields)
+      : fields_(std::move(fields)) {}
+
+  std::vector<std::string> fields() const override {
+    std::vector<std::string> names = {"key"};
+    for (const TarField& field : fields_) names.push_back(field.name);
+    return names;
+  }
+  std::string signature() const override { return "tar"; }
+
+  // Archives may follow one another.
+  absl::Status Split(const Window& window, int64_t most,
+                     Records& out) const override {
+    while (out.size() < most) {
+      const std::string_view rest = window.bytes.substr(out.consumed);
+      if (!StartsWithZeroBlock(rest)) {
+        MF_ASSIGN_OR_RETURN(const bool is_at_mark,
+                            SplitArchive(window, most, out));
+        if (!is_at_mark) break;
+      } else if (std::ssize(rest) >= 2 * kTarBlock ||
+                 rest.find_first_not_of('\0') != std::string_view::npos) {
+        out.consumed += kTarBlock;
+      } else {
+        // It stays, to show a later window that the archive has its end.
+        break;
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  // Returns whether it has come to the mark at the archive's end.
+  absl::StatusOr<bool> SplitArchive(const Window& window, int64_t most,
+                                    Records& out) const {
+    const int64_t base = out.consumed;
+    TarMembers members(window.bytes.substr(base));
+    Sample sample;
+    absl::Status damage;
+    while (out.size() < most) {
+      const int64_t start = base + members.end();
+      absl::StatusOr<std::optional<TarMember>> next = members.Next();
+      damage = next.status();
+      if (!next.ok() || !next->has_value()) break;
+      TarMember& member = **next;
+      if (!member.key.empty() && !sample.empty() && member.key != sample[0].key)
+        Add(std::exchange(sample, {}), window, start, out);
+      if (!member.key.empty()) sample.push_back(std::move(member));
+      if (sample.empty()) out.consumed = base + members.end();
+      if (base + members.end() - out.consumed > kLargestRecord)
+        return DataLoss("a sample is over the limit of ",
+                        FormatBytes(kLargestRecord));
+    }
+    if (out.size() == most) return false;
+    if (damage.ok() && !members.is_at_mark()) {
+      if (!window.ends_file) return false;
+      damage = DataLoss("cut short: the tar archive has no end");
+    }
+    // A sample next to damage may have lost a member, and is then part of that.
+    if (!sample.empty() && (damage.ok() || ValuesOf(sample).ok()))
+      Add(sample, window, base + members.end(), out);
+    if (out.size() == most) return false;
+    MF_RETURN_IF_ERROR(damage);
+    return true;
+  }
+
+  void Add(const Sample& sample, const Window& window, int64_t end,
+           Records& out) const {
+    const absl::StatusOr<std::vector<std::string_view>> values =
+        ValuesOf(sample);
+    out.values.push_back(out.arena.Keep(sample[0].key));
+    if (values.ok()) {
+      out.values.insert(out.values.end(), values->begin(), values->end());
+    } else {
+      out.values.resize(out.values.size() + fields_.size());
+      out.failures.emplace(
+          out.size(), Within(Concat("sample '", Printable(sample[0].key), "'"),
+                             values.status()));
+    }
+    out.Add(window, end - out.consumed);
+  }
+
+  absl::StatusOr<std::vector<std::string_view>> ValuesOf(
+      const Sample& sample) const {
+    std::vector<std::string_view> values;
+    for (const TarField& field : fields_) {
+      const auto has = [&](const std::string& extension) {
+        return std::ranges::count(sample, extension, &TarMember::extension);
+      };
+      const auto extension = std::ranges::find_if(field.extensions, has);
+      if (extension == field.extensions.end())
+        return DataLoss("it has no member with the extension ",
+                        absl::StrJoin(field.extensions, " or "));
+      if (has(*extension) > 1)
+        return DataLoss("it has two members with the extension ", *extension);
+      MF_ASSIGN_OR_RETURN(
+          values.emplace_back(),
+          std::ranges::find(sample, *extension, &TarMember::extension)
+              ->content);
+    }
+    return values;
+  }
+
+  std::vector<TarField> fields_;
+};
+
+}  // namespace
+
+FormatOr TarFormat(std::vector<TarField> fields) {
+  for (TarField& field : fields) {
+    if (field.extensions.empty())
+      return InvalidArgument("field '", field.name, "' needs an extension");
+    for (std::string& extension : field.extensions) {
+      extension = absl::AsciiStrToLower(
+          extension.substr(extension.starts_with('.') ? 1 : 0));
+    }
+  }
+  return std::make_shared<TarSamples>(std::move(fields));
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,49 @@
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <numeric>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "kernels/src/value_op.h"
+#include "mirrorfeed/function.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/tables/box.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+absl::StatusOr<Binding> BindArange(const FieldSpec& field) {
+  if (!IsInteger(field.dtype) || !field.shape.empty()) {
+    return InvalidArgument("field ", field, " is not an integer scalar");
+  }
+  return Binding{
+      .output = {{field.name, DType::kInt64, {kUnknownDim}}},
+      .run = [field](const Call& call) {
+        std::vector<int64_t> counts(call.count);
+        ApplyOp({.from = field.dtype, .to = DType::kInt64}, call.in[0],
+                call.count, reinterpret_cast<std::byte*>(counts.data()));
+        Box* out = AsBoxes(call.out[0]);
+        for (const int64_t count : counts) {
+          if (count < 0)
+            return InvalidArgument("field '", field.name, "' holds ", count,
+                                   ", which is no count");
+          *out = Box::Make(DType::kInt64, std::array{count}, call.arena);
+          auto* const values = reinterpret_cast<int64_t*>(out++->bytes());
+          std::iota(values, values + count, int64_t{0});
+        }
+        return absl::OkStatus();
+      }};
+}
+
+}  // namespace
+}  // namespace internal
+
+Function fn::Arange() {
+  return internal::PerField("arange", internal::BindArange);
+}
+
+}  // namespace mirrorfeed

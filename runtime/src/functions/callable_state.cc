@@ -1,0 +1,34 @@
+#include "runtime/src/functions/callable_state.h"
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+
+void SaveCallable(const FunctionDef& function, const std::string& label,
+                  State& state) {
+  absl::StatusOr<std::string> own = std::string();
+  if (function.save != nullptr) {
+    own = CatchExceptions(
+        [&]() -> absl::StatusOr<std::string> { return function.save(); });
+  } else if (!CanGoBack(function)) {
+    own = FailedPrecondition(
+        "the callable's state is unknown; declare it pure, or give it save "
+        "and restore in CallableOptions");
+  }
+  state.MarkIncomplete(Within(label, own.status()));
+  state.Write(own.value_or(""));
+}
+
+absl::Status RestoreCallable(const FunctionDef& function,
+                             const std::string& label, StateReader& state) {
+  const std::string_view own = state.ReadBytes();
+  if (function.restore == nullptr) return absl::OkStatus();
+  return Within(label, CatchExceptions([&] { return function.restore(own); }));
+}
+
+}  // namespace mirrorfeed::internal

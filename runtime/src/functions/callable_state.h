@@ -1,0 +1,25 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_CALLABLE_STATE_H_
+#define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_CALLABLE_STATE_H_
+
+#include <string>
+
+#include "absl/status/status.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/graph/state.h"
+
+namespace mirrorfeed::internal {
+
+// Whether a function that is not pure can be wound back.
+inline bool CanGoBack(const FunctionDef& function) {
+  return !function.is_users || function.restore != nullptr;
+}
+
+// What the hooks of a user's callable give and take. `label` is the stage's.
+void SaveCallable(const FunctionDef& function, const std::string& label,
+                  State& state);
+absl::Status RestoreCallable(const FunctionDef& function,
+                             const std::string& label, StateReader& state);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_FUNCTIONS_CALLABLE_STATE_H_

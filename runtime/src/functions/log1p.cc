@@ -1,0 +1,49 @@
+#include <algorithm>
+#include <cmath>
+#include <span>
+#include <type_traits>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "kernels/src/convert.h"
+#include "kernels/src/numeric.h"
+#include "mirrorfeed/function.h"
+#include "runtime/src/functions/function_def.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+template <typename T>
+T Log1pOf(T value) {
+  using Real = std::conditional_t<kIsHalf<T>, float, T>;
+  return Convert<T>(Canonical(std::log1p(Convert<Real>(value))));
+}
+
+absl::StatusOr<Binding> BindLog1p(const FieldSpec& field) {
+  if (!IsFloat(field.dtype))
+    return InvalidArgument("field ", field,
+                           " does not hold floats; cast it first");
+  Binding binding = {.output = {field}, .row_wise = true};
+  VisitNumeric(field.dtype, [&]<typename T>(T) {
+    if constexpr (std::is_floating_point_v<T> || kIsHalf<T>) {
+      binding.run = [values = field.shape.value_count()](const Call& call) {
+        std::ranges::transform(std::span(reinterpret_cast<const T*>(call.in[0]),
+                                         call.count * values),
+                               reinterpret_cast<T*>(call.out[0]), Log1pOf<T>);
+        return absl::OkStatus();
+      };
+    }
+  });
+  return binding;
+}
+
+}  // namespace
+}  // namespace internal
+
+Function fn::Log1p() {
+  return internal::PerField("log1p", internal::BindLog1p);
+}
+
+}  // namespace mirrorfeed

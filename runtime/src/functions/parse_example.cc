@@ -1,0 +1,192 @@
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "kernels/src/gather.h"
+#include "mirrorfeed/function.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/formats/example.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/tables/box.h"
+#include "runtime/src/tables/specs.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+absl::Status CheckFeature(const Feature& feature) {
+  if (feature.dtype != DType::kInt64 && feature.dtype != DType::kFloat32 &&
+      feature.dtype != DType::kString) {
+    return InvalidArgument("dtype must be int64, float32 or string, got ",
+                           feature.dtype, "; cast it afterwards");
+  }
+  const Shape& shape = feature.shape;
+  if (!shape.is_known() &&
+      (shape[0] != kUnknownDim || !shape.Row().is_known() ||
+       shape.Row().value_count() == 0)) {
+    return InvalidArgument(
+        "shape may have one -1, first, and then only positive dimensions");
+  }
+  if (!feature.default_value) return absl::OkStatus();
+  const Tensor& given = *feature.default_value;
+  MF_RETURN_IF_ERROR(Within("default", given.status()));
+  if (!shape.is_known())
+    return InvalidArgument(
+        "a list of any length takes no default; it is empty if it is missing");
+  const int64_t count = given.shape().value_count();
+  if (given.dtype() == feature.dtype &&
+      (count == 1 || count == shape.value_count()))
+    return absl::OkStatus();
+  return InvalidArgument("the default must be ", feature.dtype, shape,
+                         " or one such value, got ", given.dtype(),
+                         given.shape());
+}
+
+class ExampleParser {
+ public:
+  explicit ExampleParser(std::vector<Feature> features)
+      : features_(std::move(features)) {
+    for (const Feature& feature : features_) {
+      numbers_.emplace(feature.name, bytes_.size());
+      bytes_.push_back(FieldBytes(feature.dtype, feature.shape));
+    }
+  }
+  ExampleParser(const ExampleParser&) = delete;
+  ExampleParser& operator=(const ExampleParser&) = delete;
+
+  const std::vector<Feature>& features() const { return features_; }
+
+  absl::Status Parse(std::span<const std::string_view> records, Outputs out,
+                     Arena& arena) const try {
+    absl::InlinedVector<std::string_view, 16> found(features_.size());
+    for (int64_t row = 0; row < std::ssize(records); ++row) {
+      // A shuffle leaves records scattered.
+      if (row + kRecordsAhead < std::ssize(records))
+        Prefetch(records[row + kRecordsAhead]);
+      std::ranges::fill(found, std::string_view());
+      ForEachFeature(records[row], [&](std::string_view key,
+                                       std::string_view feature) {
+        if (const auto wanted = numbers_.find(key); wanted != numbers_.end())
+          found[wanted->second] = feature;
+      });
+      for (size_t i = 0; i < found.size(); ++i) {
+        MF_RETURN_IF_ERROR(Write(features_[i], found[i],
+                                 out[i] + row * bytes_[i], bytes_[i], arena));
+      }
+    }
+    return absl::OkStatus();
+  } catch (const protozero::exception&) {
+    return DataLoss("the record is not a tf.train.Example");
+  }
+
+ private:
+  static constexpr int64_t kRecordsAhead = 4;
+
+  [[gnu::always_inline]] static void Prefetch(std::string_view record) {
+    constexpr size_t kLine = 64;
+    for (size_t at = 0; at < std::min(record.size(), 8 * kLine); at += kLine)
+      __builtin_prefetch(record.data() + at);
+  }
+
+  static absl::Status Write(const Feature& wanted, std::string_view feature,
+                            std::byte* out, int64_t bytes, Arena& arena) {
+    const std::optional<DType> dtype = DTypeOfFeature(feature);
+    if (dtype && *dtype != wanted.dtype) {
+      return InvalidArgument("feature '", wanted.name, "' holds ", *dtype,
+                             ", not ", wanted.dtype);
+    }
+    if (!wanted.shape.empty() && wanted.shape[0] == kUnknownDim)
+      return WriteList(wanted, feature, *AsBoxes(out), arena);
+    if (!dtype) return WriteDefault(wanted, out);
+    const int64_t room = bytes / DTypeSize(wanted.dtype);
+    const int64_t count = ReadFeature(feature, wanted.dtype, out, room);
+    return count == room ? absl::OkStatus() : Misfit(wanted, count);
+  }
+
+  static absl::Status WriteList(const Feature& wanted, std::string_view feature,
+                                Box& out, Arena& arena) {
+    const int64_t count = ReadFeature(feature, wanted.dtype, nullptr, 0);
+    Shape shape = wanted.shape;
+    shape[0] = count / shape.Row().value_count();
+    if (shape.value_count() != count) return Misfit(wanted, count);
+    out = Box::Make(wanted.dtype, shape, arena);
+    ReadFeature(feature, wanted.dtype, out.bytes(), count);
+    return absl::OkStatus();
+  }
+
+  static absl::Status WriteDefault(const Feature& wanted, std::byte* out) {
+    if (!wanted.default_value)
+      return InvalidArgument("feature '", wanted.name,
+                             "' is missing, and has no default");
+    const Tensor& values = *wanted.default_value;
+    const int64_t size = DTypeSize(wanted.dtype);
+    GatherStrided(values.bytes(), std::array{wanted.shape.value_count()},
+                  std::array{values.byte_size() == size ? 0 : size}, size, out);
+    return absl::OkStatus();
+  }
+
+  static absl::Status Misfit(const Feature& wanted, int64_t count) {
+    return InvalidArgument("feature '", wanted.name, "' has ", count,
+                           " values, which do not fit the shape ",
+                           wanted.shape);
+  }
+
+  const std::vector<Feature> features_;
+  std::vector<int64_t> bytes_;
+  absl::flat_hash_map<std::string_view, size_t> numbers_;
+};
+
+absl::StatusOr<Binding> BindParser(
+    const std::shared_ptr<const ExampleParser>& parser,
+    const FieldSpec& records) {
+  if (records.dtype != DType::kString)
+    return InvalidArgument("field ", records, " does not hold strings");
+  if (parser->features().empty())
+    return InvalidArgument("features must name at least one");
+  Binding binding = {.row_wise = true};
+  for (const Feature& feature : parser->features()) {
+    MF_RETURN_IF_ERROR(
+        Within(Concat("feature '", feature.name, "'"), CheckFeature(feature)));
+    Shape shape = feature.shape;
+    if (!records.shape.empty())
+      std::ranges::replace(shape, kUnknownDim, kRaggedDim);
+    shape.insert(shape.begin(), records.shape.begin(), records.shape.end());
+    binding.output.push_back({feature.name, feature.dtype, shape});
+  }
+  binding.run = [parser, each = records.shape.value_count()](const Call& call) {
+    return parser->Parse(
+        std::span(reinterpret_cast<const std::string_view*>(call.in[0]),
+                  call.count * each),
+        call.out, call.arena);
+  };
+  return binding;
+}
+
+}  // namespace
+}  // namespace internal
+
+Function fn::ParseExample(std::vector<Feature> features) {
+  return internal::MakeFunction(
+      {.name = "parse_example",
+       .bind =
+           [parser = std::make_shared<const internal::ExampleParser>(
+                std::move(features))](const ElementSpec& input) {
+             return internal::BindParser(parser, input[0]);
+           },
+       .costly = true,
+       .usual_field = "record"});
+}
+
+}  // namespace mirrorfeed

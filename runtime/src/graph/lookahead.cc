@@ -1,0 +1,91 @@
+#include "runtime/src/graph/lookahead.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+
+void Lookahead::Open() {
+  absl::Status status;
+  if (is_ahead() && properties_.remembers_passes) {
+    const Skipped skipped = context_.skipped;  // A replay skips nothing new.
+    status = GoTo(StateReader(note_.bytes()), served_);
+    context_.skipped = skipped;
+  }
+  Forget();
+  input_->Open();
+  if (status.ok()) return;
+  then_ = Then::kError;
+  error_ = std::move(status);
+}
+
+Progress Lookahead::Advance(int64_t count, Block* out) {
+  const auto append = [out](const Segment& segment, const RowOrder& rows) {
+    if (out != nullptr) out->Append(segment.With(rows));
+  };
+  const int64_t left = ahead_.size() - served_;
+  if (out != nullptr || then_ != Then::kMore || count - left < reach_)
+    return Take(count, append);
+  // A long skip needs no references.
+  Forget();
+  Progress progress = input_->Advance(count - left, nullptr);
+  progress.count += left;
+  return progress;
+}
+
+void Lookahead::Save(State& state) const {
+  State now;
+  if (!is_ahead()) input_->Save(now);
+  state.Write(is_ahead() ? note_ : now);
+  state.Write(is_ahead() ? served_ : 0);
+}
+
+absl::Status Lookahead::Restore(StateReader& state) {
+  const StateReader note = state.ReadNested();
+  return GoTo(note, state.ReadInt());
+}
+
+void Lookahead::Read(int64_t needed) {
+  Forget();
+  note_ = {};
+  input_->Save(note_);
+  int64_t asked =
+      properties_.has_side_effects ? needed : std::max(needed, reach_);
+  if (!properties_.random_access || properties_.holds_bytes ||
+      prepare_ != nullptr) {
+    asked = std::min(asked, context_.BiteOf(properties_));
+  }
+  error_ = input_->Advance(asked, &ahead_).status;
+  if (ahead_.size() < asked) then_ = Then::kEnd;
+
+  absl::StatusOr<Block> prepared =
+      prepare_ != nullptr ? prepare_(ahead_) : std::move(ahead_);
+  error_.Update(context_.CheckStop());
+  if (!prepared.ok()) error_ = prepared.status();
+  ahead_ = std::move(prepared).value_or(Block());
+  if (!error_.ok()) then_ = Then::kError;
+}
+
+absl::Status Lookahead::Stop() {
+  then_ = then_ == Then::kError ? Then::kMore : Then::kEndThatWasSeen;
+  return std::exchange(error_, absl::OkStatus());
+}
+
+absl::Status Lookahead::GoTo(StateReader note, int64_t served) {
+  Forget();
+  MF_RETURN_IF_ERROR(input_->Restore(note));
+  return SkipEvents(*input_, served);
+}
+
+void Lookahead::Forget() {
+  ahead_.Clear();
+  served_ = offset_ = 0;
+  segment_ = 0;
+  then_ = Then::kMore;
+  error_ = absl::OkStatus();
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,99 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_LOOKAHEAD_H_
+#define MIRRORFEED_RUNTIME_SRC_GRAPH_LOOKAHEAD_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/graph/cursor.h"
+
+namespace mirrorfeed::internal {
+
+// Runs a node for a stage that takes a few elements at a time, and asks it for
+// many. What it has read ahead does not show: before the next pass it winds the
+// node back, if that matters, and it never runs a user's stateful code early.
+class Lookahead final : public Cursor {
+ public:
+  // Turns what has been read into the same elements in another form.
+  using Prepare = std::function<absl::StatusOr<Block>(const Block&)>;
+
+  Lookahead(const Node& node, RunContext& context, Prepare prepare = nullptr)
+      : properties_(node.properties()),
+        context_(context),
+        input_(node.MakeCursor(context)),
+        prepare_(std::move(prepare)) {}
+
+  // How many elements will probably be taken soon.
+  void set_reach(int64_t count) { reach_ = count; }
+
+  void Open() override;
+  Progress Advance(int64_t count, Block* out) override;
+  absl::Status Drain() override { return input_->Drain(); }
+  void Save(State& state) const override;
+  absl::Status Restore(StateReader& state) override;
+
+  // The elements that can be taken with no further reading, after reading if
+  // there were none. It is 0 only before an error or the end. `needed` are sure
+  // to be taken.
+  int64_t AtHand(int64_t needed) {
+    if (served_ == ahead_.size() && then_ == Then::kMore) Read(needed);
+    return ahead_.size() - served_;
+  }
+  // The position of the next element in what `prepare` returned last.
+  int64_t served() const { return served_; }
+
+  // As Advance, but calls `visit(segment, rows)` with the elements.
+  template <typename Visitor>
+  Progress Take(int64_t count, Visitor visit) {
+    int64_t done = 0;
+    while (done < count) {
+      if (AtHand(count - done) == 0) return {done, Stop()};
+      const Segment& segment = ahead_.segments()[segment_];
+      const int64_t length = std::min(count - done, segment.size() - offset_);
+      visit(segment, segment.rows.Slice(offset_, length));
+      done += length;
+      served_ += length;
+      offset_ += length;
+      if (offset_ == segment.size()) {
+        ++segment_;
+        offset_ = 0;
+      }
+    }
+    return {done};
+  }
+
+ private:
+  // What follows the elements that have been read.
+  enum class Then : uint8_t { kMore, kError, kEnd, kEndThatWasSeen };
+
+  bool is_ahead() const {
+    return served_ < ahead_.size() || then_ == Then::kError ||
+           then_ == Then::kEnd;
+  }
+  void Read(int64_t needed);
+  // Hands on the error or the end.
+  absl::Status Stop();
+  absl::Status GoTo(StateReader note, int64_t served);
+  void Forget();
+
+  const Properties& properties_;
+  RunContext& context_;
+  const std::unique_ptr<Cursor> input_;
+  const Prepare prepare_;
+  int64_t reach_ = 1;
+
+  State note_;  // The input's position before `ahead_`.
+  Block ahead_;
+  int64_t served_ = 0;
+  size_t segment_ = 0;
+  int64_t offset_ = 0;
+  Then then_ = Then::kMore;
+  absl::Status error_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_LOOKAHEAD_H_

@@ -1,0 +1,73 @@
+#include "runtime/src/sources/mapped_files.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/compression.h"
+#include "runtime/src/files/find_files.h"
+#include "runtime/src/formats/npy.h"
+#include "runtime/src/tables/array_def.h"
+#include "runtime/src/tables/layout.h"
+
+namespace mirrorfeed {
+namespace internal {
+
+absl::StatusOr<Array> JoinFiles(const Files& files, ArrayReader read) {
+  MF_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(files));
+  std::vector<Array> parts;
+  for (const std::string& path : paths) {
+    MF_ASSIGN_OR_RETURN(const FileBytes bytes, Within(path, MapFile(path)));
+    MF_ASSIGN_OR_RETURN(Array part, Within(path, read(path, bytes)));
+    parts.push_back(std::move(part));
+    MF_RETURN_IF_ERROR(
+        Within(path, Array::Join({parts.front(), parts.back()}).status()));
+  }
+  return Array::Join(parts);
+}
+
+absl::StatusOr<Array> RowsOfRecords(const std::string& path,
+                                    const FileBytes& bytes, int64_t offset,
+                                    const FieldSpec& record) {
+  if (offset < 0)
+    return InvalidArgument("offset must not be negative, got ", offset);
+  MF_RETURN_IF_ERROR(RefuseCompressed(bytes.text()));
+  const int64_t record_bytes = FieldBytes(record.dtype, record.shape);
+  const int64_t count =
+      std::max<int64_t>(bytes.size() - offset, 0) / record_bytes;
+  const int64_t end = offset + count * record_bytes;
+  const Array rows =
+      ArrayDef::Make(record.dtype, record.shape,
+                     {{bytes.owner,
+                       count > 0 ? &bytes.bytes[offset] : nullptr,
+                       {count},
+                       {record_bytes},
+                       DenseStrides(record.dtype, record.shape)}});
+  if (end == bytes.size()) return rows;
+  if (end > bytes.size())
+    return WithDamage(rows, DataLoss(path, ": cut short at byte ", bytes.size(),
+                                     ", before the offset ", offset));
+  return WithDamage(
+      rows,
+      DataLoss(path, ", at byte ", end, ": cut short: ", bytes.size() - end,
+               " bytes are left over, and a record has ", record_bytes));
+}
+
+}  // namespace internal
+
+absl::StatusOr<Array> ReadNpyFiles(const Files& files) {
+  return internal::JoinFiles(
+      files,
+      [](const std::string& /*path*/,
+         const internal::FileBytes& bytes) -> absl::StatusOr<Array> {
+        MF_ASSIGN_OR_RETURN(const Tensor tensor, internal::ParseNpy(bytes));
+        return Array(tensor);
+      });
+}
+
+}  // namespace mirrorfeed

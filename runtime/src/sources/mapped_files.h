@@ -1,0 +1,29 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_SOURCES_MAPPED_FILES_H_
+#define MIRRORFEED_RUNTIME_SRC_SOURCES_MAPPED_FILES_H_
+
+#include <cstdint>
+#include <string>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "mirrorfeed/array.h"
+#include "mirrorfeed/files.h"
+#include "runtime/src/formats/file_bytes.h"
+
+namespace mirrorfeed::internal {
+
+// Maps each of `files`, and joins the arrays that `read(path, bytes)` finds in
+// them. Errors name the file.
+using ArrayReader = absl::FunctionRef<absl::StatusOr<Array>(
+    const std::string& path, const FileBytes& bytes)>;
+absl::StatusOr<Array> JoinFiles(const Files& files, ArrayReader read);
+
+// Rows of `record`, from byte `offset` on. Bytes that are left over give a row
+// that fails.
+absl::StatusOr<Array> RowsOfRecords(const std::string& path,
+                                    const FileBytes& bytes, int64_t offset,
+                                    const FieldSpec& record);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_SOURCES_MAPPED_FILES_H_

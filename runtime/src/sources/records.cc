@@ -1,0 +1,182 @@
+// The sources that read record files as streams.
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/files.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/executor/executor.h"
+#include "runtime/src/files/find_files.h"
+#include "runtime/src/files/read_ahead.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/sources/indexed_records.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class RecordCursor final : public Cursor {
+ public:
+  RecordCursor(std::shared_ptr<const RecordFiles> files, RunContext& context)
+      : files_(std::move(files)), context_(context) {}
+
+  void Open() override {
+    GoTo({});
+    StartReading();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    int64_t done = 0;
+    while (done < count) {
+      if (const int64_t length =
+              std::min(count - done, chunk_.size() - served_);
+          length > 0) {
+        if (out != nullptr)
+          out->Append({chunk_.table, RowOrder::Run(served_, length)});
+        served_ += length;
+        done += length;
+        continue;
+      }
+      absl::Status error = std::exchange(chunk_.error, absl::OkStatus());
+      error.Update(context_.CheckStop());
+      if (!error.ok()) return {done, std::move(error)};
+      if (!reader_) StartReading();
+      std::optional<Chunk> next = reader_->Next();
+      if (!next) break;
+      chunk_ = *std::move(next);
+      served_ = 0;
+    }
+    return {done};
+  }
+
+  absl::Status Drain() override { return absl::OkStatus(); }
+
+  void Save(State& state) const override {
+    FilePlace place = chunk_.next;
+    if (!chunk_.error.ok()) place = {chunk_.file, chunk_.end};
+    if (served_ < chunk_.size())
+      place = {chunk_.file, chunk_.table->records.starts[served_]};
+    state.Write(place.file);
+    state.Write(place.offset);
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    const int64_t file = state.ReadInt();
+    GoTo({file, state.ReadInt()});
+    return absl::OkStatus();
+  }
+
+ private:
+  void GoTo(FilePlace place) {
+    reader_.reset();
+    chunk_ = {.next = place};
+    served_ = 0;
+  }
+
+  void StartReading() {
+    reader_.emplace(files_, chunk_.next, context_.executor->io());
+  }
+
+  const std::shared_ptr<const RecordFiles> files_;
+  RunContext& context_;
+  std::optional<ReadAhead> reader_;
+  Chunk chunk_;
+  int64_t served_ = 0;
+};
+
+absl::StatusOr<std::shared_ptr<const RecordFiles>> FindRecordFiles(
+    const Files& files, const FormatOr& format, Compression compression) {
+  MF_RETURN_IF_ERROR(format.status());
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
+  RecordFiles found = {*format, LayoutOf(**format)};
+  for (std::string& path : paths)
+    found.files.push_back(
+        std::make_shared<RecordFile>(RecordFile{std::move(path), compression}));
+  return std::make_shared<const RecordFiles>(std::move(found));
+}
+
+class RecordStage final : public Stage {
+ public:
+  RecordStage(std::string name, const Files& files, const FormatOr& format,
+              RecordOptions options)
+      : name_(std::move(name)),
+        arguments_(Describe(files)),
+        options_(std::move(options)),
+        files_(FindRecordFiles(files, format, options_.compression)) {}
+
+  std::string name() const override { return name_; }
+  std::string arguments() const override { return arguments_; }
+
+  absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
+    MF_RETURN_IF_ERROR(files_.status());
+    return Properties{.spec = (*files_)->layout->spec(),
+                      .holds_bytes = true,
+                      .may_fail = true};
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& /*node*/,
+                                     RunContext& context) const override {
+    return std::make_unique<RecordCursor>(*files_, context);
+  }
+
+  absl::StatusOr<StagePtr> Indexed(bool trial) const override {
+    if (options_.compression != Compression::kNone) {
+      return InvalidArgument(
+          "a global shuffle cannot seek in compressed files; use a shuffle "
+          "with a buffer");
+    }
+    auto files = std::make_shared<RecordFiles>(**files_);
+    if (trial) files->files.clear();
+    return MakeTableStage(
+        name_, arguments_ + ", indexed",
+        IndexRecords(std::move(files), options_.index_folder));
+  }
+
+ private:
+  std::string name_;
+  std::string arguments_;
+  RecordOptions options_;
+  absl::StatusOr<std::shared_ptr<const RecordFiles>> files_;
+};
+
+Dataset RecordSource(std::string name, const Files& files,
+                     const FormatOr& format, const RecordOptions& options) {
+  return StartWith(
+      std::make_shared<RecordStage>(std::move(name), files, format, options));
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset TFRecord(const Files& files, const RecordOptions& options) {
+  return internal::RecordSource("Tfrecord", files, internal::TFRecordFormat(),
+                                options);
+}
+
+Dataset TextLines(const Files& files, const RecordOptions& options) {
+  return internal::RecordSource("TextLines", files, internal::LinesFormat(),
+                                options);
+}
+
+Dataset FixedLengthRecords(const Files& files, const FixedLength& sizes,
+                           const RecordOptions& options) {
+  return internal::RecordSource("FixedLengthRecords", files,
+                                internal::FixedLengthFormat(sizes), options);
+}
+
+Dataset WebDataset(const Files& files, const std::vector<TarField>& fields,
+                   const RecordOptions& options) {
+  return internal::RecordSource("Webdataset", files,
+                                internal::TarFormat(fields), options);
+}
+
+}  // namespace mirrorfeed

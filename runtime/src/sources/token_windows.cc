@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "kernels/src/numeric.h"
+#include "kernels/src/simd.h"
+#include "mirrorfeed/files.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/find_files.h"
+#include "runtime/src/formats/llmc.h"
+#include "runtime/src/formats/npy.h"
+#include "runtime/src/sources/mapped_files.h"
+#include "runtime/src/sources/table_source.h"
+#include "runtime/src/tables/array_def.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+template <typename Token>
+constexpr bool kAlwaysFits =
+    std::in_range<int32_t>(std::numeric_limits<Token>::max());
+
+// Its rows are windows with one token more than an element has.
+template <typename Token>
+class TokenTable final : public Table {
+ public:
+  TokenTable(std::shared_ptr<const ArrayDef> windows, int64_t length)
+      : Table(Layout::Make({{"inputs", DType::kInt32, {length}},
+                            {"targets", DType::kInt32, {length}}})),
+        windows_(std::move(windows)),
+        length_(length) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     Arena& /*arena*/) const override {
+    ArrayDef::Row next = windows_->Locate(rows[0]);
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const ArrayDef::Row window = std::exchange(
+          next, windows_->Locate(rows[std::min(i + 1, rows.count - 1)]));
+      if (!window.piece->damage.ok()) return window.piece->damage;
+      if (next.first_value != nullptr) Prefetch(next.first_value);
+      if (const std::optional<Token> misfit = FirstMisfit(window.first_value)) {
+        return DataLoss("window ", rows[i], " holds the token ", *misfit,
+                        ", which does not fit int32; is the dtype right?");
+      }
+      for (const int field : {0, 1}) {
+        if (out[field] != nullptr)
+          Widen(window.first_value + field * sizeof(Token),
+                reinterpret_cast<int32_t*>(out[field]) + i * length_);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  [[gnu::always_inline]] void Prefetch(const std::byte* window) const {
+    constexpr int64_t kLine = 64;
+    constexpr int64_t kMostBytes = 4096;
+    for (int64_t at = 0;
+         at < std::min<int64_t>(length_ * sizeof(Token), kMostBytes);
+         at += kLine)
+      __builtin_prefetch(window + at, /*rw=*/0, /*locality=*/2);
+  }
+
+  std::optional<Token> FirstMisfit(const std::byte* tokens) const {
+    if constexpr (!kAlwaysFits<Token>) {
+      const auto token = [tokens](int64_t i) {
+        return Load<Token>(tokens + i * sizeof(Token));
+      };
+      int64_t misfits = 0;
+      RunVectorized([&misfits, token, length = length_] {
+        int64_t count = 0;
+        for (int64_t i = 0; i <= length; ++i)
+          count += std::in_range<int32_t>(token(i)) ? 0 : 1;
+        misfits = count;
+      });
+      for (int64_t i = 0; misfits > 0; ++i) {
+        if (!std::in_range<int32_t>(token(i))) return token(i);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void Widen(const std::byte* tokens, int32_t* out) const {
+    RunVectorized([tokens, out, length = length_] {
+      for (int64_t i = 0; i < length; ++i)
+        out[i] = static_cast<int32_t>(Load<Token>(tokens + i * sizeof(Token)));
+    });
+  }
+
+  std::shared_ptr<const ArrayDef> windows_;
+  int64_t length_;
+};
+
+absl::StatusOr<Array> TokensOf(const std::string& path, const FileBytes& bytes,
+                               const TokenOptions& options) {
+  if (IsNpy(bytes.text())) {
+    MF_ASSIGN_OR_RETURN(const Tensor tokens, ParseNpy(bytes));
+    if (tokens.shape().size() == 1 && IsInteger(tokens.dtype()))
+      return Array(tokens);
+    return DataLoss("holds ", tokens.dtype(), tokens.shape(),
+                    ", not a vector of integers");
+  }
+  MF_ASSIGN_OR_RETURN(const std::optional<StoredArray> llmc,
+                      ParseLlmcHeader(bytes.text()));
+  if (!llmc)
+    return RowsOfRecords(path, bytes, options.offset, {.dtype = options.dtype});
+  const int64_t size = bytes.size() - (bytes.size() % DTypeSize(llmc->dtype));
+  MF_ASSIGN_OR_RETURN(
+      const Array tokens,
+      RowsOfRecords(path, bytes.Slice(0, std::min(size, llmc->end())),
+                    std::min(size, llmc->offset), {.dtype = llmc->dtype}));
+  if (bytes.size() == llmc->end()) return tokens;
+  return WithDamage(
+      tokens, DataLoss(path, ": ",
+                       bytes.size() < llmc->end() ? "cut short" : "too long",
+                       ": it ends at byte ", bytes.size(), ", and its ",
+                       llmc->shape[0], " tokens at byte ", llmc->end()));
+}
+
+absl::StatusOr<SourceRows> TokenRows(const Files& files,
+                                     const TokenOptions& options) {
+  const int64_t stride = options.stride.value_or(options.length);
+  if (options.length < 1 || stride < 1)
+    return InvalidArgument("length and stride must be at least 1");
+  if (!IsInteger(options.dtype))
+    return InvalidArgument("dtype must be an integer, got ", options.dtype);
+  MF_ASSIGN_OR_RETURN(
+      const Array tokens,
+      JoinFiles(files, [&](const std::string& path, const FileBytes& bytes) {
+        return TokensOf(path, bytes, options);
+      }));
+  MF_ASSIGN_OR_RETURN(
+      const auto windows,
+      tokens.Windows(0, SaturatingAdd(options.length, 1), stride).def());
+  SourceRows rows = {.count = windows->size()};
+  VisitNumeric(windows->dtype, [&]<typename Token>(Token) {
+    if constexpr (std::is_integral_v<Token>) {
+      rows.table = std::make_shared<TokenTable<Token>>(windows, options.length);
+      rows.may_fail = windows->is_damaged() || !kAlwaysFits<Token>;
+    }
+  });
+  return rows;
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset TokenWindows(const Files& files, const TokenOptions& options) {
+  return internal::TableSource(
+      "TokenWindows",
+      internal::Concat(internal::Describe(files), ", length ", options.length,
+                       ", stride ", options.stride.value_or(options.length)),
+      internal::TokenRows(files, options));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,52 @@
+#include "runtime/src/stages/batching.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "runtime/src/tables/specs.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<Properties> Batching::Infer(Properties members) const {
+  if (size < 1) return InvalidArgument("batch_size must be at least 1");
+  Properties properties = std::move(members);
+  int64_t largest = size;
+  if (int64_t& count = properties.cardinality; IsCount(count)) {
+    largest = std::min(size, count);
+    count = drop_remainder ? count / size : CeilDivide(count, size);
+  }
+  properties.spec =
+      StackedSpec(properties.spec, drop_remainder ? size : kUnknownDim);
+  if (properties.largest)
+    properties.largest = StackedSpec(*properties.largest, largest);
+  properties.batch_size = size;
+  if (std::optional<Provenance>& provenance = properties.provenance;
+      provenance && std::exchange(provenance->batched, true)) {
+    provenance.reset();
+  }
+  return properties;
+}
+
+Progress BatchingCursor::Advance(int64_t count, Block* out) {
+  const int64_t size = batching_.size;
+  Block taken;
+  Progress progress = input().Advance(SaturatingMultiply(count, size),
+                                      out != nullptr ? &taken : nullptr);
+  // An error loses the batch that it falls in.
+  if (batching_.drop_remainder || !progress.status.ok())
+    progress.count -= progress.count % size;
+  if (out != nullptr && progress.count > 0) {
+    taken.Truncate(progress.count);
+    if (const absl::Status status = Group(taken, *out); !status.ok())
+      return {0, Within(node().label(), status)};
+  }
+  return {CeilDivide(progress.count, size), std::move(progress.status)};
+}
+
+}  // namespace mirrorfeed::internal

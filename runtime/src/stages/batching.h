@@ -1,0 +1,48 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BATCHING_H_
+#define MIRRORFEED_RUNTIME_SRC_STAGES_BATCHING_H_
+
+#include <cstdint>
+#include <ostream>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/tables/block.h"
+
+namespace mirrorfeed::internal {
+
+// What the stages that make batches of one size share.
+struct Batching {
+  // The properties of batches of `members`, but for a ragged dimension.
+  absl::StatusOr<Properties> Infer(Properties members) const;
+
+  friend std::ostream& operator<<(std::ostream& out, const Batching& self) {
+    return out << self.size << (self.drop_remainder ? ", drop_remainder" : "");
+  }
+
+  int64_t size;
+  bool drop_remainder;
+};
+
+class BatchingCursor : public ChainedCursor {
+ public:
+  BatchingCursor(const Node& node, RunContext& context,
+                 const Batching& batching)
+      : ChainedCursor(node, context), batching_(batching) {}
+
+  Progress Advance(int64_t count, Block* out) final;
+
+ protected:
+  int64_t batch_size() const { return batching_.size; }
+
+ private:
+  // Appends the batches of `members`, of which only the last may be short.
+  virtual absl::Status Group(const Block& members, Block& out) = 0;
+
+  const Batching batching_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_BATCHING_H_

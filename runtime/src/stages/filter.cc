@@ -1,0 +1,214 @@
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/bound_map.h"
+#include "runtime/src/functions/callable_state.h"
+#include "runtime/src/functions/map_table.h"
+#include "runtime/src/graph/backlog_cursor.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/tables/arena.h"
+#include "runtime/src/tables/failed_table.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// Notes a predicate's state along with its input's, so that a replay finds the
+// predicate as it was.
+class PredicateStateCursor final : public ChainedCursor {
+ public:
+  PredicateStateCursor(const Node& node, RunContext& context,
+                       const FunctionDef& predicate)
+      : ChainedCursor(node, context), predicate_(predicate) {}
+
+  void Save(State& state) const override {
+    input().Save(state);
+    if (!predicate_.pure) SaveCallable(predicate_, node().label(), state);
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    MF_RETURN_IF_ERROR(input().Restore(state));
+    return predicate_.pure ? absl::OkStatus()
+                           : RestoreCallable(predicate_, node().label(), state);
+  }
+
+ private:
+  const FunctionDef& predicate_;
+};
+
+// Whether what the predicate reads is kept, instead of being computed again.
+bool KeepsArguments(const FunctionDef& predicate, const Properties& input) {
+  return input.workload.costly || !predicate.pure;
+}
+
+class FilterCursor final : public BacklogCursor {
+ public:
+  FilterCursor(const Node& node, RunContext& context,
+               const FunctionDef& predicate,
+               const std::optional<std::string>& field)
+      : BacklogCursor(
+            node, context,
+            std::make_unique<PredicateStateCursor>(node, context, predicate)),
+        predicate_(predicate),
+        field_(field),
+        binder_(node.label(), predicate, field) {}
+
+  absl::Status Drain() override {
+    return !predicate_.pure && CanGoBack(predicate_)
+               ? Advance(kUnbounded, nullptr).status
+               : input().Drain();
+  }
+
+ private:
+  int64_t InputsFor(int64_t count) override {
+    return std::min(count, context().BiteOf(node().properties()));
+  }
+
+  absl::StatusOr<Block> Prepare(const Block& inputs) override {
+    Block elements = inputs;
+    if (KeepsArguments(predicate_, input_properties())) {
+      const auto is_read = [this](const FieldSpec& field) {
+        return !field_ || field.name == *field_;
+      };
+      MF_ASSIGN_OR_RETURN(
+          elements,
+          Evaluate(inputs, is_read, input_properties().workload, context()));
+    }
+    MF_ASSIGN_OR_RETURN(const Block verdicts, Judge(elements));
+    Block kept;
+    int64_t first = 0;
+    for (const Segment& judged : verdicts.segments()) {
+      Keep(elements, std::exchange(first, first + judged.size()), judged, kept);
+    }
+    Block backlog;
+    MF_RETURN_IF_ERROR(
+        AppendKept(kept, inputs.size() / std::max<int64_t>(kept.size(), 1),
+                   node().properties(), backlog));
+    return backlog;
+  }
+
+  // Whether such an element would count is unknown, so its error cannot wait.
+  Progress Serve(const Segment& entries, Block* out) override {
+    if (absl::Status failure = FailureOf(*entries.table); !failure.ok())
+      return {0, std::move(failure)};
+    if (out != nullptr) out->Append(entries);
+    return {entries.size()};
+  }
+
+  // The elements with the predicate's result in place of its arguments.
+  absl::StatusOr<Block> Judge(const Block& elements) {
+    Block verdicts;
+    verdicts.AppendThrough(elements, [this](const TablePtr& table) {
+      const absl::StatusOr<MapChain>& chain = binder_.Bind(*table);
+      if (!chain.ok())
+        return FailedElements(table->layout().spec(), 0, chain.status()).table;
+      verdict_ = chain->front()->first;
+      verdict_name_ = chain->front()->results->spec()[0].name;
+      return MakeMapTable(chain->front(), table);
+    });
+    Workload workload = input_properties().workload;
+    workload.Add({.costly = predicate_.costly, .in_order = !predicate_.pure});
+    return Evaluate(
+        verdicts,
+        [this](const FieldSpec& field) { return field.name == verdict_name_; },
+        workload, context());
+  }
+
+  // For the elements from `first` on, which `judged` has judged.
+  void Keep(const Block& elements, int64_t first, const Segment& judged,
+            Block& kept) const {
+    if (absl::Status failure = FailureOf(*judged.table); !failure.ok()) {
+      return kept.Append(FailedElements(node().properties().spec, judged.size(),
+                                        std::move(failure)));
+    }
+    const auto* keeps = reinterpret_cast<const uint8_t*>(
+        judged.table->Peek(verdict_, judged.rows));
+    elements.ForEachPart(
+        first, judged.size(),
+        [&](const Segment& segment, const RowOrder& rows) {
+          std::vector<int64_t> list(rows.count);
+          rows.Expand(list.data());
+          size_t count = 0;
+          for (const int64_t row : list) {
+            list[count] = row;
+            count += *keeps++ != 0 ? 1 : 0;
+          }
+          list.resize(count);
+          kept.Append(Segment::List(segment.table, std::move(list)));
+        });
+  }
+
+  const FunctionDef& predicate_;
+  const std::optional<std::string>& field_;
+  CachedBinder binder_;
+  size_t verdict_ = 0;
+  std::string verdict_name_;
+};
+
+class FilterStage final : public Stage {
+ public:
+  FilterStage(std::shared_ptr<const FunctionDef> predicate,
+              std::optional<std::string> field)
+      : predicate_(std::move(predicate)), field_(std::move(field)) {}
+
+  std::string name() const override { return "Filter"; }
+  std::string arguments() const override {
+    return predicate_->name + (field_ ? " on " + *field_ : "");
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties properties = inputs[0]->properties();
+    MF_ASSIGN_OR_RETURN(
+        const MapChain chain,
+        BindMap(*predicate_, field_, Layout::Make(properties.spec), ""));
+    if (chain.size() > 1)
+      return InvalidArgument(
+          "the elements have several fields, so `field` must name one of ",
+          properties.spec);
+    const ElementSpec& result = chain[0]->results->spec();
+    if (result.size() != 1 || result[0].dtype != DType::kBool ||
+        !result[0].shape.empty()) {
+      return InvalidArgument(
+          "a predicate must give one bool scalar, and this one gives ", result);
+    }
+    if (KeepsArguments(*predicate_, properties)) NoteEvaluation(properties);
+    if (properties.cardinality > 0)
+      properties.cardinality = kUnknownCardinality;
+    properties.random_access = false;
+    properties.remembers_passes |= !predicate_->pure;
+    properties.has_side_effects |= !predicate_->pure;
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<FilterCursor>(node, context, *predicate_, field_);
+  }
+
+ private:
+  std::shared_ptr<const FunctionDef> predicate_;
+  std::optional<std::string> field_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Filter(const Function& predicate,
+                        FilterOptions options) const {
+  return Extend(*this, std::make_shared<internal::FilterStage>(
+                           predicate.def(), std::move(options.field)));
+}
+
+}  // namespace mirrorfeed

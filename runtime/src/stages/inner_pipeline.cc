@@ -1,0 +1,71 @@
+#include "runtime/src/stages/inner_pipeline.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/executor/executor.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/graph/seed.h"
+#include "runtime/src/tables/failed_table.h"
+#include "runtime/src/tables/specs.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<Block> PrepareOuter(const Block& elements,
+                                   const Properties& outer,
+                                   const RunContext& context) {
+  MF_ASSIGN_OR_RETURN(const Block unboxed,
+                      Unbox(elements, outer.workload, context));
+  return Materialize(unboxed, outer.workload, context);
+}
+
+absl::StatusOr<NodePtr> BuildInner(const InnerPipeline& make,
+                                   const Segment& element,
+                                   const PhiloxStream& seeds) {
+  const Table& table = *element.table;
+  MF_RETURN_IF_ERROR(FailureOf(table));
+  std::vector<const std::byte*> fields(table.layout().field_count());
+  for (size_t field = 0; field < fields.size(); ++field)
+    fields[field] = table.Peek(field, element.rows);
+  const SeedScope scope(seeds);
+  return Within(
+      "its inner pipeline", CatchExceptions([&]() -> absl::StatusOr<NodePtr> {
+        return make({table.layout().spec(), fields.data(), std::nullopt})
+            .node();
+      }));
+}
+
+absl::StatusOr<NodePtr> BuildFirstInner(const InnerPipeline& make,
+                                        const Node& outer) {
+  if (outer.properties().has_side_effects) {
+    return InvalidArgument(
+        "its input runs stateful code, so it needs an `example` of its inner "
+        "datasets");
+  }
+  Executor executor(1);
+  RunContext context = {.executor = &executor};
+  const std::unique_ptr<Cursor> cursor = outer.MakeCursor(context);
+  cursor->Open();
+  Block first;
+  MF_RETURN_IF_ERROR(cursor->Advance(1, &first).status);
+  if (first.size() == 0)
+    return InvalidArgument(
+        "its input is empty, so it needs an `example` of its inner datasets");
+  MF_ASSIGN_OR_RETURN(first, PrepareOuter(first, outer.properties(), context));
+  return BuildInner(make, first.segments()[0], {});
+}
+
+bool DrawsSeeds(const Node& node) {
+  return node.stage()->drawn_seed() ||
+         std::ranges::any_of(node.inputs(), [](const NodePtr& input) {
+           return DrawsSeeds(*input);
+         });
+}
+
+}  // namespace mirrorfeed::internal

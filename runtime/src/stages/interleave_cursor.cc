@@ -1,0 +1,204 @@
+#include "runtime/src/stages/interleave_cursor.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/lookahead.h"
+#include "runtime/src/stages/inner_pipeline.h"
+#include "runtime/src/tables/combiner.h"
+#include "runtime/src/tables/picker.h"
+#include "runtime/src/tables/specs.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Shorter turns than this are listed row by row.
+constexpr int64_t kShortestTurnAsSegment = 32;
+
+class InterleaveCursor final : public Cursor {
+ public:
+  InterleaveCursor(const Node& node, RunContext& context,
+                   const Interleaving& interleaving)
+      : node_(node),
+        context_(context),
+        interleaving_(interleaving),
+        turn_length_(interleaving.cycle_length == 1
+                         ? kUnbounded
+                         : interleaving.block_length),
+        outer_(*node.inputs()[0], context,
+               [&node, &context](const Block& read) {
+                 return PrepareOuter(read, node.inputs()[0]->properties(),
+                                     context);
+               }) {
+    constexpr int64_t kOuterReach = 16;
+    outer_.set_reach(kOuterReach);
+  }
+
+  void Open() override {
+    at_ = {.openings = at_.openings + 1};
+    slots_.clear();
+    open_slots_ = 0;
+    outer_.Open();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    Block unseen;
+    Picker picker(out != nullptr ? *out : unseen, 0);
+    Progress progress;
+    while (progress.count < count && progress.status.ok() &&
+           (open_slots_ > 0 || at_.outer_has_ended == 0)) {
+      // Slots are added as they are needed, however long the cycle.
+      if (at_.slot == std::ssize(slots_)) slots_.emplace_back();
+      Slot& slot = slots_[at_.slot];
+      if (slot.cursor != nullptr) {
+        Progress turn = TakeTurn(slot, count - progress.count, out, picker);
+        progress = {progress.count + turn.count, std::move(turn.status)};
+      } else if (at_.outer_has_ended == 0) {
+        progress.status = Refill(slot, at_.outer_taken++);
+      } else {
+        EndTurn();
+      }
+    }
+    picker.Flush();
+    return progress;
+  }
+
+  absl::Status Drain() override { return outer_.Drain(); }
+
+  void Save(State& state) const override {
+    for (const auto member : kPlaceMembers) state.Write(at_.*member);
+    state.Write(std::ssize(slots_));
+    for (const Slot& slot : slots_) {
+      state.Write(slot.cursor != nullptr ? slot.number : -1);
+      if (slot.cursor == nullptr) continue;
+      state.Write(slot.outer_note);
+      slot.cursor->Save(state);
+    }
+    outer_.Save(state);
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    for (const auto member : kPlaceMembers) at_.*member = state.ReadInt();
+    slots_.clear();
+    slots_.resize(state.ReadInt());
+    open_slots_ = 0;
+    for (Slot& slot : slots_) {
+      const int64_t number = state.ReadInt();
+      if (number < 0) continue;
+      StateReader note = state.ReadNested();
+      MF_RETURN_IF_ERROR(outer_.Restore(note));
+      MF_RETURN_IF_ERROR(Refill(slot, number));
+      if (slot.cursor == nullptr)
+        return DataLoss(node_.label(), ": its input has changed");
+      MF_RETURN_IF_ERROR(slot.cursor->Restore(state));
+    }
+    return outer_.Restore(state);
+  }
+
+ private:
+  struct Slot {
+    int64_t number = 0;  // Its outer element's, in this pass.
+    State outer_note;    // From just before that element.
+    NodePtr node;
+    std::unique_ptr<Lookahead> cursor;  // Null if the slot is empty.
+  };
+
+  struct Place {
+    int64_t openings = 0;
+    int64_t outer_taken = 0;
+    int64_t outer_has_ended = 0;
+    int64_t slot = 0;
+    int64_t taken_in_turn = 0;
+  };
+  static constexpr std::array kPlaceMembers = {
+      &Place::openings, &Place::outer_taken, &Place::outer_has_ended,
+      &Place::slot, &Place::taken_in_turn};
+
+  Progress TakeTurn(Slot& slot, int64_t wanted, Block* out, Picker& picker) {
+    const int64_t asked = std::min(wanted, turn_length_ - at_.taken_in_turn);
+    slot.cursor->set_reach(wanted);
+    Progress turn =
+        out == nullptr || turn_length_ >= kShortestTurnAsSegment
+            ? slot.cursor->Advance(asked, out)
+            : slot.cursor->Take(asked, [&picker](const Segment& segment,
+                                                 const RowOrder& rows) {
+                for (int64_t i = 0; i < rows.count; ++i)
+                  picker.Pick(segment.table, rows[i]);
+              });
+    at_.taken_in_turn += turn.count;
+    if (turn.count < asked && turn.status.ok()) {
+      slot.cursor = nullptr;
+      --open_slots_;
+      EndTurn();
+    } else if (at_.taken_in_turn == turn_length_) {
+      EndTurn();
+    }
+    return turn;
+  }
+
+  void EndTurn() {
+    at_.taken_in_turn = 0;
+    const int64_t cycle = at_.outer_has_ended != 0 ? std::ssize(slots_)
+                                                   : interleaving_.cycle_length;
+    if (++at_.slot == cycle) at_.slot = 0;
+  }
+
+  absl::Status Refill(Slot& slot, int64_t number) {
+    MF_RETURN_IF_ERROR(context_.CheckStop());
+    slot = {.number = number};
+    outer_.Save(slot.outer_note);
+    Block element;
+    MF_RETURN_IF_ERROR(outer_.Advance(1, &element).status);
+    if (element.size() == 0) {
+      at_.outer_has_ended = 1;
+      return absl::OkStatus();
+    }
+    const uint64_t key =
+        PhiloxStream{interleaving_.seed, static_cast<uint64_t>(at_.openings)}
+            .Word64(number);
+    MF_ASSIGN_OR_RETURN(
+        slot.node,
+        Within(node_.label(),
+               BuildInner(interleaving_.make, element.segments()[0], {key})));
+    const ElementSpec& expected = node_.properties().spec;
+    const ElementSpec& actual = slot.node->properties().spec;
+    if (CommonSpec(expected, actual) != absl::StatusOr<ElementSpec>(expected)) {
+      return InvalidArgument(node_.label(), ": its inner pipelines must give {",
+                             expected, "}, but that of element ", number,
+                             " gives {", actual, "}");
+    }
+    slot.cursor = std::make_unique<Lookahead>(*slot.node, context_,
+                                              Arranger(actual, expected));
+    slot.cursor->Open();
+    ++open_slots_;
+    return absl::OkStatus();
+  }
+
+  const Node& node_;
+  RunContext& context_;
+  const Interleaving& interleaving_;
+  const int64_t turn_length_;
+  Lookahead outer_;
+  Place at_;
+  std::vector<Slot> slots_;
+  int64_t open_slots_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Cursor> MakeInterleaveCursor(const Node& node,
+                                             RunContext& context,
+                                             const Interleaving& interleaving) {
+  return std::make_unique<InterleaveCursor>(node, context, interleaving);
+}
+
+}  // namespace mirrorfeed::internal

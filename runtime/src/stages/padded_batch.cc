@@ -1,0 +1,83 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/stages/batching.h"
+#include "runtime/src/stages/padding.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class PaddedBatchCursor final : public BatchingCursor {
+ public:
+  PaddedBatchCursor(const Node& node, RunContext& context,
+                    const Batching& batching, const PaddedBatchOptions& options)
+      : BatchingCursor(node, context, batching),
+        padder_(*BatchPadder::Make(input_properties().spec, options)) {}
+
+ private:
+  absl::Status Group(const Block& members, Block& out) override {
+    MF_ASSIGN_OR_RETURN(
+        const Block measured,
+        EvaluateShapes(members, input_properties().workload, context()));
+    for (int64_t first = 0, count = 0; first < measured.size();
+         first += count) {
+      count = std::min(batch_size(), measured.size() - first);
+      padder_.AppendBatch(measured, first, count, out);
+    }
+    return absl::OkStatus();
+  }
+
+  const BatchPadder padder_;
+};
+
+class PaddedBatchStage final : public Stage {
+ public:
+  PaddedBatchStage(int64_t size, PaddedBatchOptions options)
+      : batching_{size, options.drop_remainder}, options_(std::move(options)) {}
+
+  std::string name() const override { return "PaddedBatch"; }
+  std::string arguments() const override {
+    return Concat(batching_, BatchPadder::Describe(options_));
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties members = inputs[0]->properties();
+    MF_ASSIGN_OR_RETURN(const BatchPadder padder,
+                        BatchPadder::Make(members.spec, options_));
+    members.spec = padder.row_spec();
+    members.largest = members.spec;  // Dropped unless it is known.
+    NoteEvaluation(members);
+    return batching_.Infer(std::move(members));
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<PaddedBatchCursor>(node, context, batching_,
+                                               options_);
+  }
+
+ private:
+  Batching batching_;
+  PaddedBatchOptions options_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::PaddedBatch(int64_t batch_size,
+                             PaddedBatchOptions options) const {
+  return Extend(*this, std::make_shared<internal::PaddedBatchStage>(
+                           batch_size, std::move(options)));
+}
+
+}  // namespace mirrorfeed

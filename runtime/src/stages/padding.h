@@ -1,0 +1,43 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_PADDING_H_
+#define MIRRORFEED_RUNTIME_SRC_STAGES_PADDING_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/src/tables/block.h"
+#include "runtime/src/tables/padded_table.h"
+
+namespace mirrorfeed::internal {
+
+// Makes padded batches. Immutable.
+class BatchPadder {
+ public:
+  // Checks the options against the spec of the members.
+  static absl::StatusOr<BatchPadder> Make(const ElementSpec& members,
+                                          const PaddedBatchOptions& options);
+
+  // For plans, such as ", pad_to_multiple 8"; empty by default.
+  static std::string Describe(const PaddedBatchOptions& options);
+
+  // That of a member once it is padded, with its lengths.
+  const ElementSpec& row_spec() const { return row_spec_; }
+
+  // Appends one batch of `count` members from `first` on, whose shapes have
+  // been evaluated.
+  void AppendBatch(const Block& members, int64_t first, int64_t count,
+                   Block& out) const;
+
+ private:
+  ElementSpec ShapesToHold(const Block& members) const;
+
+  ElementSpec row_spec_;
+  int64_t multiple_ = 1;
+  std::shared_ptr<const Padding> padding_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_PADDING_H_

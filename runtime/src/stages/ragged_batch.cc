@@ -1,0 +1,127 @@
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/bound_map.h"
+#include "runtime/src/functions/map_table.h"
+#include "runtime/src/stages/batching.h"
+#include "runtime/src/tables/batch_table.h"
+#include "runtime/src/tables/box.h"
+#include "runtime/src/tables/failed_table.h"
+#include "runtime/src/tables/specs.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// Gives elements whose shapes are known the layout of `boxed`.
+Binding BindBoxing(const ElementSpec& input, const ElementSpec& boxed) {
+  return {.output = boxed,
+          .run = [from = Layout::Make(input), boxed](const Call& call) {
+            for (size_t field = 0; field < boxed.size(); ++field) {
+              const int64_t bytes = from->bytes(field);
+              if (!IsBoxed(boxed[field].shape)) {
+                std::memcpy(call.out[field], call.in[field],
+                            call.count * bytes);
+                continue;
+              }
+              for (int64_t i = 0; i < call.count; ++i) {
+                const Box box = AsBoxes(call.out[field])[i] = Box::Make(
+                    boxed[field].dtype, from->spec()[field].shape, call.arena);
+                std::memcpy(box.bytes(), call.in[field] + i * bytes, bytes);
+              }
+            }
+            return absl::OkStatus();
+          }};
+}
+
+// The size of a ragged batch in a table is known, so it evaluates nothing.
+class RaggedBatchCursor final : public BatchingCursor {
+ public:
+  RaggedBatchCursor(const Node& node, RunContext& context,
+                    const Batching& batching)
+      : BatchingCursor(node, context, batching),
+        boxing_{.bind = [boxed = input_properties().spec](
+                            const ElementSpec& input) {
+          return BindBoxing(input, boxed);
+        }} {}
+
+ private:
+  absl::Status Group(const Block& members, Block& out) override {
+    const int64_t batches = members.size() / batch_size();
+    const int64_t rest = members.size() % batch_size();
+    Block boxed;
+    boxed.AppendThrough(members,
+                        [this](const TablePtr& table) { return Boxed(table); });
+    if (batches > 0)
+      out.Append({Batches(boxed, batch_size()), RowOrder::Run(0, batches)});
+    Block last;
+    last.Append(boxed, members.size() - rest, rest);
+    if (rest > 0)
+      out.Append({Batches(std::move(last), rest), RowOrder::Run(0, 1)});
+    return absl::OkStatus();
+  }
+
+  TablePtr Boxed(const TablePtr& table) const {
+    if (table->layout().spec() == input_properties().spec) return table;
+    return MakeMapTable(
+        BindMap(boxing_, std::nullopt, table->shared_layout(), node().label())
+            ->front(),
+        table);
+  }
+
+  TablePtr Batches(Block members, int64_t size) const {
+    return MakeBatchTable(
+        Layout::Make(*RaggedSpec(input_properties().spec, size)),
+        std::move(members));
+  }
+
+  const FunctionDef boxing_;
+};
+
+class RaggedBatchStage final : public Stage {
+ public:
+  explicit RaggedBatchStage(const Batching& batching) : batching_(batching) {}
+
+  std::string name() const override { return "RaggedBatch"; }
+  std::string arguments() const override { return Concat(batching_); }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties members = inputs[0]->properties();
+    if (HasRagged(members.spec))
+      return InvalidArgument("its elements are ragged batches already");
+    MF_ASSIGN_OR_RETURN(members.spec, RaggedSpec(members.spec, 1));
+    for (FieldSpec& field : members.spec) field.shape = field.shape.Row();
+    members.largest = members.spec;
+    if (HasRagged(members.spec)) members.provenance.reset();
+    return batching_.Infer(std::move(members));
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<RaggedBatchCursor>(node, context, batching_);
+  }
+
+ private:
+  Batching batching_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::RaggedBatch(int64_t batch_size, BatchOptions options) const {
+  return Extend(*this,
+                std::make_shared<internal::RaggedBatchStage>(
+                    internal::Batching{batch_size, options.drop_remainder}));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,79 @@
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/bound_map.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/stages/map_cursors.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+using Names = std::map<std::string, std::string>;
+
+absl::StatusOr<ElementSpec> Renamed(const ElementSpec& spec,
+                                    const Names& names) {
+  ElementSpec renamed = spec;
+  for (const auto& [old_name, new_name] : names) {
+    MF_ASSIGN_OR_RETURN(const size_t field, FindField(spec, old_name));
+    renamed[field].name = new_name;
+  }
+  return renamed;
+}
+
+// It runs as a map that leaves the bytes alone.
+class RenameStage final : public Stage {
+ public:
+  explicit RenameStage(Names names) : names_(std::move(names)) {
+    function_.bind =
+        [names = names_](const ElementSpec& input) -> absl::StatusOr<Binding> {
+      MF_ASSIGN_OR_RETURN(ElementSpec output, Renamed(input, names));
+      return Binding{.output = std::move(output), .row_wise = true};
+    };
+  }
+
+  std::string name() const override { return "Rename"; }
+  std::string arguments() const override {
+    return absl::StrJoin(names_, ", ", absl::PairFormatter(" to "));
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    Properties properties = inputs[0]->properties();
+    MF_ASSIGN_OR_RETURN(properties.spec, Renamed(properties.spec, names_));
+    if (properties.largest) {
+      MF_ASSIGN_OR_RETURN(properties.largest,
+                          Renamed(*properties.largest, names_));
+    }
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return MakeMapCursor(node, context, function_, all_fields_);
+  }
+
+ private:
+  Names names_;
+  FunctionDef function_;
+  std::optional<std::string> all_fields_;
+};
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Rename(std::map<std::string, std::string> names) const {
+  return Extend(*this,
+                std::make_shared<internal::RenameStage>(std::move(names)));
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,44 @@
+#include "runtime/src/tables/arena.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+#include "base/src/arithmetic.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr int64_t kSmallestBlock = 256;
+constexpr int64_t kLargestSharedBlock = int64_t{64} << 10;
+
+}  // namespace
+
+void Arena::Adopt(Arena& other) noexcept {
+  blocks_.splice(blocks_.end(), other.blocks_);
+  used_ += other.used_;
+  other.Clear();
+}
+
+void Arena::Clear() {
+  blocks_.clear();
+  block_ = nullptr;
+  left_ = used_ = 0;
+}
+
+std::byte* Arena::TakeFromNewBlock(int64_t bytes) {
+  const auto add_block = [this](int64_t size) {
+    return blocks_
+        .emplace_back(std::make_unique_for_overwrite<std::byte[]>(size))
+        .get();
+  };
+  if (bytes > kLargestSharedBlock / 8) return add_block(bytes);
+  const int64_t size = RoundUp(
+      std::clamp(used_, kSmallestBlock, kLargestSharedBlock), kAlignment);
+  block_ = add_block(size);
+  left_ = size - bytes;
+  return block_ + left_;
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,67 @@
+#include "runtime/src/tables/array_def.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+
+Array ArrayDef::Make(DType dtype, Shape row_shape,
+                     std::vector<ArrayPiece> pieces) {
+  auto def = std::make_shared<ArrayDef>(
+      ArrayDef{dtype, std::move(row_shape), std::move(pieces)});
+  const Shape dense = DenseStrides(dtype, def->row_shape);
+  for (const ArrayPiece& piece : def->pieces) {
+    def->ends.push_back(SaturatingAdd(def->size(), piece.size()));
+    def->has_dense_rows &= !piece.damage.ok() || piece.strides == dense;
+  }
+  if (def->size() == kUnbounded)
+    return Array(
+        InvalidArgument("an array must have fewer than 2^63 - 1 rows"));
+  return Array(std::move(def));
+}
+
+bool ArrayDef::is_damaged() const {
+  return std::ranges::any_of(
+      pieces, [](const ArrayPiece& piece) { return !piece.damage.ok(); });
+}
+
+ArrayDef::Row ArrayDef::Locate(int64_t row) const {
+  const auto number = std::ranges::upper_bound(ends, row) - ends.begin();
+  const ArrayPiece& piece = pieces[number];
+  if (!piece.damage.ok()) return {&piece, nullptr};
+  if (number > 0) row -= ends[number - 1];
+  int64_t offset = 0;
+  for (size_t axis = piece.counts.size() - 1; axis > 0; --axis) {
+    offset += row % piece.counts[axis] * piece.steps[axis];
+    row /= piece.counts[axis];
+  }
+  return {&piece, piece.base + (offset + row * piece.steps[0])};
+}
+
+Shape DenseStrides(DType dtype, const Shape& shape) {
+  Shape strides = shape;
+  int64_t stride = DTypeSize(dtype);
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride = SaturatingMultiply(stride, shape[axis]);
+  }
+  return strides;
+}
+
+Array WithDamage(const Array& rows, absl::Status damage) {
+  if (damage.ok() || !rows.def().ok()) return rows;
+  const ArrayDef& def = **rows.def();
+  std::vector<ArrayPiece> pieces = def.pieces;
+  pieces.push_back({.damage = std::move(damage)});
+  return ArrayDef::Make(def.dtype, def.row_shape, std::move(pieces));
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,12 @@
+#include "runtime/src/tables/table.h"
+
+#include "runtime/src/tables/block.h"
+
+namespace mirrorfeed::internal {
+
+absl::Status Table::Compact(const RowOrder& rows, Block& out) const {
+  out.Append(Segment::Own(shared_from_this(), rows));
+  return absl::OkStatus();
+}
+
+}  // namespace mirrorfeed::internal

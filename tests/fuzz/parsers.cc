@@ -1,0 +1,282 @@
+#include "tests/fuzz/parsers.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <iterator>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "config/src/yaml.h"
+#include "mirrorfeed/mirrorfeed.h"
+#include "runtime/src/executor/executor.h"
+#include "runtime/src/files/find_files.h"
+#include "runtime/src/files/record_index.h"
+#include "runtime/src/files/survey.h"
+#include "runtime/src/formats/npy.h"
+#include "runtime/src/formats/record_format.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/tables/failed_table.h"
+#include "tests/support/scratch_folder.h"
+
+namespace mirrorfeed::test {
+namespace {
+
+using internal::RecordFormat;
+using internal::Records;
+
+void Require(bool holds, const char* property) {
+  if (!holds) throw std::logic_error(property);
+}
+
+std::vector<std::string> Contents(const char* folder, const Files& names) {
+  Files files = names;
+  files.folder = folder;
+  std::vector<std::string> contents;
+  const std::vector<std::string> paths = internal::FindFiles(files).value();
+  for (const std::string& path : paths) {
+    contents.emplace_back(internal::MapFile(path).value().text());
+  }
+  return contents;
+}
+
+// For the parsers that take a path.
+std::string AsFile(std::string_view bytes, const std::string& name = "input") {
+  static const ScratchFolder folder;
+  return folder.Write(name, bytes);
+}
+
+struct Reading {
+  bool operator==(const Reading&) const = default;
+
+  std::vector<std::string> values;
+  bool is_damaged = false;
+};
+
+// As a stream does, which has `step` bytes more each time. Each window is a
+// copy, so that a sanitizer sees any read past it.
+Reading ReadInSteps(const RecordFormat& format, std::string_view bytes,
+                    size_t step) {
+  Reading reading;
+  for (size_t start = 0, end = 0; !reading.is_damaged && end <= bytes.size();) {
+    end += step;
+    const std::string_view part = bytes.substr(start, end - start);
+    const std::vector<char> window(part.begin(), part.end());
+    Records records;
+    reading.is_damaged = !format
+                              .Split({{window.data(), window.size()},
+                                      static_cast<int64_t>(start),
+                                      end > bytes.size()},
+                                     internal::kUnbounded, records)
+                              .ok();
+    Require(records.consumed <= std::ssize(window),
+            "it stays within the window");
+    reading.values.insert(reading.values.end(), records.values.begin(),
+                          records.values.end());
+    start += records.consumed;
+  }
+  return reading;
+}
+
+// As a global shuffle does.
+Reading ReadByIndex(const RecordFormat& format, std::string_view bytes) {
+  Records all;
+  Reading reading = {
+      .is_damaged =
+          !format.Split({bytes, 0, true}, internal::kUnbounded, all).ok()};
+  for (const int64_t start : all.starts) {
+    Records one;
+    Require(format.Split({bytes.substr(start), start, true}, 1, one).ok() &&
+                one.size() == 1,
+            "a record is found again from its start");
+    reading.values.insert(reading.values.end(), one.values.begin(),
+                          one.values.end());
+  }
+  return reading;
+}
+
+bool CheckRecords(const internal::FormatOr& format, std::string_view bytes) {
+  const Reading whole = ReadInSteps(**format, bytes, bytes.size() + 1);
+  Require(ReadInSteps(**format, bytes, 1 + bytes.size() / 7) == whole,
+          "chunks do not show");
+  Require(ReadByIndex(**format, bytes) == whole, "an index does not show");
+  return !whole.is_damaged;
+}
+
+bool CheckLines(std::string_view bytes) {
+  if (!CheckRecords(internal::LinesFormat(), bytes)) return false;
+  const auto lines =
+      std::ssize(ReadByIndex(**internal::LinesFormat(), bytes).values);
+  const auto ends = std::ranges::count(bytes, '\n');
+  Require(lines == ends || (lines == ends + 1 && !bytes.ends_with('\n')),
+          "no line is lost");
+  return true;
+}
+
+// The first three bytes are the sizes.
+bool CheckFixedLength(std::string_view bytes) {
+  if (bytes.size() < 3) return false;
+  const auto size = [&](int i) { return int64_t{bytes[i] & 15}; };
+  return CheckRecords(
+      internal::FixedLengthFormat({size(0) + 1, size(1), size(2)}),
+      bytes.substr(3));
+}
+
+// Computes the first elements, and reads all their bytes. Returns whether none
+// has failed.
+bool Evaluates(const Dataset& data) {
+  if (!data.status().ok()) return false;
+  static internal::Executor executor(1);
+  internal::RunContext context = {.executor = &executor};
+  const auto cursor = (*data.node())->MakeCursor(context);
+  cursor->Open();
+  internal::Block elements;
+  bool is_good = cursor->Advance(256, &elements).status.ok();
+  elements = internal::Materialize(elements, {}, context).value();
+  for (const internal::Segment& segment : elements.segments())
+    is_good &= FailureOf(*segment.table).ok();
+  Require(internal::Block().AppendCompacted(elements).ok(),
+          "the elements can be copied");
+  return is_good;
+}
+
+bool CheckExample(std::string_view bytes) {
+  static const Function parse = fn::ParseExample(
+      {{"id", DType::kInt64, {}, Tensor::Own<int64_t>({0}, {})},
+       {"name", DType::kString, {kUnknownDim}},
+       {"tokens", DType::kInt64, {kUnknownDim}},
+       {"pairs", DType::kFloat32, {kUnknownDim, 2}},
+       {"weights", DType::kFloat32, {3}, Tensor::Own<float>({0}, {})}});
+  const auto parses = [](const std::string& record) {
+    const std::vector<char> exact(record.begin(), record.end());
+    const std::array views = {std::string_view(exact.data(), exact.size())};
+    return Evaluates(
+        FromTensorSlices({{"record", Tensor::Borrow(views, {1})}}).Map(parse));
+  };
+  const std::string once(bytes);
+  if (!parses(once)) return false;
+  Require(parses(once + once), "Examples in a row are an Example");
+  return true;
+}
+
+bool CheckArray(const absl::StatusOr<Tensor>& array, std::string_view bytes) {
+  Require(array.ok() || !array.status().message().empty(),
+          "an error has a cause");
+  if (!array.ok()) return false;
+  Require(array->byte_size() <= std::ssize(bytes),
+          "an array is no larger than its file");
+  Require(array->Cast(DType::kFloat32).ok() || array->byte_size() == 0,
+          "its values can be read");
+  return true;
+}
+
+// The bytes are a kept index, which must never change what is read.
+bool CheckIndex(std::string_view bytes) {
+  static const ScratchFolder folder;
+  static const std::string data = folder.Write("lines", "a\nbb\nccc\n");
+  const auto open = [] {
+    return internal::RecordIndex::Open(data, **internal::LinesFormat(),
+                                       folder.path() / "kept")
+        .value();
+  };
+  static const std::string starts(open().starts.text());
+  static const std::filesystem::path kept =
+      *std::filesystem::directory_iterator(folder.path() / "kept");
+  static const std::string whole(internal::MapFile(kept).value().text());
+  // They are changes to a true index, whose stamp no sample could know.
+  std::string changed = whole.substr(0, bytes.size());
+  changed.resize(bytes.size());
+  std::ranges::transform(changed, bytes, changed.begin(), std::bit_xor());
+  folder.Write(kept, changed);
+  Require(open().starts.text() == starts, "a damaged index is not used");
+  return changed == whole;
+}
+
+bool CheckAnyFile(std::string_view bytes) {
+  const absl::StatusOr<internal::Survey> survey =
+      internal::SurveyFile(AsFile(bytes));
+  const absl::Status status = survey.ok() ? survey->damage : survey.status();
+  Require(status.ok() || status.ToString().find("input") != std::string::npos,
+          "an error names its file");
+  return status.ok();
+}
+
+bool CheckYaml(std::string_view bytes) {
+  const absl::Status status =
+      internal::config::ReadYaml(AsFile(bytes)).status();
+  Require(status.ok() || status.ToString().find("input:") != std::string::npos,
+          "an error names its file");
+  return status.ok();
+}
+
+using Samples = std::vector<std::string>;
+
+Samples ExampleSamples() {
+  return ReadByIndex(**internal::TFRecordFormat(),
+                     Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
+      .values;
+}
+
+Samples FileSamples() {
+  Samples samples = Contents(MIRRORFEED_FIXTURES,
+                             {"examples.*", "*.gz", "*.bin", "hard-link.tar"});
+  std::ranges::copy(Contents(MIRRORFEED_TEST_DATA, {"*.npz", "two_members.gz"}),
+                    std::back_inserter(samples));
+  return samples;
+}
+
+}  // namespace
+
+const std::vector<Parser>& Parsers() {
+  using std::string_view;
+  static const auto& parsers = *new std::vector<Parser>{
+      {"tfrecord", [] { return Contents(MIRRORFEED_FIXTURES, "*.tfrecord"); },
+       [](string_view bytes) {
+         return CheckRecords(internal::TFRecordFormat(), bytes);
+       }},
+      {"lines",
+       [] { return Samples{"a\nb\n", "\xef\xbb\xbfone\r\n\r\ntwo", "a\rb"}; },
+       CheckLines},
+      {"fixed_length", [] { return Samples{"\3\2\1HHaaaabbbbF"}; },
+       CheckFixedLength},
+      {"tar", [] { return Contents(MIRRORFEED_FIXTURES, "*.tar"); },
+       [](string_view bytes) {
+         return CheckRecords(internal::TarFormat({{"label", {"txt", "cls"}}}),
+                             bytes);
+       }},
+      {"example", ExampleSamples, CheckExample},
+      {"npy", [] { return Contents(MIRRORFEED_TEST_DATA, "*.npy"); },
+       [](string_view bytes) {
+         return CheckArray(
+             internal::ParseNpy({std::as_bytes(std::span(bytes))}), bytes);
+       }},
+      {"idx", [] { return Contents(MIRRORFEED_TEST_DATA, "*.idx"); },
+       [](string_view bytes) {
+         return CheckArray(ReadIdx(AsFile(bytes)), bytes);
+       }},
+      {"tokens",
+       [] { return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"}); },
+       [](string_view bytes) {
+         return Evaluates(TokenWindows(AsFile(bytes), {.length = 3}));
+       }},
+      {"index", [] { return Samples{std::string(56, '\0')}; }, CheckIndex},
+      {"any_file", FileSamples, CheckAnyFile},
+      {"yaml",
+       [] { return Samples{"pipeline:\n  - range: &n 4\n  - {batch: *n}\n"}; },
+       CheckYaml},
+  };
+  return parsers;
+}
+
+}  // namespace mirrorfeed::test
