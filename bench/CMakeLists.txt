@@ -1,13 +1,16 @@
 # The C++ contestants. bench/run starts one process for each.
 mirrorfeed_program(mirrorfeed_bench
   SOURCES
+    src/data_files.cc
     src/feed_contestant.cc
     src/hand_loop.cc
     src/main.cc
     src/options.cc
     src/referee.cc
     src/workload.cc
-  LIBRARIES mirrorfeed::mirrorfeed Threads::Threads)
+  LIBRARIES mirrorfeed::mirrorfeed Threads::Threads ${ISAL_LIBRARY})
+target_include_directories(mirrorfeed_bench SYSTEM PRIVATE
+  ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(mirrorfeed_bench PRIVATE
   MIRRORFEED_BUILD="${PROJECT_VERSION}, $<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 

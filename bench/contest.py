@@ -2,13 +2,16 @@
 
 import contextlib
 import math
+import os
+import subprocess
+import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import report
 from child import BenchError, Child, Json
-from rows import PEERS, SOURCE_ROWS, Contestant, Row
+from rows import FROM_FILES, PEERS, SOURCE_ROWS, Contestant, Row
 
 # A peer may take a minute to import, or for one epoch.
 PEER_PATIENCE = 10
@@ -78,7 +81,7 @@ class Contest:
             "failures": self._failures,
         }
 
-    def _start(self, contestant: Contestant) -> Child:
+    def _start(self, contestant: Contestant, folder: str) -> Child:
         method, row = self._method, self._row
         arguments = {
             "serve": 1,
@@ -87,6 +90,7 @@ class Contest:
             "device": "host" if contestant.path == "host" else "cuda:0",
             "rows": self._rows,
             "batch": row.batch,
+            "folder": folder,
             "threads": method.threads,
             "kernel_iterations": method.kernel_iterations if row.trains else 0,
             **contestant.arguments,
@@ -103,11 +107,20 @@ class Contest:
 
     def _load(self, stack: contextlib.ExitStack) -> None:
         """They make their sources at the same time, which is not measured."""
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        if self._row.workload in FROM_FILES:
+            # With no command to serve, it only writes the files that all share.
+            words = [self._row.workload, "serve=1", f"rows={self._rows}"]
+            command = [str(self._method.binary), *words, f"folder={folder}"]
+            written = subprocess.run(command, input=b"", capture_output=True)
+            if written.returncode != 0:
+                raise BenchError(written.stderr.decode())
+            os.sync()  # Writing back would compete with the rounds.
         for contestant in self._row.contestants:
             if contestant.kind in PEERS and not self._method.peer_python:
                 self._left_out[contestant.name] = "--no-peers"
             else:
-                child = stack.enter_context(self._start(contestant))
+                child = stack.enter_context(self._start(contestant, folder))
                 self._children[contestant.name] = child
         for child in list(self._children.values()):
             with self._turn(child) as result:

@@ -8,7 +8,10 @@ SOURCE_ROWS = {
     "slices-batched": 2_560_000,
     "cheap-map": 4_096_000,
     "small-images": 60_000,
+    "records": 400_000,
+    "tokens": 1 << 20,
 }
+FROM_FILES = ("records", "tokens")
 PEERS = ("tf.data", "pytorch")
 
 
@@ -151,6 +154,25 @@ def host_rows() -> list[Row]:
                 RatioTarget(shuffle, (vectorised_tf,), 10, 25),
                 RatioTarget(shuffle, (HAND_LOOP,), None, 0.8),
                 MemoryTarget(shuffle),
+            ),
+        ),
+        Row(
+            "records",
+            "records",
+            1024,
+            (
+                RatioTarget(shuffle, (vectorised_tf,), 10, 20),
+                RatioTarget(global_shuffle, (vectorised_tf,)),
+                MemoryTarget(shuffle),
+            ),
+        ),
+        Row(
+            "tokens",
+            "tokens",
+            512,
+            (
+                RatioTarget(global_shuffle, (HAND_LOOP,), 0.7, 0.9),
+                MemoryTarget(global_shuffle),
             ),
         ),
     ]

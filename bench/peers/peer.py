@@ -11,7 +11,9 @@ Json = dict[str, Any]
 # NumPy's or the peer's.
 Array = Any
 
-# As in src/workload.h and src/referee.cc.
+# As in src/workload.h, src/data_files.h and src/referee.cc.
+GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
+RECORD_FLOATS = 64
 PIXEL_MEAN = 72.9
 PIXEL_DEVIATION = 90.0
 WAIT_STRIDE = 7
@@ -20,7 +22,7 @@ SEED = 7
 
 def make_source(workload: str, rows: int) -> tuple[Array, ...]:
     random = np.random.default_rng(SEED)
-    if workload == "cheap-map":
+    if workload in ("cheap-map", "records"):
         return ()
     if workload == "small-images":
         return (
@@ -30,15 +32,22 @@ def make_source(workload: str, rows: int) -> tuple[Array, ...]:
     return (random.random((rows, 10, 4)).view(np.complex128),)
 
 
+def expected_fields(workload: str, rows: int) -> tuple[Array, ...]:
+    if workload == "records":
+        bits = np.arange(rows * RECORD_FLOATS, dtype=np.uint64) * GOLDEN_RATIO
+        floats = (bits >> np.uint64(40)).astype(np.float32)
+        return floats.reshape(rows, -1), np.arange(rows) % 251
+    return make_source(workload, rows) or (np.arange(1, rows + 1),)
+
+
 def hash_rows(values: Array, labels: Array = None) -> Array:
-    golden_ratio = np.uint64(0x9E3779B97F4A7C15)
     words = np.ascontiguousarray(values).reshape(len(values), -1).view(np.uint64)
-    weights = np.arange(1, 2 * words.shape[1], 2, dtype=np.uint64) * golden_ratio
+    weights = np.arange(1, 2 * words.shape[1], 2, dtype=np.uint64) * GOLDEN_RATIO
     sums = words @ weights
     if labels is not None:
         sums += labels.astype(np.uint64)
     # Not linear, so that values cannot move between rows unnoticed.
-    sums = (sums ^ (sums >> np.uint64(30))) * golden_ratio
+    sums = (sums ^ (sums >> np.uint64(30))) * GOLDEN_RATIO
     return sums ^ (sums >> np.uint64(31))
 
 
@@ -60,6 +69,7 @@ class Peer(abc.ABC):
         self.batch = int(arguments["batch"])
         self.threads = int(arguments["threads"])
         self.device = arguments["device"]
+        self.folder = arguments["folder"]
         self.steps = math.ceil(self.rows / self.batch)
         self.epoch_seconds = math.inf
         source = make_source(self.workload, self.rows)
@@ -103,12 +113,12 @@ class Peer(abc.ABC):
         }
 
     def check(self) -> Json:
-        source = make_source(self.workload, self.rows)
-        expected = hash_rows(*(source or (np.arange(1, self.rows + 1),)))
+        expected = hash_rows(*expected_fields(self.workload, self.rows))
+        is_normalised = self.workload == "small-images"
         hashes = []
         for values, *labels in self.read_epoch():
             hashes.append(
-                hash_rows(original_pixels(values) if labels else values, *labels)
+                hash_rows(original_pixels(values) if is_normalised else values, *labels)
             )
         delivered = np.concatenate(hashes)
         shared = min(len(delivered), self.rows)

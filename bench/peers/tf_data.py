@@ -1,12 +1,22 @@
 """tf.data: vectorised by hand, autotuned, and drained with no Python in the loop."""
 
+import itertools
+import math
 import time
 from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
-from peer import PIXEL_DEVIATION, PIXEL_MEAN, SEED, WAIT_STRIDE, Array, Peer
+from peer import (
+    PIXEL_DEVIATION,
+    PIXEL_MEAN,
+    RECORD_FLOATS,
+    SEED,
+    WAIT_STRIDE,
+    Array,
+    Peer,
+)
 
 # Enough to tell two settings apart, where a whole epoch may take many seconds.
 TRIAL_ROWS = 65_536
@@ -18,6 +28,15 @@ def add_one(values: Array) -> tuple[Array, ...]:
 
 def normalise(images: Array, labels: Array) -> tuple[Array, ...]:
     return (tf.cast(images, tf.float32) - PIXEL_MEAN) / PIXEL_DEVIATION, labels
+
+
+def parse(records: Array) -> tuple[Array, ...]:
+    features = {
+        "value": tf.io.FixedLenFeature([RECORD_FLOATS], tf.float32),
+        "label": tf.io.FixedLenFeature([], tf.int64),
+    }
+    parsed = tf.io.parse_example(records, features)
+    return parsed["value"], parsed["label"]
 
 
 def drain(iterator: Any, steps: Array) -> Array:
@@ -45,13 +64,24 @@ class TfData(Peer):
         self.source = tuple(map(tf.constant, source))
         self.drain = tf.function(drain)
 
-    def build(self, rows: int, parallel_batch: bool) -> None:
+    def build(
+        self, rows: int, parallel_batch: bool, parallel_reads: bool = False
+    ) -> None:
         calls = tf.data.AUTOTUNE if parallel_batch else None
         batch = "batch(AUTOTUNE)" if parallel_batch else "batch"
         if self.workload == "cheap-map":
             data = tf.data.Dataset.range(rows).batch(self.batch, False, calls)
             data = data.map(add_one, tf.data.AUTOTUNE)
             stages = f"range > {batch} > map(AUTOTUNE)"
+        elif self.workload == "records":
+            data = tf.data.Dataset.list_files(f"{self.folder}/*.tfrecord", False)
+            reads = tf.data.AUTOTUNE if parallel_reads else None
+            data = data.interleave(tf.data.TFRecordDataset, 4, 1, reads)
+            data = data.take(rows) if rows < self.rows else data
+            data = data.shuffle(10_000, SEED).batch(self.batch, False, calls)
+            data = data.map(parse, tf.data.AUTOTUNE)
+            interleave = "interleave(AUTOTUNE)" if parallel_reads else "interleave"
+            stages = f"files > {interleave} > shuffle > {batch} > map(AUTOTUNE)"
         else:
             source = self.source
             if rows < self.rows:
@@ -67,6 +97,7 @@ class TfData(Peer):
             data = data.map(normalise, tf.data.AUTOTUNE)
             stages += " > map(AUTOTUNE)"
         self.epoch = data
+        self.epoch_steps = math.ceil(rows / self.batch)
         self.settings = (
             f"TensorFlow {tf.__version__}; {stages} > prefetch(AUTOTUNE); "
             f"autotuned for {self.threads} CPUs, drained inside a tf.function"
@@ -87,18 +118,19 @@ class TfData(Peer):
         return time.perf_counter() - start
 
     def warm_up(self, seconds: float) -> None:
-        def trial(parallel_batch: bool) -> float:
-            rows = TRIAL_ROWS * (1 if self.source else 8)
-            self.build(min(rows, self.rows), parallel_batch)
+        def trial(choice: tuple[bool, bool]) -> float:
+            rows = TRIAL_ROWS * (8 if self.workload == "cheap-map" else 1)
+            self.build(min(rows, self.rows), *choice)
             return min(self.run_epochs(1)[0] for _ in range(3))
 
-        self.build(self.rows, min(False, True, key=trial))
+        reads = (False, True) if self.workload == "records" else (False,)
+        self.build(self.rows, *min(itertools.product((False, True), reads), key=trial))
         super().warm_up(seconds)
 
     def run_epochs(self, count: int) -> tuple[float, list[float]]:
         # An iterator does no work until it is asked, and this one then ends.
         iterator = self.iterate(count)
-        steps = tf.cast(self.epoch.cardinality() * count, tf.int32)
+        steps = tf.constant(self.epoch_steps * count)
         start = time.perf_counter()
         waits = self.drain(iterator, steps)
         seconds = time.perf_counter() - start

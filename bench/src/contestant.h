@@ -28,6 +28,8 @@ struct Rows {
   const std::byte* values = nullptr;
   // One byte for each row, if there are any.
   const std::byte* labels = nullptr;
+  // For tokens: as `values`.
+  const std::byte* targets = nullptr;
 };
 using RowsVisitor = std::function<void(const Rows&)>;
 

@@ -5,8 +5,10 @@
 #include <sstream>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 #include "bench/src/gpu.h"
+#include "mirrorfeed/files.h"
 #include "mirrorfeed/strategy.h"
 
 namespace mirrorfeed::bench {
@@ -43,7 +45,29 @@ Dataset FullShuffle(const Dataset& data, const std::string& stage) {
   return data.Shuffle(data.cardinality(), {.seed = kSeed});
 }
 
+Dataset Records(const Workload& workload, const std::string& stage) {
+  const auto read = [](const ElementView& file) {
+    return TFRecord(*file["path"].data<std::string_view>());
+  };
+  const Dataset shuffled = stage == "shuffle"
+                               ? ListFiles(workload.files)
+                                     .Interleave(read, {.cycle_length = 4})
+                                     .Shuffle(10'000, {.seed = kSeed})
+                               : FullShuffle(TFRecord(workload.files), stage);
+  return shuffled
+      .Map(fn::ParseExample({{"value", DType::kFloat32, {kRecordFloats}},
+                             {"label", DType::kInt64}}))
+      .Batch(workload.batch);
+}
+
 Dataset Pipeline(const Workload& workload, const std::string& stage) {
+  if (workload.kind == Workload::Kind::kRecords)
+    return Records(workload, stage);
+  if (workload.kind == Workload::Kind::kTokens) {
+    return FullShuffle(TokenWindows(workload.files, {.length = kWindowTokens}),
+                       stage)
+        .Batch(workload.batch);
+  }
   if (workload.kind == Workload::Kind::kCheapMap) {
     return Range(workload.rows).Map(AddOne(stage)).Batch(workload.batch);
   }
@@ -110,14 +134,19 @@ class FeedContestant final : public Contestant {
   void Inspect(const RowsVisitor& visit) override {
     for (int index = 0; index < step_->replica_count(); ++index) {
       const Replica replica = step_->replica(index);
-      const Tensor values = replica.Read("value").value();
+      const bool has_targets = replica.Field("targets").ok();
+      const Tensor values =
+          replica.Read(has_targets ? "inputs" : "value").value();
       if (values.byte_size() != replica.rows() * workload_.row_bytes()) {
         throw std::runtime_error("a replica's tensor has the wrong size");
       }
       std::optional<Tensor> labels;
-      if (workload_.labels) labels = replica.Read("label").value();
-      visit(
-          {replica.rows(), values.bytes(), labels ? labels->bytes() : nullptr});
+      std::optional<Tensor> targets;
+      if (replica.Field("label").ok())
+        labels = replica.Read("label").value().Cast(DType::kUInt8).value();
+      if (has_targets) targets = replica.Read("targets").value();
+      visit({replica.rows(), values.bytes(), labels ? labels->bytes() : nullptr,
+             targets ? targets->bytes() : nullptr});
     }
   }
 

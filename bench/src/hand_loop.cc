@@ -14,6 +14,9 @@
 
 #ifdef __x86_64__
 #include <emmintrin.h>
+
+#include <cstddef>
+#include <cstdint>
 #endif
 
 // The binary travels between machines, so it picks its instructions at start.
@@ -136,6 +139,31 @@ MF_BENCH_WIDEST void GatherImages(const std::byte* source,
   }
 }
 
+MF_BENCH_WIDEST void GatherWindows(const uint16_t* source,
+                                   const uint32_t* order, int64_t count,
+                                   Variant variant,
+                                   std::array<std::byte*, 2> out) {
+  constexpr int64_t kRowBytes = kWindowTokens * sizeof(int32_t);
+  constexpr int64_t kWindowBytes = (kWindowTokens + 1) * sizeof(uint16_t);
+  const int64_t ahead = variant.prefetch_bytes / kWindowBytes;
+  const bool streams = variant.stores == Stores::kStreaming;
+  alignas(kLine) std::array<std::byte, kRowBytes> scratch;
+  for (int64_t i = 0; i < count; ++i) {
+    Prefetch(reinterpret_cast<const std::byte*>(source + order[i + ahead] *
+                                                             kWindowTokens),
+             kWindowBytes, variant);
+    for (const int later : {0, 1}) {
+      const uint16_t* __restrict tokens =
+          source + order[i] * kWindowTokens + later;
+      std::byte* const to = out[later] + i * kRowBytes;
+      auto* __restrict row =
+          reinterpret_cast<int32_t*>(streams ? scratch.data() : to);
+      for (int64_t t = 0; t < kWindowTokens; ++t) row[t] = tokens[t];
+      if (streams) CopyLines(scratch.data(), kRowBytes, Stores::kStreaming, to);
+    }
+  }
+}
+
 MF_BENCH_WIDEST void CountFrom(int64_t first, int64_t count, std::byte* out) {
   auto* const values = reinterpret_cast<int64_t*>(out);
   for (int64_t i = 0; i < count; ++i) values[i] = first + i;
@@ -184,9 +212,11 @@ class HandLoop final : public Contestant {
         task_rows_(std::bit_floor<uint64_t>(kTaskBytes / workload.row_bytes())),
         ring_rows_(RingRows(threads)),
         epoch_rows_(CeilDivide(workload.rows, unit_rows()) * unit_rows()),
-        ring_(HugePages(ring_rows_ * workload.row_bytes())),
+        ring_(HugePages(ring_rows_ * workload.row_bytes() * fields())),
         labels_(workload.labels ? ring_rows_ : 0),
         finished_(ring_rows_ / task_rows_) {
+    if (workload.kind == Workload::Kind::kRecords)
+      throw std::invalid_argument("records has no hand loop");
     if (!std::has_single_bit<uint64_t>(workload.batch) ||
         (workload.kind == Workload::Kind::kSlicesBatched &&
          workload.batch < task_rows_)) {
@@ -230,8 +260,9 @@ class HandLoop final : public Contestant {
 
   void Inspect(const RowsVisitor& visit) override {
     const int64_t at = step_row_ % ring_rows_;
-    visit({step_rows_, ring_.bytes() + at * workload_.row_bytes(),
-           labels_.empty() ? nullptr : labels_.data() + at});
+    const std::byte* const values = ring_.bytes() + at * workload_.row_bytes();
+    visit({step_rows_, values, labels_.empty() ? nullptr : labels_.data() + at,
+           values + targets_offset()});
   }
 
   void SetOnTurn(bool on_turn) override {
@@ -248,9 +279,9 @@ class HandLoop final : public Contestant {
     text << "variant " << variant_index_ << ": " << workers_.size() + 1
          << " threads, a ring of " << steps_ahead() << " steps";
     if (workload_.values) {
-      // Normalising leaves nothing for memcpy to do.
-      const bool computes =
-          workload_.labels && variant_.stores == Stores::kMemcpy;
+      // Converting leaves nothing for memcpy to do.
+      const bool computes = (workload_.labels || fields() > 1) &&
+                            variant_.stores == Stores::kMemcpy;
       text << ", "
            << kStoreNames[static_cast<int>(computes ? Stores::kVector
                                                     : variant_.stores)];
@@ -269,13 +300,21 @@ class HandLoop final : public Contestant {
     std::atomic<int64_t> task = -1;
   };
 
+  // The ring of the targets follows that of the values.
+  int64_t fields() const {
+    return workload_.kind == Workload::Kind::kTokens ? 2 : 1;
+  }
+  int64_t targets_offset() const {
+    return (fields() - 1) * ring_rows_ * workload_.row_bytes();
+  }
+
   // A whole number both of steps and of tasks, as each is a power of two.
   int64_t unit_rows() const { return std::max(workload_.batch, task_rows_); }
 
   // At least the step that is held, and two tasks for each thread beyond it.
   int64_t RingRows(int threads) const {
     const int64_t wanted =
-        (variant_.ring_mebibytes << 20) / workload_.row_bytes();
+        (variant_.ring_mebibytes << 20) / workload_.row_bytes() / fields();
     const int64_t least = unit_rows() + 2 * threads * task_rows_;
     return CeilDivide(std::max(wanted, least), unit_rows()) * unit_rows();
   }
@@ -331,6 +370,12 @@ class HandLoop final : public Contestant {
                    variant_, out);
         break;
       }
+      case Workload::Kind::kTokens:
+        GatherWindows(workload_.values->data<uint16_t>(), &order_[first], count,
+                      variant_, {out, out + targets_offset()});
+        break;
+      case Workload::Kind::kRecords:
+        break;
       case Workload::Kind::kSmallImages:
         GatherImages(workload_.values->bytes(), &order_[first], count, variant_,
                      out);

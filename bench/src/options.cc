@@ -25,7 +25,8 @@ void Set(const std::string& key, const std::string& value, Options& options) {
   for (const auto& [name, text] : {std::pair{"contestant", &options.contestant},
                                    {"stage", &options.stage},
                                    {"path", &options.path},
-                                   {"device", &options.device}}) {
+                                   {"device", &options.device},
+                                   {"folder", &options.folder}}) {
     if (key != name) continue;
     *text = value;
     return;
@@ -65,6 +66,14 @@ Options DefaultsFor(const std::string& name) {
   if (name == "small-images") {
     return {.workload = name, .stage = "shuffle", .rows = 60'000, .batch = 256};
   }
+  if (name == "records")
+    return {
+        .workload = name, .stage = "shuffle", .rows = 400'000, .batch = 1024};
+  if (name == "tokens")
+    return {.workload = name,
+            .stage = "global_shuffle",
+            .rows = 1 << 20,
+            .batch = 512};
   throw std::invalid_argument("unknown workload '" + name + "'; see --help");
 }
 

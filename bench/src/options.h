@@ -15,13 +15,14 @@ inline constexpr std::string_view kUsage =
 
 Runs one contestant alone, as for a profiler. bench/run compares them.
 
-WORKLOAD is slices, slices-batched, cheap-map or small-images.
+WORKLOAD is slices, slices-batched, cheap-map, small-images, records or tokens.
 
   contestant=   mirrorfeed (the default), hand-loop or memcpy; on a GPU also
                 copy or constant
   seconds=      how long to run; by default 3
   check=        1 to compare an epoch with the source afterwards
   rows= batch=  by default the workload's
+  folder=       for records and tokens: where their files are, or are written
   threads=      by default the CPUs that the process may use
   variant=      of hand-loop or memcpy, from 0; by default the fastest
 
@@ -46,6 +47,7 @@ struct Options {
   std::string stage;
   std::string path = "host";
   std::string device;
+  std::string folder;
   int64_t rows = 0;
   int64_t batch = 0;
   int64_t threads = 0;

@@ -26,9 +26,7 @@ double Quantile(std::vector<float>& values, double share) {
 }  // namespace
 
 Referee::Referee(Options options)
-    : options_(std::move(options)),
-      workload_(
-          Workload::Make(options_.workload, options_.rows, options_.batch)) {
+    : options_(std::move(options)), workload_(Workload::Make(options_)) {
   if constexpr (kHasCuda) {
     if (options_.uses_gpu()) StartCuda();
   }

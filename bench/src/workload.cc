@@ -9,17 +9,12 @@
 #include <stdexcept>
 #include <string>
 
+#include "mirrorfeed/array_files.h"
+
 namespace mirrorfeed::bench {
 namespace {
 
 constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
-
-// SplitMix64's finaliser.
-uint64_t Mix(uint64_t bits) {
-  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
-  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
-  return bits ^ (bits >> 31);
-}
 
 Tensor RandomTensor(DType dtype, const Shape& shape) {
   const auto fill = [dtype](const MutableTensorView& out) {
@@ -69,7 +64,22 @@ uint64_t HashNormalized(const std::byte* row, std::byte label) {
   return HashRow(pixels.data(), kPixels, label);
 }
 
+uint64_t HashWindow(const void* inputs, const void* targets) {
+  constexpr int64_t kBytes = kWindowTokens * sizeof(int32_t);
+  return Mix(HashRow(inputs, kBytes) + 3 * HashRow(targets, kBytes));
+}
+
 uint64_t HashSourceRow(const Workload& workload, int64_t row) {
+  if (workload.kind == Workload::Kind::kRecords) {
+    return HashRow(FloatsOfRecord(row).data(), workload.row_bytes(),
+                   std::byte{LabelOfRecord(row)});
+  }
+  if (workload.kind == Workload::Kind::kTokens) {
+    std::array<int32_t, kWindowTokens + 1> tokens;
+    std::copy_n(workload.values->data<uint16_t>() + row * kWindowTokens,
+                tokens.size(), tokens.begin());
+    return HashWindow(tokens.data(), tokens.data() + 1);
+  }
   if (workload.kind == Workload::Kind::kCheapMap) {
     const int64_t value = row + 1;
     return HashRow(&value, sizeof(value));
@@ -83,18 +93,34 @@ uint64_t HashSourceRow(const Workload& workload, int64_t row) {
 
 }  // namespace
 
-Workload Workload::Make(std::string_view name, int64_t rows, int64_t batch) {
+Workload Workload::Make(const Options& options) {
+  const std::string& name = options.workload;
+  const int64_t rows = options.rows;
+  const int64_t batch = options.batch;
   if (rows < 1 || batch < 1) {
     throw std::invalid_argument("rows and batch must be at least 1");
   }
   if (name == "cheap-map") return {Kind::kCheapMap, rows, batch};
+  if (name == "records")
+    return {.kind = Kind::kRecords,
+            .rows = rows,
+            .batch = batch,
+            .files = WriteRecords(options.folder, rows)};
+  if (name == "tokens") {
+    const std::filesystem::path file = WriteTokens(options.folder, rows);
+    return {.kind = Kind::kTokens,
+            .rows = rows,
+            .batch = batch,
+            .values = ReadRaw(file, DType::kUInt16).value(),
+            .files = file};
+  }
   if (name == "small-images") {
     return {Kind::kSmallImages, rows, batch,
             RandomTensor(DType::kUInt8, {rows, 28, 28}),
             RandomTensor(DType::kUInt8, {rows})};
   }
   if (name != "slices" && name != "slices-batched") {
-    throw std::invalid_argument("unknown workload " + std::string(name));
+    throw std::invalid_argument("unknown workload " + name);
   }
   if (name == "slices-batched" && rows % batch != 0) {
     throw std::invalid_argument("slices-batched needs whole batches");
@@ -105,6 +131,8 @@ Workload Workload::Make(std::string_view name, int64_t rows, int64_t batch) {
 
 int64_t Workload::row_bytes() const {
   if (kind == Kind::kCheapMap) return sizeof(int64_t);
+  if (kind == Kind::kRecords) return kRecordFloats * sizeof(float);
+  if (kind == Kind::kTokens) return kWindowTokens * sizeof(int32_t);
   return kind == Kind::kSmallImages ? kPixels * sizeof(float) : kSliceBytes;
 }
 
@@ -124,9 +152,16 @@ void Audit::Add(const Rows& rows) {
   const int64_t row_bytes = workload_.row_bytes();
   for (int64_t i = 0; i < rows.count; ++i, ++rows_) {
     const std::byte* const row = rows.values + i * row_bytes;
-    const uint64_t hash = workload_.kind == Workload::Kind::kSmallImages
-                              ? HashNormalized(row, rows.labels[i])
-                              : HashRow(row, row_bytes);
+    const std::byte label =
+        rows.labels != nullptr ? rows.labels[i] : std::byte{};
+    uint64_t hash = 0;
+    if (workload_.kind == Workload::Kind::kSmallImages) {
+      hash = HashNormalized(row, label);
+    } else if (workload_.kind == Workload::Kind::kTokens) {
+      hash = HashWindow(row, rows.targets + i * row_bytes);
+    } else {
+      hash = HashRow(row, row_bytes, label);
+    }
     checksum_ += hash;
     if (rows_ < std::ssize(source_hashes_) && hash == source_hashes_[rows_]) {
       ++rows_in_place_;

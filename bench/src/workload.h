@@ -5,11 +5,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "bench/src/contestant.h"
+#include "bench/src/data_files.h"
+#include "bench/src/options.h"
 #include "mirrorfeed/tensor.h"
 
 namespace mirrorfeed::bench {
@@ -26,13 +29,15 @@ struct Workload {
     kSlices,
     kSlicesBatched,
     kCheapMap,
-    kSmallImages
+    kSmallImages,
+    kRecords,
+    kTokens
   };
 
-  // Fills the source with random values, on huge pages.
-  static Workload Make(std::string_view name, int64_t rows, int64_t batch);
+  // Fills the source with random values, on huge pages or in files.
+  static Workload Make(const Options& options);
 
-  // Of a delivered row's values, without its label.
+  // Of a delivered row's values, without its label or targets.
   int64_t row_bytes() const;
   int64_t source_bytes() const;
   int64_t steps_per_epoch() const { return CeilDivide(rows, batch); }
@@ -40,8 +45,10 @@ struct Workload {
   Kind kind;
   int64_t rows;
   int64_t batch;
-  std::optional<Tensor> values = std::nullopt;  // A range has none.
+  std::optional<Tensor> values =
+      std::nullopt;  // A range and records have none.
   std::optional<Tensor> labels = std::nullopt;
+  std::filesystem::path files = {};
 };
 
 // Compares one epoch, as it was delivered, with the source.

@@ -57,6 +57,17 @@ std::string Parsing(const Survey& survey) {
          });
 }
 
+std::string Extensions(const Survey& survey) {
+  std::string lines;
+  for (const FieldSpec& field : survey.fields) {
+    // The source has a field of that name already.
+    lines += Concat("\n        ",
+                    Quoted(field.name + (field.name == "key" ? "_" : "")), ": ",
+                    Quoted(field.name));
+  }
+  return lines.empty() ? " {}" : lines;
+}
+
 // The source, and the stages before the batch.
 std::string Reading(const std::string& file, const Survey& survey) {
   constexpr char kGlobal[] = "\n  - global_shuffle: {seed: 1}";
@@ -83,11 +94,7 @@ std::string Reading(const std::string& file, const Survey& survey) {
       return StreamSource("tfrecord", file, survey) + kWindow + Parsing(survey);
     case Format::kTar:
       return StreamSource("webdataset", file, survey) +
-             "\n      fields:" + (survey.fields.empty() ? " {}" : "") +
-             Entries(
-                 survey, "        ",
-                 [](const FieldSpec& field) { return Quoted(field.name); }) +
-             kWindow;
+             "\n      fields:" + Extensions(survey) + kWindow;
     case Format::kText:
       return StreamSource("text_lines", file, survey) + kWindow;
     case Format::kUnknown:

@@ -10,6 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("MIRRORFEED_BIN", ROOT / "build/bin")).resolve()
 DATA = ROOT / "tests/conformance/data"
+FIXTURES = ROOT / "tests/fixtures"
 
 
 def mirrorfeed(*arguments, **options):
@@ -32,6 +33,7 @@ class CommandTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         (self.folder / "data").symlink_to(DATA)
+        (self.folder / "fixtures").symlink_to(FIXTURES)
 
     def write(self, text):
         path = self.folder / "p.yaml"

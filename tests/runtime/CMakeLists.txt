@@ -4,12 +4,16 @@ mirrorfeed_test(runtime_test
     dataset_test.cc
     differential_test.cc
     executor_test.cc
+    listing.cc
     model.cc
     order_test.cc
     random_maps.cc
     random_pipeline.cc
     random_streams.cc
+    record_files_test.cc
     stream_model.cc
+    streams_test.cc
     users_code_test.cc
     values.cc
+    views_test.cc
   LIBRARIES TBB::tbb ZLIB::ZLIB)

@@ -48,7 +48,7 @@ std::string SixAsIdx() {
 
 std::string SixAsNpz(const ZipStyle& style) {
   const std::string other = NpyHeader(NpyDictionary("|u1", "(1,)")) + "\7";
-  return Zip({{"other.npy", other}, {"six.npy", SixAsNpy()}}, style);
+  return ZipFile({{"other.npy", other}, {"six.npy", SixAsNpy()}}, style);
 }
 
 constexpr auto kZipStyles = std::to_array<ZipStyle>({
@@ -197,7 +197,7 @@ TEST_F(ArrayFiles, NpzStoredOrDeflatedWithOrWithoutZip64) {
 TEST_F(ArrayFiles, NpzWithoutTheArraySaysWhatItHolds) {
   EXPECT_TRUE(Fails(Npz(SixAsNpz({}), "sax"), StatusCode::kInvalidArgument,
                     {"file.npz", "did you mean 'six'", "other"}));
-  EXPECT_TRUE(IsDamaged(Npz(Zip({{"six", "some text"}}, {})),
+  EXPECT_TRUE(IsDamaged(Npz(ZipFile({{"six", "some text"}}, {})),
                         "array 'six': is not a .npy file"));
   constexpr uint64_t kBzip2 = 12;
   EXPECT_TRUE(Fails(Npz(SixAsNpz({kBzip2})), StatusCode::kDataLoss,
@@ -218,7 +218,8 @@ TEST_F(ArrayFiles, NpzMemberAtAnyAlignmentReachesFunctionsAligned) {
       },
       {.pure = true});
   for (std::string key = "k"; key.size() <= 8; key += "k") {
-    ASSERT_OK_AND_ASSIGN(const Tensor tensor, Npz(Zip({{key, npy}}, {}), key));
+    ASSERT_OK_AND_ASSIGN(const Tensor tensor,
+                         Npz(ZipFile({{key, npy}}, {}), key));
     EXPECT_THAT(RunEpoch(FromTensorSlices({{"value", tensor}}).Map(check)).ids,
                 ElementsAre(10, 20, 30));
   }

@@ -101,8 +101,8 @@ inline std::string ZipEnd(uint64_t count, uint64_t start, uint64_t size,
          LittleEndian(2, {0});
 }
 
-inline std::string Zip(const std::map<std::string, std::string>& members,
-                       const ZipStyle& style) {
+inline std::string ZipFile(const std::map<std::string, std::string>& members,
+                           const ZipStyle& style) {
   std::string body;
   std::string directory;
   for (const auto& member : members) {

@@ -8,6 +8,7 @@ mirrorfeed_test(strategy_test
     fake_cuda_work.cc
     feed_fixture.cc
     late_streams.cc
+    ragged_test.cc
     resources_test.cc
     step_test.cc
     trainer.cc

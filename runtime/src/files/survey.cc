@@ -1,6 +1,7 @@
 #include "runtime/src/files/survey.h"
 
 #include <algorithm>
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -40,11 +41,15 @@ constexpr int64_t kBytesToLookAt = int64_t{64} << 20;
 // As much of the content as can be read, up to `bytes`.
 std::string HeadOf(const std::string& path, Compression compression,
                    int64_t bytes) {
-  std::string head(bytes, '\0');
-  std::span<char> room = head;
-  // Damage shows when the whole is read.
-  ByteStream(path, compression, 0).Read(room).IgnoreError();
-  head.resize(head.size() - room.size());
+  ByteStream stream(path, compression, 0);
+  std::string head;
+  for (bool goes_on = true; goes_on && std::ssize(head) < bytes;) {
+    std::array<char, 4096> part;
+    std::span<char> room = part;
+    // Damage shows when the whole is read.
+    goes_on = stream.Read(room).ok() && room.empty();
+    head.append(part.data(), room.data());
+  }
   return head;
 }
 

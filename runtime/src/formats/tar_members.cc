@@ -48,7 +48,7 @@ absl::StatusOr<std::optional<TarMember>> TarMembers::Next() {
   const absl::StatusOr<std::optional<Archive::Member>> next = archive_->Next();
   if (!next.ok() || !next->has_value()) {
     if (times_read_ > reads_before) return std::nullopt;
-    return DataLoss("a tar header is damaged");
+    return DataLoss("a tar header is damaged, or this is not a tar file");
   }
   const Archive::Member& header = **next;
   if (header.size < 0 || header.size > kLargestRecord) {
@@ -81,10 +81,11 @@ absl::Status TarMembers::Open() {
     return self.times_read_++ == 0 ? std::ssize(self.bytes_) : 0;
   };
   archive* const reader = archive_.emplace().get();
-  archive_read_support_format_tar(reader);
-  if (archive_read_open(reader, this, nullptr, read, nullptr) == ARCHIVE_OK)
-    return absl::OkStatus();
-  return DataLoss("a tar header is damaged, or this is not a tar file");
+  // Unlike detection, this treats the first header as it does every other.
+  archive_read_set_format(reader, ARCHIVE_FORMAT_TAR);
+  return archive_read_open(reader, this, nullptr, read, nullptr) == ARCHIVE_OK
+             ? absl::OkStatus()
+             : archive_->Error();
 }
 
 }  // namespace mirrorfeed::internal

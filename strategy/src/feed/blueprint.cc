@@ -191,6 +191,7 @@ void DescribeDelivery(const std::optional<StepShape>& largest,
 absl::Status ListTensors(Blueprint& blueprint) {
   blueprint.tensors = blueprint.properties().spec;
   for (size_t field = 0; field < blueprint.routes.size(); ++field) {
+    blueprint.has_views |= blueprint.tensors[field].dtype == DType::kString;
     if (!blueprint.routes[field].is_flat) continue;
     blueprint.flat_fields.push_back(field);
     blueprint.tensors.push_back(

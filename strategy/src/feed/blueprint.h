@@ -68,6 +68,8 @@ struct Blueprint {
   // What a replica has: the fields, and then the offsets of each flat one.
   ElementSpec tensors;
   std::vector<size_t> flat_fields;
+  // Whether a step has strings, which point into what it was made from.
+  bool has_views = false;
   // By lane. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
   Plan plan;

@@ -159,6 +159,7 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     }
   }
 
+  if (!blueprint_.has_views) slot.DropSources();
   const Clock::duration took = Clock::now() - filling_.front().since;
   if (took < kSlotTime) {
     steps_per_slot_ =

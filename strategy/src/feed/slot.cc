@@ -69,15 +69,19 @@ absl::Status Slot::AwaitReady() const {
   return status;
 }
 
-void Slot::Clear() {
+void Slot::DropSources() {
   fill.Clear();
   arena.Clear();
   rows.Clear();
+  stretch.elements.Clear();
+}
+
+void Slot::Clear() {
+  DropSources();
   addresses.clear();
   flat_shares.clear();
   for (SlotMemory& lane : flat_lanes) lane.used = {};
   steps.clear();
-  stretch.elements.Clear();
   stretch.ends_epoch = false;
   stretch.skipped = {};
   stretch.error = absl::OkStatus();

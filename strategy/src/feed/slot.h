@@ -65,6 +65,8 @@ struct Slot {
   absl::Status AwaitReady() const;
   // Forgets the steps.
   void Clear();
+  // Lets go of what the steps were made from.
+  void DropSources();
 
   std::vector<SlotMemory> lanes;
   // By lane: the values of flat fields. They have no event of their own.

@@ -1,0 +1,36 @@
+// The files of the workloads that read files.
+
+#ifndef MIRRORFEED_BENCH_SRC_DATA_FILES_H_
+#define MIRRORFEED_BENCH_SRC_DATA_FILES_H_
+
+#include <array>
+#include <cstdint>
+#include <filesystem>
+
+namespace mirrorfeed::bench {
+
+inline constexpr int64_t kRecordFiles = 8;
+inline constexpr int64_t kRecordFloats = 64;
+inline constexpr int64_t kWindowTokens = 1024;
+
+// SplitMix64's finaliser.
+constexpr uint64_t Mix(uint64_t bits) {
+  bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9;
+  bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB;
+  return bits ^ (bits >> 31);
+}
+
+// The content of a record. bench/peers/peer.py has the same.
+std::array<float, kRecordFloats> FloatsOfRecord(int64_t row);
+inline uint8_t LabelOfRecord(int64_t row) { return row % 251; }
+
+// Each writes its files into `folder` unless they are there, and returns their
+// name or glob.
+std::filesystem::path WriteRecords(const std::filesystem::path& folder,
+                                   int64_t rows);
+std::filesystem::path WriteTokens(const std::filesystem::path& folder,
+                                  int64_t windows);
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_DATA_FILES_H_
