@@ -178,6 +178,19 @@ def host_rows() -> list[Row]:
     ]
 
 
+def worker_rows() -> list[Row]:
+    """One worker's pace through the global batches, as its share gets smaller."""
+
+    def row(workload: str, batch: int, stage: str) -> Row:
+        alone, *shared = (
+            feed(stage, name=f"1 of {count}", workers=count) for count in (1, 2, 4, 8)
+        )
+        targets = tuple(RatioTarget(each, (alone,)) for each in shared)
+        return Row(f"workers-{workload}", workload, batch, targets)
+
+    return [row("slices", 4096, "global_shuffle"), row("records", 1024, "shuffle")]
+
+
 def gpu_rows() -> list[Row]:
     staged = feed("global_shuffle", "staged")
     staged_shuffle = feed("shuffle", "staged")
@@ -249,4 +262,4 @@ def gpu_rows() -> list[Row]:
     ]
 
 
-ROWS = {row.name: row for row in host_rows() + gpu_rows()}
+ROWS = {row.name: row for row in host_rows() + worker_rows() + gpu_rows()}

@@ -44,9 +44,11 @@ mirrorfeed_library(runtime
     src/functions/map_table.cc
     src/functions/one_hot.cc
     src/functions/parse_example.cc
+    src/functions/random_callable.cc
     src/functions/shapes.cc
     src/functions/stateful_random.cc
     src/functions/strings.cc
+    src/functions/value_ops.cc
     src/graph/backlog_cursor.cc
     src/graph/cursor.cc
     src/graph/evaluate.cc
@@ -55,7 +57,13 @@ mirrorfeed_library(runtime
     src/graph/seed.cc
     src/graph/sequencer.cc
     src/graph/state.cc
+    src/rewrites/advice.cc
+    src/rewrites/device_offload.cc
+    src/rewrites/field_pruning.cc
+    src/rewrites/inject_prefetch.cc
+    src/rewrites/map_fusion.cc
     src/rewrites/map_parallelization.cc
+    src/rewrites/map_vectorization.cc
     src/rewrites/noop_elimination.cc
     src/rewrites/optimize.cc
     src/sources/generator.cc
@@ -69,6 +77,7 @@ mirrorfeed_library(runtime
     src/sources/table_source.cc
     src/sources/tensor_slices.cc
     src/sources/token_windows.cc
+    src/stages/assert_next.cc
     src/stages/batch.cc
     src/stages/batching.cc
     src/stages/bucket_by_length.cc
@@ -81,6 +90,7 @@ mirrorfeed_library(runtime
     src/stages/inner_pipeline.cc
     src/stages/interleave.cc
     src/stages/interleave_cursor.cc
+    src/stages/key_cursor.cc
     src/stages/map.cc
     src/stages/map_cursors.cc
     src/stages/padded_batch.cc
@@ -90,6 +100,7 @@ mirrorfeed_library(runtime
     src/stages/rename.cc
     src/stages/repeat.cc
     src/stages/sample.cc
+    src/stages/select.cc
     src/stages/shard.cc
     src/stages/shuffle.cc
     src/stages/shuffle_window.cc
@@ -110,6 +121,7 @@ mirrorfeed_library(runtime
     src/tables/padded_table.cc
     src/tables/picker.cc
     src/tables/scratch.cc
+    src/tables/selected_table.cc
     src/tables/specs.cc
     src/tables/table.cc
     src/tensor.cc

@@ -1,3 +1,16 @@
 mirrorfeed_library(sharding
-  SOURCES src/steps.cc
+  SOURCES
+    src/auto_shard.cc
+    src/device_name.cc
+    src/field_placement.cc
+    src/file_sharding.cc
+    src/op_sharding.cc
+    src/op_sharding_text.cc
+    src/op_sharding_wire.cc
+    src/placement.cc
+    src/row_cuts.cc
+    src/steps.cc
+    src/worker_index.cc
   PUBLIC mirrorfeed_runtime)
+target_include_directories(mirrorfeed_sharding SYSTEM PRIVATE
+  ${PROTOZERO_INCLUDE_DIR})

@@ -5,12 +5,13 @@ mirrorfeed_library(strategy
     src/devices/host_device.cc
     src/devices/numa.cc
     src/feed/blueprint.cc
+    src/feed/describe.cc
     src/feed/feed.cc
-    src/feed/flatten.cc
     src/feed/packer.cc
     src/feed/producer.cc
     src/feed/ring.cc
     src/feed/routes.cc
+    src/feed/second_pass.cc
     src/feed/slot.cc
     src/feed/step.cc
     src/feed/uplink.cc

@@ -23,6 +23,7 @@ endfunction()
 
 add_subdirectory(kernels)
 add_subdirectory(runtime)
+add_subdirectory(sharding)
 add_subdirectory(strategy)
 add_subdirectory(config)
 add_subdirectory(fuzz)

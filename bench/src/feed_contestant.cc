@@ -1,11 +1,13 @@
 #include "bench/src/feed_contestant.h"
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "bench/src/gpu.h"
 #include "mirrorfeed/files.h"
@@ -95,15 +97,10 @@ class FeedContestant final : public Contestant {
  public:
   FeedContestant(const Workload& workload, const Options& options)
       : workload_(workload),
+        options_(options),
         pause_(options.pause_microseconds),
-        strategy_(MirroredStrategy::Create({.replicas = options.replicas,
-                                            .devices = {options.device},
-                                            .threads = options.threads})
-                      .value()),
-        feed_(strategy_
-                  .Distribute(Pipeline(workload, options.stage),
-                              {.path = ParsePath(options.path)})
-                  .value()) {
+        strategy_(StrategyOf(0)),
+        feed_(Start(strategy_)) {
     if constexpr (kHasCuda) {
       if (options.uses_gpu() && options.kernel_iterations > 0) {
         train_ = MakeTrainingKernel(options.kernel_iterations);
@@ -131,22 +128,15 @@ class FeedContestant final : public Contestant {
     }
   }
 
+  // The other workers run only here, through the epoch that is checked.
   void Inspect(const RowsVisitor& visit) override {
-    for (int index = 0; index < step_->replica_count(); ++index) {
-      const Replica replica = step_->replica(index);
-      const bool has_targets = replica.Field("targets").ok();
-      const Tensor values =
-          replica.Read(has_targets ? "inputs" : "value").value();
-      if (values.byte_size() != replica.rows() * workload_.row_bytes()) {
-        throw std::runtime_error("a replica's tensor has the wrong size");
+    Visit(*step_, visit);
+    for (int64_t worker = 1; worker < options_.workers; ++worker) {
+      if (std::ssize(others_) < worker) {
+        others_.push_back(Start(StrategyOf(worker)));
+        ThrowIfError(others_.back().Reset(step_->epoch()));
       }
-      std::optional<Tensor> labels;
-      std::optional<Tensor> targets;
-      if (replica.Field("label").ok())
-        labels = replica.Read("label").value().Cast(DType::kUInt8).value();
-      if (has_targets) targets = replica.Read("targets").value();
-      visit({replica.rows(), values.bytes(), labels ? labels->bytes() : nullptr,
-             targets ? targets->bytes() : nullptr});
+      Visit(others_[worker - 1].Next().value().value(), visit);
     }
   }
 
@@ -178,12 +168,50 @@ class FeedContestant final : public Contestant {
   }
 
  private:
+  MirroredStrategy StrategyOf(int64_t worker) const {
+    return MirroredStrategy::Create({.replicas = options_.replicas,
+                                     .devices = {options_.device},
+                                     .threads = options_.threads,
+                                     .workers = options_.workers,
+                                     .worker_index = worker})
+        .value();
+  }
+
+  Feed Start(const MirroredStrategy& strategy) const {
+    return strategy
+        .Distribute(Pipeline(workload_, options_.stage),
+                    {.path = ParsePath(options_.path),
+                     .auto_shard = AutoShardPolicy::kData})
+        .value();
+  }
+
+  void Visit(const Step& step, const RowsVisitor& visit) const {
+    for (int index = 0; index < step.replica_count(); ++index) {
+      const Replica replica = step.replica(index);
+      const bool has_targets = replica.Field("targets").ok();
+      const Tensor values =
+          replica.Read(has_targets ? "inputs" : "value").value();
+      if (values.byte_size() != replica.rows() * workload_.row_bytes()) {
+        throw std::runtime_error("a replica's tensor has the wrong size");
+      }
+      std::optional<Tensor> labels;
+      std::optional<Tensor> targets;
+      if (replica.Field("label").ok())
+        labels = replica.Read("label").value().Cast(DType::kUInt8).value();
+      if (has_targets) targets = replica.Read("targets").value();
+      visit({replica.rows(), values.bytes(), labels ? labels->bytes() : nullptr,
+             targets ? targets->bytes() : nullptr});
+    }
+  }
+
   const Workload& workload_;
+  const Options& options_;
   std::chrono::microseconds pause_;
   TrainingKernel train_;
   MirroredStrategy strategy_;
   Feed feed_;
   std::optional<Step> step_;
+  std::vector<Feed> others_;
 };
 
 }  // namespace

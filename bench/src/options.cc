@@ -36,6 +36,7 @@ void Set(const std::string& key, const std::string& value, Options& options) {
         {"batch", &options.batch},
         {"threads", &options.threads},
         {"replicas", &options.replicas},
+        {"workers", &options.workers},
         {"variant", &options.variant},
         {"pause_microseconds", &options.pause_microseconds},
         {"kernel_iterations", &options.kernel_iterations},

@@ -32,6 +32,7 @@ For mirrorfeed:
   path=         host (the default), staged or resident
   device=       by default cuda:0, unless the path is host
   replicas=     by default 1
+  workers=      times the first of so many, under DATA; a rate counts all rows
   pause_microseconds=  the trainer's time on the host after each step
   kernel_iterations=   the size of the trainer's kernel for each step
 )";
@@ -52,6 +53,7 @@ struct Options {
   int64_t batch = 0;
   int64_t threads = 0;
   int64_t replicas = 1;
+  int64_t workers = 1;
   int64_t variant = -1;
   int64_t pause_microseconds = 0;
   int64_t kernel_iterations = 0;

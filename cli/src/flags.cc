@@ -59,6 +59,10 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
           "How bytes reach a device: auto, staged or resident")
       ->check(CLI::IsMember(paths))
       ->option_text("NAME");
+  AddCount(command, "--workers", 1, Auto::kRefused, flags.workers,
+           "Take one worker's share, of so many");
+  AddCount(command, "--worker-index", 0, Auto::kRefused, flags.worker_index,
+           "Which worker that is, from 0");
   AddCount(command, "--epochs", 0, Auto::kRefused, flags.epochs,
            "Go through the data so many times (1)");
   AddCount(command, "--steps", 0, Auto::kRefused, flags.steps,
@@ -106,6 +110,10 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
     return Flags{.text = text.str()};
   } catch (const CLI::Error& error) {
     return internal::InvalidArgument(error.what(), " (see mirrorfeed --help)");
+  }
+  if (flags.workers.value_or(1) > 1 && !flags.worker_index) {
+    return internal::InvalidArgument(
+        "--workers needs --worker-index, from 0 to ", *flags.workers - 1);
   }
   if (app.get_subcommands().empty()) {
     return internal::InvalidArgument("a command is needed\n\n", app.help());

@@ -37,6 +37,8 @@ struct Flags {
   std::optional<int64_t> threads;
   std::vector<std::string> devices;
   std::optional<Path> path;
+  std::optional<int64_t> workers;
+  std::optional<int64_t> worker_index;
 };
 
 absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv);

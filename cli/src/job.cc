@@ -15,9 +15,11 @@ absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
   if (flags.threads) file.strategy.threads = *flags.threads;
   if (!flags.devices.empty()) file.strategy.devices = flags.devices;
   if (flags.path) file.feed.path = *flags.path;
+  file.strategy.workers = flags.workers.value_or(1);
+  file.strategy.worker_index = flags.worker_index.value_or(0);
   if (flags.replicas) {
     file.strategy.replicas = *flags.replicas;
-  } else if (!file.has_strategy) {
+  } else if (!file.has_strategy && !flags.workers) {
     file.strategy.replicas = 1;
     file.feed.whole_elements = true;
   }
@@ -49,7 +51,7 @@ Job::Job(MirroredStrategy strategy, Feed feed, const PipelineFile& file,
       epochs_(flags.epochs),
       most_steps_(flags.steps.value_or(kUnbounded)) {
   const int64_t per_epoch =
-      file.feed.steps_per_epoch.value_or(file.data.cardinality());
+      file.feed.steps_per_epoch.value_or(feed_.plan().steps_per_pass);
   const int64_t total = std::min(
       most_steps_, per_epoch < 0
                        ? kUnbounded

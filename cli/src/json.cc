@@ -3,7 +3,9 @@
 #include <cmath>
 #include <complex>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
@@ -80,6 +82,19 @@ Json TypeJson(DType dtype, const Shape& shape) {
           {"shape", std::vector<int64_t>(shape.begin(), shape.end())}};
 }
 
+absl::StatusOr<Json> ElementJson(const Replica& core, const Plan& plan) {
+  Json element = Json::object();
+  for (const Plan::Route& route : plan.routes) {
+    MF_ASSIGN_OR_RETURN(const std::optional<Tile> tile,
+                        core.TileOf(route.field));
+    if (!tile) continue;
+    MF_ASSIGN_OR_RETURN(const Tensor tensor, core.Read(route.field));
+    element[route.field] = TypeJson(tensor.dtype(), tensor.shape());
+    MF_ASSIGN_OR_RETURN(element[route.field]["data"], Values(tensor));
+  }
+  return element;
+}
+
 Json SpecJson(const ElementSpec& spec) {
   Json fields = Json::object();
   for (const FieldSpec& field : spec)
@@ -125,6 +140,9 @@ Json ReplicasJson(const Plan& plan) {
   for (const Plan::Share& share : plan.replicas) {
     replicas.push_back({{"device", share.device},
                         {"rows", share.rows ? Json(*share.rows) : Json()}});
+    for (const Plan::Core& core : share.cores)
+      replicas.back()["cores"].push_back(
+          {{"device", core.device}, {"tiles", core.tiles}});
   }
   return replicas;
 }
@@ -135,16 +153,16 @@ absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
                                      Remainder remainder) {
   Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
   for (int index = 0; index < step.replica_count(); ++index) {
-    const Replica replica = step.replica(index);
-    Json element;
-    for (const Plan::Route& route : plan.routes) {
-      MF_ASSIGN_OR_RETURN(const Tensor tensor, replica.Read(route.field));
-      element[route.field] = TypeJson(tensor.dtype(), tensor.shape());
-      MF_ASSIGN_OR_RETURN(element[route.field]["data"], Values(tensor));
+    Json cores = Json::array();
+    for (int core = 0; core < step.core_count(); ++core) {
+      MF_ASSIGN_OR_RETURN(Json element,
+                          ElementJson(step.replica(index, core), plan));
+      cores.push_back(std::move(element));
     }
-    line["replicas"].push_back(std::move(element));
+    line["replicas"].push_back(
+        std::move(step.core_count() > 1 ? cores : cores[0]));
     if (remainder == Remainder::kPad)
-      line["valid_rows"].push_back(replica.rows());
+      line["valid_rows"].push_back(step.replica(index).rows());
   }
   return Print(line);
 }
@@ -167,11 +185,20 @@ std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted) {
 std::string PlanJson(const Plan& plan) {
   Json paths = Json::object();
   for (const Plan::Route& route : plan.routes) {
-    paths[route.field] = {{"path", route.path}, {"reason", route.reason}};
+    paths[route.field] = {{"path", route.path},
+                          {"reason", route.reason},
+                          {"sharding", route.sharding}};
   }
   return Print({{"original", Names(plan.original)},
                 {"optimized", Names(plan.optimized)},
                 {"rewrites", plan.rewrites},
+                {"sharding",
+                 {{"workers", plan.sharding.workers},
+                  {"worker_index", plan.sharding.worker_index},
+                  {"policy", plan.sharding.policy},
+                  {"reason", plan.sharding.reason},
+                  {"shared_work", plan.sharding.shared_work}}},
+                {"warnings", plan.warnings},
                 {"stages", StagesJson(plan.optimized)},
                 {"replicas", ReplicasJson(plan)},
                 {"paths", paths},

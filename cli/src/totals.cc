@@ -3,6 +3,7 @@
 #include <array>
 #include <string_view>
 
+#include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 
 namespace mirrorfeed::cli {
@@ -30,12 +31,18 @@ std::string WithPrefix(double number) {
 
 void Totals::Count(const Step& step, const Plan& plan) {
   ++steps;
-  rows += step.rows();
   for (int index = 0; index < step.replica_count(); ++index) {
-    const Replica padded = step.replica(index);
-    const Replica replica = padded.Slice(0, padded.rows());
-    for (const Plan::Route& route : plan.routes)
-      bytes += BytesOf(replica[route.field]);
+    rows += step.replica(index).rows();
+    for (int core = 0; core < step.core_count(); ++core) {
+      const Replica padded = step.replica(index, core);
+      const Replica real = padded.Slice(0, padded.rows());
+      for (const Plan::Route& route : plan.routes) {
+        // A field that cannot be sliced counts whole, if this core has it.
+        absl::StatusOr<TensorView> tensor = real.Field(route.field);
+        if (!tensor.ok()) tensor = padded.Field(route.field);
+        if (tensor.ok()) bytes += BytesOf(*tensor);
+      }
+    }
   }
 }
 

@@ -1,10 +1,12 @@
 #include "config/src/arguments.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdlib>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "config/src/sections.h"
@@ -13,12 +15,15 @@
 namespace mirrorfeed::internal::config {
 namespace {
 
-// `names` are in the order of the enumerators.
+// `names` are in the order of the enumerators, and match in any case.
 template <typename Enum>
 absl::Status ReadEnum(const Node& node, std::string_view kind,
                       const std::vector<std::string>& names, Enum& out) {
   std::string name;
   MF_RETURN_IF_ERROR(Read(node, name));
+  for (const std::string& known : names) {
+    if (absl::EqualsIgnoreCase(name, known)) name = known;
+  }
   MF_ASSIGN_OR_RETURN(const size_t index, IndexOf(node, kind, name, names));
   out = static_cast<Enum>(index);
   return absl::OkStatus();
@@ -141,6 +146,10 @@ absl::Status Read(const Node& node, Destination& out) {
 
 absl::Status Read(const Node& node, Path& out) {
   return ReadEnum(node, "path", {"auto", "staged", "resident"}, out);
+}
+
+absl::Status Read(const Node& node, AutoShardPolicy& out) {
+  return ReadEnum(node, "policy", {"AUTO", "OFF", "FILE", "DATA", "HINT"}, out);
 }
 
 absl::Status Read(const Node& node, OptimizeOptions& out) {

@@ -53,6 +53,8 @@ absl::Status Read(const Node& node, Shape& out);
 absl::Status Read(const Node& node, Remainder& out);
 absl::Status Read(const Node& node, Destination& out);
 absl::Status Read(const Node& node, Path& out);
+absl::Status Read(const Node& node, AutoShardPolicy& out);
+absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
 // These take their names from their keys.
 absl::Status Read(const Node& node, FieldSpec& out);

@@ -4,10 +4,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "config/src/catalog.h"
@@ -115,13 +117,25 @@ absl::StatusOr<Function> ReadCall(const Node& node, const LoadOptions& options,
 absl::StatusOr<Dataset> ReadMap(const Input& input, const Node& node) {
   MapOptions map;
   optional<AutoOr<kAuto>> calls;
-  optional<bool> deterministic;  // Keeping the order costs a map nothing here.
+  optional<bool> deterministic;
   MF_ASSIGN_OR_RETURN(const Function function,
                       ReadCall(node, input.options,
                                {"field", "num_parallel_calls", "deterministic"},
                                map.field, calls, deterministic));
   if (calls) map.num_parallel_calls = calls->value;
+  map.deterministic = deterministic.value_or(true);
   return input.Map(function, map);
+}
+
+absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out) {
+  for (const Node& item :
+       node.is_list() ? std::span(node.children) : std::span(&node, 1)) {
+    optional<std::string> field;
+    MF_ASSIGN_OR_RETURN(Function function,
+                        ReadCall(item, {}, {"field"}, field));
+    out.push_back({std::move(function), std::move(field)});
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Dataset> ReadFilter(const Input& input, const Node& node) {

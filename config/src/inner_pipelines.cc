@@ -45,12 +45,21 @@ int NestingOf(const Node& node) {
 // further in stand for the fields of its own outer elements.
 absl::Status Substitute(const ElementSpec& outer, TextOfField text_of,
                         Node& node) {
+  for (const FieldSpec& field : outer) {
+    if (node.text.starts_with('$') ||
+        node.text.find("$" + field.name) == std::string::npos)
+      continue;
+    return node.Mistake("$", field.name,
+                        " must be the whole of an argument, not a part of '",
+                        Printable(node.text), "'");
+  }
   if (node.is_scalar() && node.text.starts_with('$')) {
     MF_ASSIGN_OR_RETURN(const size_t field,
                         node.At(FindField(outer, node.text.substr(1))));
     if (!outer[field].shape.empty())
       return node.Mistake(node.text, " must be a scalar, but is ",
                           outer[field]);
+    node.variable = node.text;
     MF_ASSIGN_OR_RETURN(node.text, node.At(text_of(outer[field])));
   }
   for (Node& child : node.children) {
@@ -102,8 +111,13 @@ struct InnerText {
                                              : std::string(number);
       });
     };
-    const Dataset example = with("1");
-    return example.status().ok() ? example : with("2");
+    const Dataset one = with("1");
+    const Dataset two = with("2");
+    if (!one.status().ok() || !two.status().ok())
+      return one.status().ok() ? one : two;
+    // A dimension that follows a value is then unknown.
+    return one.element_spec() == two.element_spec() ? one
+                                                    : one.Concatenate(two);
   }
 
   Node pipeline;
@@ -140,8 +154,7 @@ absl::StatusOr<Dataset> ReadInterleave(const Input& input, const Node& node) {
   int64_t cycle = 0;
   optional<int64_t> block;
   optional<int64_t> seed;
-  // Open files are always read in parallel, and keeping the order costs
-  // nothing.
+  // Open files are always read in parallel.
   optional<AutoOr<1>> calls;
   optional<bool> deterministic;
   MF_RETURN_IF_ERROR(
@@ -152,8 +165,8 @@ absl::StatusOr<Dataset> ReadInterleave(const Input& input, const Node& node) {
   return WithInner(
       input, *pipeline,
       [&](const InnerPipeline& make, const optional<Dataset>& example) {
-        return input.Interleave(make,
-                                {cycle, block.value_or(1), example, seed});
+        return input.Interleave(make, {cycle, block.value_or(1), example, seed,
+                                       deterministic.value_or(true)});
       });
 }
 

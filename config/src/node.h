@@ -53,6 +53,8 @@ struct Node {
   // Its key in a map. An item of a list has that of the list.
   std::string key = {};
   std::string text = {};
+  // If `text` stands in for a "$name": that.
+  std::string variable = {};
   std::vector<Node> children = {};
 };
 

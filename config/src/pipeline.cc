@@ -1,11 +1,15 @@
 // A pipeline in a file: a list of a source and its stages.
 
 #include <optional>
+#include <set>
+#include <string>
 
 #include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/node.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -24,6 +28,15 @@ absl::StatusOr<Node> AsCall(const Node& item) {
                           "it with '-' if it is a stage");
   }
   return item.children[0];
+}
+
+// Those among a stage's own arguments; a pipeline among them has its own
+// stages.
+void AddVariables(const Node& node, std::set<std::string>& variables) {
+  if (!node.variable.empty()) variables.insert(node.variable);
+  for (const Node& child : node.children) {
+    if (!node.is_list() || child.is_scalar()) AddVariables(child, variables);
+  }
 }
 
 absl::StatusOr<Dataset> ReadSource(const Node& call,
@@ -63,6 +76,10 @@ absl::StatusOr<Dataset> ReadPipeline(const Node& node,
     MF_ASSIGN_OR_RETURN(const Node call, AsCall(item));
     MF_ASSIGN_OR_RETURN(data, data ? ReadStage(call, {*data, options})
                                    : ReadSource(call, options));
+    std::set<std::string> variables;
+    AddVariables(call, variables);
+    if (!variables.empty())
+      data = WithVariables(*data, absl::StrJoin(variables, " and "));
     MF_RETURN_IF_ERROR(call.At(data->status()));
   }
   return *data;

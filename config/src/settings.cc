@@ -1,23 +1,60 @@
 // The `strategy` and `options` sections of pipeline files.
 
+#include <cstdint>
 #include <optional>
+#include <span>
+#include <string>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "config/src/arguments.h"
 #include "config/src/sections.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 
 using std::optional;
+
+namespace {
+
+// By field, or one text for all.
+absl::Status ReadShardings(const Node& node, PipelineFile& file) {
+  for (const Node& entry :
+       node.is_map() ? std::span(node.children) : std::span(&node, 1)) {
+    // Without its quotes, YAML takes a sharding for a mapping.
+    if (!entry.is_scalar())
+      return entry.MustBe(
+          "a device, or a sharding in quotes such as \"{replicated}\"");
+    const bool is_sharding = entry.text.find('{') != std::string::npos;
+    MF_RETURN_IF_ERROR(entry.At(is_sharding
+                                    ? OpSharding::Parse(entry.text).status()
+                                    : DeviceName::Parse(entry.text).status()));
+    file.feed.shardings[node.is_map() ? entry.key : "*"] = entry.text;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::Status ReadStrategy(const Node& node, PipelineFile& file) {
   optional<AutoOr<1>> replicas;
   optional<std::vector<std::string>> devices;
   optional<Remainder> remainder;
   optional<std::map<std::string, Destination>> destinations;
+  optional<AutoShardPolicy> policy;
+  optional<int64_t> cores;
+  optional<const Node*> shardings;
+  optional<std::vector<ReplicaFunction>> per_replica;
   MF_RETURN_IF_ERROR(ReadArguments(
       node,
-      {"replicas", "devices", "remainder", "steps_per_epoch", "destinations"},
-      replicas, devices, remainder, file.feed.steps_per_epoch, destinations));
+      {"replicas", "devices", "remainder", "steps_per_epoch", "destinations",
+       "auto_shard", "cores_per_replica", "shardings", "per_replica"},
+      replicas, devices, remainder, file.feed.steps_per_epoch, destinations,
+      policy, cores, shardings, per_replica));
+  if (policy) file.feed.auto_shard = *policy;
+  if (cores) file.strategy.cores_per_replica = *cores;
+  if (shardings) MF_RETURN_IF_ERROR(ReadShardings(**shardings, file));
+  if (per_replica) file.feed.per_replica = *per_replica;
   if (replicas) file.strategy.replicas = replicas->value;
   if (devices) file.strategy.devices = *devices;
   if (remainder) file.feed.remainder = *remainder;

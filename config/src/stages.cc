@@ -35,8 +35,12 @@ const std::vector<Entry<Dataset, Input>>& Stages() {
          return in.GlobalShuffle({seed, reshuffle.value_or(true)});
        }},
       {"shard",
-       {"num_shards", "index"},
-       [](const Input& in, int64_t shards, int64_t index) {
+       [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {
+         if (node.text == "hint") return in.ShardHint();
+         int64_t shards = 0;
+         int64_t index = 0;
+         MF_RETURN_IF_ERROR(
+             ReadArguments(node, {"num_shards", "index"}, shards, index));
          return in.Shard(shards, index);
        }},
       {"take",
@@ -85,6 +89,16 @@ const std::vector<Entry<Dataset, Input>>& Stages() {
          std::map<std::string, std::string> names;
          MF_RETURN_IF_ERROR(Read(node, names));
          return in.Rename(std::move(names));
+       }},
+      {"select",
+       {"fields"},
+       [](const Input& in, const std::vector<std::string>& fields) {
+         return in.Select(fields);
+       }},
+      {"assert_next",
+       {"names"},
+       [](const Input& in, const std::vector<std::string>& names) {
+         return in.AssertNext(names);
        }},
       {"cache", {}, [](const Input& in) { return in.Cache(); }},
       {"ignore_errors", {}, [](const Input& in) { return in.IgnoreErrors(); }},

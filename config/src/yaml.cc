@@ -11,10 +11,12 @@
 #include <optional>
 #include <set>
 #include <sstream>
+#include <string>
 #include <system_error>
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "base/src/errors.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -38,6 +40,12 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
                            std::generic_category().message(errno));
   }
   text.resize(file.gcount());
+  if (text.find('\n') == std::string::npos && text.find('\r') < text.size() - 1)
+    return InvalidArgument(
+        "its lines end in CR alone; save it with LF or CRLF");
+  if (text.starts_with("```"))
+    return InvalidArgument(
+        "it starts with a Markdown fence; remove the lines of ```");
   return text;
 }
 

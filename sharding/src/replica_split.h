@@ -17,8 +17,12 @@ struct Share {
 struct ReplicaSplit {
   int64_t replicas = 1;
   int64_t pad_to = 0;
+  // Those of earlier workers, which count among `replicas`.
+  int64_t replicas_before = 0;
 
+  // For a replica of this worker.
   Share ShareOf(int64_t replica, int64_t rows) const {
+    replica += replicas_before;
     const int64_t each = rows / replicas;
     const int64_t extra = rows % replicas;
     const int64_t count = each + (replica < extra ? 1 : 0);

@@ -6,9 +6,11 @@
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/evaluate.h"
 #include "runtime/src/tables/failed_table.h"
+#include "sharding/src/row_cuts.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -55,6 +57,9 @@ class DropShortStage final : public Stage {
  public:
   std::string name() const override { return "DropShortSteps"; }
   std::string arguments() const override { return ""; }
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true};
+  }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
@@ -80,7 +85,9 @@ class DropShortStage final : public Stage {
 }  // namespace
 
 absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
-                                     Remainder remainder) {
+                                     Remainder remainder,
+                                     AutoShardPolicy policy,
+                                     const Worker& worker) {
   const Properties& properties = batches->properties();
   if (const auto rows = SharedFirstDim(properties.spec); !rows.ok()) {
     return InvalidArgument(
@@ -88,22 +95,28 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
         "replicas, but after ",
         batches->label(), " ", rows.status().message(), "; add a batch stage");
   }
-  Steps steps = {.batches = batches, .split = {.replicas = replicas}};
-  if (remainder == Remainder::kKeep) return steps;
-  if (!properties.batch_size) {
+  if (remainder != Remainder::kKeep && !properties.batch_size) {
     return InvalidArgument("remainder ",
                            remainder == Remainder::kPad ? "pad" : "drop",
                            " needs a batch stage, to know the full size, and "
                            "no later stage that changes the number of rows");
   }
-  if (remainder == Remainder::kPad) {
-    steps.split.pad_to = CeilDivide(*properties.batch_size, replicas);
-  } else {
-    MF_ASSIGN_OR_RETURN(
-        steps.batches,
-        Extend(Dataset(batches), std::make_shared<DropShortStage>()).node());
+  ReplicaSplit split = {replicas};
+  Dataset steps(batches);
+  if (remainder == Remainder::kPad)
+    split.pad_to =
+        CeilDivide(properties.batch_size.value_or(0), replicas * worker.count);
+  if (remainder == Remainder::kDrop)
+    steps = Extend(steps, std::make_shared<DropShortStage>());
+  if (policy == AutoShardPolicy::kData) {
+    split.replicas *= worker.count;
+    split.replicas_before = replicas * worker.index;
+  } else if (worker.count > 1) {
+    // So that a step still holds about one batch over all workers.
+    steps = Extend(steps, MakeCutStage(worker.count));
   }
-  return steps;
+  MF_RETURN_IF_ERROR(steps.status());
+  return Steps{*steps.node(), split};
 }
 
 }  // namespace mirrorfeed::internal

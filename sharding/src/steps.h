@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "mirrorfeed/remainder.h"
 #include "runtime/src/graph/node.h"
+#include "sharding/src/auto_shard.h"
 #include "sharding/src/replica_split.h"
 
 namespace mirrorfeed::internal {
@@ -16,9 +17,11 @@ struct Steps {
   ReplicaSplit split;
 };
 
-// Refuses elements that cannot be split as asked.
+// Refuses elements that cannot be split as asked. `replicas` are the worker's.
 absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
-                                     Remainder remainder);
+                                     Remainder remainder,
+                                     AutoShardPolicy policy,
+                                     const Worker& worker);
 
 }  // namespace mirrorfeed::internal
 

@@ -1,11 +1,13 @@
 #include "strategy/src/mirror.h"
 
 #include <algorithm>
+#include <cstdint>
 #include <iterator>
 #include <string_view>
 #include <utility>
 
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/available_cpus.h"
 
 namespace mirrorfeed::internal {
@@ -27,33 +29,45 @@ absl::StatusOr<int> Resolve(std::string_view name, int64_t value,
 absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
     const StrategyOptions& options, const std::vector<DevicePtr>& devices) {
   const std::vector<CUstream_st*>& streams = options.streams;
+  const Worker worker = {options.workers, options.worker_index};
+  MF_RETURN_IF_ERROR(worker.Validate());
+  const int64_t cores = options.cores_per_replica;
+  if (cores < 1 || cores > kMostReplicas)
+    return InvalidArgument("cores_per_replica must be from 1 to ",
+                           kMostReplicas, ", got ", cores);
   MF_ASSIGN_OR_RETURN(
       const int replicas,
       Resolve("replicas", options.replicas,
-              streams.empty() ? std::ssize(devices) : std::ssize(streams),
-              kMostReplicas));
+              std::max<int64_t>((streams.empty() ? std::ssize(devices)
+                                                 : std::ssize(streams)) /
+                                    cores,
+                                1),
+              kMostReplicas / cores));
   MF_ASSIGN_OR_RETURN(
       const int threads,
       Resolve("threads", options.threads, AvailableCpus(), kMostThreads));
-  if (!streams.empty() && std::ssize(streams) != replicas) {
-    return InvalidArgument("there must be a stream for each of the ", replicas,
-                           " replicas, got ", streams.size());
+  const int64_t members = replicas * cores;
+  if (!streams.empty() && std::ssize(streams) != members) {
+    return InvalidArgument("there must be a stream for each of the ", members,
+                           cores > 1 ? " cores" : " replicas", ", got ",
+                           streams.size());
   }
 
-  auto mirror = std::make_shared<Mirror>();
+  auto mirror =
+      std::make_shared<Mirror>(Mirror{static_cast<int>(cores), worker});
   std::vector<Lane>& lanes = mirror->lanes;
-  for (int replica = 0; replica < replicas; ++replica) {
-    const DevicePtr& device = devices[replica % devices.size()];
+  for (int member = 0; member < members; ++member) {
+    const DevicePtr& device = devices[member % devices.size()];
     const size_t lane =
         std::ranges::find(lanes, device, &Lane::device) - lanes.begin();
     if (lane == lanes.size()) lanes.push_back({.device = device});
-    lanes[lane].replicas.push_back(replica);
+    lanes[lane].members.push_back(member);
     MF_ASSIGN_OR_RETURN(
         std::unique_ptr<Stream> stream,
-        Within(Concat("replica ", replica),
+        Within(Concat("replica ", member / cores),
                streams.empty() ? device->CreateStream()
-                               : device->Borrow(streams[replica])));
-    mirror->replicas.push_back({lane, std::move(stream)});
+                               : device->Borrow(streams[member])));
+    mirror->members.push_back({lane, std::move(stream)});
   }
   mirror->executor = std::make_unique<Executor>(threads);
   return mirror;

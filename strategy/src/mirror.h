@@ -8,32 +8,38 @@
 #include "absl/status/statusor.h"
 #include "mirrorfeed/strategy.h"
 #include "runtime/src/executor/executor.h"
+#include "sharding/src/auto_shard.h"
 #include "strategy/src/devices/device.h"
 
 namespace mirrorfeed::internal {
 
 // What a MirroredStrategy shares with its feeds and their steps.
 struct Mirror {
-  // A device and the replicas on it, whose shares travel in one copy.
+  // A device and the members on it, whose tensors travel in one copy.
   struct Lane {
     DevicePtr device;
-    std::vector<int> replicas;
+    std::vector<int> members;
   };
+  // One core of one replica.
   struct Member {
     size_t lane;
     std::unique_ptr<Stream> stream;
   };
 
-  // The replicas take `devices` in turn; `options.devices` is not read.
+  // The members take `devices` in turn; `options.devices` is not read.
   static absl::StatusOr<std::shared_ptr<Mirror>> Create(
       const StrategyOptions& options, const std::vector<DevicePtr>& devices);
 
-  Device& DeviceOf(int replica) const {
-    return *lanes[replicas[replica].lane].device;
+  int replicas() const { return static_cast<int>(members.size()) / cores; }
+  int MemberOf(int replica, int core) const { return replica * cores + core; }
+  Device& DeviceOf(int member) const {
+    return *lanes[members[member].lane].device;
   }
 
+  int cores = 1;  // Of each replica.
+  Worker worker;
   std::vector<Lane> lanes;
-  std::vector<Member> replicas;
+  std::vector<Member> members;
   std::unique_ptr<Executor> executor;
 };
 

@@ -1,5 +1,6 @@
 #include "mirrorfeed/plan.h"
 
+#include <cstddef>
 #include <ostream>
 #include <string>
 #include <string_view>
@@ -15,6 +16,12 @@ std::string CountText(int64_t cardinality) {
   if (cardinality == kInfinite) return "endless";
   if (cardinality == kUnknownCardinality) return "unknown";
   return std::to_string(cardinality);
+}
+
+void PrintList(std::ostream& out, std::string_view title,
+               const std::vector<std::string>& lines) {
+  if (!lines.empty()) out << title << '\n';
+  for (const std::string& line : lines) out << "  " << line << '\n';
 }
 
 void PrintStages(std::ostream& out, const std::vector<Plan::Stage>& stages,
@@ -34,29 +41,44 @@ void PrintStages(std::ostream& out, const std::vector<Plan::Stage>& stages,
 std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   PrintStages(out << "As written\n", plan.original);
   PrintStages(out << "Optimised\n", plan.optimized);
-  if (!plan.rewrites.empty()) out << "Rewrites\n";
-  for (const std::string& rewrite : plan.rewrites)
-    out << "  " << rewrite << '\n';
-
+  PrintList(out, "Rewrites", plan.rewrites);
+  const Plan::Sharding& sharding = plan.sharding;
+  out << "Sharding\n  worker " << sharding.worker_index << " of "
+      << sharding.workers << ": " << sharding.policy << ", because "
+      << sharding.reason << '\n';
+  PrintList(out, "On every worker, for all rows", sharding.shared_work);
   out << "Replicas\n";
   for (size_t replica = 0; replica < plan.replicas.size(); ++replica) {
     const Plan::Share& share = plan.replicas[replica];
     out << "  " << replica << " on " << share.device;
     if (share.rows) out << ": up to " << *share.rows << " rows";
     out << '\n';
+    for (size_t core = 0; core < share.cores.size(); ++core) {
+      out << "    core " << core << " on " << share.cores[core].device << ':';
+      for (const auto& [field, tile] : share.cores[core].tiles)
+        out << ' ' << field << tile;
+      out << '\n';
+    }
   }
   out << "Paths\n";
   for (const Plan::Route& route : plan.routes) {
     out << "  " << route.field << ": " << route.path << ", because "
         << route.reason << '\n';
+    if (plan.replicas[0].cores.empty()) continue;
+    out << "    " << route.sharding
+        << (route.sharding_source.empty()
+                ? ""
+                : ", as " + route.sharding_source + " is")
+        << '\n';
   }
   using internal::FormatBytes;
-  return out << "Resources\n  threads: " << plan.threads
-             << "\n  slots: " << plan.slots << "\n  steps in a slot: up to "
-             << plan.steps_per_slot
-             << "\n  memory: " << FormatBytes(plan.host_bytes) << " host, "
-             << FormatBytes(plan.pinned_bytes) << " pinned, "
-             << FormatBytes(plan.device_bytes) << " device\n";
+  out << "Resources\n  threads: " << plan.threads << "\n  slots: " << plan.slots
+      << "\n  steps in a slot: up to " << plan.steps_per_slot
+      << "\n  memory: " << FormatBytes(plan.host_bytes) << " host, "
+      << FormatBytes(plan.pinned_bytes) << " pinned, "
+      << FormatBytes(plan.device_bytes) << " device\n";
+  PrintList(out, "Warnings", plan.warnings);
+  return out;
 }
 
 }  // namespace mirrorfeed

@@ -1,6 +1,15 @@
 #include "mirrorfeed/strategy.h"
 
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/choose_devices.h"
 #include "strategy/src/feed/blueprint.h"
 #include "strategy/src/feed/feed_state.h"
@@ -9,6 +18,29 @@
 namespace mirrorfeed {
 
 using internal::Blueprint;
+
+namespace {
+
+absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
+                               const std::shared_ptr<internal::Mirror>& mirror,
+                               Blueprint::Input input) {
+  MF_ASSIGN_OR_RETURN(Blueprint blueprint,
+                      Blueprint::Draw(data, options, mirror, input));
+  MF_RETURN_IF_ERROR(internal::CheckNoHint(*blueprint.steps));
+  const bool can_fall_back = options.path == Path::kAuto &&
+                             blueprint.Uses(internal::Region::kGathered);
+  auto state = internal::CatchExceptions(
+      [&] { return internal::FeedState::Start(std::move(blueprint)); });
+  if (can_fall_back && absl::IsResourceExhausted(state.status())) {
+    FeedOptions frugal = options;
+    frugal.resident_budget = 0;
+    return StartFeed(data, frugal, mirror, input);
+  }
+  MF_RETURN_IF_ERROR(state.status());
+  return Feed(*std::move(state));
+}
+
+}  // namespace
 
 absl::StatusOr<std::vector<DeviceInfo>> ListGpus() {
   MF_ASSIGN_OR_RETURN(
@@ -31,41 +63,58 @@ absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
   return MirroredStrategy(std::move(mirror));
 }
 
-int MirroredStrategy::replicas() const {
-  return static_cast<int>(mirror_->replicas.size());
-}
+int MirroredStrategy::replicas() const { return mirror_->replicas(); }
+
+int MirroredStrategy::cores_per_replica() const { return mirror_->cores; }
 
 int MirroredStrategy::threads() const { return mirror_->executor->threads(); }
 
-const DeviceInfo& MirroredStrategy::device(int replica) const {
-  return mirror_->DeviceOf(replica).info();
+const DeviceInfo& MirroredStrategy::device(int replica, int core) const {
+  return mirror_->DeviceOf(mirror_->MemberOf(replica, core)).info();
 }
 
-CUstream_st* MirroredStrategy::stream(int replica) const {
-  return mirror_->replicas[replica].stream->handle();
+CUstream_st* MirroredStrategy::stream(int replica, int core) const {
+  return mirror_->members[mirror_->MemberOf(replica, core)].stream->handle();
 }
 
 absl::StatusOr<Feed> MirroredStrategy::Distribute(
     const Dataset& data, const FeedOptions& options) const {
-  MF_ASSIGN_OR_RETURN(Blueprint blueprint,
-                      Blueprint::Draw(data, options, mirror_));
-  const bool can_fall_back = options.path == Path::kAuto &&
-                             blueprint.Uses(internal::Region::kGathered);
-  auto state = internal::CatchExceptions(
-      [&] { return internal::FeedState::Start(std::move(blueprint)); });
-  if (can_fall_back && absl::IsResourceExhausted(state.status())) {
-    FeedOptions frugal = options;
-    frugal.resident_budget = 0;
-    return Distribute(data, frugal);
+  return StartFeed(data, options, mirror_, Blueprint::Input::kOfAllWorkers);
+}
+
+absl::StatusOr<Feed> MirroredStrategy::DistributeFromFunction(
+    int64_t global_batch_size,
+    absl::FunctionRef<Dataset(const InputContext&)> make,
+    const FeedOptions& options) const {
+  const auto [workers, index] = mirror_->worker;
+  const int64_t all_replicas = workers * replicas();
+  if (global_batch_size < 1 || global_batch_size % all_replicas != 0) {
+    return internal::InvalidArgument(
+        "the global batch size must be a multiple of the ", all_replicas,
+        " replicas of all workers, got ", global_batch_size);
   }
-  MF_RETURN_IF_ERROR(state.status());
-  return Feed(*std::move(state));
+  const InputContext context = {workers, index, replicas(),
+                                global_batch_size / all_replicas};
+  MF_ASSIGN_OR_RETURN(const internal::NodePtr own,
+                      internal::CatchExceptions([&]() -> Dataset::NodeOr {
+                        return make(context).node();
+                      }));
+  if (const std::optional<int64_t> size = own->properties().batch_size;
+      size && size != context.worker_batch_size()) {
+    return internal::InvalidArgument(
+        "the dataset has batches of ", *size,
+        ", but this worker's replicas share ", context.worker_batch_size(),
+        " rows a step; batch by InputContext::worker_batch_size()");
+  }
+  return StartFeed(Dataset(own), options, mirror_,
+                   Blueprint::Input::kOfThisWorker);
 }
 
 absl::StatusOr<Plan> MirroredStrategy::Explain(
     const Dataset& data, const FeedOptions& options) const {
-  MF_ASSIGN_OR_RETURN(Blueprint blueprint,
-                      Blueprint::Draw(data, options, mirror_));
+  MF_ASSIGN_OR_RETURN(
+      Blueprint blueprint,
+      Blueprint::Draw(data, options, mirror_, Blueprint::Input::kOfAllWorkers));
   return std::move(blueprint.plan);
 }
 
@@ -76,14 +125,19 @@ absl::Status MirroredStrategy::RunEach(
     return internal::InvalidArgument(
         "the step has been moved from, or comes from another strategy");
   }
-  for (int index = 0; index < replicas(); ++index) {
-    Replica replica = step.replica(index);
-    const absl::Status status = mirror_->DeviceOf(index).RunOn([&] {
+  const int cores = mirror_->cores;
+  for (int member = 0; member < std::ssize(mirror_->members); ++member) {
+    Replica replica = step.replica(member / cores, member % cores);
+    internal::Device& device = mirror_->DeviceOf(member);
+    const absl::Status status = device.RunOn([&] {
       return internal::CatchExceptions([&] { return function(replica); });
     });
     if (!status.ok()) {
       return internal::Within(
-          internal::Concat("replica ", index, " on ", device(index).name),
+          internal::Concat(
+              "replica ", replica.index(),
+              cores > 1 ? internal::Concat(", core ", replica.core()) : "",
+              " on ", device.info().name),
           status);
     }
   }
@@ -92,7 +146,7 @@ absl::Status MirroredStrategy::RunEach(
 
 absl::Status MirroredStrategy::Synchronize() const {
   absl::Status status;
-  for (const internal::Mirror::Member& replica : mirror_->replicas) {
+  for (const internal::Mirror::Member& replica : mirror_->members) {
     status.Update(replica.stream->Synchronize());
   }
   return status;

@@ -12,6 +12,7 @@ endfunction()
 mirrorfeed_program_test(Command command_test.py)
 mirrorfeed_program_test(Mistakes mistakes_test.py)
 mirrorfeed_program_test(Streams streams_test.py)
+mirrorfeed_program_test(Planner planner_test.py)
 mirrorfeed_program_test(Docs docs_test.py)
 
 mirrorfeed_program_test(Conformance.Host conformance.py --devices host)

@@ -69,11 +69,23 @@ def row_of(tensor, row):
     return {"dtype": tensor["dtype"], "shape": shape, "data": data}
 
 
+def plan_difference(result, want):
+    if result.returncode != 0:
+        return result.stderr
+    names = json.loads(result.stdout)["optimized"]
+    rest = iter(names)
+    in_order = all(name in rest for name in want["contains"])
+    return None if in_order and not {*names} & {*want["lacks"]} else f"it is {names}"
+
+
 def failure_of(case):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "data").symlink_to(DATA)
         file = Path(folder, "case.json")
         file.write_text(json.dumps(case["config"], ensure_ascii=False), "utf-8")
+        if case["compare"] == "plan":
+            result = mirrorfeed("explain", file, "--json", *case["args"], *sys.argv[1:])
+            return plan_difference(result, case["expected"])
         result = mirrorfeed("dump", file, *case["args"], *sys.argv[1:])
 
     want = case["expected"]

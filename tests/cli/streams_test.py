@@ -87,6 +87,11 @@ class Pipelines(CommandTest):
             flat_map: [from_tensor_slices: {x: {npy: $path}}], batch: 9""")
         self.assertEqual(got["x"], list(range(10)))
 
+    def test_a_value_may_decide_a_shape(self):
+        got = self.fields("""range: {start: 1, stop: 4}, flat_map: [range: 3,
+            batch: {batch_size: $value, drop_remainder: true}], unbatch, batch: 9""")
+        self.assertEqual(got["value"], [0, 1, 2, 0, 1, 0, 1, 2])
+
     def test_mistakes_in_inner_pipelines_show_before_any_step(self):
         self.refuses("range: 0, flat_map: [range: $valeu]", "did you mean 'value'")
         self.refuses("range: 2, flat_map: [range: 2, bach: 2]", "did you mean 'batch'")

@@ -220,6 +220,35 @@ bool CheckYaml(std::string_view bytes) {
   return status.ok();
 }
 
+// As a device name, and as a sharding in either form.
+bool CheckPlacement(std::string_view bytes) {
+  const absl::StatusOr<DeviceName> name = DeviceName::Parse(bytes);
+  Require(
+      !name.ok() || DeviceName::Parse(name->ToString()).value().ToString() ==
+                        name->ToString(),
+      "a name reads back");
+  absl::StatusOr<OpSharding> sharding = OpSharding::Parse(bytes);
+  if (!sharding.ok()) sharding = OpSharding::ParseWire(bytes);
+  if (!sharding.ok()) return name.ok();
+  Require(OpSharding::ParseWire(sharding->ToWire()) == sharding,
+          "its message reads back");
+  Require(OpSharding::Parse(sharding->ToString()) == sharding,
+          "its text reads back");
+  const auto cores = std::ssize(sharding->grid().cores);
+  if (sharding->kind() != OpSharding::Kind::kTiled || cores > 64 ||
+      !sharding->Validate(2, cores).ok())
+    return true;
+  int64_t values = 0;
+  for (int64_t core = 0; core < cores; ++core)
+    values +=
+        sharding->TileOf({7, 5}, core).value_or(Tile()).shape.value_count();
+  Require(values == 35 * (sharding->grid().replicates_last_axis
+                              ? sharding->grid().tiles.back()
+                              : 1),
+          "its tiles cover the tensor");
+  return true;
+}
+
 using Samples = std::vector<std::string>;
 
 Samples ExampleSamples() {
@@ -272,6 +301,15 @@ const std::vector<Parser>& Parsers() {
        }},
       {"index", [] { return Samples{std::string(56, '\0')}; }, CheckIndex},
       {"any_file", FileSamples, CheckAnyFile},
+      {"placement",
+       [] {
+         return Samples{
+             "/job:w/task:2/device:GPU:3",
+             "{devices=[2,1,2]<=[2,2]T(1,0) last_tile_dim_replicate}",
+             "{{maximal device=1}, {devices=[1,2]1,0}}",
+             OpSharding::Parse("{devices=[2,2]<=[4]}").value().ToWire()};
+       },
+       CheckPlacement},
       {"yaml",
        [] { return Samples{"pipeline:\n  - range: &n 4\n  - {batch: *n}\n"}; },
        CheckYaml},

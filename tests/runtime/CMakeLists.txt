@@ -1,19 +1,24 @@
+add_library(mirrorfeed_test_listing STATIC listing.cc values.cc)
+mirrorfeed_configure(mirrorfeed_test_listing)
+mirrorfeed_test_options(mirrorfeed_test_listing)
+target_link_libraries(mirrorfeed_test_listing
+  PUBLIC mirrorfeed::mirrorfeed GTest::gtest)
+
 mirrorfeed_test(runtime_test
   SOURCES
     array_files_test.cc
     dataset_test.cc
     differential_test.cc
     executor_test.cc
-    listing.cc
     model.cc
     order_test.cc
     random_maps.cc
     random_pipeline.cc
     random_streams.cc
     record_files_test.cc
+    rewrites_test.cc
     stream_model.cc
     streams_test.cc
     users_code_test.cc
-    values.cc
     views_test.cc
-  LIBRARIES TBB::tbb ZLIB::ZLIB)
+  LIBRARIES mirrorfeed_test_listing TBB::tbb ZLIB::ZLIB)

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/src/errors.h"
-#include "runtime/src/rewrites/rewrite.h"
+#include "runtime/src/rewrites/optimize.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
 

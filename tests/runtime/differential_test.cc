@@ -3,13 +3,17 @@
 // their number.
 
 #include <algorithm>
+#include <cstdint>
 #include <cstdlib>
 #include <deque>
 #include <functional>
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/evaluate.h"
@@ -288,6 +292,9 @@ std::unique_ptr<Runner> RandomFeed(const Pipeline& pipeline,
   const Dataset data = pipeline.Build();
   options.steps_per_slot = dice.Pick<int64_t>({kAuto, 1, 2, 5});
   options.slots = dice.Pick<int64_t>({kAuto, 1, 2});
+  // The other rewrites change the stages, so both feeds must have the same.
+  for (const char* rewrite : {"map_vectorization", "device_offload"})
+    options.optimize.switches[rewrite] = !dice.OneIn(3);
   options.path = dice.Pick({Path::kAuto, Path::kStaged, Path::kResident});
   if (!strategy.Explain(data, options).ok()) options.path = Path::kAuto;
   return std::make_unique<FeedRunner>(
@@ -298,13 +305,16 @@ std::unique_ptr<Runner> RandomFeed(const Pipeline& pipeline,
 absl::Status CheckFeed(const Pipeline& pipeline, Dice& dice) {
   FeedOptions options = {
       .steps_per_epoch = RandomStepsPerEpoch(dice),
-      .whole_elements = !pipeline.has_rows() || dice.OneIn(8),
-      .optimize = {.by_default = dice.OneIn(2)}};
+      .whole_elements = !pipeline.has_rows() || dice.OneIn(8)};
   if (!options.whole_elements &&
       (*pipeline.Build().node())->properties().batch_size) {
     options.remainder =
         dice.Pick({Remainder::kKeep, Remainder::kDrop, Remainder::kPad});
   }
+  for (const char* rewrite :
+       {"noop_elimination", "field_pruning", "map_parallelization",
+        "map_fusion", "inject_prefetch"})
+    options.optimize.switches[rewrite] = !dice.OneIn(3);
   const Trace trace = RunModel(pipeline, options);
   // An endless run of short batches has no step, and may rightly be refused.
   if (trace.empty() ||
@@ -315,6 +325,51 @@ absl::Status CheckFeed(const Pipeline& pipeline, Dice& dice) {
   const auto first = RandomFeed(pipeline, options, dice);
   return CheckRunners(*first, *RandomFeed(pipeline, options, dice), trace,
                       dice);
+}
+
+// What each replica of a worker gets in the first steps, or where they end.
+std::vector<std::vector<Arrays>> SharesOf(const Pipeline& pipeline,
+                                          const StrategyOptions& worker,
+                                          const FeedOptions& options,
+                                          int64_t steps) {
+  Feed feed = MirroredStrategy::Create(worker)
+                  .value()
+                  .Distribute(pipeline.Build(), options)
+                  .value();
+  std::vector<std::vector<Arrays>> shares(worker.replicas);
+  for (; steps > 0; --steps) {
+    const std::optional<Step> step = feed.Next().value();
+    for (int replica = 0; replica < worker.replicas; ++replica) {
+      Arrays& fields = shares[replica].emplace_back();
+      for (const FieldSpec& field : step ? pipeline.spec : ElementSpec())
+        fields.push_back(ToArray(
+            field.name, step->replica(replica).Read(field.name).value()));
+    }
+  }
+  return shares;
+}
+
+absl::Status CheckWorkers(const Pipeline& pipeline, Dice& dice) {
+  Trace trace = RunModel(pipeline, {});
+  if (!trace.empty() && !trace.back().failing.empty()) trace.pop_back();
+  if (!pipeline.has_rows()) return absl::OkStatus();
+  const int64_t workers = dice.Between(2, 9);
+  const int64_t index = dice.Between(0, workers - 1);
+  const FeedOptions options = {.path = dice.Pick({Path::kAuto, Path::kStaged}),
+                               .auto_shard = AutoShardPolicy::kData};
+  const auto all = SharesOf(pipeline, {2 * workers, {"host"}, 1}, options,
+                            std::ssize(trace));
+  const auto own = SharesOf(pipeline,
+                            {.replicas = 2,
+                             .devices = {"host"},
+                             .threads = 2,
+                             .workers = workers,
+                             .worker_index = index},
+                            options, std::ssize(trace));
+  return own[0] == all[2 * index] && own[1] == all[2 * index + 1]
+             ? absl::OkStatus()
+             : internal::InvalidArgument("worker ", index, " of ", workers,
+                                         " has other rows");
 }
 
 bool Fits(const Array& field, const FieldSpec& spec, const FieldSpec& largest) {
@@ -382,6 +437,10 @@ TEST(RandomPipelines, MatchTheModelAtAnyBlockSizeAndFromAnyPlace) {
 
 TEST(RandomPipelines, MatchTheModelInAnyFeedAndFromAnyPlace) {
   CheckSeeds(CheckFeed, 2'000'000, 300);
+}
+
+TEST(RandomPipelines, GiveAWorkerTheRowsOfItsReplicas) {
+  CheckSeeds(CheckWorkers, 3'000'000, 150);
 }
 
 }  // namespace

@@ -250,6 +250,24 @@ Twin Renaming(const ElementSpec& spec, const std::string& suffix) {
           }};
 }
 
+// Leaves out one field, and reverses the rest.
+Twin RandomSelect(Dice& dice, const ElementSpec& spec) {
+  const int64_t left_out = dice.Between(0, std::ssize(spec) - 1);
+  const auto select = [left_out](auto& fields) {
+    fields.erase(fields.begin() + left_out);
+    std::ranges::reverse(fields);
+  };
+  std::vector<std::string> names;
+  for (const FieldSpec& field : spec) names.push_back(field.name);
+  select(names);
+  return {[=](const Dataset& in) { return in.Select(names); },
+          [=](StagePtr in) {
+            return model::Map(std::move(in), [=](Element& element) {
+              select(element.fields);
+            });
+          }};
+}
+
 MaybeTwin RandomZip(Dice& dice, Pipeline& pipeline) {
   Pipeline other = RandomPipeline(dice, 3);
   if (other.spec.empty()) return std::nullopt;
@@ -311,6 +329,8 @@ MaybeTwin RandomSelection(Dice& dice, Pipeline& pipeline) {
 }  // namespace
 
 std::optional<Twin> RandomStreamStage(Dice& dice, Pipeline& pipeline) {
+  if (pipeline.spec.size() > 1 && !pipeline.may_have_flaws && dice.OneIn(4))
+    return RandomSelect(dice, pipeline.spec);
   const int64_t kind = dice.Between(0, 13);
   if (kind < 4) return RandomSelection(dice, pipeline);
   if (kind == 4) return RandomZip(dice, pipeline);

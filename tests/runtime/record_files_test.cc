@@ -128,6 +128,32 @@ TEST_F(RecordFiles, NoCutGoesUnnoticedInATarFile) {
   }
 }
 
+TEST_F(RecordFiles, ZerosInThePlaceOfSamplesAreNoticed) {
+  const std::string whole = ContentOf(Fixture("gnu.tar"));
+  const auto read = [&](const std::string& content) {
+    return WebDataset(Write(content), {});
+  };
+  constexpr size_t kAfterFirstSample = 7 * 512;
+  const std::string start = whole.substr(0, kAfterFirstSample);
+  EXPECT_TRUE(
+      FailsAfter(read(start + std::string(100'000 * 512, '\0')), 1, {"zeros"}));
+  EXPECT_TRUE(
+      FailsAfter(read(start + std::string(4096, '\0') + whole), 1, {"zeros"}));
+  EXPECT_EQ(
+      LinesOf(read(whole + std::string((1 << 20) - whole.size(), '\0'))).size(),
+      3)
+      << "as with tar -b 2048";
+}
+
+TEST_F(RecordFiles, ARangeNamesNumberedFiles) {
+  for (const char* number : {"08", "09", "10"}) Write(number, number);
+  EXPECT_EQ(LinesOf(TextLines(folder_.path() / "{08..10}").Batch(9)),
+            Lines({"line=['08' '09' '10']"}));
+  EXPECT_TRUE(
+      IsMistake(TextLines(folder_.path() / "**/*"), "does not search folders"));
+  EXPECT_TRUE(IsMistake(TextLines("gs://bucket/file"), "is a URL"));
+}
+
 TEST_F(RecordFiles, NoChangedByteGoesUnnoticedInATFRecordFile) {
   const std::string whole = ContentOf(Fixture("examples.tfrecord"));
   for (size_t at = 0; at < whole.size(); at += 3) {

@@ -166,6 +166,10 @@ TEST(IgnoreErrors, GivesUpOnEndlessFailure) {
   EXPECT_TRUE(Fails(listing.status, absl::StatusCode::kResourceExhausted,
                     {"gave up", "no generator"}));
   EXPECT_EQ(listing.skipped.errors.size(), Skipped::kMostErrors);
+  const auto for_ever = [](const ElementView&) { return Range(4).Repeat(); };
+  EXPECT_TRUE(FailsAfter(
+      Range(1).FlatMap(for_ever).Map(fn::AssertGreater(5)).IgnoreErrors(), 0,
+      {"gave up"}));
 }
 
 TEST(SampleFromDatasets, FollowsTheWeightsAndLosesNothing) {
@@ -248,6 +252,27 @@ int64_t PeakHeapOf(const Dataset& data) {
     peak = std::max(peak, in_use() - before);
   EXPECT_OK(feed.status());
   return peak;
+}
+
+TEST(Memory, OfReadingAheadIsBoundedInBytes) {
+  const ScratchFolder folder;
+  constexpr int64_t kRecord = 200'000;
+  const Dataset records = FixedLengthRecords(
+      folder.Write("large", std::string(300 * kRecord, 'x')), {kRecord});
+  const int64_t interleaved = PeakHeapOf(
+      Range(8)
+          .Interleave([&](const ElementView&) { return records; }, {8})
+          .Shuffle(100)
+          .Batch(4));
+  if (interleaved == 0) GTEST_SKIP() << "the heap cannot be measured";
+  EXPECT_LT(interleaved, 300 * kRecord);
+  EXPECT_LT(PeakHeapOf(records.Map(fn::DecodeRaw(DType::kUInt8))
+                           .BucketByLength("record", {10}, {512, 2})),
+            100 * kRecord);
+  EXPECT_LT(
+      PeakHeapOf(
+          records.Map(fn::DecodeRaw(DType::kUInt8)).Unbatch().Batch(kRecord)),
+      100 * kRecord);
 }
 
 TEST(Memory, DoesNotFollowTheChunksThatRowsCameIn) {

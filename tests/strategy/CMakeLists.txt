@@ -1,5 +1,6 @@
 mirrorfeed_test(strategy_test
   SOURCES
+    cores_test.cc
     cuda_back_end_test.cc
     delivery_test.cc
     epochs_test.cc

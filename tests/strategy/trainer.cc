@@ -64,7 +64,7 @@ absl::Status Trainer::Take(const Step& step, const std::string& field) {
   seen.epoch = step.epoch();
   seen.index = step.index();
   return strategy_.Run(step, [&](Replica& replica) {
-    Log& log = logs_[mirror_->replicas[replica.index()].lane];
+    Log& log = logs_[mirror_->members[replica.index()].lane];
     const TensorView view = replica[field];
     if (reinterpret_cast<uintptr_t>(view.bytes()) % 256 != 0) {
       return absl::InternalError("the tensor is not aligned to 256 bytes");
@@ -95,7 +95,7 @@ absl::StatusOr<SeenSteps> Trainer::Finish() {
   std::vector<size_t> read(logs_.size());
   for (SeenStep& step : steps_) {
     for (size_t replica = 0; replica < step.shares.size(); ++replica) {
-      const size_t lane = mirror_->replicas[replica].lane;
+      const size_t lane = mirror_->members[replica].lane;
       std::string& bytes = step.shares[replica].bytes;
       read[lane] += logged[lane].copy(bytes.data(), bytes.size(), read[lane]);
     }

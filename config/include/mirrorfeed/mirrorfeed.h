@@ -8,8 +8,10 @@
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/pipeline_file.h"
+#include "mirrorfeed/placement.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
+#include "mirrorfeed/workers.h"
 // IWYU pragma: end_exports
 
 #endif  // MIRRORFEED_MIRRORFEED_H_

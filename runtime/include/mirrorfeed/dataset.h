@@ -58,6 +58,8 @@ struct MapOptions {
   // The most calls of a pure callable at once, or kAuto. Unset, it is 1 unless
   // the rewrite map_parallelization makes it kAuto.
   std::optional<int64_t> num_parallel_calls = std::nullopt;
+  // The order is always kept, but only with this may workers rely on it.
+  bool deterministic = true;
 };
 
 // How PaddedBatch and BucketByLength bring elements to one shape.
@@ -121,6 +123,9 @@ class Dataset {
 
   // Keeps the elements whose position modulo `num_shards` is `index`.
   Dataset Shard(int64_t num_shards, int64_t index) const;
+
+  // Marks where AutoShardPolicy::kHint shards for the workers.
+  Dataset ShardHint() const;
   // A negative count stands for all elements, and in Repeat for ever.
   Dataset Take(int64_t count) const;
   Dataset Skip(int64_t count) const;
@@ -152,11 +157,18 @@ class Dataset {
   // From old names to new ones, all at once.
   Dataset Rename(std::map<std::string, std::string> names) const;
 
+  // Keeps just these fields, in this order.
+  Dataset Select(std::vector<std::string> fields) const;
+
   // Keeps the first whole pass in the feed's memory, and repeats that.
   Dataset Cache() const;
 
   // Leaves out the elements that fail. Feed::skipped() lists them.
   Dataset IgnoreErrors() const;
+
+  // Has a plan refused unless, once it is optimised, the stages that come next
+  // have these names, such as {"ParallelMap", "Batch"}.
+  Dataset AssertNext(std::vector<std::string> names) const;
 
   absl::Status status() const { return node_.status(); }
   // Empty after a mistake.
@@ -186,6 +198,8 @@ struct InterleaveOptions {
   // As in FlatMapOptions.
   std::optional<Dataset> example = std::nullopt;
   std::optional<int64_t> seed = std::nullopt;
+  // As in MapOptions.
+  bool deterministic = true;
 };
 
 // What IgnoreErrors has left out.
@@ -253,7 +267,7 @@ Dataset FromGenerator(ElementSpec spec, GeneratorFactory make);
 // Which rewrites may improve a dataset's plan. None changes a result.
 struct OptimizeOptions {
   bool by_default = true;
-  // By name: "noop_elimination" and "map_parallelization".
+  // By name, such as "map_fusion"; docs/optimisation.md lists them.
   std::map<std::string, bool> switches = {};
 
   // Refuses an unknown name.

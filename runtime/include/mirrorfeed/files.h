@@ -21,7 +21,8 @@
 namespace mirrorfeed {
 
 // Names or globs, in order. A glob's matches are sorted bytewise, and having
-// none is an error. A name that exists is never taken as a glob.
+// none is an error. One range such as {000..146} stands for its numbers. A name
+// that exists is never taken as either.
 struct Files {
   Files() = default;
   // NOLINTBEGIN(google-explicit-constructor): each of these names files.

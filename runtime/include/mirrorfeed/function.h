@@ -55,6 +55,25 @@ struct CallableOptions {
   std::function<absl::Status(std::string_view)> restore = nullptr;
 };
 
+// An element's own generator, for the standard distributions. Its draws follow
+// from the seed, the stage, the pass and the element's position; and under FILE
+// or HINT, the worker. They never depend on threads or timing.
+class Random {
+ public:
+  using result_type = uint64_t;
+
+  Random(uint64_t seed, uint64_t key) : seed_(seed), key_(key) {}
+
+  static constexpr result_type min() { return 0; }
+  static constexpr result_type max() { return ~result_type{0}; }
+  result_type operator()();
+
+ private:
+  uint64_t seed_;
+  uint64_t key_;
+  uint64_t draws_ = 0;
+};
+
 class Function {
  public:
   // An error that is returned or thrown ends the feed at that element.
@@ -63,6 +82,15 @@ class Function {
 
   // Takes one element: a row, or after Batch, a whole global batch.
   static Function OnElement(Callable callable, CallableOptions options = {});
+
+  // The same, for a callable that is pure but for its generator. Without a
+  // seed,
+  // one is drawn. `options.pure` is ignored.
+  using RandomCallable = std::function<absl::Status(
+      const ElementView& in, const ElementWriter&, Random&)>;
+  static Function OnElementRandomly(RandomCallable callable,
+                                    std::optional<int64_t> seed,
+                                    CallableOptions options = {});
 
   // Takes any number of elements, stacked along a new first axis, and must
   // treat each on its own. Faster than OnElement where elements are small.

@@ -78,6 +78,9 @@ absl::StatusOr<bool> ChunkReader::ReadInto(RecordTable& table) {
     last_record_bytes_ =
         std::min(records.consumed / records.size(), kLongestGuess);
   unconsumed_ = std::string(window.bytes.substr(records.consumed));
+  // The members of a tar file that nobody asked for should not stay.
+  if (2 * table.ValueBytes() < table.bytes.size())
+    MF_RETURN_IF_ERROR(table.Repack());
   return window.ends_file;
 }
 

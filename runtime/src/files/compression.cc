@@ -33,6 +33,8 @@ std::string_view CompressionOf(std::string_view head) {
   if (head.starts_with("\x28\xb5\x2f\xfd")) return "zstd";
   if (head.starts_with(std::string_view("\xfd\x37\x7a\x58\x5a\0", 6)))
     return "xz";
+  if (head.starts_with("\x04\x22\x4d\x18")) return "lz4";
+  if (head.starts_with("PK\3\4")) return "zip";
   if (head.starts_with("BZh") && head.find("1AY&SY") == 4) return "bzip2";
   if (head.starts_with("\x1f\x8b\x08") &&
       Inflates(Compression::kGzip, head, /*may_be_cut=*/true))

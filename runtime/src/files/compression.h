@@ -11,7 +11,7 @@
 
 namespace mirrorfeed::internal {
 
-// "gzip", "zlib", "zstd", "xz" or "bzip2", if a file that starts with `head` is
+// Such as "gzip", "zlib" or "zstd", if a file that starts with `head` is
 // compressed; otherwise empty.
 std::string_view CompressionOf(std::string_view head);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -42,6 +45,10 @@ absl::Status AddMatches(const std::filesystem::path& folder,
                         std::vector<std::string>& paths) {
   if (pattern.empty() || pattern.find('\0') != std::string::npos)
     return InvalidArgument("'", Printable(pattern), "' is not a path");
+  if (pattern.find("://") != std::string::npos)
+    return InvalidArgument(
+        "'", Printable(pattern),
+        "' is a URL; only files on this machine, or mounted on it, are read");
   const std::filesystem::path literal = folder / pattern;
   std::error_code ignored;
   if (pattern.find_first_of(kGlobCharacters) == std::string::npos ||
@@ -49,6 +56,10 @@ absl::Status AddMatches(const std::filesystem::path& folder,
     paths.push_back(literal);
     return absl::OkStatus();
   }
+  if (pattern.find("**") != std::string::npos)
+    return InvalidArgument("'", pattern,
+                           "': ** does not search folders here; list a glob "
+                           "for each depth, such as */*.txt");
   glob_t matches = {};
   const absl::Cleanup release = [&matches] { globfree(&matches); };
   const std::filesystem::path whole =
@@ -64,13 +75,43 @@ absl::Status AddMatches(const std::filesystem::path& folder,
   return absl::OkStatus();
 }
 
+// As shells and WebDataset have it, "a-{08..10}" is "a-08", "a-09" and "a-10".
+absl::Status AddRange(const std::filesystem::path& folder,
+                      const std::string& pattern,
+                      std::vector<std::string>& paths) {
+  constexpr int64_t kLongestRange = 1 << 20;
+  const size_t dots = pattern.find("..", pattern.find('{'));
+  const size_t open = pattern.rfind('{', dots);
+  const size_t close = pattern.find('}', dots);
+  uint32_t first = 0;
+  uint32_t last = 0;
+  std::error_code ignored;
+  if (close == std::string::npos ||
+      !absl::SimpleAtoi(pattern.substr(open + 1, dots - open - 1), &first) ||
+      !absl::SimpleAtoi(pattern.substr(dots + 2, close - dots - 2), &last) ||
+      std::filesystem::exists(folder / pattern, ignored)) {
+    return AddMatches(folder, pattern, paths);
+  }
+  if (first > last || last - first >= kLongestRange)
+    return InvalidArgument("'", pattern,
+                           "': a range must count up, over at most ",
+                           kLongestRange, " numbers");
+  for (int64_t number = first; number <= last; ++number) {
+    const std::string digits = absl::StrFormat("%0*d", dots - open - 1, number);
+    MF_RETURN_IF_ERROR(AddMatches(
+        folder, pattern.substr(0, open) + digits + pattern.substr(close + 1),
+        paths));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<std::string>> FindFiles(const Files& files) {
   if (files.patterns.empty()) return InvalidArgument("no file is named");
   std::vector<std::string> paths;
   for (const std::string& pattern : files.patterns)
-    MF_RETURN_IF_ERROR(AddMatches(files.folder, pattern, paths));
+    MF_RETURN_IF_ERROR(AddRange(files.folder, pattern, paths));
   return paths;
 }
 

@@ -33,6 +33,9 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   struct stat info = {};
   if (fstat(descriptor, &info) != 0)
     return absl::ErrnoToStatus(errno, "cannot read");
+  if (S_ISDIR(info.st_mode))
+    return FailedPrecondition(
+        "a folder, not a regular file; FOLDER/* names the files in it");
   if (!S_ISREG(info.st_mode)) return FailedPrecondition("not a regular file");
   file.stamp_ = {
       info.st_size,

@@ -76,7 +76,8 @@ FileBytes FindStarts(std::string_view content, const RecordFormat& format) {
   return {std::as_bytes(std::span(*starts)), starts};
 }
 
-// Files of one name in several folders may share a folder of indexes.
+// Files of one name in several folders may share a folder of indexes. It is
+// hidden, so that no glob takes it for data.
 std::filesystem::path IndexPath(const std::string& path,
                                 const RecordFormat& format,
                                 const std::filesystem::path& folder) {
@@ -84,7 +85,7 @@ std::filesystem::path IndexPath(const std::string& path,
       std::filesystem::absolute(path).lexically_normal();
   constexpr size_t kLongestName = 200;
   return folder / absl::StrFormat(
-                      "%s.%08x.index",
+                      ".%s.%08x.index",
                       whole.filename().native().substr(0, kLongestName),
                       Checksum(whole.native(), Checksum(format.signature())));
 }

@@ -47,23 +47,34 @@ absl::Status RecordTable::Compact(const RowOrder& rows, Block& out) const {
   Records& kept = copy->records;
   kept.starts.reserve(rows.count);
   kept.values.reserve(rows.count * layout().field_count());
-  int64_t size = 0;
   for (int64_t i = 0; i < rows.count; ++i) {
     const int64_t row = rows[i];
     kept.starts.push_back(records.starts[row]);
     if (records.failures.contains(row))
       kept.failures.emplace(i, records.failures.at(row));
     for (const std::string_view value : ValuesOf(row))
-      size += std::ssize(kept.values.emplace_back(value));
+      kept.values.push_back(value);
   }
-  MF_ASSIGN_OR_RETURN(copy->bytes, AllocateHost(size));
-  char* next = copy->bytes.as<char>();
-  for (std::string_view& value : kept.values) {
+  MF_RETURN_IF_ERROR(copy->Repack());
+  out.Append({copy, RowOrder::Run(0, rows.count)});
+  return absl::OkStatus();
+}
+
+absl::Status RecordTable::Repack() {
+  MF_ASSIGN_OR_RETURN(Buffer packed, AllocateHost(ValueBytes()));
+  char* next = packed.as<char>();
+  for (std::string_view& value : records.values) {
     value = {next, value.copy(next, value.size())};
     next += value.size();
   }
-  out.Append({copy, RowOrder::Run(0, rows.count)});
+  bytes = std::move(packed);
   return absl::OkStatus();
+}
+
+int64_t RecordTable::ValueBytes() const {
+  int64_t size = 0;
+  for (const std::string_view value : records.values) size += std::ssize(value);
+  return size;
 }
 
 }  // namespace mirrorfeed::internal

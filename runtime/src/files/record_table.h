@@ -42,6 +42,10 @@ class RecordTable final : public Table {
     return file_->PlaceOf(records.starts[row]);
   }
 
+  // Copies the values to new `bytes` that hold nothing else.
+  absl::Status Repack();
+  int64_t ValueBytes() const;
+
   Buffer bytes;
   Records records;
 

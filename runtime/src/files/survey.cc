@@ -65,7 +65,7 @@ bool LooksLikeTFRecord(std::string_view head) {
 Format FormatOf(const std::string& path, std::string_view head) {
   constexpr size_t kTarMagicAt = 257;
   if (IsNpy(head)) return Format::kNpy;
-  if (head.starts_with("PK\3\4")) return Format::kNpz;
+
   if (LooksLikeTFRecord(head)) return Format::kTFRecord;
   if (head.size() > kTarMagicAt &&
       head.substr(kTarMagicAt).starts_with("ustar"))
@@ -198,7 +198,7 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
       // One array that cannot be read should not hide the others.
       for (const std::string& key : keys)
         survey.damage.Update(AddArray(key, ReadNpz(path, key), survey));
-      break;
+      return survey.fields.empty() ? survey.damage : absl::OkStatus();
     }
     case Format::kLlmcTokens: {
       MF_ASSIGN_OR_RETURN(const auto header,
@@ -219,6 +219,12 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
       survey.fields =
           ExtensionsOf(HeadOf(path, survey.compression, kBytesToLookAt));
       ReadThrough(path, TarFormat({}), nullptr, survey);
+      if (survey.fields.empty() && survey.rows > 0) {
+        survey.damage.Update(DataLoss(
+            path,
+            ": its samples have no extension in common; a sample's members "
+            "must be neighbours, as tar --sort=name has them"));
+      }
       break;
     case Format::kText:
       survey.fields = {{"line", DType::kString}};
@@ -239,11 +245,14 @@ absl::StatusOr<Survey> SurveyFile(const std::string& path) {
       name == "gzip" || name == "zlib") {
     survey.compression =
         name == "gzip" ? Compression::kGzip : Compression::kZlib;
-  } else {
+  } else if (name != "zip") {
     MF_RETURN_IF_ERROR(Within(path, RefuseCompressed(file.text())));
   }
   constexpr int64_t kHeadBytes = 4096;
-  survey.format = FormatOf(path, HeadOf(path, survey.compression, kHeadBytes));
+  survey.format =
+      CompressionOf(file.text()) == "zip"
+          ? Format::kNpz
+          : FormatOf(path, HeadOf(path, survey.compression, kHeadBytes));
   MF_RETURN_IF_ERROR(LookInto(path, file, survey));
   return survey;
 }

@@ -55,7 +55,12 @@ absl::StatusOr<FileBytes> MapFile(const InputFile& file) {
   if (size == 0) return FileBytes();
   void* const data =
       mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
-  if (data == MAP_FAILED) return absl::ErrnoToStatus(errno, "cannot map");
+  if (data == MAP_FAILED)
+    return absl::ErrnoToStatus(
+        errno,
+        errno == ENOMEM
+            ? "cannot map; a process has at most vm.max_map_count mappings"
+            : "cannot map");
   return FileBytes::Own({static_cast<std::byte*>(data), size,
                          [size](std::byte* start) { munmap(start, size); }});
 }

@@ -57,6 +57,12 @@ class Lines final : public RecordFormat {
       return DataLoss(
           "it is UTF-16 or UTF-32, by its byte-order mark; save it as UTF-8");
     }
+    const auto is_zero = [line](size_t at) { return line[at] == '\0'; };
+    if (line.size() >= 4 && is_zero(0) == is_zero(2) &&
+        is_zero(1) == is_zero(3) && is_zero(0) != is_zero(1)) {
+      return DataLoss(
+          "every other byte is zero, as in UTF-16; save it as UTF-8");
+    }
     if (!is_ended && line.find('\r') < line.size() - 1) {
       return DataLoss("its lines end in CR alone; save it with LF or CRLF");
     }

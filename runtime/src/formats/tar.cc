@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_join.h"
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"
@@ -20,6 +23,22 @@ namespace mirrorfeed::internal {
 namespace {
 
 using Sample = std::vector<TarMember>;
+
+// An archive ends with two blocks of zeros, and more to fill a record.
+constexpr int64_t kEndMark = 2 * kTarBlock;
+constexpr int64_t kUsualRecord = 20 * kTarBlock;
+constexpr int64_t kLongestEnd = kEndMark + (int64_t{1} << 20);
+
+// Whether so many zeros, which end at that offset, are not in the place of
+// data.
+bool IsEndOfArchive(int64_t zeros, int64_t end, bool ends_file) {
+  const int64_t padding = zeros - kEndMark;
+  if (padding < kUsualRecord &&
+      (ends_file || padding == 0 || end % kUsualRecord == 0))
+    return true;
+  return padding > 0 && zeros <= kLongestEnd &&
+         end % std::bit_ceil<uint64_t>(padding + 1) == 0;
+}
 
 class TarSamples final : public RecordFormat {
  public:
@@ -42,13 +61,24 @@ class TarSamples final : public RecordFormat {
         MF_ASSIGN_OR_RETURN(const bool is_at_mark,
                             SplitArchive(window, most, out));
         if (!is_at_mark) break;
-      } else if (std::ssize(rest) >= 2 * kTarBlock ||
-                 rest.find_first_not_of('\0') != std::string_view::npos) {
-        out.consumed += kTarBlock;
-      } else {
-        // It stays, to show a later window that the archive has its end.
-        break;
+        continue;
       }
+      const int64_t zeros =
+          std::ranges::find_if(rest.substr(0, kLongestEnd + kTarBlock),
+                               std::identity()) -
+          rest.begin();
+      const bool is_last = zeros == std::ssize(rest);
+      // They stay, to show a later window that the archive has its end.
+      if (is_last && !window.ends_file && zeros <= kLongestEnd) break;
+      const int64_t whole = zeros - zeros % kTarBlock;
+      if (!IsEndOfArchive(whole, window.offset + out.consumed + whole,
+                          is_last)) {
+        return DataLoss(
+            "there are zeros here that are not the end of a tar archive; the "
+            "file may not have been written in full");
+      }
+      if (is_last) break;
+      out.consumed += whole;
     }
     return absl::OkStatus();
   }
@@ -113,8 +143,15 @@ class TarSamples final : public RecordFormat {
       };
       const auto extension = std::ranges::find_if(field.extensions, has);
       if (extension == field.extensions.end())
-        return DataLoss("it has no member with the extension ",
-                        absl::StrJoin(field.extensions, " or "));
+        return DataLoss(
+            "it has no member with the extension ",
+            absl::StrJoin(field.extensions, " or "), ", only ",
+            absl::StrJoin(sample, " and ",
+                          [](std::string* out, const TarMember& member) {
+                            *out += Printable(member.extension);
+                          }),
+            "; a sample's members must be neighbours, as tar --sort=name has "
+            "them");
       if (has(*extension) > 1)
         return DataLoss("it has two members with the extension ", *extension);
       MF_ASSIGN_OR_RETURN(

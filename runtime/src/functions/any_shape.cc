@@ -12,8 +12,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
-#include "kernels/src/value_op.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/value_ops.h"
 #include "runtime/src/tables/box.h"
 #include "runtime/src/tables/layout.h"
 #include "runtime/src/tables/specs.h"
@@ -95,13 +95,13 @@ class Rebinder {
   LayoutPtr output_;
 };
 
-absl::Status ApplyToBoxes(const ValueOp& op, const Call& call) {
+absl::Status ApplyToBoxes(std::span<const OwnedOp> ops, const Call& call) {
   for (int64_t i = 0; i < call.count; ++i) {
     const Box from = AsBoxes(call.in[0])[i];
     const Box to = AsBoxes(call.out[0])[i] =
-        Box::Make(op.to, from.dims(), call.arena);
-    ApplyOp(op, from.bytes(), from.byte_size() / DTypeSize(op.from),
-            to.bytes());
+        Box::Make(ops.back().op.to, from.dims(), call.arena);
+    ApplyOps(ops, from.bytes(),
+             from.byte_size() / DTypeSize(ops.front().op.from), to.bytes());
   }
   return absl::OkStatus();
 }
@@ -133,7 +133,7 @@ absl::StatusOr<Binding> BindByRows(const Binder& bind,
   if (has_ragged_rows) {
     MF_ASSIGN_OR_RETURN(whole.output, RaggedSpec(each.output, rows));
   }
-  whole.op.reset();
+  whole.ops.clear();
   whole.run = nullptr;
   if (each.run == nullptr) return whole;
   whole.run = [rows, run = each.run](const Call& call) {
@@ -150,9 +150,9 @@ absl::StatusOr<Binding> BindAnyShape(const Binder& bind,
   MF_ASSIGN_OR_RETURN(Binding binding,
                       HasRagged(input) ? BindByRows(bind, input) : bind(input));
   if (IsKnown(input) || KeepsBytes(binding, input)) return binding;
-  if (binding.op && binding.op->op.channels == 1) {
-    binding.run = [owned = *binding.op](const Call& call) {
-      return ApplyToBoxes(owned.op, call);
+  if (!binding.ops.empty() && !HasChannels(binding.ops)) {
+    binding.run = [ops = binding.ops](const Call& call) {
+      return ApplyToBoxes(ops, call);
     };
   } else {
     binding.run = Rebinder(bind, input, binding.output);

@@ -12,6 +12,7 @@
 #include "kernels/src/value_op.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/functions/number.h"
+#include "runtime/src/functions/value_ops.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -19,17 +20,6 @@ namespace {
 
 // The shortest run of values that normalise hands to SIMD.
 constexpr int64_t kShortestPeriod = 1024;
-
-Binding BindOp(const FieldSpec& field, const OwnedOp& owned) {
-  return {.output = {{field.name, owned.op.to, field.shape}},
-          .run =
-              [owned, values = field.shape.value_count()](const Call& call) {
-                ApplyOp(owned.op, call.in[0], call.count * values, call.out[0]);
-                return absl::OkStatus();
-              },
-          .op = owned,
-          .row_wise = true};
-}
 
 absl::StatusOr<Binding> BindArithmetic(ValueOp::Kind kind, Number value,
                                        const FieldSpec& field) {
@@ -47,14 +37,16 @@ absl::StatusOr<Binding> BindArithmetic(ValueOp::Kind kind, Number value,
   ValueOp op = {.kind = kind, .from = field.dtype, .to = field.dtype};
   VisitNumeric(field.dtype,
                [&]<typename T>(T) { op.operand = ToCell(NumberAs<T>(value)); });
-  return BindOp(field, {op});
+  return BindOps(field, {{op}});
 }
 
 Function Arithmetic(std::string_view name, ValueOp::Kind kind, Number value) {
-  return PerField(Concat(name, " ", NumberText(value)),
-                  [kind, value](const FieldSpec& field) {
-                    return BindArithmetic(kind, value, field);
-                  });
+  return PerField(
+      Concat(name, " ", NumberText(value)),
+      [kind, value](const FieldSpec& field) {
+        return BindArithmetic(kind, value, field);
+      },
+      /*maps_values=*/true);
 }
 
 struct Normalization {
@@ -109,8 +101,8 @@ struct Normalization {
   absl::StatusOr<Binding> operator()(const FieldSpec& field) const {
     MF_RETURN_IF_ERROR(Check(field));
     Binding binding =
-        BindOp(field, dtype == DType::kFloat64 ? MakeOp<double>(field.dtype)
-                                               : MakeOp<float>(field.dtype));
+        BindOps(field, {dtype == DType::kFloat64 ? MakeOp<double>(field.dtype)
+                                                 : MakeOp<float>(field.dtype)});
     binding.row_wise = channels() == 1 || field.shape.size() > 1;
     return binding;
   }
@@ -135,22 +127,22 @@ Function Cast(DType dtype) {
   return internal::PerField(
       internal::Concat("cast to ", dtype),
       [dtype](const FieldSpec& field) -> absl::StatusOr<Binding> {
-        if (field.dtype == dtype) {
-          return Binding{.output = {field}, .row_wise = true};
-        }
+        if (field.dtype == dtype) return internal::BindOps(field, {});
         if (field.dtype == DType::kString || dtype == DType::kString) {
           return internal::InvalidArgument("cannot cast field ", field, " to ",
                                            dtype);
         }
-        return internal::BindOp(field, {{.from = field.dtype, .to = dtype}});
-      });
+        return internal::BindOps(field, {{{.from = field.dtype, .to = dtype}}});
+      },
+      /*maps_values=*/true);
 }
 
 Function Normalize(std::vector<double> mean, std::vector<double> deviation,
                    DType dtype) {
   return internal::PerField(
       internal::Concat("normalize to ", dtype),
-      internal::Normalization{std::move(mean), std::move(deviation), dtype});
+      internal::Normalization{std::move(mean), std::move(deviation), dtype},
+      /*maps_values=*/true);
 }
 
 }  // namespace fn

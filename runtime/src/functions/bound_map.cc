@@ -29,7 +29,8 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
         Complete({.label = map.label,
                   .input = Layout::Make(RowSpec(input)),
                   .first = map.first,
-                  .reads = map.reads},
+                  .reads = map.reads,
+                  .is_vectorized = map.is_vectorized},
                  map.binding.bind_rows ? map.binding.bind_rows : bind));
   }
   return std::make_shared<const BoundMap>(std::move(map));
@@ -45,26 +46,35 @@ absl::Status BoundMap::Run(const Call& call) const {
 
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  const std::optional<std::string>& field,
-                                 LayoutPtr input, const std::string& label) {
+                                 LayoutPtr input, const std::string& label,
+                                 bool is_vectorized) {
   size_t first = 0;
   size_t end = input->field_count();
   if (const std::optional<std::string>& name =
           field || end == 1 ? field : function.usual_field) {
     MF_ASSIGN_OR_RETURN(first, FindField(input->spec(), *name));
-    end = first + 1;
+    end = first + (function.seed ? 2 : 1);
   }
   const size_t reads = function.per_field ? 1 : end - first;
   MapChain chain;
   for (; first < end; first += reads) {
-    MF_ASSIGN_OR_RETURN(
-        auto map,
-        Complete(
-            {.label = label, .input = input, .first = first, .reads = reads},
-            function.bind));
+    MF_ASSIGN_OR_RETURN(auto map, Complete({.label = label,
+                                            .input = input,
+                                            .first = first,
+                                            .reads = reads,
+                                            .is_vectorized = is_vectorized},
+                                           function.bind));
     input = map->output;
     chain.push_back(std::move(map));
   }
   return chain;
+}
+
+absl::StatusOr<size_t> KeyPlace(const std::optional<std::string>& field,
+                                const ElementSpec& input) {
+  if (!field) return input.size();
+  MF_ASSIGN_OR_RETURN(const size_t given, FindField(input, *field));
+  return given + 1;
 }
 
 const absl::StatusOr<MapChain>& CachedBinder::Bind(const Table& table) {
@@ -73,7 +83,8 @@ const absl::StatusOr<MapChain>& CachedBinder::Bind(const Table& table) {
     chain_ = std::move(failure);
   } else if (layout_ == nullptr || *layout_ != table.layout()) {
     layout_ = table.shared_layout();
-    chain_ = Within(label_, BindMap(function_, field_, layout_, label_));
+    chain_ = Within(
+        label_, BindMap(function_, field_, layout_, label_, is_vectorized_));
   }
   return chain_;
 }

@@ -28,6 +28,8 @@ struct BoundMap {
   Binding binding;
   // The input has strings or boxes, and the output has none.
   bool absorbs = false;
+  // A call may take many elements.
+  bool is_vectorized = true;
   // The same map for the rows of these elements, if it is row-wise.
   std::shared_ptr<const BoundMap> for_rows;
 
@@ -49,15 +51,23 @@ using MapChain = std::vector<std::shared_ptr<const BoundMap>>;
 
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  const std::optional<std::string>& field,
-                                 LayoutPtr input, const std::string& label);
+                                 LayoutPtr input, const std::string& label,
+                                 bool is_vectorized = true);
+
+// Where a random function finds its key: after the fields that it is given.
+absl::StatusOr<size_t> KeyPlace(const std::optional<std::string>& field,
+                                const ElementSpec& input);
 
 // Binds a function again only when the layout changes, as at a short batch. Its
 // arguments outlive it.
 class CachedBinder {
  public:
   CachedBinder(const std::string& label, const FunctionDef& function,
-               const std::optional<std::string>& field)
-      : label_(label), function_(function), field_(field) {}
+               const std::optional<std::string>& field, bool is_vectorized)
+      : label_(label),
+        function_(function),
+        field_(field),
+        is_vectorized_(is_vectorized) {}
 
   // The error, if any, is that of each of the table's elements.
   const absl::StatusOr<MapChain>& Bind(const Table& table);
@@ -66,6 +76,7 @@ class CachedBinder {
   const std::string& label_;
   const FunctionDef& function_;
   const std::optional<std::string>& field_;
+  bool is_vectorized_;
   LayoutPtr layout_;
   absl::StatusOr<MapChain> chain_;
 };

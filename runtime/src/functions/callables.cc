@@ -23,7 +23,8 @@ namespace {
 
 absl::StatusOr<ElementSpec> OutputSpec(
     const std::optional<ElementSpec>& declared, bool resizes,
-    const ElementSpec& input) {
+    ElementSpec input) {
+  std::erase(input, KeyField());
   if (!declared)
     return resizes ? absl::StatusOr<ElementSpec>(
                          InvalidArgument("`resizes` needs `output`"))

@@ -13,6 +13,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/function.h"
@@ -43,13 +44,17 @@ struct Binding {
   ElementSpec output;
   // Null if the bytes stay as they are.
   std::function<absl::Status(const Call&)> run = nullptr;
-  // If `run` is one operation on each value, which a GPU can do as well.
-  std::optional<OwnedOp> op = std::nullopt;
+  // If `run` is just these operations on each value, which a GPU can do as
+  // well.
+  std::vector<OwnedOp> ops = {};
   // Whether the same result comes from mapping each row of the element alone,
   // with `bind_rows` or, if that is null, with this same function.
   bool row_wise = false;
   Binder bind_rows = nullptr;
 };
+
+// What tells an element's random draws from any other's.
+inline FieldSpec KeyField() { return {"(random key)", DType::kInt64}; }
 
 struct FunctionDef {
   std::string name;
@@ -64,6 +69,12 @@ struct FunctionDef {
   // The field that it takes where there are several, and none is named.
   std::optional<std::string> usual_field = std::nullopt;
   std::optional<int64_t> drawn_seed = std::nullopt;
+  // Its bindings are just operations on each value, or leave the bytes alone.
+  bool maps_values = false;
+  // For a random function: it reads KeyField() too, after its other fields.
+  std::optional<int64_t> seed = std::nullopt;
+  // The same function with only these results, if that spares it work.
+  std::function<Function(const std::vector<std::string>&)> narrowed = nullptr;
   // See CallableOptions.
   std::function<std::string()> save = nullptr;
   std::function<absl::Status(std::string_view)> restore = nullptr;
@@ -75,8 +86,8 @@ inline Function MakeFunction(FunctionDef def) {
 
 // A pure built-in function, from what it does to one field.
 template <typename BindField>
-Function PerField(std::string name, BindField bind) {
-  FunctionDef def = {.per_field = true};
+Function PerField(std::string name, BindField bind, bool maps_values = false) {
+  FunctionDef def = {.per_field = true, .maps_values = maps_values};
   def.name = std::move(name);
   def.bind = [bind = std::move(bind)](
                  const ElementSpec& input) -> absl::StatusOr<Binding> {

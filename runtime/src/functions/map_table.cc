@@ -31,7 +31,10 @@ class MapTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (keeps_bytes()) return input_->Write(rows, out, arena);
-    const int64_t tile = CeilDivide(kTileBytes, map_->input->total_bytes() + 1);
+    const int64_t tile =
+        map_->is_vectorized
+            ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)
+            : 1;
     if (map_->absorbs) return WriteAndForget(rows, tile, out);
     for (int64_t first = 0; first < rows.count; first += tile) {
       MF_RETURN_IF_ERROR(

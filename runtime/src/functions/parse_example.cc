@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -178,6 +179,13 @@ absl::StatusOr<Binding> BindParser(
 }  // namespace internal
 
 Function fn::ParseExample(std::vector<Feature> features) {
+  const auto narrowed = [features](const std::vector<std::string>& wanted) {
+    std::vector<Feature> kept = features;
+    std::erase_if(kept, [&](const Feature& feature) {
+      return std::ranges::count(wanted, feature.name) == 0;
+    });
+    return ParseExample(std::move(kept));
+  };
   return internal::MakeFunction(
       {.name = "parse_example",
        .bind =
@@ -186,7 +194,8 @@ Function fn::ParseExample(std::vector<Feature> features) {
              return internal::BindParser(parser, input[0]);
            },
        .costly = true,
-       .usual_field = "record"});
+       .usual_field = "record",
+       .narrowed = narrowed});
 }
 
 }  // namespace mirrorfeed

@@ -29,8 +29,14 @@ struct RunContext {
   // The most elements that a stage asks for at a time, where it has the choice.
   // It never shows in results.
   int64_t block_size = 65536;
+  // Sets the random draws of the cursors that are being made apart from those
+  // of the same stages on another worker, or for another outer element.
+  uint64_t salt = 0;
   // What IgnoreErrors has skipped since somebody last took this.
   Skipped skipped = {};
+  // About how many bytes have been read or computed, so that reading ahead can
+  // be bounded by them.
+  int64_t bytes_made = 0;
 
   // As `block_size`, but fewer of elements that hold memory.
   int64_t BiteOf(const Properties& input) const {
@@ -43,6 +49,13 @@ struct RunContext {
                                  : absl::OkStatus();
   }
 };
+
+// For a cursor that is being made: what sets its random draws apart.
+inline uint64_t SaltOf(const Node& node, const RunContext& context) {
+  return context.salt +
+         (static_cast<uint64_t>(node.properties().worker.value_or(-1) + 1)
+          << 32);
+}
 
 // So many elements, and then perhaps an error.
 struct Progress {

@@ -131,8 +131,7 @@ void AppendUnboxed(const Segment& elements, Block& out) {
 
 absl::StatusOr<Block> Evaluate(const Block& elements,
                                absl::FunctionRef<bool(const FieldSpec&)> wanted,
-                               const Workload& workload,
-                               const RunContext& context) {
+                               const Workload& workload, RunContext& context) {
   std::vector<Alike> groups = GroupByLayout(elements);
   const auto arena = std::make_shared<Arena>();
   Fill fill(Fill::OnFailure::kFindAll);
@@ -142,12 +141,15 @@ absl::StatusOr<Block> Evaluate(const Block& elements,
     if (group.storage != nullptr) {
       group.storage->sources.push_back(arena);
       AddWrites(group, position, fill);
+      context.bytes_made +=
+          group.elements.size() * group.stored_layout->total_bytes();
     }
     position += group.elements.size();
   }
   fill.Start(*context.executor, workload, *arena, context.stop);
   const auto failures = fill.Finish();
   MF_RETURN_IF_ERROR(context.CheckStop());
+  context.bytes_made += arena->used();
 
   Block evaluated;
   for (const Alike& group : groups) AppendEvaluated(group, evaluated);
@@ -157,14 +159,14 @@ absl::StatusOr<Block> Evaluate(const Block& elements,
 
 absl::StatusOr<Block> Materialize(const Block& elements,
                                   const Workload& workload,
-                                  const RunContext& context) {
+                                  RunContext& context) {
   return Evaluate(
       elements, [](const FieldSpec&) { return true; }, workload, context);
 }
 
 absl::StatusOr<Block> EvaluateShapes(const Block& elements,
                                      const Workload& workload,
-                                     const RunContext& context) {
+                                     RunContext& context) {
   if (!elements.is_boxed()) return elements;
   return Evaluate(
       elements, [](const FieldSpec& field) { return IsBoxed(field.shape); },
@@ -172,7 +174,7 @@ absl::StatusOr<Block> EvaluateShapes(const Block& elements,
 }
 
 absl::StatusOr<Block> Unbox(const Block& elements, const Workload& workload,
-                            const RunContext& context) {
+                            RunContext& context) {
   MF_ASSIGN_OR_RETURN(const Block evaluated,
                       EvaluateShapes(elements, workload, context));
   Block unboxed;
@@ -184,6 +186,32 @@ absl::StatusOr<Block> Unbox(const Block& elements, const Workload& workload,
     }
   }
   return unboxed;
+}
+
+absl::StatusOr<Block> MakeSplittable(const Block& inputs,
+                                     const Workload& workload,
+                                     RunContext& context) {
+  MF_ASSIGN_OR_RETURN(Block unboxed, Unbox(inputs, workload, context));
+  const auto is_ready = [](const Segment& segment) {
+    return segment.table->can_split() || !FailureOf(*segment.table).ok();
+  };
+  Block whole;
+  for (const Segment& segment : unboxed.segments()) {
+    if (!is_ready(segment)) whole.Append(segment);
+  }
+  if (whole.size() == 0) return unboxed;
+  MF_ASSIGN_OR_RETURN(const Block computed,
+                      Materialize(whole, workload, context));
+  Block ready;
+  for (int64_t next = 0; const Segment& segment : unboxed.segments()) {
+    if (is_ready(segment)) {
+      ready.Append(segment);
+    } else {
+      ready.Append(computed, std::exchange(next, next + segment.size()),
+                   segment.size());
+    }
+  }
+  return ready;
 }
 
 }  // namespace mirrorfeed::internal

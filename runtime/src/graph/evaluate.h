@@ -19,22 +19,26 @@ namespace mirrorfeed::internal {
 // them, so that no function runs twice. Peek finds them in every segment.
 absl::StatusOr<Block> Evaluate(const Block& elements,
                                absl::FunctionRef<bool(const FieldSpec&)> wanted,
-                               const Workload& workload,
-                               const RunContext& context);
+                               const Workload& workload, RunContext& context);
 
 // The same for all fields.
 absl::StatusOr<Block> Materialize(const Block& elements,
                                   const Workload& workload,
-                                  const RunContext& context);
+                                  RunContext& context);
 
 // The same for those whose shapes depend on the data.
 absl::StatusOr<Block> EvaluateShapes(const Block& elements,
                                      const Workload& workload,
-                                     const RunContext& context);
+                                     RunContext& context);
 
 // Gives the elements layouts whose shapes are known.
 absl::StatusOr<Block> Unbox(const Block& elements, const Workload& workload,
-                            const RunContext& context);
+                            RunContext& context);
+
+// That, and computes the elements whose rows cannot be had one by one.
+absl::StatusOr<Block> MakeSplittable(const Block& inputs,
+                                     const Workload& workload,
+                                     RunContext& context);
 
 // The dimensions of one field of each element in a segment, in which that field
 // has been evaluated if it is boxed.

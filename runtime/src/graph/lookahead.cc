@@ -4,9 +4,16 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/src/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
+
+namespace {
+
+constexpr int64_t kBytesAhead = int64_t{1} << 20;
+
+}  // namespace
 
 void Lookahead::Open() {
   absl::Status status;
@@ -52,8 +59,10 @@ void Lookahead::Read(int64_t needed) {
   Forget();
   note_ = {};
   input_->Save(note_);
-  int64_t asked =
-      properties_.has_side_effects ? needed : std::max(needed, reach_);
+  int64_t asked = properties_.has_side_effects
+                      ? needed
+                      : std::max(needed, std::min(reach_, affordable_));
+  const int64_t bytes_before = context_.bytes_made;
   if (!properties_.random_access || properties_.holds_bytes ||
       prepare_ != nullptr) {
     asked = std::min(asked, context_.BiteOf(properties_));
@@ -66,6 +75,15 @@ void Lookahead::Read(int64_t needed) {
   error_.Update(context_.CheckStop());
   if (!prepared.ok()) error_ = prepared.status();
   ahead_ = std::move(prepared).value_or(Block());
+  // Threads share what has to be prepared, so each should have some.
+  const int64_t each = (context_.bytes_made - bytes_before) /
+                       std::max<int64_t>(ahead_.size(), 1);
+  affordable_ =
+      each == 0
+          ? kUnbounded
+          : std::max<int64_t>(
+                kBytesAhead / each,
+                prepare_ != nullptr ? 2 * context_.executor->threads() : 1);
   if (!error_.ok()) then_ = Then::kError;
 }
 

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
 #include "runtime/src/graph/cursor.h"
 
 namespace mirrorfeed::internal {
@@ -84,6 +85,10 @@ class Lookahead final : public Cursor {
   const std::unique_ptr<Cursor> input_;
   const Prepare prepare_;
   int64_t reach_ = 1;
+  // How many elements like the last ones are worth holding; few until that is
+  // known.
+  int64_t affordable_ =
+      properties_.holds_bytes || prepare_ != nullptr ? 4 : kUnbounded;
 
   State note_;  // The input's position before `ahead_`.
   Block ahead_;

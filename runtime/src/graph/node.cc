@@ -35,9 +35,13 @@ Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
 void Inherit(const Properties& input, Properties& properties) {
   properties.prefetch = std::max(properties.prefetch, input.prefetch);
   properties.random_access &= input.random_access;
+  properties.prefetches_freely |= input.prefetches_freely;
+  properties.is_batch &= input.is_batch;
+  if (input.worker) properties.worker = input.worker;
   properties.remembers_passes |= input.remembers_passes;
   properties.has_side_effects |= input.has_side_effects;
   properties.may_block |= input.may_block;
+  properties.may_be_endless |= input.may_be_endless;
   properties.holds_bytes |= input.holds_bytes;
   properties.may_fail |= input.may_fail;
   properties.workload.Add(input.workload);
@@ -71,7 +75,7 @@ absl::StatusOr<Properties> EitherOf(Inputs inputs) {
 }
 
 absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
-                                   int number) {
+                                   int number, std::string variables) {
   auto node = std::make_shared<Node>();
   for (const NodePtr& input : inputs) {
     node->depth_ = std::max(node->depth_, input->depth_ + 1);
@@ -82,16 +86,19 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
                              " in all its branches");
     }
   }
-  node->label_ = Concat("stage ", number, ", ", stage->name(), "(",
-                        stage->arguments(), ")");
+  node->stage_ = std::move(stage);
+  node->variables_ = std::move(variables);
+  node->label_ = Concat("stage ", number, ", ", node->stage_->name(), "(",
+                        node->arguments(), ")");
   MF_ASSIGN_OR_RETURN(node->properties_,
-                      Within(node->label_, stage->Infer(inputs)));
+                      Within(node->label_, node->stage_->Infer(inputs)));
   Properties& properties = node->properties_;
   MF_RETURN_IF_ERROR(Within(node->label_, ValidateSpec(properties.spec)));
   if (properties.largest && !IsKnown(*properties.largest))
     properties.largest.reset();
+  if (properties.cardinality != kUnknownCardinality)
+    properties.may_be_endless = properties.cardinality == kInfinite;
   if (IsKnown(properties.spec)) properties.largest = properties.spec;
-  node->stage_ = std::move(stage);
   node->inputs_ = std::move(inputs);
   node->number_ = number;
   return node;
@@ -109,6 +116,26 @@ Dataset Extend(const Dataset& input, StagePtr stage,
                std::span<const Dataset> branches) {
   if (!input.node().ok()) return input;
   return Join(std::move(stage), {*input.node()}, branches);
+}
+
+std::string Node::arguments() const {
+  return stage_->arguments() +
+         (variables_.empty() ? "" : ", from " + variables_);
+}
+
+Dataset WithVariables(const Dataset& data, std::string variables) {
+  if (!data.node().ok()) return data;
+  const Node& last = **data.node();
+  return Dataset(Node::Make(last.stage(), last.inputs(), last.number(),
+                            std::move(variables)));
+}
+
+const Node* FindNode(const Node& last,
+                     absl::FunctionRef<bool(const Node&)> test) {
+  for (const NodePtr& input : last.inputs()) {
+    if (const Node* found = FindNode(*input, test)) return found;
+  }
+  return test(last) ? &last : nullptr;
 }
 
 std::vector<const Node*> Lineage(const Node& last) {

@@ -4,18 +4,23 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_NODE_H_
 #define MIRRORFEED_RUNTIME_SRC_GRAPH_NODE_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
 #include "kernels/src/value_op.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/executor/fill.h"
+#include "runtime/src/graph/traits.h"
 #include "runtime/src/tables/specs.h"
 #include "runtime/src/tables/table.h"
 
@@ -25,6 +30,7 @@ class Cursor;
 class Node;
 class Stage;
 struct RunContext;
+struct MapStep;
 
 using NodePtr = std::shared_ptr<const Node>;
 using StagePtr = std::shared_ptr<const Stage>;
@@ -45,6 +51,12 @@ struct OwnedOp {
   ValueOp op;
   std::shared_ptr<const void> constants = nullptr;
 };
+
+// Whether a value's place on the last axis matters to any of them.
+inline bool HasChannels(std::span<const OwnedOp> ops) {
+  return std::ranges::any_of(
+      ops, [](const OwnedOp& owned) { return owned.op.channels > 1; });
+}
 
 // A field whose rows are those of a tensor, with `ops` applied to each value.
 struct Recipe {
@@ -70,8 +82,14 @@ struct Properties {
   int64_t cardinality = kUnknownCardinality;
   // That of the last batch stage, while the first axis still is its rows.
   std::optional<int64_t> batch_size = std::nullopt;
-  // The most steps that a prefetch stage asks for.
+  // Elements come from a stage that makes batches, of one size or not.
+  bool is_batch = false;
+  // Whose part of the data it is, once that has been sharded for workers.
+  std::optional<int64_t> worker = std::nullopt;
+  // The most steps that a prefetch stage asks for, and whether one leaves that
+  // open.
   int64_t prefetch = 0;
+  bool prefetches_freely = false;
 
   // References to a whole pass can be had at once, in a few segments.
   bool random_access = false;
@@ -81,6 +99,8 @@ struct Properties {
   bool has_side_effects = false;
   // An element may not come until the trainer has had those before it.
   bool may_block = false;
+  // It, or an inner pipeline, repeats for ever, and no count is known.
+  bool may_be_endless = false;
   // References keep memory alive that would otherwise go, such as a file's
   // chunk. A stage that holds on to a few of many must compact them.
   bool holds_bytes = false;
@@ -121,8 +141,19 @@ class Stage {
   virtual bool is_noop() const { return false; }
   // The seed that it drew, if it needs one and was given none.
   virtual std::optional<int64_t> drawn_seed() const { return std::nullopt; }
-  // The same stage on several threads, if it is on one and need not be.
-  virtual StagePtr Parallelized() const { return nullptr; }
+  virtual Traits traits(const Node& /*node*/) const { return {}; }
+  // The field of its input, or of its example, that `field` is made from.
+  virtual std::string OriginOf(const Node& /*node*/,
+                               const std::string& field) const {
+    return field;
+  }
+  // The functions of a map, in turn; null for any other stage.
+  virtual const std::vector<MapStep>* map_steps() const { return nullptr; }
+  // The same source on every `workers`-th of its streamed files.
+  virtual StagePtr ForWorker(int64_t /*workers*/, int64_t /*index*/) const {
+    return nullptr;
+  }
+
   // The same source with random access, which takes a pass over its files; null
   // if it cannot have that. A `trial` reads nothing, and has no rows.
   virtual absl::StatusOr<StagePtr> Indexed(bool /*trial*/) const {
@@ -131,6 +162,12 @@ class Stage {
 
   // One of the pipelines that it makes while it runs, if it makes any.
   virtual NodePtr example() const { return nullptr; }
+  // The same stage, which puts each of those through `rewrite`.
+  using InnerRewrite = std::function<absl::StatusOr<NodePtr>(const NodePtr&)>;
+  virtual StagePtr WithInner(const InnerRewrite& /*rewrite*/,
+                             NodePtr /*example*/) const {
+    return nullptr;
+  }
 };
 
 class Node {
@@ -138,12 +175,24 @@ class Node {
   // `number` is the stage's place in what the user wrote, from 1. Rewrites keep
   // it, so that errors still point there.
   static absl::StatusOr<NodePtr> Make(StagePtr stage,
-                                      std::vector<NodePtr> inputs, int number);
+                                      std::vector<NodePtr> inputs, int number,
+                                      std::string variables = "");
+
+  // A node in the place of this one.
+  absl::StatusOr<NodePtr> With(StagePtr stage,
+                               std::vector<NodePtr> inputs) const {
+    return Make(std::move(stage), std::move(inputs), number_, variables_);
+  }
 
   const StagePtr& stage() const { return stage_; }
   const std::vector<NodePtr>& inputs() const { return inputs_; }
   const Properties& properties() const { return properties_; }
   int number() const { return number_; }
+  // What its arguments came from, if they were not known when it was written.
+  const std::string& variables() const { return variables_; }
+  Traits traits() const { return stage_->traits(*this); }
+  // Its stage's, with the variables.
+  std::string arguments() const;
 
   // Such as "stage 3, Batch(4096)".
   const std::string& label() const { return label_; }
@@ -155,6 +204,7 @@ class Node {
   std::vector<NodePtr> inputs_;
   Properties properties_;
   int number_ = 0;
+  std::string variables_;
   int depth_ = 1;
   int size_ = 1;
   std::string label_;
@@ -165,6 +215,14 @@ class Node {
 Dataset StartWith(StagePtr source, std::span<const Dataset> branches = {});
 Dataset Extend(const Dataset& input, StagePtr stage,
                std::span<const Dataset> branches = {});
+
+// `data`, whose last stage has its arguments from `variables`, such as
+// "$count".
+Dataset WithVariables(const Dataset& data, std::string variables);
+
+// The first node of `last`'s graph that passes the test, inputs first; or null.
+const Node* FindNode(const Node& last,
+                     absl::FunctionRef<bool(const Node&)> test);
 
 // The nodes that lead to `last`, the source first, without their branches.
 std::vector<const Node*> Lineage(const Node& last);

@@ -1,18 +1,20 @@
 #include <utility>
+#include <vector>
 
+#include "absl/status/statusor.h"
 #include "runtime/src/rewrites/rewrite.h"
+#include "runtime/src/stages/map.h"
 
 namespace mirrorfeed::internal {
 
-Rewrite MapParallelization() {
-  return {.name = "map_parallelization",
-          .reason = "runs in parallel, because its function is pure",
-          .apply = [](const NodePtr& node) -> absl::StatusOr<NodePtr> {
-            StagePtr parallel = node->stage()->Parallelized();
-            if (parallel == nullptr) return node;
-            return Node::Make(std::move(parallel), node->inputs(),
-                              node->number());
-          }};
+absl::StatusOr<NodePtr> ParallelizeMap(const NodePtr& node, Changes& changes) {
+  const std::vector<MapStep>* const steps = node->stage()->map_steps();
+  if (steps == nullptr) return node;
+  MapStep step = steps->front();
+  if (!step.function->pure || step.options.num_parallel_calls) return node;
+  step.options.num_parallel_calls = kAuto;
+  changes.Note(*node, "runs in parallel, because its function is pure");
+  return node->With(MakeMapStage({std::move(step)}), node->inputs());
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,13 +1,12 @@
+#include "absl/status/statusor.h"
 #include "runtime/src/rewrites/rewrite.h"
 
 namespace mirrorfeed::internal {
 
-Rewrite NoopElimination() {
-  return {.name = "noop_elimination",
-          .reason = "is removed, because it hands on its input unchanged",
-          .apply = [](const NodePtr& node) -> absl::StatusOr<NodePtr> {
-            return node->stage()->is_noop() ? node->inputs()[0] : node;
-          }};
+absl::StatusOr<NodePtr> EliminateNoop(const NodePtr& node, Changes& changes) {
+  if (!node->stage()->is_noop() || !node->variables().empty()) return node;
+  changes.Note(*node, "is removed, because it hands on its input unchanged");
+  return node->inputs()[0];
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,64 +1,145 @@
+#include "runtime/src/rewrites/optimize.h"
+
 #include <algorithm>
 #include <array>
+#include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/rewrites/rewrite.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
 
+constexpr std::string_view kFieldPruning = "field_pruning";
+constexpr std::string_view kInjectPrefetch = "inject_prefetch";
+
+struct NamedRewrite {
+  std::string_view name;
+  Rewrite* apply;
+  bool takes_each_node;
+};
+
 // In the order in which they run.
-auto AllRewrites() {
-  return std::array{NoopElimination(), MapParallelization()};
+constexpr std::array kRewrites = std::to_array<NamedRewrite>({
+    {"noop_elimination", EliminateNoop, true},
+    {kFieldPruning, PruneFields, false},
+    {"map_parallelization", ParallelizeMap, true},
+    {"map_vectorization", VectorizeMap, true},
+    {"map_fusion", FuseMaps, true},
+    {kInjectPrefetch, InjectPrefetch, false},
+});
+
+// Inner pipelines are built while the feed runs, and are optimised then.
+absl::StatusOr<NodePtr> OptimizeInner(const NodePtr& node,
+                                      OptimizeOptions options,
+                                      std::vector<std::string>& changes) {
+  const NodePtr example = node->stage()->example();
+  if (example == nullptr) return node;
+  options.switches[std::string(kInjectPrefetch)] = false;
+  MF_ASSIGN_OR_RETURN(
+      const Optimized inner,
+      Within("within " + node->label(), Optimize(example, options)));
+  for (const std::string& change : inner.changes)
+    changes.push_back(Concat(change, " (within ", node->label(), ")"));
+  const auto rewrite = [options = std::move(options)](
+                           const NodePtr& built) -> absl::StatusOr<NodePtr> {
+    MF_ASSIGN_OR_RETURN(const Optimized optimized, Optimize(built, options));
+    return optimized.root;
+  };
+  return node->With(node->stage()->WithInner(rewrite, inner.root),
+                    node->inputs());
 }
 
-absl::StatusOr<NodePtr> ApplyBottomUp(const Rewrite& rewrite, NodePtr node,
-                                      std::vector<std::string>& changes) {
-  std::vector<NodePtr> inputs = node->inputs();
-  for (NodePtr& input : inputs) {
-    MF_ASSIGN_OR_RETURN(input, ApplyBottomUp(rewrite, input, changes));
+// `after` has the names of the stages that follow `node`, the nearest last.
+absl::Status CheckExpectations(const Node& node,
+                               std::vector<std::string>& after) {
+  const std::vector<std::string> expected = node.traits().expects;
+  const std::vector<std::string> found(after.rbegin(), after.rend());
+  if (expected.size() > found.size()) {
+    return InvalidArgument(node.label(), ": it names ", expected.size(),
+                           " stages, but in the optimised plan ", found.size(),
+                           " follow: [", absl::StrJoin(found, ", "), "]");
   }
-  if (inputs != node->inputs()) {
-    MF_ASSIGN_OR_RETURN(
-        node, Node::Make(node->stage(), std::move(inputs), node->number()));
+  if (const auto [wanted, actual] = std::ranges::mismatch(expected, found);
+      wanted != expected.end()) {
+    return InvalidArgument(node.label(), ": it expects ", *wanted,
+                           " at offset ", wanted - expected.begin(),
+                           ", but the optimised plan has ", *actual,
+                           " there: [", absl::StrJoin(found, ", "), "]");
   }
-  MF_ASSIGN_OR_RETURN(NodePtr replacement, rewrite.apply(node));
-  if (replacement != node) {
-    changes.push_back(
-        Concat(rewrite.name, ": ", node->label(), " ", rewrite.reason));
-  }
-  return replacement;
+  after.push_back(node.stage()->name());
+  for (const NodePtr& input : node.inputs())
+    MF_RETURN_IF_ERROR(CheckExpectations(*input, after));
+  after.pop_back();
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<Optimized> Optimize(NodePtr root,
+absl::StatusOr<NodePtr> BottomUp(
+    const NodePtr& last,
+    absl::FunctionRef<absl::StatusOr<NodePtr>(const NodePtr&)> change) {
+  std::vector<NodePtr> inputs = last->inputs();
+  for (NodePtr& input : inputs) {
+    MF_ASSIGN_OR_RETURN(input, BottomUp(input, change));
+  }
+  if (inputs == last->inputs()) return change(last);
+  MF_ASSIGN_OR_RETURN(const NodePtr rejoined,
+                      last->With(last->stage(), std::move(inputs)));
+  return change(rejoined);
+}
+
+bool IsOn(const OptimizeOptions& options, std::string_view rewrite) {
+  const auto named = options.switches.find(std::string(rewrite));
+  return named != options.switches.end() ? named->second : options.by_default;
+}
+
+absl::StatusOr<Optimized> Optimize(const NodePtr& root,
                                    const OptimizeOptions& options) {
   MF_RETURN_IF_ERROR(options.Validate());
-  Optimized plan = {.root = std::move(root)};
-  for (const Rewrite& rewrite : AllRewrites()) {
-    const auto named = options.switches.find(std::string(rewrite.name));
-    if (named != options.switches.end() ? named->second : options.by_default) {
-      MF_ASSIGN_OR_RETURN(plan.root,
-                          ApplyBottomUp(rewrite, plan.root, plan.changes));
-    }
+  OptimizeOptions allowed = options;
+  // There, the failure of a field that nobody reads decides what is delivered.
+  if (FindNode(*root, [](const Node& node) {
+        return node.traits().hides_errors;
+      }) != nullptr)
+    allowed.switches[std::string(kFieldPruning)] = false;
+  Optimized plan;
+  MF_ASSIGN_OR_RETURN(plan.root, BottomUp(root, [&](const NodePtr& node) {
+                        return OptimizeInner(node, allowed, plan.changes);
+                      }));
+  for (const NamedRewrite& rewrite : kRewrites) {
+    if (!IsOn(allowed, rewrite.name)) continue;
+    Changes changes(rewrite.name, plan.changes);
+    const auto apply = [&](const NodePtr& node) {
+      return rewrite.apply(node, changes);
+    };
+    MF_ASSIGN_OR_RETURN(plan.root, rewrite.takes_each_node
+                                       ? BottomUp(plan.root, apply)
+                                       : apply(plan.root));
   }
+  std::vector<std::string> after;
+  MF_RETURN_IF_ERROR(CheckExpectations(*plan.root, after));
   return plan;
 }
 
 }  // namespace internal
 
 absl::Status OptimizeOptions::Validate() const {
-  std::vector<std::string> names;
-  for (const internal::Rewrite& rewrite : internal::AllRewrites()) {
+  std::vector<std::string> names = {std::string(internal::kDeviceOffload)};
+  for (const internal::NamedRewrite& rewrite : internal::kRewrites)
     names.emplace_back(rewrite.name);
-  }
   for (const auto& [name, on] : switches) {
-    if (std::ranges::count(names, name) == 0) {
+    if (std::ranges::count(names, name) == 0)
       return internal::UnknownName("rewrite", name, names);
-    }
   }
   return absl::OkStatus();
 }

@@ -7,31 +7,46 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
-#include "mirrorfeed/dataset.h"
+#include "base/src/errors.h"
 #include "runtime/src/graph/node.h"
 
 namespace mirrorfeed::internal {
 
-struct Rewrite {
-  std::string_view name;
-  // Completes "stage 2, Take(-1) …".
-  std::string_view reason;
-  // Returns what takes the place of `node`, whose inputs have been rewritten.
-  absl::StatusOr<NodePtr> (*apply)(const NodePtr& node);
+// Where a rewrite says what it has done, and why.
+class Changes {
+ public:
+  Changes(std::string_view rewrite, std::vector<std::string>& sentences)
+      : rewrite_(rewrite), sentences_(sentences) {}
+
+  // `words` complete "stage 2, Take(-1) …".
+  template <typename... Words>
+  void Note(const Node& node, const Words&... words) {
+    sentences_.push_back(Concat(rewrite_, ": ", node.label(), " ", words...));
+  }
+
+ private:
+  std::string_view rewrite_;
+  std::vector<std::string>& sentences_;
 };
 
-Rewrite NoopElimination();
-Rewrite MapParallelization();
+// Returns what takes the place of `node`.
+using Rewrite = absl::StatusOr<NodePtr>(const NodePtr& node, Changes& changes);
 
-struct Optimized {
-  NodePtr root;
-  // A sentence for each change.
-  std::vector<std::string> changes;
-};
+// These are given each node, after its inputs.
+Rewrite EliminateNoop;
+Rewrite ParallelizeMap;
+Rewrite VectorizeMap;
+Rewrite FuseMaps;
+// These are given the last.
+Rewrite PruneFields;
+Rewrite InjectPrefetch;
 
-absl::StatusOr<Optimized> Optimize(NodePtr root,
-                                   const OptimizeOptions& options);
+// Puts each node through `change`, inputs first.
+absl::StatusOr<NodePtr> BottomUp(
+    const NodePtr& last,
+    absl::FunctionRef<absl::StatusOr<NodePtr>(const NodePtr&)> change);
 
 }  // namespace mirrorfeed::internal
 

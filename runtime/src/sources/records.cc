@@ -1,6 +1,7 @@
 // The sources that read record files as streams.
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -42,6 +43,8 @@ class RecordCursor final : public Cursor {
           length > 0) {
         if (out != nullptr)
           out->Append({chunk_.table, RowOrder::Run(served_, length)});
+        context_.bytes_made +=
+            chunk_.table->bytes.size() / chunk_.size() * length;
         served_ += length;
         done += length;
         continue;
@@ -119,6 +122,7 @@ class RecordStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(files_.status());
     return Properties{.spec = (*files_)->layout->spec(),
+                      .worker = worker_,
                       .holds_bytes = true,
                       .may_fail = true};
   }
@@ -126,6 +130,23 @@ class RecordStage final : public Stage {
   std::unique_ptr<Cursor> MakeCursor(const Node& /*node*/,
                                      RunContext& context) const override {
     return std::make_unique<RecordCursor>(*files_, context);
+  }
+
+  Traits traits(const Node& /*node*/) const override {
+    return {.streamed_files = std::ssize((*files_)->files)};
+  }
+
+  StagePtr ForWorker(int64_t workers, int64_t index) const override {
+    const RecordFiles& all = **files_;
+    RecordFiles own = {all.format, all.layout};
+    for (size_t file = index; file < all.files.size(); file += workers)
+      own.files.push_back(all.files[file]);
+    auto stage = std::make_shared<RecordStage>(*this);
+    stage->arguments_ +=
+        Concat(", ", own.files.size(), " of ", all.files.size(), " files");
+    stage->files_ = std::make_shared<const RecordFiles>(std::move(own));
+    stage->worker_ = index;
+    return stage;
   }
 
   absl::StatusOr<StagePtr> Indexed(bool trial) const override {
@@ -146,6 +167,7 @@ class RecordStage final : public Stage {
   std::string arguments_;
   RecordOptions options_;
   absl::StatusOr<std::shared_ptr<const RecordFiles>> files_;
+  std::optional<int64_t> worker_;
 };
 
 Dataset RecordSource(std::string name, const Files& files,

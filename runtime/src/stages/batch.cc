@@ -99,6 +99,14 @@ class BatchStage final : public Stage {
   std::string name() const override { return "Batch"; }
   std::string arguments() const override { return Concat(batching_); }
 
+  Traits traits(const Node& node) const override {
+    return {.passes_fields = true,
+            .goes_by_position = true,
+            .evaluates = node.inputs()[0]->properties().largest
+                             ? ""
+                             : "the fields whose shapes vary"};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties members = inputs[0]->properties();
     members.may_fail |= !IsKnown(members.spec);

@@ -26,6 +26,7 @@ absl::StatusOr<Properties> Batching::Infer(Properties members) const {
   if (properties.largest)
     properties.largest = StackedSpec(*properties.largest, largest);
   properties.batch_size = size;
+  properties.is_batch = true;
   if (std::optional<Provenance>& provenance = properties.provenance;
       provenance && std::exchange(provenance->batched, true)) {
     provenance.reset();

@@ -228,6 +228,16 @@ class BucketStage final : public Stage {
                   BatchPadder::Describe(bucketing_.options));
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.goes_by_position = true,
+            .evaluates = Concat("field '", bucketing_.field,
+                                "', and those whose shapes vary")};
+  }
+  std::string OriginOf(const Node& /*node*/,
+                       const std::string& field) const override {
+    return BatchPadder::OriginOf(bucketing_.options, field);
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_RETURN_IF_ERROR(Check(properties.spec));
@@ -239,6 +249,7 @@ class BucketStage final : public Stage {
     if (properties.cardinality > 0)
       properties.cardinality = kUnknownCardinality;
     properties.batch_size.reset();
+    properties.is_batch = true;
     NoteEvaluation(properties);
     return properties;
   }

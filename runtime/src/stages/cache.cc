@@ -190,6 +190,10 @@ class CacheStage final : public Stage {
   std::string name() const override { return "Cache"; }
   std::string arguments() const override { return ""; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true, .stores = true, .evaluates = "all fields"};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     properties.remembers_passes = PassesDiffer(properties);

@@ -59,12 +59,17 @@ class EnumerateStage final : public Stage {
   std::string name() const override { return "Enumerate"; }
   std::string arguments() const override { return Concat("from ", start_); }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.goes_by_position = true, .shows_positions = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     const FieldSpec& index = indexes_->layout().spec()[0];
     properties.spec.push_back(index);
     if (properties.largest) properties.largest->push_back(index);
     properties.batch_size.reset();
+    properties.is_batch = false;
     properties.provenance.reset();
     return properties;
   }

@@ -63,7 +63,7 @@ class FilterCursor final : public BacklogCursor {
             std::make_unique<PredicateStateCursor>(node, context, predicate)),
         predicate_(predicate),
         field_(field),
-        binder_(node.label(), predicate, field) {}
+        binder_(node.label(), predicate, field, /*is_vectorized=*/true) {}
 
   absl::Status Drain() override {
     return !predicate_.pure && CanGoBack(predicate_)
@@ -168,8 +168,23 @@ class FilterStage final : public Stage {
     return predicate_->name + (field_ ? " on " + *field_ : "");
   }
 
+  Traits traits(const Node& node) const override {
+    Traits traits = {
+        .passes_fields = true,
+        .goes_by_position = !predicate_->pure,
+        .evaluates = field_ ? Concat("field '", *field_, "'") : "all fields"};
+    for (const FieldSpec& field : node.properties().spec) {
+      if (!field_ || field.name == *field_) traits.reads.push_back(field.name);
+    }
+    return traits;
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
+    if (predicate_->seed)
+      return InvalidArgument(
+          "a predicate cannot be random; have a map make a field for it to "
+          "test");
     MF_ASSIGN_OR_RETURN(
         const MapChain chain,
         BindMap(*predicate_, field_, Layout::Make(properties.spec), ""));

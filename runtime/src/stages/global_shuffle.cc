@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "mirrorfeed/dataset.h"
@@ -119,8 +120,8 @@ absl::StatusOr<NodePtr> WithIndexes(const NodePtr& node, bool trial) {
   }
   MF_ASSIGN_OR_RETURN(const StagePtr indexed,
                       Within(node->label(), node->stage()->Indexed(trial)));
-  return Node::Make(indexed != nullptr ? indexed : node->stage(),
-                    std::move(inputs), node->number());
+  return node->With(indexed != nullptr ? indexed : node->stage(),
+                    std::move(inputs));
 }
 
 class GlobalShuffleStage final : public Stage {
@@ -133,6 +134,12 @@ class GlobalShuffleStage final : public Stage {
 
   std::optional<int64_t> drawn_seed() const override {
     return shuffling_.seed.if_drawn();
+  }
+
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true,
+            .goes_by_position = true,
+            .shuffle_window = kUnbounded};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -80,8 +80,8 @@ class IgnoreErrorsCursor final : public ChainedCursor {
     if (error.ok() || IsFatal(error)) return error;
     context().skipped.Add({count, {error}});
     failures_in_a_row_ += count;
-    const bool may_never_end = input_properties().cardinality == kInfinite ||
-                               input_properties().may_block;
+    const bool may_never_end =
+        input_properties().may_be_endless || input_properties().may_block;
     if (!may_never_end || failures_in_a_row_ < kMostFailuresInARow)
       return absl::OkStatus();
     return absl::ResourceExhaustedError(
@@ -96,6 +96,12 @@ class IgnoreErrorsStage final : public Stage {
  public:
   std::string name() const override { return "IgnoreErrors"; }
   std::string arguments() const override { return ""; }
+
+  Traits traits(const Node& node) const override {
+    return {.hides_errors = true,
+            .evaluates =
+                node.inputs()[0]->properties().may_fail ? "all fields" : ""};
+  }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();

@@ -19,7 +19,7 @@ namespace mirrorfeed::internal {
 
 absl::StatusOr<Block> PrepareOuter(const Block& elements,
                                    const Properties& outer,
-                                   const RunContext& context) {
+                                   RunContext& context) {
   MF_ASSIGN_OR_RETURN(const Block unboxed,
                       Unbox(elements, outer.workload, context));
   return Materialize(unboxed, outer.workload, context);
@@ -62,10 +62,9 @@ absl::StatusOr<NodePtr> BuildFirstInner(const InnerPipeline& make,
 }
 
 bool DrawsSeeds(const Node& node) {
-  return node.stage()->drawn_seed() ||
-         std::ranges::any_of(node.inputs(), [](const NodePtr& input) {
-           return DrawsSeeds(*input);
-         });
+  return FindNode(node, [](const Node& each) {
+           return each.stage()->drawn_seed().has_value();
+         }) != nullptr;
 }
 
 }  // namespace mirrorfeed::internal

@@ -15,7 +15,7 @@ namespace mirrorfeed::internal {
 // Outer elements, in the form that BuildInner needs.
 absl::StatusOr<Block> PrepareOuter(const Block& elements,
                                    const Properties& outer,
-                                   const RunContext& context);
+                                   RunContext& context);
 
 // Calls `make` with one prepared element. Stages that are given no seed take
 // theirs from `seeds`.

@@ -29,6 +29,7 @@ class InterleaveStage final : public Stage {
                   InnerPipeline make, absl::StatusOr<NodePtr> example)
       : name_(std::move(name)),
         example_(std::move(example)),
+        is_deterministic_(options.deterministic),
         seed_(options.seed || (example_.ok() && DrawsSeeds(**example_))
                   ? std::optional(Seed(options.seed))
                   : std::nullopt),
@@ -51,6 +52,22 @@ class InterleaveStage final : public Stage {
   }
   NodePtr example() const override { return example_.value_or(nullptr); }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.waives_order = !is_deterministic_,
+            .evaluates = "all fields of its input"};
+  }
+  StagePtr WithInner(const InnerRewrite& rewrite,
+                     NodePtr example) const override {
+    auto stage = std::make_shared<InterleaveStage>(*this);
+    stage->example_ = std::move(example);
+    stage->interleaving_.make =
+        [rewrite, make = interleaving_.make](const ElementView& outer) {
+          const Dataset inner = make(outer);
+          return inner.node().ok() ? Dataset(rewrite(*inner.node())) : inner;
+        };
+    return stage;
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (interleaving_.cycle_length < 1 ||
         interleaving_.cycle_length > kLongestCycle) {
@@ -59,6 +76,13 @@ class InterleaveStage final : public Stage {
     if (interleaving_.block_length < 1)
       return InvalidArgument("block_length must be at least 1");
     MF_RETURN_IF_ERROR(example_.status());
+    if (FindNode(**example_, [](const Node& node) {
+          return node.traits().is_hint;
+        }) != nullptr) {
+      return InvalidArgument(
+          "a hint cannot be in an inner pipeline; put it before or after this "
+          "stage");
+    }
     const Properties& outer = inputs[0]->properties();
     const Properties& inner = (*example_)->properties();
     // An example tells nothing of what depends on the outer element.
@@ -66,10 +90,14 @@ class InterleaveStage final : public Stage {
         .spec = inner.spec,
         .cardinality =
             outer.cardinality > 0 ? kUnknownCardinality : outer.cardinality,
+        .is_batch = inner.is_batch,
+        .worker = outer.worker,
         .prefetch = std::max(outer.prefetch, inner.prefetch),
-        .remembers_passes = outer.remembers_passes || seed_.has_value(),
+        .remembers_passes = outer.remembers_passes || inner.remembers_passes ||
+                            seed_.has_value(),
         .has_side_effects = outer.has_side_effects || inner.has_side_effects,
         .may_block = outer.may_block || inner.may_block,
+        .may_be_endless = outer.may_be_endless || inner.may_be_endless,
         .holds_bytes = true,
         .may_fail = true,
         .workload = inner.workload};
@@ -83,6 +111,7 @@ class InterleaveStage final : public Stage {
  private:
   std::string name_;
   absl::StatusOr<NodePtr> example_;
+  bool is_deterministic_;
   std::optional<Seed> seed_;
   Interleaving interleaving_;
 };

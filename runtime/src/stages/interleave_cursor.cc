@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
@@ -31,6 +32,7 @@ class InterleaveCursor final : public Cursor {
       : node_(node),
         context_(context),
         interleaving_(interleaving),
+        seed_(PhiloxStream{interleaving.seed, SaltOf(node, context)}.Word64(0)),
         turn_length_(interleaving.cycle_length == 1
                          ? kUnbounded
                          : interleaving.block_length),
@@ -125,7 +127,7 @@ class InterleaveCursor final : public Cursor {
 
   Progress TakeTurn(Slot& slot, int64_t wanted, Block* out, Picker& picker) {
     const int64_t asked = std::min(wanted, turn_length_ - at_.taken_in_turn);
-    slot.cursor->set_reach(wanted);
+    slot.cursor->set_reach(CeilDivide(wanted, interleaving_.cycle_length));
     Progress turn =
         out == nullptr || turn_length_ >= kShortestTurnAsSegment
             ? slot.cursor->Advance(asked, out)
@@ -163,8 +165,7 @@ class InterleaveCursor final : public Cursor {
       return absl::OkStatus();
     }
     const uint64_t key =
-        PhiloxStream{interleaving_.seed, static_cast<uint64_t>(at_.openings)}
-            .Word64(number);
+        PhiloxStream{seed_, static_cast<uint64_t>(at_.openings)}.Word64(number);
     MF_ASSIGN_OR_RETURN(
         slot.node,
         Within(node_.label(),
@@ -176,6 +177,10 @@ class InterleaveCursor final : public Cursor {
                              expected, "}, but that of element ", number,
                              " gives {", actual, "}");
     }
+    const absl::Cleanup unsalt = [this,
+                                  salt = std::exchange(context_.salt, key)] {
+      context_.salt = salt;
+    };
     slot.cursor = std::make_unique<Lookahead>(*slot.node, context_,
                                               Arranger(actual, expected));
     slot.cursor->Open();
@@ -186,6 +191,7 @@ class InterleaveCursor final : public Cursor {
   const Node& node_;
   RunContext& context_;
   const Interleaving& interleaving_;
+  const uint64_t seed_;
   const int64_t turn_length_;
   Lookahead outer_;
   Place at_;

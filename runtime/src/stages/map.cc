@@ -1,15 +1,22 @@
+#include "runtime/src/stages/map.h"
+
 #include <algorithm>
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
-#include "mirrorfeed/dataset.h"
-#include "runtime/src/functions/bound_map.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/cursor.h"
 #include "runtime/src/stages/map_cursors.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -21,9 +28,11 @@ std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
   const Binding& binding = map.binding;
   if (binding.run == nullptr) return provenance;
   std::vector<std::optional<Recipe>> results(map.results->field_count());
-  if (binding.op) {
-    results[0] = provenance.fields[map.first];
-    if (results[0]) results[0]->ops.push_back(*binding.op);
+  if (std::optional<Recipe> recipe = provenance.fields[map.first];
+      recipe && !binding.ops.empty()) {
+    recipe->ops.insert(recipe->ops.end(), binding.ops.begin(),
+                       binding.ops.end());
+    results[0] = std::move(recipe);
   }
   provenance.fields = map.Replace(std::move(provenance.fields), results);
   return provenance;
@@ -36,99 +45,138 @@ bool KeepsRows(const Properties& before, const Properties& after) {
          SharedFirstDim(are_bounded ? *after.largest : after.spec);
 }
 
+absl::StatusOr<int64_t> MostCalls(const MapStep& step) {
+  const int64_t calls = step.options.num_parallel_calls.value_or(1);
+  if (calls < 1 && calls != kAuto)
+    return InvalidArgument(
+        "num_parallel_calls must be auto or at least 1, got ", calls);
+  if (calls != 1 && step.function->is_users && !step.function->pure) {
+    return InvalidArgument(
+        "num_parallel_calls needs a pure callable; set `pure` in its "
+        "CallableOptions if it keeps no state");
+  }
+  return calls == kAuto ? kUnbounded : calls;
+}
+
+absl::StatusOr<Properties> AfterStep(const MapStep& step,
+                                     const Properties& input) {
+  MF_ASSIGN_OR_RETURN(const int64_t most_calls, MostCalls(step));
+  MF_ASSIGN_OR_RETURN(const MapChain chain, step.Bind(input.spec));
+  Properties properties = input;
+  properties.spec = chain.back()->output->spec();
+  properties.largest.reset();
+  if (input.largest) {
+    if (const auto largest = step.Bind(*input.largest);
+        largest.ok() && !largest->back()->output->is_boxed()) {
+      properties.largest = largest->back()->output->spec();
+    }
+  }
+  if (!KeepsRows(input, properties)) properties.batch_size.reset();
+  properties.is_batch &= SharedFirstDim(properties.spec).ok();
+  const FunctionDef& function = *step.function;
+  if (!function.pure) {
+    NoteEvaluation(properties);
+    properties.has_side_effects |= function.is_users;
+  } else if (function.costly) {
+    // Nobody can tell how many threads run a built-in function.
+    properties.workload.Add(
+        {true, function.is_users ? most_calls : kUnbounded});
+  }
+  properties.remembers_passes |= !function.pure || function.seed;
+  properties.may_fail = true;
+  if (function.seed) properties.provenance.reset();
+  for (const auto& map : chain) {
+    if (std::optional<Provenance>& provenance = properties.provenance)
+      provenance = Through(*map, *provenance);
+  }
+  return properties;
+}
+
 class MapStage final : public Stage {
  public:
-  MapStage(std::shared_ptr<const FunctionDef> function, MapOptions options)
-      : function_(std::move(function)), options_(std::move(options)) {}
+  explicit MapStage(std::vector<MapStep> steps) : steps_(std::move(steps)) {}
 
   std::string name() const override {
-    return function_->pure && options_.num_parallel_calls ? "ParallelMap"
-                                                          : "Map";
+    return steps_[0].function->pure && steps_[0].options.num_parallel_calls
+               ? "ParallelMap"
+               : "Map";
   }
   std::string arguments() const override {
-    return function_->name + (options_.field ? " on " + *options_.field : "");
+    return absl::StrJoin(
+        steps_, "; ", [](std::string* out, const MapStep& step) {
+          *out += step.function->name +
+                  (step.options.field ? " on " + *step.options.field : "");
+        });
   }
-  bool is_noop() const override { return function_->is_identity; }
-
-  StagePtr Parallelized() const override {
-    if (!function_->pure || options_.num_parallel_calls) return nullptr;
-    return std::make_shared<MapStage>(
-        function_,
-        MapOptions{.field = options_.field, .num_parallel_calls = kAuto});
+  bool is_noop() const override {
+    return steps_.size() == 1 && steps_[0].function->is_identity;
   }
-
   std::optional<int64_t> drawn_seed() const override {
-    return function_->drawn_seed;
+    return steps_[0].function->drawn_seed;
+  }
+  const std::vector<MapStep>* map_steps() const override { return &steps_; }
+
+  Traits traits(const Node& node) const override {
+    const Properties& input = node.inputs()[0]->properties();
+    const FunctionDef& first = *steps_[0].function;
+    Traits traits = {.goes_by_position = !first.pure || first.seed};
+    ElementSpec spec = input.spec;
+    for (const MapStep& step : steps_) {
+      traits.waives_order |= !step.options.deterministic;
+      const MapChain chain = *step.Bind(spec);
+      if (input.is_batch &&
+          std::ranges::count(chain, nullptr, &BoundMap::for_rows) > 0)
+        traits.evaluates = "whole batches";
+      spec = chain.back()->output->spec();
+    }
+    if (!first.pure) traits.evaluates = "all fields, in order";
+    return traits;
+  }
+
+  std::string OriginOf(const Node& node,
+                       const std::string& field) const override {
+    const MapChain chain = *steps_[0].Bind(node.inputs()[0]->properties().spec);
+    const BoundMap& map = *chain[0];
+    const bool is_new = !FindField(map.input->spec(), field).ok();
+    return is_new ? map.input->spec()[map.first].name : field;
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    MF_ASSIGN_OR_RETURN(const int64_t most_calls, MostCalls());
     Properties properties = inputs[0]->properties();
-    MF_ASSIGN_OR_RETURN(const MapChain chain, Bind(properties.spec));
-    properties.spec = chain.back()->output->spec();
-    if (properties.largest) {
-      const absl::StatusOr<MapChain> largest = Bind(*properties.largest);
-      properties.largest.reset();
-      if (largest.ok()) properties.largest = largest->back()->output->spec();
-    }
-    if (!KeepsRows(inputs[0]->properties(), properties)) {
-      properties.batch_size.reset();
-    }
-
-    if (!function_->pure) {
-      properties.random_access = false;
-      properties.remembers_passes = true;
-      properties.has_side_effects |= function_->is_users;
-      properties.holds_bytes = true;
-      properties.provenance.reset();
-    } else if (function_->costly) {
-      // Nobody can tell how many threads run a built-in function.
-      properties.workload.Add(
-          {true, function_->is_users ? most_calls : kUnbounded});
-    }
-    properties.may_fail = true;
-    for (const auto& map : chain) {
-      if (std::optional<Provenance>& provenance = properties.provenance) {
-        provenance = Through(*map, *provenance);
-      }
+    for (const MapStep& step : steps_) {
+      MF_ASSIGN_OR_RETURN(properties, AfterStep(step, properties));
     }
     return properties;
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return MakeMapCursor(node, context, *function_, options_.field);
+    return MakeMapCursor(node, context, steps_);
   }
 
  private:
-  absl::StatusOr<MapChain> Bind(const ElementSpec& input) const {
-    return BindMap(*function_, options_.field, Layout::Make(input), "");
-  }
-
-  absl::StatusOr<int64_t> MostCalls() const {
-    const int64_t calls = options_.num_parallel_calls.value_or(1);
-    if (calls < 1 && calls != kAuto) {
-      return InvalidArgument(
-          "num_parallel_calls must be auto or at least 1, got ", calls);
-    }
-    if (calls != 1 && function_->is_users && !function_->pure) {
-      return InvalidArgument(
-          "num_parallel_calls needs a pure callable; set `pure` in its "
-          "CallableOptions if it keeps no state");
-    }
-    return calls == kAuto ? kUnbounded : calls;
-  }
-
-  std::shared_ptr<const FunctionDef> function_;
-  MapOptions options_;
+  std::vector<MapStep> steps_;
 };
 
 }  // namespace
+
+absl::StatusOr<MapChain> MapStep::Bind(ElementSpec input) const {
+  if (function->seed) {
+    MF_ASSIGN_OR_RETURN(const size_t place, KeyPlace(options.field, input));
+    input.insert(input.begin() + static_cast<int64_t>(place), KeyField());
+  }
+  return BindMap(*function, options.field, Layout::Make(std::move(input)), "");
+}
+
+StagePtr MakeMapStage(std::vector<MapStep> steps) {
+  return std::make_shared<MapStage>(std::move(steps));
+}
+
 }  // namespace internal
 
 Dataset Dataset::Map(const Function& function, MapOptions options) const {
-  return Extend(*this, std::make_shared<internal::MapStage>(
-                           function.def(), std::move(options)));
+  return Extend(*this,
+                internal::MakeMapStage({{function.def(), std::move(options)}}));
 }
 
 }  // namespace mirrorfeed

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -13,6 +14,7 @@
 #include "runtime/src/functions/map_table.h"
 #include "runtime/src/graph/backlog_cursor.h"
 #include "runtime/src/graph/evaluate.h"
+#include "runtime/src/stages/key_cursor.h"
 #include "runtime/src/tables/failed_table.h"
 #include "runtime/src/tables/memory_table.h"
 #include "runtime/src/tables/specs.h"
@@ -22,8 +24,11 @@ namespace {
 
 class DeferredMapCursor final : public ChainedCursor {
  public:
-  DeferredMapCursor(const Node& node, RunContext& context, CachedBinder binder)
-      : ChainedCursor(node, context), binder_(std::move(binder)) {}
+  DeferredMapCursor(const Node& node, RunContext& context,
+                    std::unique_ptr<Cursor> input,
+                    std::vector<CachedBinder> binders)
+      : ChainedCursor(node, context, std::move(input)),
+        binders_(std::move(binders)) {}
 
   Progress Advance(int64_t count, Block* out) override {
     Block unmapped;
@@ -40,13 +45,13 @@ class DeferredMapCursor final : public ChainedCursor {
   const TablePtr& Mapped(const TablePtr& table) {
     if (table == last_input_) return last_output_;
     last_input_ = last_output_ = table;
-    const absl::StatusOr<MapChain>& chain = binder_.Bind(*table);
-    if (!chain.ok()) {
-      return last_output_ =
-                 FailedElements(FailedSpec(*table), 0, chain.status()).table;
-    }
-    for (const auto& map : *chain) {
-      last_output_ = MakeMapTable(map, std::move(last_output_));
+    for (CachedBinder& binder : binders_) {
+      const absl::StatusOr<MapChain>& chain = binder.Bind(*last_output_);
+      if (!chain.ok())
+        return last_output_ =
+                   FailedElements(FailedSpec(*table), 0, chain.status()).table;
+      for (const auto& map : *chain)
+        last_output_ = MakeMapTable(map, std::move(last_output_));
     }
     return last_output_;
   }
@@ -64,7 +69,7 @@ class DeferredMapCursor final : public ChainedCursor {
     return spec;
   }
 
-  CachedBinder binder_;
+  std::vector<CachedBinder> binders_;
   TablePtr last_input_;
   TablePtr last_output_;
 };
@@ -161,15 +166,25 @@ class StatefulMapCursor final : public BacklogCursor {
 }  // namespace
 
 std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
-                                      const FunctionDef& function,
-                                      const std::optional<std::string>& field) {
-  CachedBinder binder(node.label(), function, field);
-  if (function.pure) {
-    return std::make_unique<DeferredMapCursor>(node, context,
-                                               std::move(binder));
+                                      std::span<const MapStep> steps) {
+  std::vector<CachedBinder> binders;
+  for (const MapStep& step : steps) {
+    binders.emplace_back(step.label.empty() ? node.label() : step.label,
+                         *step.function, step.options.field,
+                         step.is_vectorized);
   }
-  return std::make_unique<StatefulMapCursor>(node, context, function,
-                                             std::move(binder));
+  const FunctionDef& first = *steps[0].function;
+  if (!first.pure)
+    return std::make_unique<StatefulMapCursor>(node, context, first,
+                                               std::move(binders[0]));
+  const Node& input = *node.inputs()[0];
+  return std::make_unique<DeferredMapCursor>(
+      node, context,
+      first.seed ? MakeKeyCursor(node, context,
+                                 *KeyPlace(steps[0].options.field,
+                                           input.properties().spec))
+                 : input.MakeCursor(context),
+      std::move(binders));
 }
 
 }  // namespace mirrorfeed::internal

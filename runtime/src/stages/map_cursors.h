@@ -1,21 +1,18 @@
-// The two ways to run a map: later, if its function is pure, or at once.
-
 #ifndef MIRRORFEED_RUNTIME_SRC_STAGES_MAP_CURSORS_H_
 #define MIRRORFEED_RUNTIME_SRC_STAGES_MAP_CURSORS_H_
 
 #include <memory>
-#include <optional>
-#include <string>
+#include <span>
 
-#include "runtime/src/functions/function_def.h"
 #include "runtime/src/graph/cursor.h"
+#include "runtime/src/stages/map.h"
 
 namespace mirrorfeed::internal {
 
-// `function` and `field` outlive the cursor.
+// The two ways to run a map: later, if its functions are pure, or at once.
+// `steps` outlive the cursor.
 std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
-                                      const FunctionDef& function,
-                                      const std::optional<std::string>& field);
+                                      std::span<const MapStep> steps);
 
 }  // namespace mirrorfeed::internal
 

@@ -50,6 +50,17 @@ class PaddedBatchStage final : public Stage {
     return Concat(batching_, BatchPadder::Describe(options_));
   }
 
+  Traits traits(const Node& node) const override {
+    return {.goes_by_position = true,
+            .evaluates = node.inputs()[0]->properties().largest
+                             ? ""
+                             : "the fields whose shapes vary"};
+  }
+  std::string OriginOf(const Node& /*node*/,
+                       const std::string& field) const override {
+    return BatchPadder::OriginOf(options_, field);
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties members = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(const BatchPadder padder,

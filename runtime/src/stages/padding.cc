@@ -102,6 +102,14 @@ std::string BatchPadder::Describe(const PaddedBatchOptions& options) {
   return text;
 }
 
+std::string BatchPadder::OriginOf(const PaddedBatchOptions& options,
+                                  const std::string& field) {
+  const auto measured = std::ranges::find(
+      options.lengths, field,
+      [](const std::string& name) { return name + "_length"; });
+  return measured != options.lengths.end() ? *measured : field;
+}
+
 void BatchPadder::AppendBatch(const Block& members, int64_t first,
                               int64_t count, Block& out) const {
   Block own;

@@ -22,6 +22,10 @@ class BatchPadder {
   // For plans, such as ", pad_to_multiple 8"; empty by default.
   static std::string Describe(const PaddedBatchOptions& options);
 
+  // The field that `field` is, or is the length of.
+  static std::string OriginOf(const PaddedBatchOptions& options,
+                              const std::string& field);
+
   // That of a member once it is padded, with its lengths.
   const ElementSpec& row_spec() const { return row_spec_; }
 

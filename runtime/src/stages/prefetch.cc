@@ -22,12 +22,17 @@ class PrefetchStage final : public Stage {
   }
   bool is_noop() const override { return size_ == 0; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true, .prefetches = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (size_ < 0 && size_ != kAuto) {
       return InvalidArgument("buffer_size must be auto or at least 0");
     }
     Properties properties = inputs[0]->properties();
     properties.prefetch = std::max(properties.prefetch, size_);
+    properties.prefetches_freely |= size_ == kAuto;
     return properties;
   }
 

@@ -95,6 +95,10 @@ class RaggedBatchStage final : public Stage {
   std::string name() const override { return "RaggedBatch"; }
   std::string arguments() const override { return Concat(batching_); }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true, .goes_by_position = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties members = inputs[0]->properties();
     if (HasRagged(members.spec))

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <cstddef>
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -35,16 +37,25 @@ absl::StatusOr<ElementSpec> Renamed(const ElementSpec& spec,
 class RenameStage final : public Stage {
  public:
   explicit RenameStage(Names names) : names_(std::move(names)) {
-    function_.bind =
+    FunctionDef function;
+    function.bind =
         [names = names_](const ElementSpec& input) -> absl::StatusOr<Binding> {
       MF_ASSIGN_OR_RETURN(ElementSpec output, Renamed(input, names));
       return Binding{.output = std::move(output), .row_wise = true};
     };
+    step_.function = MakeFunction(std::move(function)).def();
   }
 
   std::string name() const override { return "Rename"; }
   std::string arguments() const override {
     return absl::StrJoin(names_, ", ", absl::PairFormatter(" to "));
+  }
+
+  std::string OriginOf(const Node& /*node*/,
+                       const std::string& field) const override {
+    const auto renamed =
+        std::ranges::find(names_, field, &Names::value_type::second);
+    return renamed != names_.end() ? renamed->first : field;
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -59,13 +70,12 @@ class RenameStage final : public Stage {
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return MakeMapCursor(node, context, function_, all_fields_);
+    return MakeMapCursor(node, context, std::span(&step_, 1));
   }
 
  private:
   Names names_;
-  FunctionDef function_;
-  std::optional<std::string> all_fields_;
+  MapStep step_;
 };
 
 }  // namespace

@@ -97,6 +97,10 @@ class RepeatStage final : public Stage {
   }
   bool is_noop() const override { return passes_ == 1; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     properties.cardinality = Cardinality(properties.cardinality);

@@ -1,3 +1,5 @@
+#include "runtime/src/stages/shard.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -5,6 +7,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
@@ -82,7 +85,8 @@ class ShardCursor final : public ChainedCursor {
 
 class ShardStage final : public Stage {
  public:
-  ShardStage(int64_t shards, int64_t index) : shards_(shards), index_(index) {}
+  ShardStage(int64_t shards, int64_t index, bool is_for_workers)
+      : shards_(shards), index_(index), is_for_workers_(is_for_workers) {}
 
   std::string name() const override { return "Shard"; }
   std::string arguments() const override {
@@ -90,12 +94,19 @@ class ShardStage final : public Stage {
   }
   bool is_noop() const override { return shards_ == 1; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true,
+            .goes_by_position = true,
+            .takes_a_part = !is_for_workers_ && !is_noop()};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (shards_ < 1) return InvalidArgument("num_shards must be at least 1");
     if (index_ < 0 || index_ >= shards_) {
       return InvalidArgument("index must be from 0 to ", shards_ - 1);
     }
     Properties properties = inputs[0]->properties();
+    if (is_for_workers_ && shards_ > 1) properties.worker = index_;
     if (int64_t& count = properties.cardinality; IsCount(count)) {
       count = CeilDivide(count - std::min(count, index_), shards_);
     }
@@ -110,14 +121,43 @@ class ShardStage final : public Stage {
  private:
   int64_t shards_;
   int64_t index_;
+  bool is_for_workers_;
+};
+
+// A strategy refuses to run one that has not been replaced.
+class HintStage final : public Stage {
+ public:
+  std::string name() const override { return "Shard"; }
+  std::string arguments() const override { return "hint"; }
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true, .goes_by_position = true, .is_hint = true};
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    return inputs[0]->properties();
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return node.inputs()[0]->MakeCursor(context);
+  }
 };
 
 }  // namespace
+
+StagePtr MakeWorkerShard(int64_t workers, int64_t index) {
+  return std::make_shared<ShardStage>(workers, index, /*is_for_workers=*/true);
+}
+
 }  // namespace internal
 
 Dataset Dataset::Shard(int64_t num_shards, int64_t index) const {
-  return Extend(*this,
-                std::make_shared<internal::ShardStage>(num_shards, index));
+  return Extend(*this, std::make_shared<internal::ShardStage>(
+                           num_shards, index, /*is_for_workers=*/false));
+}
+
+Dataset Dataset::ShardHint() const {
+  return Extend(*this, std::make_shared<internal::HintStage>());
 }
 
 }  // namespace mirrorfeed

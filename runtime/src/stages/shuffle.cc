@@ -205,6 +205,10 @@ class ShuffleStage final : public Stage {
     return shuffling_.seed.if_drawn();
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true, .shuffle_window = buffer_size_};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (buffer_size_ < 1) {
       return InvalidArgument("buffer_size must be at least 1");

@@ -50,6 +50,12 @@ class SkipStage final : public Stage {
   std::string arguments() const override { return std::to_string(count_); }
   bool is_noop() const override { return count_ == 0; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true,
+            .goes_by_position = true,
+            .takes_a_part = !is_noop()};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     if (count_ < 0) {

@@ -20,37 +20,10 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-// Computes the elements whose rows cannot be had one by one.
-absl::StatusOr<Block> MakeSplittable(const Block& inputs,
-                                     const Workload& workload,
-                                     const RunContext& context) {
-  MF_ASSIGN_OR_RETURN(Block unboxed, Unbox(inputs, workload, context));
-  const auto is_ready = [](const Segment& segment) {
-    return segment.table->can_split() || !FailureOf(*segment.table).ok();
-  };
-  Block whole;
-  for (const Segment& segment : unboxed.segments()) {
-    if (!is_ready(segment)) whole.Append(segment);
-  }
-  if (whole.size() == 0) return unboxed;
-  MF_ASSIGN_OR_RETURN(const Block computed,
-                      Materialize(whole, workload, context));
-  Block ready;
-  for (int64_t next = 0; const Segment& segment : unboxed.segments()) {
-    if (is_ready(segment)) {
-      ready.Append(segment);
-    } else {
-      ready.Append(computed, std::exchange(next, next + segment.size()),
-                   segment.size());
-    }
-  }
-  return ready;
-}
-
 // With no bound on an element's rows, only one is ever sure to be needed.
 // Reading ahead lets threads share the work all the same.
 std::unique_ptr<Cursor> InputOfUnbatch(const Node& input, RunContext& context) {
-  constexpr int64_t kReach = 64;
+  constexpr int64_t kReach = 256;
   if (input.properties().largest) return input.MakeCursor(context);
   auto ahead =
       std::make_unique<Lookahead>(input, context, [&](const Block& read) {
@@ -106,6 +79,13 @@ class UnbatchStage final : public Stage {
   std::string name() const override { return "Unbatch"; }
   std::string arguments() const override { return ""; }
 
+  Traits traits(const Node& node) const override {
+    return {.passes_fields = true,
+            .evaluates = node.inputs()[0]->properties().may_fail
+                             ? "what a function makes of a whole element"
+                             : ""};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(const int64_t rows, SharedFirstDim(properties.spec));
@@ -115,6 +95,7 @@ class UnbatchStage final : public Stage {
     if (!HasRows(properties.largest, properties.batch_size)) {
       properties.batch_size.reset();
     }
+    properties.is_batch = properties.batch_size.has_value();
     properties.may_fail |= rows == kUnknownDim;
     properties.holds_bytes |= properties.may_fail;
     properties.random_access = false;

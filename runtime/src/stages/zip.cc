@@ -93,11 +93,16 @@ class ZipStage final : public Stage {
   std::string name() const override { return "Zip"; }
   std::string arguments() const override { return ""; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.goes_by_position = true, .pairs_inputs = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (inputs.empty()) return InvalidArgument("it needs an input");
     Properties zipped = {.largest = ElementSpec(),
                          .cardinality = kInfinite,
                          .batch_size = inputs[0]->properties().batch_size,
+                         .is_batch = true,
                          .random_access = true};
     for (const NodePtr& node : inputs) {
       const Properties& input = node->properties();

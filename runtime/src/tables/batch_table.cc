@@ -29,7 +29,7 @@ class BatchTable final : public Table {
   }
 
   const std::byte* Peek(size_t field, const RowOrder& rows) const override {
-    if (!rows.is_run()) return nullptr;
+    if (!rows.is_run() || batch_size_ == 0) return nullptr;
     const auto [segment, offset] = members_.Locate(rows[0] * batch_size_);
     const int64_t count = rows.count * batch_size_;
     if (offset + count > segment->size()) return nullptr;

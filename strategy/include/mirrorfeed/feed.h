@@ -13,12 +13,15 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/placement.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/remainder.h"
 #include "mirrorfeed/step.h"
+#include "mirrorfeed/workers.h"
 
 namespace mirrorfeed {
 
@@ -39,6 +42,13 @@ enum class Path : uint8_t {
   // The source is uploaded once, and a kernel gathers from it. This ignores the
   // budget, and is an error if no field allows it.
   kResident,
+};
+
+// A built-in function for each replica's share of a batch.
+struct ReplicaFunction {
+  Function function;
+  // By default, every field.
+  std::optional<std::string> field = std::nullopt;
 };
 
 struct FeedOptions {
@@ -66,6 +76,21 @@ struct FeedOptions {
   bool whole_elements = false;
 
   OptimizeOptions optimize = {};
+
+  // With several workers.
+  AutoShardPolicy auto_shard = AutoShardPolicy::kAuto;
+
+  // These run in turn after the split and any padding, so that, say, a
+  // transpose gives time-major shares. They take numbers, and their shapes must
+  // follow from those that they are given.
+  std::vector<ReplicaFunction> per_replica = {};
+
+  // By field: which of a replica's cores holds which part of its share, after
+  // those functions. Each is the text of an OpSharding, or a device such as
+  // "/device:REPLICATED_CORE:1". A field that is not named is placed like the
+  // one that it is made from, or else as "*" is, or is replicated. For "*", a
+  // tuple has a leaf for each field.
+  std::map<std::string, std::string> shardings = {};
 };
 
 class Feed {

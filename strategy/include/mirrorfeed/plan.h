@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,11 +30,32 @@ struct Plan {
     // "in place", "staged", "resident" or "host".
     std::string path;
     std::string reason;
+    // Its OpSharding, and whose that was if it is inherited.
+    std::string sharding;
+    std::string sharding_source;
   };
+  struct Core {
+    std::string device;
+    // By field, its tile of the largest batch, such as "[0:2, 4:8]".
+    std::map<std::string, std::string> tiles;
+  };
+
   struct Share {
     std::string device;
     // Of the largest batch, if that is known.
     std::optional<int64_t> rows;
+    // Empty if it has just one.
+    std::vector<Core> cores;
+  };
+
+  struct Sharding {
+    int64_t workers = 1;
+    int64_t worker_index = 0;
+    // "OFF", "FILE", "DATA" or "HINT".
+    std::string policy;
+    std::string reason;
+    // Under DATA, what every worker computes of the others' rows too.
+    std::vector<std::string> shared_work;
   };
 
   // The source first.
@@ -41,11 +63,16 @@ struct Plan {
   std::vector<Stage> optimized;
   // A sentence for each change between the two.
   std::vector<std::string> rewrites;
+  Sharding sharding;
+  // Likely mistakes.
+  std::vector<std::string> warnings;
 
   std::vector<Route> routes;
   std::vector<Share> replicas;
 
   int threads = 0;
+  // In one pass over the data, as a cardinality.
+  int64_t steps_per_pass = 0;
   int64_t slots = 0;
   int64_t steps_per_slot = 0;
   // Over all devices. Where the largest batch is unknown, slots grow to fit.

@@ -7,14 +7,17 @@
 #ifndef MIRRORFEED_STEP_H_
 #define MIRRORFEED_STEP_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/element.h"
+#include "mirrorfeed/placement.h"
 #include "mirrorfeed/tensor.h"
 
 // cudaStream_t points to this. Declared here, so that no toolkit is needed.
@@ -26,15 +29,17 @@ namespace internal {
 class Ring;
 class Stream;
 struct FeedPosition;
+struct ListedTensor;
 struct Mirror;
 struct Route;
 struct Slot;
 }  // namespace internal
 
-// A replica's share of a step.
+// A replica's share of a step, as one of its cores has it.
 class Replica {
  public:
   int index() const { return index_; }
+  int core() const { return core_; }
   // The CUDA device's number, or -1 on the host.
   int device() const;
   // Work that is queued here finds the step's tensors complete, and they stay
@@ -44,7 +49,9 @@ class Replica {
 
   // The real rows. Under Remainder::kPad the tensors may have more.
   int64_t rows() const { return rows_; }
-  // Those of all replicas together: what to divide a sum by.
+  // Those of all replicas together: what to divide a sum by. Under the policy
+  // DATA
+  // it counts those of other workers too.
   int64_t global_rows() const;
 
   // The field, on the device unless it goes only to the host. Its first
@@ -61,10 +68,16 @@ class Replica {
   TensorView operator[](std::string_view name) const {
     return Field(name).value();
   }
+  // Which part of the replica's tensor this core has; none if it does not hold
+  // the
+  // field, which is then an error to ask for.
+  absl::StatusOr<std::optional<Tile>> TileOf(std::string_view name) const;
+
   // The field in host memory, if it is delivered there; it can be read at once.
   absl::StatusOr<TensorView> HostField(std::string_view name) const;
 
-  // Up to `count` rows from `first` on, for accumulating gradients.
+  // Up to `count` rows from `first` on, for accumulating gradients. It has no
+  // field that is cut along its rows, or has been through a ReplicaFunction.
   Replica Slice(int64_t first, int64_t count) const;
 
   // Queues a copy of the field into `capacity` bytes of the trainer's own
@@ -82,16 +95,20 @@ class Replica {
  private:
   friend class Step;
   Replica(const internal::Ring& ring, const internal::Slot& slot, int64_t step,
-          int index);
+          int index, int core);
   internal::Stream& queue() const;
   absl::StatusOr<size_t> Find(std::string_view name) const;
   const internal::Route& RouteOf(size_t field) const;
   TensorView View(size_t field, bool on_device) const;
+  const internal::ListedTensor& Listed(size_t field) const;
+  int member() const;
 
   const internal::Ring* ring_;
   const internal::Slot* slot_;
   int64_t step_;
   int index_;
+  int core_;
+  bool is_slice_ = false;
   int64_t first_ = 0;
   int64_t rows_;
   int64_t padded_rows_;
@@ -119,12 +136,13 @@ class Step {
   int64_t epoch() const;
   // From 0 in each epoch.
   int64_t index() const;
-  // The real rows of all replicas together.
+  // As Replica::global_rows.
   int64_t rows() const;
 
   int replica_count() const;
-  // `index` must be less than replica_count().
-  Replica replica(int index) const;
+  int core_count() const;
+  // `index` and `core` must be less than their counts.
+  Replica replica(int index, int core = 0) const;
 
   // The place right after this step, whatever has been prefetched.
   Position position() const;

@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/feed.h"
@@ -42,7 +43,9 @@ absl::StatusOr<std::vector<DeviceInfo>> ListGpus();
 bool BuiltWithCuda();
 
 struct StrategyOptions {
-  // By default, one for each device. More replicas share the devices in turn.
+  // On this worker. By default, as many as have devices of their own. More
+  // share
+  // the devices in turn.
   int64_t replicas = kAuto;
 
   // {"auto"}: the visible GPUs, or the host if there is none.
@@ -53,9 +56,16 @@ struct StrategyOptions {
   // Those that fill a step. By default, the CPUs that the process may use.
   int64_t threads = kAuto;
 
-  // The trainer's own CUDA streams, one for each replica and on its device.
+  // The trainer's own CUDA streams, one for each core and on its device.
   // They must outlive the strategy, its feeds and their steps.
   std::vector<CUstream_st*> streams = {};
+  // For model parallelism: each replica spans so many devices, its cores. See
+  // FeedOptions::shardings.
+  int64_t cores_per_replica = 1;
+  // This process is one of so many, which each have the same replicas and
+  // pipeline.
+  int64_t workers = 1;
+  int64_t worker_index = 0;
 };
 
 class MirroredStrategy {
@@ -66,23 +76,32 @@ class MirroredStrategy {
       : mirror_(std::move(mirror)) {}
 
   int replicas() const;
+  int cores_per_replica() const;
   int threads() const;
-  // `replica` must be less than replicas().
-  const DeviceInfo& device(int replica) const;
-  CUstream_st* stream(int replica) const;
+  // `replica` and `core` must be less than their counts.
+  const DeviceInfo& device(int replica, int core = 0) const;
+  CUstream_st* stream(int replica, int core = 0) const;
 
   // Allocates a feed's buffers and starts it. Each element is a global batch.
   absl::StatusOr<Feed> Distribute(const Dataset& data,
                                   const FeedOptions& options = {}) const;
+  // The same for the dataset that `make` builds for this worker, which is not
+  // sharded further. The replicas of all workers must divide
+  // `global_batch_size`.
+  absl::StatusOr<Feed> DistributeFromFunction(
+      int64_t global_batch_size,
+      absl::FunctionRef<Dataset(const InputContext&)> make,
+      const FeedOptions& options = {}) const;
+
   // What Distribute would do. Reads and allocates nothing.
   absl::StatusOr<Plan> Explain(const Dataset& data,
                                const FeedOptions& options = {}) const;
 
-  // Calls `function(Replica&)` for each replica in turn, on this thread, with
-  // that replica's device current. It may return void or a Status. Stops at the
-  // first error, exception or failed kernel launch.
-  template <typename ReplicaFunction>
-  absl::Status Run(const Step& step, ReplicaFunction&& function) const {
+  // Calls `function(Replica&)` for each core of each replica in turn, on this
+  // thread, with that core's device current. It may return void or a Status.
+  // Stops at the first error, exception or failed kernel launch.
+  template <typename Work>
+  absl::Status Run(const Step& step, Work&& function) const {
     return RunEach(step, [&](Replica& replica) -> absl::Status {
       if constexpr (std::is_void_v<decltype(function(replica))>) {
         function(replica);

@@ -1,12 +1,13 @@
 #include "strategy/src/devices/choose_devices.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
 #include <string_view>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/placement.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/cuda_device.h"
 #include "strategy/src/devices/host_device.h"
 
@@ -35,16 +36,16 @@ absl::StatusOr<Devices> AllGpus(const std::shared_ptr<CudaApi>& cuda) {
   return gpus;
 }
 
-absl::StatusOr<int> ParseGpuName(const std::string& name) {
-  for (const std::string_view prefix :
-       {"cuda:", "/device:GPU:", "/gpu:", "/GPU:"}) {
-    if (!name.starts_with(prefix)) continue;
-    const std::string number = name.substr(prefix.size());
-    if (int ordinal = 0; std::ranges::all_of(number, absl::ascii_isdigit) &&
-                         absl::SimpleAtoi(number, &ordinal)) {
-      return ordinal;
-    }
-  }
+// The job, replica and task of a full name are not looked at.
+absl::StatusOr<DeviceName> ParseDevice(const std::string& name) {
+  if (name == "host") return DeviceName{.type = "CPU"};
+  if (name == "cuda" || name == "auto") return DeviceName{.type = "GPU"};
+  constexpr std::string_view kCuda = "cuda:";
+  absl::StatusOr<DeviceName> parsed = DeviceName::Parse(
+      name.starts_with(kCuda) ? "/gpu:" + name.substr(kCuda.size()) : name);
+  if (parsed.ok() ? parsed->type == "GPU" || parsed->type == "CPU"
+                  : name.starts_with('/'))
+    return parsed;
   return InvalidArgument("unknown device '", name,
                          "'; devices must be auto, host, cuda, or a list of "
                          "GPUs such as cuda:0 and /device:GPU:1");
@@ -55,17 +56,25 @@ absl::StatusOr<int> ParseGpuName(const std::string& name) {
 absl::StatusOr<Devices> ChooseDevices(const std::vector<std::string>& names,
                                       const std::shared_ptr<CudaApi>& cuda) {
   if (names.empty()) return InvalidArgument("the list of devices is empty");
-  if (names.size() == 1) {
-    if (names[0] == "host" ||
-        (names[0] == "auto" &&
-         absl::IsFailedPrecondition(CountGpus(cuda).status()))) {
-      return Devices{MakeHostDevice()};
-    }
-    if (names[0] == "cuda" || names[0] == "auto") return AllGpus(cuda);
-  }
-  std::vector<int> ordinals;
+  std::vector<DeviceName> parsed;
   for (const std::string& name : names) {
-    MF_ASSIGN_OR_RETURN(ordinals.emplace_back(), ParseGpuName(name));
+    MF_ASSIGN_OR_RETURN(parsed.emplace_back(), ParseDevice(name));
+  }
+  if (std::ranges::all_of(
+          parsed, [](const DeviceName& name) { return name.type == "CPU"; }) ||
+      (names == std::vector<std::string>{"auto"} &&
+       absl::IsFailedPrecondition(CountGpus(cuda).status()))) {
+    return Devices{MakeHostDevice()};
+  }
+  if (parsed.size() == 1 && !parsed[0].id) return AllGpus(cuda);
+  std::vector<int> ordinals;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (parsed[i].type != "GPU" || !parsed[i].id) {
+      return InvalidArgument("unknown device '", names[i],
+                             "' in a list of GPUs; name each by its number, or "
+                             "give this one alone");
+    }
+    ordinals.push_back(parsed[i].id.value_or(0));
   }
   MF_ASSIGN_OR_RETURN(const Devices gpus, AllGpus(cuda));
   Devices chosen;

@@ -11,9 +11,12 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/rewrites/rewrite.h"
+#include "runtime/src/rewrites/advice.h"
+#include "runtime/src/rewrites/optimize.h"
 #include "runtime/src/tables/box.h"
+#include "sharding/src/auto_shard.h"
 #include "sharding/src/steps.h"
+#include "strategy/src/feed/describe.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -29,14 +32,15 @@ constexpr int64_t kMostStepsPerSlot = 256;
 // Large ones are slow, which keeps the producer from taking so many.
 constexpr int64_t kStepsOfUnknownSize = 32;
 
-// Slots beyond the fewest are added while the ring stays within kRingBytes.
+// With a prefetch, slots beyond the fewest are added while the ring stays
+// within kRingBytes.
 constexpr int64_t kFewestSlots = 3;
 constexpr int64_t kHostSlots = 4;
 constexpr int64_t kDeviceSlots = 8;
 constexpr int64_t kRingBytes = 64 * kMiB;
 constexpr int64_t kMostSlots = 1024;
 
-absl::Status CheckOptions(const FeedOptions& options, int64_t replicas) {
+absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
   const auto check = [](std::string_view name, int64_t value, int64_t least,
                         int64_t most) {
     if (value == kAuto || (value >= least && value <= most)) {
@@ -55,58 +59,13 @@ absl::Status CheckOptions(const FeedOptions& options, int64_t replicas) {
                            *options.steps_per_epoch);
   }
   if (options.whole_elements &&
-      (replicas != 1 || options.remainder != Remainder::kKeep)) {
+      (mirror.members.size() != 1 || mirror.worker.count != 1 ||
+       options.remainder != Remainder::kKeep || !options.per_replica.empty())) {
     return InvalidArgument(
-        "whole_elements needs one replica, and the remainder kept");
+        "whole_elements needs one replica of one core on one worker, the "
+        "remainder kept, and no per-replica function");
   }
   return absl::OkStatus();
-}
-
-// The seeds of an example are not those of the pipelines that run.
-std::vector<Plan::Stage> DescribeStages(const Node& last,
-                                        bool is_example = false) {
-  std::vector<Plan::Stage> stages;
-  for (const Node* node : Lineage(last)) {
-    const Stage& stage = *node->stage();
-    stages.push_back({stage.name(), stage.arguments(), node->properties().spec,
-                      node->properties().cardinality,
-                      is_example ? std::nullopt : stage.drawn_seed()});
-    for (const NodePtr& branch : Branches(*node)) {
-      stages.back().branches.push_back(
-          DescribeStages(*branch, is_example || branch == stage.example()));
-    }
-  }
-  return stages;
-}
-
-std::string Outline(const std::vector<Plan::Stage>& stages) {
-  std::string outline;
-  for (const Plan::Stage& stage : stages) {
-    outline += Concat("\n", stage.name, "(", stage.arguments, ") ",
-                      stage.cardinality, " ", stage.element);
-    for (const auto& branch : stage.branches)
-      outline += Concat(" [", Outline(branch), "]");
-  }
-  return outline;
-}
-
-// By number, because rewrites that rename a stage leave its state alike.
-std::string StageNumbers(const Node& last) {
-  std::string numbers = Concat(last.number(), "(");
-  for (const NodePtr& input : last.inputs()) numbers += StageNumbers(*input);
-  return numbers + ")";
-}
-
-std::string Identity(const Blueprint& blueprint) {
-  return Concat(blueprint.options.steps_per_epoch.value_or(0), " ",
-                StageNumbers(*blueprint.steps),
-                Outline(blueprint.plan.original));
-}
-
-std::string PathName(const Route& route) {
-  if (route.region == Region::kGathered) return "resident";
-  if (route.region == Region::kStaged) return "staged";
-  return route.to_device ? "in place" : "host";
 }
 
 int64_t StepsPerSlot(const Blueprint& blueprint, int64_t step_bytes) {
@@ -134,22 +93,28 @@ int64_t SlotCount(const Blueprint& blueprint, int64_t slot_bytes) {
   if (blueprint.options.slots != kAuto) return blueprint.options.slots;
   const bool in_place =
       !blueprint.Uses(Region::kStaged) && !blueprint.Uses(Region::kGathered);
+  const Properties& properties = blueprint.properties();
   const int64_t affordable =
-      std::clamp(kRingBytes / std::max<int64_t>(slot_bytes, 1), kFewestSlots,
-                 in_place ? kHostSlots : kDeviceSlots);
+      !properties.prefetches_freely && properties.prefetch == 0
+          ? kFewestSlots
+          : std::clamp(kRingBytes / std::max<int64_t>(slot_bytes, 1),
+                       kFewestSlots, in_place ? kHostSlots : kDeviceSlots);
   // One more than is prefetched, for the step that the trainer has.
   // Slow steps, for which that matters, get a slot each.
-  const int64_t prefetched = blueprint.properties().prefetch;
-  return std::max(affordable, std::min(prefetched, kMostSlots - 1) + 1);
+  return std::max(affordable,
+                  std::min(properties.prefetch, kMostSlots - 1) + 1);
 }
 
 void SizeRing(const std::optional<StepShape>& largest, Blueprint& blueprint) {
-  std::vector<RegionSizes> step_sizes;
+  const std::vector<Mirror::Lane>& lanes = blueprint.mirror->lanes;
+  std::vector<RegionSizes> first_pass(lanes.size());
+  std::vector<RegionSizes> second_pass(lanes.size());
   int64_t step_bytes = 0;
-  for (const Mirror::Lane& lane : blueprint.mirror->lanes) {
-    step_sizes.push_back(largest ? blueprint.SizesOf(*largest, lane)
-                                 : RegionSizes());
-    step_bytes = std::max(step_bytes, step_sizes.back().total());
+  for (size_t lane = 0; largest && lane < lanes.size(); ++lane) {
+    first_pass[lane] = blueprint.SizesOf(*largest, lanes[lane]);
+    second_pass[lane] = blueprint.LateSizesOf(*largest, lanes[lane]);
+    step_bytes = std::max(step_bytes, SaturatingAdd(first_pass[lane].total(),
+                                                    second_pass[lane].total()));
   }
   Plan& plan = blueprint.plan;
   plan.steps_per_slot = StepsPerSlot(blueprint, step_bytes);
@@ -157,12 +122,16 @@ void SizeRing(const std::optional<StepShape>& largest, Blueprint& blueprint) {
       SlotCount(blueprint, SaturatingMultiply(step_bytes, plan.steps_per_slot));
 
   RegionSizes all;
-  for (const RegionSizes& step : step_sizes) {
-    blueprint.slot_sizes.emplace_back().Add(step, plan.steps_per_slot);
+  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+    blueprint.slot_sizes.emplace_back().Add(first_pass[lane],
+                                            plan.steps_per_slot);
+    blueprint.late_sizes.emplace_back().Add(second_pass[lane],
+                                            plan.steps_per_slot);
     all.Add(blueprint.slot_sizes.back(), plan.slots);
+    all.Add(blueprint.late_sizes.back(), plan.slots);
     for (const Route& route : blueprint.routes) {
-      if (route.recipe == nullptr) continue;
-      all.Add({.gathered = route.recipe->source.byte_size()}, 1);
+      if (route.recipe)
+        all.Add({.gathered = route.recipe->source.byte_size()}, 1);
     }
   }
   plan.host_bytes = all.host;
@@ -170,34 +139,88 @@ void SizeRing(const std::optional<StepShape>& largest, Blueprint& blueprint) {
   plan.device_bytes = SaturatingAdd(all.staged, all.gathered);
 }
 
-void DescribeDelivery(const std::optional<StepShape>& largest,
-                      Blueprint& blueprint) {
+absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
+                       Blueprint& blueprint) {
+  const FeedOptions& options = blueprint.options;
   Plan& plan = blueprint.plan;
-  const Mirror& mirror = *blueprint.mirror;
-  plan.threads = mirror.executor->threads();
-  for (int replica = 0; replica < std::ssize(mirror.replicas); ++replica) {
-    Plan::Share& share = plan.replicas.emplace_back();
-    share.device = mirror.DeviceOf(replica).info().name;
-    if (largest)
-      share.rows = blueprint.split.ShareOf(replica, largest->rows).count;
+  Worker worker = blueprint.mirror->worker;
+  plan.sharding = {worker.count, worker.index};
+  Sharded sharded = {original, AutoShardPolicy::kOff,
+                     "the trainer builds each worker's dataset"};
+  if (input == Blueprint::Input::kOfAllWorkers) {
+    MF_ASSIGN_OR_RETURN(sharded,
+                        AutoShard(original, options.auto_shard, worker));
+  } else {
+    blueprint.salt = std::exchange(worker, {}).index;
   }
-  for (size_t tensor = 0; tensor < blueprint.tensors.size(); ++tensor) {
-    const Route& route = blueprint.routes[blueprint.FieldOf(tensor)];
-    plan.routes.push_back(
-        {blueprint.tensors[tensor].name, PathName(route), route.reason});
+  MF_ASSIGN_OR_RETURN(Optimized optimized,
+                      Optimize(sharded.root, options.optimize));
+  plan.optimized = DescribeStages(*optimized.root);
+  plan.rewrites = std::move(optimized.changes);
+  plan.sharding.policy = AutoShardPolicyName(sharded.policy);
+  plan.sharding.reason = std::move(sharded.reason);
+  plan.warnings = Advise(*sharded.root);
+  if (const absl::Status hint = CheckNoHint(*sharded.root); !hint.ok())
+    plan.warnings.emplace_back(hint.message());
+  if (sharded.policy == AutoShardPolicy::kData) {
+    plan.sharding.shared_work = SharedWork(*optimized.root);
+  } else if (worker.count > 1 && sharded.policy != AutoShardPolicy::kOff &&
+             !options.steps_per_epoch &&
+             optimized.root->properties().cardinality != kInfinite) {
+    plan.warnings.push_back(Concat("under ", plan.sharding.policy,
+                                   ", workers may take different numbers of "
+                                   "steps; set steps_per_epoch, or use DATA"));
   }
+
+  Steps steps = {.batches = optimized.root};
+  if (!options.whole_elements) {
+    MF_ASSIGN_OR_RETURN(
+        steps, SplitIntoSteps(optimized.root, blueprint.mirror->replicas(),
+                              options.remainder, sharded.policy, worker));
+  }
+  blueprint.steps = std::move(steps.batches);
+  blueprint.split = steps.split;
+  return absl::OkStatus();
 }
 
-absl::Status ListTensors(Blueprint& blueprint) {
+absl::Status PlanRoutes(const Node& original, Blueprint& blueprint) {
+  const FeedOptions& options = blueprint.options;
+  MF_ASSIGN_OR_RETURN(
+      std::vector<FieldSharding> shardings,
+      Within("shardings",
+             PlaceFields(original, options.shardings, blueprint.mirror->cores,
+                         blueprint.plan.warnings)));
+  MF_ASSIGN_OR_RETURN(blueprint.routes,
+                      ChooseRoutes(blueprint.properties(), options,
+                                   std::move(shardings), *blueprint.mirror));
   blueprint.tensors = blueprint.properties().spec;
   for (size_t field = 0; field < blueprint.routes.size(); ++field) {
     blueprint.has_views |= blueprint.tensors[field].dtype == DType::kString;
+    blueprint.lists_tensors |= blueprint.routes[field].is_listed();
     if (!blueprint.routes[field].is_flat) continue;
     blueprint.flat_fields.push_back(field);
     blueprint.tensors.push_back(
         {blueprint.tensors[field].name + ".offsets", DType::kInt64});
   }
-  return ValidateSpec(blueprint.tensors);
+  MF_RETURN_IF_ERROR(ValidateSpec(blueprint.tensors));
+  if (options.whole_elements || !IsOn(options.optimize, kDeviceOffload))
+    return absl::OkStatus();
+  return OffloadFunctions(blueprint.steps, blueprint.routes,
+                          blueprint.plan.rewrites);
+}
+
+void AddTensor(Region region, int64_t count, int64_t bytes,
+               RegionSizes& sizes) {
+  sizes[region] =
+      SaturatingAdd(sizes[region], Footprint(SaturatingMultiply(count, bytes)));
+}
+
+// 0 where a function refuses the share, which the second pass then reports.
+int64_t TileBytes(const Route& route, const FieldSpec& share, int core) {
+  const absl::StatusOr<FieldSpec> whole = route.Delivered(share);
+  const std::optional<Tile> tile =
+      whole.ok() ? route.sharding.TileOf(whole->shape, core) : std::nullopt;
+  return tile ? FieldBytes(whole->dtype, tile->shape) : 0;
 }
 
 }  // namespace
@@ -207,6 +230,12 @@ int64_t StepShape::ItemsPerRow(size_t field) const {
          static_cast<int64_t>(HoldsBoxes(row->spec()[field].shape)
                                   ? sizeof(Box)
                                   : sizeof(std::string_view));
+}
+
+FieldSpec StepShape::ShareSpec(size_t field, int64_t count) const {
+  const FieldSpec& one = row->spec()[field];
+  return {one.name, one.dtype,
+          has_row_axis ? one.shape.Stacked(count) : one.shape};
 }
 
 int64_t& RegionSizes::operator[](Region region) {
@@ -229,35 +258,22 @@ int64_t Footprint(int64_t bytes) {
   return RoundUp(std::max<int64_t>(bytes, 1), kAlignment);
 }
 
-absl::StatusOr<Blueprint> Blueprint::Draw(
-    const Dataset& data, const FeedOptions& options,
-    std::shared_ptr<const Mirror> mirror) {
+absl::StatusOr<Blueprint> Blueprint::Draw(const Dataset& data,
+                                          const FeedOptions& options,
+                                          std::shared_ptr<const Mirror> mirror,
+                                          Input input) {
   MF_ASSIGN_OR_RETURN(const NodePtr original, data.node());
-  const int64_t replicas = std::ssize(mirror->replicas);
-  MF_RETURN_IF_ERROR(CheckOptions(options, replicas));
-  MF_ASSIGN_OR_RETURN(Optimized optimized,
-                      Optimize(original, options.optimize));
-  Steps steps = {.batches = optimized.root};
-  if (!options.whole_elements) {
-    MF_ASSIGN_OR_RETURN(
-        steps, SplitIntoSteps(optimized.root, replicas, options.remainder));
-  }
-
+  MF_RETURN_IF_ERROR(CheckOptions(options, *mirror));
   Blueprint blueprint = {.mirror = std::move(mirror),
                          .options = options,
-                         .steps = steps.batches,
-                         .split = steps.split,
-                         .plan = {.original = DescribeStages(*original),
-                                  .optimized = DescribeStages(*optimized.root),
-                                  .rewrites = std::move(optimized.changes)}};
-  blueprint.identity = std::make_shared<std::string>(Identity(blueprint));
-  const Properties& properties = blueprint.properties();
-  MF_ASSIGN_OR_RETURN(blueprint.routes,
-                      ChooseRoutes(properties, options, *blueprint.mirror));
-  MF_RETURN_IF_ERROR(ListTensors(blueprint));
+                         .plan = {.original = DescribeStages(*original)}};
+  MF_RETURN_IF_ERROR(PlanSteps(original, input, blueprint));
+  blueprint.identity = std::make_shared<std::string>(IdentityOf(blueprint));
+  MF_RETURN_IF_ERROR(PlanRoutes(*original, blueprint));
+
   std::optional<StepShape> largest;
-  if (properties.largest) {
-    const auto shape = blueprint.ShapeOf(Layout::Make(*properties.largest));
+  if (const std::optional<ElementSpec>& spec = blueprint.properties().largest) {
+    const auto shape = blueprint.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
   SizeRing(largest, blueprint);
@@ -272,7 +288,7 @@ bool Blueprint::Uses(Region region) const {
 absl::StatusOr<StepShape> Blueprint::ShapeOf(const LayoutPtr& element) const {
   const absl::StatusOr<int64_t> rows = SharedFirstDim(element->spec());
   // A whole batch is still taken as rows, which threads can share.
-  if (options.whole_elements && !(rows.ok() && properties().batch_size)) {
+  if (options.whole_elements && !(rows.ok() && properties().is_batch)) {
     return StepShape{.row = element, .rows = 1, .has_row_axis = false};
   }
   MF_RETURN_IF_ERROR(
@@ -284,26 +300,56 @@ absl::StatusOr<StepShape> Blueprint::ShapeOf(const LayoutPtr& element) const {
 RegionSizes Blueprint::SizesOf(const StepShape& shape,
                                const Mirror::Lane& lane) const {
   RegionSizes sizes;
-  const auto add = [&sizes](Region region, int64_t count, int64_t bytes) {
-    sizes[region] = SaturatingAdd(sizes[region],
-                                  Footprint(SaturatingMultiply(count, bytes)));
-  };
-  for (const int replica : lane.replicas) {
-    const Share share = split.ShareOf(replica, shape.rows);
+  for (const int member : lane.members) {
+    const Share share = split.ShareOf(member / mirror->cores, shape.rows);
+    const int core = member % mirror->cores;
     for (size_t field = 0; field < routes.size(); ++field) {
-      if (routes[field].is_flat) {
-        add(routes[field].region,
-            SaturatingAdd(
-                SaturatingMultiply(share.padded, shape.ItemsPerRow(field)), 1),
-            sizeof(int64_t));
+      const Route& route = routes[field];
+      const int64_t row_bytes = shape.row->bytes(field);
+      if (route.is_late()) {
+        if (core == 0) AddTensor(Region::kHost, share.padded, row_bytes, sizes);
+      } else if (route.has_cores) {
+        AddTensor(route.region, 1,
+                  TileBytes(route, shape.ShareSpec(field, share.padded), core),
+                  sizes);
+      } else if (!route.device_ops.empty()) {
+        AddTensor(Region::kStaged, share.count, row_bytes, sizes);
+        AddTensor(
+            route.region, share.padded,
+            FieldBytes(tensors[field].dtype, shape.row->spec()[field].shape),
+            sizes);
       } else {
-        add(routes[field].region, share.padded, shape.row->bytes(field));
+        AddTensor(route.region, share.padded, row_bytes, sizes);
       }
       // The kernel's instructions travel with what is staged.
-      if (routes[field].recipe) add(Region::kStaged, 1, sizeof(GatherPiece));
+      if (route.region == Region::kGathered)
+        AddTensor(Region::kStaged, 1, sizeof(GatherPiece), sizes);
     }
-    if (Uses(Region::kGathered)) {
-      add(Region::kStaged, share.count, sizeof(int64_t));
+    if (has_resident_source())
+      AddTensor(Region::kStaged, share.count, sizeof(int64_t), sizes);
+  }
+  return sizes;
+}
+
+RegionSizes Blueprint::LateSizesOf(const StepShape& shape,
+                                   const Mirror::Lane& lane) const {
+  RegionSizes sizes;
+  for (const int member : lane.members) {
+    const int64_t rows =
+        split.ShareOf(member / mirror->cores, shape.rows).padded;
+    for (size_t field = 0; field < routes.size(); ++field) {
+      const Route& route = routes[field];
+      if (route.is_flat) {
+        AddTensor(route.region,
+                  SaturatingAdd(
+                      SaturatingMultiply(rows, shape.ItemsPerRow(field)), 1),
+                  sizeof(int64_t), sizes);
+      } else if (route.is_late()) {
+        AddTensor(route.region, 1,
+                  TileBytes(route, shape.ShareSpec(field, rows),
+                            member % mirror->cores),
+                  sizes);
+      }
     }
   }
   return sizes;

@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_
 #define MIRRORFEED_STRATEGY_SRC_FEED_BLUEPRINT_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -23,6 +24,8 @@ namespace mirrorfeed::internal {
 struct StepShape {
   // For a flat field: the boxes or strings in a row, which each have an offset.
   int64_t ItemsPerRow(size_t field) const;
+  // That of a replica's tensor, with so many rows.
+  FieldSpec ShareSpec(size_t field, int64_t count) const;
 
   LayoutPtr row;
   int64_t rows = 0;
@@ -45,12 +48,23 @@ struct RegionSizes {
 int64_t Footprint(int64_t bytes);
 
 struct Blueprint {
+  enum class Input : uint8_t { kOfAllWorkers, kOfThisWorker };
+
   static absl::StatusOr<Blueprint> Draw(const Dataset& data,
                                         const FeedOptions& options,
-                                        std::shared_ptr<const Mirror> mirror);
+                                        std::shared_ptr<const Mirror> mirror,
+                                        Input input);
 
   const Properties& properties() const { return steps->properties(); }
   bool Uses(Region region) const;
+  // An index of Slot::listed.
+  size_t ListedAt(int64_t step, int member, size_t tensor) const {
+    return (step * mirror->members.size() + member) * tensors.size() + tensor;
+  }
+  bool has_resident_source() const {
+    return std::ranges::any_of(
+        routes, [](const Route& route) { return route.recipe.has_value(); });
+  }
   size_t FieldOf(size_t tensor) const {
     return tensor < routes.size() ? tensor
                                   : flat_fields[tensor - routes.size()];
@@ -59,19 +73,27 @@ struct Blueprint {
   absl::StatusOr<StepShape> ShapeOf(const LayoutPtr& element) const;
   // The most that one such step needs.
   RegionSizes SizesOf(const StepShape& shape, const Mirror::Lane& lane) const;
+  // The same for its second pass, but for the values of flat fields.
+  RegionSizes LateSizesOf(const StepShape& shape,
+                          const Mirror::Lane& lane) const;
 
   std::shared_ptr<const Mirror> mirror;
   FeedOptions options;
   NodePtr steps;
   ReplicaSplit split;
+  // See RunContext.
+  uint64_t salt = 0;
   std::vector<Route> routes;
   // What a replica has: the fields, and then the offsets of each flat one.
   ElementSpec tensors;
   std::vector<size_t> flat_fields;
+  // Whether any route is listed.
+  bool lists_tensors = false;
   // Whether a step has strings, which point into what it was made from.
   bool has_views = false;
   // By lane. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
+  std::vector<RegionSizes> late_sizes;
   Plan plan;
   // Equal for feeds whose positions mean the same.
   std::shared_ptr<const std::string> identity;

@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
@@ -13,8 +15,16 @@ namespace mirrorfeed::internal {
 absl::Status Packer::Pack(Slot& slot) {
   GroupSteps(slot);
   MF_RETURN_IF_ERROR(MakeRoom(slot));
-  pieces_.resize(slot.lanes.size() * blueprint_.routes.size());
-  for (std::vector<GatherPiece>& pieces : pieces_) pieces.clear();
+  const Mirror& mirror = *blueprint_.mirror;
+  if (blueprint_.Uses(Region::kGathered)) {
+    launches_.resize(mirror.lanes.size() * mirror.cores *
+                     blueprint_.routes.size());
+    for (Launch& launch : launches_) launch.pieces.clear();
+    SetAsideStagedRows(slot);
+  }
+  if (blueprint_.lists_tensors)
+    slot.listed.resize(blueprint_.ListedAt(slot.stretch.elements.size(), 0, 0));
+
   int64_t next_row = 0;
   for (const Group& group : groups_) {
     for (int64_t i = 0; i < group.elements->size(); ++i) {
@@ -75,11 +85,15 @@ absl::Status Packer::MakeRoom(Slot& slot) const {
 
 absl::Status Packer::PackSplitStep(const StepShape& shape, int64_t first_row,
                                    Slot& slot) {
-  const bool gathers = blueprint_.Uses(Region::kGathered);
-  for (int replica = 0; replica < blueprint_.split.replicas; ++replica) {
+  const Mirror& mirror = *blueprint_.mirror;
+  const bool is_resident = blueprint_.has_resident_source();
+  for (int replica = 0; replica < mirror.replicas(); ++replica) {
     const Share share = blueprint_.split.ShareOf(replica, shape.rows);
     FieldPointers out = Place(shape, replica, share, slot);
-    if (gathers) MF_RETURN_IF_ERROR(AddPieces(replica, share, first_row, slot));
+    for (int core = 0; is_resident && core < mirror.cores; ++core) {
+      MF_RETURN_IF_ERROR(AddResidentPieces(
+          shape, mirror.MemberOf(replica, core), share, first_row, slot));
+    }
     if (!WantsAny(out)) continue;
     slot.rows.ForEachPart(first_row + share.first, share.count,
                           [&](const Segment& segment, const RowOrder& rows) {
@@ -91,10 +105,9 @@ absl::Status Packer::PackSplitStep(const StepShape& shape, int64_t first_row,
   return absl::OkStatus();
 }
 
-void Packer::PackUnsplitStep(const Group& group, int64_t index,
-                             Slot& slot) const {
+void Packer::PackUnsplitStep(const Group& group, int64_t index, Slot& slot) {
   std::vector<Fill::Part> parts;
-  for (int replica = 0; replica < blueprint_.split.replicas; ++replica) {
+  for (int replica = 0; replica < blueprint_.mirror->replicas(); ++replica) {
     const Share share = blueprint_.split.ShareOf(replica, group.shape.rows);
     parts.push_back(
         {share.first, share.count, Place(group.shape, replica, share, slot)});
@@ -102,7 +115,7 @@ void Packer::PackUnsplitStep(const Group& group, int64_t index,
   const Table& table = *group.elements->table;
   const RowOrder element = group.elements->rows.Slice(index, 1);
   const int64_t step = std::ssize(slot.steps);
-  if (parts.size() == 1) {
+  if (blueprint_.split.replicas == 1) {
     slot.fill.Add(table, element, parts[0].out, step);
   } else {
     slot.fill.AddScattered(table, element[0], std::move(parts), step);
@@ -110,37 +123,69 @@ void Packer::PackUnsplitStep(const Group& group, int64_t index,
 }
 
 FieldPointers Packer::Place(const StepShape& shape, int replica,
-                            const Share& share, Slot& slot) const {
-  const size_t lane = blueprint_.mirror->replicas[replica].lane;
-  SlotMemory& memory = slot.lanes[lane];
+                            const Share& share, Slot& slot) {
   FieldPointers out;
   for (size_t field = 0; field < blueprint_.routes.size(); ++field) {
     const Route& route = blueprint_.routes[field];
+    const size_t lane =
+        blueprint_.mirror->members[blueprint_.mirror->MemberOf(replica, 0)]
+            .lane;
     const int64_t row_bytes = shape.row->bytes(field);
-    const int64_t bytes = share.padded * row_bytes;
-    const Address address = route.is_flat
-                                ? Address{.host = slot.arena.Allocate(bytes)}
-                                : memory.Take(route.region, bytes);
-    if (route.is_flat) {
-      const int64_t items = share.padded * shape.ItemsPerRow(field);
-      slot.flat_shares.push_back(
-          {field, lane, slot.addresses.size(), address.host, items,
-           memory.Take(route.region, (items + 1) * int64_t{sizeof(int64_t)})});
+    Address& address = slot.addresses.emplace_back();
+    if (!route.device_ops.empty()) {
+      address = slot.lanes[lane].Take(
+          route.region,
+          share.padded * FieldBytes(blueprint_.tensors[field].dtype,
+                                    shape.row->spec()[field].shape));
+      Launch& launch = LaunchOf(lane, 0, field);
+      launch.pieces.push_back({RowOrder::Run(launch.staged_count, share.count),
+                               share.padded, address.device});
+      out.push_back(launch.staged_rows.host +
+                    std::exchange(launch.staged_count,
+                                  launch.staged_count + share.count) *
+                        row_bytes);
+      continue;
+    }
+    if (route.is_late()) {
+      address = slot.lanes[lane].Take(Region::kHost, share.padded * row_bytes);
+      slot.late_shares.push_back(
+          {std::ssize(slot.steps), replica, field, share.padded, address.host});
+    } else if (!route.has_cores) {
+      address = slot.lanes[lane].Take(route.region, share.padded * row_bytes);
     }
     if (address.host != nullptr && share.padded > share.count) {
       std::memset(address.host + share.count * row_bytes, 0,
                   (share.padded - share.count) * row_bytes);
     }
-    slot.addresses.push_back(address);
     out.push_back(address.host);
   }
   return out;
 }
 
-// For the replica that was placed last.
-absl::Status Packer::AddPieces(int replica, const Share& share,
-                               int64_t first_row, Slot& slot) {
-  const size_t lane = blueprint_.mirror->replicas[replica].lane;
+void Packer::SetAsideStagedRows(Slot& slot) {
+  for (size_t field = 0; field < blueprint_.routes.size(); ++field) {
+    if (blueprint_.routes[field].device_ops.empty()) continue;
+    for (size_t lane = 0; lane < slot.lanes.size(); ++lane) {
+      int64_t bytes = 0;
+      for (const Group& group : groups_) {
+        for (const int replica : blueprint_.mirror->lanes[lane].members) {
+          bytes += group.elements->size() *
+                   blueprint_.split.ShareOf(replica, group.shape.rows).count *
+                   group.shape.row->bytes(field);
+        }
+      }
+      Launch& launch = LaunchOf(lane, 0, field);
+      launch.staged_rows = groups_.empty()
+                               ? Address()
+                               : slot.lanes[lane].Take(Region::kStaged, bytes);
+      launch.staged_count = 0;
+    }
+  }
+}
+
+absl::StatusOr<RowOrder> Packer::SourceRows(size_t lane, const Share& share,
+                                            int64_t first_row,
+                                            Slot& slot) const {
   const std::optional<Provenance>& provenance =
       blueprint_.properties().provenance;
   RowOrder order;
@@ -166,30 +211,62 @@ absl::Status Packer::AddPieces(int replica, const Share& share,
         rows.Expand(list);
         list += rows.count;
       });
-  if (!from_source) {
+  if (!from_source)
     return absl::InternalError("a step has rows that are not resident");
-  }
-  const size_t fields = blueprint_.routes.size();
-  const auto addresses = std::span(slot.addresses).last(fields);
-  for (size_t field = 0; field < fields; ++field) {
-    if (blueprint_.routes[field].recipe == nullptr) continue;
-    pieces_[lane * fields + field].push_back(
-        {order, share.padded, addresses[field].device});
+  return order;
+}
+
+// For the replica that was placed last.
+absl::Status Packer::AddResidentPieces(const StepShape& shape, int member,
+                                       const Share& share, int64_t first_row,
+                                       Slot& slot) {
+  const size_t lane = blueprint_.mirror->members[member].lane;
+  const int core = member % blueprint_.mirror->cores;
+  MF_ASSIGN_OR_RETURN(const RowOrder order,
+                      SourceRows(lane, share, first_row, slot));
+  const auto addresses =
+      std::span(slot.addresses).last(blueprint_.routes.size());
+  for (size_t field = 0; field < addresses.size(); ++field) {
+    const Route& route = blueprint_.routes[field];
+    if (!route.recipe) continue;
+    std::vector<GatherPiece>& pieces = LaunchOf(lane, core, field).pieces;
+    if (!route.has_cores) {
+      pieces.push_back({order, share.padded, addresses[field].device});
+      continue;
+    }
+    // The core's source has only its part of each row.
+    const FieldSpec whole = shape.ShareSpec(field, share.padded);
+    ListedTensor& listed = slot.listed[blueprint_.ListedAt(
+        std::ssize(slot.steps), member, field)] = {
+        route.sharding.TileOf(whole.shape, core), whole.dtype};
+    if (!listed.tile) continue;
+    const auto& [start, size] = *listed.tile;
+    listed.address =
+        slot.lanes[lane].Take(route.region, FieldBytes(whole.dtype, size));
+    if (size.value_count() == 0) continue;
+    pieces.push_back(
+        {order.Slice(start[0],
+                     std::clamp<int64_t>(share.count - start[0], 0, size[0])),
+         size[0], listed.address.device});
   }
   return absl::OkStatus();
 }
 
 void Packer::AddLaunches(Slot& slot) {
   const size_t fields = blueprint_.routes.size();
-  for (size_t i = 0; i < pieces_.size(); ++i) {
-    const std::span<const GatherPiece> pieces = pieces_[i];
+  const size_t cores = blueprint_.mirror->cores;
+  for (size_t i = 0; i < launches_.size(); ++i) {
+    const std::span<const GatherPiece> pieces = launches_[i].pieces;
     if (pieces.empty()) continue;
-    SlotMemory& memory = slot.lanes[i / fields];
+    const size_t lane = i / fields / cores;
+    SlotMemory& memory = slot.lanes[lane];
     const Address room =
         memory.Take(Region::kStaged, static_cast<int64_t>(pieces.size_bytes()));
     std::memcpy(room.host, pieces.data(), pieces.size_bytes());
-    ResidentGather& gather =
-        memory.gathers.emplace_back(uplinks_[i / fields].gather(i % fields));
+    ResidentGather& gather = memory.gathers.emplace_back(
+        uplinks_[lane].gather(i / fields % cores, i % fields));
+    if (gather.source == nullptr)
+      gather.source = launches_[i].staged_rows.device;
     gather.pieces = reinterpret_cast<const GatherPiece*>(room.device);
     gather.piece_count = std::ssize(pieces);
     gather.most_rows =

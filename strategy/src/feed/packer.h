@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "strategy/src/feed/blueprint.h"
 #include "strategy/src/feed/slot.h"
 #include "strategy/src/feed/uplink.h"
@@ -35,19 +36,36 @@ class Packer {
   absl::Status MakeRoom(Slot& slot) const;
   absl::Status PackSplitStep(const StepShape& shape, int64_t first_row,
                              Slot& slot);
-  void PackUnsplitStep(const Group& group, int64_t index, Slot& slot) const;
+  void PackUnsplitStep(const Group& group, int64_t index, Slot& slot);
   // Places a replica's tensors, pads them, and returns those that Fill writes.
   FieldPointers Place(const StepShape& shape, int replica, const Share& share,
-                      Slot& slot) const;
-  absl::Status AddPieces(int replica, const Share& share, int64_t first_row,
-                         Slot& slot);
+                      Slot& slot);
+
+  // Each field that the device converts has its rows in one run for each lane.
+  void SetAsideStagedRows(Slot& slot);
+  absl::StatusOr<RowOrder> SourceRows(size_t lane, const Share& share,
+                                      int64_t first_row, Slot& slot) const;
+  absl::Status AddResidentPieces(const StepShape& shape, int member,
+                                 const Share& share, int64_t first_row,
+                                 Slot& slot);
   void AddLaunches(Slot& slot);
+
+  // What one run of the gather kernel does.
+  struct Launch {
+    std::vector<GatherPiece> pieces;
+    Address staged_rows;
+    int64_t staged_count = 0;
+  };
+  Launch& LaunchOf(size_t lane, int core, size_t field) {
+    return launches_[(lane * blueprint_.mirror->cores + core) *
+                         blueprint_.routes.size() +
+                     field];
+  }
 
   const Blueprint& blueprint_;
   const std::span<const Uplink> uplinks_;
   std::vector<Group> groups_;
-  // By lane, then field.
-  std::vector<std::vector<GatherPiece>> pieces_;
+  std::vector<Launch> launches_;
   LayoutPtr last_element_;
   absl::StatusOr<StepShape> last_shape_;
 };

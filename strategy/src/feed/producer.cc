@@ -6,7 +6,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
-#include "strategy/src/feed/flatten.h"
+#include "strategy/src/feed/second_pass.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -44,8 +44,9 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(Ring& ring) {
   const Blueprint& blueprint = ring.blueprint();
   MF_ASSIGN_OR_RETURN(
       auto sequencer,
-      Sequencer::Create(blueprint.steps, blueprint.options.steps_per_epoch,
-                        {.executor = ring.mirror().executor.get()}));
+      Sequencer::Create(
+          blueprint.steps, blueprint.options.steps_per_epoch,
+          {.executor = ring.mirror().executor.get(), .salt = blueprint.salt}));
   std::vector<Uplink> uplinks;
   for (size_t lane = 0; lane < ring.mirror().lanes.size(); ++lane) {
     MF_ASSIGN_OR_RETURN(Uplink uplink, Uplink::Create(blueprint, lane));
@@ -149,7 +150,7 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
   }
   if (stop.stop_requested()) return false;
   if (absl::Status status =
-          CatchExceptions([&] { return Flatten(blueprint_, slot); });
+          CatchExceptions([&] { return RunSecondPass(blueprint_, slot); });
       !status.ok())
     EndAt(0, std::move(status), slot);
   for (const Uplink& uplink : uplinks_) {

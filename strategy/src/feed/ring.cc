@@ -20,8 +20,8 @@ Ring::~Ring() {
   for (const auto& slot : slots_) slot->AwaitIdle().IgnoreError();
   // After a failure, the events may not stand for all of the trainer's work.
   if (!has_failed_ || absl::IsCancelled(failure_)) return;
-  for (const Mirror::Member& replica : mirror().replicas) {
-    replica.stream->Synchronize().IgnoreError();
+  for (const Mirror::Member& member : mirror().members) {
+    member.stream->Synchronize().IgnoreError();
   }
 }
 
@@ -79,13 +79,13 @@ absl::StatusOr<Slot*> Ring::TakeReady() {
   lock.unlock();
 
   slot->holders = 1;
-  for (const Mirror::Member& replica : mirror().replicas) {
-    const SlotMemory& memory = slot->lanes[replica.lane];
-    if (memory.used.staged == 0) continue;
+  for (const Mirror::Member& member : mirror().members) {
+    const SlotMemory& memory = slot->lanes[member.lane];
+    if (!slot->Sends(member.lane)) continue;
     // A trainer on the host reads at once, not through the stream.
-    if (absl::Status status = mirror().lanes[replica.lane].device->is_host()
+    if (absl::Status status = mirror().lanes[member.lane].device->is_host()
                                   ? memory.ready->Synchronize()
-                                  : replica.stream->Wait(*memory.ready);
+                                  : member.stream->Wait(*memory.ready);
         !status.ok()) {
       Release(*slot);
       Fail(status);
@@ -107,9 +107,9 @@ void Ring::ReleaseStep(Slot& slot) {
 
 void Ring::Release(Slot& slot) {
   if (--slot.holders > 0) return;
-  for (size_t replica = 0; replica < slot.released.size(); ++replica) {
+  for (size_t member = 0; member < slot.released.size(); ++member) {
     const absl::Status status =
-        mirror().replicas[replica].stream->Record(*slot.released[replica]);
+        mirror().members[member].stream->Record(*slot.released[member]);
     // Without its event the slot can never safely be used again.
     if (!status.ok()) {
       Fail(status);

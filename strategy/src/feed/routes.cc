@@ -1,11 +1,17 @@
 #include "strategy/src/feed/routes.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <iterator>
 #include <optional>
+#include <utility>
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/rewrites/device_offload.h"
+#include "runtime/src/rewrites/optimize.h"
+#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -47,15 +53,73 @@ absl::StatusOr<int64_t> ResidentBudget(const FeedOptions& options,
   return least_free / kFreeBytesPerResidentByte;
 }
 
+absl::Status AddPerReplica(const ElementSpec& spec, const FeedOptions& options,
+                           std::span<Route> routes) {
+  for (const auto& [function, name] : options.per_replica) {
+    const FunctionDef& def = *function.def();
+    if (def.is_users || !def.per_field)
+      return InvalidArgument(def.name,
+                             " is not a built-in function of one field");
+    if (name) MF_RETURN_IF_ERROR(FindField(spec, *name).status());
+    for (size_t field = 0; field < spec.size(); ++field) {
+      if (name && *name != spec[field].name) continue;
+      if (spec[field].dtype == DType::kString || routes[field].is_flat) {
+        return InvalidArgument(
+            def.name, " cannot take field ", spec[field],
+            ", whose rows differ in size; name another `field`");
+      }
+      routes[field].per_replica.push_back(function.def());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetSharding(const FieldSpec& batch, FieldSharding given,
+                         int64_t cores, Route& route) {
+  FieldSpec share = batch;
+  if (!share.shape.empty()) share.shape[0] = kUnknownDim;
+  MF_ASSIGN_OR_RETURN(const FieldSpec delivered,
+                      Within("per_replica", route.Delivered(share)));
+  if (given.source != batch.name && given.source != "*")
+    route.sharding_source = given.source;
+  route.sharding = given.source == batch.name
+                       ? std::move(given.sharding)
+                       : FitToRank(given.sharding, delivered.shape.size());
+  const std::string place = Concat("shardings: field ", delivered);
+  if (route.is_flat && route.sharding.kind() == OpSharding::Kind::kTiled) {
+    return InvalidArgument(place,
+                           " has rows that differ in size, and cannot be "
+                           "tiled; give it {replicated} or one core");
+  }
+  return Within(place,
+                route.sharding.Validate(std::ssize(delivered.shape), cores));
+}
+
+// Whether each core's values still have their channels in turn.
+bool KeepsChannels(const Route& route, const FieldSpec& field,
+                   const Recipe& recipe) {
+  if (route.sharding.kind() != OpSharding::Kind::kTiled) return true;
+  const bool cuts_last_axis =
+      field.shape.size() > 1 &&
+      route.sharding.grid().tiles[field.shape.size() - 1] > 1;
+  return std::ranges::all_of(recipe.ops, [&](const OwnedOp& owned) {
+    return owned.op.channels == 1 ||
+           (!cuts_last_axis && field.shape.back() % owned.op.channels == 0);
+  });
+}
+
 // Makes a staged route resident if it can be, and otherwise says why not.
-void TryResident(const std::optional<Provenance>& provenance, size_t field,
-                 int64_t& budget, Route& route) {
+void TryResident(const Properties& steps, size_t field, int64_t& budget,
+                 Route& route) {
+  const std::optional<Provenance>& provenance = steps.provenance;
   if (!provenance || !provenance->batched) {
     route.reason = "the steps are not plain batches of tensor slices";
     return;
   }
   const std::optional<Recipe>& recipe = provenance->fields[field];
-  if (!recipe || std::ssize(recipe->ops) > ResidentGather::kMaxOps) {
+  if (!recipe || std::ssize(recipe->ops) > ResidentGather::kMaxOps ||
+      !route.per_replica.empty() || !steps.spec[field].shape.Row().is_known() ||
+      !KeepsChannels(route, steps.spec[field], *recipe)) {
     route.reason = "the gather kernel cannot apply its functions";
     return;
   }
@@ -73,7 +137,7 @@ void TryResident(const std::optional<Provenance>& provenance, size_t field,
   } else {
     budget -= bytes;
     route.region = Region::kGathered;
-    route.recipe = &*recipe;
+    route.recipe = recipe;
     route.reason =
         Concat("its source of ", FormatBytes(bytes), " can stay on the device");
   }
@@ -81,20 +145,72 @@ void TryResident(const std::optional<Provenance>& provenance, size_t field,
 
 }  // namespace
 
-absl::StatusOr<std::vector<Route>> ChooseRoutes(const Properties& steps,
-                                                const FeedOptions& options,
-                                                const Mirror& mirror) {
+absl::StatusOr<MapChain> Route::BindPerReplica(const FieldSpec& share) const {
+  MapChain maps;
+  for (const auto& function : per_replica) {
+    const LayoutPtr input =
+        maps.empty() ? Layout::Make({share}) : maps.back()->output;
+    const std::string label = Concat("per-replica ", function->name);
+    MF_ASSIGN_OR_RETURN(
+        const MapChain chain,
+        Within(label, BindMap(*function, std::nullopt, input, label)));
+    if (!input->is_boxed() && IsIndirect(chain[0]->output->spec()))
+      return InvalidArgument(label, " gives a shape that depends on the data");
+    maps.push_back(chain[0]);
+  }
+  return maps;
+}
+
+absl::StatusOr<FieldSpec> Route::Delivered(const FieldSpec& share) const {
+  MF_ASSIGN_OR_RETURN(const MapChain maps, BindPerReplica(share));
+  return maps.empty() ? share : maps.back()->output->spec()[0];
+}
+
+absl::Status OffloadFunctions(NodePtr& steps, std::span<Route> routes,
+                              std::vector<std::string>& changes) {
+  for (size_t field = 0; field < routes.size(); ++field) {
+    Route& route = routes[field];
+    const FieldSpec wide = steps->properties().spec[field];
+    if (route.region != Region::kStaged || route.to_host || route.is_listed() ||
+        !wide.shape.Row().is_known() || wide.shape.Row().value_count() == 0)
+      continue;
+    MF_ASSIGN_OR_RETURN(
+        Offloaded offloaded,
+        OffloadLastOps(steps, wide.name, ResidentGather::kMaxOps));
+    if (offloaded.ops.empty()) continue;
+    steps = std::move(offloaded.root);
+    route.region = Region::kGathered;
+    route.device_ops = std::move(offloaded.ops);
+    changes.push_back(Concat(kDeviceOffload, ": the last functions of field '",
+                             wide.name, "' run on the device, so that ",
+                             route.device_ops[0].op.from,
+                             " crosses the link, not ", wide.dtype));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<Route>> ChooseRoutes(
+    const Properties& steps, const FeedOptions& options,
+    std::vector<FieldSharding> shardings, const Mirror& mirror) {
   MF_ASSIGN_OR_RETURN(const std::vector<Destination> destinations,
                       Destinations(steps.spec, options));
   MF_ASSIGN_OR_RETURN(int64_t budget, ResidentBudget(options, mirror));
-  std::vector<Route> routes(destinations.size());
+  std::vector<Route> routes;
+  for (const FieldSpec& spec : steps.spec) {
+    const Destination destination = destinations[routes.size()];
+    routes.push_back(
+        {.to_device = destination != Destination::kHost,
+         .to_host = destination != Destination::kDevice,
+         .is_flat = IsRagged(spec.shape) || (spec.dtype == DType::kString &&
+                                             destination != Destination::kHost),
+         .has_cores = mirror.cores > 1});
+  }
+  MF_RETURN_IF_ERROR(
+      Within("per_replica", AddPerReplica(steps.spec, options, routes)));
   for (size_t field = 0; field < routes.size(); ++field) {
     Route& route = routes[field];
-    route.to_device = destinations[field] != Destination::kHost;
-    route.to_host = destinations[field] != Destination::kDevice;
-    const FieldSpec& spec = steps.spec[field];
-    route.is_flat = IsRagged(spec.shape) ||
-                    (spec.dtype == DType::kString && route.to_device);
+    MF_RETURN_IF_ERROR(SetSharding(
+        steps.spec[field], std::move(shardings[field]), mirror.cores, route));
     if (!route.to_device) {
       route.reason = "it goes only to the host";
     } else if (options.path == Path::kAuto && mirror.DeviceOf(0).is_host()) {
@@ -103,7 +219,7 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(const Properties& steps,
       route.region = Region::kStaged;
       route.reason = "that path was asked for";
       if (options.path != Path::kStaged) {
-        TryResident(steps.provenance, field, budget, route);
+        TryResident(steps, field, budget, route);
       }
     }
   }

@@ -4,12 +4,19 @@
 #define MIRRORFEED_STRATEGY_SRC_FEED_ROUTES_H_
 
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mirrorfeed/feed.h"
+#include "mirrorfeed/placement.h"
+#include "runtime/src/functions/bound_map.h"
 #include "runtime/src/graph/node.h"
+#include "sharding/src/field_placement.h"
 #include "strategy/src/mirror.h"
 
 namespace mirrorfeed::internal {
@@ -18,24 +25,50 @@ namespace mirrorfeed::internal {
 enum class Region : uint8_t {
   kHost,      // Filled in ordinary memory, and left there.
   kStaged,    // Filled in pinned memory, and copied to the device.
-  kGathered,  // Written on the device, from a resident source.
+  kGathered,  // Written on the device, by the gather kernel.
 };
 
 struct Route {
+  // Whether it is first written whole, in host memory, and put into its final
+  // form in a second pass.
+  bool is_late() const {
+    return is_flat ||
+           (region != Region::kGathered && (has_cores || !per_replica.empty()));
+  }
+  // Whether the slot lists its tensors, whose shapes do not follow from the
+  // rows.
+  bool is_listed() const { return has_cores || is_late(); }
+
+  // The per-replica functions, for a share of this spec.
+  absl::StatusOr<MapChain> BindPerReplica(const FieldSpec& share) const;
+  // What a replica's cores have together.
+  absl::StatusOr<FieldSpec> Delivered(const FieldSpec& share) const;
+
   Region region = Region::kHost;
   bool to_device = false;
   bool to_host = false;
   // Its rows differ in size, and arrive as their values and their offsets.
   bool is_flat = false;
-  // For kGathered. It belongs to the node.
-  const Recipe* recipe = nullptr;
+  bool has_cores = false;
+  std::vector<std::shared_ptr<const FunctionDef>> per_replica;
+  OpSharding sharding;
+  std::string sharding_source;
+  // For kGathered: the source that stays on the device. Without one, its rows
+  // are staged, and the kernel only applies `device_ops`.
+  std::optional<Recipe> recipe;
+  std::vector<OwnedOp> device_ops;
   std::string reason;
 };
 
-// One for each field of `steps`.
-absl::StatusOr<std::vector<Route>> ChooseRoutes(const Properties& steps,
-                                                const FeedOptions& options,
-                                                const Mirror& mirror);
+// One for each field of `steps`, each with its sharding.
+absl::StatusOr<std::vector<Route>> ChooseRoutes(
+    const Properties& steps, const FeedOptions& options,
+    std::vector<FieldSharding> shardings, const Mirror& mirror);
+
+// Moves the functions that widen staged fields from `steps` to the device, and
+// says so in `changes`.
+absl::Status OffloadFunctions(NodePtr& steps, std::span<Route> routes,
+                              std::vector<std::string>& changes);
 
 }  // namespace mirrorfeed::internal
 

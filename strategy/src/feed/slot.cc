@@ -4,6 +4,7 @@
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 
@@ -43,16 +44,18 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
   const Mirror& mirror = *blueprint.mirror;
   auto slot = std::make_unique<Slot>();
   slot->lanes.resize(mirror.lanes.size());
-  slot->flat_lanes.resize(mirror.lanes.size());
+  slot->late_lanes.resize(mirror.lanes.size());
   for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
     Device& device = *mirror.lanes[lane].device;
     SlotMemory& memory = slot->lanes[lane];
     MF_RETURN_IF_ERROR(memory.Reserve(device, blueprint.slot_sizes[lane]));
+    MF_RETURN_IF_ERROR(
+        slot->late_lanes[lane].Reserve(device, blueprint.late_sizes[lane]));
     MF_ASSIGN_OR_RETURN(memory.ready, device.CreateEvent());
   }
-  for (int replica = 0; replica < std::ssize(mirror.replicas); ++replica) {
+  for (int member = 0; member < std::ssize(mirror.members); ++member) {
     MF_ASSIGN_OR_RETURN(slot->released.emplace_back(),
-                        mirror.DeviceOf(replica).CreateEvent());
+                        mirror.DeviceOf(member).CreateEvent());
   }
   return slot;
 }
@@ -79,8 +82,9 @@ void Slot::DropSources() {
 void Slot::Clear() {
   DropSources();
   addresses.clear();
-  flat_shares.clear();
-  for (SlotMemory& lane : flat_lanes) lane.used = {};
+  listed.clear();
+  late_shares.clear();
+  for (SlotMemory& lane : late_lanes) lane.used = {};
   steps.clear();
   stretch.ends_epoch = false;
   stretch.skipped = {};

@@ -7,10 +7,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
+#include "mirrorfeed/placement.h"
 #include "runtime/src/executor/fill.h"
 #include "runtime/src/graph/sequencer.h"
 #include "strategy/src/devices/device.h"
@@ -24,17 +26,21 @@ struct Address {
   std::byte* device = nullptr;
 };
 
-// One replica's share of a flat field. Its size shows only once it has been
-// written, so it is written as items, which point to their values.
-struct FlatShare {
+// What one core has of a field whose route is listed.
+struct ListedTensor {
+  // None if the core does not hold it.
+  std::optional<Tile> tile;
+  DType dtype = DType::kBool;
+  Address address;
+};
+
+// One replica's share of a late field, as the fill writes it.
+struct LateShare {
+  int64_t step = 0;
+  int replica = 0;
   size_t field = 0;
-  size_t lane = 0;
-  size_t address = 0;  // The entry of `addresses` that its values will have.
-  const std::byte* items = nullptr;
-  int64_t item_count = 0;
-  Address offsets;
-  // The last offset: the first dimension of its values.
-  int64_t length = 0;
+  int64_t rows = 0;  // With any padding.
+  const std::byte* bytes = nullptr;
 };
 
 // A slot's memory for one device.
@@ -63,15 +69,19 @@ struct Slot {
   // Waits until no stream uses the slot's memory.
   absl::Status AwaitIdle() const;
   absl::Status AwaitReady() const;
+  // Whether anything travels to that lane's device.
+  bool Sends(size_t lane) const {
+    return lanes[lane].used.staged > 0 || late_lanes[lane].used.staged > 0;
+  }
   // Forgets the steps.
   void Clear();
   // Lets go of what the steps were made from.
   void DropSources();
 
   std::vector<SlotMemory> lanes;
-  // By lane: the values of flat fields. They have no event of their own.
-  std::vector<SlotMemory> flat_lanes;
-  // By replica: recorded on its stream when the last step has been released.
+  // By lane: what the second pass writes. They have no event of their own.
+  std::vector<SlotMemory> late_lanes;
+  // By member: recorded on its stream when the last step has been released.
   // The memory that the trainer sees may be rewritten once these are done.
   std::vector<std::unique_ptr<Event>> released;
 
@@ -80,8 +90,9 @@ struct Slot {
   std::vector<StepShape> steps;
   // By step, then replica, then field.
   std::vector<Address> addresses;
-  // By step, then replica, then flat field.
-  std::vector<FlatShare> flat_shares;
+  // By step, then member, then tensor; if the blueprint lists any.
+  std::vector<ListedTensor> listed;
+  std::vector<LateShare> late_shares;
   // With `stretch`, these keep alive what `fill` reads and strings point to.
   Block rows;
   Arena arena;

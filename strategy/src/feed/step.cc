@@ -4,20 +4,23 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/feed/feed_state.h"
-#include "strategy/src/feed/flatten.h"
 
 namespace mirrorfeed {
 
 using internal::InvalidArgument;
 
 Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
-                 int64_t step, int index)
-    : ring_(&ring), slot_(&slot), step_(step), index_(index) {
+                 int64_t step, int index, int core)
+    : ring_(&ring), slot_(&slot), step_(step), index_(index), core_(core) {
   const internal::Share share =
       ring.blueprint().split.ShareOf(index, global_rows());
   rows_ = share.count;
@@ -25,7 +28,7 @@ Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
 }
 
 int Replica::device() const {
-  return ring_->mirror().DeviceOf(index_).info().ordinal;
+  return ring_->mirror().DeviceOf(member()).info().ordinal;
 }
 
 CUstream_st* Replica::stream() const { return queue().handle(); }
@@ -35,6 +38,20 @@ int64_t Replica::global_rows() const { return slot_->steps[step_].rows; }
 absl::StatusOr<TensorView> Replica::Field(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field, Find(name));
   return View(field, RouteOf(field).to_device);
+}
+
+absl::StatusOr<std::optional<Tile>> Replica::TileOf(
+    std::string_view name) const {
+  MF_ASSIGN_OR_RETURN(const size_t field,
+                      FindField(ring_->blueprint().tensors, name));
+  if (RouteOf(field).is_listed()) return Listed(field).tile;
+  return OpSharding().TileOf(
+      slot_->steps[step_]
+          .ShareSpec(
+              field,
+              ring_->blueprint().split.ShareOf(index_, global_rows()).padded)
+          .shape,
+      0);
 }
 
 absl::StatusOr<TensorView> Replica::HostField(std::string_view name) const {
@@ -50,6 +67,7 @@ absl::StatusOr<TensorView> Replica::HostField(std::string_view name) const {
 Replica Replica::Slice(int64_t first, int64_t count) const {
   Replica slice = *this;
   if (!slot_->steps[step_].has_row_axis) return slice;
+  slice.is_slice_ = true;
   first = std::clamp<int64_t>(first, 0, padded_rows_);
   slice.first_ += first;
   slice.padded_rows_ = std::clamp<int64_t>(count, 0, padded_rows_ - first);
@@ -88,7 +106,7 @@ absl::StatusOr<Tensor> Replica::Read(std::string_view name) const {
           return absl::OkStatus();
         }
         MF_RETURN_IF_ERROR(queue().Synchronize());
-        return ring_->mirror().DeviceOf(index_).ReadBack(
+        return ring_->mirror().DeviceOf(member()).ReadBack(
             copy.bytes(), view.bytes(), view.byte_size());
       });
 }
@@ -98,44 +116,65 @@ absl::Status Replica::Enqueue(std::function<void()> work) const {
 }
 
 internal::Stream& Replica::queue() const {
-  return *ring_->mirror().replicas[index_].stream;
+  return *ring_->mirror().members[member()].stream;
 }
 
+int Replica::member() const { return ring_->mirror().MemberOf(index_, core_); }
+
 absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
-  return FindField(ring_->blueprint().tensors, name);
+  MF_ASSIGN_OR_RETURN(const size_t field,
+                      FindField(ring_->blueprint().tensors, name));
+  const internal::Route& route = RouteOf(field);
+  if (!route.is_listed()) return field;
+  const std::optional<Tile>& tile = Listed(field).tile;
+  if (!tile)
+    return InvalidArgument("core ", core_, " does not hold field '", name,
+                           "', which is ", route.sharding.ToString());
+  const bool cuts_rows = route.sharding.kind() == OpSharding::Kind::kTiled &&
+                         route.sharding.grid().tiles[0] > 1;
+  if (is_slice_ && (cuts_rows || !route.per_replica.empty())) {
+    return InvalidArgument("a slice has no field '", name,
+                           "', whose first axis is not the replica's rows");
+  }
+  return field;
 }
 
 const internal::Route& Replica::RouteOf(size_t field) const {
   return ring_->blueprint().routes[ring_->blueprint().FieldOf(field)];
 }
 
+const internal::ListedTensor& Replica::Listed(size_t field) const {
+  return slot_->listed[ring_->blueprint().ListedAt(step_, member(), field)];
+}
+
 TensorView Replica::View(size_t field, bool on_device) const {
-  const internal::StepShape& shape = slot_->steps[step_];
-  const size_t share = step_ * ring_->mirror().replicas.size() + index_;
   const internal::Blueprint& blueprint = ring_->blueprint();
+  const internal::StepShape& shape = slot_->steps[step_];
   const auto side =
       on_device ? &internal::Address::device : &internal::Address::host;
-  const size_t own = blueprint.FieldOf(field);
-  std::byte* const values =
-      slot_->addresses[share * shape.row->field_count() + own].*side;
-  const FieldSpec& row = shape.row->spec()[own];
-  if (!blueprint.routes[own].is_flat) {
-    return {row.dtype,
-            shape.has_row_axis ? row.shape.Stacked(padded_rows_) : row.shape,
-            values + first_ * shape.row->bytes(own)};
+  const internal::Route& route = RouteOf(field);
+  if (!route.is_listed()) {
+    const size_t share = step_ * ring_->mirror().replicas() + index_;
+    const Shape& row = shape.row->spec()[field].shape;
+    const DType dtype = blueprint.tensors[field].dtype;
+    std::byte* const first =
+        slot_->addresses[share * shape.row->field_count() + field].*side;
+    return {dtype, shape.has_row_axis ? row.Stacked(padded_rows_) : row,
+            first_ == 0 ? first
+                        : first + first_ * internal::FieldBytes(dtype, row)};
   }
-  const std::vector<size_t>& flat = blueprint.flat_fields;
-  const internal::FlatShare& flat_share =
-      slot_->flat_shares[share * flat.size() +
-                         (std::ranges::find(flat, own) - flat.begin())];
-  if (field == own) {
-    const FieldSpec spec = internal::FlatValuesSpec(row, flat_share.length);
-    return {spec.dtype, spec.shape, values};
-  }
-  const int64_t items = shape.ItemsPerRow(own);
-  return {DType::kInt64,
-          {padded_rows_ * items + 1},
-          flat_share.offsets.*side + first_ * items * sizeof(int64_t)};
+  const internal::ListedTensor& listed = Listed(field);
+  Shape dims = listed.tile.value_or(Tile()).shape;
+  const bool is_offsets = field >= blueprint.routes.size();
+  if (!is_slice_ || (route.is_flat && !is_offsets))
+    return {listed.dtype, dims, listed.address.*side};
+  const int64_t per_row =
+      is_offsets ? shape.ItemsPerRow(blueprint.FieldOf(field)) : 1;
+  dims[0] = padded_rows_ * per_row + (is_offsets ? 1 : 0);
+  return {
+      listed.dtype, dims,
+      listed.address.*side +
+          first_ * per_row * internal::FieldBytes(listed.dtype, dims.Row())};
 }
 
 Step& Step::operator=(Step&& other) noexcept {
@@ -157,12 +196,12 @@ int64_t Step::index() const { return slot_->stretch.start.step + step_; }
 
 int64_t Step::rows() const { return slot_->steps[step_].rows; }
 
-int Step::replica_count() const {
-  return static_cast<int>(ring_->mirror().replicas.size());
-}
+int Step::replica_count() const { return ring_->mirror().replicas(); }
 
-Replica Step::replica(int index) const {
-  return {*ring_, *slot_, step_, index};
+int Step::core_count() const { return ring_->mirror().cores; }
+
+Replica Step::replica(int index, int core) const {
+  return {*ring_, *slot_, step_, index, core};
 }
 
 Position Step::position() const {

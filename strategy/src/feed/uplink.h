@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -23,8 +24,11 @@ class Uplink {
   // Uploads the resident sources, and waits for that.
   static absl::StatusOr<Uplink> Create(const Blueprint& blueprint, size_t lane);
 
-  // For a resident field: a launch that lacks only its pieces.
-  const ResidentGather& gather(size_t field) const { return gathers_[field]; }
+  // For a gathered field: a launch that lacks only its pieces, and its source
+  // unless that is resident.
+  const ResidentGather& gather(size_t core, size_t field) const {
+    return gathers_[field][core];
+  }
 
   // Queues the copy and the launches that complete this lane of a filled slot.
   absl::Status Send(Slot& slot) const;
@@ -34,13 +38,20 @@ class Uplink {
 
   Device& device() const { return *mirror_->lanes[lane_].device; }
   absl::Status Enqueue(Slot& slot) const;
-  absl::StatusOr<ResidentGather> MakeResident(const Recipe& recipe);
+  // By core.
+  absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
+                                                        const Shape& row);
+  absl::StatusOr<ResidentGather> MakeGather(DType dtype, const Shape& row,
+                                            std::span<const OwnedOp> ops);
+  absl::StatusOr<const std::byte*> UploadTile(const Tensor& source,
+                                              const Shape& row,
+                                              const Tile& tile);
   absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
 
   const Mirror* mirror_;
   size_t lane_;
   std::vector<Buffer> resident_;
-  std::vector<ResidentGather> gathers_;
+  std::vector<std::vector<ResidentGather>> gathers_;
   // Last, so that it finishes its work before the memory above is freed.
   std::unique_ptr<Stream> stream_;
 };

@@ -1,0 +1,73 @@
+#include "runtime/src/functions/value_ops.h"
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/tables/scratch.h"
+
+namespace mirrorfeed::internal {
+
+void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
+              std::byte* out) {
+  if (ops.size() == 1) return ApplyOp(ops[0].op, in, count, out);
+  constexpr int64_t kValuesAtATime = 1024;
+  // Each stretch starts at the first channel.
+  const int64_t channels = std::ranges::max(ops, {}, [](const OwnedOp& owned) {
+                             return owned.op.channels;
+                           }).op.channels;
+  const int64_t stretch = RoundUp(kValuesAtATime, channels);
+  Scratch scratch;
+  const std::array between = {
+      scratch.Take(stretch * int64_t{sizeof(Cell)}).value(),
+      scratch.Take(stretch * int64_t{sizeof(Cell)}).value()};
+  for (int64_t first = 0; first < count; first += stretch) {
+    const std::byte* from = in + first * DTypeSize(ops.front().op.from);
+    for (size_t i = 0; i < ops.size(); ++i) {
+      std::byte* const to = i + 1 < ops.size()
+                                ? between[i % 2]
+                                : out + first * DTypeSize(ops[i].op.to);
+      ApplyOp(ops[i].op, std::exchange(from, to),
+              std::min(stretch, count - first), to);
+    }
+  }
+}
+
+Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops) {
+  Binding binding = {.output = {field}, .ops = ops, .row_wise = true};
+  if (ops.empty()) return binding;
+  binding.output[0].dtype = ops.back().op.to;
+  binding.run = [ops = std::move(ops),
+                 values = field.shape.value_count()](const Call& call) {
+    ApplyOps(ops, call.in[0], call.count * values, call.out[0]);
+    return absl::OkStatus();
+  };
+  return binding;
+}
+
+Function FuseValueMaps(std::shared_ptr<const FunctionDef> first,
+                       std::shared_ptr<const FunctionDef> second) {
+  std::string name = first->name + ", " + second->name;
+  const auto bind = [first = std::move(first), second = std::move(second)](
+                        const FieldSpec& field) -> absl::StatusOr<Binding> {
+    MF_ASSIGN_OR_RETURN(Binding before, first->bind({field}));
+    MF_ASSIGN_OR_RETURN(const Binding after, second->bind(before.output));
+    before.ops.insert(before.ops.end(), after.ops.begin(), after.ops.end());
+    Binding fused = BindOps(field, std::move(before.ops));
+    fused.row_wise = before.row_wise && after.row_wise;
+    return fused;
+  };
+  return PerField(std::move(name), bind, /*maps_values=*/true);
+}
+
+}  // namespace mirrorfeed::internal

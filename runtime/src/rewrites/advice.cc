@@ -1,0 +1,84 @@
+#include "runtime/src/rewrites/advice.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <iterator>
+#include <string>
+#include <vector>
+
+#include "base/src/errors.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+template <typename Test>
+const Node* FindBefore(const Node& node, Test test) {
+  return FindNode(node, [&](const Node& earlier) {
+    return &earlier != &node && test(earlier);
+  });
+}
+
+bool DiffersEachPass(const Node& node) {
+  return node.properties().remembers_passes &&
+         std::ranges::none_of(node.inputs(), [](const NodePtr& input) {
+           return input->properties().remembers_passes;
+         });
+}
+
+// Empty if there is nothing to say.
+std::string AdviceOn(const Node& node) {
+  if (node.inputs().empty()) return "";
+  const Traits traits = node.traits();
+  const Properties& input = node.inputs()[0]->properties();
+  const auto shuffles = [](const Node& earlier) {
+    return earlier.traits().shuffle_window > 0;
+  };
+  if (traits.shuffle_window > 0 && FindBefore(node, shuffles) == nullptr) {
+    if (input.is_batch)
+      return "comes after a batch, so it never mixes rows between batches; "
+             "shuffle first";
+    constexpr int64_t kSmallestShare = 100;
+    if (input.random_access &&
+        traits.shuffle_window < input.cardinality / kSmallestShare) {
+      return Concat("mixes only near neighbours among ", input.cardinality,
+                    " elements; global_shuffle mixes all, and needs no buffer");
+    }
+  }
+  if (traits.stores && input.cardinality == kInfinite)
+    return "never reaches the end of its input, so it only grows; cache before "
+           "the repeat";
+  if (const Node* random = traits.stores && input.remembers_passes
+                               ? FindBefore(node, DiffersEachPass)
+                               : nullptr) {
+    return Concat("freezes the first pass of ", random->label(),
+                  ", so every epoch is the same; cache before that");
+  }
+  if (const Node* shuffle = traits.takes_a_part && IsCount(input.cardinality) &&
+                                    input.remembers_passes
+                                ? FindBefore(node, shuffles)
+                                : nullptr) {
+    return Concat("has other elements in each epoch, because of ",
+                  shuffle->label(),
+                  "; to split data, put it first, or set "
+                  "reshuffle_each_iteration to false");
+  }
+  if (traits.pairs_inputs && node.properties().worker)
+    return "pairs each worker's own elements, which is right only if its "
+           "inputs' files correspond; otherwise use DATA";
+  return "";
+}
+
+}  // namespace
+
+std::vector<std::string> Advise(const Node& root) {
+  std::vector<std::string> sentences;
+  for (const NodePtr& input : root.inputs())
+    std::ranges::copy(Advise(*input), std::back_inserter(sentences));
+  if (const NodePtr example = root.stage()->example())
+    std::ranges::copy(Advise(*example), std::back_inserter(sentences));
+  if (const std::string advice = AdviceOn(root); !advice.empty())
+    sentences.push_back(root.label() + " " + advice);
+  return sentences;
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,16 @@
+#include "absl/status/statusor.h"
+#include "runtime/src/rewrites/rewrite.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<NodePtr> InjectPrefetch(const NodePtr& node, Changes& changes) {
+  const Dataset prefetched = Dataset(node).Prefetch();
+  // A pipeline that is as long as can be does without.
+  if (node->traits().prefetches || !prefetched.status().ok()) return node;
+  changes.Note(*node,
+               "is followed by a prefetch, so that a slow step does not stall "
+               "the trainer");
+  return prefetched.node();
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,21 @@
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/rewrites/rewrite.h"
+#include "runtime/src/stages/map.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<NodePtr> VectorizeMap(const NodePtr& node, Changes& changes) {
+  const std::vector<MapStep>* const steps = node->stage()->map_steps();
+  if (steps == nullptr || !steps->front().function->pure) return node;
+  MapStep step = steps->front();
+  step.is_vectorized = true;
+  changes.Note(
+      *node,
+      "takes many rows of a batch at a time, because it treats each alone");
+  return node->With(MakeMapStage({std::move(step)}), node->inputs());
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,93 @@
+#include "sharding/src/file_sharding.h"
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/stages/shard.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+bool OpensFiles(const Node& node) {
+  const NodePtr example = node.stage()->example();
+  return example != nullptr && FindNode(*example, [](const Node& inner) {
+                                 return inner.traits().streamed_files > 0 ||
+                                        OpensFiles(inner);
+                               }) != nullptr;
+}
+
+// Shuffles of the names go after the shard, so that workers have different
+// files whatever their seeds. One stays where its order decides which names
+// there are.
+absl::StatusOr<NodePtr> WithoutShuffles(const NodePtr& names,
+                                        NodePtr& earliest_shuffle) {
+  const Traits traits = names->traits();
+  if (names->inputs().size() != 1 || traits.goes_by_position ||
+      names->number() == 1)
+    return names;
+  if (traits.shuffle_window > 0) earliest_shuffle = names;
+  MF_ASSIGN_OR_RETURN(NodePtr input,
+                      WithoutShuffles(names->inputs()[0], earliest_shuffle));
+  if (traits.shuffle_window > 0) return input;
+  return names->With(names->stage(), {std::move(input)});
+}
+
+absl::StatusOr<NodePtr> ShardNames(const NodePtr& names, const Worker& worker,
+                                   int number) {
+  NodePtr shuffle;
+  MF_ASSIGN_OR_RETURN(NodePtr shared, WithoutShuffles(names, shuffle));
+  MF_RETURN_IF_ERROR(
+      Within("the names of the files", CheckSharedOrder(*shared)));
+  MF_ASSIGN_OR_RETURN(NodePtr own,
+                      Node::Make(MakeWorkerShard(worker.count, worker.index),
+                                 {std::move(shared)}, number));
+  if (shuffle == nullptr) return own;
+  return shuffle->With(shuffle->stage(), {std::move(own)});
+}
+
+}  // namespace
+
+absl::Status CheckShardableByFile(const Node& root, int64_t workers,
+                                  bool needs_counts) {
+  const Traits traits = root.traits();
+  if (traits.streamed_files > 0 || OpensFiles(root)) {
+    const int64_t files = traits.streamed_files > 0
+                              ? traits.streamed_files
+                              : root.inputs()[0]->properties().cardinality;
+    if (IsCount(files) && files < workers)
+      return InvalidArgument(root.label(), " reads ", files,
+                             files == 1 ? " file" : " files", ", too few for ",
+                             workers, " workers");
+    if (files == kUnknownCardinality && needs_counts)
+      return InvalidArgument("nobody can tell how many files ", root.label(),
+                             " reads");
+    return absl::OkStatus();
+  }
+  if (root.inputs().empty())
+    return InvalidArgument(root.label(), " reads no files as streams");
+  if (traits.shows_positions)
+    return InvalidArgument(root.label(),
+                           " numbers the elements of all files together");
+  for (const NodePtr& input : root.inputs())
+    MF_RETURN_IF_ERROR(CheckShardableByFile(*input, workers, needs_counts));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<NodePtr> ShardByFile(const NodePtr& root, const Worker& worker) {
+  if (root->traits().streamed_files > 0)
+    return root->With(root->stage()->ForWorker(worker.count, worker.index), {});
+  std::vector<NodePtr> inputs = root->inputs();
+  for (NodePtr& input : inputs) {
+    MF_ASSIGN_OR_RETURN(input, OpensFiles(*root)
+                                   ? ShardNames(input, worker, root->number())
+                                   : ShardByFile(input, worker));
+  }
+  return root->With(root->stage(), std::move(inputs));
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,162 @@
+#include "sharding/src/row_cuts.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/backlog_cursor.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/tables/batch_table.h"
+#include "runtime/src/tables/failed_table.h"
+#include "runtime/src/tables/specs.h"
+#include "sharding/src/replica_split.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Each batch's rows are dealt out to `split.replicas`. From the share `first`
+// on, each `together` of them make a part.
+struct Cut {
+  Share PartOf(int64_t part, int64_t rows) const {
+    const int64_t start = split.ShareOf(first + part * together, rows).first;
+    return {start,
+            split.ShareOf(first + (part + 1) * together, rows).first - start};
+  }
+
+  ReplicaSplit split;
+  int64_t first = 0;
+  int64_t together = 1;
+  int64_t parts = 1;
+};
+
+class CutCursor final : public BacklogCursor {
+ public:
+  CutCursor(const Node& node, RunContext& context, const Cut& cut)
+      : BacklogCursor(node, context), cut_(cut) {}
+
+ private:
+  int64_t InputsFor(int64_t count) override {
+    return CeilDivide(count, cut_.parts);
+  }
+
+  absl::StatusOr<Block> Prepare(const Block& inputs) override {
+    MF_ASSIGN_OR_RETURN(
+        const Block batches,
+        MakeSplittable(inputs, input_properties().workload, context()));
+    Block parts;
+    for (const Segment& segment : batches.segments()) {
+      const ElementSpec& spec = segment.table->layout().spec();
+      const absl::StatusOr<int64_t> rows =
+          Within(node().label(), SharedFirstDim(spec));
+      absl::Status failure = FailureOf(*segment.table);
+      failure.Update(rows.status());
+      if (!failure.ok()) {
+        parts.Append(FailedElements(spec, segment.size() * cut_.parts,
+                                    std::move(failure)));
+        continue;
+      }
+      for (int64_t i = 0; i < segment.size(); ++i)
+        AppendParts(segment.With(segment.rows.Slice(i, 1)), *rows, parts);
+    }
+    return parts;
+  }
+
+  Progress Serve(const Segment& entries, Block* out) override {
+    if (out != nullptr) out->Append(entries);
+    return {entries.size()};
+  }
+
+  void AppendParts(const Segment& batch, int64_t rows, Block& out) {
+    Block all;
+    batch.table->Split(batch.rows, all);
+    ElementSpec spec = batch.table->layout().spec();
+    for (int64_t part = 0; part < cut_.parts; ++part) {
+      const Share share = cut_.PartOf(part, rows);
+      for (FieldSpec& field : spec) field.shape[0] = share.count;
+      if (layout_ == nullptr || layout_->spec() != spec)
+        layout_ = Layout::Make(spec);
+      Block own;
+      own.Append(all, share.first, share.count);
+      out.Append(
+          {MakeBatchTable(layout_, std::move(own)), RowOrder::Run(0, 1)});
+    }
+  }
+
+  const Cut& cut_;
+  LayoutPtr layout_;
+};
+
+class CutStage final : public Stage {
+ public:
+  CutStage(std::string name, std::string arguments, const Cut& cut,
+           std::optional<int64_t> worker)
+      : name_(std::move(name)),
+        arguments_(std::move(arguments)),
+        cut_(cut),
+        worker_(worker) {}
+
+  std::string name() const override { return name_; }
+  std::string arguments() const override { return arguments_; }
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true};
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    constexpr int64_t kMostReplicasOfAWorker = 4096;
+    if (cut_.together < 1 || cut_.together > kMostReplicasOfAWorker)
+      return InvalidArgument("replicas must be from 1 to ",
+                             kMostReplicasOfAWorker);
+    Properties properties = inputs[0]->properties();
+    MF_RETURN_IF_ERROR(SharedFirstDim(properties.spec).status());
+    for (FieldSpec& field : properties.spec) field.shape[0] = kUnknownDim;
+    if (properties.largest) {
+      for (FieldSpec& field : *properties.largest)
+        field.shape[0] = cut_.PartOf(0, field.shape[0]).count;
+    }
+    if (std::optional<int64_t>& size = properties.batch_size)
+      size = std::max<int64_t>(cut_.PartOf(0, *size).count, 1);
+    if (int64_t& count = properties.cardinality; IsCount(count)) {
+      count = SaturatingMultiply(count, cut_.parts);
+      if (count == kUnbounded) count = kUnknownCardinality;
+    }
+    if (worker_) properties.worker = worker_;
+    properties.random_access = false;
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<CutCursor>(node, context, cut_);
+  }
+
+ private:
+  std::string name_;
+  std::string arguments_;
+  Cut cut_;
+  std::optional<int64_t> worker_;
+};
+
+}  // namespace
+
+StagePtr MakeCutStage(int64_t parts) {
+  return std::make_shared<CutStage>("CutIntoSteps", Concat(parts),
+                                    Cut{.split = {parts}, .parts = parts},
+                                    std::nullopt);
+}
+
+StagePtr MakeOwnRowsStage(int64_t workers, int64_t index, int64_t replicas) {
+  const int64_t bounded = std::clamp<int64_t>(replicas, 0, int64_t{1} << 31);
+  return std::make_shared<CutStage>(
+      "OwnRows", Concat("worker ", index, " of ", workers),
+      Cut{{workers * bounded}, index * bounded, bounded}, index);
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,25 @@
+// Putting a blueprint into words.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_DESCRIBE_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_DESCRIBE_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "strategy/src/feed/blueprint.h"
+
+namespace mirrorfeed::internal {
+
+std::vector<Plan::Stage> DescribeStages(const Node& last);
+
+// Fills in the plan's replicas and routes.
+void DescribeDelivery(const std::optional<StepShape>& largest,
+                      Blueprint& blueprint);
+
+// Equal for feeds whose positions mean the same.
+std::string IdentityOf(const Blueprint& blueprint);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_DESCRIBE_H_

@@ -1,0 +1,65 @@
+"""Workers, cores and `explain`, through the command."""
+
+import json
+import unittest
+
+from programs import CommandTest, mirrorfeed
+
+GRIDS = "pipeline: [from_tensor_slices: {x: {iota: [4, 3], dtype: int8}}, batch: 2]\n"
+
+
+class Planner(CommandTest):
+    def plan(self, text, *flags):
+        return json.loads(self.output("explain", text, "--json", *flags))
+
+    def test_an_argument_that_is_known_late_keeps_its_stage(self):
+        plan = self.plan("pipeline: [range: 3, flat_map: [range: 2, repeat: $value]]")
+        (inner,) = plan["stages"][1]["branches"]
+        self.assertIn("from $value", inner[1]["arguments"])
+        hinted = "pipeline: [range: 3, shard: hint, batch: 2]\n"
+        self.assertIn("Shard", self.plan(hinted)["optimized"])
+        hinted += "strategy: {auto_shard: HINT}"
+        self.assertIn("Shard", self.plan(hinted)["optimized"])
+
+    def test_a_replica_of_several_cores_is_a_list(self):
+        text = """pipeline: [range: 2, enumerate, batch: 2]
+strategy:
+  replicas: 1
+  cores_per_replica: 2
+  shardings: {value: "{devices=[2]1,0}", index: /device:REPLICATED_CORE:1}"""
+        (step,) = self.dump(text)
+        (cores,) = step["replicas"]
+        got = [{name: each["data"] for name, each in core.items()} for core in cores]
+        self.assertEqual(got, [{"value": [1]}, {"value": [0], "index": [0, 1]}])
+        cores = self.plan(text)["replicas"][0]["cores"]
+        self.assertEqual(cores[0]["tiles"], {"value": "[1:2]"})
+        self.assertEqual(json.loads(self.output("run", text, "--json"))["bytes"], 32)
+
+    def test_functions_run_after_the_split(self):
+        text = "strategy: {replicas: 1, per_replica: [{fn: transpose, perm: [1, 0]}]}"
+        share = self.dump(GRIDS + text)[0]["replicas"][0]["x"]
+        self.assertEqual((share["shape"], share["data"]), ([3, 2], [0, 3, 1, 4, 2, 5]))
+
+    def test_a_worker_counts_its_own_rows(self):
+        flags = "--json", "--workers", "2", "--worker-index", "1"
+        self.assertEqual(json.loads(self.output("run", GRIDS, *flags))["rows"], 2)
+        self.assertEqual(self.plan(GRIDS, *flags[1:])["sharding"]["policy"], "DATA")
+
+    def test_mistakes_show_before_any_step(self):
+        for strategy, flags, words in [
+            ("{}", ["--workers", "2"], "--worker-index"),
+            ("{}", ["--worker-index", "1"], "from 0 to 0"),
+            ("{auto_shard: FILES}", [], "did you mean 'FILE'"),
+            ("{cores_per_replica: 0}", [], "cores_per_replica"),
+            ("{shardings: {x: {replicated}}}", [], "in quotes"),
+            ("{shardings: {x: '{devices=[2]0}'}}", [], "p.yaml:2:"),
+            ("{shardings: {x: /device:REPLICATED_CORE:1}}", [], "raise that"),
+            ("{per_replica: [{fn: stateful_random, minval: 0, maxval: 1}]}", [], "one"),
+        ]:
+            with self.subTest(strategy):
+                file = self.write(f"{GRIDS}strategy: {strategy}")
+                self.assert_fails(mirrorfeed("dump", file, *flags), 2, words)
+
+
+if __name__ == "__main__":
+    unittest.main()
