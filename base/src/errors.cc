@@ -6,6 +6,7 @@
 #include <exception>
 #include <new>
 #include <numeric>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -45,9 +46,11 @@ absl::Status UnknownName(std::string_view kind, std::string_view name,
   name = name.substr(0, kLongestName);
   const std::string problem = Concat("unknown ", kind, " '", name, "'");
   if (valid.empty()) return InvalidArgument(problem, "; none is taken here");
-  const std::string& nearest = *std::ranges::min_element(
-      valid, {},
-      [&](const std::string& other) { return EditDistance(name, other); });
+  const std::string& nearest =
+      *std::ranges::min_element(valid, {}, [&](const std::string& other) {
+        const bool completes_it = name.size() > 2 && other.starts_with(name);
+        return std::pair(!completes_it, EditDistance(name, other));
+      });
   if (valid.size() == 1) {
     return InvalidArgument(problem, "; did you mean '", nearest, "'?");
   }

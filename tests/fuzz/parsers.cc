@@ -198,6 +198,11 @@ bool CheckIndex(std::string_view bytes) {
   std::string changed = whole.substr(0, bytes.size());
   changed.resize(bytes.size());
   std::ranges::transform(changed, bytes, changed.begin(), std::bit_xor());
+  // A fuzzer would find the checksum that fits its damage, as no accident does.
+  constexpr size_t kChecksumAt = 28;
+  if (changed.size() >= kChecksumAt + 4 &&
+      changed.substr(kChecksumAt + 4) != starts)
+    changed.replace(kChecksumAt, 4, whole, kChecksumAt, 4);
   folder.Write(kept, changed);
   Require(open().starts.text() == starts, "a damaged index is not used");
   return changed == whole;

@@ -261,7 +261,8 @@ TEST(Mistake, InACallable) {
 
 // Each stage's number and name after the rewrites.
 std::vector<std::string> PlanOf(const Dataset& data,
-                                const OptimizeOptions& options = {}) {
+                                OptimizeOptions options = {}) {
+  options.switches["inject_prefetch"] = false;
   const auto plan = internal::Optimize(data.node().value(), options).value();
   std::vector<std::string> stages;
   for (const internal::Node* node : internal::Lineage(*plan.root)) {
@@ -299,7 +300,9 @@ TEST(Rewrites, AreSwitchedByNameAndSayWhatTheyDid) {
               ElementsAre("1 Range", "2 Skip", "3 ParallelMap"));
   EXPECT_THAT(internal::Optimize(*data.node(), {}).value().changes,
               ElementsAre(HasSubstr("noop_elimination: stage 2, Skip(0) is"),
-                          HasSubstr("map_parallelization: stage 3, Map")));
+                          HasSubstr("map_parallelization: stage 3, Map"),
+                          HasSubstr("map_vectorization"),
+                          HasSubstr("inject_prefetch")));
   EXPECT_TRUE(Fails(internal::Optimize(*data.node(), {true, {{"noop", true}}}),
                     absl::StatusCode::kInvalidArgument,
                     {"rewrite 'noop'", "did you mean 'noop_elimination'"}));

@@ -265,7 +265,9 @@ TEST(Memory, OfReadingAheadIsBoundedInBytes) {
           .Shuffle(100)
           .Batch(4));
   if (interleaved == 0) GTEST_SKIP() << "the heap cannot be measured";
-  EXPECT_LT(interleaved, 300 * kRecord);
+  // Of 480 MB: twice the shuffle's buffer, and a few chunks of each file.
+  constexpr int64_t kPerFile = 5'000'000;
+  EXPECT_LT(interleaved, 2 * 100 * kRecord + 8 * kPerFile);
   EXPECT_LT(PeakHeapOf(records.Map(fn::DecodeRaw(DType::kUInt8))
                            .BucketByLength("record", {10}, {512, 2})),
             100 * kRecord);

@@ -229,7 +229,7 @@ TEST_F(AutoShard, UnderDataEightWorkersComputeEachRowOnce) {
     ASSERT_OK_AND_ASSIGN(Feed feed, FeedOf(data, kData, 8, index));
     EXPECT_NEAR(ReadEpoch(feed).size(), calls.size() / 8, 2);
   }
-  EXPECT_EQ(std::ranges::count(calls, 1), calls.size());
+  EXPECT_TRUE(std::ranges::all_of(calls, [](int made) { return made == 1; }));
 }
 
 TEST_F(AutoShard, CutsABatchIntoAStepForEachWorker) {
