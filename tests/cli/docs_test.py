@@ -30,6 +30,15 @@ class Docs(CommandTest):
             with self.subTest(text):
                 self.assertTrue(self.dump(text, "--steps", "1"))
 
+    def test_plans_are_what_explain_prints(self):
+        shown = [(page, text) for page in PAGES for text in blocks(page, "console")]
+        self.assertTrue(shown)
+        for page, text in shown:
+            call, printed = text.split("\n", 1)
+            file = self.write(blocks(page, "yaml")[0])
+            words = [file if word == "FILE" else word for word in call.split()[1:]]
+            self.assertEqual(output_of(*words), printed)
+
     def test_the_cuda_trainer(self):
         if not has_gpu():
             self.skipTest("there is no GPU")
