@@ -84,8 +84,7 @@ class Function {
   static Function OnElement(Callable callable, CallableOptions options = {});
 
   // The same, for a callable that is pure but for its generator. Without a
-  // seed,
-  // one is drawn. `options.pure` is ignored.
+  // seed, one is drawn. `options.pure` is ignored.
   using RandomCallable = std::function<absl::Status(
       const ElementView& in, const ElementWriter&, Random&)>;
   static Function OnElementRandomly(RandomCallable callable,

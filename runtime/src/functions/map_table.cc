@@ -94,8 +94,7 @@ class MapTable final : public Table {
   bool keeps_bytes() const { return map_->binding.run == nullptr; }
 
   // What the arguments point to, such as a file's content, may be far larger
-  // than
-  // they are. So it goes after each tile, and tiles are sized by it.
+  // than they are. So it goes after each tile, and tiles are sized by it.
   absl::Status WriteAndForget(const RowOrder& rows, int64_t largest_tile,
                               Outputs out) const {
     int64_t tile = std::min(kFirstIndirectTile, largest_tile);

@@ -86,8 +86,7 @@ class Cursor {
 
   // Leaves later passes as they would be if this one, which must be finite, ran
   // to its end, and does as little as that takes. Only Open may follow, or
-  // after
-  // an error, Drain again.
+  // after an error, Drain again.
   virtual absl::Status Drain() = 0;
 
   // The position of this cursor and of its inputs.

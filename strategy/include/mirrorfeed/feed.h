@@ -130,8 +130,7 @@ class Feed {
   void Cancel();
 
   // What IgnoreErrors has left out since the feed began: before the steps that
-  // it
-  // has given, and perhaps a few more.
+  // it has given, and perhaps a few more.
   const Skipped& skipped() const;
 
   const Plan& plan() const;

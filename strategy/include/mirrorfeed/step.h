@@ -50,8 +50,7 @@ class Replica {
   // The real rows. Under Remainder::kPad the tensors may have more.
   int64_t rows() const { return rows_; }
   // Those of all replicas together: what to divide a sum by. Under the policy
-  // DATA
-  // it counts those of other workers too.
+  // DATA it counts those of other workers too.
   int64_t global_rows() const;
 
   // The field, on the device unless it goes only to the host. Its first
@@ -69,8 +68,7 @@ class Replica {
     return Field(name).value();
   }
   // Which part of the replica's tensor this core has; none if it does not hold
-  // the
-  // field, which is then an error to ask for.
+  // the field, which is then an error to ask for.
   absl::StatusOr<std::optional<Tile>> TileOf(std::string_view name) const;
 
   // The field in host memory, if it is delivered there; it can be read at once.

@@ -44,8 +44,7 @@ bool BuiltWithCuda();
 
 struct StrategyOptions {
   // On this worker. By default, as many as have devices of their own. More
-  // share
-  // the devices in turn.
+  // share the devices in turn.
   int64_t replicas = kAuto;
 
   // {"auto"}: the visible GPUs, or the host if there is none.

@@ -52,8 +52,7 @@ void Ring::Publish(Slot& slot) {
 
 void Ring::Recycle(Slot& slot) {
   // A slot that needs no wait goes first, while it is still in the cache. But
-  // one
-  // with views must not lie unused, keeping old data alive.
+  // one with views must not lie unused, keeping old data alive.
   const bool is_idle =
       !blueprint_.has_views &&
       std::ranges::all_of(slot.released, &Event::is_known_done);
