@@ -37,6 +37,10 @@ class RecordTable final : public Table {
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override;
+  std::span<const std::string_view> strings() const override {
+    if (!records.failures.empty()) return {};
+    return records.values;
+  }
   absl::Status Compact(const RowOrder& rows, Block& out) const override;
   std::string Whence(int64_t row) const override {
     return file_->PlaceOf(records.starts[row]);

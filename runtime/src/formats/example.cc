@@ -73,15 +73,17 @@ void ForEachList(std::string_view feature, Visitor visit) {
 template <typename T>
 int64_t ReadValuesAs(std::string_view feature, std::byte* out, int64_t room) {
   ValueSink<T> sink = {reinterpret_cast<T*>(out), room};
-  ForEachList(feature, [&sink](DType dtype, std::string_view bytes) {
-    if (dtype != DTypeOf<T>()) {
+  bool has_list = false;
+  ForEachList(feature, [&](DType dtype, std::string_view bytes) {
+    has_list = dtype == DTypeOf<T>();
+    if (!has_list) {
       sink.count = 0;
       return;
     }
     for (pbf_reader list(bytes.data(), bytes.size()); list.next(1);)
       AddValues(list, sink);
   });
-  return sink.count;
+  return has_list ? sink.count : kNoSuchList;
 }
 
 }  // namespace

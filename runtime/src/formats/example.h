@@ -17,8 +17,10 @@ namespace mirrorfeed::internal {
 // The dtype of a feature's list; none if it has no list.
 std::optional<DType> DTypeOfFeature(std::string_view feature);
 
-// Returns how many values a feature has, and writes them to `out` if that has
-// `room` for all. Strings point into `feature`. It must have a list of `dtype`.
+inline constexpr int64_t kNoSuchList = -1;
+
+// Returns how many values of `dtype` a feature has, or kNoSuchList, and writes
+// them to `out` if that has `room` for all. Strings point into `feature`.
 int64_t ReadFeature(std::string_view feature, DType dtype, std::byte* out,
                     int64_t room);
 

@@ -62,6 +62,7 @@ class ExampleParser {
     for (const Feature& feature : features_) {
       numbers_.emplace(feature.name, bytes_.size());
       bytes_.push_back(FieldBytes(feature.dtype, feature.shape));
+      counts_.push_back(bytes_.back() / DTypeSize(feature.dtype));
     }
   }
   ExampleParser(const ExampleParser&) = delete;
@@ -72,19 +73,24 @@ class ExampleParser {
   absl::Status Parse(std::span<const std::string_view> records, Outputs out,
                      Arena& arena) const try {
     absl::InlinedVector<std::string_view, 16> found(features_.size());
+    // Those of the record before, since most have theirs in one order.
+    absl::InlinedVector<Key, 16> keys;
     for (int64_t row = 0; row < std::ssize(records); ++row) {
       // A shuffle leaves records scattered.
       if (row + kRecordsAhead < std::ssize(records))
         Prefetch(records[row + kRecordsAhead]);
       std::ranges::fill(found, std::string_view());
-      ForEachFeature(records[row], [&](std::string_view key,
-                                       std::string_view feature) {
-        if (const auto wanted = numbers_.find(key); wanted != numbers_.end())
-          found[wanted->second] = feature;
-      });
+      size_t entry = 0;
+      ForEachFeature(records[row],
+                     [&](std::string_view key, std::string_view feature) {
+                       if (entry == keys.size()) keys.push_back(LookUp(key));
+                       Key& known = keys[entry++];
+                       if (known.name != key) known = LookUp(key);
+                       if (known.number >= 0) found[known.number] = feature;
+                     });
       for (size_t i = 0; i < found.size(); ++i) {
         MF_RETURN_IF_ERROR(Write(features_[i], found[i],
-                                 out[i] + row * bytes_[i], bytes_[i], arena));
+                                 out[i] + row * bytes_[i], counts_[i], arena));
       }
     }
     return absl::OkStatus();
@@ -93,32 +99,44 @@ class ExampleParser {
   }
 
  private:
-  static constexpr int64_t kRecordsAhead = 4;
+  static constexpr int64_t kRecordsAhead = 8;
+
+  struct Key {
+    std::string_view name;
+    int64_t number;  // -1 if it is not wanted.
+  };
+
+  Key LookUp(std::string_view name) const {
+    const auto wanted = numbers_.find(name);
+    return {name, wanted != numbers_.end() ? wanted->second : -1};
+  }
 
   [[gnu::always_inline]] static void Prefetch(std::string_view record) {
     constexpr size_t kLine = 64;
     for (size_t at = 0; at < std::min(record.size(), 8 * kLine); at += kLine)
-      __builtin_prefetch(record.data() + at);
+      __builtin_prefetch(record.data() + at, /*rw=*/0, /*locality=*/2);
   }
 
   static absl::Status Write(const Feature& wanted, std::string_view feature,
-                            std::byte* out, int64_t bytes, Arena& arena) {
-    const std::optional<DType> dtype = DTypeOfFeature(feature);
-    if (dtype && *dtype != wanted.dtype) {
-      return InvalidArgument("feature '", wanted.name, "' holds ", *dtype,
-                             ", not ", wanted.dtype);
+                            std::byte* out, int64_t room, Arena& arena) {
+    const bool is_list =
+        !wanted.shape.empty() && wanted.shape[0] == kUnknownDim;
+    const int64_t count =
+        ReadFeature(feature, wanted.dtype, out, is_list ? 0 : room);
+    if (count == kNoSuchList) {
+      if (const std::optional<DType> dtype = DTypeOfFeature(feature)) {
+        return InvalidArgument("feature '", wanted.name, "' holds ", *dtype,
+                               ", not ", wanted.dtype);
+      }
+      return is_list ? WriteList(wanted, feature, 0, *AsBoxes(out), arena)
+                     : WriteDefault(wanted, out);
     }
-    if (!wanted.shape.empty() && wanted.shape[0] == kUnknownDim)
-      return WriteList(wanted, feature, *AsBoxes(out), arena);
-    if (!dtype) return WriteDefault(wanted, out);
-    const int64_t room = bytes / DTypeSize(wanted.dtype);
-    const int64_t count = ReadFeature(feature, wanted.dtype, out, room);
+    if (is_list) return WriteList(wanted, feature, count, *AsBoxes(out), arena);
     return count == room ? absl::OkStatus() : Misfit(wanted, count);
   }
 
   static absl::Status WriteList(const Feature& wanted, std::string_view feature,
-                                Box& out, Arena& arena) {
-    const int64_t count = ReadFeature(feature, wanted.dtype, nullptr, 0);
+                                int64_t count, Box& out, Arena& arena) {
     Shape shape = wanted.shape;
     shape[0] = count / shape.Row().value_count();
     if (shape.value_count() != count) return Misfit(wanted, count);
@@ -146,7 +164,8 @@ class ExampleParser {
 
   const std::vector<Feature> features_;
   std::vector<int64_t> bytes_;
-  absl::flat_hash_map<std::string_view, size_t> numbers_;
+  std::vector<int64_t> counts_;
+  absl::flat_hash_map<std::string_view, int64_t> numbers_;
 };
 
 absl::StatusOr<Binding> BindParser(

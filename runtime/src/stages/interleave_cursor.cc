@@ -53,6 +53,7 @@ class InterleaveCursor final : public Cursor {
   }
 
   Progress Advance(int64_t count, Block* out) override {
+    reach_ = CeilDivide(count, interleaving_.cycle_length);
     Block unseen;
     Picker picker(out != nullptr ? *out : unseen, 0);
     Progress progress;
@@ -127,7 +128,7 @@ class InterleaveCursor final : public Cursor {
 
   Progress TakeTurn(Slot& slot, int64_t wanted, Block* out, Picker& picker) {
     const int64_t asked = std::min(wanted, turn_length_ - at_.taken_in_turn);
-    slot.cursor->set_reach(CeilDivide(wanted, interleaving_.cycle_length));
+    slot.cursor->set_reach(reach_);
     Progress turn =
         out == nullptr || turn_length_ >= kShortestTurnAsSegment
             ? slot.cursor->Advance(asked, out)
@@ -197,6 +198,7 @@ class InterleaveCursor final : public Cursor {
   Place at_;
   std::vector<Slot> slots_;
   int64_t open_slots_ = 0;
+  int64_t reach_ = 1;  // Each slot's share of what is being asked for.
 };
 
 }  // namespace

@@ -148,7 +148,9 @@ class ShuffleCursor final : public ChainedCursor {
       delivered_ += draws;
       count -= draws;
       if (input_properties().holds_bytes)
-        MF_RETURN_IF_ERROR(Within(node().label(), window_.CompactIfDue()));
+        MF_RETURN_IF_ERROR(Within(
+            node().label(),
+            window_.CompactIfDue(bytes_taken_ / std::max<int64_t>(taken_, 1))));
       MF_RETURN_IF_ERROR(status);
     }
     return absl::OkStatus();
@@ -173,7 +175,10 @@ class ShuffleCursor final : public ChainedCursor {
       window_.SetNote(NoteNow());
       taken_since_note_ = 0;
     }
+    const int64_t bytes_before = context().bytes_made;
     Progress progress = input().Advance(count, &arrivals);
+    bytes_taken_ += context().bytes_made - bytes_before;
+    taken_ += progress.count;
     taken_since_note_ += progress.count;
     input_ended_ = progress.count < count && progress.status.ok();
     return std::move(progress.status);
@@ -188,6 +193,9 @@ class ShuffleCursor final : public ChainedCursor {
   int64_t delivered_ = 0;
   int64_t errors_ = 0;
   int64_t taken_since_note_ = 0;
+  // Over all passes.
+  int64_t taken_ = 0;
+  int64_t bytes_taken_ = 0;
   bool input_ended_ = false;
 };
 

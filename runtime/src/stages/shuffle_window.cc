@@ -220,15 +220,20 @@ void ShuffleWindow::Release(uint64_t number) {
   free_sources_.push_back(number);
 }
 
-absl::Status ShuffleWindow::CompactIfDue() {
+absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each) {
   // This visits every reference, so it waits for a like number of draws.
   if (draws_since_compaction_ < size_ / 4) return absl::OkStatus();
   draws_since_compaction_ = 0;
+  // A small window can afford to hold more, and so to copy less.
+  constexpr int64_t kSmallBytes = int64_t{4} << 20;
+  const int64_t one_in =
+      SaturatingMultiply(bytes_each, size_) < kSmallBytes ? 12 : 3;
   std::vector<char> is_sparse;
   for (const Source& source : sources_)
-    is_sparse.push_back(
-        source.table != nullptr && 3 * source.references < source.arrivals ? 1
-                                                                           : 0);
+    is_sparse.push_back(source.table != nullptr &&
+                                one_in * source.references < source.arrivals
+                            ? 1
+                            : 0);
   std::vector<std::vector<uint64_t*>> sparse(sources_.size());
   for (int64_t i = 0, slot = front_; i < size_; ++i, ++slot) {
     if (slot == capacity_) slot = 0;

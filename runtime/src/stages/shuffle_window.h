@@ -57,8 +57,8 @@ class ShuffleWindow {
                     int64_t first_word, const Block& arrivals, Picker* picker);
 
   // Now and then, copies what is left of the sources that have mostly been
-  // drawn. So it keeps about three times the bytes of its elements at most.
-  absl::Status CompactIfDue();
+  // drawn. So it keeps about twice the bytes of its elements, and a few MiB.
+  absl::Status CompactIfDue(int64_t bytes_each);
 
  private:
   // A reference is a source's number, then the low bits of a row of its table.

@@ -1,14 +1,17 @@
 #include "runtime/src/tables/picker.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <iterator>
 #include <memory>
 #include <numeric>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "kernels/src/gather.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/failed_table.h"
@@ -29,10 +32,16 @@ class MixedTable final : public Table {
         tables_(std::move(tables)),
         table_of_row_(std::move(table_of_row)),
         rows_(std::move(rows)),
-        can_split_(std::ranges::all_of(tables_, &Table::can_split)) {}
+        can_split_(std::ranges::all_of(tables_, &Table::can_split)) {
+    CollectStrings();
+  }
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
+    if (!strings_.empty()) {
+      WriteStrings(rows, out);
+      return absl::OkStatus();
+    }
     if (layout().total_bytes() < kLargeElement &&
         rows.count > std::ssize(tables_)) {
       return WriteByTable(rows, out, arena);
@@ -47,6 +56,10 @@ class MixedTable final : public Table {
   const std::byte* Peek(size_t field, const RowOrder& rows) const override {
     if (rows.count != 1) return nullptr;
     return TableOf(rows[0]).Peek(field, RowOf(rows[0]));
+  }
+
+  std::span<const std::string_view> strings() const override {
+    return strings_;
   }
 
   bool can_split() const override { return can_split_; }
@@ -91,6 +104,35 @@ class MixedTable final : public Table {
     return *tables_[table_of_row_[row]];
   }
   RowOrder RowOf(int64_t row) const { return RowOrder::Run(rows_[row], 1); }
+
+  // Records pass through several mixtures, such as an interleave and a shuffle.
+  // Their views are cheaper to copy at each, while they are in the cache, than
+  // to track down through all at the end.
+  void CollectStrings() {
+    std::vector<const std::string_view*> firsts;
+    firsts.reserve(tables_.size());
+    for (const TablePtr& table : tables_) {
+      if (table->strings().empty()) return;
+      firsts.push_back(table->strings().data());
+    }
+    const size_t fields = layout().field_count();
+    strings_.resize(rows_.size() * fields);
+    for (size_t field = 0; field < fields; ++field) {
+      for (size_t i = 0; i < rows_.size(); ++i) {
+        strings_[i * fields + field] =
+            firsts[table_of_row_[i]][rows_[i] * fields + field];
+      }
+    }
+  }
+
+  void WriteStrings(const RowOrder& rows, Outputs out) const {
+    for (size_t field = 0; field < out.size(); ++field) {
+      auto* const views = reinterpret_cast<std::string_view*>(out[field]);
+      for (int64_t i = 0; views != nullptr && i < rows.count; ++i) {
+        views[i] = strings_[rows[i] * out.size() + field];
+      }
+    }
+  }
 
   ByTable SortByTable(const RowOrder& rows) const {
     ByTable sorted = {std::vector<int64_t>(rows.count),
@@ -143,11 +185,12 @@ class MixedTable final : public Table {
   std::vector<uint32_t> table_of_row_;
   std::vector<int64_t> rows_;
   bool can_split_;
+  std::vector<std::string_view> strings_;
 };
 
 }  // namespace
 
-void Picker::SwitchTo(const TablePtr& table) {
+void Picker::LookUp(const TablePtr& table) {
   auto known = index_of_table_.find(table.get());
   if (known == index_of_table_.end()) {
     // A failure stays apart, so that later stages can tell it.
@@ -161,6 +204,7 @@ void Picker::SwitchTo(const TablePtr& table) {
   }
   current_ = table.get();
   current_index_ = known->second;
+  RecentOf(current_) = {current_, current_index_};
 }
 
 void Picker::Flush() {
@@ -173,10 +217,12 @@ void Picker::Flush() {
              std::move(tables_), std::move(table_of_row_), std::move(rows_)),
          all});
   }
+  for (const auto& [table, index] : index_of_table_) RecentOf(table) = {};
   tables_ = {};
   table_of_row_ = {};
   rows_ = {};
   index_of_table_.clear();
+
   current_ = nullptr;
 }
 

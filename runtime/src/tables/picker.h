@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
 #define MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -20,6 +21,7 @@ class Picker {
   }
 
   void Pick(const TablePtr& table, std::span<const int64_t> rows) {
+    if (rows.size() == 1) return Pick(table, rows[0]);
     if (table.get() != current_) SwitchTo(table);
     rows_.insert(rows_.end(), rows.begin(), rows.end());
     if (tables_.size() > 1) table_of_row_.resize(rows_.size(), current_index_);
@@ -35,11 +37,29 @@ class Picker {
   void Flush();
 
  private:
-  void SwitchTo(const TablePtr& table);
+  // Most switches are to a table that has been seen, and skip the hash map.
+  struct Recent {
+    const Table* table = nullptr;
+    uint32_t index = 0;
+  };
+
+  Recent& RecentOf(const Table* table) {
+    constexpr uint64_t kGoldenRatio = 0x9E3779B97F4A7C15;
+    return recent_[reinterpret_cast<uintptr_t>(table) * kGoldenRatio >> 56];
+  }
+
+  void SwitchTo(const TablePtr& table) {
+    const Recent& recent = RecentOf(table.get());
+    if (recent.table != table.get()) return LookUp(table);
+    current_ = recent.table;
+    current_index_ = recent.index;
+  }
+  void LookUp(const TablePtr& table);
 
   Block& out_;
   std::vector<TablePtr> tables_;
   absl::flat_hash_map<const Table*, uint32_t> index_of_table_;
+  std::array<Recent, 256> recent_;
   const Table* current_ = nullptr;
   uint32_t current_index_ = 0;
   std::vector<int64_t> rows_;

@@ -7,7 +7,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -39,6 +41,10 @@ class Table : public std::enable_shared_from_this<Table> {
                                 const RowOrder& /*rows*/) const {
     return nullptr;
   }
+
+  // If each field is one string, and no row fails: all of them, by row and then
+  // field. Otherwise empty.
+  virtual std::span<const std::string_view> strings() const { return {}; }
 
   // Whether Split may be called: whether a part of an element can be had
   // without computing the whole.
