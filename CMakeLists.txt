@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(mirrorfeed VERSION 0.1.0 LANGUAGES CXX)
 
 option(MIRRORFEED_CUDA "Use the CUDA Toolkit if there is one" ON)
+option(MIRRORFEED_MPI "Use MPI if there is one" ON)
 option(MIRRORFEED_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MIRRORFEED_PROGRAMS "Build the command, examples and benchmarks"
        ${PROJECT_IS_TOP_LEVEL})
@@ -10,10 +11,12 @@ set(MIRRORFEED_SANITIZE "" CACHE STRING
     "Sanitizers to build with, such as thread or address,undefined")
 
 include(cmake/Cuda.cmake)
+include(cmake/Mpi.cmake)
 include(cmake/Targets.cmake)
 
 find_package(absl REQUIRED)
 find_package(LibArchive REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_package(TBB REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)

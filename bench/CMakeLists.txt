@@ -18,3 +18,12 @@ if(MIRRORFEED_HAS_CUDA)
   target_sources(mirrorfeed_bench PRIVATE src/gpu.cu)
   target_link_libraries(mirrorfeed_bench PRIVATE CUDA::cudart_static)
 endif()
+
+if(MIRRORFEED_HAS_NCCL)
+  find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+endif()
+if(NCCL_LIBRARY)
+  mirrorfeed_program(all_reduce_bench SOURCES src/all_reduce.cu
+    LIBRARIES mirrorfeed::mirrorfeed absl::cleanup ${NCCL_LIBRARY})
+  target_include_directories(all_reduce_bench SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+endif()

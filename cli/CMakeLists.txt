@@ -1,5 +1,4 @@
 find_package(CLI11 REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
 mirrorfeed_program(mirrorfeed_cli
   SOURCES
@@ -11,6 +10,8 @@ mirrorfeed_program(mirrorfeed_cli
     src/json.cc
     src/main.cc
     src/progress.cc
+    src/report.cc
+    src/stand_in.cc
     src/totals.cc
   LIBRARIES
     mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json

@@ -1,6 +1,8 @@
-# Turns CUDA on where a toolkit is found, and sets MIRRORFEED_HAS_CUDA.
+# Turns CUDA on where a toolkit is found, and sets MIRRORFEED_HAS_CUDA and
+# MIRRORFEED_HAS_NCCL.
 
 set(MIRRORFEED_HAS_CUDA OFF)
+set(MIRRORFEED_HAS_NCCL OFF)
 if(MIRRORFEED_CUDA)
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_PATH /usr/local/cuda
                PATH_SUFFIXES bin)
@@ -21,5 +23,9 @@ if(MIRRORFEED_CUDA AND CMAKE_CUDA_COMPILER)
   endif()
   find_package(CUDAToolkit 12 REQUIRED)
   set(MIRRORFEED_HAS_CUDA ON)
+  find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(NCCL_INCLUDE_DIR)
+    set(MIRRORFEED_HAS_NCCL ON)
+  endif()
 endif()
-message(STATUS "mirrorfeed: CUDA back end ${MIRRORFEED_HAS_CUDA}")
+message(STATUS "mirrorfeed: CUDA back end ${MIRRORFEED_HAS_CUDA}, NCCL ${MIRRORFEED_HAS_NCCL}")

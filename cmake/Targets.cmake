@@ -8,7 +8,8 @@ function(mirrorfeed_configure target)
   # Internal headers are included by their path from the root.
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PRIVATE
-    MIRRORFEED_HAS_CUDA=$<BOOL:${MIRRORFEED_HAS_CUDA}>)
+    MIRRORFEED_HAS_CUDA=$<BOOL:${MIRRORFEED_HAS_CUDA}>
+    MIRRORFEED_HAS_MPI=$<BOOL:${MIRRORFEED_HAS_MPI}>)
 
   # No fused multiply-add, so that the CPU and the GPU round alike. Designated
   # initialisers that leave fields at their defaults are the API's style.

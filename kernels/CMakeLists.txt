@@ -1,5 +1,6 @@
 mirrorfeed_library(kernels
   SOURCES
+    src/combine.cc
     src/dtype.cc
     src/gather.cc
     src/permutation.cc
@@ -18,6 +19,7 @@ set_source_files_properties(src/value_op.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(MIRRORFEED_HAS_CUDA)
-  target_sources(mirrorfeed_kernels PRIVATE src/resident_gather_kernel.cu)
+  target_sources(mirrorfeed_kernels PRIVATE
+    src/combine_kernel.cu src/resident_gather_kernel.cu)
   target_link_libraries(mirrorfeed_kernels PRIVATE CUDA::cudart_static)
 endif()

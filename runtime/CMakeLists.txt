@@ -51,7 +51,9 @@ mirrorfeed_library(runtime
     src/functions/value_ops.cc
     src/graph/backlog_cursor.cc
     src/graph/cursor.cc
+    src/graph/drawn_seeds.cc
     src/graph/evaluate.cc
+    src/graph/fingerprint.cc
     src/graph/lookahead.cc
     src/graph/node.cc
     src/graph/seed.cc

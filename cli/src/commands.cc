@@ -14,6 +14,7 @@
 #include "cli/src/job.h"
 #include "cli/src/json.h"
 #include "cli/src/progress.h"
+#include "cli/src/report.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -33,58 +34,47 @@ Outcome AfterSteps(const Flags& flags, const absl::Status& status,
   return {interrupt.signal() != 0 ? 128 + interrupt.signal() : 0, status};
 }
 
-void PrintDrawnSeeds(const Plan& plan, std::ostream& out) {
-  for (const auto& [stage, seed] : DrawnSeeds(plan.original))
-    out << stage << " drew the seed " << seed << '\n';
-}
-
-void PrintSkipped(const Skipped& skipped, std::ostream& out) {
-  if (skipped.count == 0) return;
-  out << "Skipped " << skipped.count
-      << (skipped.count == 1 ? " error" : " errors")
-      << (skipped.count > std::ssize(skipped.errors) ? ", among them:\n"
-                                                     : ":\n");
-  for (const absl::Status& error : skipped.errors)
-    out << "  " << error.message() << '\n';
-}
-
-void PrintSummary(const Totals& totals, const Plan& plan, bool interrupted) {
-  std::cout << absl::StrFormat(
-      "%s%d steps and %d rows to %d %s on %s in %.3f s\n"
-      "%s; waited %.3f s for steps\n",
-      interrupted ? "Interrupted after " : "", totals.steps, totals.rows,
-      plan.replicas.size(), plan.replicas.size() == 1 ? "replica" : "replicas",
-      plan.replicas[0].device == "host" ? "the host" : "CUDA", totals.seconds,
-      totals.Rates(), totals.wait_seconds);
-  PrintDrawnSeeds(plan, std::cout);
-  PrintSkipped(totals.skipped, std::cout);
-}
-
-Outcome Run(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
-  const Interrupt interrupt;
+Outcome RunOnce(const PipelineFile& file, const Flags& flags,
+                const Interrupt& interrupt, Report& report) {
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
-  Totals totals;
-  absl::Status status;
-  {
-    ProgressBar progress(job.total_steps());
-    status = job.ForEachStep(interrupt.token(), [&](const Step& step) {
-      totals.Count(step, job.plan());
-      totals.seconds = job.seconds();
-      progress.Show(totals, step.epoch());
-      return absl::OkStatus();
-    });
-  }
+  Totals& totals = report.totals;
+  ProgressBar progress(job.total_steps());
+  const absl::Status status =
+      job.ForEachStep(interrupt.token(), [&](const Step& step) {
+        totals.Count(step, job.plan());
+        totals.seconds = job.seconds();
+        progress.Show(totals, step.epoch());
+        return absl::OkStatus();
+      });
   totals.seconds = job.seconds();
   totals.wait_seconds = job.wait_seconds();
   totals.skipped = job.skipped();
-  const bool interrupted = interrupt.signal() != 0;
-  if (status.ok() && flags.json) {
-    std::cout << RunJson(totals, job.plan(), interrupted) << '\n';
-  } else if (status.ok()) {
-    PrintSummary(totals, job.plan(), interrupted);
-  }
+  report.plan = job.plan();
+  report.interrupted = interrupt.signal() != 0;
   return AfterSteps(flags, status, interrupt);
+}
+
+Outcome Run(const Flags& flags) {
+  MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
+  const Interrupt interrupt;
+  const bool sweeps = !flags.sweep.empty();
+  std::vector<Report> reports;
+  Outcome outcome = absl::OkStatus();
+  for (const int64_t replicas :
+       sweeps ? flags.sweep : std::vector{file.strategy.replicas}) {
+    file.strategy.replicas = replicas;
+    outcome = RunOnce(file, flags, interrupt, reports.emplace_back());
+    if (!outcome.error.ok()) return outcome;
+    if (outcome.exit_status != 0) break;
+  }
+  if (flags.json) {
+    std::cout << (sweeps ? SweepJson(reports) : RunJson(reports[0])) << '\n';
+  } else if (sweeps) {
+    PrintScaling(reports, std::cout);
+  } else {
+    PrintSummary(reports[0], std::cout);
+  }
+  return outcome;
 }
 
 Outcome Dump(const Flags& flags) {
@@ -110,7 +100,8 @@ absl::Status Explain(const Flags& flags) {
       Within(flags.file, MirroredStrategy::Create(file.strategy)));
   MF_ASSIGN_OR_RETURN(
       const Plan plan,
-      Within(flags.file, strategy.Explain(file.data, file.feed)));
+      Within(flags.file,
+             strategy.Explain(file.data, FeedOptionsFor(file, strategy))));
   if (flags.json) {
     std::cout << PlanJson(plan) << '\n';
   } else {
@@ -128,8 +119,9 @@ absl::Status Inspect(const Flags& flags) {
 }
 
 absl::Status Devices(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(const auto host,
-                      MirroredStrategy::Create({.devices = {"host"}}));
+  MF_ASSIGN_OR_RETURN(
+      const auto host,
+      MirroredStrategy::Create({.devices = {"host"}, .workers = 1}));
   const absl::StatusOr<std::vector<DeviceInfo>> gpus = ListGpus();
   std::vector<DeviceInfo> devices = gpus.value_or(std::vector<DeviceInfo>());
   devices.insert(devices.begin(), host.device(0));
@@ -143,7 +135,7 @@ absl::Status Devices(const Flags& flags) {
   }
   std::cout << "\nthreads: " << host.threads()
             << "\nbuilt in: " << (BuiltWithCuda() ? "host, cuda" : "host")
-            << "\nauto chooses: ";
+            << (BuiltWithMpi() ? ", mpi" : "") << "\nauto chooses: ";
   if (gpus.ok()) {
     std::cout << "cuda\n";
   } else {

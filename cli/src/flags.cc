@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 
 namespace mirrorfeed::cli {
 namespace {
@@ -32,6 +33,51 @@ void AddCount(CLI::App& command, const std::string& name, int64_t least,
   };
   command.add_option_function<std::string>(name, store, help)
       ->option_text(takes_auto ? "N|auto" : "N");
+}
+
+// `parse` gives nothing for text that is not what `rule` describes.
+template <typename Target, typename Parse>
+void AddParsed(CLI::App& command, const std::string& name,
+               const std::string& form, const std::string& rule, Parse parse,
+               Target& target, const std::string& help) {
+  const auto store = [=, &target](const std::string& text) {
+    const auto value = parse(text);
+    if (!value)
+      throw CLI::ValidationError(
+          Concat(name, " must be ", rule, ", got '", text, "'"));
+    target = *value;
+  };
+  command.add_option_function<std::string>(name, store, help)
+      ->option_text(form);
+}
+
+template <typename Target>
+void AddTime(CLI::App& command, const std::string& name, Target& target,
+             const std::string& help) {
+  AddParsed(command, name, "TIME", "a time such as 5ms or 30s",
+            internal::ParseTime, target, help);
+}
+
+std::optional<std::vector<int64_t>> ParseSweep(const std::string& text) {
+  const std::string start = "replicas=";
+  if (!text.starts_with(start)) return std::nullopt;
+  std::vector<int64_t> counts;
+  for (const auto word : absl::StrSplit(text.substr(start.size()), ',')) {
+    if (!absl::SimpleAtoi(word, &counts.emplace_back()) || counts.back() < 1)
+      return std::nullopt;
+  }
+  return counts;
+}
+
+void AddRunFlags(CLI::App& command, Flags& flags) {
+  AddTime(command, "--step-time", flags.step_time,
+          "Spend so long on each step, as a model would");
+  AddParsed(command, "--all-reduce", "SIZE", "a size such as 100MiB",
+            internal::ParseBytes, flags.all_reduce_bytes,
+            "Sum so many bytes of gradients in each step");
+  AddParsed(command, "--sweep", "replicas=LIST", "such as replicas=1,2,4,8",
+            ParseSweep, flags.sweep,
+            "Run with each replica count, and print a table");
 }
 
 void AddPipelineFlags(CLI::App& command, Flags& flags) {
@@ -63,6 +109,8 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
            "Take one worker's share, of so many");
   AddCount(command, "--worker-index", 0, Auto::kRefused, flags.worker_index,
            "Which worker that is, from 0");
+  AddTime(command, "--time-limit", flags.time_limit,
+          "The longest wait for another worker (10m)");
   AddCount(command, "--epochs", 0, Auto::kRefused, flags.epochs,
            "Go through the data so many times (1)");
   AddCount(command, "--steps", 0, Auto::kRefused, flags.steps,
@@ -89,6 +137,7 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
     } else if (command != Command::kDevices) {
       AddPipelineFlags(added, flags);
     }
+    if (command == Command::kRun) AddRunFlags(added, flags);
     if (command != Command::kDump) {
       added.add_flag("--json", flags.json, "Print one JSON object");
     }
@@ -115,6 +164,11 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
     return internal::InvalidArgument(
         "--workers needs --worker-index, from 0 to ", *flags.workers - 1);
   }
+  if (flags.worker_index && !flags.workers)
+    return internal::InvalidArgument("--worker-index needs --workers");
+  if (flags.replicas && !flags.sweep.empty())
+    return internal::InvalidArgument(
+        "--sweep takes the place of --replicas; give one");
   if (app.get_subcommands().empty()) {
     return internal::InvalidArgument("a command is needed\n\n", app.help());
   }

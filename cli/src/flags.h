@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_CLI_SRC_FLAGS_H_
 #define MIRRORFEED_CLI_SRC_FLAGS_H_
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -39,6 +40,12 @@ struct Flags {
   std::optional<Path> path;
   std::optional<int64_t> workers;
   std::optional<int64_t> worker_index;
+  std::optional<std::chrono::nanoseconds> time_limit;
+
+  // For run: a stand-in for a model, and the replica counts to compare.
+  std::chrono::nanoseconds step_time = {};
+  int64_t all_reduce_bytes = 0;
+  std::vector<int64_t> sweep;
 };
 
 absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/src/arithmetic.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
 
@@ -15,15 +16,20 @@ absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
   if (flags.threads) file.strategy.threads = *flags.threads;
   if (!flags.devices.empty()) file.strategy.devices = flags.devices;
   if (flags.path) file.feed.path = *flags.path;
-  file.strategy.workers = flags.workers.value_or(1);
+  if (flags.time_limit) file.strategy.time_limit = *flags.time_limit;
+  file.strategy.workers = flags.workers.value_or(kAuto);
   file.strategy.worker_index = flags.worker_index.value_or(0);
-  if (flags.replicas) {
-    file.strategy.replicas = *flags.replicas;
-  } else if (!file.has_strategy && !flags.workers) {
-    file.strategy.replicas = 1;
-    file.feed.whole_elements = true;
-  }
+  if (flags.replicas) file.strategy.replicas = *flags.replicas;
+  file.has_strategy |= flags.replicas || flags.workers || !flags.sweep.empty();
+  if (!file.has_strategy) file.strategy.replicas = 1;
   return file;
+}
+
+FeedOptions FeedOptionsFor(const PipelineFile& file,
+                           const MirroredStrategy& strategy) {
+  FeedOptions options = file.feed;
+  options.whole_elements = !file.has_strategy && strategy.workers() == 1;
+  return options;
 }
 
 std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
@@ -40,13 +46,18 @@ std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
 absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
-  MF_ASSIGN_OR_RETURN(Feed feed, strategy.Distribute(file.data, file.feed));
-  return Job(std::move(strategy), std::move(feed), file, flags);
+  MF_ASSIGN_OR_RETURN(StandIn model, StandIn::Create(strategy, flags));
+  MF_ASSIGN_OR_RETURN(
+      Feed feed,
+      strategy.Distribute(file.data, FeedOptionsFor(file, strategy)));
+  return Job(std::move(strategy), std::move(model), std::move(feed), file,
+             flags);
 }
 
-Job::Job(MirroredStrategy strategy, Feed feed, const PipelineFile& file,
-         const Flags& flags)
+Job::Job(MirroredStrategy strategy, StandIn model, Feed feed,
+         const PipelineFile& file, const Flags& flags)
     : strategy_(std::move(strategy)),
+      model_(std::move(model)),
       feed_(std::move(feed)),
       epochs_(flags.epochs),
       most_steps_(flags.steps.value_or(kUnbounded)) {
@@ -71,6 +82,7 @@ absl::Status Job::ForEachStep(
     MF_RETURN_IF_ERROR(next.status());
     if (!next->has_value()) continue;
     MF_RETURN_IF_ERROR(visit(**next));
+    MF_RETURN_IF_ERROR(model_.Step());
     ++steps;
   }
   return strategy_.Synchronize();

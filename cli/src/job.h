@@ -13,12 +13,17 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "cli/src/flags.h"
+#include "cli/src/stand_in.h"
 #include "cli/src/stopwatch.h"
 #include "mirrorfeed/mirrorfeed.h"
 
 namespace mirrorfeed::cli {
 
 absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags);
+
+// With no strategy and one worker, the one replica gets each element whole.
+FeedOptions FeedOptionsFor(const PipelineFile& file,
+                           const MirroredStrategy& strategy);
 
 // Each stage that drew its seed, by name, in branches too.
 std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
@@ -43,10 +48,11 @@ class Job {
                            absl::FunctionRef<absl::Status(const Step&)> visit);
 
  private:
-  Job(MirroredStrategy strategy, Feed feed, const PipelineFile& file,
-      const Flags& flags);
+  Job(MirroredStrategy strategy, StandIn model, Feed feed,
+      const PipelineFile& file, const Flags& flags);
 
   MirroredStrategy strategy_;
+  StandIn model_;
   Feed feed_;
   int64_t epochs_;
   int64_t most_steps_;

@@ -147,11 +147,33 @@ Json ReplicasJson(const Plan& plan) {
   return replicas;
 }
 
+Json ReportJson(const Report& report) {
+  const auto& [totals, plan, interrupted] = report;
+  return {{"steps", totals.steps},
+          {"rows", totals.rows},
+          {"bytes", totals.bytes},
+          {"seconds", totals.seconds},
+          {"wait_seconds", totals.wait_seconds},
+          {"rows_per_second", totals.rows_per_second()},
+          {"bytes_per_second", totals.bytes_per_second()},
+          {"interrupted", interrupted},
+          {"drawn_seeds", DrawnSeedsJson(plan)},
+          {"skipped", SkippedJson(totals.skipped)},
+          {"threads", plan.threads},
+          {"replicas", ReplicasJson(plan)},
+          {"workers", plan.sharding.workers},
+          {"worker_index", plan.sharding.worker_index}};
+}
+
 }  // namespace
 
 absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
                                      Remainder remainder) {
   Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
+  if (plan.sharding.is_cluster) {
+    line["worker"] = plan.sharding.worker_index;
+    line["global_rows"] = step.rows();
+  }
   for (int index = 0; index < step.replica_count(); ++index) {
     Json cores = Json::array();
     for (int core = 0; core < step.core_count(); ++core) {
@@ -167,19 +189,12 @@ absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
   return Print(line);
 }
 
-std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted) {
-  return Print({{"steps", totals.steps},
-                {"rows", totals.rows},
-                {"bytes", totals.bytes},
-                {"seconds", totals.seconds},
-                {"wait_seconds", totals.wait_seconds},
-                {"rows_per_second", totals.rows_per_second()},
-                {"bytes_per_second", totals.bytes_per_second()},
-                {"interrupted", interrupted},
-                {"drawn_seeds", DrawnSeedsJson(plan)},
-                {"skipped", SkippedJson(totals.skipped)},
-                {"threads", plan.threads},
-                {"replicas", ReplicasJson(plan)}});
+std::string RunJson(const Report& report) { return Print(ReportJson(report)); }
+
+std::string SweepJson(std::span<const Report> reports) {
+  Json runs = Json::array();
+  for (const Report& report : reports) runs.push_back(ReportJson(report));
+  return Print({{"sweep", std::move(runs)}});
 }
 
 std::string PlanJson(const Plan& plan) {
@@ -227,7 +242,9 @@ std::string DevicesJson(const std::vector<DeviceInfo>& devices) {
                     {"model", device.model},
                     {"memory_bytes", device.memory_bytes}});
   }
-  return Print({{"devices", list}, {"features", {{"cuda", BuiltWithCuda()}}}});
+  return Print(
+      {{"devices", list},
+       {"features", {{"cuda", BuiltWithCuda()}, {"mpi", BuiltWithMpi()}}}});
 }
 
 }  // namespace mirrorfeed::cli

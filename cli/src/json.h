@@ -4,10 +4,12 @@
 #ifndef MIRRORFEED_CLI_SRC_JSON_H_
 #define MIRRORFEED_CLI_SRC_JSON_H_
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/src/report.h"
 #include "cli/src/totals.h"
 #include "mirrorfeed/strategy.h"
 #include "runtime/src/files/survey.h"
@@ -18,7 +20,8 @@ namespace mirrorfeed::cli {
 absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
                                      Remainder remainder);
 
-std::string RunJson(const Totals& totals, const Plan& plan, bool interrupted);
+std::string RunJson(const Report& report);
+std::string SweepJson(std::span<const Report> reports);
 std::string PlanJson(const Plan& plan);
 std::string SurveyJson(const std::string& path, const internal::Survey& survey);
 std::string DevicesJson(const std::vector<DeviceInfo>& devices);

@@ -9,6 +9,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
+#include "base/src/units.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -62,23 +63,18 @@ absl::Status Read(const Node& node, Number& out) {
 }
 
 absl::Status Read(const Node& node, Bytes& out) {
-  static constexpr std::pair<std::string_view, double> kUnits[] = {
-      {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
-      {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12},
-      {"B", 1},        {"", 1}};
   if (node.text == "auto") return absl::OkStatus();
-  const auto& [unit, scale] = *std::ranges::find_if(
-      kUnits,
-      [&](const auto& unit) { return node.text.ends_with(unit.first); });
-  const std::string digits =
-      node.text.substr(0, node.text.size() - unit.size());
-  double count = 0;
-  if (absl::SimpleAtod(digits, &count) && count >= 0 &&
-      count * scale < 0x1p63) {
-    out.value = static_cast<int64_t>(count * scale);
-    return absl::OkStatus();
-  }
-  return node.MustBe("auto or a size such as 4GiB");
+  const std::optional<int64_t> bytes = ParseBytes(node.text);
+  if (!bytes) return node.MustBe("auto or a size such as 4GiB");
+  out.value = *bytes;
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, std::chrono::nanoseconds& out) {
+  const std::optional<std::chrono::nanoseconds> time = ParseTime(node.text);
+  if (!time) return node.MustBe("a time such as 30s or 10m");
+  out = *time;
+  return absl::OkStatus();
 }
 
 absl::Status Read(const Node& node, std::string& out) {

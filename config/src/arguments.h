@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
 #define MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -42,6 +43,7 @@ absl::Status Read(const Node& node, uint64_t& out);
 absl::Status Read(const Node& node, double& out);
 absl::Status Read(const Node& node, Number& out);
 absl::Status Read(const Node& node, Bytes& out);
+absl::Status Read(const Node& node, std::chrono::nanoseconds& out);
 absl::Status Read(const Node& node, std::string& out);
 // From the pipeline file's folder, or with "~" from the home folder.
 absl::Status Read(const Node& node, std::filesystem::path& out);

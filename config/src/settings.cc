@@ -1,5 +1,6 @@
 // The `strategy` and `options` sections of pipeline files.
 
+#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -45,12 +46,15 @@ absl::Status ReadStrategy(const Node& node, PipelineFile& file) {
   optional<int64_t> cores;
   optional<const Node*> shardings;
   optional<std::vector<ReplicaFunction>> per_replica;
+  optional<std::chrono::nanoseconds> time_limit;
   MF_RETURN_IF_ERROR(ReadArguments(
       node,
       {"replicas", "devices", "remainder", "steps_per_epoch", "destinations",
-       "auto_shard", "cores_per_replica", "shardings", "per_replica"},
+       "auto_shard", "cores_per_replica", "shardings", "per_replica",
+       "time_limit"},
       replicas, devices, remainder, file.feed.steps_per_epoch, destinations,
-      policy, cores, shardings, per_replica));
+      policy, cores, shardings, per_replica, time_limit));
+  if (time_limit) file.strategy.time_limit = *time_limit;
   if (policy) file.feed.auto_shard = *policy;
   if (cores) file.strategy.cores_per_replica = *cores;
   if (shardings) MF_RETURN_IF_ERROR(ReadShardings(**shardings, file));

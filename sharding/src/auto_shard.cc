@@ -27,6 +27,23 @@ const Node* FindHint(const Node& root) {
   return FindNode(root, [](const Node& node) { return node.traits().is_hint; });
 }
 
+// A source that no hint follows, or null.
+const Node* FindUnhinted(const Node& node) {
+  if (node.traits().is_hint) return nullptr;
+  for (const NodePtr& input : node.inputs()) {
+    if (const Node* source = FindUnhinted(*input)) return source;
+  }
+  return node.inputs().empty() ? &node : nullptr;
+}
+
+const Node* FindWaivedOrder(const Node& root) {
+  return FindNode(root, [](const Node& node) {
+    const NodePtr example = node.stage()->example();
+    return node.traits().waives_order ||
+           (example != nullptr && FindWaivedOrder(*example) != nullptr);
+  });
+}
+
 absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
                                      const Worker& worker) {
   if (FindHint(*root) == nullptr) {
@@ -34,21 +51,29 @@ absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
         "auto_shard HINT needs a hint, or every worker would get all the data; "
         "add `shard: hint` (Dataset::ShardHint), or use AUTO");
   }
+  if (const Node* source = FindUnhinted(*root)) {
+    return InvalidArgument(
+        "under auto_shard HINT, every worker would get all of ",
+        source->label(),
+        ", which no hint follows; give each branch a hint, or put one after "
+        "they join");
+  }
   return BottomUp(root, [&](const NodePtr& node) -> absl::StatusOr<NodePtr> {
     if (!node->traits().is_hint) return node;
     if (node->properties().worker)
       return InvalidArgument(node->label(),
                              ": a second hint would shard the data twice, and "
                              "lose most of it; keep one");
-    if (worker.count > 1) MF_RETURN_IF_ERROR(CheckSharedOrder(*node));
+    if (worker.count > 1) MF_RETURN_IF_ERROR(CheckSharedOrder(*node, worker));
     return Node::Make(MakeWorkerShard(worker.count, worker.index),
                       node->inputs(), node->number(), "a hint");
   });
 }
 
-absl::StatusOr<Sharded> ByData(const NodePtr& root, std::string reason) {
+absl::StatusOr<Sharded> ByData(const NodePtr& root, const Worker& worker,
+                               std::string reason) {
   MF_RETURN_IF_ERROR(Within("the data is sharded by DATA, because " + reason,
-                            CheckSharedOrder(*root)));
+                            CheckSharedOrder(*root, worker)));
   return Sharded{root, AutoShardPolicy::kData, std::move(reason)};
 }
 
@@ -95,12 +120,12 @@ absl::StatusOr<Sharded> AutoShard(const NodePtr& root, AutoShardPolicy policy,
   }
   if (worker.count == 1)
     return Sharded{root, AutoShardPolicy::kOff, "there is one worker"};
-  if (policy == AutoShardPolicy::kData) return ByData(root, kAskedFor);
+  if (policy == AutoShardPolicy::kData) return ByData(root, worker, kAskedFor);
   // Checked as a whole first, so that no branch is ever sharded twice.
   const absl::Status obstacle = CheckShardableByFile(
-      *root, worker.count, /*needs_counts=*/policy == AutoShardPolicy::kAuto);
+      *root, worker.count, /*is_automatic=*/policy == AutoShardPolicy::kAuto);
   if (!obstacle.ok() && policy == AutoShardPolicy::kAuto)
-    return ByData(root, std::string(obstacle.message()));
+    return ByData(root, worker, std::string(obstacle.message()));
   if (!obstacle.ok())
     return InvalidArgument("auto_shard FILE cannot work, because ",
                            obstacle.message(), "; use DATA or AUTO");
@@ -111,17 +136,16 @@ absl::StatusOr<Sharded> AutoShard(const NodePtr& root, AutoShardPolicy policy,
                      : "it reads streams, and every worker can have a file"};
 }
 
-absl::Status CheckSharedOrder(const Node& node) {
-  if (const Node* drawn = FindNode(node, [](const Node& each) {
-        return each.stage()->drawn_seed().has_value();
+absl::Status CheckSharedOrder(const Node& node, const Worker& worker) {
+  if (const Node* drawn = FindNode(node, [&](const Node& each) {
+        return !worker.is_in_cluster && each.stage()->drawn_seed().has_value();
       })) {
     return InvalidArgument(
         "all workers must follow one order, but each would draw its own seed "
         "for ",
-        drawn->label(), "; give that a seed");
+        drawn->label(), "; give that a seed, or start them with mpirun");
   }
-  if (const Node* loose = FindNode(
-          node, [](const Node& each) { return each.traits().waives_order; })) {
+  if (const Node* loose = FindWaivedOrder(node)) {
     return InvalidArgument("all workers must follow one order, but ",
                            loose->label(),
                            " has `deterministic: false`; leave that out");
@@ -142,6 +166,10 @@ std::vector<std::string> SharedWork(const Node& root) {
   std::vector<std::string> sentences;
   for (const NodePtr& input : root.inputs())
     std::ranges::copy(SharedWork(*input), std::back_inserter(sentences));
+  if (const NodePtr example = root.stage()->example()) {
+    for (const std::string& inner : SharedWork(*example))
+      sentences.push_back(Concat(inner, " (within ", root.label(), ")"));
+  }
   if (const std::string what = root.traits().evaluates; !what.empty())
     sentences.push_back(Concat(root.label(), " computes ", what));
   return sentences;

@@ -18,6 +18,8 @@ struct Worker {
 
   int64_t count = 1;
   int64_t index = 0;
+  // Then all have the seeds that the first has drawn.
+  bool is_in_cluster = false;
 };
 
 struct Sharded {
@@ -33,7 +35,7 @@ absl::StatusOr<Sharded> AutoShard(const NodePtr& root, AutoShardPolicy policy,
                                   const Worker& worker);
 
 // Refuses what workers cannot be sure to see alike, in `node` or before it.
-absl::Status CheckSharedOrder(const Node& node);
+absl::Status CheckSharedOrder(const Node& node, const Worker& worker);
 
 // Refuses a hint that has not been replaced.
 absl::Status CheckNoHint(const Node& root);

@@ -1,5 +1,6 @@
 #include "sharding/src/file_sharding.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -19,6 +20,16 @@ bool OpensFiles(const Node& node) {
                                  return inner.traits().streamed_files > 0 ||
                                         OpensFiles(inner);
                                }) != nullptr;
+}
+
+// A repeat makes no more files of them.
+int64_t CountNames(const Node& names) {
+  const Node* const repeat =
+      FindNode(names, [](const Node& node) { return node.traits().repeats; });
+  const int64_t count = names.properties().cardinality;
+  if (repeat == nullptr) return count;
+  const int64_t once = repeat->inputs()[0]->properties().cardinality;
+  return IsCount(count) ? std::min(count, once) : once;
 }
 
 // Shuffles of the names go after the shard, so that workers have different
@@ -42,7 +53,7 @@ absl::StatusOr<NodePtr> ShardNames(const NodePtr& names, const Worker& worker,
   NodePtr shuffle;
   MF_ASSIGN_OR_RETURN(NodePtr shared, WithoutShuffles(names, shuffle));
   MF_RETURN_IF_ERROR(
-      Within("the names of the files", CheckSharedOrder(*shared)));
+      Within("the names of the files", CheckSharedOrder(*shared, worker)));
   MF_ASSIGN_OR_RETURN(NodePtr own,
                       Node::Make(MakeWorkerShard(worker.count, worker.index),
                                  {std::move(shared)}, number));
@@ -53,17 +64,17 @@ absl::StatusOr<NodePtr> ShardNames(const NodePtr& names, const Worker& worker,
 }  // namespace
 
 absl::Status CheckShardableByFile(const Node& root, int64_t workers,
-                                  bool needs_counts) {
+                                  bool is_automatic) {
   const Traits traits = root.traits();
   if (traits.streamed_files > 0 || OpensFiles(root)) {
     const int64_t files = traits.streamed_files > 0
                               ? traits.streamed_files
-                              : root.inputs()[0]->properties().cardinality;
+                              : CountNames(*root.inputs()[0]);
     if (IsCount(files) && files < workers)
       return InvalidArgument(root.label(), " reads ", files,
                              files == 1 ? " file" : " files", ", too few for ",
                              workers, " workers");
-    if (files == kUnknownCardinality && needs_counts)
+    if (files == kUnknownCardinality && is_automatic)
       return InvalidArgument("nobody can tell how many files ", root.label(),
                              " reads");
     return absl::OkStatus();
@@ -73,8 +84,11 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
   if (traits.shows_positions)
     return InvalidArgument(root.label(),
                            " numbers the elements of all files together");
+  if (is_automatic && traits.pairs_inputs)
+    return InvalidArgument(
+        root.label(), " pairs elements by their positions among all files");
   for (const NodePtr& input : root.inputs())
-    MF_RETURN_IF_ERROR(CheckShardableByFile(*input, workers, needs_counts));
+    MF_RETURN_IF_ERROR(CheckShardableByFile(*input, workers, is_automatic));
   return absl::OkStatus();
 }
 

@@ -10,9 +10,10 @@
 namespace mirrorfeed::internal {
 
 // Says why not, unless every source of `root` leads through files, enough for
-// each worker. With `needs_counts`, that must be known before it runs.
+// each worker. If `is_automatic`, that must be known before it runs, and no
+// stage may pair elements.
 absl::Status CheckShardableByFile(const Node& root, int64_t workers,
-                                  bool needs_counts);
+                                  bool is_automatic);
 
 // Gives the worker its files, in each branch. The check above must pass.
 absl::StatusOr<NodePtr> ShardByFile(const NodePtr& root, const Worker& worker);

@@ -4,6 +4,7 @@
 #include <string>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
@@ -14,6 +15,15 @@
 
 namespace mirrorfeed::internal {
 namespace {
+
+// In a row, before an endless dataset is taken to have no full batch at all.
+constexpr int64_t kMostDropped = 10'000;
+
+absl::Status AllAreShort() {
+  return InvalidArgument(
+      "every batch of this endless dataset is short, so no step would ever "
+      "come; repeat before batching, or keep the remainder");
+}
 
 class DropShortCursor final : public ChainedCursor {
  public:
@@ -33,12 +43,17 @@ class DropShortCursor final : public ChainedCursor {
         const Table& table = *segment.table;
         // An element that failed as it was measured has no true size.
         const bool is_unmeasured = batches.is_boxed() && !FailureOf(table).ok();
-        if (table.layout().spec()[0].shape[0] < full && !is_unmeasured)
+        if (table.layout().spec()[0].shape[0] < full && !is_unmeasured) {
+          dropped_in_a_row_ += segment.size();
           continue;
+        }
         kept += segment.size();
+        dropped_in_a_row_ = 0;
         if (out != nullptr) out->Append(segment);
       }
       taken.status.Update(context().CheckStop());
+      if (dropped_in_a_row_ > kMostDropped && input_properties().may_be_endless)
+        taken.status.Update(AllAreShort());
       if (taken.count < asked || !taken.status.ok()) {
         return {kept, std::move(taken.status)};
       }
@@ -51,6 +66,8 @@ class DropShortCursor final : public ChainedCursor {
   int64_t StepsAtATime(int64_t full) const {
     return CeilDivide(context().block_size, full);
   }
+
+  int64_t dropped_in_a_row_ = 0;
 };
 
 class DropShortStage final : public Stage {
@@ -65,9 +82,7 @@ class DropShortStage final : public Stage {
     Properties properties = inputs[0]->properties();
     if (properties.cardinality == kInfinite && properties.largest &&
         (*properties.largest)[0].shape[0] < properties.batch_size) {
-      return InvalidArgument(
-          "every batch of this endless dataset is short, so no step would ever "
-          "come; repeat before batching, or keep the remainder");
+      return AllAreShort();
     }
     if (properties.cardinality > 0 && !IsKnown(properties.spec)) {
       properties.cardinality = kUnknownCardinality;

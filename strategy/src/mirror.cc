@@ -1,14 +1,24 @@
 #include "strategy/src/mirror.h"
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
-#include <iterator>
+#include <memory>
+#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/available_cpus.h"
+#include "runtime/src/graph/fingerprint.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -24,42 +34,53 @@ absl::StatusOr<int> Resolve(std::string_view name, int64_t value,
                          value);
 }
 
-}  // namespace
+// Among the workers that see the same devices of the same host.
+absl::StatusOr<Worker> PlaceOnHost(Channel& channel,
+                                   const std::vector<DevicePtr>& devices) {
+  std::array<char, 256> host = {};
+  gethostname(host.data(), host.size() - 1);
+  std::string own = host.data();
+  for (const DevicePtr& device : devices) own += Concat(" ", device->bus_id());
+  MF_ASSIGN_OR_RETURN(const std::vector<std::string> all,
+                      channel.Gather(own, "the other workers' hosts"));
+  return Worker{std::ranges::count(all, own),
+                std::count(all.begin(), all.begin() + channel.rank(), own)};
+}
 
-absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
-    const StrategyOptions& options, const std::vector<DevicePtr>& devices) {
+std::vector<DevicePtr> OwnPart(const std::vector<DevicePtr>& devices,
+                               const Worker& on_host) {
+  const int64_t each =
+      std::max<int64_t>(std::ssize(devices) / on_host.count, 1);
+  const auto first =
+      devices.begin() + on_host.index * each % std::ssize(devices);
+  return {first, first + each};
+}
+
+absl::Status AddMembers(const StrategyOptions& options,
+                        const std::vector<DevicePtr>& devices, Mirror& mirror) {
   const std::vector<CUstream_st*>& streams = options.streams;
-  const Worker worker = {options.workers, options.worker_index};
-  MF_RETURN_IF_ERROR(worker.Validate());
   const int64_t cores = options.cores_per_replica;
   if (cores < 1 || cores > kMostReplicas)
     return InvalidArgument("cores_per_replica must be from 1 to ",
                            kMostReplicas, ", got ", cores);
+  mirror.cores = static_cast<int>(cores);
+  const int64_t places =
+      streams.empty() ? std::ssize(devices) : std::ssize(streams);
   MF_ASSIGN_OR_RETURN(
       const int replicas,
       Resolve("replicas", options.replicas,
-              std::max<int64_t>((streams.empty() ? std::ssize(devices)
-                                                 : std::ssize(streams)) /
-                                    cores,
-                                1),
-              kMostReplicas / cores));
-  MF_ASSIGN_OR_RETURN(
-      const int threads,
-      Resolve("threads", options.threads, AvailableCpus(), kMostThreads));
+              std::max<int64_t>(places / cores, 1), kMostReplicas / cores));
   const int64_t members = replicas * cores;
   if (!streams.empty() && std::ssize(streams) != members) {
     return InvalidArgument("there must be a stream for each of the ", members,
                            cores > 1 ? " cores" : " replicas", ", got ",
                            streams.size());
   }
-
-  auto mirror =
-      std::make_shared<Mirror>(Mirror{static_cast<int>(cores), worker});
-  std::vector<Lane>& lanes = mirror->lanes;
+  std::vector<Mirror::Lane>& lanes = mirror.lanes;
   for (int member = 0; member < members; ++member) {
     const DevicePtr& device = devices[member % devices.size()];
     const size_t lane =
-        std::ranges::find(lanes, device, &Lane::device) - lanes.begin();
+        std::ranges::find(lanes, device, &Mirror::Lane::device) - lanes.begin();
     if (lane == lanes.size()) lanes.push_back({.device = device});
     lanes[lane].members.push_back(member);
     MF_ASSIGN_OR_RETURN(
@@ -67,10 +88,83 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
         Within(Concat("replica ", member / cores),
                streams.empty() ? device->CreateStream()
                                : device->Borrow(streams[member])));
-    mirror->members.push_back({lane, std::move(stream)});
+    mirror.members.push_back({lane, std::move(stream)});
   }
-  mirror->executor = std::make_unique<Executor>(threads);
+  return absl::OkStatus();
+}
+
+// Returns what all workers must have alike.
+absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
+                                  const std::vector<DevicePtr>& devices,
+                                  int64_t workers_on_host, Mirror& mirror) {
+  MF_RETURN_IF_ERROR(AddMembers(options, devices, mirror));
+  const int64_t share_of_cpus =
+      std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN) / workers_on_host, 1);
+  MF_ASSIGN_OR_RETURN(
+      const int threads,
+      Resolve("threads", options.threads,
+              std::min<int64_t>(AvailableCpus(), share_of_cpus), kMostThreads));
+  mirror.executor = std::make_unique<Executor>(threads);
+  mirror.collectives = std::make_unique<Collectives>(mirror);
+  if (!options.communicators.empty())
+    MF_RETURN_IF_ERROR(mirror.collectives->Adopt(options.communicators));
+  std::vector<size_t> lanes;
+  for (const Mirror::Member& member : mirror.members)
+    lanes.push_back(member.lane);
+  Fingerprint fingerprint;
+  fingerprint.Add("the back end",
+                  mirror.DeviceOf(0).is_host() ? "host" : "cuda");
+  fingerprint.Add("replicas", Concat(mirror.replicas()));
+  fingerprint.Add("cores_per_replica", Concat(mirror.cores));
+  fingerprint.Add("the order of the replicas' devices",
+                  absl::StrJoin(lanes, " "));
+  fingerprint.Add("the number of NCCL communicators",
+                  Concat(options.communicators.size()));
+  return fingerprint;
+}
+
+}  // namespace
+
+absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
+    const StrategyOptions& options, const std::vector<DevicePtr>& devices) {
+  MF_ASSIGN_OR_RETURN(Launch launch, Launch::Find(options));
+  return Create(options, devices, std::move(launch));
+}
+
+absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
+    const StrategyOptions& options, std::vector<DevicePtr> devices,
+    Launch launch) {
+  MF_RETURN_IF_ERROR(launch.worker.Validate());
+  if (options.time_limit.count() <= 0)
+    return InvalidArgument("time_limit must be more than 0");
+  auto mirror = std::make_shared<Mirror>();
+  mirror->worker = launch.worker;
+  mirror->time_limit = options.time_limit;
+  if (launch.world != nullptr) {
+    mirror->worker.is_in_cluster = true;
+    MF_ASSIGN_OR_RETURN(
+        mirror->cluster,
+        Cluster::Join(*launch.world, options.time_limit, mirror->alarm));
+    MF_ASSIGN_OR_RETURN(launch.on_host,
+                        PlaceOnHost(mirror->cluster->control(), devices));
+  }
+  // A list is the trainer's own choice.
+  if (options.devices.size() == 1) devices = OwnPart(devices, launch.on_host);
+  const absl::StatusOr<Fingerprint> equipped =
+      Equip(options, devices, launch.on_host.count, *mirror);
+  MF_RETURN_IF_ERROR(mirror->cluster != nullptr
+                         ? mirror->cluster->control().Compare(
+                               equipped, "the other workers' strategies")
+                         : equipped.status());
   return mirror;
+}
+
+absl::Status Mirror::Synchronize() const {
+  absl::Status status;
+  for (const Member& member : members)
+    status.Update(member.stream->Synchronize());
+  // An aborted collective lets its stream go on as if all were well.
+  return alarm.status().ok() ? status : alarm.status();
 }
 
 }  // namespace mirrorfeed::internal

@@ -2,13 +2,20 @@
 #define MIRRORFEED_STRATEGY_SRC_MIRROR_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mirrorfeed/strategy.h"
 #include "runtime/src/executor/executor.h"
 #include "sharding/src/auto_shard.h"
+#include "strategy/src/alarm.h"
+#include "strategy/src/cluster/cluster.h"
+#include "strategy/src/cluster/launch.h"
+#include "strategy/src/collectives/collectives.h"
 #include "strategy/src/devices/device.h"
 
 namespace mirrorfeed::internal {
@@ -26,9 +33,12 @@ struct Mirror {
     std::unique_ptr<Stream> stream;
   };
 
-  // The members take `devices` in turn; `options.devices` is not read.
+  // The members take `devices` in turn, which are those that `options` names.
   static absl::StatusOr<std::shared_ptr<Mirror>> Create(
       const StrategyOptions& options, const std::vector<DevicePtr>& devices);
+  static absl::StatusOr<std::shared_ptr<Mirror>> Create(
+      const StrategyOptions& options, std::vector<DevicePtr> devices,
+      Launch launch);
 
   int replicas() const { return static_cast<int>(members.size()) / cores; }
   int MemberOf(int replica, int core) const { return replica * cores + core; }
@@ -36,11 +46,33 @@ struct Mirror {
     return *lanes[members[member].lane].device;
   }
 
+  // Among the replicas of all workers.
+  int64_t all_replicas() const { return worker.count * replicas(); }
+  int64_t first_replica() const { return worker.index * replicas(); }
+  std::optional<int> OwnReplica(int64_t among_all) const {
+    if (among_all / replicas() != worker.index) return std::nullopt;
+    return among_all % replicas();
+  }
+
+  absl::Status Synchronize() const;
+  // A trainer on the host reads at once, not through the streams.
+  absl::Status SettleOnHost() const {
+    return DeviceOf(0).is_host() ? Synchronize() : absl::OkStatus();
+  }
+  // In a cluster, an error of one worker ends all, or they would wait for it.
+  absl::Status FailCluster(const absl::Status& error) const {
+    return cluster != nullptr ? alarm.Raise(error) : error;
+  }
+
   int cores = 1;  // Of each replica.
   Worker worker;
+  Clock::duration time_limit = {};
+  mutable Alarm alarm;
+  std::unique_ptr<Cluster> cluster;  // Null if there is none.
   std::vector<Lane> lanes;
   std::vector<Member> members;
   std::unique_ptr<Executor> executor;
+  std::unique_ptr<Collectives> collectives;
 };
 
 }  // namespace mirrorfeed::internal

@@ -12,7 +12,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/choose_devices.h"
 #include "strategy/src/feed/blueprint.h"
-#include "strategy/src/feed/feed_state.h"
+#include "strategy/src/feed/start.h"
 #include "strategy/src/mirror.h"
 
 namespace mirrorfeed {
@@ -21,23 +21,28 @@ using internal::Blueprint;
 
 namespace {
 
-absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
-                               const std::shared_ptr<internal::Mirror>& mirror,
-                               Blueprint::Input input) {
-  MF_ASSIGN_OR_RETURN(Blueprint blueprint,
-                      Blueprint::Draw(data, options, mirror, input));
-  MF_RETURN_IF_ERROR(internal::CheckNoHint(*blueprint.steps));
-  const bool can_fall_back = options.path == Path::kAuto &&
-                             blueprint.Uses(internal::Region::kGathered);
-  auto state = internal::CatchExceptions(
-      [&] { return internal::FeedState::Start(std::move(blueprint)); });
-  if (can_fall_back && absl::IsResourceExhausted(state.status())) {
-    FeedOptions frugal = options;
-    frugal.resident_budget = 0;
-    return StartFeed(data, frugal, mirror, input);
+Dataset::NodeOr BuildOwnDataset(
+    const MirroredStrategy& strategy, int64_t global_batch_size,
+    absl::FunctionRef<Dataset(const InputContext&)> make) {
+  const int64_t all_replicas = strategy.workers() * strategy.replicas();
+  if (global_batch_size < 1 || global_batch_size % all_replicas != 0) {
+    return internal::InvalidArgument(
+        "the global batch size must be a multiple of the ", all_replicas,
+        " replicas of all workers, got ", global_batch_size);
   }
-  MF_RETURN_IF_ERROR(state.status());
-  return Feed(*std::move(state));
+  const InputContext context = {strategy.workers(), strategy.worker_index(),
+                                strategy.replicas(),
+                                global_batch_size / all_replicas};
+  MF_ASSIGN_OR_RETURN(internal::NodePtr own,
+                      Dataset::NodeOr(make(context).node()));
+  if (const std::optional<int64_t> size = own->properties().batch_size;
+      size && size != context.worker_batch_size()) {
+    return internal::InvalidArgument(
+        "the dataset has batches of ", *size,
+        ", but this worker's replicas share ", context.worker_batch_size(),
+        " rows a step; batch by InputContext::worker_batch_size()");
+  }
+  return own;
 }
 
 }  // namespace
@@ -53,6 +58,7 @@ absl::StatusOr<std::vector<DeviceInfo>> ListGpus() {
 }
 
 bool BuiltWithCuda() { return internal::CudaRuntime() != nullptr; }
+bool BuiltWithMpi() { return internal::kBuiltWithMpi; }
 
 absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
     const StrategyOptions& options) {
@@ -64,6 +70,8 @@ absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
 }
 
 int MirroredStrategy::replicas() const { return mirror_->replicas(); }
+int64_t MirroredStrategy::workers() const { return mirror_->worker.count; }
+int64_t MirroredStrategy::worker_index() const { return mirror_->worker.index; }
 
 int MirroredStrategy::cores_per_replica() const { return mirror_->cores; }
 
@@ -86,28 +94,10 @@ absl::StatusOr<Feed> MirroredStrategy::DistributeFromFunction(
     int64_t global_batch_size,
     absl::FunctionRef<Dataset(const InputContext&)> make,
     const FeedOptions& options) const {
-  const auto [workers, index] = mirror_->worker;
-  const int64_t all_replicas = workers * replicas();
-  if (global_batch_size < 1 || global_batch_size % all_replicas != 0) {
-    return internal::InvalidArgument(
-        "the global batch size must be a multiple of the ", all_replicas,
-        " replicas of all workers, got ", global_batch_size);
-  }
-  const InputContext context = {workers, index, replicas(),
-                                global_batch_size / all_replicas};
-  MF_ASSIGN_OR_RETURN(const internal::NodePtr own,
-                      internal::CatchExceptions([&]() -> Dataset::NodeOr {
-                        return make(context).node();
-                      }));
-  if (const std::optional<int64_t> size = own->properties().batch_size;
-      size && size != context.worker_batch_size()) {
-    return internal::InvalidArgument(
-        "the dataset has batches of ", *size,
-        ", but this worker's replicas share ", context.worker_batch_size(),
-        " rows a step; batch by InputContext::worker_batch_size()");
-  }
-  return StartFeed(Dataset(own), options, mirror_,
-                   Blueprint::Input::kOfThisWorker);
+  // A mistake goes on as a dataset, so that every worker hears of it.
+  const Dataset own(internal::CatchExceptions(
+      [&] { return BuildOwnDataset(*this, global_batch_size, make); }));
+  return StartFeed(own, options, mirror_, Blueprint::Input::kOfThisWorker);
 }
 
 absl::StatusOr<Plan> MirroredStrategy::Explain(
@@ -121,10 +111,7 @@ absl::StatusOr<Plan> MirroredStrategy::Explain(
 absl::Status MirroredStrategy::RunEach(
     const Step& step,
     absl::FunctionRef<absl::Status(Replica&)> function) const {
-  if (!step.IsFrom(*mirror_)) {
-    return internal::InvalidArgument(
-        "the step has been moved from, or comes from another strategy");
-  }
+  MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
   const int cores = mirror_->cores;
   for (int member = 0; member < std::ssize(mirror_->members); ++member) {
     Replica replica = step.replica(member / cores, member % cores);
@@ -145,11 +132,14 @@ absl::Status MirroredStrategy::RunEach(
 }
 
 absl::Status MirroredStrategy::Synchronize() const {
-  absl::Status status;
-  for (const internal::Mirror::Member& replica : mirror_->members) {
-    status.Update(replica.stream->Synchronize());
-  }
-  return status;
+  return mirror_->Synchronize();
+}
+
+void MirroredStrategy::Abort(const absl::Status& reason) const {
+  mirror_->alarm
+      .Raise(reason.ok() ? absl::AbortedError("the strategy was aborted")
+                         : reason)
+      .IgnoreError();
 }
 
 }  // namespace mirrorfeed

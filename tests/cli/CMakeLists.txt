@@ -13,6 +13,9 @@ mirrorfeed_program_test(Command command_test.py)
 mirrorfeed_program_test(Mistakes mistakes_test.py)
 mirrorfeed_program_test(Streams streams_test.py)
 mirrorfeed_program_test(Planner planner_test.py)
+mirrorfeed_program_test(Launchers launchers_test.py)
+mirrorfeed_program_test(Cluster cluster_test.py)
+mirrorfeed_program_test(Training training_test.py)
 mirrorfeed_program_test(Docs docs_test.py)
 
 mirrorfeed_program_test(Conformance.Host conformance.py --devices host)
@@ -23,3 +26,9 @@ mirrorfeed_program_test(Conformance.HostStaged conformance.py
 mirrorfeed_program_test(Conformance.Cuda conformance.py --devices cuda)
 mirrorfeed_program_test(Conformance.CudaStaged conformance.py
   --devices cuda --path staged)
+
+if(MIRRORFEED_HAS_MPI)
+  mirrorfeed_program(own_mpi
+    SOURCES own_mpi.cc LIBRARIES mirrorfeed::mirrorfeed MPI::MPI_CXX)
+  mirrorfeed_test_options(own_mpi)
+endif()

@@ -48,7 +48,7 @@ strategy:
     def test_mistakes_show_before_any_step(self):
         for strategy, flags, words in [
             ("{}", ["--workers", "2"], "--worker-index"),
-            ("{}", ["--worker-index", "1"], "from 0 to 0"),
+            ("{}", ["--worker-index", "1"], "needs --workers"),
             ("{auto_shard: FILES}", [], "did you mean 'FILE'"),
             ("{cores_per_replica: 0}", [], "cores_per_replica"),
             ("{shardings: {x: {replicated}}}", [], "in quotes"),
@@ -59,6 +59,48 @@ strategy:
             with self.subTest(strategy):
                 file = self.write(f"{GRIDS}strategy: {strategy}")
                 self.assert_fails(mirrorfeed("dump", file, *flags), 2, words)
+
+
+class Workers(CommandTest):
+    def setUp(self):
+        super().setUp()
+        (self.folder / "t0.txt").write_text("0\n1\n2\n")
+        (self.folder / "t1.txt").write_text("3\n4\n5\n6\n")
+
+    def call(self, command, text):
+        flags = ["--workers", "2", "--worker-index", "0", "--steps", "2"]
+        return mirrorfeed(command, self.write(text), *flags)
+
+    def test_a_branch_with_no_hint_is_refused(self):
+        text = """{strategy: {auto_shard: HINT}, pipeline: [range: 4, shard: hint,
+            concatenate: {pipeline: [range: 5]}, batch: 2]}"""
+        self.assert_fails(self.call("run", text), 2, "all of stage 1, Range(0 to 5")
+
+    def test_endless_short_batches_are_an_error(self):
+        text = """{strategy: {remainder: drop},
+            pipeline: [text_lines: t*.txt, batch: 4, repeat]}"""
+        self.assert_fails(self.call("run", text), 1, "no step would ever come")
+
+    def test_explain_tells_what_workers_would_not_expect(self):
+        lines = "text_lines: t*.txt"
+        for stages, words in [
+            (
+                "list_files: t0.txt, repeat, flat_map: {pipeline: [text_lines: $path]}",
+                "reads 1 file, too few",
+            ),
+            (
+                f"zip: {{pipelines: [[{lines}], [{lines}, rename: {{line: b}}]]}}",
+                "DATA, because stage 1, Zip",
+            ),
+            (f"{lines}, skip: 2", "counts each worker's elements apart"),
+            (
+                "range: 2, flat_map: {pipeline: [range: 8, filter: {fn: less, value: 9}]}",
+                "Filter(less 9) computes",
+            ),
+        ]:
+            with self.subTest(stages):
+                result = self.call("explain", f"pipeline: [{stages}, batch: 4]")
+                self.assertIn(words, result.stdout, result.stderr)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -27,6 +28,46 @@ def mirrorfeed(*arguments, **options):
 
 def has_gpu():
     return len(json.loads(mirrorfeed("devices", "--json").stdout)["devices"]) > 1
+
+
+def has_mpi():
+    features = json.loads(mirrorfeed("devices", "--json").stdout)["features"]
+    return features["mpi"] and shutil.which("mpirun") is not None
+
+
+class MpiJob:
+    """A program under mpirun. Each worker has its own files of output."""
+
+    def __init__(self, folder, workers, command, options=()):
+        self.folder = Path(tempfile.mkdtemp(dir=folder))
+        self.workers = workers
+        # A word may hold {rank}.
+        words = " ".join(f'"{word}"' for word in command)
+        script = "r=$OMPI_COMM_WORLD_RANK; echo $$ >pid$r; exec " + words
+        script = script.replace("{rank}", "$r") + " >out$r 2>err$r"
+        self.process = subprocess.Popen(
+            ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+            + [*options, "-n", str(workers), "sh", "-c", script],
+            cwd=self.folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+    def read(self, name, rank):
+        path = self.folder / f"{name}{rank}"
+        return path.read_text("utf-8") if path.exists() else ""
+
+    def wait(self):
+        try:
+            self.log = self.process.communicate(timeout=300)[0]
+        finally:
+            self.process.terminate()
+        self.status = self.process.returncode
+        self.outputs = [self.read("out", rank) for rank in range(self.workers)]
+        self.errors = [self.read("err", rank) for rank in range(self.workers)]
+        return self
 
 
 class CommandTest(unittest.TestCase):

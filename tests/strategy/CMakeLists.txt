@@ -1,5 +1,7 @@
 mirrorfeed_test(strategy_test
   SOURCES
+    cluster_test.cc
+    collectives_test.cc
     cores_test.cc
     cuda_back_end_test.cc
     delivery_test.cc
@@ -7,11 +9,14 @@ mirrorfeed_test(strategy_test
     fake_cuda.cc
     fake_cuda_test.cc
     fake_cuda_work.cc
+    fake_nccl.cc
     feed_fixture.cc
     late_streams.cc
+    nccl_test.cc
     ragged_test.cc
     resources_test.cc
     step_test.cc
+    thread_cluster.cc
     trainer.cc
   LIBRARIES TBB::tbb)
 

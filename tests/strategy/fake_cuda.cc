@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/src/errors.h"
+#include "tests/strategy/fake_nccl.h"
 
 namespace mirrorfeed::test {
 namespace {
@@ -27,7 +28,7 @@ bool EndsACapture(Call call) {
 
 }  // namespace
 
-FakeCuda::FakeCuda() {
+FakeCuda::FakeCuda() : nccl_(std::make_shared<FakeNccl>(*this)) {
   current_device = 0;
   has_relaxed_capture_mode = false;
 }
@@ -88,7 +89,8 @@ int64_t FakeCuda::pinned_bytes() const {
 
 int64_t FakeCuda::live_objects() const {
   const Lock lock(mutex_);
-  return std::ssize(memory_) + std::ssize(streams_) + std::ssize(events_);
+  return std::ssize(memory_) + std::ssize(streams_) + std::ssize(events_) +
+         std::ssize(nccl_->comms_);
 }
 
 absl::StatusOr<int> FakeCuda::GetDeviceCount() {
@@ -162,6 +164,13 @@ absl::Status FakeCuda::HostRegister(void* memory, int64_t bytes) {
 
 absl::Status FakeCuda::HostUnregister(void* memory) {
   return Forget(Call::kHostUnregister, memory);
+}
+
+absl::StatusOr<std::shared_ptr<internal::NcclApi>> FakeCuda::LoadNccl() {
+  const Lock lock(mutex_);
+  if (nccl_->is_missing_)
+    return absl::FailedPreconditionError("NCCL is missing");
+  return nccl_;
 }
 
 absl::Status FakeCuda::Enter(Call call) {

@@ -14,12 +14,15 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
 #include "strategy/src/devices/cuda_api.h"
 #include "tests/strategy/late_streams.h"
 
 namespace mirrorfeed::test {
+
+class FakeNccl;
 
 class FakeCuda final : public internal::CudaApi {
  public:
@@ -45,10 +48,13 @@ class FakeCuda final : public internal::CudaApi {
     kMemcpyAsync,
     kLaunchHostFunc,
     kLaunchGather,
+    kLaunchCombine,
   };
 
   // Makes device 0 current on this thread, as it is on any new one.
   FakeCuda();
+
+  FakeNccl& nccl() { return *nccl_; }
 
   // Lets `good_calls` more of these succeed, and fails the one after them.
   void FailOnce(Call call, int64_t good_calls, absl::Status error);
@@ -71,7 +77,7 @@ class FakeCuda final : public internal::CudaApi {
   // Of all devices together.
   int64_t device_bytes() const;
   int64_t pinned_bytes() const;
-  // Allocations, pinned ranges, streams and events.
+  // Allocations, pinned ranges, streams, events and communicators.
   int64_t live_objects() const;
 
   absl::StatusOr<int> GetDeviceCount() override;
@@ -105,8 +111,15 @@ class FakeCuda final : public internal::CudaApi {
                               void* data) override;
   absl::Status LaunchGather(const internal::ResidentGather& gather,
                             CUstream_st* stream) override;
+  absl::Status LaunchCombine(const internal::Combine& combine,
+                             CUstream_st* stream) override;
+  absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) override;
+  absl::StatusOr<bool> EventQuery(CUevent_st* event) override;
+  absl::StatusOr<std::shared_ptr<internal::NcclApi>> LoadNccl() override;
 
  private:
+  friend class FakeNccl;
+
   using Lock = LateStreams::Lock;
   using QueuePtr = std::shared_ptr<LateStreams::Queue>;
   using Work = LateStreams::Work;
@@ -161,6 +174,7 @@ class FakeCuda final : public internal::CudaApi {
   int64_t memory_limit_ = kDeviceBytes;
   bool is_capturing_ = false;
   std::vector<std::string> violations_;
+  std::shared_ptr<FakeNccl> nccl_;
 };
 
 }  // namespace mirrorfeed::test

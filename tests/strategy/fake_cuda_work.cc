@@ -1,11 +1,16 @@
 // The double's streams and events, and the work that is queued on them.
 
 #include <algorithm>
+#include <cstddef>
 #include <cstring>
 #include <span>
 #include <utility>
+#include <vector>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "tests/strategy/fake_cuda.h"
 
 namespace mirrorfeed::test {
@@ -151,6 +156,42 @@ absl::Status FakeCuda::LaunchGather(const ResidentGather& gather,
                 if (CheckGather(work, gather)) RunResidentGather(gather);
               }});
   return absl::OkStatus();
+}
+
+absl::Status FakeCuda::LaunchCombine(const internal::Combine& combine,
+                                     CUstream_st* stream) {
+  const Lock lock(mutex_);
+  MF_RETURN_IF_ERROR(Enter(Call::kLaunchCombine));
+  MF_ASSIGN_OR_RETURN(const QueuePtr queue, FindOnCurrentDevice(stream));
+  const int size = static_cast<int>(DTypeSize(combine.dtype));
+  std::vector<Access> accesses;
+  for (const std::byte* in : std::span(combine.in, combine.in_count))
+    accesses.push_back({in, combine.count * size});
+  for (const std::byte* out : std::span(combine.out, combine.out_count))
+    accesses.push_back({out, combine.count * size, /*writes=*/true});
+  late_.Push(
+      *queue,
+      {.accesses = std::move(accesses),
+       .run = [this, combine, size](const Work& work, Lock& /*lock*/) {
+         if (std::ranges::all_of(work.accesses, [&](const Access& access) {
+               return CheckKernelAccess(work, access, size);
+             }))
+           RunCombine(combine);
+       }});
+  return absl::OkStatus();
+}
+
+absl::StatusOr<bool> FakeCuda::StreamIsCapturing(CUstream_st* stream) {
+  const Lock lock(mutex_);
+  MF_RETURN_IF_ERROR(Find(stream).status());
+  return is_capturing_;
+}
+
+absl::StatusOr<bool> FakeCuda::EventQuery(CUevent_st* event) {
+  const Lock lock(mutex_);
+  MF_ASSIGN_OR_RETURN(const Event* const asked, Find(event));
+  return asked->mark.queue == nullptr ||
+         asked->mark.queue->finished >= asked->mark.count;
 }
 
 absl::StatusOr<FakeCuda::QueuePtr> FakeCuda::Find(CUstream_st* stream) {

@@ -10,18 +10,17 @@
 
 #include "strategy/src/devices/choose_devices.h"
 #include "tests/strategy/require_gpu.h"
+#include "tests/strategy/thread_cluster.h"
 
 namespace mirrorfeed::test {
 namespace {
 
 constexpr unsigned kWatchdogSeconds = 240;
 
-std::string NameOf(const testing::TestParamInfo<FeedTest::ParamType>& info) {
-  constexpr std::array kBackEnds = {"Host", "FakeCuda", "Cuda"};
+std::string CaseName(const testing::TestParamInfo<FeedTest::ParamType>& info) {
   constexpr std::array kPaths = {"Auto", "Staged", "Resident"};
   const auto [back_end, path] = info.param;
-  return std::string(kBackEnds[static_cast<int>(back_end)]) + "_" +
-         kPaths[static_cast<int>(path)];
+  return NameOf(back_end) + "_" + kPaths[static_cast<int>(path)];
 }
 
 auto OnEveryBackEnd(const std::vector<Path>& paths) {
@@ -35,9 +34,15 @@ auto OnEveryBackEnd(const std::vector<Path>& paths) {
 INSTANTIATE_TEST_SUITE_P(, FeedTest,
                          OnEveryBackEnd({Path::kAuto, Path::kStaged,
                                          Path::kResident}),
-                         NameOf);
+                         CaseName);
 INSTANTIATE_TEST_SUITE_P(, StreamedFeedTest,
-                         OnEveryBackEnd({Path::kAuto, Path::kStaged}), NameOf);
+                         OnEveryBackEnd({Path::kAuto, Path::kStaged}),
+                         CaseName);
+
+std::string NameOf(BackEnd back_end) {
+  constexpr std::array kBackEnds = {"Host", "FakeCuda", "Cuda"};
+  return kBackEnds[static_cast<int>(back_end)];
+}
 
 void BackEndTest::Use(BackEnd back_end) {
   alarm(kWatchdogSeconds);
@@ -73,6 +78,17 @@ MirroredStrategy BackEndTest::MakeStrategy(int64_t replicas,
 
 Trainer BackEndTest::MakeTrainer(int64_t replicas, int64_t threads) const {
   return Trainer(MakeMirror({.replicas = replicas, .threads = threads}));
+}
+
+void BackEndTest::OnWorkers(
+    int count, StrategyOptions options,
+    const std::function<void(const MirroredStrategy&)>& work) const {
+  options.threads = 2;
+  RunWorkers(count, [&](internal::Launch launch) {
+    work(MirroredStrategy(
+        internal::Mirror::Create(options, devices_, std::move(launch))
+            .value()));
+  });
 }
 
 FeedOptions FeedTest::OnPath(FeedOptions options) {

@@ -6,8 +6,10 @@
 #include <gtest/gtest.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <vector>
 
@@ -26,6 +28,8 @@ enum class BackEnd : uint8_t {
   kCuda,
 };
 
+std::string NameOf(BackEnd back_end);
+
 // Ends a test that hangs, and fails one that breaks a rule of the double or
 // leaves anything allocated on it. Helpers throw where they cannot go on.
 class BackEndTest : public testing::Test {
@@ -37,6 +41,10 @@ class BackEndTest : public testing::Test {
       const StrategyOptions& options) const;
   MirroredStrategy MakeStrategy(int64_t replicas, int64_t threads = 2) const;
   Trainer MakeTrainer(int64_t replicas, int64_t threads = 2) const;
+  // Calls `work` with each worker's strategy, on a thread of its own.
+  void OnWorkers(
+      int count, StrategyOptions options,
+      const std::function<void(const MirroredStrategy&)>& work) const;
 
   // Null on the host.
   std::shared_ptr<internal::CudaApi> cuda_;

@@ -89,7 +89,7 @@ class Function {
       const ElementView& in, const ElementWriter&, Random&)>;
   static Function OnElementRandomly(RandomCallable callable,
                                     std::optional<int64_t> seed,
-                                    CallableOptions options = {});
+                                    const CallableOptions& options = {});
 
   // Takes any number of elements, stacked along a new first axis, and must
   // treat each on its own. Faster than OnElement where elements are small.

@@ -1,7 +1,6 @@
 #include "runtime/src/files/record_index.h"
 
 #include <unistd.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
@@ -23,6 +22,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/compression.h"
@@ -41,13 +41,6 @@ struct IndexHeader {
   uint32_t content_checksum = 0;
   uint32_t starts_checksum = 0;
 };
-
-uint32_t Checksum(std::string_view bytes, uint32_t before = 0) {
-  return bytes.empty()
-             ? before
-             : crc32_z(before, reinterpret_cast<const Bytef*>(bytes.data()),
-                       bytes.size());
-}
 
 IndexHeader HeaderFor(const FileStamp& stamp, const RecordFormat& format,
                       const RecordIndex& index) {

@@ -6,8 +6,10 @@
 #include <cmath>
 #include <iterator>
 #include <memory>
+#include <string>
 #include <utility>
 
+#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "kernels/src/value_op.h"
 #include "runtime/src/functions/function_def.h"
@@ -139,10 +141,17 @@ Function Cast(DType dtype) {
 
 Function Normalize(std::vector<double> mean, std::vector<double> deviation,
                    DType dtype) {
-  return internal::PerField(
-      internal::Concat("normalize to ", dtype),
-      internal::Normalization{std::move(mean), std::move(deviation), dtype},
-      /*maps_values=*/true);
+  std::string constants =
+      internal::Concat(", mean ", absl::StrJoin(mean, " "), ", std ",
+                       absl::StrJoin(deviation, " "));
+  internal::FunctionDef def =
+      *internal::PerField(internal::Concat("normalize to ", dtype),
+                          internal::Normalization{std::move(mean),
+                                                  std::move(deviation), dtype},
+                          /*maps_values=*/true)
+           .def();
+  def.constants = std::move(constants);
+  return internal::MakeFunction(std::move(def));
 }
 
 }  // namespace fn

@@ -18,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "mirrorfeed/function.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/graph/seed.h"
 #include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/layout.h"
 
@@ -69,6 +70,10 @@ struct FunctionDef {
   // The field that it takes where there are several, and none is named.
   std::optional<std::string> usual_field = std::nullopt;
   std::optional<int64_t> drawn_seed = std::nullopt;
+  // For one that takes a seed: the same function with another.
+  std::function<Function(const Seed&)> reseeded = nullptr;
+  // Those that its name leaves out, for fingerprints.
+  std::string constants = {};
   // Its bindings are just operations on each value, or leave the bytes alone.
   bool maps_values = false;
   // For a random function: it reads KeyField() too, after its other fields.

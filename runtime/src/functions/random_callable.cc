@@ -10,6 +10,35 @@
 #include "runtime/src/graph/seed.h"
 
 namespace mirrorfeed {
+namespace internal {
+namespace {
+
+Function WithGenerator(
+    const std::shared_ptr<Function::RandomCallable>& callable, const Seed& seed,
+    const CallableOptions& options) {
+  const Function::Callable drawing =
+      [callable, seed = seed.value(), key = KeyField().name](
+          const ElementView& in, const ElementWriter& out) {
+        Random random(seed, *in[key].data<int64_t>());
+        return (*callable)(in, out, random);
+      };
+  FunctionDef def = {.name = Concat(options.name, ", ", seed),
+                     .is_users = true,
+                     .costly = true,
+                     .drawn_seed = seed.if_drawn(),
+                     .seed = seed.value()};
+  def.bind =
+      Function::OnElement(*callable == nullptr ? nullptr : drawing, options)
+          .def()
+          ->bind;
+  def.reseeded = [=](const Seed& other) {
+    return WithGenerator(callable, other, options);
+  };
+  return MakeFunction(std::move(def));
+}
+
+}  // namespace
+}  // namespace internal
 
 Random::result_type Random::operator()() {
   return internal::PhiloxStream{seed_, key_}.Word64(draws_++);
@@ -17,26 +46,10 @@ Random::result_type Random::operator()() {
 
 Function Function::OnElementRandomly(RandomCallable callable,
                                      std::optional<int64_t> seed,
-                                     CallableOptions options) {
-  const internal::Seed chosen(seed);
-  const bool is_null = callable == nullptr;
-  const Callable with_generator =
-      [callable = std::make_shared<RandomCallable>(std::move(callable)),
-       seed = chosen.value(), key = internal::KeyField().name](
-          const ElementView& in, const ElementWriter& out) {
-        Random random(seed, *in[key].data<int64_t>());
-        return (*callable)(in, out, random);
-      };
-  internal::FunctionDef def = {
-      .name = internal::Concat(options.name, ", ", chosen),
-      .is_users = true,
-      .costly = true,
-      .drawn_seed = chosen.if_drawn(),
-      .seed = chosen.value()};
-  def.bind = OnElement(is_null ? nullptr : with_generator, std::move(options))
-                 .def()
-                 ->bind;
-  return internal::MakeFunction(std::move(def));
+                                     const CallableOptions& options) {
+  return internal::WithGenerator(
+      std::make_shared<RandomCallable>(std::move(callable)),
+      internal::Seed(seed), options);
 }
 
 }  // namespace mirrorfeed

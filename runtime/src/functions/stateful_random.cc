@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "runtime/src/functions/function_def.h"
@@ -25,23 +27,26 @@ absl::StatusOr<Binding> BindRandom(int64_t min, int64_t max, PhiloxStream words,
                  }};
 }
 
+Function RandomFrom(int64_t min, int64_t max, const Seed& seed) {
+  const PhiloxStream words = {.key = static_cast<uint64_t>(seed.value()),
+                              .stream = 1};
+  FunctionDef def = {
+      .name = Concat("stateful_random from ", min, " to ", max, ", ", seed),
+      .pure = false,
+      .drawn_seed = seed.if_drawn()};
+  def.bind = [=](const ElementSpec& input) {
+    return BindRandom(min, max, words, input);
+  };
+  def.reseeded = [=](const Seed& other) { return RandomFrom(min, max, other); };
+  return MakeFunction(std::move(def));
+}
+
 }  // namespace
 }  // namespace internal
 
 Function fn::StatefulRandom(int64_t min, int64_t max,
                             std::optional<int64_t> seed) {
-  const internal::Seed chosen(seed);
-  const internal::PhiloxStream words = {
-      .key = static_cast<uint64_t>(chosen.value()), .stream = 1};
-  return internal::MakeFunction(
-      {.name = internal::Concat("stateful_random from ", min, " to ", max, ", ",
-                                chosen),
-       .bind =
-           [=](const ElementSpec& input) {
-             return internal::BindRandom(min, max, words, input);
-           },
-       .pure = false,
-       .drawn_seed = chosen.if_drawn()});
+  return internal::RandomFrom(min, max, internal::Seed(seed));
 }
 
 }  // namespace mirrorfeed

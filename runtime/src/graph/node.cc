@@ -138,6 +138,24 @@ const Node* FindNode(const Node& last,
   return test(last) ? &last : nullptr;
 }
 
+void ForEachNode(const Node& last, absl::FunctionRef<void(const Node&)> visit) {
+  for (const NodePtr& input : last.inputs()) ForEachNode(*input, visit);
+  visit(last);
+}
+
+absl::StatusOr<NodePtr> BottomUp(
+    const NodePtr& last,
+    absl::FunctionRef<absl::StatusOr<NodePtr>(const NodePtr&)> change) {
+  std::vector<NodePtr> inputs = last->inputs();
+  for (NodePtr& input : inputs) {
+    MF_ASSIGN_OR_RETURN(input, BottomUp(input, change));
+  }
+  if (inputs == last->inputs()) return change(last);
+  MF_ASSIGN_OR_RETURN(const NodePtr rejoined,
+                      last->With(last->stage(), std::move(inputs)));
+  return change(rejoined);
+}
+
 std::vector<const Node*> Lineage(const Node& last) {
   std::vector<const Node*> nodes;
   if (last.number() > 1) nodes = Lineage(*last.inputs()[0]);

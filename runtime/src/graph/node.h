@@ -141,6 +141,16 @@ class Stage {
   virtual bool is_noop() const { return false; }
   // The seed that it drew, if it needs one and was given none.
   virtual std::optional<int64_t> drawn_seed() const { return std::nullopt; }
+  // The same stage, as if it had drawn this one.
+  virtual StagePtr WithDrawnSeed(int64_t /*seed*/) const { return nullptr; }
+
+  // For fingerprints: the arguments that decide its results, but no path.
+  virtual std::string signature() const { return arguments(); }
+  // The files that a source reads or lists.
+  virtual std::vector<std::string> files() const { return {}; }
+  // Text that tells the values of a source from others, by a few of them.
+  virtual std::string sample() const { return {}; }
+
   virtual Traits traits(const Node& /*node*/) const { return {}; }
   // The field of its input, or of its example, that `field` is made from.
   virtual std::string OriginOf(const Node& /*node*/,
@@ -223,6 +233,15 @@ Dataset WithVariables(const Dataset& data, std::string variables);
 // The first node of `last`'s graph that passes the test, inputs first; or null.
 const Node* FindNode(const Node& last,
                      absl::FunctionRef<bool(const Node&)> test);
+
+// Visits them all, in that order.
+void ForEachNode(const Node& last, absl::FunctionRef<void(const Node&)> visit);
+
+// Builds the graph again in that order, with `change(node)` in each node's
+// place.
+absl::StatusOr<NodePtr> BottomUp(
+    const NodePtr& last,
+    absl::FunctionRef<absl::StatusOr<NodePtr>(const NodePtr&)> change);
 
 // The nodes that lead to `last`, the source first, without their branches.
 std::vector<const Node*> Lineage(const Node& last);

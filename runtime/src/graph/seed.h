@@ -37,6 +37,12 @@ class Seed {
   explicit Seed(std::optional<int64_t> given)
       : value_(given ? *given : SeedScope::Draw()), drawn_(!given) {}
 
+  static Seed Drawn(int64_t value) {
+    Seed seed(value);
+    seed.drawn_ = true;
+    return seed;
+  }
+
   int64_t value() const { return value_; }
   std::optional<int64_t> if_drawn() const {
     return drawn_ ? std::optional(value_) : std::nullopt;

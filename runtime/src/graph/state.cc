@@ -1,5 +1,6 @@
 #include "runtime/src/graph/state.h"
 
+#include <algorithm>
 #include <iterator>
 
 namespace mirrorfeed::internal {
@@ -22,6 +23,11 @@ int64_t StateReader::ReadInt() {
   int64_t value = 0;
   Take(sizeof(value)).copy(reinterpret_cast<char*>(&value), sizeof(value));
   return value;
+}
+
+int64_t StateReader::ReadCount() {
+  const int64_t count = ReadInt();
+  return std::clamp<int64_t>(count, 0, std::ssize(rest_));
 }
 
 std::string_view StateReader::ReadBytes() { return Take(ReadInt()); }

@@ -35,6 +35,8 @@ class StateReader {
   explicit StateReader(std::string_view bytes) : rest_(bytes) {}
 
   int64_t ReadInt();
+  // Of things that follow, so never more than there are bytes.
+  int64_t ReadCount();
   std::string_view ReadBytes();
   StateReader ReadNested() { return StateReader(ReadBytes()); }
 

@@ -26,12 +26,15 @@ struct Traits {
   int64_t shuffle_window = 0;
 
   bool stores = false;
+  bool repeats = false;
   bool hides_errors = false;
   bool prefetches = false;
   // It marks the place for the policy HINT.
   bool is_hint = false;
   // The user has said that its order does not matter.
   bool waives_order = false;
+  // Its example follows from the data, and so perhaps from a drawn seed.
+  bool example_varies = false;
   // The files that it reads as streams.
   int64_t streamed_files = 0;
   // What it computes of every element, delivered or not, as "their shapes".

@@ -62,6 +62,9 @@ std::string AdviceOn(const Node& node) {
                   "; to split data, put it first, or set "
                   "reshuffle_each_iteration to false");
   }
+  if (traits.takes_a_part && input.worker)
+    return "counts each worker's elements apart, so that together they have "
+           "others than one worker would; DATA counts them as one";
   if (traits.pairs_inputs && node.properties().worker)
     return "pairs each worker's own elements, which is right only if its "
            "inputs' files correspond; otherwise use DATA";

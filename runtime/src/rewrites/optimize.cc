@@ -7,7 +7,6 @@
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
@@ -84,19 +83,6 @@ absl::Status CheckExpectations(const Node& node,
 }
 
 }  // namespace
-
-absl::StatusOr<NodePtr> BottomUp(
-    const NodePtr& last,
-    absl::FunctionRef<absl::StatusOr<NodePtr>(const NodePtr&)> change) {
-  std::vector<NodePtr> inputs = last->inputs();
-  for (NodePtr& input : inputs) {
-    MF_ASSIGN_OR_RETURN(input, BottomUp(input, change));
-  }
-  if (inputs == last->inputs()) return change(last);
-  MF_ASSIGN_OR_RETURN(const NodePtr rejoined,
-                      last->With(last->stage(), std::move(inputs)));
-  return change(rejoined);
-}
 
 bool IsOn(const OptimizeOptions& options, std::string_view rewrite) {
   const auto named = options.switches.find(std::string(rewrite));

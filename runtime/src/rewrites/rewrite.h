@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/node.h"
@@ -42,11 +41,6 @@ Rewrite FuseMaps;
 // These are given the last.
 Rewrite PruneFields;
 Rewrite InjectPrefetch;
-
-// Puts each node through `change`, inputs first.
-absl::StatusOr<NodePtr> BottomUp(
-    const NodePtr& last,
-    absl::FunctionRef<absl::StatusOr<NodePtr>(const NodePtr&)> change);
 
 }  // namespace mirrorfeed::internal
 

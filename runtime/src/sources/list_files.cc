@@ -24,7 +24,11 @@ absl::StatusOr<SourceRows> ListedRows(const Files& files) {
   }
   std::ranges::sort(paths);
   const Shape shape = {std::ssize(paths)};
-  return SliceRows({{"path", Tensor::Own(std::move(paths), shape)}});
+  MF_ASSIGN_OR_RETURN(SourceRows rows,
+                      SliceRows({{"path", Tensor::Own(paths, shape)}}));
+  rows.signature.emplace();
+  rows.files = std::move(paths);
+  return rows;
 }
 
 }  // namespace

@@ -18,8 +18,8 @@
 namespace mirrorfeed {
 namespace internal {
 
-absl::StatusOr<Array> JoinFiles(const Files& files, ArrayReader read) {
-  MF_ASSIGN_OR_RETURN(const std::vector<std::string> paths, FindFiles(files));
+absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
+                                ArrayReader read) {
   std::vector<Array> parts;
   for (const std::string& path : paths) {
     MF_ASSIGN_OR_RETURN(const FileBytes bytes, Within(path, MapFile(path)));
@@ -61,8 +61,10 @@ absl::StatusOr<Array> RowsOfRecords(const std::string& path,
 }  // namespace internal
 
 absl::StatusOr<Array> ReadNpyFiles(const Files& files) {
+  MF_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
+                      internal::FindFiles(files));
   return internal::JoinFiles(
-      files,
+      paths,
       [](const std::string& /*path*/,
          const internal::FileBytes& bytes) -> absl::StatusOr<Array> {
         MF_ASSIGN_OR_RETURN(const Tensor tensor, internal::ParseNpy(bytes));

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -12,11 +13,12 @@
 
 namespace mirrorfeed::internal {
 
-// Maps each of `files`, and joins the arrays that `read(path, bytes)` finds in
+// Maps each file, and joins the arrays that `read(path, bytes)` finds in
 // them. Errors name the file.
 using ArrayReader = absl::FunctionRef<absl::StatusOr<Array>(
     const std::string& path, const FileBytes& bytes)>;
-absl::StatusOr<Array> JoinFiles(const Files& files, ArrayReader read);
+absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
+                                ArrayReader read);
 
 // Rows of `record`, from byte `offset` on. Bytes that are left over give a row
 // that fails.

@@ -36,9 +36,10 @@ absl::StatusOr<SourceRows> RawRows(const Files& files,
         layout->total_bytes());
   }
   const FieldSpec record = {.dtype = DType::kUInt8, .shape = {record_bytes}};
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
   MF_ASSIGN_OR_RETURN(
       const Array records,
-      JoinFiles(files, [&](const std::string& path, const FileBytes& bytes) {
+      JoinFiles(paths, [&](const std::string& path, const FileBytes& bytes) {
         return RowsOfRecords(path, bytes, options.offset, record);
       }));
   // Each field is a view of the records.
@@ -52,7 +53,10 @@ absl::StatusOr<SourceRows> RawRows(const Files& files,
       if (piece.base != nullptr) piece.base += layout->bytes(i);
     }
   }
-  return SliceRows(std::move(arrays));
+  MF_ASSIGN_OR_RETURN(SourceRows rows, SliceRows(std::move(arrays)));
+  rows.signature.emplace();
+  rows.files = std::move(paths);
+  return rows;
 }
 
 }  // namespace

@@ -118,6 +118,15 @@ class RecordStage final : public Stage {
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
+  std::string signature() const override {
+    return (*files_)->format->signature();
+  }
+
+  std::vector<std::string> files() const override {
+    std::vector<std::string> paths;
+    for (const auto& file : (*files_)->files) paths.push_back(file->path);
+    return paths;
+  }
 
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(files_.status());
@@ -155,11 +164,15 @@ class RecordStage final : public Stage {
           "a global shuffle cannot seek in compressed files; use a shuffle "
           "with a buffer");
     }
-    auto files = std::make_shared<RecordFiles>(**files_);
-    if (trial) files->files.clear();
-    return MakeTableStage(
-        name_, arguments_ + ", indexed",
-        IndexRecords(std::move(files), options_.index_folder));
+    auto indexed = std::make_shared<RecordFiles>(**files_);
+    if (trial) indexed->files.clear();
+    absl::StatusOr<SourceRows> rows =
+        IndexRecords(std::move(indexed), options_.index_folder);
+    if (rows.ok()) {
+      rows->signature = signature();
+      rows->files = files();
+    }
+    return MakeTableStage(name_, arguments_ + ", indexed", std::move(rows));
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/cursor.h"
 
@@ -47,6 +48,18 @@ class TableStage final : public Stage {
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
+  std::string signature() const override {
+    return rows_->signature.value_or(arguments_);
+  }
+  std::vector<std::string> files() const override { return rows_->files; }
+
+  std::string sample() const override {
+    if (rows_->arrays.empty()) return "";
+    uint32_t checksum = 0;
+    for (const auto& array : rows_->arrays)
+      checksum = array->SampleChecksum(checksum);
+    return Concat(" with the values ", ChecksumText(checksum));
+  }
 
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(rows_.status());

@@ -2,12 +2,15 @@
 #define MIRRORFEED_RUNTIME_SRC_SOURCES_TABLE_SOURCE_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/tables/array_def.h"
 #include "runtime/src/tables/table.h"
 
 namespace mirrorfeed::internal {
@@ -19,6 +22,10 @@ struct SourceRows {
   bool may_fail = false;
   Workload workload = {};
   std::optional<Provenance> provenance = std::nullopt;
+  // For fingerprints; see Stage.
+  std::optional<std::string> signature = std::nullopt;
+  std::vector<std::string> files = {};
+  std::vector<std::shared_ptr<const ArrayDef>> arrays = {};
 };
 
 // `name` and `arguments` are the stage's; an error in `rows` is reported as

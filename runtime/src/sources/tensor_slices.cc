@@ -87,6 +87,7 @@ absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
                         Within(Concat("field '", name, "'"), array.def()));
     whole.push_back({name, def->dtype, def->row_shape.Stacked(def->size())});
     rows.may_fail |= def->is_damaged();
+    rows.arrays.push_back(def);
     if (const std::optional<Tensor>& tensor = def->tensor) {
       data.push_back(tensor->bytes());
       provenance.fields.emplace_back(Recipe{*tensor});

@@ -7,6 +7,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -135,15 +136,19 @@ absl::StatusOr<SourceRows> TokenRows(const Files& files,
     return InvalidArgument("length and stride must be at least 1");
   if (!IsInteger(options.dtype))
     return InvalidArgument("dtype must be an integer, got ", options.dtype);
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
   MF_ASSIGN_OR_RETURN(
       const Array tokens,
-      JoinFiles(files, [&](const std::string& path, const FileBytes& bytes) {
+      JoinFiles(paths, [&](const std::string& path, const FileBytes& bytes) {
         return TokensOf(path, bytes, options);
       }));
   MF_ASSIGN_OR_RETURN(
       const auto windows,
       tokens.Windows(0, SaturatingAdd(options.length, 1), stride).def());
-  SourceRows rows = {.count = windows->size()};
+  SourceRows rows = {.count = windows->size(),
+                     .signature = Concat("stride ", stride),
+                     .files = std::move(paths),
+                     .arrays = {windows}};
   VisitNumeric(windows->dtype, [&]<typename Token>(Token) {
     if constexpr (std::is_integral_v<Token>) {
       rows.table = std::make_shared<TokenTable<Token>>(windows, options.length);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <string>
@@ -132,6 +133,11 @@ class GlobalShuffleStage final : public Stage {
   std::string name() const override { return "GlobalShuffle"; }
   std::string arguments() const override { return Concat(shuffling_); }
 
+  StagePtr WithDrawnSeed(int64_t seed) const override {
+    auto stage = std::make_shared<GlobalShuffleStage>(*this);
+    stage->shuffling_.seed = Seed::Drawn(seed);
+    return stage;
+  }
   std::optional<int64_t> drawn_seed() const override {
     return shuffling_.seed.if_drawn();
   }

@@ -30,6 +30,7 @@ class InterleaveStage final : public Stage {
       : name_(std::move(name)),
         example_(std::move(example)),
         is_deterministic_(options.deterministic),
+        example_is_given_(options.example.has_value()),
         seed_(options.seed || (example_.ok() && DrawsSeeds(**example_))
                   ? std::optional(Seed(options.seed))
                   : std::nullopt),
@@ -47,6 +48,12 @@ class InterleaveStage final : public Stage {
     if (seed_) parts.push_back(Concat(*seed_));
     return absl::StrJoin(parts, ", ");
   }
+  StagePtr WithDrawnSeed(int64_t seed) const override {
+    auto stage = std::make_shared<InterleaveStage>(*this);
+    stage->seed_ = Seed::Drawn(seed);
+    stage->interleaving_.seed = seed;
+    return stage;
+  }
   std::optional<int64_t> drawn_seed() const override {
     return seed_ ? seed_->if_drawn() : std::nullopt;
   }
@@ -54,6 +61,7 @@ class InterleaveStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.waives_order = !is_deterministic_,
+            .example_varies = !example_is_given_,
             .evaluates = "all fields of its input"};
   }
   StagePtr WithInner(const InnerRewrite& rewrite,
@@ -112,6 +120,7 @@ class InterleaveStage final : public Stage {
   std::string name_;
   absl::StatusOr<NodePtr> example_;
   bool is_deterministic_;
+  bool example_is_given_;
   std::optional<Seed> seed_;
   Interleaving interleaving_;
 };

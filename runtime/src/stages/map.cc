@@ -108,8 +108,17 @@ class MapStage final : public Stage {
                   (step.options.field ? " on " + *step.options.field : "");
         });
   }
+  std::string signature() const override {
+    return arguments() + steps_[0].function->constants;
+  }
   bool is_noop() const override {
     return steps_.size() == 1 && steps_[0].function->is_identity;
+  }
+  StagePtr WithDrawnSeed(int64_t seed) const override {
+    auto stage = std::make_shared<MapStage>(*this);
+    stage->steps_[0].function =
+        steps_[0].function->reseeded(Seed::Drawn(seed)).def();
+    return stage;
   }
   std::optional<int64_t> drawn_seed() const override {
     return steps_[0].function->drawn_seed;

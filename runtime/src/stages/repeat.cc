@@ -98,7 +98,7 @@ class RepeatStage final : public Stage {
   bool is_noop() const override { return passes_ == 1; }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true};
+    return {.passes_fields = true, .repeats = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

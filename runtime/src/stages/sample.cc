@@ -130,6 +130,11 @@ class SampleStage final : public Stage {
                   sampling_.shuffling,
                   sampling_.stops_on_empty ? ", stop_on_empty_dataset" : "");
   }
+  StagePtr WithDrawnSeed(int64_t seed) const override {
+    auto stage = std::make_shared<SampleStage>(*this);
+    stage->sampling_.shuffling.seed = Seed::Drawn(seed);
+    return stage;
+  }
   std::optional<int64_t> drawn_seed() const override {
     return sampling_.shuffling.seed.if_drawn();
   }

@@ -209,6 +209,11 @@ class ShuffleStage final : public Stage {
     return Concat(buffer_size_, ", ", shuffling_);
   }
 
+  StagePtr WithDrawnSeed(int64_t seed) const override {
+    auto stage = std::make_shared<ShuffleStage>(*this);
+    stage->shuffling_.seed = Seed::Drawn(seed);
+    return stage;
+  }
   std::optional<int64_t> drawn_seed() const override {
     return shuffling_.seed.if_drawn();
   }

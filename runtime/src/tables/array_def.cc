@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 
 namespace mirrorfeed::internal {
@@ -26,6 +27,23 @@ Array ArrayDef::Make(DType dtype, Shape row_shape,
     return Array(
         InvalidArgument("an array must have fewer than 2^63 - 1 rows"));
   return Array(std::move(def));
+}
+
+uint32_t ArrayDef::SampleChecksum(uint32_t before) const {
+  constexpr int64_t kRows = 8;
+  constexpr int64_t kMostBytes = 4096;
+  if (dtype == DType::kString || size() == 0) return before;
+  const int64_t values =
+      std::min(row_shape.value_count(),
+               has_dense_rows ? kMostBytes / DTypeSize(dtype) : 1);
+  for (int64_t i = 0; i <= kRows; ++i) {
+    const Row row = Locate(i < kRows ? size() / kRows * i : size() - 1);
+    if (!row.piece->damage.ok()) continue;
+    before = Checksum({reinterpret_cast<const char*>(row.first_value),
+                       static_cast<size_t>(values * DTypeSize(dtype))},
+                      before);
+  }
+  return before;
 }
 
 bool ArrayDef::is_damaged() const {

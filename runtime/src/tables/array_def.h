@@ -36,6 +36,8 @@ struct ArrayDef {
 
   int64_t size() const { return ends.empty() ? 0 : ends.back(); }
   bool is_damaged() const;
+  // Of parts of a few rows, unless they are strings, which may be paths.
+  uint32_t SampleChecksum(uint32_t before) const;
 
   struct Row {
     const ArrayPiece* piece;

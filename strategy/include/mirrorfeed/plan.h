@@ -56,6 +56,8 @@ struct Plan {
     std::string reason;
     // Under DATA, what every worker computes of the others' rows too.
     std::vector<std::string> shared_work;
+    // Whether the workers can reach one another.
+    bool is_cluster = false;
   };
 
   // The source first.

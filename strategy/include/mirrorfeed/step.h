@@ -15,6 +15,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mirrorfeed/element.h"
 #include "mirrorfeed/placement.h"
@@ -49,8 +50,8 @@ class Replica {
 
   // The real rows. Under Remainder::kPad the tensors may have more.
   int64_t rows() const { return rows_; }
-  // Those of all replicas together: what to divide a sum by. Under the policy
-  // DATA it counts those of other workers too.
+  // Those of all replicas together: what to divide a sum by. In a cluster, or
+  // under the policy DATA, it counts those of other workers too.
   int64_t global_rows() const;
 
   // The field, on the device unless it goes only to the host. Its first
@@ -91,7 +92,9 @@ class Replica {
   absl::Status Enqueue(std::function<void()> work) const;
 
  private:
+  friend class PerReplica;
   friend class Step;
+
   Replica(const internal::Ring& ring, const internal::Slot& slot, int64_t step,
           int index, int core);
   internal::Stream& queue() const;
@@ -150,7 +153,8 @@ class Step {
   friend class MirroredStrategy;
   Step(std::shared_ptr<internal::Ring> ring, internal::Slot& slot, int64_t step)
       : ring_(std::move(ring)), slot_(&slot), step_(step) {}
-  bool IsFrom(const internal::Mirror& mirror) const;
+  absl::Status CheckIsFrom(const internal::Mirror& mirror) const;
+  bool counts_all_workers() const;
 
   std::shared_ptr<internal::Ring> ring_;  // Null once moved from.
   internal::Slot* slot_;

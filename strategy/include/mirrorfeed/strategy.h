@@ -3,12 +3,17 @@
 //
 // A MirroredStrategy is a handle: copies share the same replicas, and any
 // thread may use one. Its feeds share its threads.
+//
+// In a cluster, all workers must make the same calls in the same order: Create,
+// Distribute, a feed's Reset and Seek, and the collectives.
 
 #ifndef MIRRORFEED_STRATEGY_H_
 #define MIRRORFEED_STRATEGY_H_
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <type_traits>
 #include <utility>
@@ -17,10 +22,15 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "mirrorfeed/collectives.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/step.h"
+
+// ncclComm_t points to this.
+struct ncclComm;
 
 namespace mirrorfeed {
 
@@ -39,16 +49,17 @@ struct DeviceInfo {
 
 // The visible GPUs, or an error that says why there is none.
 absl::StatusOr<std::vector<DeviceInfo>> ListGpus();
-// Whether this build has the CUDA back end.
+// Whether this build has the CUDA back end, and whether it can form a cluster.
 bool BuiltWithCuda();
+bool BuiltWithMpi();
 
 struct StrategyOptions {
   // On this worker. By default, as many as have devices of their own. More
   // share the devices in turn.
   int64_t replicas = kAuto;
 
-  // {"auto"}: the visible GPUs, or the host if there is none.
-  // {"host"}, or {"cuda"}, which is an error without a GPU.
+  // {"auto"}: the visible GPUs, or the host if there is none. Workers on one
+  // host divide them. {"host"}, or {"cuda"}, which is an error without a GPU.
   // Or GPUs by name, such as {"cuda:0", "/device:GPU:1"}.
   std::vector<std::string> devices = {"auto"};
 
@@ -62,9 +73,20 @@ struct StrategyOptions {
   // FeedOptions::shardings.
   int64_t cores_per_replica = 1;
   // This process is one of so many, which each have the same replicas and
-  // pipeline.
-  int64_t workers = 1;
+  // pipeline. By default the launcher tells: mpirun or srun, RANK and
+  // WORLD_SIZE, or TF_CONFIG. Only through MPI are workers a cluster, which
+  // agrees on seeds and steps.
+  int64_t workers = kAuto;
   int64_t worker_index = 0;
+  // The workers, in place of MPI_COMM_WORLD: MPI_Comm_c2f of a communicator.
+  std::optional<int64_t> mpi_communicator = std::nullopt;
+  // The trainer's own NCCL communicators, one for each device, ranked by worker
+  // and then by device; with several cores, those of each core in turn. They
+  // must outlive the strategy. Once that has failed they have been aborted, and
+  // must not be used.
+  std::vector<ncclComm*> communicators = {};
+  // The longest wait for another worker, or for a collective.
+  std::chrono::nanoseconds time_limit = std::chrono::minutes(10);
 };
 
 class MirroredStrategy {
@@ -74,7 +96,10 @@ class MirroredStrategy {
   explicit MirroredStrategy(std::shared_ptr<internal::Mirror> mirror)
       : mirror_(std::move(mirror)) {}
 
+  // On this worker.
   int replicas() const;
+  int64_t workers() const;
+  int64_t worker_index() const;
   int cores_per_replica() const;
   int threads() const;
   // `replica` and `core` must be less than their counts.
@@ -111,10 +136,50 @@ class MirroredStrategy {
     });
   }
 
-  // Waits for all that has been queued on the replicas' streams.
+  // Waits for all that has been queued on the replicas' streams. Only this
+  // tells that a collective has succeeded.
   absl::Status Synchronize() const;
 
+  // Zeros on each replica. It waits for the streams, as does letting go of the
+  // result.
+  absl::StatusOr<PerReplica> Allocate(DType dtype, const Shape& shape) const;
+  // Waits, and copies one tensor to the host.
+  absl::StatusOr<Tensor> Read(const PerReplica& values, int replica = 0,
+                              int core = 0) const;
+
+  // Collectives work in place, among the replicas of all workers, and on each
+  // core apart. Call them between Runs. They are queued on the replicas'
+  // streams; on the host they also finish before they return. Every replica
+  // gets the same bits. Several tensors in one call cost about as much as one.
+
+  absl::Status AllReduce(Reduction reduction,
+                         absl::Span<const PerReplica> values) const;
+
+  // Turns each replica's sum over its rows of `step` into the mean over all the
+  // step's rows, however they are shared out. With no rows it leaves the sum.
+  absl::Status MeanOverRows(const Step& step,
+                            absl::Span<const PerReplica> sums) const;
+
+  // `root` counts the replicas of all workers.
+  absl::Status Broadcast(absl::Span<const PerReplica> values,
+                         int64_t root = 0) const;
+
+  // Gives every replica all the parts, one after another. They may differ in
+  // their first dimension. It allocates, and so waits.
+  absl::StatusOr<PerReplica> AllGather(
+      absl::Span<const TensorView> parts) const;
+  // It does neither, given the first dimension of each replica of all workers.
+  absl::Status AllGatherInto(const PerReplica& whole,
+                             absl::Span<const TensorView> parts,
+                             absl::Span<const int64_t> rows) const;
+
+  // Ends the feeds and collectives of this strategy for good, on every worker,
+  // with this error. Any thread may call it.
+  void Abort(const absl::Status& reason) const;
+
  private:
+  friend class MirroredVariable;
+
   absl::Status RunEach(
       const Step& step,
       absl::FunctionRef<absl::Status(Replica&)> function) const;

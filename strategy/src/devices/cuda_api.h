@@ -9,8 +9,11 @@
 #include <memory>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "kernels/src/combine.h"
 #include "kernels/src/resident_gather.h"
+#include "strategy/src/devices/nccl_api.h"
 
 struct CUevent_st;
 struct CUstream_st;
@@ -47,6 +50,7 @@ class CudaApi {
   virtual absl::StatusOr<CUstream_st*> StreamCreate() = 0;
   virtual absl::Status StreamDestroy(CUstream_st* stream) = 0;
   virtual absl::Status StreamSynchronize(CUstream_st* stream) = 0;
+  virtual absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) = 0;
   virtual absl::Status StreamWaitEvent(CUstream_st* stream,
                                        CUevent_st* event) = 0;
 
@@ -55,6 +59,7 @@ class CudaApi {
   virtual absl::Status EventDestroy(CUevent_st* event) = 0;
   virtual absl::Status EventRecord(CUevent_st* event, CUstream_st* stream) = 0;
   virtual absl::Status EventSynchronize(CUevent_st* event) = 0;
+  virtual absl::StatusOr<bool> EventQuery(CUevent_st* event) = 0;
 
   virtual absl::Status MemcpyToHost(void* to, const void* from,
                                     int64_t bytes) = 0;
@@ -64,6 +69,11 @@ class CudaApi {
                                       void (*function)(void*), void* data) = 0;
   virtual absl::Status LaunchGather(const ResidentGather& gather,
                                     CUstream_st* stream) = 0;
+  virtual absl::Status LaunchCombine(const Combine& combine,
+                                     CUstream_st* stream) = 0;
+
+  // The NCCL that goes with this runtime.
+  virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
 };
 
 // The real runtime, or null in a build with no toolkit.

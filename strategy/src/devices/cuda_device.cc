@@ -1,10 +1,12 @@
 #include "strategy/src/devices/cuda_device.h"
 
 #include <optional>
+#include <string>
 #include <type_traits>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
 #include "base/src/errors.h"
 #include "strategy/src/devices/numa.h"
 
@@ -58,6 +60,10 @@ class CudaEvent final : public Event {
     return context_.Call(&CudaApi::EventSynchronize, event_);
   }
 
+  absl::StatusOr<bool> IsDone() const override {
+    return context_.Call(&CudaApi::EventQuery, event_);
+  }
+
   static CUevent_st* HandleOf(const Event& event) {
     return static_cast<const CudaEvent&>(event).event_;
   }
@@ -88,6 +94,10 @@ class CudaStream final : public Stream {
     return context_.Call(&CudaApi::LaunchGather, gather, stream_);
   }
 
+  absl::Status Launch(const Combine& combine) override {
+    return context_.Call(&CudaApi::LaunchCombine, combine, stream_);
+  }
+
   absl::Status Call(std::function<void()> work) override {
     using Work = std::function<void()>;
     auto owned = std::make_unique<Work>(std::move(work));
@@ -114,6 +124,10 @@ class CudaStream final : public Stream {
     return context_.Call(&CudaApi::StreamSynchronize, stream_);
   }
 
+  absl::StatusOr<bool> IsCapturing() const override {
+    return context_.Call(&CudaApi::StreamIsCapturing, stream_);
+  }
+
   CUstream_st* handle() const override { return stream_; }
 
  private:
@@ -131,9 +145,11 @@ class CudaDevice final : public Device {
               .ordinal = ordinal,
               .model = properties.model,
               .memory_bytes = properties.memory_bytes},
+        bus_id_(properties.pci_bus_id),
         numa_node_(NumaNodeOf(properties.pci_bus_id)) {}
 
   const DeviceInfo& info() const override { return info_; }
+  std::string bus_id() const override { return bus_id_; }
 
   absl::StatusOr<int64_t> FreeMemory() override {
     return context_.Call(&CudaApi::MemGetFree);
@@ -211,9 +227,14 @@ class CudaDevice final : public Device {
     return context_.cuda().RelaxStreamCaptureMode();
   }
 
+  absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
+    return context_.cuda().LoadNccl();
+  }
+
  private:
   const Context context_;
   const DeviceInfo info_;
+  const std::string bus_id_;
   const std::optional<int> numa_node_;
 };
 

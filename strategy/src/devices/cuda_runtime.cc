@@ -1,9 +1,13 @@
 #include <cuda_runtime_api.h>
 
 #include <array>
+#include <memory>
 #include <string_view>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/cuda_api.h"
 
 namespace mirrorfeed::internal {
@@ -115,6 +119,13 @@ class Runtime final : public CudaApi {
     return Check("cudaStreamSynchronize", cudaStreamSynchronize(stream));
   }
 
+  absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) override {
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    MF_RETURN_IF_ERROR(
+        Check("cudaStreamIsCapturing", cudaStreamIsCapturing(stream, &status)));
+    return status != cudaStreamCaptureStatusNone;
+  }
+
   absl::Status StreamWaitEvent(CUstream_st* stream,
                                CUevent_st* event) override {
     return Check("cudaStreamWaitEvent", cudaStreamWaitEvent(stream, event));
@@ -141,6 +152,13 @@ class Runtime final : public CudaApi {
     return Check("cudaEventSynchronize", cudaEventSynchronize(event));
   }
 
+  absl::StatusOr<bool> EventQuery(CUevent_st* event) override {
+    const cudaError_t state = cudaEventQuery(event);
+    if (state == cudaErrorNotReady) return false;
+    MF_RETURN_IF_ERROR(Check("cudaEventQuery", state));
+    return true;
+  }
+
   absl::Status MemcpyToHost(void* to, const void* from,
                             int64_t bytes) override {
     return Check("cudaMemcpy",
@@ -164,6 +182,17 @@ class Runtime final : public CudaApi {
     return Check(
         "the gather kernel",
         static_cast<cudaError_t>(LaunchResidentGather(gather, stream)));
+  }
+
+  absl::Status LaunchCombine(const Combine& combine,
+                             CUstream_st* stream) override {
+    return Check(
+        "the combining kernel",
+        static_cast<cudaError_t>(internal::LaunchCombine(combine, stream)));
+  }
+
+  absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
+    return LoadNcclLibrary();
   }
 };
 

@@ -7,12 +7,16 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
+#include "kernels/src/combine.h"
 #include "kernels/src/resident_gather.h"
 #include "mirrorfeed/strategy.h"
+#include "strategy/src/devices/nccl_api.h"
 
 namespace mirrorfeed::internal {
 
@@ -25,6 +29,8 @@ class Event {
   virtual absl::Status Synchronize() const = 0;
   // False also where asking would cost a call to the driver.
   virtual bool is_known_done() const { return false; }
+  // Asks, and does not wait.
+  virtual absl::StatusOr<bool> IsDone() const = 0;
 };
 
 // Work that runs in order, some time after it is queued.
@@ -35,6 +41,7 @@ class Stream {
   // Each side is pinned or device memory.
   virtual absl::Status Copy(void* to, const void* from, int64_t bytes) = 0;
   virtual absl::Status Gather(const ResidentGather& gather) = 0;
+  virtual absl::Status Launch(const Combine& combine) = 0;
   virtual absl::Status Call(std::function<void()> work) = 0;
 
   // The event must be of this stream's device.
@@ -43,6 +50,8 @@ class Stream {
   virtual absl::Status Wait(const Event& event) = 0;
 
   virtual absl::Status Synchronize() = 0;
+  // Whether its work is going into a CUDA graph, and not running.
+  virtual absl::StatusOr<bool> IsCapturing() const = 0;
   virtual CUstream_st* handle() const = 0;
 };
 
@@ -53,6 +62,8 @@ class Device {
 
   virtual const DeviceInfo& info() const = 0;
   bool is_host() const { return info().ordinal < 0; }
+  // Tells it from the machine's other devices, in any process.
+  virtual std::string bus_id() const = 0;
   virtual absl::StatusOr<int64_t> FreeMemory() = 0;
 
   virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;
@@ -73,6 +84,8 @@ class Device {
 
   // Readies a thread of our own for making calls.
   virtual absl::Status AttachThread() = 0;
+
+  virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
 };
 
 using DevicePtr = std::shared_ptr<Device>;

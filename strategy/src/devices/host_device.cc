@@ -5,11 +5,15 @@
 #include <condition_variable>
 #include <cstring>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <stop_token>
+#include <string>
 #include <thread>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
 
 namespace mirrorfeed::internal {
@@ -76,6 +80,8 @@ struct HostEvent final : Event {
     return queue == nullptr || queue->HasFinished(count);
   }
 
+  absl::StatusOr<bool> IsDone() const override { return is_known_done(); }
+
   absl::Status Synchronize() const override {
     return queue == nullptr ? absl::OkStatus() : queue->AwaitFinished(count);
   }
@@ -92,6 +98,10 @@ class HostStream final : public Stream {
 
   absl::Status Gather(const ResidentGather& gather) override {
     return Call([gather] { RunResidentGather(gather); });
+  }
+
+  absl::Status Launch(const Combine& combine) override {
+    return Call([combine] { RunCombine(combine); });
   }
 
   absl::Status Call(std::function<void()> work) override {
@@ -118,6 +128,7 @@ class HostStream final : public Stream {
     return queue_->AwaitFinished(queue_->queued());
   }
 
+  absl::StatusOr<bool> IsCapturing() const override { return false; }
   CUstream_st* handle() const override { return nullptr; }
 
  private:
@@ -141,6 +152,7 @@ class HostStream final : public Stream {
 class HostDevice final : public Device {
  public:
   const DeviceInfo& info() const override { return info_; }
+  std::string bus_id() const override { return ""; }
 
   absl::StatusOr<int64_t> FreeMemory() override {
     return sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
@@ -174,6 +186,11 @@ class HostDevice final : public Device {
   }
 
   absl::Status AttachThread() override { return absl::OkStatus(); }
+
+  absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
+    return InvalidArgument(
+        "NCCL communicators need GPUs, but the devices are host");
+  }
 
  private:
   const DeviceInfo info_ = {

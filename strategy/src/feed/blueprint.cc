@@ -144,7 +144,9 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
   const FeedOptions& options = blueprint.options;
   Plan& plan = blueprint.plan;
   Worker worker = blueprint.mirror->worker;
-  plan.sharding = {worker.count, worker.index};
+  plan.sharding = {.workers = worker.count,
+                   .worker_index = worker.index,
+                   .is_cluster = worker.is_in_cluster};
   Sharded sharded = {original, AutoShardPolicy::kOff,
                      "the trainer builds each worker's dataset"};
   if (input == Blueprint::Input::kOfAllWorkers) {
@@ -165,11 +167,12 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
   if (sharded.policy == AutoShardPolicy::kData) {
     plan.sharding.shared_work = SharedWork(*optimized.root);
   } else if (worker.count > 1 && sharded.policy != AutoShardPolicy::kOff &&
-             !options.steps_per_epoch &&
+             !worker.is_in_cluster && !options.steps_per_epoch &&
              optimized.root->properties().cardinality != kInfinite) {
-    plan.warnings.push_back(Concat("under ", plan.sharding.policy,
-                                   ", workers may take different numbers of "
-                                   "steps; set steps_per_epoch, or use DATA"));
+    plan.warnings.push_back(
+        Concat("under ", plan.sharding.policy,
+               ", workers with no cluster may take different numbers of steps; "
+               "start them with mpirun, set steps_per_epoch, or use DATA"));
   }
 
   Steps steps = {.batches = optimized.root};

@@ -57,6 +57,10 @@ struct Blueprint {
 
   const Properties& properties() const { return steps->properties(); }
   bool Uses(Region region) const;
+  // Whether all workers go through the same batches.
+  bool has_one_order() const {
+    return plan.sharding.workers == 1 || plan.sharding.policy == "DATA";
+  }
   // An index of Slot::listed.
   size_t ListedAt(int64_t step, int member, size_t tensor) const {
     return (step * mirror->members.size() + member) * tensors.size() + tensor;

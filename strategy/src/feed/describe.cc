@@ -115,7 +115,7 @@ void DescribeDelivery(const std::optional<StepShape>& largest,
 std::string IdentityOf(const Blueprint& blueprint) {
   // Under DATA all workers follow one order, however many they are.
   const Plan::Sharding& sharding = blueprint.plan.sharding;
-  const bool is_whole = sharding.workers == 1 || sharding.policy == "DATA";
+  const bool is_whole = blueprint.has_one_order();
   return Concat(blueprint.options.steps_per_epoch.value_or(0), " ",
                 is_whole ? ""
                          : Concat(sharding.policy, sharding.worker_index, "/",

@@ -1,6 +1,7 @@
 #include "mirrorfeed/feed.h"
 
 #include <iterator>
+#include <memory>
 #include <utility>
 
 #include "base/src/errors.h"
@@ -10,10 +11,10 @@ namespace mirrorfeed {
 namespace internal {
 
 absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
-    Blueprint blueprint) {
+    Blueprint blueprint, std::unique_ptr<Channel>& channel) {
   auto state = std::make_unique<FeedState>();
   MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(blueprint)));
-  MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring));
+  MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring, channel));
   MF_RETURN_IF_ERROR(state->GoTo({}));
   return state;
 }
@@ -35,7 +36,7 @@ absl::StatusOr<bool> FeedState::FindStep() {
         "the next, or raise FeedOptions::slots");
   }
   while (slot == nullptr) {
-    MF_RETURN_IF_ERROR(error);
+    if (!error.ok()) return ring->mirror().FailCluster(error);
     if (epoch_has_ended) {
       StartNextEpoch();
       return false;
@@ -71,10 +72,8 @@ absl::Status FeedState::GoTo(const Bookmark& bookmark) {
   epoch = bookmark.epoch;
   next_index = bookmark.step;
   epoch_has_ended = false;
-  last_status = error = CatchExceptions([&] {
-    producer->RestartAt(bookmark);
-    return absl::OkStatus();
-  });
+  last_status = error =
+      CatchExceptions([&] { return producer->RestartAt(bookmark); });
   return error;
 }
 

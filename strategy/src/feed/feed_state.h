@@ -20,7 +20,9 @@ struct FeedPosition {
 
 // The consumer's side of a feed.
 struct FeedState {
-  static absl::StatusOr<std::unique_ptr<FeedState>> Start(Blueprint blueprint);
+  // See Producer::Create.
+  static absl::StatusOr<std::unique_ptr<FeedState>> Start(
+      Blueprint blueprint, std::unique_ptr<Channel>& channel);
   ~FeedState();
 
   // Makes `slot` one that has a step left. False at the end of an epoch.

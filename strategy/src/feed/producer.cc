@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/feed/second_pass.h"
 
 namespace mirrorfeed::internal {
@@ -33,27 +34,22 @@ bool TrainerSeesHostMemory(const Blueprint& blueprint) {
   });
 }
 
-void EndAt(int64_t step, absl::Status error, Slot& slot) {
-  slot.steps.resize(step);
-  slot.stretch.error = std::move(error);
-}
-
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(Ring& ring) {
+absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(
+    Ring& ring, std::unique_ptr<Channel>& channel) {
   const Blueprint& blueprint = ring.blueprint();
   MF_ASSIGN_OR_RETURN(
       auto sequencer,
       Sequencer::Create(
           blueprint.steps, blueprint.options.steps_per_epoch,
           {.executor = ring.mirror().executor.get(), .salt = blueprint.salt}));
-  std::vector<Uplink> uplinks;
-  for (size_t lane = 0; lane < ring.mirror().lanes.size(); ++lane) {
-    MF_ASSIGN_OR_RETURN(Uplink uplink, Uplink::Create(blueprint, lane));
-    uplinks.push_back(std::move(uplink));
-  }
-  return std::unique_ptr<Producer>(
+  MF_ASSIGN_OR_RETURN(std::vector<Uplink> uplinks,
+                      Uplink::CreateAll(blueprint));
+  std::unique_ptr<Producer> producer(
       new Producer(ring, std::move(sequencer), std::move(uplinks)));
+  if (channel != nullptr) producer->lockstep_.emplace(ring, std::move(channel));
+  return producer;
 }
 
 Producer::Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
@@ -65,11 +61,18 @@ Producer::Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
       packer_(blueprint_, uplinks_),
       most_filling_(MostFilling(blueprint_)) {}
 
-void Producer::RestartAt(const Bookmark& bookmark) {
+Producer::~Producer() {
+  thread_ = {};
+  if (lockstep_) lockstep_->Leave();
+}
+
+absl::Status Producer::RestartAt(const Bookmark& bookmark) {
   thread_ = {};
   ring_.DiscardReady();
+  if (lockstep_) MF_RETURN_IF_ERROR(lockstep_->Restart());
   thread_ = std::jthread(
       [this, bookmark](const std::stop_token& stop) { Run(stop, bookmark); });
+  return absl::OkStatus();
 }
 
 void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
@@ -103,6 +106,10 @@ void Producer::Produce(const std::stop_token& stop, absl::Status error) {
 
 // Sleeps only when no slot is being filled.
 Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
+  if (lockstep_) {
+    if (!lockstep_->IsReady()) return nullptr;
+    at_epoch_start_ = lockstep_->at_epoch_start();
+  }
   // A user's code is not run for an epoch that the trainer may never want.
   const bool needs_demand =
       at_epoch_start_ && blueprint_.properties().has_side_effects;
@@ -121,18 +128,23 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
                                                  : slot.AwaitReady());
   filling_.push_back({&slot, Clock::now()});
   slot.Clear();
-  if (error.ok()) error = CatchExceptions([&] { return Prepare(slot); });
+  if (error.ok()) error = CatchExceptions([&] { return Prepare(slot, stop); });
   if (!error.ok()) {
     slot.Clear();
-    EndAt(0, std::move(error), slot);
+    slot.EndAt(0, std::move(error));
   }
   slot.fill.Start(*ring_.mirror().executor, blueprint_.properties().workload,
                   slot.arena, stop);
 }
 
-absl::Status Producer::Prepare(Slot& slot) {
-  sequencer_->Next(steps_per_slot_, slot.stretch);
-  at_epoch_start_ = slot.stretch.ends_epoch;
+absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
+  if (lockstep_) {
+    MF_RETURN_IF_ERROR(
+        lockstep_->Begin(*sequencer_, steps_per_slot_, slot, stop));
+  } else {
+    sequencer_->Next(steps_per_slot_, slot.stretch);
+    at_epoch_start_ = slot.stretch.ends_epoch;
+  }
   return packer_.Pack(slot);
 }
 
@@ -146,16 +158,20 @@ void Producer::HelpFill() {
 bool Producer::PublishOldest(const std::stop_token& stop) {
   Slot& slot = *filling_.front().slot;
   if (const auto failures = slot.fill.Finish(); !failures.empty()) {
-    EndAt(failures[0].label, failures[0].error, slot);
+    slot.EndAt(failures[0].label, failures[0].error);
   }
+  if (absl::Status status =
+          lockstep_ ? lockstep_->Settle(slot, stop) : absl::OkStatus();
+      !status.ok())
+    slot.EndAt(0, std::move(status));
   if (stop.stop_requested()) return false;
   if (absl::Status status =
           CatchExceptions([&] { return RunSecondPass(blueprint_, slot); });
       !status.ok())
-    EndAt(0, std::move(status), slot);
+    slot.EndAt(0, std::move(status));
   for (const Uplink& uplink : uplinks_) {
     if (absl::Status status = uplink.Send(slot); !status.ok()) {
-      EndAt(0, std::move(status), slot);
+      slot.EndAt(0, std::move(status));
       break;
     }
   }

@@ -1,16 +1,18 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_
 #define MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_
 
-#include <chrono>
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <stop_token>
 #include <thread>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "runtime/src/graph/sequencer.h"
+#include "strategy/src/feed/lockstep.h"
 #include "strategy/src/feed/packer.h"
 #include "strategy/src/feed/ring.h"
 #include "strategy/src/feed/uplink.h"
@@ -22,18 +24,20 @@ namespace mirrorfeed::internal {
 // too. It sends and publishes the slots in order.
 class Producer {
  public:
-  // `ring` outlives it.
-  static absl::StatusOr<std::unique_ptr<Producer>> Create(Ring& ring);
+  // `ring` outlives it. If it succeeds it takes `channel`, unless that is null,
+  // to keep in step with the other workers.
+  static absl::StatusOr<std::unique_ptr<Producer>> Create(
+      Ring& ring, std::unique_ptr<Channel>& channel);
+  ~Producer();
 
   absl::Status CheckReachable(const Bookmark& bookmark) const {
     return sequencer_->CheckReachable(bookmark);
   }
 
   // Drops what has been prepared, and produces from `bookmark` on.
-  void RestartAt(const Bookmark& bookmark);
+  absl::Status RestartAt(const Bookmark& bookmark);
 
  private:
-  using Clock = std::chrono::steady_clock;
   struct Filling {
     Slot* slot;
     Clock::time_point since;
@@ -46,7 +50,7 @@ class Producer {
   void Produce(const std::stop_token& stop, absl::Status error);
   Slot* NextFreeSlot(const std::stop_token& stop);
   void Begin(Slot& slot, const std::stop_token& stop, absl::Status error);
-  absl::Status Prepare(Slot& slot);
+  absl::Status Prepare(Slot& slot, const std::stop_token& stop);
   void HelpFill();
   // Returns whether the feed goes on after it.
   bool PublishOldest(const std::stop_token& stop);
@@ -57,6 +61,7 @@ class Producer {
   const std::vector<Uplink> uplinks_;
   Packer packer_;
   const size_t most_filling_;
+  std::optional<Lockstep> lockstep_;
   std::deque<Filling> filling_;
   int64_t steps_per_slot_ = 1;
   bool at_epoch_start_ = true;

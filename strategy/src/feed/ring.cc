@@ -16,6 +16,11 @@ absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
   return ring;
 }
 
+Ring::Ring(Blueprint blueprint)
+    : blueprint_(std::move(blueprint)),
+      on_alarm_(mirror().alarm.token(),
+                [this] { Fail(mirror().alarm.status()); }) {}
+
 Ring::~Ring() {
   for (const auto& slot : slots_) slot->AwaitIdle().IgnoreError();
   // After a failure, the events may not stand for all of the trainer's work.
@@ -40,6 +45,11 @@ void Ring::AwaitDemand(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   producer_wake_.wait(lock, stop,
                       [this] { return consumer_waits_ && ready_.empty(); });
+}
+
+bool Ring::is_starved() const {
+  const std::lock_guard lock(mutex_);
+  return consumer_waits_ && ready_.empty();
 }
 
 void Ring::Publish(Slot& slot) {

@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <stop_token>
@@ -23,7 +24,7 @@ namespace mirrorfeed::internal {
 class Ring {
  public:
   static absl::StatusOr<std::shared_ptr<Ring>> Create(Blueprint blueprint);
-  explicit Ring(Blueprint blueprint) : blueprint_(std::move(blueprint)) {}
+  explicit Ring(Blueprint blueprint);
   // Waits for the streams that still use a slot.
   ~Ring();
 
@@ -38,6 +39,8 @@ class Ring {
   Slot* TakeFree(const std::stop_token& stop);
   // Returns when the consumer has had everything, and asks for more.
   void AwaitDemand(const std::stop_token& stop);
+  // Whether it does so now.
+  bool is_starved() const;
   void Publish(Slot& slot);
   // Frees a slot that the trainer has not seen.
   void Recycle(Slot& slot);
@@ -74,6 +77,7 @@ class Ring {
   std::deque<Slot*> ready_;
   bool consumer_waits_ = false;
   absl::Status failure_;
+  std::stop_callback<std::function<void()>> on_alarm_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -1,6 +1,7 @@
 #include "strategy/src/feed/slot.h"
 
 #include <iterator>
+#include <utility>
 
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
@@ -72,6 +73,12 @@ absl::Status Slot::AwaitReady() const {
   return status;
 }
 
+void Slot::EndAt(int64_t step, absl::Status error) {
+  if (step > std::ssize(steps)) return;
+  steps.resize(step);
+  stretch.error = std::move(error);
+}
+
 void Slot::DropSources() {
   fill.Clear();
   arena.Clear();
@@ -86,6 +93,7 @@ void Slot::Clear() {
   late_shares.clear();
   for (SlotMemory& lane : late_lanes) lane.used = {};
   steps.clear();
+  rows_of_all_workers.clear();
   stretch.ends_epoch = false;
   stretch.skipped = {};
   stretch.error = absl::OkStatus();

@@ -10,6 +10,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
 #include "mirrorfeed/placement.h"
@@ -73,6 +74,13 @@ struct Slot {
   bool Sends(size_t lane) const {
     return lanes[lane].used.staged > 0 || late_lanes[lane].used.staged > 0;
   }
+  int64_t GlobalRows(int64_t step) const {
+    return rows_of_all_workers.empty() ? steps[step].rows
+                                       : rows_of_all_workers[step];
+  }
+
+  // Has `error` come in the place of that step, unless it has ended earlier.
+  void EndAt(int64_t step, absl::Status error);
   // Forgets the steps.
   void Clear();
   // Lets go of what the steps were made from.
@@ -88,6 +96,8 @@ struct Slot {
   // `stretch.error` is what follows the last of `steps`.
   Stretch stretch;
   std::vector<StepShape> steps;
+  // By step, where a Lockstep has told.
+  std::vector<int64_t> rows_of_all_workers;
   // By step, then replica, then field.
   std::vector<Address> addresses;
   // By step, then member, then tensor; if the blueprint lists any.

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
@@ -22,7 +23,7 @@ Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
                  int64_t step, int index, int core)
     : ring_(&ring), slot_(&slot), step_(step), index_(index), core_(core) {
   const internal::Share share =
-      ring.blueprint().split.ShareOf(index, global_rows());
+      ring.blueprint().split.ShareOf(index, slot.steps[step].rows);
   rows_ = share.count;
   padded_rows_ = share.padded;
 }
@@ -33,7 +34,7 @@ int Replica::device() const {
 
 CUstream_st* Replica::stream() const { return queue().handle(); }
 
-int64_t Replica::global_rows() const { return slot_->steps[step_].rows; }
+int64_t Replica::global_rows() const { return slot_->GlobalRows(step_); }
 
 absl::StatusOr<TensorView> Replica::Field(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field, Find(name));
@@ -45,13 +46,10 @@ absl::StatusOr<std::optional<Tile>> Replica::TileOf(
   MF_ASSIGN_OR_RETURN(const size_t field,
                       FindField(ring_->blueprint().tensors, name));
   if (RouteOf(field).is_listed()) return Listed(field).tile;
-  return OpSharding().TileOf(
-      slot_->steps[step_]
-          .ShareSpec(
-              field,
-              ring_->blueprint().split.ShareOf(index_, global_rows()).padded)
-          .shape,
-      0);
+  const internal::StepShape& shape = slot_->steps[step_];
+  const int64_t rows =
+      ring_->blueprint().split.ShareOf(index_, shape.rows).padded;
+  return OpSharding().TileOf(shape.ShareSpec(field, rows).shape, 0);
 }
 
 absl::StatusOr<TensorView> Replica::HostField(std::string_view name) const {
@@ -194,7 +192,7 @@ int64_t Step::epoch() const { return slot_->stretch.start.epoch; }
 
 int64_t Step::index() const { return slot_->stretch.start.step + step_; }
 
-int64_t Step::rows() const { return slot_->steps[step_].rows; }
+int64_t Step::rows() const { return slot_->GlobalRows(step_); }
 
 int Step::replica_count() const { return ring_->mirror().replicas(); }
 
@@ -210,8 +208,15 @@ Position Step::position() const {
           slot_->stretch.start.After(step_ + 1), ring_->blueprint().identity}));
 }
 
-bool Step::IsFrom(const internal::Mirror& mirror) const {
-  return ring_ != nullptr && &ring_->mirror() == &mirror;
+absl::Status Step::CheckIsFrom(const internal::Mirror& mirror) const {
+  if (ring_ != nullptr && &ring_->mirror() == &mirror) return absl::OkStatus();
+  return InvalidArgument(
+      "the step has been moved from, or comes from another strategy");
+}
+
+bool Step::counts_all_workers() const {
+  return ring_->mirror().cluster != nullptr ||
+         ring_->blueprint().has_one_order();
 }
 
 }  // namespace mirrorfeed

@@ -1,52 +1,61 @@
 #include "strategy/src/feed/uplink.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <numeric>
 #include <optional>
+#include <string_view>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/devices/upload.h"
 #include "strategy/src/feed/tiles.h"
 
 namespace mirrorfeed::internal {
-namespace {
 
-// A source is pageable, so it goes up through two pinned buffers of this size.
-constexpr int64_t kBounceBytes = int64_t{8} << 20;
-
-void CopyInParallel(Executor& executor, std::byte* to, const std::byte* from,
-                    int64_t bytes) {
-  constexpr int64_t kTaskBytes = int64_t{256} << 10;
-  const auto job =
-      std::make_shared<Job>(CeilDivide(bytes, kTaskBytes), [=](int64_t task) {
-        const int64_t first = task * kTaskBytes;
-        std::memcpy(to + first, from + first,
-                    std::min(kTaskBytes, bytes - first));
-      });
-  executor.Share(job, job->tasks());
-  job->Finish();
+absl::StatusOr<std::vector<Uplink>> Uplink::CreateAll(
+    const Blueprint& blueprint) {
+  const Mirror& mirror = *blueprint.mirror;
+  std::vector<Uplink> uplinks;
+  for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
+    Uplink& uplink = uplinks.emplace_back(Uplink(mirror, lane));
+    MF_ASSIGN_OR_RETURN(uplink.stream_, uplink.device().CreateStream());
+    uplink.gathers_.resize(blueprint.routes.size());
+  }
+  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
+    const Route& route = blueprint.routes[field];
+    if (route.region != Region::kGathered) continue;
+    constexpr std::string_view kPlace = "a resident source";
+    // Smaller ones go up to every device sooner than NCCL starts.
+    constexpr int64_t kSmallestSpread = int64_t{16} << 20;
+    if (route.recipe && route.recipe->source.byte_size() >= kSmallestSpread &&
+        mirror.collectives->CanSpread()) {
+      MF_RETURN_IF_ERROR(Within(kPlace, Spread(route.recipe->source, uplinks)));
+    }
+    for (Uplink& uplink : uplinks) {
+      MF_ASSIGN_OR_RETURN(
+          uplink.gathers_[field],
+          Within(kPlace, uplink.GathersOf(
+                             route, blueprint.tensors[field].shape.Row())));
+      uplink.spread_ = nullptr;
+    }
+  }
+  return uplinks;
 }
 
-}  // namespace
-
-absl::StatusOr<Uplink> Uplink::Create(const Blueprint& blueprint, size_t lane) {
-  Uplink uplink(*blueprint.mirror, lane);
-  MF_ASSIGN_OR_RETURN(uplink.stream_, uplink.device().CreateStream());
-  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
-    std::vector<ResidentGather>& gathers = uplink.gathers_.emplace_back();
-    if (blueprint.routes[field].region != Region::kGathered) continue;
-    MF_ASSIGN_OR_RETURN(
-        gathers,
-        Within("a resident source",
-               uplink.GathersOf(blueprint.routes[field],
-                                blueprint.tensors[field].shape.Row())));
+absl::Status Uplink::Spread(const Tensor& source, std::span<Uplink> uplinks) {
+  MF_RETURN_IF_ERROR(
+      uplinks[0].Upload(source.bytes(), source.byte_size()).status());
+  std::vector<std::byte*> by_lane;
+  for (Uplink& uplink : uplinks) {
+    if (uplink.lane_ > 0) {
+      MF_ASSIGN_OR_RETURN(uplink.resident_.emplace_back(),
+                          uplink.device().Allocate(source.byte_size()));
+    }
+    uplink.spread_ = by_lane.emplace_back(uplink.resident_.back().data());
   }
-  return uplink;
+  return uplinks[0].mirror_->collectives->Spread(by_lane, source.byte_size());
 }
 
 absl::Status Uplink::Send(Slot& slot) const {
@@ -127,6 +136,7 @@ absl::StatusOr<ResidentGather> Uplink::MakeGather(
 absl::StatusOr<const std::byte*> Uplink::UploadTile(const Tensor& source,
                                                     const Shape& row,
                                                     const Tile& tile) {
+  if (spread_ != nullptr) return spread_;
   if (tile.shape.Row() == row)
     return Upload(source.bytes(), source.byte_size());
   const int64_t rows = source.shape()[0];
@@ -141,28 +151,8 @@ absl::StatusOr<const std::byte*> Uplink::Upload(const void* data,
                                                 int64_t bytes) {
   MF_ASSIGN_OR_RETURN(resident_.emplace_back(), device().Allocate(bytes));
   std::byte* const target = resident_.back().data();
-  struct Bounce {
-    Buffer pinned;
-    std::unique_ptr<Event> emptied;
-  };
-  std::array<Bounce, 2> bounces;
-  // On every way out, before the buffers go.
-  const absl::Cleanup settle = [this] { stream_->Synchronize().IgnoreError(); };
-  for (int64_t done = 0; done < bytes; done += kBounceBytes) {
-    const int64_t count = std::min(kBounceBytes, bytes - done);
-    Bounce& bounce = bounces[done / kBounceBytes % bounces.size()];
-    if (bounce.emptied == nullptr) {
-      MF_ASSIGN_OR_RETURN(bounce.pinned, device().AllocatePinned(count));
-      MF_ASSIGN_OR_RETURN(bounce.emptied, device().CreateEvent());
-    }
-    MF_RETURN_IF_ERROR(bounce.emptied->Synchronize());
-    CopyInParallel(*mirror_->executor, bounce.pinned.data(),
-                   static_cast<const std::byte*>(data) + done, count);
-    MF_RETURN_IF_ERROR(
-        stream_->Copy(target + done, bounce.pinned.data(), count));
-    MF_RETURN_IF_ERROR(stream_->Record(*bounce.emptied));
-  }
-  MF_RETURN_IF_ERROR(stream_->Synchronize());
+  MF_RETURN_IF_ERROR(internal::Upload(device(), *stream_, *mirror_->executor,
+                                      target, data, bytes));
   return target;
 }
 

@@ -10,6 +10,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
 #include "kernels/src/resident_gather.h"
@@ -21,8 +22,9 @@ namespace mirrorfeed::internal {
 
 class Uplink {
  public:
-  // Uploads the resident sources, and waits for that.
-  static absl::StatusOr<Uplink> Create(const Blueprint& blueprint, size_t lane);
+  // One for each lane. It uploads the resident sources, and waits for that.
+  static absl::StatusOr<std::vector<Uplink>> CreateAll(
+      const Blueprint& blueprint);
 
   // For a gathered field: a launch that lacks only its pieces, and its source
   // unless that is resident.
@@ -37,6 +39,8 @@ class Uplink {
   Uplink(const Mirror& mirror, size_t lane) : mirror_(&mirror), lane_(lane) {}
 
   Device& device() const { return *mirror_->lanes[lane_].device; }
+  // Uploads a source to the first device, from which NCCL takes it to the rest.
+  static absl::Status Spread(const Tensor& source, std::span<Uplink> uplinks);
   absl::Status Enqueue(Slot& slot) const;
   // By core.
   absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
@@ -51,6 +55,8 @@ class Uplink {
   const Mirror* mirror_;
   size_t lane_;
   std::vector<Buffer> resident_;
+  // The source that Spread has just brought, or null.
+  const std::byte* spread_ = nullptr;
   std::vector<std::vector<ResidentGather>> gathers_;
   // Last, so that it finishes its work before the memory above is freed.
   std::unique_ptr<Stream> stream_;

@@ -1,0 +1,30 @@
+// What `run` prints for people.
+
+#ifndef MIRRORFEED_CLI_SRC_REPORT_H_
+#define MIRRORFEED_CLI_SRC_REPORT_H_
+
+#include <ostream>
+#include <span>
+
+#include "cli/src/totals.h"
+#include "mirrorfeed/plan.h"
+
+namespace mirrorfeed::cli {
+
+// What one run of a job has done.
+struct Report {
+  Totals totals;
+  Plan plan;
+  bool interrupted = false;
+};
+
+void PrintSummary(const Report& report, std::ostream& out);
+// A row for each, against the first.
+void PrintScaling(std::span<const Report> reports, std::ostream& out);
+
+void PrintDrawnSeeds(const Plan& plan, std::ostream& out);
+void PrintSkipped(const Skipped& skipped, std::ostream& out);
+
+}  // namespace mirrorfeed::cli
+
+#endif  // MIRRORFEED_CLI_SRC_REPORT_H_

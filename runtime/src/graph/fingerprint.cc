@@ -1,0 +1,153 @@
+#include "runtime/src/graph/fingerprint.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_replace.h"
+#include "base/src/checksum.h"
+#include "base/src/errors.h"
+#include "runtime/src/graph/drawn_seeds.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Whether it runs in parallel changes no result.
+std::string NameOf(const Stage& stage) {
+  return stage.map_steps() != nullptr ? "Map" : stage.name();
+}
+
+std::string CountText(int64_t cardinality) {
+  return IsCount(cardinality) ? std::to_string(cardinality) : "?";
+}
+
+// The length of the folder that all are in.
+size_t CommonFolderLength(const std::vector<std::string>& paths) {
+  std::string_view common = paths[0];
+  for (const std::string& path : paths)
+    common = {common.begin(),
+              std::ranges::mismatch(common, std::string_view(path)).in1};
+  return common.rfind('/') + 1;
+}
+
+// Each inner pipeline draws its own seeds, so those of an example mean nothing.
+NodePtr WithoutSeeds(const NodePtr& example) {
+  DrawnSeeds seeds = SeedsDrawnBy(*example);
+  for (auto& [place, seed] : seeds) seed = 0;
+  return WithDrawnSeeds(example, seeds).value_or(example);
+}
+
+}  // namespace
+
+Fingerprint Fingerprint::Of(const Node& root) {
+  Fingerprint fingerprint;
+  fingerprint.AddStages(root, "", /*names_only=*/false);
+  fingerprint.Add("the element", Concat(root.properties().spec));
+  return fingerprint;
+}
+
+Fingerprint Fingerprint::Read(StateReader& state) {
+  Fingerprint fingerprint;
+  fingerprint.facts_.resize(state.ReadCount());
+  for (Fact& fact : fingerprint.facts_) {
+    fact.subject = state.ReadBytes();
+    fact.value = state.ReadBytes();
+  }
+  return fingerprint;
+}
+
+void Fingerprint::Write(State& state) const {
+  state.Write(std::ssize(facts_));
+  for (const Fact& fact : facts_) {
+    state.Write(fact.subject);
+    state.Write(fact.value);
+  }
+}
+
+void Fingerprint::Add(std::string subject, std::string value) {
+  constexpr size_t kLongest = 100;
+  if (value.size() > kLongest)
+    value = Concat(value.substr(0, kLongest), "... ",
+                   ChecksumText(Checksum(value)));
+  facts_.push_back({std::move(subject), std::move(value)});
+}
+
+std::optional<std::string> Fingerprint::Difference(
+    const Fingerprint& other, std::string_view here,
+    std::string_view there) const {
+  const auto [own, others] = std::ranges::mismatch(facts_, other.facts_);
+  const bool has_own = own != facts_.end();
+  const bool has_others = others != other.facts_.end();
+  if (!has_own && !has_others) return std::nullopt;
+  if (has_own && has_others && own->subject == others->subject) {
+    return Concat(own->subject, " is ", Printable(own->value), " ", here,
+                  ", but ", Printable(others->value), " ", there);
+  }
+  const bool is_own = facts_.size() >= other.facts_.size();
+  const Fact& lone = is_own ? *own : *others;
+  return Concat(Printable(lone.subject), " is ", Printable(lone.value), " ",
+                is_own ? here : there, ", but is missing ",
+                is_own ? there : here);
+}
+
+void Fingerprint::AddStages(const Node& last, const std::string& within,
+                            bool names_only) {
+  for (const Node* node : Lineage(last)) {
+    const Stage& stage = *node->stage();
+    const Traits traits = node->traits();
+    if (traits.prefetches) continue;
+    const std::string subject = Concat("stage ", node->number(), within);
+    if (names_only) {
+      Add(subject, NameOf(stage));
+    } else {
+      // A run is the same if it is given the seeds that it drew.
+      Add(subject, Concat(NameOf(stage), "(",
+                          absl::StrReplaceAll(stage.signature(),
+                                              {{"drawn seed", "seed"}}),
+                          ")"));
+      if (node->variables().empty()) AddFiles(subject, stage.files());
+      if (node->inputs().empty()) {
+        Add("the data of " + subject,
+            Concat(CountText(node->properties().cardinality), " x {",
+                   node->properties().spec, "}", stage.sample()));
+      }
+    }
+    int branch_number = 0;
+    for (const NodePtr& branch : Branches(*node)) {
+      const bool is_example = branch == stage.example();
+      AddStages(is_example ? *WithoutSeeds(branch) : *branch,
+                Concat(" in pipeline ", ++branch_number, " of ", subject),
+                names_only || (is_example && traits.example_varies));
+    }
+  }
+}
+
+void Fingerprint::AddFiles(const std::string& stage,
+                           const std::vector<std::string>& paths) {
+  if (paths.empty()) return;
+  const size_t folder = CommonFolderLength(paths);
+  uint32_t names = 0;
+  uint32_t sizes = 0;
+  uintmax_t bytes = 0;
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const uintmax_t size = std::filesystem::file_size(path, error);
+    bytes += error ? 0 : size;
+    names = Checksum(path.substr(folder) + '\n', names);
+    sizes = Checksum(Concat(size, '\n'), sizes);
+  }
+  Add("the file list of " + stage,
+      Concat(paths.size(), " from ", paths.front().substr(folder), " to ",
+             paths.back().substr(folder), " ", ChecksumText(names)));
+  Add("the size of the files of " + stage,
+      Concat(bytes, " bytes ", ChecksumText(sizes)));
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,53 @@
+// Facts that must be alike on all workers, or in a saved and a resumed run.
+// They are kept as text, so that a difference can be named. Saved states hold
+// them, so their wording must not change.
+
+#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_FINGERPRINT_H_
+#define MIRRORFEED_RUNTIME_SRC_GRAPH_FINGERPRINT_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/src/graph/node.h"
+#include "runtime/src/graph/state.h"
+
+namespace mirrorfeed::internal {
+
+class Fingerprint {
+ public:
+  // That of a dataset as it was written. It looks at its files' sizes, and at a
+  // few rows of its arrays. Where its data's folder lies does not show.
+  static Fingerprint Of(const Node& root);
+
+  static Fingerprint Read(StateReader& state);
+  void Write(State& state) const;
+
+  // A long value is kept as its start and its checksum.
+  void Add(std::string subject, std::string value);
+
+  // Such as "stage 2 is Batch(8) here, but Batch(4) there"; none if they are
+  // equal.
+  std::optional<std::string> Difference(const Fingerprint& other,
+                                        std::string_view here,
+                                        std::string_view there) const;
+
+ private:
+  struct Fact {
+    bool operator==(const Fact&) const = default;
+
+    std::string subject;
+    std::string value;
+  };
+
+  void AddStages(const Node& last, const std::string& within, bool names_only);
+  void AddFiles(const std::string& stage,
+                const std::vector<std::string>& paths);
+
+  std::vector<Fact> facts_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_FINGERPRINT_H_

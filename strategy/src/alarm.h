@@ -1,0 +1,42 @@
+#ifndef MIRRORFEED_STRATEGY_SRC_ALARM_H_
+#define MIRRORFEED_STRATEGY_SRC_ALARM_H_
+
+#include <mutex>
+#include <stop_token>
+
+#include "absl/status/status.h"
+
+namespace mirrorfeed::internal {
+
+// The failure that ends a strategy: its feeds, its collectives and its cluster.
+// The first one stays. Thread-safe.
+class Alarm {
+ public:
+  // Returns the failure that stands. Callbacks of token() run on this thread.
+  absl::Status Raise(const absl::Status& failure) {
+    if (failure.ok()) return failure;
+    {
+      const std::lock_guard lock(mutex_);
+      failure_.Update(failure);
+    }
+    raised_.request_stop();
+    return status();
+  }
+
+  absl::Status status() const {
+    if (!raised_.stop_requested()) return absl::OkStatus();
+    const std::lock_guard lock(mutex_);
+    return failure_;
+  }
+
+  std::stop_token token() const { return raised_.get_token(); }
+
+ private:
+  mutable std::mutex mutex_;
+  absl::Status failure_;
+  std::stop_source raised_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_ALARM_H_

@@ -1,0 +1,188 @@
+#include "strategy/src/cluster/cluster.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
+#include "base/src/errors.h"
+#include "base/src/units.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/state.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr std::chrono::milliseconds kListeningPeriod{20};
+// For an answer to come, or a last note to go.
+constexpr std::chrono::seconds kNoteTime{1};
+// Short enough for MPI to send a note without waiting for its receiver.
+constexpr size_t kLongestNote = 2000;
+
+// Such as "worker 2 has", or "workers 2, 5 and 9 more have".
+std::string WorkersThatHave(const std::vector<int>& workers) {
+  constexpr size_t kMostNamed = 8;
+  if (workers.size() == 1) return Concat("worker ", workers[0], " has");
+  return Concat(
+      "workers ",
+      absl::StrJoin(
+          std::span(workers).first(std::min(workers.size(), kMostNamed)), ", "),
+      workers.size() > kMostNamed
+          ? Concat(" and ", workers.size() - kMostNamed, " more")
+          : "",
+      " have");
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
+    Communicator& world, Clock::duration time_limit, Alarm& alarm) {
+  std::unique_ptr<Communicator> own;
+  MF_ASSIGN_OR_RETURN(const std::unique_ptr<Request> request,
+                      world.StartDuplicate(own));
+  for (const Backoff backoff;; backoff.Pause()) {
+    MF_ASSIGN_OR_RETURN(const bool is_done, request->Test());
+    if (is_done) break;
+    if (backoff.waited() < time_limit) continue;
+    world.MarkFailed();
+    return absl::DeadlineExceededError(
+        Concat("not all of the ", world.size(),
+               " workers have made their strategy within the time limit of ",
+               FormatTime(time_limit)));
+  }
+  MF_RETURN_IF_ERROR(own->ReturnErrors());
+  std::unique_ptr<Cluster> cluster(new Cluster(time_limit, alarm));
+  Cluster& self = *cluster;
+  self.control_ = std::make_unique<Channel>(self, std::move(own));
+  self.on_alarm_.emplace(alarm.token(), [&self] { self.TellOfFailure(); });
+  self.listener_ =
+      std::jthread([&self](const std::stop_token& stop) { self.Listen(stop); });
+  return cluster;
+}
+
+Cluster::~Cluster() {
+  listener_ = {};
+  on_alarm_.reset();
+  for (const Backoff backoff; !HasSentAll() && backoff.waited() < kNoteTime;)
+    backoff.Pause();
+}
+
+void Cluster::Listen(const std::stop_token& stop) {
+  std::mutex unused;
+  std::unique_lock lock(unused);
+  std::condition_variable_any sleeper;
+  while (!stop.stop_requested()) {
+    const auto note = control_->communicator_->Receive();
+    // MPI has been finalised or is broken, which any exchange will report.
+    if (!note.ok()) return;
+    if (const std::optional<Note>& come = *note) {
+      Hear(*come);
+    } else {
+      sleeper.wait_for(lock, stop, kListeningPeriod, [] { return false; });
+    }
+  }
+}
+
+void Cluster::Hear(const Note& note) {
+  StateReader reader(note.text);
+  const auto kind = static_cast<NoteKind>(reader.ReadInt());
+  const int64_t number = reader.ReadInt();
+  if (kind == NoteKind::kFailure) {
+    has_heard_of_failure_ = true;
+    alarm_
+        .Raise(absl::AbortedError(
+            Concat("worker ", note.from, " has failed: ", reader.ReadBytes())))
+        .IgnoreError();
+    return;
+  }
+  std::unique_lock lock(mutex_);
+  if (kind == NoteKind::kAnswer) {
+    answers_[note.from] = number;
+    return;
+  }
+  const auto channel = channels_.find(number);
+  const int64_t exchanges =
+      channel != channels_.end() ? channel->second->exchanges_.load() : -1;
+  lock.unlock();
+  Send(note.from, NoteKind::kAnswer, exchanges);
+}
+
+void Cluster::Send(int to, NoteKind kind, int64_t number,
+                   std::string_view text) {
+  State note;
+  note.Write(static_cast<int64_t>(kind));
+  note.Write(number);
+  note.Write(text.substr(0, kLongestNote));
+  RequestOr request =
+      control_->communicator_->StartSend(to, std::string(note.bytes()));
+  // A worker that cannot be told has its own time limit.
+  if (!request.ok()) return;
+  const std::lock_guard lock(mutex_);
+  sends_.push_back(*std::move(request));
+}
+
+void Cluster::TellOfFailure() {
+  control_->communicator_->MarkFailed();
+  for (int worker = 0; worker < control_->size() && !has_heard_of_failure_;
+       ++worker) {
+    if (worker != control_->rank())
+      Send(worker, NoteKind::kFailure, 0,
+           std::string(alarm_.status().message()));
+  }
+}
+
+bool Cluster::HasSentAll() {
+  const std::lock_guard lock(mutex_);
+  std::erase_if(sends_,
+                [](const auto& send) { return send->Test().value_or(true); });
+  return sends_.empty();
+}
+
+std::string Cluster::CallRoll(const Channel& channel) {
+  const auto answers = [this] {
+    const std::lock_guard lock(mutex_);
+    return answers_;
+  };
+  for (int worker = 0; worker < channel.size(); ++worker) {
+    if (worker != channel.rank())
+      Send(worker, NoteKind::kRollCall, channel.number_);
+  }
+  for (const Backoff backoff; std::ssize(answers()) + 1 < channel.size() &&
+                              backoff.waited() < kNoteTime &&
+                              alarm_.status().ok();)
+    backoff.Pause();
+  const std::map<int, int64_t> heard = answers();
+  int64_t fewest = channel.exchanges_ - 1;
+  for (const auto& [worker, exchanges] : heard)
+    fewest = std::min(fewest, exchanges);
+  std::vector<int> silent;
+  std::vector<int> behind;
+  for (int worker = 0; worker < channel.size(); ++worker) {
+    if (worker == channel.rank()) continue;
+    if (!heard.contains(worker)) {
+      silent.push_back(worker);
+    } else if (heard.at(worker) == fewest) {
+      behind.push_back(worker);
+    }
+  }
+  if (!silent.empty())
+    return WorkersThatHave(silent) + " died, left or been stopped";
+  if (!behind.empty()) return WorkersThatHave(behind) + " not got so far";
+  return "all workers have begun it, so a device or a link has stalled";
+}
+
+}  // namespace mirrorfeed::internal

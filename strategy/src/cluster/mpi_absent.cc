@@ -1,0 +1,20 @@
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "strategy/src/cluster/communicator.h"
+
+namespace mirrorfeed::internal {
+
+bool MpiIsRunning() { return false; }
+
+absl::StatusOr<std::unique_ptr<Communicator>> JoinMpi(
+    std::optional<int64_t> /*handle*/) {
+  return FailedPrecondition(
+      "this process is one of an MPI job, but mirrorfeed was built without "
+      "MPI; install Open MPI's headers and build it again");
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,291 @@
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <thread>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "base/src/units.h"
+#include "mirrorfeed/status_macros.h"
+#include "strategy/src/collectives/transport.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr std::chrono::milliseconds kWatchingPeriod{50};
+
+NcclType NcclTypeOf(DType dtype) {
+  // clang-format off
+  switch (dtype) {
+    case DType::kInt8:     return NcclType::kInt8;
+    case DType::kInt32:    return NcclType::kInt32;
+    case DType::kUInt32:   return NcclType::kUint32;
+    case DType::kInt64:    return NcclType::kInt64;
+    case DType::kUInt64:   return NcclType::kUint64;
+    case DType::kFloat16:  return NcclType::kFloat16;
+    case DType::kBFloat16: return NcclType::kBfloat16;
+    case DType::kFloat32:  return NcclType::kFloat32;
+    case DType::kFloat64:  return NcclType::kFloat64;
+    default:               return NcclType::kUint8;
+  }
+  // clang-format on
+}
+
+NcclOp NcclOpOf(Fold fold) {
+  if (fold == Fold::kSum) return NcclOp::kSum;
+  return fold == Fold::kMin ? NcclOp::kMin : NcclOp::kMax;
+}
+
+// A collective that waits for a lost rank spins on its GPU for ever, and so
+// does whoever waits for that stream. Only aborting ends it, so a thread
+// watches.
+class NcclTransport final : public Transport {
+ public:
+  NcclTransport(NcclSettings settings, Alarm& alarm)
+      : settings_(std::move(settings)),
+        ranks_(settings_.ranks),
+        alarm_(alarm) {}
+  NcclTransport(const NcclTransport&) = delete;
+  NcclTransport& operator=(const NcclTransport&) = delete;
+
+  ~NcclTransport() override {
+    for (const auto& event : finished_) event->Synchronize().IgnoreError();
+    watchdog_ = {};
+    if (alarm_.status().ok() && (is_borrowed() || Close().ok())) return;
+    Abort();
+  }
+
+  absl::Status Start() {
+    MF_RETURN_IF_ERROR(is_borrowed() ? Adopt() : Connect());
+    for (const Rank& rank : ranks_) {
+      MF_ASSIGN_OR_RETURN(auto event, rank.device->CreateEvent());
+      finished_.push_back(std::move(event));
+    }
+    watchdog_ =
+        std::jthread([this](const std::stop_token& stop) { Watch(stop); });
+    return absl::OkStatus();
+  }
+
+  absl::Status Run(std::span<const Exchange> exchanges) override {
+    if (settings_.channel != nullptr) settings_.channel->Begin();
+    {
+      const std::lock_guard lock(mutex_);
+      MF_RETURN_IF_ERROR(alarm_.status());
+      MF_RETURN_IF_ERROR(InGroup([&] { return Enqueue(exchanges); }));
+      MF_RETURN_IF_ERROR(AwaitReady("NCCL to queue a collective"));
+    }
+    last_call_ = Clock::now();
+    for (size_t i = 0; i < ranks_.size(); ++i) {
+      // To ask after an event in a graph would end its capture.
+      MF_ASSIGN_OR_RETURN(const bool is_captured,
+                          ranks_[i].stream->IsCapturing());
+      if (!is_captured)
+        MF_RETURN_IF_ERROR(ranks_[i].stream->Record(*finished_[i]));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  bool is_borrowed() const { return !settings_.communicators.empty(); }
+  int all_ranks() const {
+    return static_cast<int>(settings_.workers * std::ssize(ranks_));
+  }
+  int RankOf(size_t own) const {
+    return static_cast<int>(settings_.worker_index * ranks_.size() + own);
+  }
+
+  absl::Status Adopt() {
+    MF_ASSIGN_OR_RETURN(nccl_, ranks_[0].device->LoadNccl());
+    for (size_t i = 0; i < ranks_.size(); ++i) {
+      MF_ASSIGN_OR_RETURN(const NcclPlace place,
+                          nccl_->CommPlace(settings_.communicators[i]));
+      const DeviceInfo& device = ranks_[i].device->info();
+      if (place.ranks == all_ranks() && place.rank == RankOf(i) &&
+          place.device == device.ordinal)
+        continue;
+      return InvalidArgument("NCCL communicator ", i, " must be rank ",
+                             RankOf(i), " of ", all_ranks(), " on ",
+                             device.name, ", but is rank ", place.rank, " of ",
+                             place.ranks, " on cuda:", place.device);
+    }
+    comms_ = settings_.communicators;
+    return absl::OkStatus();
+  }
+
+  // The first worker's is the one that counts.
+  absl::StatusOr<std::string> MakeId() {
+    MF_ASSIGN_OR_RETURN(nccl_, ranks_[0].device->LoadNccl());
+    if (settings_.worker_index != 0) return "";
+    MF_ASSIGN_OR_RETURN(const NcclId id, nccl_->GetUniqueId());
+    return std::string(id.begin(), id.end());
+  }
+
+  absl::Status Connect() {
+    absl::StatusOr<std::string> bytes = MakeId();
+    if (settings_.channel != nullptr) {
+      MF_ASSIGN_OR_RETURN(const auto all,
+                          settings_.channel->Gather(bytes, "NCCL's id"));
+      bytes = all[0];
+    }
+    MF_RETURN_IF_ERROR(bytes.status());
+    const auto id = Load<NcclId>(bytes->data());
+    comms_.resize(ranks_.size());
+    MF_RETURN_IF_ERROR(InGroup([&] {
+      for (size_t i = 0; i < ranks_.size(); ++i) {
+        MF_RETURN_IF_ERROR(ranks_[i].device->RunOn([&] {
+          return nccl_->CommInitRank(&comms_[i], all_ranks(), id, RankOf(i));
+        }));
+      }
+      return absl::OkStatus();
+    }));
+    MF_RETURN_IF_ERROR(AwaitReady("NCCL to connect"));
+    is_connected_ = true;
+    return absl::OkStatus();
+  }
+
+  absl::Status Enqueue(std::span<const Exchange> exchanges) {
+    for (const Exchange& exchange : exchanges) {
+      const NcclType type = NcclTypeOf(exchange.dtype);
+      for (size_t i = 0; i < ranks_.size(); ++i) {
+        CUstream_st* const stream = ranks_[i].stream->handle();
+        MF_RETURN_IF_ERROR(
+            exchange.root
+                ? nccl_->Broadcast(exchange.data[i], exchange.count, type,
+                                   *exchange.root, comms_[i], stream)
+                : nccl_->AllReduce(exchange.data[i], exchange.count, type,
+                                   NcclOpOf(exchange.fold), comms_[i], stream));
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  // One thread drives several ranks, which may wait for one another.
+  absl::Status InGroup(absl::FunctionRef<absl::Status()> calls) {
+    MF_RETURN_IF_ERROR(nccl_->GroupStart());
+    absl::Status status = calls();
+    status.Update(nccl_->GroupEnd());
+    return status;
+  }
+
+  absl::StatusOr<bool> AreReady() {
+    bool are_ready = true;
+    for (ncclComm* const comm : comms_) {
+      MF_ASSIGN_OR_RETURN(const bool is_ready, nccl_->CommIsReady(comm));
+      are_ready &= is_ready;
+    }
+    return are_ready;
+  }
+
+  absl::Status AwaitReady(std::string_view what) {
+    for (const Backoff backoff;; backoff.Pause()) {
+      MF_ASSIGN_OR_RETURN(const bool are_ready, AreReady());
+      if (are_ready) return absl::OkStatus();
+      MF_RETURN_IF_ERROR(alarm_.status());
+      if (backoff.waited() > settings_.time_limit) return GiveUp(what);
+    }
+  }
+
+  absl::Status GiveUp(std::string_view what) const {
+    if (settings_.channel != nullptr) return settings_.channel->GiveUp(what);
+    return absl::DeadlineExceededError(
+        Concat("waited for ", what, " past the time limit of ",
+               FormatTime(settings_.time_limit)));
+  }
+
+  void Watch(const std::stop_token& stop) {
+    std::mutex unused;
+    std::unique_lock sleeping(unused);
+    std::condition_variable_any sleeper;
+    absl::Status status = ranks_[0].device->AttachThread();
+    for (; status.ok(); status = CheckHealth()) {
+      sleeper.wait_for(sleeping, stop, kWatchingPeriod, [] { return false; });
+      if (stop.stop_requested()) return;
+    }
+    alarm_.Raise(status).IgnoreError();
+    Abort();
+  }
+
+  absl::Status CheckHealth() {
+    MF_RETURN_IF_ERROR(alarm_.status());
+    // A thread that holds it is asking already.
+    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
+      MF_RETURN_IF_ERROR(AreReady().status());
+    // A trainer whose GPU is stuck soon makes no more calls.
+    const Clock::time_point last_call = last_call_;
+    if (Clock::now() - last_call < settings_.time_limit)
+      return absl::OkStatus();
+    for (size_t i = 0; i < ranks_.size(); ++i) {
+      MF_ASSIGN_OR_RETURN(const bool is_done, finished_[i]->IsDone());
+      if (!is_done && last_call == last_call_.load())
+        return GiveUp("a collective on " + ranks_[i].device->info().name);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status Close() {
+    if (!is_connected_) return absl::AbortedError("it never connected");
+    MF_RETURN_IF_ERROR(
+        InGroup([this] { return ForEachComm(&NcclApi::CommFinalize); }));
+    // Another worker may go on for long, and that is no failure.
+    constexpr std::chrono::seconds kClosingTime{5};
+    for (const Backoff backoff;; backoff.Pause()) {
+      MF_ASSIGN_OR_RETURN(const bool are_ready, AreReady());
+      if (are_ready) break;
+      if (backoff.waited() > kClosingTime)
+        return absl::DeadlineExceededError("closing");
+    }
+    ForEachComm(&NcclApi::CommDestroy).IgnoreError();
+    return absl::OkStatus();
+  }
+
+  // Together, or the first would wait for the kernels of the rest.
+  void Abort() {
+    const std::lock_guard lock(mutex_);
+    std::erase(comms_, nullptr);
+    if (comms_.empty()) return;
+    InGroup([this] { return ForEachComm(&NcclApi::CommAbort); }).IgnoreError();
+    comms_.clear();
+  }
+
+  absl::Status ForEachComm(absl::Status (NcclApi::*call)(ncclComm*)) {
+    absl::Status status;
+    for (ncclComm* const comm : comms_) status.Update(((*nccl_).*call)(comm));
+    return status;
+  }
+
+  const NcclSettings settings_;
+  const std::vector<Rank>& ranks_;
+  Alarm& alarm_;
+  std::shared_ptr<NcclApi> nccl_;
+  bool is_connected_ = false;
+
+  // NCCL lets one thread at a time use a communicator.
+  std::mutex mutex_;
+  std::vector<ncclComm*> comms_;
+
+  // By rank: recorded after the last call.
+  std::vector<std::unique_ptr<Event>> finished_;
+  std::atomic<Clock::time_point> last_call_ = Clock::now();
+  std::jthread watchdog_;
+};
+
+}  // namespace
+
+TransportOr MakeNcclTransport(NcclSettings settings, Alarm& alarm) {
+  auto transport = std::make_unique<NcclTransport>(std::move(settings), alarm);
+  MF_RETURN_IF_ERROR(transport->Start());
+  return transport;
+}
+
+}  // namespace mirrorfeed::internal

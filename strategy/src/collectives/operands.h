@@ -1,0 +1,47 @@
+// Between the tensors that trainers see and the operands of teams.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_COLLECTIVES_OPERANDS_H_
+#define MIRRORFEED_STRATEGY_SRC_COLLECTIVES_OPERANDS_H_
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "mirrorfeed/collectives.h"
+#include "strategy/src/collectives/team.h"
+
+namespace mirrorfeed::internal {
+
+// Refuses tensors that are not one for each member, or not alike on all
+// replicas.
+absl::Status CheckPerReplica(const Mirror& mirror, const PerReplica& values);
+
+// The dtype that one is computed in: its own, or that of a complex value's
+// parts.
+absl::StatusOr<DType> ArithmeticTypeOf(DType dtype);
+
+// Those of one core, as so many of `dtype`.
+Operand OperandOf(const Mirror& mirror, const PerReplica& values, int core,
+                  DType dtype);
+
+// The sums of each worker's numbers. It waits.
+absl::StatusOr<std::vector<int64_t>> SumOverWorkers(
+    const std::shared_ptr<Mirror>& mirror, const std::vector<int64_t>& own);
+
+// Zeros, whose shape may differ by core.
+absl::StatusOr<PerReplica> AllocateZeros(
+    const std::shared_ptr<Mirror>& mirror, DType dtype,
+    absl::FunctionRef<Shape(int core)> shape);
+
+// Copies as many bytes as it has to one member's tensor, and waits.
+absl::Status WriteTensor(const Mirror& mirror, const PerReplica& values,
+                         int member, const void* bytes);
+absl::StatusOr<Tensor> ReadTensor(const Mirror& mirror,
+                                  const PerReplica& values, int member);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_COLLECTIVES_OPERANDS_H_

@@ -1,0 +1,68 @@
+// How collectives get from one device to another.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_COLLECTIVES_TRANSPORT_H_
+#define MIRRORFEED_STRATEGY_SRC_COLLECTIVES_TRANSPORT_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "strategy/src/cluster/cluster.h"
+#include "strategy/src/devices/device.h"
+
+namespace mirrorfeed::internal {
+
+// One collective, in place, on a tensor of each of this worker's ranks.
+struct Exchange {
+  DType dtype = DType::kUInt8;
+  int64_t count = 0;
+  // It is a broadcast from that rank, or else an all-reduce.
+  std::optional<int> root = std::nullopt;
+  Fold fold = Fold::kSum;
+  absl::InlinedVector<std::byte*, 8> data = {};
+};
+
+// A device, and the stream that its collectives are ordered on.
+struct Rank {
+  Device* device;
+  Stream* stream;
+};
+
+// For one thread at a time.
+class Transport {
+ public:
+  virtual ~Transport() = default;
+
+  virtual absl::Status Run(std::span<const Exchange> exchanges) = 0;
+};
+
+using TransportOr = absl::StatusOr<std::unique_ptr<Transport>>;
+
+// Among the workers' hosts. It waits for the stream, and then for the others.
+std::unique_ptr<Transport> MakeHostTransport(Rank rank,
+                                             std::unique_ptr<Channel> channel);
+
+struct NcclSettings {
+  // Every worker has as many.
+  std::vector<Rank> ranks;
+  // Null if the ranks of this worker are all.
+  std::unique_ptr<Channel> channel = nullptr;
+  // The trainer's own, one for each of `ranks`; and whose they are.
+  std::vector<ncclComm*> communicators = {};
+  int64_t workers = 1;
+  int64_t worker_index = 0;
+  Clock::duration time_limit = {};
+};
+
+// It raises `alarm` on an error or a stall, and aborts when anybody has.
+TransportOr MakeNcclTransport(NcclSettings settings, Alarm& alarm);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_COLLECTIVES_TRANSPORT_H_

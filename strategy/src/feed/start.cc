@@ -1,0 +1,110 @@
+#include "strategy/src/feed/start.h"
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/drawn_seeds.h"
+#include "runtime/src/graph/fingerprint.h"
+#include "strategy/src/feed/feed_state.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr std::string_view kFeeds = "the other workers' Distribute";
+
+// The first worker's, but under OFF, where equal seeds would give equal rows.
+absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
+                                        const FeedOptions& options,
+                                        Channel& channel) {
+  State own;
+  if (data.status().ok()) WriteSeeds(SeedsDrawnBy(**data.node()), own);
+  MF_ASSIGN_OR_RETURN(
+      const std::vector<std::string> all,
+      channel.Gather(data.status().ok()
+                         ? absl::StatusOr<std::string>(own.bytes())
+                         : data.status(),
+                     kFeeds));
+  if (options.auto_shard == AutoShardPolicy::kOff) return data.node();
+  StateReader first(all[0]);
+  return WithDrawnSeeds(*data.node(), ReadSeeds(first));
+}
+
+absl::StatusOr<Blueprint> DrawToRun(const Dataset& data,
+                                    const FeedOptions& options,
+                                    const std::shared_ptr<const Mirror>& mirror,
+                                    Blueprint::Input input) {
+  MF_ASSIGN_OR_RETURN(Blueprint blueprint,
+                      Blueprint::Draw(data, options, mirror, input));
+  MF_RETURN_IF_ERROR(CheckNoHint(*blueprint.steps));
+  return blueprint;
+}
+
+// What must be alike on all workers.
+absl::StatusOr<Fingerprint> TermsOf(
+    const Dataset& data, const absl::StatusOr<Blueprint>& blueprint) {
+  MF_RETURN_IF_ERROR(blueprint.status());
+  const FeedOptions& options = blueprint->options;
+  const std::string& policy = blueprint->plan.sharding.policy;
+  // Under OFF each may have data of its own.
+  Fingerprint terms =
+      policy == "OFF" ? Fingerprint() : Fingerprint::Of(**data.node());
+  terms.Add("the policy", policy);
+  terms.Add("steps_per_epoch", options.steps_per_epoch
+                                   ? Concat(*options.steps_per_epoch)
+                                   : "not set");
+  constexpr std::array kRemainders = {"keep", "drop", "pad"};
+  terms.Add("remainder", kRemainders[static_cast<size_t>(options.remainder)]);
+  return terms;
+}
+
+absl::StatusOr<Feed> Run(const Dataset& data, Blueprint blueprint,
+                         Blueprint::Input input,
+                         std::unique_ptr<Channel> channel) {
+  const std::shared_ptr<const Mirror> mirror = blueprint.mirror;
+  FeedOptions frugal = blueprint.options;
+  frugal.resident_budget = 0;
+  const bool can_fall_back =
+      frugal.path == Path::kAuto && blueprint.has_resident_source();
+  auto state = CatchExceptions(
+      [&] { return FeedState::Start(std::move(blueprint), channel); });
+  if (state.ok()) return Feed(*std::move(state));
+  if (!can_fall_back || !absl::IsResourceExhausted(state.status()))
+    return mirror->FailCluster(state.status());
+  MF_ASSIGN_OR_RETURN(Blueprint staged, DrawToRun(data, frugal, mirror, input));
+  return Run(data, std::move(staged), input, std::move(channel));
+}
+
+}  // namespace
+
+absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
+                               const std::shared_ptr<const Mirror>& mirror,
+                               Blueprint::Input input) {
+  MF_RETURN_IF_ERROR(mirror->alarm.status());
+  Channel* const control =
+      mirror->cluster != nullptr ? &mirror->cluster->control() : nullptr;
+  MF_ASSIGN_OR_RETURN(NodePtr root,
+                      control != nullptr
+                          ? WithAgreedSeeds(data, options, *control)
+                          : data.node());
+  const Dataset agreed(std::move(root));
+  absl::StatusOr<Blueprint> blueprint =
+      DrawToRun(agreed, options, mirror, input);
+  MF_RETURN_IF_ERROR(control != nullptr
+                         ? control->Compare(TermsOf(agreed, blueprint), kFeeds)
+                         : blueprint.status());
+  std::unique_ptr<Channel> channel;
+  if (control != nullptr && !blueprint->has_one_order()) {
+    MF_ASSIGN_OR_RETURN(channel, control->Duplicate(kFeeds));
+  }
+  return Run(agreed, *std::move(blueprint), input, std::move(channel));
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,20 @@
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_START_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_START_H_
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/feed.h"
+#include "strategy/src/feed/blueprint.h"
+
+namespace mirrorfeed::internal {
+
+// In a cluster, all workers call it: it agrees on seeds, and compares
+// pipelines.
+absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
+                               const std::shared_ptr<const Mirror>& mirror,
+                               Blueprint::Input input);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_START_H_

@@ -1,0 +1,296 @@
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "tests/strategy/fake_nccl.h"
+#include "tests/strategy/feed_fixture.h"
+#include "tests/strategy/thread_cluster.h"
+#include "tests/support/status_matchers.h"
+
+namespace mirrorfeed::test {
+namespace {
+
+using internal::NcclOp;
+using internal::NcclType;
+using testing::Contains;
+using testing::HasSubstr;
+
+class OnFakeNccl : public BackEndTest {
+ protected:
+  void SetUp() override { Use(BackEnd::kFakeCuda); }
+
+  FakeNccl& nccl() const { return fake_->nccl(); }
+
+  // One rank on each of these devices.
+  std::vector<ncclComm*> Connect(const std::vector<int>& devices) const {
+    const internal::NcclId id = nccl().GetUniqueId().value();
+    std::vector<ncclComm*> comms(devices.size());
+    EXPECT_OK(nccl().GroupStart());
+    for (int rank = 0; rank < std::ssize(devices); ++rank) {
+      devices_[devices[rank]]
+          ->RunOn([&] {
+            return nccl().CommInitRank(
+                &comms[rank], static_cast<int>(devices.size()), id, rank);
+          })
+          .IgnoreError();
+    }
+    EXPECT_OK(nccl().GroupEnd());
+    std::erase(comms, nullptr);
+    if (comms.size() == devices.size()) AwaitReady(comms);
+    return comms;
+  }
+
+  void AwaitReady(const std::vector<ncclComm*>& comms) const {
+    for (ncclComm* const comm : comms) {
+      while (!nccl().CommIsReady(comm).value()) {
+      }
+    }
+  }
+
+  void Abort(const std::vector<ncclComm*>& comms) const {
+    for (ncclComm* const comm : comms) EXPECT_OK(nccl().CommAbort(comm));
+  }
+
+  MirroredStrategy Impatient(int64_t replicas) const {
+    return MirroredStrategy(MakeMirror(
+        {.replicas = replicas, .time_limit = std::chrono::milliseconds(100)}));
+  }
+};
+
+TEST_F(OnFakeNccl, TheDoubleCatchesEachBreach) {
+  const auto caught = [this](const char* words) {
+    EXPECT_THAT(fake_->TakeViolations(), Contains(HasSubstr(words)));
+  };
+  Abort(Connect({3, 3}));
+  caught("two ranks on one device");
+
+  const MirroredStrategy strategy = MakeStrategy(2);
+  const PerReplica values = strategy.Allocate(DType::kFloat32, {4}).value();
+  std::vector<ncclComm*> comms;
+  const auto sum = [&](int rank, int device, int64_t count, NcclType type) {
+    nccl()
+        .AllReduce(values.tensors()[device].bytes(), count, type, NcclOp::kSum,
+                   comms[rank], strategy.stream(device))
+        .IgnoreError();
+  };
+  const auto both = [&](int64_t second_count, NcclType second_type) {
+    EXPECT_OK(nccl().GroupStart());
+    sum(0, 0, 4, NcclType::kFloat32);
+    sum(1, 1, second_count, second_type);
+    EXPECT_OK(nccl().GroupEnd());
+  };
+  comms = Connect({0, 1});
+  sum(0, 1, 4, NcclType::kFloat32);
+  caught("another device's");
+  for (const auto& [count, type] :
+       {std::pair(3, NcclType::kFloat32), std::pair(4, NcclType::kInt32)}) {
+    both(count, type);
+    sum(0, 0, 4, NcclType::kFloat32);
+    caught("in progress");
+    AwaitReady(comms);
+    EXPECT_OK(strategy.Synchronize());
+    caught("do not match");
+  }
+  sum(0, 0, 4, NcclType::kFloat32);
+  caught("not called in one group");
+  Abort(comms);
+  sum(0, 0, 4, NcclType::kFloat32);
+  caught("no such communicator");
+
+  comms = Connect({0, 1});
+  both(4, NcclType::kFloat32);
+  AwaitReady(comms);
+  for (ncclComm* const comm : comms) nccl().CommDestroy(comm).IgnoreError();
+  caught("before its work ran");
+}
+
+TEST_F(OnFakeNccl, CollectivesNeitherAllocateNorWait) {
+  const MirroredStrategy strategy = MakeStrategy(12);
+  const PerReplica values = strategy.Allocate(DType::kFloat32, {100}).value();
+  ASSERT_OK(strategy.AllReduce(Reduction::kMean, {values}));
+  const std::pair before(fake_->allocations(), fake_->wide_waits());
+  fake_->SetCapturing(true);
+  ASSERT_OK(strategy.AllReduce(Reduction::kMean, {values, values}));
+  fake_->SetCapturing(false);
+  EXPECT_EQ(std::pair(fake_->allocations(), fake_->wide_waits()), before);
+  EXPECT_EQ(nccl().collectives(), 3 * FakeCuda::kDevices);
+}
+
+TEST_F(OnFakeNccl, OneCardNeedsNoNccl) {
+  nccl().SetMissing();
+  const MirroredStrategy several = MakeStrategy(2);
+  EXPECT_TRUE(
+      Fails(several.Broadcast({several.Allocate(DType::kInt8, {1}).value()}),
+            absl::StatusCode::kFailedPrecondition, {"NCCL is missing"}));
+  devices_.resize(1);
+  const MirroredStrategy sharing = MakeStrategy(2);
+  EXPECT_OK(sharing.Broadcast({sharing.Allocate(DType::kInt8, {1}).value()}));
+}
+
+TEST_F(OnFakeNccl, AStallAnErrorOrAnAbortEndsEveryWait) {
+  using Cause = std::function<void(const MirroredStrategy&)>;
+  const std::map<std::string, Cause> causes = {
+      {"past the time limit of 100ms",
+       [](const MirroredStrategy& /*strategy*/) {}},
+      {"the link is down",
+       [this](const MirroredStrategy& /*strategy*/) {
+         nccl().Stall(absl::InternalError("the link is down"));
+       }},
+      {"enough", [](const MirroredStrategy& strategy) {
+         strategy.Abort(absl::AbortedError("enough"));
+       }}};
+  for (const auto& [words, cause] : causes) {
+    const int64_t aborts = nccl().aborts();
+    nccl().Stall();
+    {
+      const MirroredStrategy strategy =
+          words.starts_with("past") ? Impatient(8) : MakeStrategy(8);
+      Feed feed = strategy.Distribute(IdRows(8).Batch(8)).value();
+      const PerReplica values = strategy.Allocate(DType::kFloat32, {1}).value();
+      ASSERT_OK(strategy.AllReduce(Reduction::kSum, {values}));
+      cause(strategy);
+      const absl::Status failure = strategy.Synchronize();
+      EXPECT_THAT(failure.ToString(), HasSubstr(words));
+      EXPECT_EQ(strategy.AllReduce(Reduction::kSum, {values}), failure);
+      EXPECT_EQ(feed.Next().status(), failure);
+    }
+    EXPECT_EQ(nccl().aborts(), aborts + 8);
+  }
+}
+
+TEST_F(OnFakeNccl, ConnectingHasTheTimeLimitToo) {
+  nccl().StallConnections();
+  const MirroredStrategy strategy = Impatient(2);
+  EXPECT_TRUE(
+      Fails(strategy.Broadcast({strategy.Allocate(DType::kInt8, {1}).value()}),
+            absl::StatusCode::kDeadlineExceeded, {"NCCL to connect"}));
+}
+
+TEST_F(OnFakeNccl, TheTrainerMayBringItsOwnCommunicators) {
+  const std::vector<ncclComm*> comms = Connect({0, 1});
+  EXPECT_TRUE(Fails(
+      internal::Mirror::Create(
+          {.replicas = 2, .communicators = {comms[1], comms[0]}}, devices_),
+      absl::StatusCode::kInvalidArgument,
+      {"communicator 0 must be rank 0 of 2 on cuda:0"}));
+  EXPECT_TRUE(Fails(internal::Mirror::Create(
+                        {.replicas = 3, .communicators = comms}, devices_),
+                    absl::StatusCode::kInvalidArgument,
+                    {"each of the 3 devices, got 2"}));
+  {
+    const MirroredStrategy strategy(
+        MakeMirror({.replicas = 2, .communicators = comms}));
+    const auto variable =
+        MirroredVariable::Create(strategy, Tensor::Own(std::vector{5.0}, {}))
+            .value();
+    EXPECT_EQ(*strategy.Read(variable.copies(), 1).value().data<double>(), 5);
+  }
+  for (ncclComm* const comm : comms) EXPECT_OK(nccl().CommDestroy(comm));
+}
+
+// As under a launcher that sets RANK and WORLD_SIZE, with a process for each
+// GPU.
+TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
+  const internal::NcclId id = nccl().GetUniqueId().value();
+  RunWorkers(2, [&](const internal::Launch& launch) {
+    const int rank = static_cast<int>(launch.worker.index);
+    StrategyOptions options = {.workers = 2, .worker_index = rank};
+    const MirroredStrategy alone(
+        internal::Mirror::Create(options, {devices_[rank]}).value());
+    EXPECT_TRUE(Fails(alone.Broadcast({}),
+                      absl::StatusCode::kFailedPrecondition, {"mpirun"}));
+
+    ASSERT_OK(devices_[rank]->RunOn([&] {
+      return nccl().CommInitRank(&options.communicators.emplace_back(), 2, id,
+                                 rank);
+    }));
+    AwaitReady(options.communicators);
+    {
+      const MirroredStrategy strategy(
+          internal::Mirror::Create(options, {devices_[rank]}).value());
+      Feed feed =
+          strategy
+              .DistributeFromFunction(4,
+                                      [&](const InputContext& /*context*/) {
+                                        return Range(rank + 1).Batch(2);
+                                      })
+              .value();
+      const auto sums =
+          MirroredVariable::Create(strategy, Tensor::Own(std::vector{6.0}, {}))
+              .value();
+      ASSERT_OK(strategy.MeanOverRows(NextStep(feed), {sums.copies()}));
+      EXPECT_EQ(*sums.Read().value().data<double>(), 4);
+    }
+    EXPECT_OK(nccl().CommDestroy(options.communicators[0]));
+  });
+}
+
+TEST_F(OnFakeNccl, AResidentSourceGoesUpOnceAndIsSpread) {
+  constexpr int64_t kRows = 2 * kMiB;
+  const Dataset data =
+      FromTensorSlices({{"id", Tensor::Iota(DType::kInt64, {kRows}).value()}})
+          .Skip(kRows - 16)
+          .Batch(16);
+  const auto uploads = [&](const MirroredStrategy& strategy) {
+    const int64_t before = fake_->calls(FakeCuda::Call::kHostRegister);
+    Feed feed = strategy.Distribute(data, {.path = Path::kResident, .slots = 1})
+                    .value();
+    EXPECT_EQ(Read(NextStep(feed)), Iota(16, kRows - 16));
+    // Each device has a slot, and each upload two buffers.
+    return (fake_->calls(FakeCuda::Call::kHostRegister) - before - 4) / 2;
+  };
+  EXPECT_EQ(uploads(MakeStrategy(4)), 1);
+  EXPECT_EQ(nccl().collectives(), 4);
+  OnWorkers(2, {.replicas = 2}, [&](const MirroredStrategy& strategy) {
+    Feed feed = strategy.Distribute(data, {.path = Path::kResident}).value();
+    EXPECT_EQ(Read(NextStep(feed)),
+              Iota(8, kRows - 16 + 8 * strategy.worker_index()));
+  });
+  EXPECT_EQ(nccl().collectives(), 8);
+  nccl().SetMissing();
+  EXPECT_EQ(uploads(MakeStrategy(4)), 4);
+}
+
+TEST_F(OnFakeNccl, WorkersOnOneHostDivideItsGpus) {
+  OnWorkers(3, {}, [](const MirroredStrategy& strategy) {
+    ASSERT_EQ(strategy.replicas(), 2);
+    EXPECT_EQ(strategy.device(1).ordinal, 2 * strategy.worker_index() + 1);
+  });
+}
+
+class OnRealNccl : public BackEndTest {
+ protected:
+  void SetUp() override { Use(BackEnd::kCuda); }
+};
+
+// A strategy with one card leaves NCCL out, so this makes it a rank.
+TEST_F(OnRealNccl, OneRankConnectsRunsAndCloses) {
+  const auto mirror = MakeMirror({.replicas = 1});
+  const auto variable =
+      MirroredVariable::Create(MirroredStrategy(mirror),
+                               Tensor::Own(std::vector{5.0F}, {}))
+          .value();
+  ASSERT_OK_AND_ASSIGN(
+      const auto transport,
+      internal::MakeNcclTransport(
+          {.ranks = {{&mirror->DeviceOf(0), mirror->members[0].stream.get()}},
+           .time_limit = std::chrono::minutes(1)},
+          mirror->alarm));
+  std::vector<internal::Exchange> exchanges(
+      2, {.dtype = DType::kFloat32,
+          .count = 1,
+          .data = {variable.copies().tensors()[0].bytes()}});
+  exchanges[1].root = 0;
+  ASSERT_OK(transport->Run(exchanges));
+  EXPECT_EQ(*variable.Read().value().data<float>(), 5);
+}
+
+}  // namespace
+}  // namespace mirrorfeed::test
