@@ -54,7 +54,9 @@ class Cluster(CommandTest):
                 hint = "shard: hint," if policy == "HINT" else ""
                 text = f"""{{pipeline: [{IDS}, shuffle: 20, {hint} batch: 6],
                     strategy: {{replicas: 2, auto_shard: {policy}}}}}"""
-                expected = sorted(list(range(121)) * (workers if policy == "OFF" else 1))
+                expected = sorted(
+                    list(range(121)) * (workers if policy == "OFF" else 1)
+                )
                 with self.subTest(workers=workers, policy=policy):
                     steps = self.dump_all(workers, text, "--epochs", "2")
                     self.assertEqual(self.ids_in(steps, 0), expected)

@@ -159,7 +159,9 @@ class Explain(CommandTest):
         flags = "--json", "--replicas", "3", "--devices", "host"
         plan = json.loads(self.output("explain", self.TEXT, *flags))
         self.assertEqual(plan["original"], ["Range", "Take", "Map", "Batch"])
-        self.assertEqual(plan["optimized"], ["Range", "ParallelMap", "Batch", "Prefetch"])
+        self.assertEqual(
+            plan["optimized"], ["Range", "ParallelMap", "Batch", "Prefetch"]
+        )
         self.assertEqual([share["rows"] for share in plan["replicas"]], [2, 1, 1])
 
     def test_text_gives_reasons(self):

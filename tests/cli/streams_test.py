@@ -103,7 +103,9 @@ class Pipelines(CommandTest):
         skipped = json.loads(self.output("run", text, "--json"))["skipped"]
         self.assertEqual(skipped["count"], 2)
         self.assertIn("gone: cannot open", skipped["errors"][0])
-        self.assertRegex(self.output("run", text), r"Skipped 2 errors:\n.*\n.*cut short")
+        self.assertRegex(
+            self.output("run", text), r"Skipped 2 errors:\n.*\n.*cut short"
+        )
 
     def test_plans_show_branches_and_their_seeds(self):
         text = "pipeline: [zip: [[range: 3, shuffle: 3], [text_lines: data/utf8.txt]]]"
