@@ -19,6 +19,9 @@ if(MIRRORFEED_HAS_CUDA)
   target_link_libraries(mirrorfeed_bench PRIVATE CUDA::cudart_static)
 endif()
 
+mirrorfeed_program(restore_bench
+  SOURCES src/restore.cc LIBRARIES mirrorfeed::mirrorfeed)
+
 if(MIRRORFEED_HAS_NCCL)
   find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
 endif()

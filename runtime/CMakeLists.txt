@@ -7,10 +7,10 @@ mirrorfeed_library(runtime
   SOURCES
     src/array.cc
     src/element.cc
-    src/executor/available_cpus.cc
     src/executor/executor.cc
     src/executor/fill.cc
     src/executor/io_threads.cc
+    src/executor/machine.cc
     src/files/byte_stream.cc
     src/files/chunk_reader.cc
     src/files/compression.cc

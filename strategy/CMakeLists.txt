@@ -17,12 +17,16 @@ mirrorfeed_library(strategy
     src/devices/numa.cc
     src/devices/upload.cc
     src/feed/blueprint.cc
+    src/feed/budgets.cc
     src/feed/describe.cc
     src/feed/feed.cc
     src/feed/lockstep.cc
     src/feed/packer.cc
+    src/feed/position.cc
+    src/feed/position_format.cc
     src/feed/producer.cc
     src/feed/ring.cc
+    src/feed/ring_size.cc
     src/feed/routes.cc
     src/feed/second_pass.cc
     src/feed/slot.cc

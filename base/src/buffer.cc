@@ -6,7 +6,9 @@
 #include <cstdlib>
 
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -22,14 +24,20 @@ absl::Status OutOfMemory(int64_t bytes) {
 
 absl::StatusOr<Buffer> AllocateHost(int64_t bytes) {
   if (bytes >= kHugePage) return AllocatePages(bytes);
+  MF_ASSIGN_OR_RETURN(Charge charge,
+                      Charge::Take(Client::CurrentBudget(), bytes));
   void* data = std::aligned_alloc(
       kAlignment, RoundUp(std::max<int64_t>(bytes, 1), kAlignment));
   if (data == nullptr) return OutOfMemory(bytes);
-  return Buffer(static_cast<std::byte*>(data), bytes,
+  Buffer buffer(static_cast<std::byte*>(data), bytes,
                 [](std::byte* memory) { std::free(memory); });
+  buffer.Bear(std::move(charge));
+  return buffer;
 }
 
 absl::StatusOr<Buffer> AllocatePages(int64_t bytes) {
+  MF_ASSIGN_OR_RETURN(Charge charge,
+                      Charge::Take(Client::CurrentBudget(), bytes));
   // One huge page more, to align the start; untouched pages cost nothing.
   size_t space = SaturatingAdd(bytes, kHugePage);
   const size_t mapped = space;
@@ -39,8 +47,10 @@ absl::StatusOr<Buffer> AllocatePages(int64_t bytes) {
   void* start = mapping;
   std::align(kHugePage, bytes, start, space);
   madvise(start, bytes, MADV_HUGEPAGE);  // Only advice: it may be refused.
-  return Buffer(static_cast<std::byte*>(start), bytes,
+  Buffer buffer(static_cast<std::byte*>(start), bytes,
                 [mapping, mapped](std::byte*) { munmap(mapping, mapped); });
+  buffer.Bear(std::move(charge));
+  return buffer;
 }
 
 }  // namespace mirrorfeed::internal

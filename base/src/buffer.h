@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
+#include "base/src/budget.h"
 
 namespace mirrorfeed::internal {
 
@@ -25,6 +26,9 @@ class Buffer {
   Buffer(std::byte* data, int64_t size, Release release)
       : data_(data, std::move(release)), size_(size) {}
 
+  // The charge lasts as long as the memory.
+  void Bear(Charge charge) { charge_ = std::move(charge); }
+
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return data_ ? size_ : 0; }
 
@@ -34,9 +38,12 @@ class Buffer {
   }
 
  private:
+  Charge charge_;
   std::unique_ptr<std::byte, Release> data_;
   int64_t size_ = 0;
 };
+
+// Both count against the budget of the thread's Client.
 
 // Uninitialised memory, never null. Large sizes come from AllocatePages.
 absl::StatusOr<Buffer> AllocateHost(int64_t bytes);

@@ -69,6 +69,26 @@ std::optional<std::vector<int64_t>> ParseSweep(const std::string& text) {
   return counts;
 }
 
+void AddStateFlags(CLI::App& command, Flags& flags) {
+  const CLI::Validator named(
+      [](const std::string& path) {
+        return path.empty() ? "the path is empty" : "";
+      },
+      "");
+  command
+      .add_option("--restore-state", flags.restore_state,
+                  "Go on from the state in this file")
+      ->check(named)
+      ->option_text("PATH");
+  command
+      .add_option("--save-state", flags.save_state,
+                  "Save the state there on stopping, for any cause")
+      ->check(named)
+      ->option_text("PATH");
+  AddCount(command, "--save-every", 1, Auto::kRefused, flags.save_every,
+           "Save it after so many steps too");
+}
+
 void AddRunFlags(CLI::App& command, Flags& flags) {
   AddTime(command, "--step-time", flags.step_time,
           "Spend so long on each step, as a model would");
@@ -137,6 +157,8 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
     } else if (command != Command::kDevices) {
       AddPipelineFlags(added, flags);
     }
+    if (command == Command::kRun || command == Command::kDump)
+      AddStateFlags(added, flags);
     if (command == Command::kRun) AddRunFlags(added, flags);
     if (command != Command::kDump) {
       added.add_flag("--json", flags.json, "Print one JSON object");
@@ -164,6 +186,8 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
     return internal::InvalidArgument(
         "--workers needs --worker-index, from 0 to ", *flags.workers - 1);
   }
+  if (flags.save_every && flags.save_state.empty())
+    return internal::InvalidArgument("--save-every needs --save-state");
   if (flags.worker_index && !flags.workers)
     return internal::InvalidArgument("--worker-index needs --workers");
   if (flags.replicas && !flags.sweep.empty())

@@ -42,6 +42,10 @@ struct Flags {
   std::optional<int64_t> worker_index;
   std::optional<std::chrono::nanoseconds> time_limit;
 
+  std::string restore_state;
+  std::string save_state;
+  std::optional<int64_t> save_every;
+
   // For run: a stand-in for a model, and the replica counts to compare.
   std::chrono::nanoseconds step_time = {};
   int64_t all_reduce_bytes = 0;

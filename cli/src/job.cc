@@ -1,10 +1,15 @@
 #include "cli/src/job.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <iostream>
 #include <iterator>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "base/src/whole_file.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -16,6 +21,9 @@ absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
   if (flags.threads) file.strategy.threads = *flags.threads;
   if (!flags.devices.empty()) file.strategy.devices = flags.devices;
   if (flags.path) file.feed.path = *flags.path;
+  if (!flags.restore_state.empty()) {
+    MF_ASSIGN_OR_RETURN(file.feed.start, Position::Load(flags.restore_state));
+  }
   if (flags.time_limit) file.strategy.time_limit = *flags.time_limit;
   file.strategy.workers = flags.workers.value_or(kAuto);
   file.strategy.worker_index = flags.worker_index.value_or(0);
@@ -44,6 +52,9 @@ std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
 }
 
 absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {
+  if (!flags.save_state.empty())
+    MF_RETURN_IF_ERROR(internal::Within(
+        flags.save_state, internal::CheckWritable(flags.save_state)));
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
   MF_ASSIGN_OR_RETURN(StandIn model, StandIn::Create(strategy, flags));
@@ -59,14 +70,21 @@ Job::Job(MirroredStrategy strategy, StandIn model, Feed feed,
     : strategy_(std::move(strategy)),
       model_(std::move(model)),
       feed_(std::move(feed)),
+      save_state_(flags.save_state),
+      save_every_(flags.save_every.value_or(kUnbounded)),
       epochs_(flags.epochs),
       most_steps_(flags.steps.value_or(kUnbounded)) {
   const int64_t per_epoch =
       file.feed.steps_per_epoch.value_or(feed_.plan().steps_per_pass);
+  const Position start = feed_.position();
+  const int64_t left =
+      per_epoch < 0
+          ? kUnbounded
+          : internal::SaturatingMultiply(
+                per_epoch, std::max<int64_t>(epochs_ - start.epoch(), 0));
   const int64_t total = std::min(
-      most_steps_, per_epoch < 0
-                       ? kUnbounded
-                       : internal::SaturatingMultiply(per_epoch, epochs_));
+      most_steps_,
+      left == kUnbounded ? left : std::max<int64_t>(left - start.step(), 0));
   if (total != kUnbounded) total_steps_ = total;
 }
 
@@ -78,14 +96,34 @@ absl::Status Job::ForEachStep(
     const Stopwatch wait;
     const absl::StatusOr<std::optional<Step>> next = feed_.Next();
     wait_seconds_ += wait.seconds();
-    if (stop.stop_requested()) break;
-    MF_RETURN_IF_ERROR(next.status());
+    if (!next.ok()) {
+      absl::Status status =
+          stop.stop_requested() ? strategy_.Synchronize() : next.status();
+      // Workers with data of their own have stopped at different steps.
+      const Plan::Sharding& sharding = plan().sharding;
+      if (!sharding.is_cluster || (sharding.policy == "DATA" && status.ok()))
+        status.Update(SaveState());
+      return status;
+    }
     if (!next->has_value()) continue;
     MF_RETURN_IF_ERROR(visit(**next));
     MF_RETURN_IF_ERROR(model_.Step());
-    ++steps;
+    if (++steps % save_every_ == 0) MF_RETURN_IF_ERROR(SaveState());
   }
-  return strategy_.Synchronize();
+  MF_RETURN_IF_ERROR(strategy_.Synchronize());
+  return SaveState();
+}
+
+absl::Status Job::SaveState() const {
+  if (save_state_.empty()) return absl::OkStatus();
+  // A step counts as delivered only once what was printed of it is out.
+  if (!std::cout.flush())
+    return absl::ErrnoToStatus(errno, "cannot write the output");
+  MF_ASSIGN_OR_RETURN(const Position position,
+                      strategy_.GatherPosition(feed_.position()));
+  const bool leaves_it_to_first =
+      plan().sharding.is_cluster && strategy_.worker_index() > 0;
+  return leaves_it_to_first ? absl::OkStatus() : position.Save(save_state_);
 }
 
 }  // namespace mirrorfeed::cli

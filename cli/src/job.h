@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cli/src/flags.h"
 #include "cli/src/stand_in.h"
@@ -42,8 +43,8 @@ class Job {
   double seconds() const { return running_.seconds(); }
   double wait_seconds() const { return wait_seconds_; }
 
-  // Visits the steps that the flags ask for, and then waits for the devices.
-  // Stopping early is no error.
+  // Visits the steps that the flags ask for, waits for the devices, and saves
+  // the state. Stopping early is no error.
   absl::Status ForEachStep(const std::stop_token& stop,
                            absl::FunctionRef<absl::Status(const Step&)> visit);
 
@@ -51,9 +52,13 @@ class Job {
   Job(MirroredStrategy strategy, StandIn model, Feed feed,
       const PipelineFile& file, const Flags& flags);
 
+  absl::Status SaveState() const;
+
   MirroredStrategy strategy_;
   StandIn model_;
   Feed feed_;
+  std::string save_state_;
+  int64_t save_every_;
   int64_t epochs_;
   int64_t most_steps_;
   std::optional<int64_t> total_steps_;

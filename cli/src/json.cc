@@ -222,7 +222,10 @@ std::string PlanJson(const Plan& plan) {
                 {"steps_per_slot", plan.steps_per_slot},
                 {"host_bytes", plan.host_bytes},
                 {"pinned_bytes", plan.pinned_bytes},
-                {"device_bytes", plan.device_bytes}});
+                {"device_bytes", plan.device_bytes},
+                {"stage_bytes", plan.stage_bytes},
+                {"memory_depends_on_data", plan.memory_depends_on_data},
+                {"memory_budget", plan.memory_budget}});
 }
 
 std::string SurveyJson(const std::string& path,

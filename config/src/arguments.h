@@ -37,6 +37,11 @@ struct Bytes {
   int64_t value = kAuto;
 };
 
+inline Files WithMmap(Files files, std::optional<bool> mmap) {
+  files.mmap = mmap.value_or(true);
+  return files;
+}
+
 absl::Status Read(const Node& node, bool& out);
 absl::Status Read(const Node& node, int64_t& out);
 absl::Status Read(const Node& node, uint64_t& out);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -68,15 +69,27 @@ absl::StatusOr<Tensor> ReadNumbers(const Leaves& leaves, const Shape& shape,
 
 std::vector<Entry<Array>> Arrays() {
   return {
-      {"npy", {"npy"}, ReadNpyFiles},
-      {"npz", {"npz", "key"}, ReadNpz},
-      {"idx", {"idx"}, ReadIdx},
+      {"npy",
+       {"npy", "mmap"},
+       [](const Files& files, optional<bool> mmap) {
+         return ReadNpyFiles(WithMmap(files, mmap));
+       }},
+      {"npz",
+       {"npz", "key", "mmap"},
+       [](const path& file, const std::string& key, optional<bool> mmap) {
+         return ReadNpz(file, key, {mmap.value_or(true)});
+       }},
+      {"idx",
+       {"idx", "mmap"},
+       [](const path& file, optional<bool> mmap) {
+         return ReadIdx(file, {mmap.value_or(true)});
+       }},
       {"raw",
-       {"raw", "dtype", "row_shape", "offset"},
+       {"raw", "dtype", "row_shape", "offset", "mmap"},
        [](const path& file, DType dtype, const optional<Shape>& row_shape,
-          optional<int64_t> offset) {
+          optional<int64_t> offset, optional<bool> mmap) {
          return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(),
-                        offset.value_or(0));
+                        offset.value_or(0), {mmap.value_or(true)});
        }},
       {"values",
        [](const Node& node) -> absl::StatusOr<Array> {

@@ -75,11 +75,18 @@ absl::Status ReadOptions(const Node& node, PipelineFile& file) {
   optional<Bytes> resident_budget;
   optional<AutoOr<1>> slots;
   optional<AutoOr<1>> steps_per_slot;
+  optional<Bytes> memory_budget;
+  optional<Bytes> pinned_budget;
+  optional<Bytes> device_budget;
   MF_RETURN_IF_ERROR(ReadArguments(
       node,
       {"threads", "optimize", "path", "resident_budget", "slots",
-       "steps_per_slot"},
-      threads, optimize, path, resident_budget, slots, steps_per_slot));
+       "steps_per_slot", "memory_budget", "pinned_budget", "device_budget"},
+      threads, optimize, path, resident_budget, slots, steps_per_slot,
+      memory_budget, pinned_budget, device_budget));
+  if (memory_budget) file.feed.memory_budget = memory_budget->value;
+  if (pinned_budget) file.feed.pinned_budget = pinned_budget->value;
+  if (device_budget) file.feed.device_budget = device_budget->value;
   if (threads) file.strategy.threads = threads->value;
   if (optimize) file.feed.optimize = *optimize;
   if (path) file.feed.path = *path;

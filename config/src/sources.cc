@@ -87,48 +87,55 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
        {"pattern"},
        [](const LoadOptions&, const Files& files) { return ListFiles(files); }},
       {"tfrecord",
-       {"files", "compression", "index_folder"},
+       {"files", "compression", "index_folder", "mmap"},
        [](const LoadOptions&, const Files& files,
-          optional<Compression> compression, const optional<path>& index) {
-         return TFRecord(files, Reading(compression, index));
+          optional<Compression> compression, const optional<path>& index,
+          optional<bool> mmap) {
+         return TFRecord(WithMmap(files, mmap), Reading(compression, index));
        }},
       {"text_lines",
-       {"files", "compression", "index_folder"},
+       {"files", "compression", "index_folder", "mmap"},
        [](const LoadOptions&, const Files& files,
-          optional<Compression> compression, const optional<path>& index) {
-         return TextLines(files, Reading(compression, index));
+          optional<Compression> compression, const optional<path>& index,
+          optional<bool> mmap) {
+         return TextLines(WithMmap(files, mmap), Reading(compression, index));
        }},
       {"fixed_length_records",
        {"files", "record_bytes", "header_bytes", "footer_bytes", "compression",
-        "index_folder"},
+        "index_folder", "mmap"},
        [](const LoadOptions&, const Files& files, int64_t record,
           optional<int64_t> header, optional<int64_t> footer,
-          optional<Compression> compression, const optional<path>& index) {
+          optional<Compression> compression, const optional<path>& index,
+          optional<bool> mmap) {
          return FixedLengthRecords(
-             files, {record, header.value_or(0), footer.value_or(0)},
+             WithMmap(files, mmap),
+             {record, header.value_or(0), footer.value_or(0)},
              Reading(compression, index));
        }},
       {"webdataset",
-       {"files", "fields", "compression", "index_folder"},
+       {"files", "fields", "compression", "index_folder", "mmap"},
        [](const LoadOptions&, const Files& files, const Named<TarField>& fields,
-          optional<Compression> compression, const optional<path>& index) {
-         return WebDataset(files, fields, Reading(compression, index));
+          optional<Compression> compression, const optional<path>& index,
+          optional<bool> mmap) {
+         return WebDataset(WithMmap(files, mmap), fields,
+                           Reading(compression, index));
        }},
       {"token_windows",
-       {"files", "length", "stride", "dtype", "offset"},
+       {"files", "length", "stride", "dtype", "offset", "mmap"},
        [](const LoadOptions&, const Files& files, int64_t length,
           optional<int64_t> stride, optional<DType> dtype,
-          optional<int64_t> offset) {
-         return TokenWindows(files,
+          optional<int64_t> offset, optional<bool> mmap) {
+         return TokenWindows(WithMmap(files, mmap),
                              {length, stride, dtype.value_or(DType::kUInt16),
                               offset.value_or(0)});
        }},
       {"raw",
-       {"files", "fields", "offset", "record_bytes"},
+       {"files", "fields", "offset", "record_bytes", "mmap"},
        [](const LoadOptions&, const Files& files,
           const Named<FieldSpec>& fields, optional<int64_t> offset,
-          optional<int64_t> record) {
-         return RawRecords(files, fields, {offset.value_or(0), record});
+          optional<int64_t> record, optional<bool> mmap) {
+         return RawRecords(WithMmap(files, mmap), fields,
+                           {offset.value_or(0), record});
        }},
       {"zip", ReadZip},
       {"sample_from_datasets", ReadSample},

@@ -138,7 +138,7 @@ absl::StatusOr<Sharded> AutoShard(const NodePtr& root, AutoShardPolicy policy,
 
 absl::Status CheckSharedOrder(const Node& node, const Worker& worker) {
   if (const Node* drawn = FindNode(node, [&](const Node& each) {
-        return !worker.is_in_cluster && each.stage()->drawn_seed().has_value();
+        return !worker.shares_seeds && each.stage()->drawn_seed().has_value();
       })) {
     return InvalidArgument(
         "all workers must follow one order, but each would draw its own seed "

@@ -18,8 +18,9 @@ struct Worker {
 
   int64_t count = 1;
   int64_t index = 0;
-  // Then all have the seeds that the first has drawn.
   bool is_in_cluster = false;
+  // They all have the seeds that one has drawn, from it or from a saved state.
+  bool shares_seeds = false;
 };
 
 struct Sharded {

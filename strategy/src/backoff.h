@@ -3,10 +3,24 @@
 
 #include <algorithm>
 #include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <stop_token>
 
 namespace mirrorfeed::internal {
 
 using Clock = std::chrono::steady_clock;
+
+// Returns whether it has slept so long.
+inline bool SleepUnlessStopped(Clock::duration time,
+                               const std::stop_token& stop) {
+  std::mutex unused;
+  std::unique_lock lock(unused);
+  std::condition_variable_any().wait_for(
+      lock, stop, std::min<Clock::duration>(time, std::chrono::years(1)),
+      [] { return false; });
+  return !stop.stop_requested();
+}
 
 // Paces a loop that polls: it spins while the answer may be near, and then
 // sleeps for a small part of what it has waited.

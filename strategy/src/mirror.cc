@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,7 +16,7 @@
 #include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/executor/available_cpus.h"
+#include "runtime/src/executor/machine.h"
 #include "runtime/src/graph/fingerprint.h"
 
 namespace mirrorfeed::internal {
@@ -37,9 +36,7 @@ absl::StatusOr<int> Resolve(std::string_view name, int64_t value,
 // Among the workers that see the same devices of the same host.
 absl::StatusOr<Worker> PlaceOnHost(Channel& channel,
                                    const std::vector<DevicePtr>& devices) {
-  std::array<char, 256> host = {};
-  gethostname(host.data(), host.size() - 1);
-  std::string own = host.data();
+  std::string own = HostName();
   for (const DevicePtr& device : devices) own += Concat(" ", device->bus_id());
   MF_ASSIGN_OR_RETURN(const std::vector<std::string> all,
                       channel.Gather(own, "the other workers' hosts"));
@@ -105,6 +102,9 @@ absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
       Resolve("threads", options.threads,
               std::min<int64_t>(AvailableCpus(), share_of_cpus), kMostThreads));
   mirror.executor = std::make_unique<Executor>(threads);
+  mirror.share_of_memory =
+      std::min(AvailableMemory(), sysconf(_SC_PHYS_PAGES) *
+                                      sysconf(_SC_PAGESIZE) / workers_on_host);
   mirror.collectives = std::make_unique<Collectives>(mirror);
   if (!options.communicators.empty())
     MF_RETURN_IF_ERROR(mirror.collectives->Adopt(options.communicators));
@@ -135,8 +135,7 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
     const StrategyOptions& options, std::vector<DevicePtr> devices,
     Launch launch) {
   MF_RETURN_IF_ERROR(launch.worker.Validate());
-  if (options.time_limit.count() <= 0)
-    return InvalidArgument("time_limit must be more than 0");
+
   auto mirror = std::make_shared<Mirror>();
   mirror->worker = launch.worker;
   mirror->time_limit = options.time_limit;
@@ -148,6 +147,7 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
     MF_ASSIGN_OR_RETURN(launch.on_host,
                         PlaceOnHost(mirror->cluster->control(), devices));
   }
+  if (!launch.knows_host) launch.on_host.count = std::ssize(devices);
   // A list is the trainer's own choice.
   if (options.devices.size() == 1) devices = OwnPart(devices, launch.on_host);
   const absl::StatusOr<Fingerprint> equipped =

@@ -67,6 +67,7 @@ struct Mirror {
   int cores = 1;  // Of each replica.
   Worker worker;
   Clock::duration time_limit = {};
+  int64_t share_of_memory = 0;  // Among the workers of its host.
   mutable Alarm alarm;
   std::unique_ptr<Cluster> cluster;  // Null if there is none.
   std::vector<Lane> lanes;

@@ -74,9 +74,14 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   using internal::FormatBytes;
   out << "Resources\n  threads: " << plan.threads << "\n  slots: " << plan.slots
       << "\n  steps in a slot: up to " << plan.steps_per_slot
-      << "\n  memory: " << FormatBytes(plan.host_bytes) << " host, "
+      << "\n  memory for steps: " << FormatBytes(plan.host_bytes) << " host, "
       << FormatBytes(plan.pinned_bytes) << " pinned, "
-      << FormatBytes(plan.device_bytes) << " device\n";
+      << FormatBytes(plan.device_bytes)
+      << " device\n  memory for stages: " << FormatBytes(plan.stage_bytes)
+      << '\n';
+  if (plan.memory_depends_on_data)
+    out << "  and more that depends on the data, within a memory_budget of "
+        << FormatBytes(plan.memory_budget) << '\n';
   PrintList(out, "Warnings", plan.warnings);
   return out;
 }

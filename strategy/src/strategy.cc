@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -133,6 +135,28 @@ absl::Status MirroredStrategy::RunEach(
 
 absl::Status MirroredStrategy::Synchronize() const {
   return mirror_->Synchronize();
+}
+
+absl::StatusOr<Position> MirroredStrategy::GatherPosition(
+    const Position& own) const {
+  if (mirror_->cluster == nullptr || own.parts()[0].identity->worker < 0 ||
+      own.parts().size() > 1)
+    return own;
+  MF_ASSIGN_OR_RETURN(const std::vector<std::string> all,
+                      mirror_->cluster->control().Gather(
+                          own.ToBytes(), "the other workers' positions"));
+  auto parts = std::make_shared<Position::Parts>();
+  for (const std::string& bytes : all) {
+    MF_ASSIGN_OR_RETURN(const Position each, Position::FromBytes(bytes));
+    if (each.epoch() != own.epoch() || each.step() != own.step()) {
+      return internal::InvalidArgument("worker ", parts->size(),
+                                       " is at epoch ", each.epoch(), ", step ",
+                                       each.step(), ", but this one at epoch ",
+                                       own.epoch(), ", step ", own.step());
+    }
+    parts->push_back(each.parts()[0]);
+  }
+  return Position(std::move(parts));
 }
 
 void MirroredStrategy::Abort(const absl::Status& reason) const {

@@ -87,6 +87,14 @@ class Cluster(CommandTest):
                 found = [run[key] for key in ("steps", "rows", "worker_index")]
                 self.assertEqual(found, [300, 600, rank])
 
+    def test_one_state_resumes_all_workers(self):
+        self.write_ids(30, 3, 11)
+        text = f"pipeline: [{IDS}, shuffle: 5, batch: 6]"
+        state = self.folder / "state"
+        steps = self.dump_all(3, text, "--steps", "5", "--save-state", state)
+        steps += self.dump_all(3, text, "--restore-state", state)
+        self.assertEqual(self.ids_in(steps), list(range(44)))
+
     def test_a_config_mismatch_is_named_by_all(self):
         for rank, size in enumerate((4, 4, 8)):
             text = f"pipeline: [range: 100, batch: {size}]"
@@ -133,6 +141,15 @@ class Cluster(CommandTest):
             job = self.interfere(workers, signal.SIGSTOP, "dump")
             self.assertNotEqual(job.status, 0)
             self.assertIn("time limit of 3s: worker 1 has died, left or", job.errors[0])
+
+    def test_a_worker_that_stalls_at_the_start_or_the_end(self):
+        run = f"{BIN}/mirrorfeed run {self.write('pipeline: [range: 8, batch: 2]')}"
+        run += " --devices host --time-limit 2s"
+        for late, words in [("sleep 99;", "started"), ("", "ended")]:
+            script = self.folder / "worker.sh"
+            script.write_text(f"[ $1 = 0 ] && exec {run}; {late} {run} --step-time 99s")
+            job = MpiJob(self.folder, 2, ["sh", script, "{rank}"]).wait()
+            self.assertIn(f"not all workers have {words} within", job.errors[0])
 
     def test_a_trainer_that_runs_mpi_itself(self):
         job = MpiJob(self.folder, 3, [BIN / "own_mpi"]).wait()

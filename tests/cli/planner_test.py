@@ -94,7 +94,8 @@ class Workers(CommandTest):
             ),
             (f"{lines}, skip: 2", "counts each worker's elements apart"),
             (
-                "range: 2, flat_map: {pipeline: [range: 8, filter: {fn: less, value: 9}]}",
+                "range: 2, flat_map: {pipeline: [range: 8, "
+                "filter: {fn: less, value: 9}]}",
                 "Filter(less 9) computes",
             ),
         ]:

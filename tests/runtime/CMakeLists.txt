@@ -16,6 +16,7 @@ mirrorfeed_test(runtime_test
     random_pipeline.cc
     random_streams.cc
     record_files_test.cc
+    resume_test.cc
     rewrites_test.cc
     stream_model.cc
     streams_test.cc

@@ -1,10 +1,7 @@
-// Random pipelines against the naive model. A failure prints its seed and
-// stages. To try others, set MIRRORFEED_FIRST_SEED, and MIRRORFEED_SEEDS to
-// their number.
+// Random pipelines against the naive model.
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <deque>
 #include <functional>
 #include <iterator>
@@ -402,29 +399,6 @@ absl::Status CheckProperties(const Pipeline& pipeline, Dice& /*dice*/) {
     }
   }
   return absl::OkStatus();
-}
-
-void CheckSeeds(absl::Status (*check)(const Pipeline&, Dice&), int64_t first,
-                int64_t count) {
-  if (const char* more = std::getenv("MIRRORFEED_SEEDS")) {
-    count = std::stoll(more);
-  }
-  if (const char* start = std::getenv("MIRRORFEED_FIRST_SEED")) {
-    first = std::stoll(start);
-  }
-  int failures = 0;
-  for (int64_t seed = first; seed < first + count && failures < 5; ++seed) {
-    Dice dice(seed);
-    const Pipeline pipeline = RandomPipeline(dice);
-    absl::Status status = pipeline.Build().status();
-    if (status.ok()) {
-      status = internal::CatchExceptions([&] { return check(pipeline, dice); });
-    }
-    if (status.ok()) continue;
-    ++failures;
-    ADD_FAILURE() << "seed " << seed << pipeline.Describe() << "\n"
-                  << status.message();
-  }
 }
 
 TEST(RandomPipelines, HaveTheSpecAndCardinalityThatTheyClaim) {

@@ -6,13 +6,14 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <latch>
 #include <memory>
 #include <optional>
 #include <thread>
 #include <vector>
 
-#include "runtime/src/executor/available_cpus.h"
+#include "runtime/src/executor/machine.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
@@ -132,6 +133,17 @@ TEST(CgroupCpuQuota, IsFoundInAContainerThatSeesItsGroupAsTheRoot) {
   root.Write("proc/self/cgroup", "0::/docker/abc\n");
   root.Write("sys/fs/cgroup/cpu.max", "200000 100000\n");
   EXPECT_EQ(CgroupCpuQuota(root.path()), 2);
+}
+
+TEST(CgroupMemoryLimit, IsTheTightestOfEitherVersion) {
+  const ScratchFolder root;
+  root.Write("proc/self/cgroup", "0::/job/task\n4:memory:/job\n");
+  root.Write("sys/fs/cgroup/job/task/memory.max", "max\n");
+  EXPECT_EQ(internal::CgroupMemoryLimit(root.path()), std::nullopt);
+  root.Write("sys/fs/cgroup/job/memory.max", "8589934592\n");
+  EXPECT_EQ(internal::CgroupMemoryLimit(root.path()), int64_t{8} << 30);
+  root.Write("sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n");
+  EXPECT_EQ(internal::CgroupMemoryLimit(root.path()), 4096);
 }
 
 TEST(CgroupCpuQuota, IsReadFromVersionOne) {

@@ -67,7 +67,7 @@ TEST(Shuffle, NeedsNoMoreMemoryThanItsInput) {
   }
   EXPECT_TRUE(Fails(RunEpoch(rows.Repeat().Shuffle(int64_t{1} << 57)).status,
                     absl::StatusCode::kResourceExhausted,
-                    {"stage 3, Shuffle", "cannot allocate"}));
+                    {"stage 3, Shuffle", "memory_budget", "1.0 EiB"}));
 }
 
 TEST(Shuffle, KeepsAllBitsOfARowsNumber) {

@@ -1,11 +1,13 @@
 #include "tests/runtime/random_pipeline.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
 #include <memory>
 #include <utility>
 
 #include "base/src/errors.h"
+#include "gtest/gtest.h"
 #include "runtime/src/graph/node.h"
 
 namespace mirrorfeed::test {
@@ -296,6 +298,29 @@ Pipeline RandomPipeline(Dice& dice, int64_t most_stages) {
   if (!pipeline.spec.empty() && !pipeline.has_rows() && !dice.OneIn(3))
     pipeline.Append(RandomBatch(dice, pipeline));
   return pipeline;
+}
+
+void CheckSeeds(absl::Status (*check)(const Pipeline&, Dice&), int64_t first,
+                int64_t count) {
+  if (const char* more = std::getenv("MIRRORFEED_SEEDS")) {
+    count = std::stoll(more);
+  }
+  if (const char* start = std::getenv("MIRRORFEED_FIRST_SEED")) {
+    first = std::stoll(start);
+  }
+  int failures = 0;
+  for (int64_t seed = first; seed < first + count && failures < 5; ++seed) {
+    Dice dice(seed);
+    const Pipeline pipeline = RandomPipeline(dice);
+    absl::Status status = pipeline.Build().status();
+    if (status.ok()) {
+      status = internal::CatchExceptions([&] { return check(pipeline, dice); });
+    }
+    if (status.ok()) continue;
+    ++failures;
+    ADD_FAILURE() << "seed " << seed << pipeline.Describe() << "\n"
+                  << status.message();
+  }
 }
 
 }  // namespace mirrorfeed::test

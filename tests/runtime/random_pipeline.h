@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "mirrorfeed/dataset.h"
 #include "tests/runtime/model.h"
 
@@ -77,6 +78,12 @@ struct Pipeline {
 };
 
 Pipeline RandomPipeline(Dice& dice, int64_t most_stages = 9);
+
+// Fails the test for each of `count` pipelines that `check` refuses, with its
+// seed and stages. To try others, set MIRRORFEED_FIRST_SEED, and
+// MIRRORFEED_SEEDS to their number.
+void CheckSeeds(absl::Status (*check)(const Pipeline&, Dice&), int64_t first,
+                int64_t count);
 
 // A map that can follow `pipeline`, whose traits it updates; or nothing, if the
 // one that was drawn does not fit.

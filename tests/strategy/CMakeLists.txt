@@ -1,5 +1,6 @@
 mirrorfeed_test(strategy_test
   SOURCES
+    budgets_test.cc
     cluster_test.cc
     collectives_test.cc
     cores_test.cc

@@ -1,3 +1,4 @@
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -179,9 +180,44 @@ TEST_P(ClusterTest, SeekGoesBackIntoStepsThatAreEmptyForSome) {
   });
 }
 
+TEST_P(ClusterTest, OneGatheredStateResumesAllWorkers) {
+  const Dataset files = IdFiles({40, 3, 9});
+  OnWorkers(3, {.replicas = 1}, [&](const MirroredStrategy& strategy) {
+    for (const int steps : {1, 12, 30, 31}) {
+      Feed unbroken = strategy.Distribute(files.Shuffle(5).Batch(4)).value();
+      for (int step = 0; step < steps; ++step) unbroken.Next().value();
+      const std::string saved = strategy.GatherPosition(unbroken.position())
+                                    .value()
+                                    .ToBytes()
+                                    .value();
+      Feed resumed =
+          strategy
+              .Distribute(files.Shuffle(5).Batch(4),
+                          {.start = Position::FromBytes(saved).value()})
+              .value();
+      for (int epoch = 0; epoch < 2; ++epoch)
+        EXPECT_EQ(ReadEpoch(resumed), ReadEpoch(unbroken)) << steps;
+    }
+    Feed feed = strategy.Distribute(files.Batch(4)).value();
+    const std::array positions = {feed.position(), NextStep(feed).position()};
+    EXPECT_THAT(
+        strategy
+            .Distribute(files.Batch(4),
+                        {.start = positions[strategy.worker_index() % 2]})
+            .status()
+            .ToString(),
+        HasSubstr("the start is epoch 0, step 0 on worker 0, but epoch 0, step "
+                  "1 on worker 1"));
+  });
+}
+
 TEST_P(ClusterTest, ADifferenceIsNamedOnEveryWorker) {
   const Dataset two_files = IdFiles({4, 4});
   const Dataset three_files = IdFiles({4, 4, 4});
+  const auto taking = [](int64_t count) {
+    return Range(2).FlatMap(
+        [count](const ElementView& /*outer*/) { return Range(9).Take(count); });
+  };
   const std::map<std::string, std::pair<Dataset, Dataset>> cases = {
       {"stage 2 is Take(3) on worker 0, but Take(4) on worker 2",
        {IdRows(9).Take(3), IdRows(9).Take(4)}},
@@ -193,6 +229,8 @@ TEST_P(ClusterTest, ADifferenceIsNamedOnEveryWorker) {
       {"the data of stage 1 is 9 x",
        {IdRows(9), FromTensorSlices({{"id", Tensor::Own(Iota(9, 1), {9})}})}},
       {"the file list of stage 1 is 2 from 0 to 1", {two_files, three_files}},
+      {"in pipeline 1 of stage 2 is Take(3) on worker 0",
+       {taking(3), taking(4)}},
       {"buffer_size must be at least 1", {IdRows(9), IdRows(9).Shuffle(0)}}};
   OnWorkers(3, {.replicas = 1}, [&](const MirroredStrategy& strategy) {
     for (const auto& [words, both] : cases) {
@@ -201,7 +239,9 @@ TEST_P(ClusterTest, ADifferenceIsNamedOnEveryWorker) {
       EXPECT_TRUE(Fails(strategy.Distribute(data),
                         absl::StatusCode::kInvalidArgument, {words}));
     }
-    EXPECT_OK(strategy.Distribute(three_files.Batch(3)).status());
+    const Dataset alike =
+        strategy.worker_index() == 1 ? three_files.Prefetch() : three_files;
+    EXPECT_OK(strategy.Distribute(alike.Batch(3)).status());
   });
   RunWorkers(2, [&](internal::Launch launch) {
     const StrategyOptions options = {.replicas = 1 + launch.worker.index};
@@ -294,6 +334,16 @@ class OnHostWorkers : public BackEndTest {
 };
 
 TEST_F(OnHostWorkers, CollectivesThatDifferAreRefused) {
+  OnWorkers(2, {.replicas = 1}, [](const MirroredStrategy& strategy) {
+    const Reduction reduction =
+        strategy.worker_index() == 0 ? Reduction::kSum : Reduction::kMean;
+    EXPECT_THAT(
+        strategy
+            .AllReduce(reduction,
+                       {strategy.Allocate(DType::kFloat32, {1}).value()})
+            .ToString(),
+        HasSubstr("divided by 2 on worker 1"));
+  });
   OnWorkers(2, {.replicas = 1}, [](const MirroredStrategy& strategy) {
     const PerReplica values =
         strategy.Allocate(DType::kFloat32, {2 + strategy.worker_index()})

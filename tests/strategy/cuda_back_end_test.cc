@@ -1,10 +1,13 @@
 // What only the double can show of the CUDA back end: which calls it makes, and
 // what it does when one fails.
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/choose_devices.h"
 #include "strategy/src/devices/numa.h"
 #include "tests/strategy/feed_fixture.h"
@@ -146,22 +149,29 @@ TEST_F(CudaBackEnd, AFailureOfAnyCallEndsInItsErrorAfterGoodRowsOnly) {
        {Call::kMalloc, Call::kHostRegister, Call::kStreamCreate,
         Call::kEventCreate, Call::kEventRecord, Call::kEventSynchronize,
         Call::kStreamWaitEvent, Call::kMemcpyAsync, Call::kLaunchGather}) {
-    const int64_t most_good_calls = call == Call::kStreamCreate ? 1 : 7;
-    for (int64_t good_calls = 0; good_calls <= most_good_calls; ++good_calls) {
+    // Until the run is over before the call that would fail.
+    for (int64_t good_calls = 0;; ++good_calls) {
       SCOPED_TRACE(testing::Message() << "call " << static_cast<int>(call)
                                       << " after " << good_calls);
       const MirroredStrategy strategy = MakeStrategy(2);
       fake_->FailOnce(call, good_calls, absl::AbortedError("injected"));
+      int64_t steps = 0;
       const auto train = [&] {
         MF_ASSIGN_OR_RETURN(
-            Feed feed, strategy.Distribute(IdRows(400).Batch(4),
+            Feed feed, strategy.Distribute(IdRows(48).Batch(4),
                                            {.slots = 4, .steps_per_slot = 2}));
-        for (const Step& step : feed) {
-          EXPECT_EQ(Read(step), Iota(4, 4 * step.index()));
-        }
+        for (const Step& step : feed)
+          EXPECT_EQ(Read(step), Iota(4, 4 * steps++));
         return feed.status();
       };
-      EXPECT_TRUE(Fails(train(), kAborted, {"cuda:", "injected"}));
+      const absl::Status status = train();
+      fake_->FailOnce(call, -1, absl::OkStatus());
+      if (status.ok()) {
+        EXPECT_EQ(steps, 12);
+        EXPECT_GT(good_calls, 0);
+        break;
+      }
+      EXPECT_TRUE(Fails(status, kAborted, {"cuda:", "injected"}));
     }
   }
 }

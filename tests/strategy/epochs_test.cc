@@ -133,8 +133,8 @@ TEST_P(FeedTest, APositionHoldsOnAnotherReplicaCount) {
 
   ASSERT_OK_AND_ASSIGN(Feed other,
                        MakeStrategy(3).Distribute(Shuffled(100, 9), OnPath()));
-  EXPECT_TRUE(
-      Fails(other.Seek(step.position()), kInvalidArgument, {"other stages"}));
+  EXPECT_TRUE(Fails(other.Seek(step.position()), kInvalidArgument,
+                    {"stage 3 is Batch(9) here"}));
 }
 
 TEST_P(FeedTest, TrainingAndValidationFeedsShareAStrategy) {

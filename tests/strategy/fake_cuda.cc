@@ -8,7 +8,9 @@
 #include <iterator>
 #include <utility>
 
+#include "base/src/client.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "tests/strategy/fake_nccl.h"
 
 namespace mirrorfeed::test {
@@ -104,7 +106,9 @@ absl::StatusOr<internal::CudaDeviceProperties> FakeCuda::GetDeviceProperties(
   const Lock lock(mutex_);
   if (device < 0 || device >= kDevices) return Violate("no such device");
   return internal::CudaDeviceProperties{
-      .model = "Double", .memory_bytes = kDeviceBytes, .pci_bus_id = "none"};
+      .model = "Double",
+      .memory_bytes = kDeviceBytes,
+      .pci_bus_id = internal::Concat("double:", device)};
 }
 
 absl::StatusOr<int> FakeCuda::GetDevice() { return current_device; }
@@ -138,6 +142,8 @@ absl::StatusOr<void*> FakeCuda::Malloc(int64_t bytes) {
   if (bytes > memory_limit_ - BytesIn(current_device)) {
     return absl::ResourceExhaustedError("cudaMalloc: out of memory");
   }
+  const internal::WorkingFor nobody(
+      nullptr);  // It stands for a device's memory.
   MF_ASSIGN_OR_RETURN(internal::Buffer storage, internal::AllocateHost(bytes));
   // So that padding which nobody wrote cannot pass for zeros. Only the start,
   // to keep large rings cheap.

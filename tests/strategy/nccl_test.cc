@@ -265,6 +265,16 @@ TEST_F(OnFakeNccl, WorkersOnOneHostDivideItsGpus) {
   });
 }
 
+TEST_F(OnFakeNccl, WorkersThatShareACardAreToldSo) {
+  devices_.resize(1);
+  OnWorkers(2, {}, [](const MirroredStrategy& strategy) {
+    EXPECT_THAT(
+        strategy.Broadcast({strategy.Allocate(DType::kInt8, {1}).value()})
+            .ToString(),
+        HasSubstr("two workers share the GPU double:0"));
+  });
+}
+
 class OnRealNccl : public BackEndTest {
  protected:
   void SetUp() override { Use(BackEnd::kCuda); }

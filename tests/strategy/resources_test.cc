@@ -63,7 +63,8 @@ TEST_P(StreamedFeedTest, AStepTooLargeForMemoryIsRefusedWithItsSize) {
   EXPECT_TRUE(
       Fails(MakeStrategy(1).Distribute(
                 Range(int64_t{1} << 50).Batch(int64_t{1} << 47), OnPath()),
-            absl::StatusCode::kResourceExhausted, {"cannot allocate", "iB"}));
+            absl::StatusCode::kResourceExhausted,
+            {"for one step", "_budget is", "PiB"}));
 }
 
 }  // namespace

@@ -132,8 +132,6 @@ class ThreadCommunicator final : public internal::Communicator {
     return note;
   }
 
-  void MarkFailed() override {}
-
  private:
   using Parts = std::map<int, std::string>;
 

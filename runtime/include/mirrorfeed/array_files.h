@@ -1,8 +1,9 @@
 // Arrays in files, as tensors for FromTensorSlices. Any thread may call these.
 //
 // A file is mapped, with no copy, unless it is compressed, big-endian or in
-// Fortran order. A mapped file must not shrink or change while it is in use.
-// Errors name the file and the cause: a damaged one gives DataLoss.
+// Fortran order. A mapped file must not shrink or change while it is in use: to
+// shrink it kills the process. Errors name the file and the cause: a damaged
+// one gives DataLoss.
 
 #ifndef MIRRORFEED_ARRAY_FILES_H_
 #define MIRRORFEED_ARRAY_FILES_H_
@@ -17,19 +18,28 @@
 
 namespace mirrorfeed {
 
+struct ArrayFileOptions {
+  // If not, the file is read into memory, and may then change.
+  bool mmap = true;
+};
+
 // What numpy.save writes, in formats 1 to 3, with a numeric dtype.
-absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path);
+absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path,
+                               ArrayFileOptions options = {});
 
 // One array of what numpy.savez or savez_compressed writes.
 absl::StatusOr<Tensor> ReadNpz(const std::filesystem::path& path,
-                               const std::string& key);
+                               const std::string& key,
+                               ArrayFileOptions options = {});
 
 // MNIST's format, gzipped if the name ends in ".gz".
-absl::StatusOr<Tensor> ReadIdx(const std::filesystem::path& path);
+absl::StatusOr<Tensor> ReadIdx(const std::filesystem::path& path,
+                               ArrayFileOptions options = {});
 
 // Little-endian values from byte `offset` on: as many whole rows as there are.
 absl::StatusOr<Tensor> ReadRaw(const std::filesystem::path& path, DType dtype,
-                               const Shape& row_shape = {}, int64_t offset = 0);
+                               const Shape& row_shape = {}, int64_t offset = 0,
+                               ArrayFileOptions options = {});
 
 }  // namespace mirrorfeed
 

@@ -37,6 +37,9 @@ struct Files {
   std::vector<std::string> patterns;
   // Where relative patterns start; by default, the working folder.
   std::filesystem::path folder;
+  // For sources that map their files. If not, those are read into memory as the
+  // dataset is built, and may then change.
+  bool mmap = true;
 };
 
 // The string field "path", with all matches sorted together.

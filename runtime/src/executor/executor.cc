@@ -71,6 +71,7 @@ struct Executor::Board {
 
   void Work() {
     while (const std::shared_ptr<Job> job = TakeSeatOrLeave()) {
+      const WorkingFor work(job->client());
       while (job->RunOne()) {
       }
     }

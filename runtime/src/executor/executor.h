@@ -12,6 +12,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/src/client.h"
 #include "runtime/src/executor/io_threads.h"
 #include "runtime/src/executor/workers.h"
 
@@ -23,6 +24,9 @@ class Job {
   // `run` must not throw. It is not called once the job is done.
   Job(int64_t tasks, std::function<void(int64_t)> run)
       : tasks_(tasks), run_(std::move(run)), unfinished_(tasks) {}
+
+  // That of the thread that made it.
+  const std::shared_ptr<Client>& client() const { return client_; }
 
   int64_t tasks() const { return tasks_; }
   bool has_unclaimed() const { return next_ < tasks_; }
@@ -40,6 +44,7 @@ class Job {
 
   const int64_t tasks_;
   const std::function<void(int64_t)> run_;
+  const std::shared_ptr<Client> client_ = Client::Current();
   std::atomic<int64_t> next_ = 0;
   std::atomic<int64_t> unfinished_;
   std::mutex mutex_;

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -30,6 +31,7 @@ constexpr int64_t kLongestGuess = int64_t{4} << 20;
 Chunk ChunkReader::Read() {
   Chunk chunk = {.file = place_.file, .end = place_.offset};
   const std::shared_ptr<const RecordFile>& file = files_->files[place_.file];
+  const Doing reading(file->path);
   const absl::StatusOr<bool> ended = CatchExceptions([&] {
     const auto table = std::make_shared<RecordTable>(files_->layout, file);
     chunk.table = table;

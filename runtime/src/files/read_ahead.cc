@@ -1,17 +1,29 @@
 #include "runtime/src/files/read_ahead.h"
 
+#include <algorithm>
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "base/src/client.h"
+
 namespace mirrorfeed::internal {
 namespace {
 
 constexpr size_t kChunksAhead = 2;
+
+// What is left is better kept for the records that are needed now.
+bool IsMemoryShort() {
+  constexpr int64_t kPlenty = int64_t{256} << 20;
+  const BudgetPtr& budget = Client::CurrentBudget();
+  return budget != nullptr &&
+         budget->room() < std::min(kPlenty, budget->limit() / 4 * 3);
+}
 
 }  // namespace
 
@@ -21,7 +33,7 @@ struct ReadAhead::Shared {
 
   bool wants_more() const {
     return !is_reading && !is_closed && ready.size() < kChunksAhead &&
-           !reader.has_ended();
+           !reader.has_ended() && !IsMemoryShort();
   }
 
   void ReadOne(std::unique_lock<std::mutex>& lock) {
@@ -74,7 +86,8 @@ std::optional<Chunk> ReadAhead::Next() {
 void ReadAhead::CallForReader() {
   if (!shared_->wants_more() || std::exchange(shared_->is_called_for, true))
     return;
-  threads_.Submit([weak = std::weak_ptr(shared_)] {
+  threads_.Submit([weak = std::weak_ptr(shared_), client = Client::Current()] {
+    const WorkingFor work(client);
     const std::shared_ptr<Shared> shared = weak.lock();
     if (shared == nullptr) return;
     std::unique_lock lock(shared->mutex);

@@ -1,29 +1,23 @@
 #include "runtime/src/files/record_index.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
-#include <fstream>
 #include <memory>
-#include <random>
 #include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_format.h"
 #include "base/src/checksum.h"
 #include "base/src/errors.h"
+#include "base/src/whole_file.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/compression.h"
 #include "runtime/src/files/input_file.h"
@@ -94,34 +88,26 @@ bool LoadStarts(const std::filesystem::path& path, const FileStamp& stamp,
          HeaderFor(stamp, format, index);
 }
 
-// Whole or not at all, even if several processes write it at once.
 absl::Status StoreStarts(const std::filesystem::path& path,
                          const IndexHeader& header, const FileBytes& starts) {
   std::error_code error;
   std::filesystem::create_directories(path.parent_path(), error);
   if (error)
     return absl::ErrnoToStatus(error.value(), "cannot make its folder");
-  const std::string temporary =
-      Concat(path.native(), ".", std::random_device()());
-  const absl::Cleanup remove = [&] { unlink(temporary.c_str()); };
-  std::ofstream out(temporary, std::ios::binary);
-  out.write(reinterpret_cast<const char*>(&header), sizeof(header))
-      << starts.text();
-  out.close();
-  if (out && rename(temporary.c_str(), path.c_str()) == 0)
-    return absl::OkStatus();
-  return absl::ErrnoToStatus(errno, "cannot write the index");
+  return WriteWholeFile(
+      path, {{reinterpret_cast<const char*>(&header), sizeof(header)},
+             starts.text()});
 }
 
 }  // namespace
 
 absl::StatusOr<RecordIndex> RecordIndex::Open(
     const std::string& path, const RecordFormat& format,
-    const std::filesystem::path& folder) {
+    const std::filesystem::path& folder, bool mmap) {
   MF_ASSIGN_OR_RETURN(const InputFile file,
                       Within(path, InputFile::Open(path)));
   RecordIndex index;
-  MF_ASSIGN_OR_RETURN(index.file, Within(path, MapFile(file)));
+  MF_ASSIGN_OR_RETURN(index.file, Within(path, MapFile(file, mmap)));
   MF_RETURN_IF_ERROR(Within(path, RefuseCompressed(index.file.text())));
   const std::filesystem::path kept =
       folder.empty() ? folder : IndexPath(path, format, folder);

@@ -17,7 +17,8 @@ struct RecordIndex {
   // of it. If `folder` is not empty, the index is kept there.
   static absl::StatusOr<RecordIndex> Open(const std::string& path,
                                           const RecordFormat& format,
-                                          const std::filesystem::path& folder);
+                                          const std::filesystem::path& folder,
+                                          bool mmap = true);
 
   int64_t size() const { return starts.size() / int64_t{sizeof(int64_t)}; }
   int64_t operator[](int64_t record) const {

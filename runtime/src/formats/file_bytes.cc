@@ -29,6 +29,16 @@ Shape Strides(const StoredArray& array) {
   return strides;
 }
 
+absl::StatusOr<FileBytes> ReadWhole(const InputFile& file) {
+  MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(file.size()));
+  MF_ASSIGN_OR_RETURN(
+      const int64_t count,
+      file.Read(0, std::span(buffer.as<char>(), buffer.size())));
+  if (count < file.size())
+    return DataLoss("it has shrunk while it was being read");
+  return FileBytes::Own(std::move(buffer));
+}
+
 void SwapBytes(const MutableTensorView& tensor) {
   const int64_t size =
       DTypeSize(tensor.dtype()) / (IsComplex(tensor.dtype()) ? 2 : 1);
@@ -45,16 +55,18 @@ FileBytes FileBytes::Own(Buffer buffer) {
   return {std::span(owner->data(), owner->size()), owner};
 }
 
-absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path) {
+absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
+                                  bool mmap) {
   MF_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  return MapFile(file);
+  return MapFile(file, mmap);
 }
 
-absl::StatusOr<FileBytes> MapFile(const InputFile& file) {
+absl::StatusOr<FileBytes> MapFile(const InputFile& file, bool mmap) {
   const int64_t size = file.size();
   if (size == 0) return FileBytes();
+  if (!mmap) return ReadWhole(file);
   void* const data =
-      mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
+      ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
   if (data == MAP_FAILED)
     return absl::ErrnoToStatus(
         errno,

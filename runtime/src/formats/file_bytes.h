@@ -36,8 +36,10 @@ struct FileBytes {
   }
 };
 
-absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path);
-absl::StatusOr<FileBytes> MapFile(const InputFile& file);
+// Without `mmap` they read it into memory instead.
+absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
+                                  bool mmap = true);
+absl::StatusOr<FileBytes> MapFile(const InputFile& file, bool mmap = true);
 
 // How an array lies in a file.
 struct StoredArray {

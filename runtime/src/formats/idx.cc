@@ -86,8 +86,9 @@ absl::StatusOr<FileBytes> Gunzip(const std::filesystem::path& path,
   return FileBytes::Own(std::move(buffer)).Slice(0, size);
 }
 
-absl::StatusOr<Tensor> ReadIdxFile(const std::filesystem::path& path) {
-  MF_ASSIGN_OR_RETURN(FileBytes file, MapFile(path));
+absl::StatusOr<Tensor> ReadIdxFile(const std::filesystem::path& path,
+                                   ArrayFileOptions options) {
+  MF_ASSIGN_OR_RETURN(FileBytes file, MapFile(path, options.mmap));
   if (path.extension() == ".gz") {
     MF_ASSIGN_OR_RETURN(file, Gunzip(path, file.size()));
   }
@@ -102,8 +103,9 @@ absl::StatusOr<Tensor> ReadIdxFile(const std::filesystem::path& path) {
 }  // namespace
 }  // namespace internal
 
-absl::StatusOr<Tensor> ReadIdx(const std::filesystem::path& path) {
-  return internal::Within(path.native(), internal::ReadIdxFile(path));
+absl::StatusOr<Tensor> ReadIdx(const std::filesystem::path& path,
+                               ArrayFileOptions options) {
+  return internal::Within(path.native(), internal::ReadIdxFile(path, options));
 }
 
 }  // namespace mirrorfeed

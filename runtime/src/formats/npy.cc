@@ -187,9 +187,11 @@ absl::StatusOr<Tensor> ParseNpy(const FileBytes& file) {
 
 }  // namespace internal
 
-absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path) {
-  MF_ASSIGN_OR_RETURN(const internal::FileBytes file,
-                      internal::Within(path.native(), internal::MapFile(path)));
+absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path,
+                               ArrayFileOptions options) {
+  MF_ASSIGN_OR_RETURN(
+      const internal::FileBytes file,
+      internal::Within(path.native(), internal::MapFile(path, options.mmap)));
   return internal::Within(path.native(), internal::ParseNpy(file));
 }
 

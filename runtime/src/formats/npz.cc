@@ -55,8 +55,9 @@ absl::StatusOr<Tensor> ReadMember(Archive& zip, int64_t size,
 }
 
 absl::StatusOr<Tensor> ReadArchive(const std::filesystem::path& path,
-                                   const std::string& key) {
-  MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path));
+                                   const std::string& key,
+                                   ArrayFileOptions options) {
+  MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path, options.mmap));
   Archive zip;
   MF_RETURN_IF_ERROR(OpenZip(file, zip));
   std::vector<std::string> keys;
@@ -86,8 +87,10 @@ absl::StatusOr<std::vector<std::string>> NpzKeys(const FileBytes& file) {
 }  // namespace internal
 
 absl::StatusOr<Tensor> ReadNpz(const std::filesystem::path& path,
-                               const std::string& key) {
-  return internal::Within(path.native(), internal::ReadArchive(path, key));
+                               const std::string& key,
+                               ArrayFileOptions options) {
+  return internal::Within(path.native(),
+                          internal::ReadArchive(path, key, options));
 }
 
 }  // namespace mirrorfeed

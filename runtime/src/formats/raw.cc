@@ -11,7 +11,7 @@ namespace {
 
 absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
                                    DType dtype, const Shape& row_shape,
-                                   int64_t offset) {
+                                   int64_t offset, ArrayFileOptions options) {
   if (dtype == DType::kString) {
     return InvalidArgument("a raw file cannot hold strings");
   }
@@ -21,7 +21,7 @@ absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
   if (offset < 0) {
     return InvalidArgument("offset must not be negative, got ", offset);
   }
-  MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path));
+  MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path, options.mmap));
   MF_RETURN_IF_ERROR(RefuseCompressed(file.text()));
   if (offset > file.size()) {
     return DataLoss("ends at byte ", file.size(), ", before the offset ",
@@ -39,9 +39,11 @@ absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
 }  // namespace internal
 
 absl::StatusOr<Tensor> ReadRaw(const std::filesystem::path& path, DType dtype,
-                               const Shape& row_shape, int64_t offset) {
+                               const Shape& row_shape, int64_t offset,
+                               ArrayFileOptions options) {
   return internal::Within(
-      path.native(), internal::ReadRawFile(path, dtype, row_shape, offset));
+      path.native(),
+      internal::ReadRawFile(path, dtype, row_shape, offset, options));
 }
 
 }  // namespace mirrorfeed

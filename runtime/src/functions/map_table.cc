@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/arena.h"
@@ -31,6 +32,7 @@ class MapTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (keeps_bytes()) return input_->Write(rows, out, arena);
+    const Doing mapping(map_->label);
     const int64_t tile =
         map_->is_vectorized
             ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)

@@ -15,6 +15,7 @@
 #include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/drawn_seeds.h"
+#include "runtime/src/stages/map.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -22,6 +23,11 @@ namespace {
 // Whether it runs in parallel changes no result.
 std::string NameOf(const Stage& stage) {
   return stage.map_steps() != nullptr ? "Map" : stage.name();
+}
+
+bool DrawsByItsNumber(const Stage& stage) {
+  return stage.map_steps() != nullptr &&
+         stage.map_steps()->front().function->seed;
 }
 
 std::string CountText(int64_t cardinality) {
@@ -46,11 +52,9 @@ NodePtr WithoutSeeds(const NodePtr& example) {
 
 }  // namespace
 
-Fingerprint Fingerprint::Of(const Node& root) {
-  Fingerprint fingerprint;
-  fingerprint.AddStages(root, "", /*names_only=*/false);
-  fingerprint.Add("the element", Concat(root.properties().spec));
-  return fingerprint;
+void Fingerprint::AddDataset(const Node& root) {
+  AddStages(root, "", /*names_only=*/false);
+  Add("the element", Concat(root.properties().spec));
 }
 
 Fingerprint Fingerprint::Read(StateReader& state) {
@@ -82,11 +86,15 @@ void Fingerprint::Add(std::string subject, std::string value) {
 std::optional<std::string> Fingerprint::Difference(
     const Fingerprint& other, std::string_view here,
     std::string_view there) const {
-  const auto [own, others] = std::ranges::mismatch(facts_, other.facts_);
+  // A prefetch more or less changes the subjects' numbers, and no result.
+  const auto [own, others] = std::ranges::mismatch(facts_, other.facts_, {},
+                                                   &Fact::value, &Fact::value);
   const bool has_own = own != facts_.end();
   const bool has_others = others != other.facts_.end();
   if (!has_own && !has_others) return std::nullopt;
-  if (has_own && has_others && own->subject == others->subject) {
+  if (has_own && has_others &&
+      (own->subject == others->subject ||
+       facts_.size() == other.facts_.size())) {
     return Concat(own->subject, " is ", Printable(own->value), " ", here,
                   ", but ", Printable(others->value), " ", there);
   }
@@ -108,10 +116,13 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
       Add(subject, NameOf(stage));
     } else {
       // A run is the same if it is given the seeds that it drew.
-      Add(subject, Concat(NameOf(stage), "(",
-                          absl::StrReplaceAll(stage.signature(),
-                                              {{"drawn seed", "seed"}}),
-                          ")"));
+      Add(subject,
+          Concat(
+              NameOf(stage), "(",
+              absl::StrReplaceAll(stage.signature(), {{"drawn seed", "seed"}}),
+              ")",
+              DrawsByItsNumber(stage) ? Concat(" as stage ", node->number())
+                                      : ""));
       if (node->variables().empty()) AddFiles(subject, stage.files());
       if (node->inputs().empty()) {
         Add("the data of " + subject,
@@ -124,7 +135,8 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
       const bool is_example = branch == stage.example();
       AddStages(is_example ? *WithoutSeeds(branch) : *branch,
                 Concat(" in pipeline ", ++branch_number, " of ", subject),
-                names_only || (is_example && traits.example_varies));
+                names_only || (is_example && traits.example_varies &&
+                               !SeedsDrawnBy(*node->inputs()[0]).empty()));
     }
   }
 }

@@ -17,13 +17,12 @@ namespace mirrorfeed::internal {
 
 class Fingerprint {
  public:
-  // That of a dataset as it was written. It looks at its files' sizes, and at a
-  // few rows of its arrays. Where its data's folder lies does not show.
-  static Fingerprint Of(const Node& root);
-
   static Fingerprint Read(StateReader& state);
   void Write(State& state) const;
 
+  // A dataset as it was written. It looks at its files' sizes, and at a few
+  // rows of its arrays. Where its data's folder lies does not show.
+  void AddDataset(const Node& root);
   // A long value is kept as its start and its checksum.
   void Add(std::string subject, std::string value);
 
@@ -35,8 +34,6 @@ class Fingerprint {
 
  private:
   struct Fact {
-    bool operator==(const Fact&) const = default;
-
     std::string subject;
     std::string value;
   };

@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
@@ -19,6 +21,32 @@ namespace {
 constexpr int kMostStages = 256;
 // A dataset that is used twice runs twice, so a short program can make many.
 constexpr int kMostStagesInAllBranches = 65536;
+
+// Lets the report of a stall name the stage.
+class NamedCursor final : public Cursor {
+ public:
+  NamedCursor(const std::string& label, std::unique_ptr<Cursor> cursor)
+      : label_(label), cursor_(std::move(cursor)) {}
+
+  void Open() override { cursor_->Open(); }
+
+  Progress Advance(int64_t count, Block* out) override {
+    const Doing advancing(label_);
+    return cursor_->Advance(count, out);
+  }
+
+  absl::Status Drain() override { return cursor_->Drain(); }
+  void Save(State& state) const override { cursor_->Save(state); }
+
+  absl::Status Restore(StateReader& state) override {
+    const Doing restoring(label_);
+    return cursor_->Restore(state);
+  }
+
+ private:
+  const std::string& label_;
+  const std::unique_ptr<Cursor> cursor_;
+};
 
 Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
              std::span<const Dataset> branches) {
@@ -105,7 +133,10 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
 }
 
 std::unique_ptr<Cursor> Node::MakeCursor(RunContext& context) const {
-  return stage_->MakeCursor(*this, context);
+  // So a saved state is the same whether or not a rewrite removes the stage.
+  if (stage_->is_noop()) return inputs_[0]->MakeCursor(context);
+  return std::make_unique<NamedCursor>(label_,
+                                       stage_->MakeCursor(*this, context));
 }
 
 Dataset StartWith(StagePtr source, std::span<const Dataset> branches) {

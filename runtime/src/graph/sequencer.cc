@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
@@ -32,15 +33,20 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
 }
 
 void Sequencer::Next(int64_t most_steps, Stretch& stretch) {
-  if (!std::exchange(is_open_, true)) cursor_->Open();
-  auto saved = std::make_shared<State>();
-  cursor_->Save(*saved);
-  stretch.start = {.epoch = epoch_, .step = step_, .cursors = std::move(saved)};
-
+  if (!std::exchange(is_open_, true)) {
+    cursor_->Open();
+    saved_ = nullptr;
+  }
+  stretch.start = {
+      .epoch = epoch_,
+      .step = step_,
+      .cursors = saved_ != nullptr ? std::move(saved_) : SaveCursors()};
+  stretch.end.reset();
   const int64_t left = steps_per_epoch_.value_or(kUnbounded) - step_;
   const int64_t asked = std::min(most_steps, left);
   stretch.elements.Clear();
   context_.skipped = {};
+  const int64_t bytes_before = context_.bytes_made;
   Progress progress = cursor_->Advance(asked, &stretch.elements);
   stretch.skipped = std::move(context_.skipped);
   if (stretch.elements.is_boxed()) {
@@ -49,15 +55,20 @@ void Sequencer::Next(int64_t most_steps, Stretch& stretch) {
     if (!unboxed.ok()) progress = {0, unboxed.status()};
     stretch.elements = std::move(unboxed).value_or(Block());
   }
+  stretch.bytes_made = context_.bytes_made - bytes_before;
   step_ += progress.count;
   stretch.error = std::move(progress.status);
   stretch.ends_epoch =
       stretch.error.ok() && (progress.count < asked || asked == left);
-  if (stretch.ends_epoch) {
-    ++epoch_;
-    step_ = 0;
-    is_open_ = steps_per_epoch_.has_value();
-  }
+  if (!stretch.error.ok()) return;
+  saved_ = SaveCursors();
+  if (progress.count == asked) stretch.end = {epoch_, step_, saved_};
+  if (!stretch.ends_epoch) return;
+  ++epoch_;
+  step_ = 0;
+  is_open_ = steps_per_epoch_.has_value();
+  stretch.next_epoch = {
+      .epoch = epoch_, .cursors = saved_, .opens_pass = !is_open_};
 }
 
 absl::Status Sequencer::CheckReachable(const Bookmark& bookmark) const {
@@ -75,13 +86,22 @@ absl::Status Sequencer::CheckReachable(const Bookmark& bookmark) const {
 }
 
 absl::Status Sequencer::Seek(const Bookmark& bookmark) {
-  is_open_ = bookmark.cursors != nullptr;
+  const bool is_saved = bookmark.cursors != nullptr;
+  is_open_ = is_saved && !bookmark.opens_pass;
   epoch_ = bookmark.epoch;
   step_ = bookmark.step;
-  StateReader state(is_open_ ? bookmark.cursors->bytes() : unopened_.bytes());
+  saved_ = nullptr;
+  StateReader state(is_saved ? bookmark.cursors->bytes() : unopened_.bytes());
   MF_RETURN_IF_ERROR(cursor_->Restore(state));
-  if (!is_open_) return SkipEpochs(bookmark.epoch);
-  return cursor_->Advance(bookmark.steps_since_saved, nullptr).status;
+  if (!is_saved) return SkipEpochs(bookmark.epoch);
+  return is_open_ ? cursor_->Advance(bookmark.steps_since_saved, nullptr).status
+                  : absl::OkStatus();
+}
+
+std::shared_ptr<const State> Sequencer::SaveCursors() const {
+  auto state = std::make_shared<State>();
+  cursor_->Save(*state);
+  return state;
 }
 
 absl::Status Sequencer::SkipEpochs(int64_t count) {

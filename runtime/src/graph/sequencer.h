@@ -21,9 +21,11 @@ struct Bookmark {
   int64_t epoch = 0;
   // The steps of this epoch that lie before it.
   int64_t step = 0;
-  // Null at the start of an epoch, which follows from its number.
+  // May be null at the start of an epoch, which follows from its number.
   std::shared_ptr<const State> cursors = nullptr;
   int64_t steps_since_saved = 0;
+  // The cursors are as the epoch before left them.
+  bool opens_pass = false;
 
   Bookmark After(int64_t steps) const {
     return {epoch, step + steps, cursors, steps_since_saved + steps};
@@ -32,9 +34,19 @@ struct Bookmark {
 
 // Consecutive steps of one epoch, and what comes after them.
 struct Stretch {
+  Bookmark After(int64_t steps) const {
+    return end && end->step == start.step + steps ? *end : start.After(steps);
+  }
+
   Bookmark start;
-  Block elements;  // None is boxed.
+  // After its last step, if the cursors have gone no further. It needs no
+  // replay.
+  std::optional<Bookmark> end;
+  Bookmark next_epoch;  // If it ends one.
+  Block elements;       // None is boxed.
   Skipped skipped;
+  // About how many were read or computed for it.
+  int64_t bytes_made = 0;
   bool ends_epoch = false;
   absl::Status error;
 };
@@ -61,6 +73,7 @@ class Sequencer {
   Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
             RunContext context);
 
+  std::shared_ptr<const State> SaveCursors() const;
   absl::Status SkipEpochs(int64_t count);
 
   const NodePtr root_;
@@ -68,6 +81,8 @@ class Sequencer {
   RunContext context_;
   const std::unique_ptr<Cursor> cursor_;
   State unopened_;
+  // The cursors as they are, or null.
+  std::shared_ptr<const State> saved_;
   bool is_open_ = false;
   int64_t epoch_ = 0;
   int64_t step_ = 0;

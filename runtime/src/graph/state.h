@@ -13,6 +13,9 @@ namespace mirrorfeed::internal {
 
 class State {
  public:
+  State() = default;
+  explicit State(std::string_view bytes) : bytes_(bytes) {}
+
   void Write(int64_t value);
   void Write(std::string_view bytes);
   void Write(const State& nested);

@@ -41,6 +41,8 @@ struct Traits {
   std::string evaluates = {};
   // The names of the stages that must follow it.
   std::vector<std::string> expects = {};
+  // The bytes that it comes to hold, or -1 if nobody can tell.
+  int64_t memory = 0;
 };
 
 }  // namespace mirrorfeed::internal

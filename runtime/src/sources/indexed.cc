@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/sources/table_source.h"
@@ -23,6 +24,7 @@ class IndexedTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (!WantsAny(out)) return absl::OkStatus();
+    const Doing reading("stage 1, Indexed");
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));

@@ -94,12 +94,12 @@ class IndexedRecordTable final : public Table {
 
 absl::StatusOr<SourceRows> IndexRecords(
     std::shared_ptr<const RecordFiles> files,
-    const std::filesystem::path& index_folder) {
+    const std::filesystem::path& index_folder, bool mmap) {
   std::vector<RecordIndex> indexes;
   for (const auto& file : files->files) {
     MF_ASSIGN_OR_RETURN(
         indexes.emplace_back(),
-        RecordIndex::Open(file->path, *files->format, index_folder));
+        RecordIndex::Open(file->path, *files->format, index_folder, mmap));
   }
   const auto table = std::make_shared<IndexedRecordTable>(std::move(files),
                                                           std::move(indexes));

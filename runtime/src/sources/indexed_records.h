@@ -13,7 +13,7 @@ namespace mirrorfeed::internal {
 // The records of uncompressed files, with random access. See RecordIndex.
 absl::StatusOr<SourceRows> IndexRecords(
     std::shared_ptr<const RecordFiles> files,
-    const std::filesystem::path& index_folder);
+    const std::filesystem::path& index_folder, bool mmap);
 
 }  // namespace mirrorfeed::internal
 

@@ -19,10 +19,11 @@ namespace mirrorfeed {
 namespace internal {
 
 absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
-                                ArrayReader read) {
+                                bool mmap, ArrayReader read) {
   std::vector<Array> parts;
   for (const std::string& path : paths) {
-    MF_ASSIGN_OR_RETURN(const FileBytes bytes, Within(path, MapFile(path)));
+    MF_ASSIGN_OR_RETURN(const FileBytes bytes,
+                        Within(path, MapFile(path, mmap)));
     MF_ASSIGN_OR_RETURN(Array part, Within(path, read(path, bytes)));
     parts.push_back(std::move(part));
     MF_RETURN_IF_ERROR(
@@ -64,7 +65,7 @@ absl::StatusOr<Array> ReadNpyFiles(const Files& files) {
   MF_ASSIGN_OR_RETURN(const std::vector<std::string> paths,
                       internal::FindFiles(files));
   return internal::JoinFiles(
-      paths,
+      paths, files.mmap,
       [](const std::string& /*path*/,
          const internal::FileBytes& bytes) -> absl::StatusOr<Array> {
         MF_ASSIGN_OR_RETURN(const Tensor tensor, internal::ParseNpy(bytes));

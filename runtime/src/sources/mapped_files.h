@@ -18,7 +18,7 @@ namespace mirrorfeed::internal {
 using ArrayReader = absl::FunctionRef<absl::StatusOr<Array>(
     const std::string& path, const FileBytes& bytes)>;
 absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
-                                ArrayReader read);
+                                bool mmap, ArrayReader read);
 
 // Rows of `record`, from byte `offset` on. Bytes that are left over give a row
 // that fails.

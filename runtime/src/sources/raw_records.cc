@@ -39,9 +39,10 @@ absl::StatusOr<SourceRows> RawRows(const Files& files,
   MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
   MF_ASSIGN_OR_RETURN(
       const Array records,
-      JoinFiles(paths, [&](const std::string& path, const FileBytes& bytes) {
-        return RowsOfRecords(path, bytes, options.offset, record);
-      }));
+      JoinFiles(paths, files.mmap,
+                [&](const std::string& path, const FileBytes& bytes) {
+                  return RowsOfRecords(path, bytes, options.offset, record);
+                }));
   // Each field is a view of the records.
   std::vector<ArrayPiece> pieces = (*records.def())->pieces;
   NamedArrays arrays;

@@ -114,6 +114,7 @@ class RecordStage final : public Stage {
       : name_(std::move(name)),
         arguments_(Describe(files)),
         options_(std::move(options)),
+        mmap_(files.mmap),
         files_(FindRecordFiles(files, format, options_.compression)) {}
 
   std::string name() const override { return name_; }
@@ -167,7 +168,7 @@ class RecordStage final : public Stage {
     auto indexed = std::make_shared<RecordFiles>(**files_);
     if (trial) indexed->files.clear();
     absl::StatusOr<SourceRows> rows =
-        IndexRecords(std::move(indexed), options_.index_folder);
+        IndexRecords(std::move(indexed), options_.index_folder, mmap_);
     if (rows.ok()) {
       rows->signature = signature();
       rows->files = files();
@@ -179,6 +180,7 @@ class RecordStage final : public Stage {
   std::string name_;
   std::string arguments_;
   RecordOptions options_;
+  bool mmap_;
   absl::StatusOr<std::shared_ptr<const RecordFiles>> files_;
   std::optional<int64_t> worker_;
 };

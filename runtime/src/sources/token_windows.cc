@@ -139,9 +139,10 @@ absl::StatusOr<SourceRows> TokenRows(const Files& files,
   MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
   MF_ASSIGN_OR_RETURN(
       const Array tokens,
-      JoinFiles(paths, [&](const std::string& path, const FileBytes& bytes) {
-        return TokensOf(path, bytes, options);
-      }));
+      JoinFiles(paths, files.mmap,
+                [&](const std::string& path, const FileBytes& bytes) {
+                  return TokensOf(path, bytes, options);
+                }));
   MF_ASSIGN_OR_RETURN(
       const auto windows,
       tokens.Windows(0, SaturatingAdd(options.length, 1), stride).def());

@@ -190,8 +190,17 @@ class CacheStage final : public Stage {
   std::string name() const override { return "Cache"; }
   std::string arguments() const override { return ""; }
 
-  Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .stores = true, .evaluates = "all fields"};
+  Traits traits(const Node& node) const override {
+    const Properties& kept = node.properties();
+    const bool is_known =
+        IsCount(kept.cardinality) && kept.largest && !IsIndirect(kept.spec);
+    return {.passes_fields = true,
+            .stores = true,
+            .evaluates = "all fields",
+            .memory = is_known ? SaturatingMultiply(
+                                     kept.cardinality,
+                                     Layout::Make(*kept.largest)->total_bytes())
+                               : -1};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -6,6 +6,7 @@
 #include <string>
 #include <utility>
 
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "mirrorfeed/dataset.h"
@@ -218,8 +219,15 @@ class ShuffleStage final : public Stage {
     return shuffling_.seed.if_drawn();
   }
 
-  Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .shuffle_window = buffer_size_};
+  Traits traits(const Node& node) const override {
+    const int64_t count = node.properties().cardinality;
+    return {
+        .passes_fields = true,
+        .shuffle_window = buffer_size_,
+        .memory = count == kUnknownCardinality
+                      ? -1
+                      : SaturatingMultiply(ExpectedSize(buffer_size_, count),
+                                           sizeof(int64_t))};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

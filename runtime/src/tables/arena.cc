@@ -29,9 +29,7 @@ void Arena::Clear() {
 
 std::byte* Arena::TakeFromNewBlock(int64_t bytes) {
   const auto add_block = [this](int64_t size) {
-    return blocks_
-        .emplace_back(std::make_unique_for_overwrite<std::byte[]>(size))
-        .get();
+    return blocks_.emplace_back(AllocateHost(size).value()).data();
   };
   if (bytes > kLargestSharedBlock / 8) return add_block(bytes);
   const int64_t size = RoundUp(

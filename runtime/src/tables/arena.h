@@ -5,15 +5,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
-#include <memory>
 #include <string_view>
 
 #include "base/src/arithmetic.h"
+#include "base/src/buffer.h"
 
 namespace mirrorfeed::internal {
 
 // Holds what strings and boxes point to. For one thread at a time. Running out
-// of memory throws std::bad_alloc.
+// of memory throws.
 class Arena {
  public:
   // What any value needs.
@@ -50,7 +50,7 @@ class Arena {
   }
   std::byte* TakeFromNewBlock(int64_t bytes);
 
-  std::list<std::unique_ptr<std::byte[]>> blocks_;
+  std::list<Buffer> blocks_;
   std::byte* block_ = nullptr;
   int64_t left_ = 0;
   int64_t used_ = 0;

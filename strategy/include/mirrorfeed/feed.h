@@ -6,6 +6,7 @@
 #ifndef MIRRORFEED_FEED_H_
 #define MIRRORFEED_FEED_H_
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
@@ -40,7 +41,7 @@ enum class Path : uint8_t {
   // Gathered into pinned memory, and copied.
   kStaged,
   // The source is uploaded once, and a kernel gathers from it. This ignores the
-  // budget, and is an error if no field allows it.
+  // resident budget, and is an error if no field allows it.
   kResident,
 };
 
@@ -91,6 +92,18 @@ struct FeedOptions {
   // one that it is made from, or else as "*" is, or is replicated. For "*", a
   // tuple has a leaf for each field.
   std::map<std::string, std::string> shardings = {};
+
+  // Where to begin. The dataset takes over the seeds that were drawn there.
+  std::optional<Position> start = std::nullopt;
+
+  // The most bytes that the feed allocates on the host, pinned or not. By
+  // default, this worker's share of three quarters of the memory that the
+  // machine and the cgroup allow.
+  int64_t memory_budget = kAuto;
+  // The most of those that are pinned; by default, any.
+  int64_t pinned_budget = kAuto;
+  // The most on each device; by default, half of what is free there.
+  int64_t device_budget = kAuto;
 };
 
 class Feed {
@@ -104,7 +117,10 @@ class Feed {
   // The next step, or none at the end of an epoch; the call after that begins
   // the next epoch. After the good steps an error stays, until Reset or Seek.
   // Asking while holding plan().slots steps is an error that does not stay.
-  absl::StatusOr<std::optional<Step>> Next();
+  // So is reaching the deadline, which names the stages at work.
+  absl::StatusOr<std::optional<Step>> Next(
+      std::chrono::steady_clock::time_point deadline =
+          std::chrono::steady_clock::time_point::max());
 
   // A range loop takes the rest of the current epoch, and holds one step at a
   // time unless that is moved away. Check status() after it.
@@ -122,7 +138,10 @@ class Feed {
   // stateful code that has no hooks cannot be wound back, and goes on from
   // wherever prefetching took it.
   absl::Status Reset(int64_t epoch);
-  // Goes to a position from this feed or another of the same dataset, whatever
+  // The place after what Next has given, whatever has been prefetched.
+  Position position() const;
+
+  // Goes to a position of any feed with the same dataset and seeds, whatever
   // its replicas and devices. Users' stateful code needs its state hooks.
   absl::Status Seek(const Position& position);
 

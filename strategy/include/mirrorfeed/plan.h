@@ -81,6 +81,11 @@ struct Plan {
   int64_t host_bytes = 0;
   int64_t pinned_bytes = 0;
   int64_t device_bytes = 0;
+  // What shuffles and caches come to hold, as far as that is known.
+  int64_t stage_bytes = 0;
+  // It takes more than these, such as the records of streams.
+  bool memory_depends_on_data = false;
+  int64_t memory_budget = 0;
 };
 
 // The text of `mirrorfeed explain`.

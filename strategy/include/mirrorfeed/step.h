@@ -19,6 +19,7 @@
 #include "absl/status/statusor.h"
 #include "mirrorfeed/element.h"
 #include "mirrorfeed/placement.h"
+#include "mirrorfeed/position.h"
 #include "mirrorfeed/tensor.h"
 
 // cudaStream_t points to this. Declared here, so that no toolkit is needed.
@@ -29,7 +30,7 @@ namespace mirrorfeed {
 namespace internal {
 class Ring;
 class Stream;
-struct FeedPosition;
+
 struct ListedTensor;
 struct Mirror;
 struct Route;
@@ -113,17 +114,6 @@ class Replica {
   int64_t first_ = 0;
   int64_t rows_;
   int64_t padded_rows_;
-};
-
-// A place between two steps, for Feed::Seek. Small, and holds no buffer.
-class Position {
- private:
-  friend class Feed;
-  friend class Step;
-  explicit Position(std::shared_ptr<const internal::FeedPosition> position)
-      : position_(std::move(position)) {}
-
-  std::shared_ptr<const internal::FeedPosition> position_;
 };
 
 class Step {

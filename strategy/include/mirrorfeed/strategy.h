@@ -80,10 +80,11 @@ struct StrategyOptions {
   int64_t worker_index = 0;
   // The workers, in place of MPI_COMM_WORLD: MPI_Comm_c2f of a communicator.
   std::optional<int64_t> mpi_communicator = std::nullopt;
-  // The trainer's own NCCL communicators, one for each device, ranked by worker
-  // and then by device; with several cores, those of each core in turn. They
-  // must outlive the strategy. Once that has failed they have been aborted, and
-  // must not be used.
+  // The trainer's own NCCL communicators, which the time limit needs to be
+  // non-blocking: one for each device, ranked by worker and then by device;
+  // with several cores, those of each core in turn. They must outlive the
+  // strategy. Once that has failed they have been aborted, and must not be
+  // used.
   std::vector<ncclComm*> communicators = {};
   // The longest wait for another worker, or for a collective.
   std::chrono::nanoseconds time_limit = std::chrono::minutes(10);
@@ -172,6 +173,10 @@ class MirroredStrategy {
   absl::Status AllGatherInto(const PerReplica& whole,
                              absl::Span<const TensorView> parts,
                              absl::Span<const int64_t> rows) const;
+
+  // Joins each worker's own position, after the same step, into one that serves
+  // them all. Under DATA, or with no cluster, it is `own` as it is.
+  absl::StatusOr<Position> GatherPosition(const Position& own) const;
 
   // Ends the feeds and collectives of this strategy for good, on every worker,
   // with this error. Any thread may call it.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -58,7 +57,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
     MF_ASSIGN_OR_RETURN(const bool is_done, request->Test());
     if (is_done) break;
     if (backoff.waited() < time_limit) continue;
-    world.MarkFailed();
+
     return absl::DeadlineExceededError(
         Concat("not all of the ", world.size(),
                " workers have made their strategy within the time limit of ",
@@ -82,9 +81,6 @@ Cluster::~Cluster() {
 }
 
 void Cluster::Listen(const std::stop_token& stop) {
-  std::mutex unused;
-  std::unique_lock lock(unused);
-  std::condition_variable_any sleeper;
   while (!stop.stop_requested()) {
     const auto note = control_->communicator_->Receive();
     // MPI has been finalised or is broken, which any exchange will report.
@@ -92,7 +88,7 @@ void Cluster::Listen(const std::stop_token& stop) {
     if (const std::optional<Note>& come = *note) {
       Hear(*come);
     } else {
-      sleeper.wait_for(lock, stop, kListeningPeriod, [] { return false; });
+      SleepUnlessStopped(kListeningPeriod, stop);
     }
   }
 }
@@ -136,7 +132,6 @@ void Cluster::Send(int to, NoteKind kind, int64_t number,
 }
 
 void Cluster::TellOfFailure() {
-  control_->communicator_->MarkFailed();
   for (int worker = 0; worker < control_->size() && !has_heard_of_failure_;
        ++worker) {
     if (worker != control_->rank())

@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/src/combine.h"
+#include "strategy/src/backoff.h"
 
 namespace mirrorfeed::internal {
 
@@ -55,9 +56,6 @@ class Communicator {
   virtual RequestOr StartSend(int to, std::string text) = 0;
   // For one thread at a time.
   virtual absl::StatusOr<std::optional<Note>> Receive() = 0;
-
-  // The process will not wait for the others as it ends.
-  virtual void MarkFailed() = 0;
 };
 
 inline constexpr bool kBuiltWithMpi = MIRRORFEED_HAS_MPI;
@@ -67,9 +65,9 @@ bool MpiIsRunning();
 
 // The world, or the trainer's communicator by its Fortran handle. It
 // initialises MPI if nobody has, and then finalises it as the process ends
-// well.
+// well. If either takes longer than the limit, it ends the process.
 absl::StatusOr<std::unique_ptr<Communicator>> JoinMpi(
-    std::optional<int64_t> handle);
+    std::optional<int64_t> handle, Clock::duration time_limit);
 
 }  // namespace mirrorfeed::internal
 

@@ -43,8 +43,9 @@ bool CountsSeveral(const char* variable) {
   return NumberIn(variable).value_or(std::nullopt) > 1;
 }
 
-absl::StatusOr<Launch> ThroughMpi(std::optional<int64_t> handle) {
-  MF_ASSIGN_OR_RETURN(std::unique_ptr<Communicator> world, JoinMpi(handle));
+absl::StatusOr<Launch> ThroughMpi(const StrategyOptions& options) {
+  MF_ASSIGN_OR_RETURN(std::unique_ptr<Communicator> world,
+                      JoinMpi(options.mpi_communicator, options.time_limit));
   if (world->size() == 1) return Launch{};
   const Worker worker = {world->size(), world->rank()};
   return Launch{.worker = worker, .world = std::move(world)};
@@ -53,6 +54,8 @@ absl::StatusOr<Launch> ThroughMpi(std::optional<int64_t> handle) {
 }  // namespace
 
 absl::StatusOr<Launch> Launch::Find(const StrategyOptions& options) {
+  if (options.time_limit.count() <= 0)
+    return InvalidArgument("time_limit must be more than 0");
   if (options.workers != kAuto || options.worker_index != 0) {
     if (options.workers == kAuto || options.mpi_communicator)
       return InvalidArgument(
@@ -62,7 +65,7 @@ absl::StatusOr<Launch> Launch::Find(const StrategyOptions& options) {
   }
   if (options.mpi_communicator || MpiIsRunning() ||
       CountsSeveral("OMPI_COMM_WORLD_SIZE") || CountsSeveral("PMI_SIZE"))
-    return ThroughMpi(options.mpi_communicator);
+    return ThroughMpi(options);
   MF_ASSIGN_OR_RETURN(const std::optional<Worker> ranked,
                       WorkerIn("WORLD_SIZE", "RANK"));
   if (ranked) {
@@ -73,7 +76,7 @@ absl::StatusOr<Launch> Launch::Find(const StrategyOptions& options) {
     const Worker on_host = {local_count.value_or(ranked->count), *local_index};
     MF_RETURN_IF_ERROR(
         Within("LOCAL_WORLD_SIZE and LOCAL_RANK", on_host.Validate()));
-    return Launch{*ranked, on_host};
+    return Launch{*ranked, on_host, /*knows_host=*/local_count.has_value()};
   }
   if (const char* const config = std::getenv("TF_CONFIG");
       config != nullptr && *config != 0)
@@ -81,7 +84,7 @@ absl::StatusOr<Launch> Launch::Find(const StrategyOptions& options) {
   // Last, because a launcher that srun has started passes these on to its own.
   if (std::getenv("PMIX_RANK") != nullptr &&
       CountsSeveral("SLURM_STEP_NUM_TASKS"))
-    return ThroughMpi(std::nullopt);
+    return ThroughMpi(options);
   return Launch{};
 }
 

@@ -19,6 +19,8 @@ struct Launch {
   Worker worker;
   // Among the workers on its host, as far as the launcher tells.
   Worker on_host = {};
+  // If not, only its index there is known, and it takes one GPU.
+  bool knows_host = true;
   // Null unless the workers can reach one another.
   std::unique_ptr<Communicator> world = nullptr;
 };

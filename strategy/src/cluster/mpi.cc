@@ -6,12 +6,15 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
+#include <iostream>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <shared_mutex>
+#include <stop_token>
 #include <string>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -19,6 +22,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/cluster/communicator.h"
 
@@ -59,6 +63,21 @@ void FoldForMpi(void* in, void* in_and_out, int* count, MPI_Datatype* type) {
               .out = {out}});
 }
 
+// That of the last strategy.
+std::atomic<Clock::duration> mpi_time_limit;
+
+// Initialising and finalising wait for all workers, and cannot be interrupted.
+std::jthread EndProcessUnlessStopped(const char* done) {
+  return std::jthread(
+      [done, limit = mpi_time_limit.load()](const std::stop_token& stop) {
+        if (!SleepUnlessStopped(limit, stop)) return;
+        std::cout.flush();
+        std::cerr << "mirrorfeed: not all workers have " << done
+                  << " within the time limit of " << FormatTime(limit) << '\n';
+        std::_Exit(1);
+      });
+}
+
 // MPI as a whole. It is never destroyed, since a strategy may be static too.
 class MpiLibrary {
  public:
@@ -69,7 +88,6 @@ class MpiLibrary {
 
   const absl::Status& status() const { return status_; }
   MPI_Op OpOf(Fold fold) const { return ops_[static_cast<size_t>(fold)]; }
-  void MarkFailed() { has_failed_ = true; }
 
   // A trainer may finalise MPI while our threads still poll.
   absl::Status Call(std::string_view name, absl::FunctionRef<int()> call) {
@@ -99,6 +117,7 @@ class MpiLibrary {
     if (MpiIsRunning()) {
       MPI_Query_thread(&level);
     } else {
+      const std::jthread guard = EndProcessUnlessStopped("started");
       MF_RETURN_IF_ERROR(Call("MPI_Init_thread", [&] {
         return MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &level);
       }));
@@ -130,13 +149,14 @@ class MpiLibrary {
   // Finalising waits for the others. Without it, the launcher ends them.
   static void AtExit(int exit_status, void* value) {
     const auto& library = *static_cast<MpiLibrary*>(value);
-    if (exit_status == 0 && !library.has_failed_ && !library.is_finalized_)
-      MPI_Finalize();
+    if (exit_status != 0 || library.is_finalized_) return;
+    const std::jthread guard = EndProcessUnlessStopped("ended");
+    MPI_Finalize();
   }
 
   std::shared_mutex mutex_;
   bool is_finalized_ = false;
-  std::atomic<bool> has_failed_ = false;
+
   std::array<MPI_Op, 3> ops_ = {};
   std::vector<std::shared_ptr<const void>> kept_;
   absl::Status status_;
@@ -254,8 +274,6 @@ class MpiCommunicator final : public Communicator {
     return note;
   }
 
-  void MarkFailed() override { MpiLibrary::Get().MarkFailed(); }
-
  private:
   static constexpr int kNoteTag = 0;
 
@@ -279,7 +297,8 @@ bool MpiIsRunning() {
 }
 
 absl::StatusOr<std::unique_ptr<Communicator>> JoinMpi(
-    std::optional<int64_t> handle) {
+    std::optional<int64_t> handle, Clock::duration time_limit) {
+  mpi_time_limit = time_limit;
   MF_RETURN_IF_ERROR(MpiLibrary::Get().status());
   MPI_Comm comm =
       handle ? MPI_Comm_f2c(static_cast<MPI_Fint>(*handle)) : MPI_COMM_WORLD;

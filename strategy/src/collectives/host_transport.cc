@@ -57,12 +57,17 @@ class HostTransport final : public Transport {
     constexpr std::array kFolds = {"sum", "min", "max"};
     std::string call;
     for (const Exchange& exchange : exchanges) {
-      call +=
-          Concat(call.empty() ? "" : ", ",
-                 exchange.root
-                     ? Concat("a broadcast from worker ", *exchange.root)
-                     : Concat("a ", kFolds[static_cast<size_t>(exchange.fold)]),
-                 " of ", exchange.count, " ", exchange.dtype);
+      call += Concat(
+          call.empty() ? "" : ", ",
+          exchange.root
+              ? Concat("a broadcast from worker ", *exchange.root)
+              : Concat("a ", kFolds[static_cast<size_t>(exchange.fold)]),
+          " of ",
+          exchange.count * DTypeSize(exchange.dtype) /
+              DTypeSize(exchange.given_as),
+          " ", exchange.given_as,
+          exchange.divisor != 1 ? Concat(" divided by ", exchange.divisor)
+                                : "");
     }
     const std::string own = ChecksumText(Checksum(call));
     MF_ASSIGN_OR_RETURN(

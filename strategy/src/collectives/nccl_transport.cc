@@ -1,9 +1,9 @@
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
 #include <cstddef>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <span>
 #include <stop_token>
 #include <string>
@@ -15,9 +15,11 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_split.h"
 #include "base/src/errors.h"
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/executor/machine.h"
 #include "strategy/src/collectives/transport.h"
 
 namespace mirrorfeed::internal {
@@ -131,9 +133,28 @@ class NcclTransport final : public Transport {
     return std::string(id.begin(), id.end());
   }
 
+  absl::Status CheckOwnCards() const {
+    std::string own;
+    for (const Rank& rank : ranks_)
+      own += Concat(rank.device->bus_id(), " of ", HostName(), "\n");
+    MF_ASSIGN_OR_RETURN(const auto all, settings_.channel->Gather(
+                                            own, "the other workers' GPUs"));
+    std::set<std::string> cards;
+    for (const std::string& each : all) {
+      for (const auto card : absl::StrSplit(each, '\n', absl::SkipEmpty())) {
+        if (cards.emplace(card).second) continue;
+        return FailedPrecondition("two workers share the GPU ", card,
+                                  ", which NCCL does not allow; start fewer, "
+                                  "with more replicas each");
+      }
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Connect() {
     absl::StatusOr<std::string> bytes = MakeId();
     if (settings_.channel != nullptr) {
+      MF_RETURN_IF_ERROR(CheckOwnCards());
       MF_ASSIGN_OR_RETURN(const auto all,
                           settings_.channel->Gather(bytes, "NCCL's id"));
       bytes = all[0];
@@ -204,13 +225,9 @@ class NcclTransport final : public Transport {
   }
 
   void Watch(const std::stop_token& stop) {
-    std::mutex unused;
-    std::unique_lock sleeping(unused);
-    std::condition_variable_any sleeper;
     absl::Status status = ranks_[0].device->AttachThread();
     for (; status.ok(); status = CheckHealth()) {
-      sleeper.wait_for(sleeping, stop, kWatchingPeriod, [] { return false; });
-      if (stop.stop_requested()) return;
+      if (!SleepUnlessStopped(kWatchingPeriod, stop)) return;
     }
     alarm_.Raise(status).IgnoreError();
     Abort();

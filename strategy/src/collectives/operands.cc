@@ -71,7 +71,8 @@ absl::StatusOr<DType> ArithmeticTypeOf(DType dtype) {
 Operand OperandOf(const Mirror& mirror, const PerReplica& values, int core,
                   DType dtype) {
   Operand operand = {dtype,
-                     values.tensors()[core].byte_size() / DTypeSize(dtype)};
+                     values.tensors()[core].byte_size() / DTypeSize(dtype),
+                     values.tensors()[core].dtype()};
   for (int replica = 0; replica < mirror.replicas(); ++replica)
     operand.data.push_back(
         values.tensors()[mirror.MemberOf(replica, core)].bytes());

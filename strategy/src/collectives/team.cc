@@ -70,6 +70,8 @@ absl::Status Team::AllReduce(std::span<const Operand> operands, Fold fold,
     exchange.dtype = operand.dtype;
     exchange.count = operand.count;
     exchange.fold = fold;
+    exchange.given_as = operand.given_as;
+    exchange.divisor = divisor;
     for (const Group& group : groups_) {
       MF_RETURN_IF_ERROR(FoldIntoFirst(operand, group, fold));
       exchange.data.push_back(operand.data[group[0]]);
@@ -94,6 +96,7 @@ absl::Status Team::Broadcast(std::span<const Operand> operands,
     const int giver = group_of_replica_[gift.replica % mirror_.replicas()];
     Exchange& exchange = exchanges_.emplace_back();
     exchange.count = gift.bytes;
+    exchange.given_as = operands[gift.operand].given_as;
     exchange.root = gift.replica / mirror_.replicas() * groups_.size() + giver;
     for (const Group& group : groups_)
       exchange.data.push_back(operands[gift.operand].data[group[0]] +

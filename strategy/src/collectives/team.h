@@ -19,6 +19,7 @@ struct Mirror;
 struct Operand {
   DType dtype = DType::kUInt8;  // One that NCCL has.
   int64_t count = 0;
+  DType given_as = DType::kUInt8;
   absl::InlinedVector<std::byte*, 8> data = {};
 };
 

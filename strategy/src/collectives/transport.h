@@ -26,6 +26,9 @@ struct Exchange {
   std::optional<int> root = std::nullopt;
   Fold fold = Fold::kSum;
   absl::InlinedVector<std::byte*, 8> data = {};
+  // Not for the transport to apply, but workers must agree on these too.
+  DType given_as = DType::kUInt8;
+  double divisor = 1;
 };
 
 // A device, and the stream that its collectives are ordered on.

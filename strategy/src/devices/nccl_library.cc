@@ -126,11 +126,15 @@ absl::StatusOr<std::shared_ptr<NcclApi>> LoadNcclLibrary() {
   if (library == nullptr)
     return FailedPrecondition("collectives among GPUs need NCCL: ", dlerror(),
                               "; add its folder to LD_LIBRARY_PATH");
-  // It came with non-blocking communicators, and is the newest call that we
-  // make.
-  if (dlsym(library, "ncclCommFinalize") == nullptr)
+  // Before that, aborting several communicators at once may hang.
+  int version = 0;
+  reinterpret_cast<decltype(ncclGetVersion)*>(dlsym(library, "ncclGetVersion"))(
+      &version);
+  if (version < NCCL_VERSION(2, 22, 0))
     return FailedPrecondition(
-        "libnccl.so.2 is too old; collectives need NCCL 2.14 or later");
+        "collectives need NCCL 2.22 or later, but libnccl.so.2 has the "
+        "version ",
+        version);
   return std::make_shared<NcclLibrary>(library);
 }
 

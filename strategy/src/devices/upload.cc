@@ -16,9 +16,6 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// It goes up through two pinned buffers of this size.
-constexpr int64_t kBounceBytes = int64_t{8} << 20;
-
 void CopyInParallel(Executor& executor, std::byte* to, const std::byte* from,
                     int64_t bytes) {
   constexpr int64_t kTaskBytes = int64_t{256} << 10;
@@ -35,7 +32,11 @@ void CopyInParallel(Executor& executor, std::byte* to, const std::byte* from,
 }  // namespace
 
 absl::Status Upload(Device& device, Stream& stream, Executor& executor,
-                    std::byte* to, const void* from, int64_t bytes) {
+                    std::byte* to, const void* from, int64_t bytes,
+                    int64_t most_pinned) {
+  // It goes through two pinned buffers in turn.
+  const int64_t bounce_bytes =
+      std::clamp<int64_t>(most_pinned / 2, 1 << 12, 8 << 20);
   struct Bounce {
     Buffer pinned;
     std::unique_ptr<Event> emptied;
@@ -45,9 +46,9 @@ absl::Status Upload(Device& device, Stream& stream, Executor& executor,
   const absl::Cleanup settle = [&stream] {
     stream.Synchronize().IgnoreError();
   };
-  for (int64_t done = 0; done < bytes; done += kBounceBytes) {
-    const int64_t count = std::min(kBounceBytes, bytes - done);
-    Bounce& bounce = bounces[done / kBounceBytes % bounces.size()];
+  for (int64_t done = 0; done < bytes; done += bounce_bytes) {
+    const int64_t count = std::min(bounce_bytes, bytes - done);
+    Bounce& bounce = bounces[done / bounce_bytes % bounces.size()];
     if (bounce.emptied == nullptr) {
       MF_ASSIGN_OR_RETURN(bounce.pinned, device.AllocatePinned(count));
       MF_ASSIGN_OR_RETURN(bounce.emptied, device.CreateEvent());

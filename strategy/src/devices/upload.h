@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "absl/status/status.h"
+#include "base/src/arithmetic.h"
 #include "runtime/src/executor/executor.h"
 #include "strategy/src/devices/device.h"
 
@@ -12,7 +13,8 @@ namespace mirrorfeed::internal {
 
 // Copies pageable memory to a device, after the stream's work, and waits.
 absl::Status Upload(Device& device, Stream& stream, Executor& executor,
-                    std::byte* to, const void* from, int64_t bytes);
+                    std::byte* to, const void* from, int64_t bytes,
+                    int64_t most_pinned = kUnbounded);
 
 }  // namespace mirrorfeed::internal
 

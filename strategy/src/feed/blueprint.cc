@@ -17,28 +17,10 @@
 #include "sharding/src/auto_shard.h"
 #include "sharding/src/steps.h"
 #include "strategy/src/feed/describe.h"
+#include "strategy/src/feed/ring_size.h"
 
 namespace mirrorfeed::internal {
 namespace {
-
-constexpr int64_t kMiB = int64_t{1} << 20;
-
-// Small steps share a slot, up to these sizes for each device, so that a
-// hand-over, copy or launch serves many. Host slots should stay in the cache.
-constexpr int64_t kHostSlotBytes = kMiB;
-constexpr int64_t kStagedSlotBytes = 8 * kMiB;
-constexpr int64_t kGatheredSlotBytes = 16 * kMiB;
-constexpr int64_t kMostStepsPerSlot = 256;
-// Large ones are slow, which keeps the producer from taking so many.
-constexpr int64_t kStepsOfUnknownSize = 32;
-
-// With a prefetch, slots beyond the fewest are added while the ring stays
-// within kRingBytes.
-constexpr int64_t kFewestSlots = 3;
-constexpr int64_t kHostSlots = 4;
-constexpr int64_t kDeviceSlots = 8;
-constexpr int64_t kRingBytes = 64 * kMiB;
-constexpr int64_t kMostSlots = 1024;
 
 absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
   const auto check = [](std::string_view name, int64_t value, int64_t least,
@@ -54,6 +36,12 @@ absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
       check("steps_per_slot", options.steps_per_slot, 1, kMostStepsPerSlot));
   MF_RETURN_IF_ERROR(
       check("resident_budget", options.resident_budget, 0, kUnbounded));
+  MF_RETURN_IF_ERROR(
+      check("memory_budget", options.memory_budget, 0, kUnbounded));
+  MF_RETURN_IF_ERROR(
+      check("pinned_budget", options.pinned_budget, 0, kUnbounded));
+  MF_RETURN_IF_ERROR(
+      check("device_budget", options.device_budget, 0, kUnbounded));
   if (options.steps_per_epoch && *options.steps_per_epoch < 1) {
     return InvalidArgument("steps_per_epoch must be at least 1, got ",
                            *options.steps_per_epoch);
@@ -68,82 +56,12 @@ absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
   return absl::OkStatus();
 }
 
-int64_t StepsPerSlot(const Blueprint& blueprint, int64_t step_bytes) {
-  const Properties& properties = blueprint.properties();
-  if (properties.may_block) return 1;
-  int64_t steps = blueprint.options.steps_per_slot;
-  if (steps == kAuto) {
-    const int64_t slot_bytes =
-        blueprint.Uses(Region::kGathered) ? kGatheredSlotBytes
-        : blueprint.Uses(Region::kStaged) ? kStagedSlotBytes
-                                          : kHostSlotBytes;
-    // A deep prefetch takes a slot for each step, so then they are small.
-    const int64_t affordable =
-        kRingBytes / SaturatingAdd(properties.prefetch, 1);
-    steps = step_bytes == 0 ? kStepsOfUnknownSize
-                            : std::min(slot_bytes, affordable) / step_bytes;
-  }
-  // A slot holds steps of one epoch.
-  const int64_t per_epoch = blueprint.options.steps_per_epoch.value_or(
-      IsCount(properties.cardinality) ? properties.cardinality : kUnbounded);
-  return std::clamp<int64_t>(std::min(steps, per_epoch), 1, kMostStepsPerSlot);
-}
-
-int64_t SlotCount(const Blueprint& blueprint, int64_t slot_bytes) {
-  if (blueprint.options.slots != kAuto) return blueprint.options.slots;
-  const bool in_place =
-      !blueprint.Uses(Region::kStaged) && !blueprint.Uses(Region::kGathered);
-  const Properties& properties = blueprint.properties();
-  const int64_t affordable =
-      !properties.prefetches_freely && properties.prefetch == 0
-          ? kFewestSlots
-          : std::clamp(kRingBytes / std::max<int64_t>(slot_bytes, 1),
-                       kFewestSlots, in_place ? kHostSlots : kDeviceSlots);
-  // One more than is prefetched, for the step that the trainer has.
-  // Slow steps, for which that matters, get a slot each.
-  return std::max(affordable,
-                  std::min(properties.prefetch, kMostSlots - 1) + 1);
-}
-
-void SizeRing(const std::optional<StepShape>& largest, Blueprint& blueprint) {
-  const std::vector<Mirror::Lane>& lanes = blueprint.mirror->lanes;
-  std::vector<RegionSizes> first_pass(lanes.size());
-  std::vector<RegionSizes> second_pass(lanes.size());
-  int64_t step_bytes = 0;
-  for (size_t lane = 0; largest && lane < lanes.size(); ++lane) {
-    first_pass[lane] = blueprint.SizesOf(*largest, lanes[lane]);
-    second_pass[lane] = blueprint.LateSizesOf(*largest, lanes[lane]);
-    step_bytes = std::max(step_bytes, SaturatingAdd(first_pass[lane].total(),
-                                                    second_pass[lane].total()));
-  }
-  Plan& plan = blueprint.plan;
-  plan.steps_per_slot = StepsPerSlot(blueprint, step_bytes);
-  plan.slots =
-      SlotCount(blueprint, SaturatingMultiply(step_bytes, plan.steps_per_slot));
-
-  RegionSizes all;
-  for (size_t lane = 0; lane < lanes.size(); ++lane) {
-    blueprint.slot_sizes.emplace_back().Add(first_pass[lane],
-                                            plan.steps_per_slot);
-    blueprint.late_sizes.emplace_back().Add(second_pass[lane],
-                                            plan.steps_per_slot);
-    all.Add(blueprint.slot_sizes.back(), plan.slots);
-    all.Add(blueprint.late_sizes.back(), plan.slots);
-    for (const Route& route : blueprint.routes) {
-      if (route.recipe)
-        all.Add({.gathered = route.recipe->source.byte_size()}, 1);
-    }
-  }
-  plan.host_bytes = all.host;
-  plan.pinned_bytes = all.staged;
-  plan.device_bytes = SaturatingAdd(all.staged, all.gathered);
-}
-
 absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
                        Blueprint& blueprint) {
   const FeedOptions& options = blueprint.options;
   Plan& plan = blueprint.plan;
   Worker worker = blueprint.mirror->worker;
+  worker.shares_seeds = worker.is_in_cluster || options.start;
   plan.sharding = {.workers = worker.count,
                    .worker_index = worker.index,
                    .is_cluster = worker.is_in_cluster};
@@ -193,9 +111,10 @@ absl::Status PlanRoutes(const Node& original, Blueprint& blueprint) {
       Within("shardings",
              PlaceFields(original, options.shardings, blueprint.mirror->cores,
                          blueprint.plan.warnings)));
-  MF_ASSIGN_OR_RETURN(blueprint.routes,
-                      ChooseRoutes(blueprint.properties(), options,
-                                   std::move(shardings), *blueprint.mirror));
+  MF_ASSIGN_OR_RETURN(
+      blueprint.routes,
+      ChooseRoutes(blueprint.properties(), options, std::move(shardings),
+                   *blueprint.mirror, blueprint.budgets.resident));
   blueprint.tensors = blueprint.properties().spec;
   for (size_t field = 0; field < blueprint.routes.size(); ++field) {
     blueprint.has_views |= blueprint.tensors[field].dtype == DType::kString;
@@ -270,8 +189,10 @@ absl::StatusOr<Blueprint> Blueprint::Draw(const Dataset& data,
   Blueprint blueprint = {.mirror = std::move(mirror),
                          .options = options,
                          .plan = {.original = DescribeStages(*original)}};
+  MF_ASSIGN_OR_RETURN(blueprint.budgets,
+                      Budgets::For(options, *blueprint.mirror));
   MF_RETURN_IF_ERROR(PlanSteps(original, input, blueprint));
-  blueprint.identity = std::make_shared<std::string>(IdentityOf(blueprint));
+
   MF_RETURN_IF_ERROR(PlanRoutes(*original, blueprint));
 
   std::optional<StepShape> largest;
@@ -279,7 +200,7 @@ absl::StatusOr<Blueprint> Blueprint::Draw(const Dataset& data,
     const auto shape = blueprint.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
-  SizeRing(largest, blueprint);
+  MF_RETURN_IF_ERROR(SizeRing(largest, blueprint));
   DescribeDelivery(largest, blueprint);
   return blueprint;
 }

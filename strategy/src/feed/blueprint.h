@@ -15,6 +15,8 @@
 #include "mirrorfeed/plan.h"
 #include "runtime/src/graph/node.h"
 #include "sharding/src/replica_split.h"
+#include "strategy/src/feed/budgets.h"
+#include "strategy/src/feed/position.h"
 #include "strategy/src/feed/routes.h"
 #include "strategy/src/mirror.h"
 
@@ -83,6 +85,7 @@ struct Blueprint {
 
   std::shared_ptr<const Mirror> mirror;
   FeedOptions options;
+  Budgets budgets;
   NodePtr steps;
   ReplicaSplit split;
   // See RunContext.
@@ -95,12 +98,13 @@ struct Blueprint {
   bool lists_tensors = false;
   // Whether a step has strings, which point into what it was made from.
   bool has_views = false;
+  bool slots_grow = false;
   // By lane. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
   std::vector<RegionSizes> late_sizes;
   Plan plan;
-  // Equal for feeds whose positions mean the same.
-  std::shared_ptr<const std::string> identity;
+  // Null unless it is to run.
+  std::shared_ptr<const FeedIdentity> identity;
 };
 
 }  // namespace mirrorfeed::internal

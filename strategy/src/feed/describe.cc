@@ -27,24 +27,6 @@ std::vector<Plan::Stage> DescribeLineage(const Node& last, bool is_example) {
   return stages;
 }
 
-std::string Outline(const std::vector<Plan::Stage>& stages) {
-  std::string outline;
-  for (const Plan::Stage& stage : stages) {
-    outline += Concat("\n", stage.name, "(", stage.arguments, ") ",
-                      stage.cardinality, " ", stage.element);
-    for (const auto& branch : stage.branches)
-      outline += Concat(" [", Outline(branch), "]");
-  }
-  return outline;
-}
-
-// By number, because rewrites that rename a stage leave its state alike.
-std::string StageNumbers(const Node& last) {
-  std::string numbers = Concat(last.number(), "(");
-  for (const NodePtr& input : last.inputs()) numbers += StageNumbers(*input);
-  return numbers + ")";
-}
-
 std::string PathName(const Route& route) {
   if (route.recipe) return "resident";
   if (route.region != Region::kHost) return "staged";
@@ -110,18 +92,6 @@ void DescribeDelivery(const std::optional<StepShape>& largest,
         blueprint.split.replicas,
         " replicas, so some never get one; the batch size is the global one"));
   }
-}
-
-std::string IdentityOf(const Blueprint& blueprint) {
-  // Under DATA all workers follow one order, however many they are.
-  const Plan::Sharding& sharding = blueprint.plan.sharding;
-  const bool is_whole = blueprint.has_one_order();
-  return Concat(blueprint.options.steps_per_epoch.value_or(0), " ",
-                is_whole ? ""
-                         : Concat(sharding.policy, sharding.worker_index, "/",
-                                  sharding.workers),
-                StageNumbers(*blueprint.steps),
-                Outline(blueprint.plan.original));
 }
 
 }  // namespace mirrorfeed::internal

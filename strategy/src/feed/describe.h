@@ -17,9 +17,6 @@ std::vector<Plan::Stage> DescribeStages(const Node& last);
 void DescribeDelivery(const std::optional<StepShape>& largest,
                       Blueprint& blueprint);
 
-// Equal for feeds whose positions mean the same.
-std::string IdentityOf(const Blueprint& blueprint);
-
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_STRATEGY_SRC_FEED_DESCRIBE_H_

@@ -2,20 +2,26 @@
 
 #include <iterator>
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "strategy/src/feed/feed_state.h"
 
 namespace mirrorfeed {
 namespace internal {
 
 absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
-    Blueprint blueprint, std::unique_ptr<Channel>& channel) {
+    Blueprint blueprint, const Bookmark& start,
+    std::unique_ptr<Channel>& channel) {
+  const WorkingFor work(blueprint.budgets.client);
   auto state = std::make_unique<FeedState>();
   MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(blueprint)));
   MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring, channel));
-  MF_RETURN_IF_ERROR(state->GoTo({}));
+  MF_RETURN_IF_ERROR(state->GoTo(start));
   return state;
 }
 
@@ -24,7 +30,7 @@ FeedState::~FeedState() {
   if (slot != nullptr) ring->Release(*slot);
 }
 
-absl::StatusOr<bool> FeedState::FindStep() {
+absl::StatusOr<bool> FeedState::FindStep(Clock::time_point deadline) {
   MF_RETURN_IF_ERROR(ring->failure());
   // Steps may share a slot or not, by timing. Counting steps makes this
   // certain.
@@ -41,7 +47,7 @@ absl::StatusOr<bool> FeedState::FindStep() {
       StartNextEpoch();
       return false;
     }
-    MF_ASSIGN_OR_RETURN(slot, ring->TakeReady());
+    MF_ASSIGN_OR_RETURN(slot, ring->TakeReady(deadline));
     next_in_slot = 0;
     skipped.Add(slot->stretch.skipped);
     if (slot->steps.empty()) LeaveSlot();
@@ -52,6 +58,8 @@ absl::StatusOr<bool> FeedState::FindStep() {
 void FeedState::LeaveSlot() {
   const Stretch& stretch = slot->stretch;
   epoch_has_ended = stretch.ends_epoch;
+  if (next_in_slot > 0) place = stretch.After(next_in_slot);
+  if (epoch_has_ended) next_epoch = stretch.next_epoch;
   if (!stretch.error.ok()) {
     error =
         Within(Concat("epoch ", epoch, ", step ", next_index), stretch.error);
@@ -62,6 +70,7 @@ void FeedState::LeaveSlot() {
 void FeedState::StartNextEpoch() {
   epoch_has_ended = false;
   ++epoch;
+  place = next_epoch;
   next_index = 0;
 }
 
@@ -70,6 +79,7 @@ absl::Status FeedState::GoTo(const Bookmark& bookmark) {
   MF_RETURN_IF_ERROR(producer->CheckReachable(bookmark));
   if (slot != nullptr) ring->Release(*std::exchange(slot, nullptr));
   epoch = bookmark.epoch;
+  place = bookmark;
   next_index = bookmark.step;
   epoch_has_ended = false;
   last_status = error =
@@ -85,9 +95,10 @@ Feed::Feed(Feed&&) noexcept = default;
 Feed& Feed::operator=(Feed&&) noexcept = default;
 Feed::~Feed() = default;
 
-absl::StatusOr<std::optional<Step>> Feed::Next() {
+absl::StatusOr<std::optional<Step>> Feed::Next(
+    std::chrono::steady_clock::time_point deadline) {
   internal::FeedState& state = *state_;
-  const absl::StatusOr<bool> found = state.FindStep();
+  const absl::StatusOr<bool> found = state.FindStep(deadline);
   state.last_status = found.status();
   if (!found.ok()) return found.status();
   if (!*found) return std::nullopt;
@@ -123,13 +134,19 @@ absl::Status Feed::Reset(int64_t epoch) {
   return state_->GoTo({.epoch = epoch});
 }
 
+Position Feed::position() const {
+  const internal::FeedState& state = *state_;
+  return MakePosition(state.ring->blueprint(),
+                      state.slot != nullptr
+                          ? state.slot->stretch.After(state.next_in_slot)
+                          : state.place);
+}
+
 absl::Status Feed::Seek(const Position& position) {
-  if (*position.position_->identity != *state_->ring->blueprint().identity) {
-    return internal::InvalidArgument(
-        "the position is from a feed with other stages, seeds, steps_per_epoch "
-        "or dropped steps");
-  }
-  return state_->GoTo(position.position_->bookmark);
+  MF_ASSIGN_OR_RETURN(
+      const internal::Bookmark bookmark,
+      internal::BookmarkFor(position, state_->ring->blueprint()));
+  return state_->GoTo(bookmark);
 }
 
 void Feed::Cancel() {

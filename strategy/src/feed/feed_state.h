@@ -13,20 +13,16 @@
 
 namespace mirrorfeed::internal {
 
-struct FeedPosition {
-  Bookmark bookmark;
-  std::shared_ptr<const std::string> identity;  // The blueprint's.
-};
-
 // The consumer's side of a feed.
 struct FeedState {
   // See Producer::Create.
   static absl::StatusOr<std::unique_ptr<FeedState>> Start(
-      Blueprint blueprint, std::unique_ptr<Channel>& channel);
+      Blueprint blueprint, const Bookmark& start,
+      std::unique_ptr<Channel>& channel);
   ~FeedState();
 
   // Makes `slot` one that has a step left. False at the end of an epoch.
-  absl::StatusOr<bool> FindStep();
+  absl::StatusOr<bool> FindStep(Clock::time_point deadline);
   // Lets go of `slot`, and notes what follows it.
   void LeaveSlot();
   void StartNextEpoch();
@@ -42,6 +38,9 @@ struct FeedState {
   int64_t epoch = 0;
   int64_t next_index = 0;
   bool epoch_has_ended = false;
+  // Where it is while it has no slot, and where it goes at the epoch's end.
+  Bookmark place;
+  Bookmark next_epoch;
   // What follows the last good step.
   absl::Status error;
   absl::Status last_status;

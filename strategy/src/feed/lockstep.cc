@@ -15,6 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/batch_table.h"
@@ -50,6 +51,8 @@ absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
   Stretch& stretch = slot.stretch;
   if (dry_at_) {
     stretch.start = *dry_at_;
+    stretch.end.reset();
+    stretch.next_epoch = next_epoch_;
   } else {
     sequencer.Next(most_steps_, stretch);
   }
@@ -64,6 +67,7 @@ absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
     report.steps = std::ssize(rows);
     report.ends_epoch = 1;
     dry_at_ = stretch.start.After(most_steps_);
+    next_epoch_ = stretch.next_epoch;
     while (stretch.elements.size() < most_steps_)
       stretch.elements.Append({empty_batch_, RowOrder::Run(0, 1)});
   }
@@ -74,6 +78,7 @@ absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
 
 absl::Status Lockstep::Settle(Slot& slot, const std::stop_token& stop) {
   if (slot_of_round_ != &slot) return absl::OkStatus();
+  const Doing waiting(kSteps);
   // A feed that nobody reads, as for validation, may wait as long as it likes.
   MF_RETURN_IF_ERROR(channel_->Await(*round_, kSteps, stop,
                                      [this] { return ring_.is_starved(); }));

@@ -66,6 +66,7 @@ class Lockstep {
   bool at_epoch_start_ = true;
   // Where it is, while it has run dry and the others have not.
   std::optional<Bookmark> dry_at_;
+  Bookmark next_epoch_;
 };
 
 }  // namespace mirrorfeed::internal

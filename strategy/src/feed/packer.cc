@@ -78,7 +78,7 @@ absl::Status Packer::MakeRoom(Slot& slot) const {
     }
     if (slot.lanes[lane].Holds(needed)) continue;
     MF_RETURN_IF_ERROR(slot.AwaitIdle());
-    MF_RETURN_IF_ERROR(slot.lanes[lane].Reserve(*lanes[lane].device, needed));
+    MF_RETURN_IF_ERROR(slot.lanes[lane].Reserve(blueprint_, lane, needed));
   }
   return absl::OkStatus();
 }

@@ -76,6 +76,7 @@ absl::Status Producer::RestartAt(const Bookmark& bookmark) {
 }
 
 void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
+  const WorkingFor work(blueprint_.budgets.client);
   const absl::Status status = CatchExceptions([&] {
     MF_RETURN_IF_ERROR(ring_.mirror().DeviceOf(0).AttachThread());
     sequencer_->set_stop(stop);
@@ -111,15 +112,33 @@ Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
     at_epoch_start_ = lockstep_->at_epoch_start();
   }
   // A user's code is not run for an epoch that the trainer may never want.
+  // Working ahead also waits while it could cost the next step its memory.
+  const bool is_short = IsShortOfMemoryFor(3);
   const bool needs_demand =
-      at_epoch_start_ && blueprint_.properties().has_side_effects;
+      is_short || (at_epoch_start_ && blueprint_.properties().has_side_effects);
   if (filling_.empty()) {
     if (needs_demand) ring_.AwaitDemand(stop);
+    if (is_short) ShrinkFreeSlots();
     return ring_.TakeFree(stop);
   }
   const bool may_overlap = filling_.size() < most_filling_ && !needs_demand &&
+                           has_measured_ &&
+                           !IsShortOfMemoryFor(3 + std::ssize(filling_)) &&
                            filling_.back().slot->stretch.error.ok();
   return may_overlap ? ring_.TryTakeFree() : nullptr;
+}
+
+bool Producer::IsShortOfMemoryFor(int64_t slots) const {
+  return slot_bytes_ > 0 && blueprint_.budgets.room() / slots < slot_bytes_;
+}
+
+void Producer::ShrinkFreeSlots() {
+  std::vector<Slot*> slots;
+  while (Slot* const slot = ring_.TryTakeFree()) slots.push_back(slot);
+  for (Slot* const slot : slots) {
+    if (slot->AwaitIdle().ok()) slot->Shrink(blueprint_);
+    ring_.Recycle(*slot);
+  }
 }
 
 void Producer::Begin(Slot& slot, const std::stop_token& stop,
@@ -176,12 +195,14 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     }
   }
 
+  slot_bytes_ = slot.VaryingBytes(blueprint_);
+  has_measured_ = true;
   if (!blueprint_.has_views) slot.DropSources();
   const Clock::duration took = Clock::now() - filling_.front().since;
-  if (took < kSlotTime) {
+  if (took < kSlotTime && !IsShortOfMemoryFor(4 * blueprint_.plan.slots)) {
     steps_per_slot_ =
         std::min(2 * steps_per_slot_, blueprint_.plan.steps_per_slot);
-  } else if (took > 4 * kSlotTime) {
+  } else if (took > 4 * kSlotTime || IsShortOfMemoryFor(3)) {
     steps_per_slot_ = CeilDivide(steps_per_slot_, 2);
   }
 

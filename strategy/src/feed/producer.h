@@ -49,6 +49,9 @@ class Producer {
   void Run(const std::stop_token& stop, const Bookmark& start);
   void Produce(const std::stop_token& stop, absl::Status error);
   Slot* NextFreeSlot(const std::stop_token& stop);
+  // Whether so many more slots like the last would use up a budget.
+  bool IsShortOfMemoryFor(int64_t slots) const;
+  void ShrinkFreeSlots();
   void Begin(Slot& slot, const std::stop_token& stop, absl::Status error);
   absl::Status Prepare(Slot& slot, const std::stop_token& stop);
   void HelpFill();
@@ -64,6 +67,9 @@ class Producer {
   std::optional<Lockstep> lockstep_;
   std::deque<Filling> filling_;
   int64_t steps_per_slot_ = 1;
+  // What the last slot took, beyond what was set aside for it.
+  int64_t slot_bytes_ = 0;
+  bool has_measured_ = false;
   bool at_epoch_start_ = true;
   // Last, so that it stops before the rest goes.
   std::jthread thread_;

@@ -1,7 +1,11 @@
 #include "strategy/src/feed/ring.h"
 
 #include <algorithm>
+#include <set>
+#include <string>
 
+#include "absl/strings/str_join.h"
+#include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -43,19 +47,21 @@ Slot* Ring::TakeFree(const std::stop_token& stop) {
 
 void Ring::AwaitDemand(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  producer_wake_.wait(lock, stop,
-                      [this] { return consumer_waits_ && ready_.empty(); });
+  producer_awaits_demand_ = true;
+  producer_wake_.wait(lock, stop, [this] { return demands_; });
+  producer_awaits_demand_ = false;
 }
 
 bool Ring::is_starved() const {
   const std::lock_guard lock(mutex_);
-  return consumer_waits_ && ready_.empty();
+  return demands_;
 }
 
 void Ring::Publish(Slot& slot) {
   {
     const std::lock_guard lock(mutex_);
     ready_.push_back(&slot);
+    demands_ = false;
   }
   consumer_wake_.notify_one();
 }
@@ -73,14 +79,15 @@ void Ring::Recycle(Slot& slot) {
   producer_wake_.notify_one();
 }
 
-absl::StatusOr<Slot*> Ring::TakeReady() {
+absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
   if (ready_.empty()) {
-    consumer_waits_ = true;
-    if (blueprint_.properties().has_side_effects) producer_wake_.notify_one();
-    consumer_wake_.wait(lock,
-                        [this] { return !ready_.empty() || has_failed_; });
-    consumer_waits_ = false;
+    demands_ = true;
+    if (producer_awaits_demand_) producer_wake_.notify_one();
+    const bool is_in_time = consumer_wake_.wait_until(
+        lock, deadline, [this] { return !ready_.empty() || has_failed_; });
+
+    if (!is_in_time) return Stall();
   }
   MF_RETURN_IF_ERROR(failure_);
   Slot* const slot = ready_.front();
@@ -145,6 +152,15 @@ absl::Status Ring::failure() const {
   if (!has_failed_) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   return failure_;
+}
+
+absl::Status Ring::Stall() const {
+  const std::set<std::string> activities =
+      blueprint_.budgets.client->Activities();
+  return absl::DeadlineExceededError(
+      Concat("no step came by the deadline; the feed waits on ",
+             activities.empty() ? "its own threads, which have no time to run"
+                                : absl::StrJoin(activities, " and on ")));
 }
 
 Slot* Ring::PopFree() {

@@ -15,6 +15,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "strategy/src/feed/blueprint.h"
 #include "strategy/src/feed/slot.h"
@@ -49,7 +50,7 @@ class Ring {
 
   // Waits for the next slot, and makes the replicas' streams wait for its
   // bytes. The caller holds it.
-  absl::StatusOr<Slot*> TakeReady();
+  absl::StatusOr<Slot*> TakeReady(Clock::time_point deadline);
   // For a step of a slot that is held.
   void HoldStep(Slot& slot);
   void ReleaseStep(Slot& slot);
@@ -63,6 +64,7 @@ class Ring {
   absl::Status failure() const;
 
  private:
+  absl::Status Stall() const;
   Slot* PopFree();
 
   const Blueprint blueprint_;
@@ -75,7 +77,9 @@ class Ring {
   std::condition_variable consumer_wake_;
   std::deque<Slot*> free_;
   std::deque<Slot*> ready_;
-  bool consumer_waits_ = false;
+  // The consumer has asked for a slot that is not ready, even if it gave up.
+  bool demands_ = false;
+  bool producer_awaits_demand_ = false;
   absl::Status failure_;
   std::stop_callback<std::function<void()>> on_alarm_;
 };

@@ -16,9 +16,6 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// By default, most of a device's memory is left to the trainer.
-constexpr int64_t kFreeBytesPerResidentByte = 10;
-
 absl::StatusOr<std::vector<Destination>> Destinations(
     const ElementSpec& spec, const FeedOptions& options) {
   std::vector<Destination> destinations;
@@ -39,18 +36,6 @@ absl::StatusOr<std::vector<Destination>> Destinations(
     destinations[field] = destination;
   }
   return destinations;
-}
-
-absl::StatusOr<int64_t> ResidentBudget(const FeedOptions& options,
-                                       const Mirror& mirror) {
-  if (options.path == Path::kResident) return kUnbounded;
-  if (options.resident_budget != kAuto) return options.resident_budget;
-  int64_t least_free = kUnbounded;
-  for (const Mirror::Lane& lane : mirror.lanes) {
-    MF_ASSIGN_OR_RETURN(const int64_t free, lane.device->FreeMemory());
-    least_free = std::min(least_free, free);
-  }
-  return least_free / kFreeBytesPerResidentByte;
 }
 
 absl::Status AddPerReplica(const ElementSpec& spec, const FeedOptions& options,
@@ -191,10 +176,11 @@ absl::Status OffloadFunctions(NodePtr& steps, std::span<Route> routes,
 
 absl::StatusOr<std::vector<Route>> ChooseRoutes(
     const Properties& steps, const FeedOptions& options,
-    std::vector<FieldSharding> shardings, const Mirror& mirror) {
+    std::vector<FieldSharding> shardings, const Mirror& mirror,
+    int64_t resident_budget) {
   MF_ASSIGN_OR_RETURN(const std::vector<Destination> destinations,
                       Destinations(steps.spec, options));
-  MF_ASSIGN_OR_RETURN(int64_t budget, ResidentBudget(options, mirror));
+
   std::vector<Route> routes;
   for (const FieldSpec& spec : steps.spec) {
     const Destination destination = destinations[routes.size()];
@@ -219,7 +205,7 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
       route.region = Region::kStaged;
       route.reason = "that path was asked for";
       if (options.path != Path::kStaged) {
-        TryResident(steps, field, budget, route);
+        TryResident(steps, field, resident_budget, route);
       }
     }
   }

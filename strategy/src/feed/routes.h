@@ -63,7 +63,8 @@ struct Route {
 // One for each field of `steps`, each with its sharding.
 absl::StatusOr<std::vector<Route>> ChooseRoutes(
     const Properties& steps, const FeedOptions& options,
-    std::vector<FieldSharding> shardings, const Mirror& mirror);
+    std::vector<FieldSharding> shardings, const Mirror& mirror,
+    int64_t resident_budget);
 
 // Moves the functions that widen staged fields from `steps` to the device, and
 // says so in `changes`.

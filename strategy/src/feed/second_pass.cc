@@ -125,8 +125,8 @@ class SecondPass {
     for (size_t lane = 0; lane < needed.size(); ++lane) {
       if (slot_.late_lanes[lane].Holds(needed[lane])) continue;
       MF_RETURN_IF_ERROR(slot_.AwaitIdle());
-      MF_RETURN_IF_ERROR(slot_.late_lanes[lane].Reserve(
-          *mirror_.lanes[lane].device, needed[lane]));
+      MF_RETURN_IF_ERROR(
+          slot_.late_lanes[lane].Reserve(blueprint_, lane, needed[lane]));
     }
     for (const Placed& placed : placed_)
       placed.tensor->address =

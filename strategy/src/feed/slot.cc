@@ -9,22 +9,34 @@
 
 namespace mirrorfeed::internal {
 
-absl::Status SlotMemory::Reserve(Device& device, const RegionSizes& sizes) {
-  const auto grow = [](Buffer& buffer, int64_t bytes, auto allocate) {
+absl::Status SlotMemory::Reserve(const Blueprint& blueprint, size_t lane,
+                                 const RegionSizes& sizes) {
+  const Budgets& budgets = blueprint.budgets;
+  Device& device = *blueprint.mirror->lanes[lane].device;
+  // Steps whose sizes vary should not make it grow again and again.
+  const bool has_slack = sizes.total() < budgets.room() / 8;
+  const auto grow = [has_slack](Buffer& buffer, int64_t bytes, auto allocate) {
     if (bytes <= buffer.size()) return absl::OkStatus();
-    // Steps whose sizes vary should not make it grow again and again.
-    if (buffer.size() > 0) bytes = SaturatingAdd(bytes, bytes / 2);
+    if (buffer.size() > 0 && has_slack) bytes += bytes / 2;
     buffer = Buffer();  // First, so that both never exist at once.
     MF_ASSIGN_OR_RETURN(buffer,
                         Within("a buffer for the steps", allocate(bytes)));
     return absl::OkStatus();
   };
-  const auto on_device = [&](int64_t bytes) { return device.Allocate(bytes); };
+  const auto on_device = [&](int64_t bytes) {
+    return AllocateOnDevice(device, bytes, budgets.devices[lane]);
+  };
   MF_RETURN_IF_ERROR(grow(host, sizes.host, AllocateHost));
   MF_RETURN_IF_ERROR(grow(staged, sizes.staged, on_device));
   MF_RETURN_IF_ERROR(grow(gathered, sizes.gathered, on_device));
-  return grow(pinned, sizes.staged,
-              [&](int64_t bytes) { return device.AllocatePinned(bytes); });
+  return grow(pinned, sizes.staged, [&](int64_t bytes) {
+    return AllocatePinned(device, bytes, budgets.pinned);
+  });
+}
+
+void SlotMemory::Free() {
+  for (Buffer* buffer : {&host, &pinned, &staged, &gathered})
+    *buffer = Buffer();
 }
 
 bool SlotMemory::Holds(const RegionSizes& sizes) const {
@@ -49,9 +61,10 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
   for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
     Device& device = *mirror.lanes[lane].device;
     SlotMemory& memory = slot->lanes[lane];
-    MF_RETURN_IF_ERROR(memory.Reserve(device, blueprint.slot_sizes[lane]));
     MF_RETURN_IF_ERROR(
-        slot->late_lanes[lane].Reserve(device, blueprint.late_sizes[lane]));
+        memory.Reserve(blueprint, lane, blueprint.slot_sizes[lane]));
+    MF_RETURN_IF_ERROR(slot->late_lanes[lane].Reserve(
+        blueprint, lane, blueprint.late_sizes[lane]));
     MF_ASSIGN_OR_RETURN(memory.ready, device.CreateEvent());
   }
   for (int member = 0; member < std::ssize(mirror.members); ++member) {
@@ -63,14 +76,23 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
 
 absl::Status Slot::AwaitIdle() const {
   absl::Status status = AwaitReady();
+  const Doing waiting("the trainer's work on earlier steps");
   for (const auto& event : released) status.Update(event->Synchronize());
   return status;
 }
 
 absl::Status Slot::AwaitReady() const {
+  const Doing waiting("the streams of the devices");
   absl::Status status;
   for (const SlotMemory& lane : lanes) status.Update(lane.ready->Synchronize());
   return status;
+}
+
+int64_t Slot::VaryingBytes(const Blueprint& blueprint) const {
+  int64_t bytes = stretch.bytes_made + arena.used();
+  for (size_t lane = 0; lane < lanes.size() && blueprint.slots_grow; ++lane)
+    bytes += lanes[lane].bytes() + late_lanes[lane].bytes();
+  return bytes;
 }
 
 void Slot::EndAt(int64_t step, absl::Status error) {
@@ -84,6 +106,14 @@ void Slot::DropSources() {
   arena.Clear();
   rows.Clear();
   stretch.elements.Clear();
+}
+
+void Slot::Shrink(const Blueprint& blueprint) {
+  Clear();
+  for (size_t lane = 0; lane < lanes.size() && blueprint.slots_grow; ++lane) {
+    lanes[lane].Free();
+    late_lanes[lane].Free();
+  }
 }
 
 void Slot::Clear() {

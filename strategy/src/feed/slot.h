@@ -47,7 +47,12 @@ struct LateShare {
 // A slot's memory for one device.
 struct SlotMemory {
   // Makes sure of so much room. What it grows must not be in use.
-  absl::Status Reserve(Device& device, const RegionSizes& sizes);
+  absl::Status Reserve(const Blueprint& blueprint, size_t lane,
+                       const RegionSizes& sizes);
+  int64_t bytes() const {
+    return host.size() + pinned.size() + staged.size() + gathered.size();
+  }
+  void Free();
   bool Holds(const RegionSizes& sizes) const;
   // Hands out the next bytes of a region.
   Address Take(Region region, int64_t bytes);
@@ -79,10 +84,15 @@ struct Slot {
                                        : rows_of_all_workers[step];
   }
 
+  // About what it takes beyond the memory that was set aside for it.
+  int64_t VaryingBytes(const Blueprint& blueprint) const;
+
   // Has `error` come in the place of that step, unless it has ended earlier.
   void EndAt(int64_t step, absl::Status error);
   // Forgets the steps.
   void Clear();
+  // That, and frees the memory too if slots grow as they need. It must be idle.
+  void Shrink(const Blueprint& blueprint);
   // Lets go of what the steps were made from.
   void DropSources();
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,6 +20,13 @@ namespace mirrorfeed::internal {
 namespace {
 
 constexpr std::string_view kFeeds = "the other workers' Distribute";
+
+Dataset WithSavedSeeds(const Dataset& data, const FeedOptions& options,
+                       const Worker& worker) {
+  if (!options.start || !data.status().ok()) return data;
+  return Dataset(WithDrawnSeeds(
+      *data.node(), PartFor(*options.start, worker.index).identity->seeds));
+}
 
 // The first worker's, but under OFF, where equal seeds would give equal rows.
 absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
@@ -37,6 +45,11 @@ absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
   return WithDrawnSeeds(*data.node(), ReadSeeds(first));
 }
 
+absl::StatusOr<Bookmark> StartOf(const Blueprint& blueprint) {
+  const std::optional<Position>& start = blueprint.options.start;
+  return start ? BookmarkFor(*start, blueprint) : Bookmark();
+}
+
 absl::StatusOr<Blueprint> DrawToRun(const Dataset& data,
                                     const FeedOptions& options,
                                     const std::shared_ptr<const Mirror>& mirror,
@@ -44,6 +57,9 @@ absl::StatusOr<Blueprint> DrawToRun(const Dataset& data,
   MF_ASSIGN_OR_RETURN(Blueprint blueprint,
                       Blueprint::Draw(data, options, mirror, input));
   MF_RETURN_IF_ERROR(CheckNoHint(*blueprint.steps));
+  blueprint.identity = std::make_shared<const FeedIdentity>(
+      FeedIdentity::Of(**data.node(), blueprint));
+  MF_RETURN_IF_ERROR(StartOf(blueprint).status());
   return blueprint;
 }
 
@@ -54,14 +70,22 @@ absl::StatusOr<Fingerprint> TermsOf(
   const FeedOptions& options = blueprint->options;
   const std::string& policy = blueprint->plan.sharding.policy;
   // Under OFF each may have data of its own.
-  Fingerprint terms =
-      policy == "OFF" ? Fingerprint() : Fingerprint::Of(**data.node());
+  Fingerprint terms;
+  if (policy != "OFF") terms.AddDataset(**data.node());
   terms.Add("the policy", policy);
+  MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(*blueprint));
+  terms.Add("the start", Concat("epoch ", start.epoch, ", step ", start.step));
   terms.Add("steps_per_epoch", options.steps_per_epoch
                                    ? Concat(*options.steps_per_epoch)
                                    : "not set");
   constexpr std::array kRemainders = {"keep", "drop", "pad"};
   terms.Add("remainder", kRemainders[static_cast<size_t>(options.remainder)]);
+  for (const auto& [function, field] : options.per_replica)
+    terms.Add("a per-replica function",
+              Concat(function.def()->name, function.def()->constants, " on ",
+                     field.value_or("all")));
+  for (const auto& [field, sharding] : options.shardings)
+    terms.Add("a sharding", Concat(field, ": ", sharding));
   return terms;
 }
 
@@ -73,8 +97,9 @@ absl::StatusOr<Feed> Run(const Dataset& data, Blueprint blueprint,
   frugal.resident_budget = 0;
   const bool can_fall_back =
       frugal.path == Path::kAuto && blueprint.has_resident_source();
+  MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(blueprint));
   auto state = CatchExceptions(
-      [&] { return FeedState::Start(std::move(blueprint), channel); });
+      [&] { return FeedState::Start(std::move(blueprint), start, channel); });
   if (state.ok()) return Feed(*std::move(state));
   if (!can_fall_back || !absl::IsResourceExhausted(state.status()))
     return mirror->FailCluster(state.status());
@@ -88,12 +113,13 @@ absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
                                const std::shared_ptr<const Mirror>& mirror,
                                Blueprint::Input input) {
   MF_RETURN_IF_ERROR(mirror->alarm.status());
+  const Dataset resumed = WithSavedSeeds(data, options, mirror->worker);
   Channel* const control =
       mirror->cluster != nullptr ? &mirror->cluster->control() : nullptr;
   MF_ASSIGN_OR_RETURN(NodePtr root,
                       control != nullptr
-                          ? WithAgreedSeeds(data, options, *control)
-                          : data.node());
+                          ? WithAgreedSeeds(resumed, options, *control)
+                          : resumed.node());
   const Dataset agreed(std::move(root));
   absl::StatusOr<Blueprint> blueprint =
       DrawToRun(agreed, options, mirror, input);

@@ -203,9 +203,7 @@ Replica Step::replica(int index, int core) const {
 }
 
 Position Step::position() const {
-  return Position(
-      std::make_shared<const internal::FeedPosition>(internal::FeedPosition{
-          slot_->stretch.start.After(step_ + 1), ring_->blueprint().identity}));
+  return MakePosition(ring_->blueprint(), slot_->stretch.After(step_ + 1));
 }
 
 absl::Status Step::CheckIsFrom(const internal::Mirror& mirror) const {

@@ -19,7 +19,7 @@ absl::StatusOr<std::vector<Uplink>> Uplink::CreateAll(
   const Mirror& mirror = *blueprint.mirror;
   std::vector<Uplink> uplinks;
   for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
-    Uplink& uplink = uplinks.emplace_back(Uplink(mirror, lane));
+    Uplink& uplink = uplinks.emplace_back(Uplink(blueprint, lane));
     MF_ASSIGN_OR_RETURN(uplink.stream_, uplink.device().CreateStream());
     uplink.gathers_.resize(blueprint.routes.size());
   }
@@ -50,8 +50,7 @@ absl::Status Uplink::Spread(const Tensor& source, std::span<Uplink> uplinks) {
   std::vector<std::byte*> by_lane;
   for (Uplink& uplink : uplinks) {
     if (uplink.lane_ > 0) {
-      MF_ASSIGN_OR_RETURN(uplink.resident_.emplace_back(),
-                          uplink.device().Allocate(source.byte_size()));
+      MF_RETURN_IF_ERROR(uplink.Allocate(source.byte_size()).status());
     }
     uplink.spread_ = by_lane.emplace_back(uplink.resident_.back().data());
   }
@@ -147,12 +146,19 @@ absl::StatusOr<const std::byte*> Uplink::UploadTile(const Tensor& source,
   return Upload(cut.data(), cut.size());
 }
 
+absl::StatusOr<std::byte*> Uplink::Allocate(int64_t bytes) {
+  MF_ASSIGN_OR_RETURN(
+      resident_.emplace_back(),
+      AllocateOnDevice(device(), bytes, budgets_->devices[lane_]));
+  return resident_.back().data();
+}
+
 absl::StatusOr<const std::byte*> Uplink::Upload(const void* data,
                                                 int64_t bytes) {
-  MF_ASSIGN_OR_RETURN(resident_.emplace_back(), device().Allocate(bytes));
-  std::byte* const target = resident_.back().data();
-  MF_RETURN_IF_ERROR(internal::Upload(device(), *stream_, *mirror_->executor,
-                                      target, data, bytes));
+  MF_ASSIGN_OR_RETURN(std::byte* const target, Allocate(bytes));
+  MF_RETURN_IF_ERROR(internal::Upload(
+      device(), *stream_, *mirror_->executor, target, data, bytes,
+      std::min(budgets_->pinned->room(), budgets_->memory()->room())));
   return target;
 }
 

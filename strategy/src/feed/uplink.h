@@ -36,7 +36,10 @@ class Uplink {
   absl::Status Send(Slot& slot) const;
 
  private:
-  Uplink(const Mirror& mirror, size_t lane) : mirror_(&mirror), lane_(lane) {}
+  Uplink(const Blueprint& blueprint, size_t lane)
+      : mirror_(blueprint.mirror.get()),
+        budgets_(&blueprint.budgets),
+        lane_(lane) {}
 
   Device& device() const { return *mirror_->lanes[lane_].device; }
   // Uploads a source to the first device, from which NCCL takes it to the rest.
@@ -50,9 +53,11 @@ class Uplink {
   absl::StatusOr<const std::byte*> UploadTile(const Tensor& source,
                                               const Shape& row,
                                               const Tile& tile);
+  absl::StatusOr<std::byte*> Allocate(int64_t bytes);
   absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
 
   const Mirror* mirror_;
+  const Budgets* budgets_;
   size_t lane_;
   std::vector<Buffer> resident_;
   // The source that Spread has just brought, or null.

@@ -1,0 +1,27 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_EXECUTOR_MACHINE_H_
+#define MIRRORFEED_RUNTIME_SRC_EXECUTOR_MACHINE_H_
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+
+namespace mirrorfeed::internal {
+
+// The CPUs that the process may use, by its affinity and its cgroup's quota.
+// Older versions of oneTBB ignore the quota.
+int AvailableCpus();
+
+// The machine's memory, or its cgroup's limit.
+int64_t AvailableMemory();
+
+std::string HostName();
+
+// The tightest of the process's cgroups and their parents; CPUs are rounded up.
+// `root` is where /proc and /sys are.
+std::optional<int64_t> CgroupCpuQuota(const std::filesystem::path& root);
+std::optional<int64_t> CgroupMemoryLimit(const std::filesystem::path& root);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_EXECUTOR_MACHINE_H_

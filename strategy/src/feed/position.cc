@@ -1,0 +1,88 @@
+#include "strategy/src/feed/position.h"
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "runtime/src/stages/map.h"
+#include "strategy/src/feed/blueprint.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Of all rewrites, only removing one of these changes what cursors save.
+int64_t CountRandomMaps(const Node& root) {
+  int64_t count = 0;
+  ForEachNode(root, [&count](const Node& node) {
+    const std::vector<MapStep>* const steps = node.stage()->map_steps();
+    if (steps != nullptr && steps->front().function->seed) ++count;
+    if (const NodePtr example = node.stage()->example())
+      count += CountRandomMaps(*example);
+  });
+  return count;
+}
+
+constexpr std::string_view kSharding = "the sharding";
+
+}  // namespace
+
+FeedIdentity FeedIdentity::Of(const Node& original,
+                              const Blueprint& blueprint) {
+  const Plan::Sharding& sharding = blueprint.plan.sharding;
+  const FeedOptions& options = blueprint.options;
+  const bool is_shared = blueprint.has_one_order() && sharding.policy != "HINT";
+  FeedIdentity identity = {is_shared ? -1 : sharding.worker_index,
+                           SeedsDrawnBy(original)};
+  Fingerprint& facts = identity.fingerprint;
+  facts.Add(std::string(kSharding),
+            is_shared ? "DATA or none"
+                      : Concat(sharding.policy, " among ", sharding.workers));
+  facts.Add("the worker", is_shared ? "any" : Concat(sharding.worker_index));
+  facts.Add("steps_per_epoch", options.steps_per_epoch
+                                   ? Concat(*options.steps_per_epoch)
+                                   : "not set");
+  facts.Add("the remainder",
+            options.remainder == Remainder::kDrop ? "dropped" : "kept");
+  facts.AddDataset(original);
+  facts.Add("the number of random maps left by field_pruning",
+            Concat(CountRandomMaps(*blueprint.steps)));
+  return identity;
+}
+
+Position MakePosition(const Blueprint& blueprint, Bookmark bookmark) {
+  return Position(std::make_shared<const Position::Parts>(
+      1, FeedPosition{blueprint.identity, std::move(bookmark)}));
+}
+
+const FeedPosition& PartFor(const Position& position, int64_t worker) {
+  for (const FeedPosition& part : position.parts()) {
+    if (part.identity->worker == worker) return part;
+  }
+  return position.parts()[0];
+}
+
+absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
+                                     const Blueprint& blueprint) {
+  const FeedIdentity& own = *blueprint.identity;
+  const FeedPosition& part = PartFor(position, own.worker);
+  const std::optional<std::string> difference = own.fingerprint.Difference(
+      part.identity->fingerprint, "here", "in the state");
+  if (!difference) return part.bookmark;
+  std::string_view advice;
+  if (difference->starts_with(kSharding)) {
+    advice =
+        "; only under DATA may the number of workers change, since otherwise "
+        "each has rows of its own";
+  } else if (own.seeds != part.identity->seeds && !own.seeds.empty()) {
+    advice = "; FeedOptions::start takes over the seeds that were drawn";
+  }
+  return InvalidArgument("the state is of another feed: ", *difference, advice);
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,43 @@
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_POSITION_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_POSITION_H_
+
+#include <cstdint>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/position.h"
+#include "runtime/src/graph/drawn_seeds.h"
+#include "runtime/src/graph/fingerprint.h"
+#include "runtime/src/graph/sequencer.h"
+
+namespace mirrorfeed::internal {
+
+struct Blueprint;
+
+// What a position means something for.
+struct FeedIdentity {
+  static FeedIdentity Of(const Node& original, const Blueprint& blueprint);
+
+  // Whose data it is; -1 where all workers follow one order.
+  int64_t worker = -1;
+  DrawnSeeds seeds;
+  Fingerprint fingerprint;
+};
+
+struct FeedPosition {
+  std::shared_ptr<const FeedIdentity> identity;
+  Bookmark bookmark;
+};
+
+Position MakePosition(const Blueprint& blueprint, Bookmark bookmark);
+
+// That worker's, or else the first.
+const FeedPosition& PartFor(const Position& position, int64_t worker);
+
+// Refuses a position that is not one of this feed, and names the difference.
+absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
+                                     const Blueprint& blueprint);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_POSITION_H_

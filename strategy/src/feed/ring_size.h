@@ -1,0 +1,22 @@
+#ifndef MIRRORFEED_STRATEGY_SRC_FEED_RING_SIZE_H_
+#define MIRRORFEED_STRATEGY_SRC_FEED_RING_SIZE_H_
+
+#include <cstdint>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "strategy/src/feed/blueprint.h"
+
+namespace mirrorfeed::internal {
+
+inline constexpr int64_t kMostSlots = 1024;
+inline constexpr int64_t kMostStepsPerSlot = 256;
+
+// Chooses the number and size of the slots, within the budgets, and adds the
+// memory to the plan.
+absl::Status SizeRing(const std::optional<StepShape>& largest,
+                      Blueprint& blueprint);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_FEED_RING_SIZE_H_

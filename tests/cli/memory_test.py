@@ -1,0 +1,88 @@
+"""What a whole process takes. MIRRORFEED_SOAK_SECONDS sets the length of the soak."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+import unittest
+from pathlib import Path
+
+from programs import BIN, CommandTest
+
+MIB = 1 << 20
+
+
+def usage_of(job):
+    status = Path(f"/proc/{job.pid}/status").read_text("utf-8")
+    found = {key: int(n) for key, n in re.findall(r"(\w+):\s+(\d+)", status)}
+    return {
+        "memory": found["VmRSS"] * 1024,
+        "peak": found["VmHWM"] * 1024,
+        "threads": found["Threads"],
+        "descriptors": len(os.listdir(f"/proc/{job.pid}/fd")),
+    }
+
+
+class Memory(CommandTest):
+    def start(self, text, *flags):
+        command = [BIN / "mirrorfeed", "run", self.write(text), "--devices", "host"]
+        job = subprocess.Popen([*command, "--json", *flags], stdout=subprocess.PIPE)
+        self.addCleanup(job.kill)
+        return job
+
+    def stop(self, job):
+        job.terminate()
+        report = job.communicate(timeout=60)[0]
+        self.assertEqual(job.returncode, 128 + signal.SIGTERM)
+        return json.loads(report)
+
+    def test_large_rows_and_a_slow_trainer_stay_within_the_budget(self):
+        with (self.folder / "rows").open("wb") as file:
+            file.truncate(40 * 8 * MIB)
+        records = f"fixed_length_records: {{files: rows, record_bytes: {8 * MIB}}}"
+        for rows in [
+            f"range: 1000, map: {{fn: one_hot, depth: {2 * MIB}}}",
+            records,
+            f"{records}, map: {{fn: decode_raw, dtype: uint8}}",
+        ]:
+            text = f"""{{pipeline: [{rows}, repeat, padded_batch: 2, prefetch: 64],
+                options: {{memory_budget: 128MiB, threads: 1}}}}"""
+            state = self.folder / "state"
+            state.unlink(missing_ok=True)
+            saving = ["--save-state", state, "--save-every", "8"]
+            job = self.start(text, "--step-time", "100ms", *saving)
+            while not state.exists() and job.poll() is None:
+                time.sleep(0.05)
+            with self.subTest(rows):
+                usage = usage_of(job)
+                self.assertEqual(self.stop(job)["threads"], 1)
+                # The program itself takes about 16 MiB.
+                self.assertLess(usage["peak"], (128 + 24) * MIB)
+
+    def test_a_soak_stays_flat(self):
+        for number in range(6):
+            lines = (f"{i:0{20 + i % 200}}\n" for i in range(20_000))
+            (self.folder / f"{number}.txt").write_text("".join(lines))
+        text = """{strategy: {replicas: 4}, options: {path: staged, threads: 2},
+            pipeline: [list_files: '*.txt', shuffle: 6,
+              interleave: {cycle_length: 3, pipeline: [text_lines: $path]},
+              shuffle: 5000, map: {fn: decode_raw, dtype: uint8}, padded_batch: 256]}"""
+        flags = ["--epochs", "1000000000", "--all-reduce", "64KiB"]
+        flags += ["--save-state", self.folder / "state", "--save-every", "200"]
+        job = self.start(text, *flags)
+        samples = []
+        for _ in range(60):
+            time.sleep(float(os.environ.get("MIRRORFEED_SOAK_SECONDS", "12")) / 60)
+            samples.append(usage_of(job))
+        print(self.stop(job)["steps"], "steps")
+        for key, slack in [("memory", 16 * MIB), ("threads", 0), ("descriptors", 4)]:
+            early = max(sample[key] for sample in samples[:30])
+            late = max(sample[key] for sample in samples[30:])
+            print(f"{key}: at most {early} in the first half, {late} in the second")
+            self.assertLessEqual(late, early + slack, key)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,3 @@
+mirrorfeed_test(faults_test SOURCES faults_test.cc LIBRARIES mirrorfeed_test_listing)
+target_link_options(faults_test PRIVATE
+  LINKER:--wrap=aligned_alloc,--wrap=mmap,--wrap=pread)
