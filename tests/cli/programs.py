@@ -45,9 +45,9 @@ class MpiJob:
         words = " ".join(f'"{word}"' for word in command)
         script = "r=$OMPI_COMM_WORLD_RANK; echo $$ >pid$r; exec " + words
         script = script.replace("{rank}", "$r") + " >out$r 2>err$r"
-        options = [*options, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+        anywhere = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
         self.process = subprocess.Popen(
-            ["mpirun", *options, "-n", str(workers), "sh", "-c", script],
+            ["mpirun", *anywhere, *options, "-n", str(workers), "sh", "-c", script],
             cwd=self.folder,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,

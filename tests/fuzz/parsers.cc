@@ -17,8 +17,10 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
+#include "base/src/checksum.h"
 #include "config/src/yaml.h"
 #include "mirrorfeed/mirrorfeed.h"
+#include "mirrorfeed/position.h"
 #include "runtime/src/executor/executor.h"
 #include "runtime/src/files/find_files.h"
 #include "runtime/src/files/record_index.h"
@@ -254,6 +256,22 @@ bool CheckPlacement(std::string_view bytes) {
   return true;
 }
 
+// A state's checksum is put right, or it would hide the rest from a fuzzer.
+bool CheckState(std::string_view bytes) {
+  std::string state(bytes);
+  if (constexpr size_t kPayloadAt = 24; state.size() >= kPayloadAt) {
+    const uint32_t checksum = internal::Checksum(bytes.substr(kPayloadAt));
+    state.replace(12, 4, reinterpret_cast<const char*>(&checksum), 4);
+  }
+  const absl::StatusOr<Position> position = Position::FromBytes(state);
+  if (!position.ok()) return false;
+  const std::string again = position->ToBytes().value();
+  Require(Position::FromBytes(again).value().ToBytes() ==
+              absl::StatusOr<std::string>(again),
+          "what is read is written alike");
+  return true;
+}
+
 using Samples = std::vector<std::string>;
 
 Samples ExampleSamples() {
@@ -315,6 +333,9 @@ const std::vector<Parser>& Parsers() {
              OpSharding::Parse("{devices=[2,2]<=[4]}").value().ToWire()};
        },
        CheckPlacement},
+      {"state",
+       [] { return Contents(MIRRORFEED_FIXTURES, "states/*/*.state"); },
+       CheckState},
       {"yaml",
        [] { return Samples{"pipeline:\n  - range: &n 4\n  - {batch: *n}\n"}; },
        CheckYaml},
