@@ -37,7 +37,7 @@ mirrorfeed_library(strategy
     src/plan.cc
     src/strategy.cc
   PUBLIC mirrorfeed_sharding absl::function_ref absl::span
-  PRIVATE absl::cleanup nlohmann_json::nlohmann_json Threads::Threads)
+  PRIVATE absl::cleanup nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
 
 if(MIRRORFEED_HAS_CUDA)
   target_sources(mirrorfeed_strategy PRIVATE src/devices/cuda_runtime.cc)

@@ -74,7 +74,7 @@ absl::Status CurrentExceptionAsStatus() {
 
 std::string Printable(std::string_view text) {
   constexpr size_t kLongest = 512;
-  return absl::Utf8SafeCEscape({text.data(), std::min(text.size(), kLongest)}) +
+  return absl::Utf8SafeCEscape(std::string(text.substr(0, kLongest))) +
          (text.size() > kLongest ? "..." : "");
 }
 

@@ -141,7 +141,7 @@ absl::StatusOr<Dataset> WithInner(const Input& input, const Node& pipeline,
   const Dataset example = inner->BuildExample();
   if (example.status().ok()) return apply(make, example);
   // It may need real values, such as the path of an array.
-  const Dataset probed = apply(make, std::nullopt);
+  Dataset probed = apply(make, std::nullopt);
   if (!probed.status().ok() && absl::IsInvalidArgument(example.status()))
     return example.status();
   return probed;

@@ -47,6 +47,7 @@ MF_HOST_DEVICE T FoldPair(Fold fold, T a, T b) {
     return (a < b) == (fold == Fold::kMin) ? a : b;
   } else {
     if (fold == Fold::kSum) return Canonical(a + b);
+    // NOLINTNEXTLINE(misc-redundant-expression): isnan, for the device too.
     if (a != a || b != b) return Canonical(a != a ? b : a);
     // Of two zeros, the negative one is less.
     const bool is_less = a < b || (a == b && 1 / a < 1 / b);

@@ -130,9 +130,10 @@ class Faults : public testing::Test {
         .PaddedBatch(10);
   }
 
-  static Outcome Run(const Dataset& data) {
-    absl::StatusOr<Feed> feed =
-        HostStrategy(2, 3).Distribute(data, {.path = Path::kStaged});
+  static Outcome Run(const Dataset& data,
+                     const std::optional<Position>& start = std::nullopt) {
+    absl::StatusOr<Feed> feed = HostStrategy(2, 3).Distribute(
+        data, {.path = Path::kStaged, .start = start});
     if (!feed.ok()) return {.status = feed.status()};
     Outcome outcome;
     for (const Step& step : *feed) {
@@ -149,16 +150,17 @@ class Faults : public testing::Test {
   }
 
   // Fails each call of a run in turn.
-  static void CheckEveryCall(Fault& fault, const Dataset& data,
-                             const std::string& words) {
-    const Outcome whole = Run(data);
+  static void CheckEveryCall(
+      Fault& fault, const Dataset& data, const std::string& words,
+      const std::optional<Position>& start = std::nullopt) {
+    const Outcome whole = Run(data, start);
     ASSERT_OK(whole.status);
-    ASSERT_EQ(whole.ids.size(), 116);
+    ASSERT_GE(whole.ids.size(), 50);
     int64_t errors = 0;
     for (int64_t good_calls = 0;; ++good_calls) {
       SCOPED_TRACE(good_calls);
       fault.StrikeAfter(good_calls);
-      const Outcome outcome = Run(data);
+      const Outcome outcome = Run(data, start);
       if (!fault.Disarm()) break;
       // What failed may have been ahead of need.
       if (outcome.status.ok()) {
@@ -189,6 +191,26 @@ TEST_F(Faults, OfEachReadGiveOneErrorAfterGoodRowsOnly) {
 TEST_F(Faults, OfEachCallOfACallableGiveOneErrorAfterGoodRowsOnly) {
   for (const bool is_pure : {true, false})
     CheckEveryCall(callable_fault, Data(is_pure), "exception: injected");
+}
+
+TEST_F(Faults, OfAReadInAReplayLoseNoRow) {
+  const Dataset rows =
+      FixedLengthRecords(folder_.path() / "data-*", {8 * kValuesInARecord})
+          .Map(fn::DecodeRaw(DType::kInt64))
+          .Map(fn::Slice({.stop = 1}))
+          .Map(fn::Reshape({}))
+          .Rename({{"record", "value"}});
+  for (const Dataset& data :
+       {rows.Shuffle(20, {.seed = 1}).Batch(10), rows.Cache().Batch(10),
+        rows.BucketByLength("value", {3}, {10, 10})}) {
+    std::optional<Position> start;
+    {
+      ASSERT_OK_AND_ASSIGN(Feed feed, HostStrategy(1, 1).Distribute(data));
+      for (int step = 0; step < 5; ++step)
+        start = feed.Next().value()->position();
+    }
+    CheckEveryCall(read_fault, data, "/data-", start);
+  }
 }
 
 TEST_F(Faults, InterruptedAndShortReadsAreRetried) {

@@ -1,5 +1,7 @@
 #include "tests/fuzz/parsers.h"
 
+#include <zlib.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -12,6 +14,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -19,6 +22,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/checksum.h"
 #include "config/src/yaml.h"
+#include "kernels/src/numeric.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "mirrorfeed/position.h"
 #include "runtime/src/executor/executor.h"
@@ -256,13 +260,22 @@ bool CheckPlacement(std::string_view bytes) {
   return true;
 }
 
-// A state's checksum is put right, or it would hide the rest from a fuzzer.
+constexpr size_t kStateHeaderBytes = 32;
+
+// The bytes are the payload, which a checksum would hide from a fuzzer.
 bool CheckState(std::string_view bytes) {
-  std::string state(bytes);
-  if (constexpr size_t kPayloadAt = 24; state.size() >= kPayloadAt) {
-    const uint32_t checksum = internal::Checksum(bytes.substr(kPayloadAt));
-    state.replace(12, 4, reinterpret_cast<const char*>(&checksum), 4);
-  }
+  uLongf size = compressBound(bytes.size());
+  std::string deflated(size, 0);
+  compress2(reinterpret_cast<Bytef*>(deflated.data()), &size,
+            reinterpret_cast<const Bytef*>(bytes.data()), bytes.size(), 0);
+  deflated.resize(size);
+  const std::array<uint64_t, 3> header = {
+      1 + (uint64_t{internal::Checksum(deflated)} << 32), size, bytes.size()};
+  const std::string state =
+      std::string("MFSTATE\n")
+          .append(reinterpret_cast<const char*>(header.data()),
+                  sizeof(header)) +
+      deflated;
   const absl::StatusOr<Position> position = Position::FromBytes(state);
   if (!position.ok()) return false;
   const std::string again = position->ToBytes().value();
@@ -278,6 +291,19 @@ Samples ExampleSamples() {
   return ReadByIndex(**internal::TFRecordFormat(),
                      Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
       .values;
+}
+
+Samples StateSamples() {
+  Samples samples = Contents(MIRRORFEED_FIXTURES, "states/*/*.state");
+  for (std::string& state : samples) {
+    auto size = internal::Load<uLongf>(&state[kStateHeaderBytes - 8]);
+    std::string payload(size, 0);
+    uncompress(reinterpret_cast<Bytef*>(payload.data()), &size,
+               reinterpret_cast<const Bytef*>(&state[kStateHeaderBytes]),
+               state.size() - kStateHeaderBytes);
+    state = std::move(payload);
+  }
+  return samples;
 }
 
 Samples FileSamples() {
@@ -333,9 +359,7 @@ const std::vector<Parser>& Parsers() {
              OpSharding::Parse("{devices=[2,2]<=[4]}").value().ToWire()};
        },
        CheckPlacement},
-      {"state",
-       [] { return Contents(MIRRORFEED_FIXTURES, "states/*/*.state"); },
-       CheckState},
+      {"state", StateSamples, CheckState},
       {"yaml",
        [] { return Samples{"pipeline:\n  - range: &n 4\n  - {batch: *n}\n"}; },
        CheckYaml},

@@ -232,7 +232,7 @@ MaybeTwin RandomRaggedTrip(Dice& dice, Pipeline& pipeline) {
                           batch.push_back(*element);
                       }
                       if (batch.empty()) return std::nullopt;
-                      const Element first = batch.front();
+                      Element first = batch.front();
                       batch.pop_front();
                       return first;
                     });

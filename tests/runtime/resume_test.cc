@@ -207,6 +207,48 @@ TEST(Resume, NamesWhatDiffers) {
               HasSubstr("FeedOptions::start takes over"));
 }
 
+TEST(Resume, NoticesSmallDifferences) {
+  const auto four = [](const ElementView& /*outer*/) { return Range(4); };
+  const auto mixed_four = [](const ElementView& /*outer*/) {
+    return Range(4).Shuffle(2, {.seed = 1});
+  };
+  const auto parse = [](int64_t value) {
+    return TFRecord(Fixture("examples.tfrecord"))
+        .Map(fn::ParseExample(
+            {{"absent", DType::kInt64, {}, Tensor::Own(Ids{value}, {})}}));
+  };
+  const auto tar = [](const char* extension) {
+    return WebDataset(Fixture("gnu.tar"), {{"text", {extension}}});
+  };
+  const Dataset floats = Range(9).Map(fn::Cast(DType::kFloat64));
+  const std::vector<std::pair<Dataset, Dataset>> pairs = {
+      {Range(2).FlatMap(four).Shuffle(2, {.seed = 1}),
+       Range(2).FlatMap(mixed_four)},
+      {Range(2).Concatenate(Range(3)).Take(2),
+       Range(2).Concatenate(Range(3).Take(2))},
+      {Texts({"x/a", "x/b"}), Texts({"x/b", "x/a"})},
+      {parse(1), parse(2)},
+      {tar("txt"), tar("cls")},
+      {floats.Map(fn::Multiply(0.00392157)),
+       floats.Map(fn::Multiply(0.00392156862))}};
+  const auto resumes = [](const Dataset& saved, const Dataset& now) {
+    return HostStrategy(1, 1)
+        .Distribute(now.Batch(2), {.start = After(0, saved.Batch(2))})
+        .status();
+  };
+  for (const auto& [saved, now] : pairs)
+    EXPECT_THAT(resumes(saved, now).ToString(), HasSubstr("another feed"));
+  EXPECT_OK(resumes(Texts({"x/a", "x/b"}), Texts({"y/a", "y/b"})));
+  EXPECT_OK(CheckEveryTail(
+      [](std::optional<Position> start) {
+        const Dataset rows = start ? Range(9).Prefetch(2) : Range(9);
+        return HostStrategy(1, 1).Distribute(
+            rows.Map(Jitter()).Shuffle(4).Batch(2),
+            {.start = std::move(start)});
+      },
+      9));
+}
+
 TEST(Resume, RefusesEveryCutAndEveryChangedByte) {
   const std::string whole = After(2, Unseeded()).ToBytes().value();
   for (size_t at = 0; at < whole.size(); ++at) {
@@ -238,9 +280,15 @@ TEST(Resume, HoldsPositionsAndNoData) {
   EXPECT_LT(size(700, shuffled(Range(3'000'000).Map(Jitter(1)).GlobalShuffle(),
                                1'000'000)),
             1024);
+  std::vector<Dataset> corpora;
+  for (int64_t i = 0; i < 50; ++i)
+    corpora.push_back(
+        TokenWindows(Fixture("llmc.bin"), {.length = 2, .stride = i + 1})
+            .GlobalShuffle()
+            .Repeat());
+  EXPECT_LT(size(100, SampleFromDatasets(corpora).Batch(9)), 4096);
   const ScratchFolder folder;
-  const Dataset lines =
-      TextLines(folder.Write("lines", std::string(500'000, '\n')));
+  Dataset lines = TextLines(folder.Write("lines", std::string(500'000, '\n')));
   const auto cycle = [&](int64_t length) {
     return Range(length).Interleave(
         [&](const ElementView& /*outer*/) { return lines; }, {length});
@@ -287,6 +335,15 @@ TEST(Resume, CannotSaveUsersCodeThatHasNoHooks) {
   EXPECT_TRUE(
       Fails(After(1, Range(9).Map(stateful).Shuffle(2).Batch(2)).ToBytes(),
             absl::StatusCode::kFailedPrecondition, {"stage 2, Map"}));
+  const Function hooked = Function::OnValue<int64_t>(
+      [](int64_t value) { return value; },
+      {.save = [] { return ""; },
+       .restore = [](std::string_view /*state*/) { return absl::OkStatus(); }});
+  const Dataset shared = Range(4).Interleave(
+      [&](const ElementView& /*outer*/) { return Range(9).Map(hooked); }, {2});
+  EXPECT_TRUE(Fails(After(1, shared.Batch(2)).ToBytes(),
+                    absl::StatusCode::kFailedPrecondition,
+                    {"stage 2, Map", "give each its own"}));
 }
 
 // What pipeline files cannot name. With MIRRORFEED_WRITE_STATES it writes a

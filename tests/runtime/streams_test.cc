@@ -257,7 +257,7 @@ int64_t PeakHeapOf(const Dataset& data) {
 TEST(Memory, OfReadingAheadIsBoundedInBytes) {
   const ScratchFolder folder;
   constexpr int64_t kRecord = 200'000;
-  const Dataset records = FixedLengthRecords(
+  Dataset records = FixedLengthRecords(
       folder.Write("large", std::string(300 * kRecord, 'x')), {kRecord});
   const int64_t interleaved = PeakHeapOf(
       Range(8)

@@ -227,7 +227,7 @@ TEST_F(AutoShard, UnderDataEightWorkersComputeEachRowOnce) {
   const Dataset data = rows.Map(count).Shuffle(100, {.seed = 1}).Batch(64);
   for (int64_t index = 0; index < 8; ++index) {
     ASSERT_OK_AND_ASSIGN(Feed feed, FeedOf(data, kData, 8, index));
-    EXPECT_NEAR(ReadEpoch(feed).size(), calls.size() / 8, 2);
+    EXPECT_NEAR(ReadEpoch(feed).size(), calls.size() / 8.0, 2);
   }
   EXPECT_TRUE(std::ranges::all_of(calls, [](int made) { return made == 1; }));
 }
@@ -291,7 +291,7 @@ TEST_F(AutoShard, WorkersDrawAlikeOnlyUnderData) {
   const Dataset hinted = Range(4).ShardHint().Map(draw).Batch(4);
   EXPECT_NE(read(FeedOf(hinted, kHint, 2, 0)),
             read(FeedOf(hinted, kHint, 2, 1)));
-  const auto same = [&](const InputContext&) { return data; };
+  const auto same = [&](const InputContext&) -> const Dataset& { return data; };
   EXPECT_NE(read(Worker(2, 0).DistributeFromFunction(8, same)),
             read(Worker(2, 1).DistributeFromFunction(8, same)));
 }

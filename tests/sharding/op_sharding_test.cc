@@ -57,8 +57,9 @@ TEST(OpSharding, MatchesWhatXlaGave) {
     ASSERT_EQ(read->Validate(std::ssize(shape), vector["num_cores"]).ok(),
               !vector.contains("error"));
     if (vector.contains("error")) continue;
-    EXPECT_EQ(read->ToString(), vector["text"]);
-    EXPECT_EQ(absl::BytesToHexString(read->ToWire()), vector["proto_hex"]);
+    EXPECT_EQ(read->ToString(), vector["text"].get<std::string>());
+    EXPECT_EQ(absl::BytesToHexString(read->ToWire()),
+              vector["proto_hex"].get<std::string>());
     EXPECT_EQ(FromHex(vector["proto_hex"]).value(), *read);
     EXPECT_EQ(SlicesOf(*read, shape, vector["num_cores"]), vector["slices"]);
   }
@@ -118,9 +119,7 @@ TEST(OpSharding, ReadsEachFormOfItsMessage) {
   EXPECT_EQ(Printed(FromHex("08031a020202220400010203420100")),
             "{devices=[2,2]0,1,2,3 last_tile_dim_replicate}");
   for (const std::string hex :
-       {"080322020001", "08031a0102",
-        "08031a0100"
-        "22020001",
+       {"080322020001", "08031a0102", "08031a010022020001",
         "08031a0102220200014a0102520100", "08031a01024a0102",
         "08091a010222020001", "0804", "08022a020802"}) {
     EXPECT_TRUE(Fails(FromHex(hex), absl::StatusCode::kInvalidArgument)) << hex;

@@ -12,6 +12,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mirrorfeed/mirrorfeed.h"
+#include "mirrorfeed/status_macros.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
@@ -117,6 +118,23 @@ TEST_P(StreamedFeedTest,
     }
     EXPECT_TRUE(Fails(feed.status(), kExhausted, {"memory_budget is 4.0 MiB"}));
   }
+}
+
+TEST_F(Budgets, ThatFitTheStagesAndOneStepAreEnough) {
+  const auto runs = [this](const Dataset& data, FeedOptions options) {
+    MF_ASSIGN_OR_RETURN(Feed feed,
+                        MakeStrategy(1, 1).Distribute(data, options));
+    while (feed.Next().value_or(std::nullopt)) {
+      if (!options.start) options.start = feed.position();
+    }
+    MF_RETURN_IF_ERROR(feed.status());
+    MF_ASSIGN_OR_RETURN(feed, MakeStrategy(1, 1).Distribute(data, options));
+    return feed.Next().status();
+  };
+  EXPECT_OK(runs(Range(3 * kMiB).Shuffle(kMiB).Batch(65536),
+                 {.memory_budget = 10 * kMiB}));
+  EXPECT_OK(runs(Range(2 * kMiB).Map(fn::Add(1)).Cache().Batch(65536),
+                 {.memory_budget = 24 * kMiB}));
 }
 
 TEST_P(StreamedFeedTest, NoMoreThreadsRunAFunctionThanWereAskedFor) {

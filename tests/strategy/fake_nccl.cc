@@ -98,8 +98,8 @@ absl::StatusOr<bool> FakeNccl::CommIsReady(ncclComm* comm) {
   if (connections_stall_ ||
       std::ssize(found->clique->device_of_rank) < found->clique->size)
     return false;
-  if (found->polls_until_ready > 0 && --found->polls_until_ready > 0)
-    return false;
+  found->polls_until_ready = std::max(found->polls_until_ready - 1, 0);
+  if (found->polls_until_ready > 0) return false;
   for (Part& part : std::exchange(found->unqueued, {}))
     Queue(found, std::move(part));
   return true;

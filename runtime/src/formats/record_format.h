@@ -60,6 +60,8 @@ class RecordFormat {
 
   // Equal for formats that cut a file at the same places.
   virtual std::string signature() const = 0;
+  // What else decides their values, for fingerprints.
+  virtual std::string choices() const { return {}; }
 
   // Finds the whole records of `window` from `out.consumed` on, until `out` has
   // `most`. An error is damage at `out.consumed`, and ends the file. With none,

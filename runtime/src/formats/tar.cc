@@ -52,6 +52,13 @@ class TarSamples final : public RecordFormat {
   }
   std::string signature() const override { return "tar"; }
 
+  std::string choices() const override {
+    std::string text;
+    for (const TarField& field : fields_)
+      text += Concat(", ", absl::StrJoin(field.extensions, "|"));
+    return text;
+  }
+
   // Archives may follow one another.
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {

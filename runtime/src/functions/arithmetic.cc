@@ -9,7 +9,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "kernels/src/value_op.h"
 #include "runtime/src/functions/function_def.h"
@@ -142,8 +141,8 @@ Function Cast(DType dtype) {
 Function Normalize(std::vector<double> mean, std::vector<double> deviation,
                    DType dtype) {
   std::string constants =
-      internal::Concat(", mean ", absl::StrJoin(mean, " "), ", std ",
-                       absl::StrJoin(deviation, " "));
+      internal::Concat(", mean ", internal::NumbersText(mean), ", std ",
+                       internal::NumbersText(deviation));
   internal::FunctionDef def =
       *internal::PerField(internal::Concat("normalize to ", dtype),
                           internal::Normalization{std::move(mean),

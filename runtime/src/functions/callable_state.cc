@@ -10,9 +10,10 @@
 namespace mirrorfeed::internal {
 
 void SaveCallable(const FunctionDef& function, const std::string& label,
-                  State& state) {
+                  const void* cursor, State& state) {
   absl::StatusOr<std::string> own = std::string();
   if (function.save != nullptr) {
+    state.NoteCallable(&function, cursor, label);
     own = CatchExceptions(
         [&]() -> absl::StatusOr<std::string> { return function.save(); });
   } else if (!CanGoBack(function)) {

@@ -16,7 +16,7 @@ inline bool CanGoBack(const FunctionDef& function) {
 
 // What the hooks of a user's callable give and take. `label` is the stage's.
 void SaveCallable(const FunctionDef& function, const std::string& label,
-                  State& state);
+                  const void* cursor, State& state);
 absl::Status RestoreCallable(const FunctionDef& function,
                              const std::string& label, StateReader& state);
 

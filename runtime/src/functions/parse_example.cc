@@ -14,6 +14,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "kernels/src/gather.h"
 #include "mirrorfeed/function.h"
@@ -168,6 +170,23 @@ class ExampleParser {
   absl::flat_hash_map<std::string_view, int64_t> numbers_;
 };
 
+std::string DescribeFeatures(const std::vector<Feature>& features) {
+  std::string text;
+  for (const Feature& feature : features) {
+    text += Concat(", ", feature.name, ": ", feature.dtype, feature.shape);
+    const std::optional<Tensor>& given = feature.default_value;
+    if (!given || !given->status().ok()) continue;
+    text += " or ";
+    text += given->dtype() == DType::kString
+                ? absl::StrJoin(given->values<std::string_view>(), " ",
+                                absl::StreamFormatter())
+                : ChecksumText(
+                      Checksum({reinterpret_cast<const char*>(given->bytes()),
+                                static_cast<size_t>(given->byte_size())}));
+  }
+  return text;
+}
+
 absl::StatusOr<Binding> BindParser(
     const std::shared_ptr<const ExampleParser>& parser,
     const FieldSpec& records) {
@@ -205,6 +224,7 @@ Function fn::ParseExample(std::vector<Feature> features) {
     });
     return ParseExample(std::move(kept));
   };
+  std::string constants = internal::DescribeFeatures(features);
   return internal::MakeFunction(
       {.name = "parse_example",
        .bind =
@@ -214,6 +234,7 @@ Function fn::ParseExample(std::vector<Feature> features) {
            },
        .costly = true,
        .usual_field = "record",
+       .constants = std::move(constants),
        .narrowed = narrowed});
 }
 

@@ -1,15 +1,33 @@
 #include "runtime/src/graph/cursor.h"
 
+#include "base/src/client.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+
 namespace mirrorfeed::internal {
 
-absl::Status SkipEvents(Cursor& cursor, int64_t count) {
+absl::Status KnownErrors::CheckAllMet() const {
+  return left_ == 0 ? absl::OkStatus()
+                    : DataLoss(
+                          "an error that came before the position does not "
+                          "come again, so the same rows cannot follow it");
+}
+
+absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors) {
+  // A replay should not need more memory than the run did.
+  constexpr int64_t kPlenty = int64_t{64} << 20;
+  const BudgetPtr& budget = Client::CurrentBudget();
+  const int64_t most =
+      budget != nullptr && budget->room() < kPlenty ? 256 : kUnbounded;
+  KnownErrors known(errors);
   while (count > 0) {
-    Progress progress = cursor.Advance(count, nullptr);
-    if (progress.status.ok() || IsFatal(progress.status))
-      return std::move(progress.status);
-    count -= progress.count + 1;
+    const int64_t asked = std::min(count, most);
+    const Progress progress = cursor.Advance(asked, nullptr);
+    MF_RETURN_IF_ERROR(known.Meet(progress.status));
+    if (progress.status.ok() && progress.count < asked) break;
+    count -= progress.count + (progress.status.ok() ? 0 : 1);
   }
-  return absl::OkStatus();
+  return known.CheckAllMet();
 }
 
 ChainedCursor::ChainedCursor(const Node& node, RunContext& context)

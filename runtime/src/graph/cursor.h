@@ -94,8 +94,26 @@ class Cursor {
   virtual absl::Status Restore(StateReader& state) = 0;
 };
 
-// Moves past so many elements and errors together, to replay what has been.
-absl::Status SkipEvents(Cursor& cursor, int64_t count);
+// Counts off the errors that a replay must meet again. Any other, such as a
+// read that fails just now, would lose rows if it were passed over.
+class KnownErrors {
+ public:
+  explicit KnownErrors(int64_t count) : left_(count) {}
+
+  // Returns the error unless it may be one of them.
+  absl::Status Meet(const absl::Status& error) {
+    return error.ok() || IsFatal(error) || left_-- == 0 ? error
+                                                        : absl::OkStatus();
+  }
+
+  absl::Status CheckAllMet() const;
+
+ private:
+  int64_t left_;
+};
+
+// Replays so many events, of which `errors` are errors and the rest elements.
+absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors);
 
 // Appends elements that are about one in `one_in` of an input's. Where they are
 // few, they let go of the others' bytes.

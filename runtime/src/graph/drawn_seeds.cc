@@ -14,7 +14,7 @@ DrawnSeeds SeedsDrawnBy(const Node& root) {
   ForEachNode(root, [&](const Node& node) {
     if (const std::optional<int64_t> seed = node.stage()->drawn_seed())
       seeds[place] = *seed;
-    ++place;
+    if (!node.traits().prefetches) ++place;
   });
   return seeds;
 }
@@ -23,6 +23,7 @@ absl::StatusOr<NodePtr> WithDrawnSeeds(const NodePtr& root,
                                        const DrawnSeeds& seeds) {
   int64_t place = 0;
   return BottomUp(root, [&](const NodePtr& node) -> absl::StatusOr<NodePtr> {
+    if (node->traits().prefetches) return node;
     const auto seed = seeds.find(place++);
     if (seed == seeds.end() || !node->stage()->drawn_seed()) return node;
     return node->With(node->stage()->WithDrawnSeed(seed->second),

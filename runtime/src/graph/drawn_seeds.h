@@ -15,7 +15,8 @@ namespace mirrorfeed::internal {
 class State;
 class StateReader;
 
-// By the place of their stages in a walk of the graph, inputs first.
+// By the place of their stages in a walk of the graph, inputs first, that
+// leaves out prefetches.
 using DrawnSeeds = std::map<int64_t, int64_t>;
 
 DrawnSeeds SeedsDrawnBy(const Node& root);

@@ -15,7 +15,6 @@
 #include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/drawn_seeds.h"
-#include "runtime/src/stages/map.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -23,11 +22,6 @@ namespace {
 // Whether it runs in parallel changes no result.
 std::string NameOf(const Stage& stage) {
   return stage.map_steps() != nullptr ? "Map" : stage.name();
-}
-
-bool DrawsByItsNumber(const Stage& stage) {
-  return stage.map_steps() != nullptr &&
-         stage.map_steps()->front().function->seed;
 }
 
 std::string CountText(int64_t cardinality) {
@@ -53,7 +47,7 @@ NodePtr WithoutSeeds(const NodePtr& example) {
 }  // namespace
 
 void Fingerprint::AddDataset(const Node& root) {
-  AddStages(root, "", /*names_only=*/false);
+  AddStages(root, "", 0, /*names_only=*/false);
   Add("the element", Concat(root.properties().spec));
 }
 
@@ -63,6 +57,7 @@ Fingerprint Fingerprint::Read(StateReader& state) {
   for (Fact& fact : fingerprint.facts_) {
     fact.subject = state.ReadBytes();
     fact.value = state.ReadBytes();
+    fact.depth = state.ReadInt();
   }
   return fingerprint;
 }
@@ -72,26 +67,32 @@ void Fingerprint::Write(State& state) const {
   for (const Fact& fact : facts_) {
     state.Write(fact.subject);
     state.Write(fact.value);
+    state.Write(fact.depth);
   }
 }
 
-void Fingerprint::Add(std::string subject, std::string value) {
+void Fingerprint::Add(std::string subject, std::string value, int64_t depth) {
   constexpr size_t kLongest = 100;
   if (value.size() > kLongest)
     value = Concat(value.substr(0, kLongest), "... ",
                    ChecksumText(Checksum(value)));
-  facts_.push_back({std::move(subject), std::move(value)});
+  facts_.push_back({std::move(subject), std::move(value), depth});
 }
 
 std::optional<std::string> Fingerprint::Difference(
     const Fingerprint& other, std::string_view here,
     std::string_view there) const {
   // A prefetch more or less changes the subjects' numbers, and no result.
-  const auto [own, others] = std::ranges::mismatch(facts_, other.facts_, {},
-                                                   &Fact::value, &Fact::value);
+  const auto [own, others] = std::ranges::mismatch(
+      facts_, other.facts_, [](const Fact& a, const Fact& b) {
+        return a.value == b.value && a.depth == b.depth;
+      });
   const bool has_own = own != facts_.end();
   const bool has_others = others != other.facts_.end();
   if (!has_own && !has_others) return std::nullopt;
+  if (has_own && has_others && own->value == others->value)
+    return Concat(Printable(own->value), " is ", own->subject, " ", here,
+                  ", but ", Printable(others->subject), " ", there);
   if (has_own && has_others &&
       (own->subject == others->subject ||
        facts_.size() == other.facts_.size())) {
@@ -106,23 +107,23 @@ std::optional<std::string> Fingerprint::Difference(
 }
 
 void Fingerprint::AddStages(const Node& last, const std::string& within,
-                            bool names_only) {
+                            int64_t depth, bool names_only) {
   for (const Node* node : Lineage(last)) {
     const Stage& stage = *node->stage();
     const Traits traits = node->traits();
     if (traits.prefetches) continue;
     const std::string subject = Concat("stage ", node->number(), within);
     if (names_only) {
-      Add(subject, NameOf(stage));
+      Add(subject, NameOf(stage), depth);
     } else {
       // A run is the same if it is given the seeds that it drew.
       Add(subject,
           Concat(
               NameOf(stage), "(",
               absl::StrReplaceAll(stage.signature(), {{"drawn seed", "seed"}}),
-              ")",
-              DrawsByItsNumber(stage) ? Concat(" as stage ", node->number())
-                                      : ""));
+              ")", node->variables().empty() ? "" : " from ",
+              node->variables()),
+          depth);
       if (node->variables().empty()) AddFiles(subject, stage.files());
       if (node->inputs().empty()) {
         Add("the data of " + subject,
@@ -135,6 +136,7 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
       const bool is_example = branch == stage.example();
       AddStages(is_example ? *WithoutSeeds(branch) : *branch,
                 Concat(" in pipeline ", ++branch_number, " of ", subject),
+                depth + 1,
                 names_only || (is_example && traits.example_varies &&
                                !SeedsDrawnBy(*node->inputs()[0]).empty()));
     }

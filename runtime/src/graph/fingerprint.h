@@ -5,6 +5,7 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_FINGERPRINT_H_
 #define MIRRORFEED_RUNTIME_SRC_GRAPH_FINGERPRINT_H_
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -24,7 +25,7 @@ class Fingerprint {
   // rows of its arrays. Where its data's folder lies does not show.
   void AddDataset(const Node& root);
   // A long value is kept as its start and its checksum.
-  void Add(std::string subject, std::string value);
+  void Add(std::string subject, std::string value, int64_t depth = 0);
 
   // Such as "stage 2 is Batch(8) here, but Batch(4) there"; none if they are
   // equal.
@@ -36,9 +37,12 @@ class Fingerprint {
   struct Fact {
     std::string subject;
     std::string value;
+    // How many branches and inner pipelines it lies within.
+    int64_t depth = 0;
   };
 
-  void AddStages(const Node& last, const std::string& within, bool names_only);
+  void AddStages(const Node& last, const std::string& within, int64_t depth,
+                 bool names_only);
   void AddFiles(const std::string& stage,
                 const std::vector<std::string>& paths);
 

@@ -95,7 +95,7 @@ absl::Status Lookahead::Stop() {
 absl::Status Lookahead::GoTo(StateReader note, int64_t served) {
   Forget();
   MF_RETURN_IF_ERROR(input_->Restore(note));
-  return SkipEvents(*input_, served);
+  return SkipEvents(*input_, served, /*errors=*/0);
 }
 
 void Lookahead::Forget() {

@@ -51,11 +51,16 @@ class NamedCursor final : public Cursor {
 Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
              std::span<const Dataset> branches) {
   const int number = inputs.empty() ? 1 : inputs[0]->number() + 1;
+  const int ordinal =
+      inputs.empty()
+          ? 1
+          : inputs[0]->ordinal() + (inputs[0]->traits().prefetches ? 0 : 1);
   for (const Dataset& branch : branches) {
     if (!branch.node().ok()) return branch;
     inputs.push_back(*branch.node());
   }
-  return Dataset(Node::Make(std::move(stage), std::move(inputs), number));
+  return Dataset(Node::Make(std::move(stage), std::move(inputs), number, "",
+                            number - ordinal));
 }
 
 }  // namespace
@@ -103,7 +108,8 @@ absl::StatusOr<Properties> EitherOf(Inputs inputs) {
 }
 
 absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
-                                   int number, std::string variables) {
+                                   int number, std::string variables,
+                                   int prefetches_before) {
   auto node = std::make_shared<Node>();
   for (const NodePtr& input : inputs) {
     node->depth_ = std::max(node->depth_, input->depth_ + 1);
@@ -129,6 +135,7 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
   if (IsKnown(properties.spec)) properties.largest = properties.spec;
   node->inputs_ = std::move(inputs);
   node->number_ = number;
+  node->prefetches_before_ = prefetches_before;
   return node;
 }
 
@@ -158,7 +165,8 @@ Dataset WithVariables(const Dataset& data, std::string variables) {
   if (!data.node().ok()) return data;
   const Node& last = **data.node();
   return Dataset(Node::Make(last.stage(), last.inputs(), last.number(),
-                            std::move(variables)));
+                            std::move(variables),
+                            last.number() - last.ordinal()));
 }
 
 const Node* FindNode(const Node& last,

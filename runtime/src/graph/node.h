@@ -175,7 +175,7 @@ class Stage {
   // The same stage, which puts each of those through `rewrite`.
   using InnerRewrite = std::function<absl::StatusOr<NodePtr>(const NodePtr&)>;
   virtual StagePtr WithInner(const InnerRewrite& /*rewrite*/,
-                             NodePtr /*example*/) const {
+                             const NodePtr& /*example*/) const {
     return nullptr;
   }
 };
@@ -186,18 +186,23 @@ class Node {
   // it, so that errors still point there.
   static absl::StatusOr<NodePtr> Make(StagePtr stage,
                                       std::vector<NodePtr> inputs, int number,
-                                      std::string variables = "");
+                                      std::string variables = "",
+                                      int prefetches_before = 0);
 
   // A node in the place of this one.
   absl::StatusOr<NodePtr> With(StagePtr stage,
                                std::vector<NodePtr> inputs) const {
-    return Make(std::move(stage), std::move(inputs), number_, variables_);
+    return Make(std::move(stage), std::move(inputs), number_, variables_,
+                prefetches_before_);
   }
 
   const StagePtr& stage() const { return stage_; }
   const std::vector<NodePtr>& inputs() const { return inputs_; }
   const Properties& properties() const { return properties_; }
   int number() const { return number_; }
+  // The same without the prefetch stages before it, which must change no
+  // result.
+  int ordinal() const { return number_ - prefetches_before_; }
   // What its arguments came from, if they were not known when it was written.
   const std::string& variables() const { return variables_; }
   Traits traits() const { return stage_->traits(*this); }
@@ -214,6 +219,7 @@ class Node {
   std::vector<NodePtr> inputs_;
   Properties properties_;
   int number_ = 0;
+  int prefetches_before_ = 0;
   std::string variables_;
   int depth_ = 1;
   int size_ = 1;

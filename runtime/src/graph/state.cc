@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/src/errors.h"
+
 namespace mirrorfeed::internal {
 
 void State::Write(int64_t value) {
@@ -17,6 +19,19 @@ void State::Write(std::string_view bytes) {
 void State::Write(const State& nested) {
   Write(nested.bytes());
   MarkIncomplete(nested.complete());
+  for (const auto& [callable, user] : nested.callables_)
+    NoteCallable(callable, user.cursor, user.label);
+}
+
+void State::NoteCallable(const void* callable, const void* cursor,
+                         const std::string& label) {
+  if (callables_.try_emplace(callable, User{cursor, label})
+          .first->second.cursor == cursor)
+    return;
+  MarkIncomplete(FailedPrecondition(
+      label,
+      ": one stateful callable runs in several branches or inner pipelines at "
+      "once; give each its own, or put it after they join"));
 }
 
 int64_t StateReader::ReadInt() {

@@ -4,6 +4,7 @@
 #define MIRRORFEED_RUNTIME_SRC_GRAPH_STATE_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 
@@ -25,11 +26,21 @@ class State {
   void MarkIncomplete(const absl::Status& reason) { complete_.Update(reason); }
   const absl::Status& complete() const { return complete_; }
 
+  // Notes that `cursor` has saved the state of `callable`. If another has too,
+  // each would wind it to its own place, so the state is incomplete.
+  void NoteCallable(const void* callable, const void* cursor,
+                    const std::string& label);
+
   std::string_view bytes() const { return bytes_; }
 
  private:
   std::string bytes_;
   absl::Status complete_;
+  struct User {
+    const void* cursor;
+    std::string label;
+  };
+  std::map<const void*, User> callables_;
 };
 
 // Reads what was written, in the same order. Past the end it gives zeros.

@@ -26,6 +26,7 @@ absl::StatusOr<SourceRows> ListedRows(const Files& files) {
   const Shape shape = {std::ssize(paths)};
   MF_ASSIGN_OR_RETURN(SourceRows rows,
                       SliceRows({{"path", Tensor::Own(paths, shape)}}));
+  rows.arrays.clear();
   rows.signature.emplace();
   rows.files = std::move(paths);
   return rows;

@@ -42,13 +42,12 @@ absl::StatusOr<Array> RowsOfRecords(const std::string& path,
   const int64_t count =
       std::max<int64_t>(bytes.size() - offset, 0) / record_bytes;
   const int64_t end = offset + count * record_bytes;
-  const Array rows =
-      ArrayDef::Make(record.dtype, record.shape,
-                     {{bytes.owner,
-                       count > 0 ? &bytes.bytes[offset] : nullptr,
-                       {count},
-                       {record_bytes},
-                       DenseStrides(record.dtype, record.shape)}});
+  Array rows = ArrayDef::Make(record.dtype, record.shape,
+                              {{bytes.owner,
+                                count > 0 ? &bytes.bytes[offset] : nullptr,
+                                {count},
+                                {record_bytes},
+                                DenseStrides(record.dtype, record.shape)}});
   if (end == bytes.size()) return rows;
   if (end > bytes.size())
     return WithDamage(rows, DataLoss(path, ": cut short at byte ", bytes.size(),

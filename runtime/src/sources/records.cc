@@ -120,7 +120,7 @@ class RecordStage final : public Stage {
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
   std::string signature() const override {
-    return (*files_)->format->signature();
+    return (*files_)->format->signature() + (*files_)->format->choices();
   }
 
   std::vector<std::string> files() const override {

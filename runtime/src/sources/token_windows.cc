@@ -95,6 +95,8 @@ class TokenTable final : public Table {
   void Widen(const std::byte* tokens, int32_t* out) const {
     RunVectorized([tokens, out, length = length_] {
       for (int64_t i = 0; i < length; ++i)
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): a token, not a
+        // character.
         out[i] = static_cast<int32_t>(Load<Token>(tokens + i * sizeof(Token)));
     });
   }
@@ -118,7 +120,7 @@ absl::StatusOr<Array> TokensOf(const std::string& path, const FileBytes& bytes,
     return RowsOfRecords(path, bytes, options.offset, {.dtype = options.dtype});
   const int64_t size = bytes.size() - (bytes.size() % DTypeSize(llmc->dtype));
   MF_ASSIGN_OR_RETURN(
-      const Array tokens,
+      Array tokens,
       RowsOfRecords(path, bytes.Slice(0, std::min(size, llmc->end())),
                     std::min(size, llmc->offset), {.dtype = llmc->dtype}));
   if (bytes.size() == llmc->end()) return tokens;

@@ -92,6 +92,7 @@ class BucketCursor final : public Cursor {
     state.Write(oldest->input);
     for (const int64_t held : oldest->held) state.Write(held);
     state.Write(events_ - oldest->events);
+    state.Write(errors_ - oldest->errors);
     state.Write(input_ended_ ? 1 : 0);
     state.Write(leftovers_);
   }
@@ -104,15 +105,16 @@ class BucketCursor final : public Cursor {
     events_ = 0;
     input_ended_ = false;
     const int64_t events = state.ReadInt();
+    KnownErrors known(state.ReadInt());
     const int64_t last = state.ReadInt() != 0 ? kUnbounded : events;
     while (events_ < last && !input_ended_) {
       const absl::StatusOr<Bucket*> full = SortUntil(last);
-      if (IsFatal(full.status())) return full.status();
+      MF_RETURN_IF_ERROR(known.Meet(full.status()));
       if (full.value_or(nullptr) != nullptr) (*full)->Reset(0);
     }
     leftovers_ = state.ReadInt();
     for (Bucket& gone : std::span(buckets_).first(leftovers_)) gone.Reset(0);
-    return absl::OkStatus();
+    return known.CheckAllMet();
   }
 
  private:
@@ -177,6 +179,7 @@ class BucketCursor final : public Cursor {
           });
       input_ended_ = progress.count == 0 && progress.status.ok();
       if (!input_ended_) ++events_;
+      if (!progress.status.ok() || !failure.ok()) ++errors_;
       MF_RETURN_IF_ERROR(progress.status);
       MF_RETURN_IF_ERROR(failure);
     }
@@ -194,7 +197,7 @@ class BucketCursor final : public Cursor {
   }
 
   BucketNote NoteNow() const {
-    BucketNote note = {.events = events_};
+    BucketNote note = {.events = events_, .errors = errors_};
     input_.Save(note.input);
     for (const Bucket& bucket : buckets_) note.held.push_back(bucket.size());
     return note;
@@ -210,6 +213,7 @@ class BucketCursor final : public Cursor {
   std::vector<Bucket> buckets_;
   std::shared_ptr<const BucketNote> note_;
   int64_t events_ = 0;
+  int64_t errors_ = 0;
   bool input_ended_ = false;
   int64_t leftovers_ = 0;  // The buckets that have been emptied since then.
 };

@@ -19,6 +19,7 @@ struct BucketNote {
   State input;
   std::vector<int64_t> held;
   int64_t events = 0;  // The input's elements and errors before it.
+  int64_t errors = 0;
 };
 
 // The elements that wait for their batch to fill.

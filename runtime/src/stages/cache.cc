@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
@@ -79,6 +81,7 @@ class CacheCursor final : public ChainedCursor {
     state.Write(note_ ? 1 : 0);
     state.Write(has_seen_end_ ? 1 : 0);
     state.Write(position_);
+    state.Write(ErrorsSoFar());
   }
 
   absl::Status Restore(StateReader& state) override {
@@ -96,13 +99,25 @@ class CacheCursor final : public ChainedCursor {
     }
     has_seen_end_ = saw_end;
     position_ = state.ReadInt();
-    return KeepAtLeast(saw_end ? kUnbounded : position_);
+    KnownErrors known(state.ReadInt());
+    MF_RETURN_IF_ERROR(KeepAtLeast(saw_end ? kUnbounded : position_));
+    for (const auto& [position, error] : errors_) {
+      if (has_seen_end_ || position < position_)
+        MF_RETURN_IF_ERROR(known.Meet(error));
+    }
+    return known.CheckAllMet();
   }
 
  private:
   // A shuffle is fastest over few tables. These bound what is copied at once.
   static constexpr int64_t kMergeBytes = int64_t{64} << 20;
   static constexpr int64_t kMergeSegments = 4096;
+
+  int64_t ErrorsSoFar() const {
+    return std::distance(errors_.begin(), has_seen_end_
+                                              ? errors_.end()
+                                              : errors_.lower_bound(position_));
+  }
 
   absl::Status KeepAtLeast(int64_t count) {
     while (kept_.size() < count && !has_all_)
@@ -151,6 +166,10 @@ class CacheCursor final : public ChainedCursor {
   absl::Status MergeIfDue() {
     if (loose_segments_ < 2 || (!has_all_ && loose_bytes_ < kMergeBytes &&
                                 loose_segments_ < kMergeSegments))
+      return absl::OkStatus();
+    // It is only for speed, and takes as much again for a moment.
+    const BudgetPtr& budget = Client::CurrentBudget();
+    if (budget != nullptr && budget->room() / 2 < loose_bytes_)
       return absl::OkStatus();
     Block loose;
     loose.Append(kept_, merged_, kept_.size() - merged_);

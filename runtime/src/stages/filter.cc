@@ -35,7 +35,7 @@ class PredicateStateCursor final : public ChainedCursor {
 
   void Save(State& state) const override {
     input().Save(state);
-    if (!predicate_.pure) SaveCallable(predicate_, node().label(), state);
+    if (!predicate_.pure) SaveCallable(predicate_, node().label(), this, state);
   }
 
   absl::Status Restore(StateReader& state) override {

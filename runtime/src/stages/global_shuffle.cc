@@ -105,11 +105,9 @@ class GlobalShuffleCursor final : public ChainedCursor {
 };
 
 // The earliest node that leads to `node`, and has no random access.
-const Node& FirstObstacle(const Node& node) {
-  for (const NodePtr& input : node.inputs()) {
-    if (!input->properties().random_access) return FirstObstacle(*input);
-  }
-  return node;
+const Node* FirstObstacle(const Node& last) {
+  return FindNode(
+      last, [](const Node& node) { return !node.properties().random_access; });
 }
 
 // `node`, with an index in place of each stream that can have one.
@@ -151,7 +149,7 @@ class GlobalShuffleStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (!inputs[0]->properties().random_access) {
       return InvalidArgument("its input must allow random access, and ",
-                             FirstObstacle(*inputs[0]).label(),
+                             FirstObstacle(*inputs[0])->label(),
                              " does not; put the global shuffle before that "
                              "stage, or use a shuffle with a buffer");
     }
@@ -176,7 +174,7 @@ Dataset Dataset::GlobalShuffle(ShuffleOptions options) const {
   if (!node_.ok()) return *this;
   const auto stage = std::make_shared<internal::GlobalShuffleStage>(options);
   // A mistake should show before the files are read.
-  const Dataset trial =
+  Dataset trial =
       Extend(Dataset(internal::WithIndexes(*node_, /*trial=*/true)), stage);
   if (!trial.status().ok()) return trial;
   return Extend(Dataset(internal::WithIndexes(*node_, /*trial=*/false)), stage);

@@ -65,9 +65,9 @@ class InterleaveStage final : public Stage {
             .evaluates = "all fields of its input"};
   }
   StagePtr WithInner(const InnerRewrite& rewrite,
-                     NodePtr example) const override {
+                     const NodePtr& example) const override {
     auto stage = std::make_shared<InterleaveStage>(*this);
-    stage->example_ = std::move(example);
+    stage->example_ = example;
     stage->interleaving_.make =
         [rewrite, make = interleaving_.make](const ElementView& outer) {
           const Dataset inner = make(outer);

@@ -28,7 +28,7 @@ class KeyCursor final : public ChainedCursor {
  public:
   KeyCursor(const Node& node, RunContext& context, size_t place)
       : ChainedCursor(node, context),
-        starts_{SaltOf(node, context), static_cast<uint64_t>(node.number())},
+        starts_{SaltOf(node, context), static_cast<uint64_t>(node.ordinal())},
         combiner_(ColumnsWithKeyAt(place, input_properties().spec.size())) {
     Track({&openings_, &position_});
   }

@@ -91,7 +91,7 @@ class StatefulMapCursor final : public BacklogCursor {
 
   void Save(State& state) const override {
     BacklogCursor::Save(state);
-    SaveCallable(function_, node().label(), state);
+    SaveCallable(function_, node().label(), this, state);
   }
 
   absl::Status Restore(StateReader& state) override {

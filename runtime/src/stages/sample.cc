@@ -11,11 +11,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/number.h"
 #include "runtime/src/graph/joining_cursor.h"
 #include "runtime/src/graph/seed.h"
 #include "runtime/src/tables/combiner.h"
@@ -126,7 +126,7 @@ class SampleStage final : public Stage {
 
   std::string name() const override { return "SampleFromDatasets"; }
   std::string arguments() const override {
-    return Concat("weights [", absl::StrJoin(sampling_.weights, ", "), "], ",
+    return Concat("weights [", NumbersText(sampling_.weights), "], ",
                   sampling_.shuffling,
                   sampling_.stops_on_empty ? ", stop_on_empty_dataset" : "");
   }

@@ -47,7 +47,9 @@ class ShuffleCursor final : public ChainedCursor {
       : ChainedCursor(node, context),
         shuffling_(shuffling),
         bite_(context.BiteOf(input_properties())),
-        note_interval_(std::max(buffer_size, context.block_size)),
+        note_interval_(std::max(buffer_size, input_properties().random_access
+                                                 ? context.block_size
+                                                 : 1)),
         window_(buffer_size,
                 ExpectedSize(buffer_size, input_properties().cardinality)) {
     Track({&openings_, &input_is_open_});
@@ -81,6 +83,7 @@ class ShuffleCursor final : public ChainedCursor {
       state.Write(note.held);
       state.Write(note.delivered);
       state.Write(delivered_ - note.delivered + errors_ - note.errors);
+      state.Write(errors_ - note.errors);
     };
     if (window_.size() > 0) {
       write(window_.OldestNote());
@@ -96,7 +99,8 @@ class ShuffleCursor final : public ChainedCursor {
     const int64_t held = state.ReadInt();
     StartAt(state.ReadInt());
     MF_RETURN_IF_ERROR(window_.PushPlaceholders(held));
-    return SkipEvents(*this, state.ReadInt());
+    const int64_t events = state.ReadInt();
+    return SkipEvents(*this, events, state.ReadInt());
   }
 
  private:

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -29,10 +30,32 @@ Array ArrayDef::Make(DType dtype, Shape row_shape,
   return Array(std::move(def));
 }
 
+namespace {
+
+// Strings may be paths, whose folders must not count, and each of which
+// matters.
+uint32_t ChecksumOfNames(const ArrayDef& array, uint32_t before) {
+  constexpr int64_t kMostRows = 65536;
+  constexpr size_t kMostBytes = 256;
+  if (array.row_shape.value_count() == 0) return before;
+  for (int64_t row = 0; row < array.size();
+       row += CeilDivide(array.size(), kMostRows)) {
+    const auto text = *reinterpret_cast<const std::string_view*>(
+        array.Locate(row).first_value);
+    const std::string_view end =
+        text.substr(text.size() - std::min(text.size(), kMostBytes));
+    before = Checksum("/", Checksum(end.substr(end.rfind('/') + 1), before));
+  }
+  return before;
+}
+
+}  // namespace
+
 uint32_t ArrayDef::SampleChecksum(uint32_t before) const {
   constexpr int64_t kRows = 8;
   constexpr int64_t kMostBytes = 4096;
-  if (dtype == DType::kString || size() == 0) return before;
+  if (size() == 0) return before;
+  if (dtype == DType::kString) return ChecksumOfNames(*this, before);
   const int64_t values =
       std::min(row_shape.value_count(),
                has_dense_rows ? kMostBytes / DTypeSize(dtype) : 1);

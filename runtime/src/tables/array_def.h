@@ -36,7 +36,7 @@ struct ArrayDef {
 
   int64_t size() const { return ends.empty() ? 0 : ends.back(); }
   bool is_damaged() const;
-  // Of parts of a few rows, unless they are strings, which may be paths.
+  // Of parts of a few rows.
   uint32_t SampleChecksum(uint32_t before) const;
 
   struct Row {

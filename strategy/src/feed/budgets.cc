@@ -32,7 +32,8 @@ absl::StatusOr<Buffer> AllocateCharged(int64_t bytes, const BudgetPtr& budget,
 
 absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
                                      const Mirror& mirror) {
-  const auto make = [](std::string name, int64_t given, int64_t automatic) {
+  const auto make = [](const std::string& name, int64_t given,
+                       int64_t automatic) {
     return std::make_shared<Budget>(
         given == kAuto ? "the default " + name : name,
         given == kAuto ? automatic : given);

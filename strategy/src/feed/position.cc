@@ -79,7 +79,8 @@ absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
     advice =
         "; only under DATA may the number of workers change, since otherwise "
         "each has rows of its own";
-  } else if (own.seeds != part.identity->seeds && !own.seeds.empty()) {
+  } else if (own.seeds != part.identity->seeds && !own.seeds.empty() &&
+             !blueprint.options.start) {
     advice = "; FeedOptions::start takes over the seeds that were drawn";
   }
   return InvalidArgument("the state is of another feed: ", *difference, advice);

@@ -1,10 +1,14 @@
 // A position as bytes. Users keep these, so format 1, with all that cursors and
 // fingerprints write into it, must stay readable.
 
+#include <zlib.h>
+
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <new>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -26,11 +30,12 @@ namespace {
 constexpr std::string_view kStateMagic = "MFSTATE\n";
 constexpr uint32_t kStateFormat = 1;
 
-// It follows the magic. The checksum is that of the payload.
+// It follows the magic. The checksum is that of the deflated payload.
 struct StateHeader {
   uint32_t format;
   uint32_t checksum;
   int64_t payload_bytes;
+  int64_t inflated_bytes;
 };
 
 absl::Status WritePart(const FeedPosition& part, State& state) {
@@ -64,7 +69,33 @@ FeedPosition ReadPart(StateReader& state) {
   return part;
 }
 
-absl::StatusOr<std::string_view> PayloadOf(std::string_view bytes) {
+// The facts of like stages repeat, so they shrink to a small part.
+std::string Deflated(std::string_view bytes) {
+  uLongf size = compressBound(bytes.size());
+  std::string deflated(size, 0);
+  if (compress(reinterpret_cast<Bytef*>(deflated.data()), &size,
+               reinterpret_cast<const Bytef*>(bytes.data()),
+               bytes.size()) != Z_OK)
+    throw std::bad_alloc();
+  deflated.resize(size);
+  return deflated;
+}
+
+absl::StatusOr<std::string> Inflated(std::string_view bytes, int64_t expected) {
+  constexpr int64_t kHighestRatio = 1032;
+  uLongf size =
+      std::clamp<int64_t>(expected, 0, std::ssize(bytes) * kHighestRatio);
+  std::string inflated(size, 0);
+  if (uncompress(reinterpret_cast<Bytef*>(inflated.data()), &size,
+                 reinterpret_cast<const Bytef*>(bytes.data()),
+                 bytes.size()) == Z_OK &&
+      std::cmp_equal(size, expected))
+    return inflated;
+  return DataLoss("the state is corrupt: it does not inflate to ", expected,
+                  " bytes");
+}
+
+absl::StatusOr<std::string> PayloadOf(std::string_view bytes) {
   constexpr size_t kPayloadAt = kStateMagic.size() + sizeof(StateHeader);
   if (!kStateMagic.starts_with(bytes.substr(0, kStateMagic.size())))
     return DataLoss("not a state that mirrorfeed has saved");
@@ -86,15 +117,14 @@ absl::StatusOr<std::string_view> PayloadOf(std::string_view bytes) {
   }
   if (Checksum(payload) != header.checksum)
     return DataLoss("the state is corrupt: its checksum is wrong");
-  return payload;
+  return Inflated(payload, header.inflated_bytes);
 }
 
 }  // namespace
 }  // namespace internal
 
 absl::StatusOr<Position> Position::FromBytes(std::string_view bytes) {
-  MF_ASSIGN_OR_RETURN(const std::string_view payload,
-                      internal::PayloadOf(bytes));
+  MF_ASSIGN_OR_RETURN(const std::string payload, internal::PayloadOf(bytes));
   internal::StateReader state(payload);
   auto parts = std::make_shared<Parts>(state.ReadCount());
   if (parts->empty()) return internal::DataLoss("the state is empty");
@@ -114,12 +144,13 @@ absl::StatusOr<std::string> Position::ToBytes() const {
   payload.Write(std::ssize(parts()));
   for (const internal::FeedPosition& part : parts())
     MF_RETURN_IF_ERROR(internal::WritePart(part, payload));
-  const internal::StateHeader header = {internal::kStateFormat,
-                                        internal::Checksum(payload.bytes()),
-                                        std::ssize(payload.bytes())};
+  const std::string deflated = internal::Deflated(payload.bytes());
+  const internal::StateHeader header = {
+      internal::kStateFormat, internal::Checksum(deflated),
+      std::ssize(deflated), std::ssize(payload.bytes())};
   return std::string(internal::kStateMagic)
       .append(reinterpret_cast<const char*>(&header), sizeof(header))
-      .append(payload.bytes());
+      .append(deflated);
 }
 
 absl::Status Position::Save(const std::filesystem::path& path) const {

@@ -111,8 +111,14 @@ absl::Status CheckFit(const Blueprint& blueprint,
         memory, SaturatingAdd(sizes.host, is_on_host ? on_device : 0));
   }
   MF_RETURN_IF_ERROR(check(budgets.pinned, pinned, 0));
-  return check(budgets.memory(), SaturatingAdd(memory, pinned),
-               is_on_host ? ResidentBytes(blueprint) : 0);
+  // Stages that could never fit may not come to need it, as under a take.
+  const int64_t in_stages =
+      blueprint.plan.stage_bytes < budgets.memory()->limit()
+          ? blueprint.plan.stage_bytes
+          : 0;
+  return check(
+      budgets.memory(), SaturatingAdd(memory, pinned),
+      SaturatingAdd(in_stages, is_on_host ? ResidentBytes(blueprint) : 0));
 }
 
 // It leaves half to the stages and to the trainer, unless that means a single
@@ -160,6 +166,7 @@ absl::Status SizeRing(const std::optional<StepShape>& largest,
   plan.steps_per_slot = StepsPerSlot(blueprint, step_bytes);
   plan.slots =
       SlotCount(blueprint, SaturatingMultiply(step_bytes, plan.steps_per_slot));
+  AddStageMemory(*blueprint.steps, plan);
   MF_RETURN_IF_ERROR(FitRing(lanes, blueprint));
 
   RegionSizes all;
@@ -177,8 +184,7 @@ absl::Status SizeRing(const std::optional<StepShape>& largest,
   plan.device_bytes = SaturatingAdd(all.staged, all.gathered);
   plan.memory_budget = blueprint.budgets.memory()->limit();
   blueprint.slots_grow = !largest || !blueprint.flat_fields.empty();
-  plan.memory_depends_on_data = blueprint.slots_grow || blueprint.has_views;
-  AddStageMemory(*blueprint.steps, plan);
+  plan.memory_depends_on_data |= blueprint.slots_grow || blueprint.has_views;
   if (plan.stage_bytes > plan.memory_budget)
     plan.warnings.push_back(Concat("shuffles and caches will take ",
                                    FormatBytes(plan.stage_bytes),
