@@ -139,7 +139,10 @@ class Resume(CommandTest):
             command = [BIN / "mirrorfeed", "dump", self.folder / "p.yaml", *flags]
             with (self.folder / "lines").open("w+b") as out:
                 job = subprocess.Popen(command, stdout=out)
-                while dice.random() < 0.9 and not os.fstat(out.fileno()).st_size:
+                # Most kills come after some steps, and the rest as it starts.
+                least_bytes = dice.choice([0, 1, 1, 20_000, 50_000])
+                while os.fstat(out.fileno()).st_size < least_bytes:
+                    self.assertIsNone(job.poll())
                     time.sleep(0.002)
                 time.sleep(dice.uniform(0, 0.03))
                 job.kill()

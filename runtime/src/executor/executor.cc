@@ -83,7 +83,9 @@ struct Executor::Board {
 };
 
 Executor::Executor(int threads)
-    : workers_(threads - 1), board_(std::make_shared<Board>()), io_(threads) {}
+    : board_(std::make_shared<Board>()),
+      workers_(threads - 1, [board = board_] { board->Work(); }),
+      io_(threads) {}
 
 void Executor::Share(std::shared_ptr<Job> job, int64_t most_threads) {
   const int64_t seats =
@@ -97,9 +99,7 @@ void Executor::Share(std::shared_ptr<Job> job, int64_t most_threads) {
     calls = std::min(seats, workers_.count() - board_->called_workers);
     board_->called_workers += calls;
   }
-  for (; calls > 0; --calls) {
-    workers_.Enqueue([board = board_] { board->Work(); });
-  }
+  for (; calls > 0; --calls) workers_.Call();
 }
 
 }  // namespace mirrorfeed::internal

@@ -68,9 +68,9 @@ class Executor {
  private:
   struct Board;
 
-  Workers workers_;
-  // Shared with workers, who may arrive after the executor is gone.
+  // Shared with workers, who may leave after the executor is gone.
   std::shared_ptr<Board> board_;
+  Workers workers_;
   IoThreads io_;
 };
 

@@ -10,15 +10,15 @@ namespace mirrorfeed::internal {
 // behind it, because an uninstrumented oneTBB gives false reports.
 class Workers {
  public:
-  explicit Workers(int wanted);
+  Workers(int wanted, std::function<void()> work);
   ~Workers();
 
   // Fewer than wanted if the host program has limited oneTBB.
   int count() const { return count_; }
 
-  // Has a worker call `work`: perhaps late, or after this object is gone.
-  // Thread-safe. count() must not be 0.
-  void Enqueue(std::function<void()> work);
+  // Has a worker call `work`: perhaps late, and perhaps until after this object
+  // is gone. Thread-safe. count() must not be 0.
+  void Call();
 
  private:
   struct Pool;

@@ -3,6 +3,11 @@
 #include <tbb/task_arena.h>
 
 #include <algorithm>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
 #include <optional>
 #include <utility>
 
@@ -10,12 +15,53 @@
 
 namespace mirrorfeed::internal {
 
+namespace {
+
+// oneTBB may keep a task for ever, so a task has only a number, and owns
+// nothing.
+class WorkRegistry {
+ public:
+  static WorkRegistry& Get() {
+    static auto& registry = *new WorkRegistry();
+    return registry;
+  }
+
+  int64_t Add(std::function<void()> work) {
+    const std::lock_guard lock(mutex_);
+    works_[++last_number_] =
+        std::make_shared<std::function<void()>>(std::move(work));
+    return last_number_;
+  }
+
+  void Remove(int64_t number) {
+    const std::lock_guard lock(mutex_);
+    works_.erase(number);
+  }
+
+  // Null once it has been removed.
+  std::shared_ptr<std::function<void()>> Find(int64_t number) {
+    const std::lock_guard lock(mutex_);
+    const auto found = works_.find(number);
+    return found != works_.end() ? found->second : nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<int64_t, std::shared_ptr<std::function<void()>>> works_;
+  int64_t last_number_ = 0;
+};
+
+}  // namespace
+
 struct Workers::Pool {
+  int64_t work_number = 0;
   std::optional<tbb::global_control> raised_limit;
   tbb::task_arena arena;
 };
 
-Workers::Workers(int wanted) : pool_(std::make_unique<Pool>()) {
+Workers::Workers(int wanted, std::function<void()> work)
+    : pool_(std::make_unique<Pool>()) {
+  pool_->work_number = WorkRegistry::Get().Add(std::move(work));
   // oneTBB's limit counts one thread that is not a worker. The lowest of all
   // requests holds, so this cannot override the host program.
   constexpr auto kLimit = tbb::global_control::max_allowed_parallelism;
@@ -28,10 +74,12 @@ Workers::Workers(int wanted) : pool_(std::make_unique<Pool>()) {
   if (count_ > 0) pool_->arena.initialize(count_, /*reserved_for_masters=*/0);
 }
 
-Workers::~Workers() = default;
+Workers::~Workers() { WorkRegistry::Get().Remove(pool_->work_number); }
 
-void Workers::Enqueue(std::function<void()> work) {
-  pool_->arena.enqueue(std::move(work));
+void Workers::Call() {
+  pool_->arena.enqueue([number = pool_->work_number] {
+    if (const auto work = WorkRegistry::Get().Find(number)) (*work)();
+  });
 }
 
 }  // namespace mirrorfeed::internal

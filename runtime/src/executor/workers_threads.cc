@@ -1,5 +1,6 @@
 #include <condition_variable>
-#include <deque>
+#include <functional>
+#include <memory>
 #include <mutex>
 #include <stop_token>
 #include <thread>
@@ -13,9 +14,8 @@ namespace mirrorfeed::internal {
 struct Workers::Pool {
   void Serve(const std::stop_token& stop) {
     std::unique_lock lock(mutex);
-    while (wake.wait(lock, stop, [this] { return !queue.empty(); })) {
-      const std::function<void()> work = std::move(queue.front());
-      queue.pop_front();
+    while (wake.wait(lock, stop, [this] { return calls > 0; })) {
+      --calls;
       lock.unlock();
       work();
       lock.lock();
@@ -24,11 +24,14 @@ struct Workers::Pool {
 
   std::mutex mutex;
   std::condition_variable_any wake;
-  std::deque<std::function<void()>> queue;
+  std::function<void()> work;
+  int calls = 0;
   std::vector<std::jthread> threads;
 };
 
-Workers::Workers(int wanted) : pool_(std::make_unique<Pool>()), count_(wanted) {
+Workers::Workers(int wanted, std::function<void()> work)
+    : pool_(std::make_unique<Pool>()), count_(wanted) {
+  pool_->work = std::move(work);
   for (int i = 0; i < count_; ++i) {
     pool_->threads.emplace_back(
         [pool = pool_.get()](const std::stop_token& stop) {
@@ -39,9 +42,9 @@ Workers::Workers(int wanted) : pool_(std::make_unique<Pool>()), count_(wanted) {
 
 Workers::~Workers() = default;
 
-void Workers::Enqueue(std::function<void()> work) {
+void Workers::Call() {
   const std::lock_guard lock(pool_->mutex);
-  pool_->queue.push_back(std::move(work));
+  ++pool_->calls;
   pool_->wake.notify_one();
 }
 
