@@ -177,12 +177,14 @@ TEST(SampleFromDatasets, FollowsTheWeightsAndLosesNothing) {
       SampleFromDatasets({Range(0, 10'000), Range(-10'000, 0), Range(5)},
                          {.weights = {3, 1, 0}, .seed = 1});
   EXPECT_EQ(mixed.cardinality(), 20'000);
-  Ids ids = RunEpoch(mixed.Batch(999)).ids;
+  const Ids ids = RunEpoch(mixed.Batch(999)).ids;
   EXPECT_NEAR(std::count_if(ids.begin(), ids.begin() + 8000,
                             [](int64_t id) { return id < 0; }),
               2000, 150);
-  std::ranges::stable_partition(ids, [](int64_t id) { return id < 0; });
-  EXPECT_EQ(ids, IdsFrom(-10'000, 20'000));
+  Ids by_source[2];
+  for (int64_t id : ids) by_source[id < 0 ? 1 : 0].push_back(id);
+  EXPECT_EQ(by_source[0], IdsFrom(0, 10'000));
+  EXPECT_EQ(by_source[1], IdsFrom(-10'000, 10'000));
   EXPECT_TRUE(IsMistake(SampleFromDatasets({Range(1)}, {.weights = {-1}}),
                         "none negative"));
   EXPECT_TRUE(

@@ -95,8 +95,7 @@ class TokenTable final : public Table {
   void Widen(const std::byte* tokens, int32_t* out) const {
     RunVectorized([tokens, out, length = length_] {
       for (int64_t i = 0; i < length; ++i)
-        // NOLINTNEXTLINE(bugprone-signed-char-misuse): a token, not a
-        // character.
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): tokens, not text.
         out[i] = static_cast<int32_t>(Load<Token>(tokens + i * sizeof(Token)));
     });
   }
