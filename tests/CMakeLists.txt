@@ -1,6 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(thread_sanitizer_options
+  TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
+set(seconds_for_a_case 120)
+if(MIRRORFEED_SANITIZE)
+  set(seconds_for_a_case 900)
+endif()
+
 # Tests spend their time in the library, so their own code is built for a quick
 # compile.
 function(mirrorfeed_test_options target)
@@ -18,7 +25,8 @@ function(mirrorfeed_test name)
     LIBRARIES ${arg_LIBRARIES} mirrorfeed::mirrorfeed GTest::gmock_main)
   mirrorfeed_test_options(${name})
   gtest_discover_tests(${name}
-    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 120)
+    DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES
+    TIMEOUT ${seconds_for_a_case} ENVIRONMENT ${thread_sanitizer_options})
 endfunction()
 
 add_subdirectory(kernels)
