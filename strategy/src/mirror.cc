@@ -102,9 +102,7 @@ absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
       Resolve("threads", options.threads,
               std::min<int64_t>(AvailableCpus(), share_of_cpus), kMostThreads));
   mirror.executor = std::make_unique<Executor>(threads);
-  mirror.share_of_memory =
-      std::min(AvailableMemory(), sysconf(_SC_PHYS_PAGES) *
-                                      sysconf(_SC_PAGESIZE) / workers_on_host);
+  mirror.share_of_memory = AvailableMemory(workers_on_host);
   mirror.collectives = std::make_unique<Collectives>(mirror);
   if (!options.communicators.empty())
     MF_RETURN_IF_ERROR(mirror.collectives->Adopt(options.communicators));

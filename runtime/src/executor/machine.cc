@@ -70,9 +70,10 @@ int AvailableCpus() {
       by_affinity, CgroupCpuQuota("/").value_or(by_affinity)));
 }
 
-int64_t AvailableMemory() {
+int64_t AvailableMemory(int64_t processes) {
   const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(installed, CgroupMemoryLimit("/").value_or(installed));
+  return std::min(installed / processes,
+                  CgroupMemoryLimit("/").value_or(installed));
 }
 
 std::string HostName() {

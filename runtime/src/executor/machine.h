@@ -12,8 +12,9 @@ namespace mirrorfeed::internal {
 // Older versions of oneTBB ignore the quota.
 int AvailableCpus();
 
-// The machine's memory, or its cgroup's limit.
-int64_t AvailableMemory();
+// An equal share of the machine's memory, or the cgroup's limit if that is
+// less.
+int64_t AvailableMemory(int64_t processes);
 
 std::string HostName();
 

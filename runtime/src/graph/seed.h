@@ -22,8 +22,6 @@ class SeedScope {
   // From the innermost scope, or with none, from the system.
   static int64_t Draw();
 
-  bool has_drawn() const { return draws_ > 0; }
-
  private:
   PhiloxStream words_;
   uint64_t draws_ = 0;
