@@ -11,16 +11,9 @@ set(MIRRORFEED_SANITIZE "" CACHE STRING
     "Sanitizers to build with, such as thread or address,undefined")
 
 include(cmake/Cuda.cmake)
+include(cmake/Dependencies.cmake)
 include(cmake/Mpi.cmake)
 include(cmake/Targets.cmake)
-
-find_package(absl REQUIRED)
-find_package(LibArchive REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(TBB REQUIRED)
-find_package(Threads REQUIRED)
-find_package(yaml-cpp REQUIRED)
-find_package(ZLIB REQUIRED)
 
 # Each folder uses only those before it.
 add_subdirectory(base)

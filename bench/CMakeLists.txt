@@ -8,9 +8,9 @@ mirrorfeed_program(mirrorfeed_bench
     src/options.cc
     src/referee.cc
     src/workload.cc
-  LIBRARIES mirrorfeed::mirrorfeed Threads::Threads ${ISAL_LIBRARY})
+  LIBRARIES mirrorfeed::mirrorfeed Threads::Threads PkgConfig::mirrorfeed_isal)
 target_include_directories(mirrorfeed_bench SYSTEM PRIVATE
-  ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+  ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(mirrorfeed_bench PRIVATE
   MIRRORFEED_BUILD="${PROJECT_VERSION}, $<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 

@@ -15,7 +15,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/totals.cc
   LIBRARIES
     mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json
-    Threads::Threads ${YAML_CPP_LIBRARIES})
+    Threads::Threads PkgConfig::mirrorfeed_yaml)
 set_target_properties(mirrorfeed_cli PROPERTIES OUTPUT_NAME mirrorfeed)
 # The parser's headers are vast, and it runs once.
 set_source_files_properties(src/flags.cc PROPERTIES

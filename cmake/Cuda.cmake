@@ -1,8 +1,9 @@
-# Turns CUDA on where a toolkit is found, and sets MIRRORFEED_HAS_CUDA and
-# MIRRORFEED_HAS_NCCL.
+# Turns CUDA on where a toolkit is found, and sets MIRRORFEED_HAS_CUDA,
+# MIRRORFEED_HAS_NCCL and MIRRORFEED_HAS_NVJPEG.
 
 set(MIRRORFEED_HAS_CUDA OFF)
 set(MIRRORFEED_HAS_NCCL OFF)
+set(MIRRORFEED_HAS_NVJPEG OFF)
 if(MIRRORFEED_CUDA)
   find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_PATH /usr/local/cuda
                PATH_SUFFIXES bin)
@@ -27,5 +28,10 @@ if(MIRRORFEED_CUDA AND CMAKE_CUDA_COMPILER)
   if(NCCL_INCLUDE_DIR)
     set(MIRRORFEED_HAS_NCCL ON)
   endif()
+  find_path(NVJPEG_INCLUDE_DIR nvjpeg.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+  if(NVJPEG_INCLUDE_DIR)
+    set(MIRRORFEED_HAS_NVJPEG ON)
+  endif()
 endif()
-message(STATUS "mirrorfeed: CUDA back end ${MIRRORFEED_HAS_CUDA}, NCCL ${MIRRORFEED_HAS_NCCL}")
+message(STATUS "mirrorfeed: CUDA back end ${MIRRORFEED_HAS_CUDA}, "
+  "NCCL ${MIRRORFEED_HAS_NCCL}, nvJPEG ${MIRRORFEED_HAS_NVJPEG}")

@@ -13,5 +13,4 @@ mirrorfeed_library(config
     src/stages.cc
     src/yaml.cc
   PUBLIC mirrorfeed_strategy
-  # Its target has had two names.
-  PRIVATE absl::str_format ${YAML_CPP_LIBRARIES})
+  PRIVATE absl::str_format PkgConfig::mirrorfeed_yaml)

@@ -1,8 +1,3 @@
-# These have no CMake packages. ISA-L gives CRC32C in hardware.
-find_library(ISAL_LIBRARY isal REQUIRED)
-find_path(ISAL_INCLUDE_DIR isa-l/crc.h REQUIRED)
-find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
-
 mirrorfeed_library(runtime
   SOURCES
     src/array.cc
@@ -129,12 +124,13 @@ mirrorfeed_library(runtime
     src/tensor.cc
   PUBLIC mirrorfeed_kernels absl::inlined_vector
   PRIVATE
-    absl::cleanup absl::flat_hash_map absl::str_format ${ISAL_LIBRARY}
-    LibArchive::LibArchive TBB::tbb
+    absl::cleanup absl::flat_hash_map absl::str_format JPEG::JPEG
+    LibArchive::LibArchive PkgConfig::mirrorfeed_exif
+    PkgConfig::mirrorfeed_isal PkgConfig::mirrorfeed_spng TBB::tbb
     Threads::Threads ZLIB::ZLIB)
 
 target_include_directories(mirrorfeed_runtime SYSTEM PRIVATE
-  ${ISAL_INCLUDE_DIR} ${PROTOZERO_INCLUDE_DIR})
+  ${PROTOZERO_INCLUDE_DIR})
 if(MIRRORFEED_SANITIZE MATCHES thread)
   target_sources(mirrorfeed_runtime PRIVATE src/executor/workers_threads.cc)
 else()
