@@ -5,6 +5,7 @@ mirrorfeed_library(kernels
     src/gather.cc
     src/permutation.cc
     src/philox.cc
+    src/reframe.cc
     src/resident_gather.cc
     src/row_order.cc
     src/value_op.cc
@@ -20,6 +21,6 @@ set_source_files_properties(src/value_op.cc PROPERTIES
 
 if(MIRRORFEED_HAS_CUDA)
   target_sources(mirrorfeed_kernels PRIVATE
-    src/combine_kernel.cu src/resident_gather_kernel.cu)
+    src/combine_kernel.cu src/image_batch_kernel.cu src/resident_gather_kernel.cu)
   target_link_libraries(mirrorfeed_kernels PRIVATE CUDA::cudart_static)
 endif()

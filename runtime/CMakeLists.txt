@@ -12,6 +12,7 @@ mirrorfeed_library(runtime
     src/files/find_files.cc
     src/files/input_file.cc
     src/files/read_ahead.cc
+    src/files/read_file.cc
     src/files/record_index.cc
     src/files/record_table.cc
     src/files/survey.cc
@@ -54,9 +55,16 @@ mirrorfeed_library(runtime
     src/graph/seed.cc
     src/graph/sequencer.cc
     src/graph/state.cc
+    src/images/image_functions.cc
+    src/images/image_program.cc
+    src/images/image_reader.cc
+    src/images/jpeg.cc
+    src/images/orientation.cc
+    src/images/png.cc
     src/rewrites/advice.cc
     src/rewrites/device_offload.cc
     src/rewrites/field_pruning.cc
+    src/rewrites/image_fusion.cc
     src/rewrites/inject_prefetch.cc
     src/rewrites/map_fusion.cc
     src/rewrites/map_parallelization.cc
@@ -64,6 +72,7 @@ mirrorfeed_library(runtime
     src/rewrites/noop_elimination.cc
     src/rewrites/optimize.cc
     src/sources/generator.cc
+    src/sources/image_folder.cc
     src/sources/indexed.cc
     src/sources/indexed_records.cc
     src/sources/list_files.cc

@@ -132,6 +132,26 @@ absl::Status Read(const Node& node, Shape& out) {
   return absl::OkStatus();
 }
 
+absl::Status Read(const Node& node, ImageSize& out) {
+  std::vector<int64_t> sides;
+  MF_RETURN_IF_ERROR(Read(node, sides));
+  if (node.is_list() && sides.size() != 2)
+    return node.MustBe("[height, width], or one number for both");
+  out = {sides.front(), sides.back()};
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, std::array<double, 2>& out) {
+  if (!node.is_list() || node.children.size() != 2)
+    return node.MustBe("[least, most]");
+  MF_RETURN_IF_ERROR(Read(node.children[0], out[0]));
+  return Read(node.children[1], out[1]);
+}
+
+absl::Status Read(const Node& node, ImageDecoder& out) {
+  return ReadEnum(node, "decoder", {"cpu", "gpu"}, out);
+}
+
 absl::Status Read(const Node& node, Remainder& out) {
   return ReadEnum(node, "remainder", {"keep", "drop", "pad"}, out);
 }

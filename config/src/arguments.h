@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
 #define MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
@@ -18,6 +19,7 @@
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/files.h"
+#include "mirrorfeed/images.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
@@ -57,6 +59,11 @@ absl::Status Read(const Node& node, DType& out);
 absl::Status Read(const Node& node, Files& out);
 absl::Status Read(const Node& node, Compression& out);
 absl::Status Read(const Node& node, Shape& out);
+// A height and a width, or one number for both.
+absl::Status Read(const Node& node, ImageSize& out);
+// The least and the most.
+absl::Status Read(const Node& node, std::array<double, 2>& out);
+absl::Status Read(const Node& node, ImageDecoder& out);
 absl::Status Read(const Node& node, Remainder& out);
 absl::Status Read(const Node& node, Destination& out);
 absl::Status Read(const Node& node, Path& out);

@@ -2,6 +2,7 @@
 // can name.
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -54,6 +55,46 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
        {"features"},
        [](const Named<Feature>& features) {
          return fn::ParseExample(features);
+       }},
+      {"decode_image",
+       {"channels", "exif_orientation", "reduced_scale", "decoder"},
+       [](optional<int64_t> channels, optional<bool> upright,
+          optional<bool> reduced, optional<ImageDecoder> decoder) {
+         return fn::DecodeImage({channels.value_or(3), upright.value_or(false),
+                                 reduced.value_or(false),
+                                 decoder.value_or(ImageDecoder::kCpu)});
+       }},
+      {"resize",
+       {"size", "shorter_side", "antialias"},
+       [](optional<ImageSize> size, optional<int64_t> side,
+          optional<bool> antialias) -> absl::StatusOr<Function> {
+         if (size.has_value() == side.has_value())
+           return InvalidArgument(
+               "resize needs either 'size' or 'shorter_side'");
+         const fn::ResizeOptions options = {antialias.value_or(true)};
+         return size ? fn::Resize(*size, options)
+                     : fn::ResizeShorterSide(*side, options);
+       }},
+      {"center_crop", {"size"}, fn::CenterCrop},
+      {"random_crop",
+       {"size", "seed"},
+       [](ImageSize size, optional<int64_t> seed) {
+         return fn::RandomCrop(size, {seed});
+       }},
+      {"random_resized_crop",
+       {"size", "scale", "ratio", "antialias", "seed"},
+       [](ImageSize size, optional<std::array<double, 2>> scale,
+          optional<std::array<double, 2>> ratio, optional<bool> antialias,
+          optional<int64_t> seed) {
+         const fn::RandomResizedCropOptions usual;
+         return fn::RandomResizedCrop(
+             size, {scale.value_or(usual.scale), ratio.value_or(usual.ratio),
+                    antialias.value_or(true), seed});
+       }},
+      {"random_flip",
+       {"probability", "seed"},
+       [](optional<double> probability, optional<int64_t> seed) {
+         return fn::RandomFlip({probability.value_or(0.5), seed});
        }},
       {"greater", {"value"}, fn::Greater},
       {"less", {"value"}, fn::Less},

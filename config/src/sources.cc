@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/files.h"
+#include "mirrorfeed/images.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
@@ -136,6 +137,11 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
           optional<int64_t> record, optional<bool> mmap) {
          return RawRecords(WithMmap(files, mmap), fields,
                            {offset.value_or(0), record});
+       }},
+      {"image_folder",
+       {"path"},
+       [](const LoadOptions&, const path& folder) {
+         return ImageFolder(folder);
        }},
       {"zip", ReadZip},
       {"sample_from_datasets", ReadSample},

@@ -82,7 +82,8 @@ MF_HOST_DEVICE inline void TransformUnit(const ResidentGather& gather,
   });
   for (int i = 0; i < gather.op_count && row != kPaddingRow; ++i) {
     const ValueOp& op = gather.ops[i];
-    const int64_t phase = op.channels > 1 ? column % op.channels : 0;
+    const int64_t place = op.plane > 1 ? column / op.plane : column;
+    const int64_t phase = op.channels > 1 ? place % op.channels : 0;
     VisitOp(op, [&]<typename From>(From, auto function) {
       cell = ToCell(function(Load<From>(&cell), phase));
     });

@@ -41,6 +41,9 @@ struct ValueOp {
   const void* constants = nullptr;
   int64_t channels = 1;
   int64_t period = 0;
+  // For the gather kernel, the neighbours that have one channel: all of a
+  // plane, in an image that is [channels, height, width].
+  int64_t plane = 1;
 
   int64_t constants_bytes() const {
     return 2 * period * (to == DType::kFloat64 ? 8 : 4);

@@ -7,6 +7,7 @@
 #include "mirrorfeed/array_files.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/files.h"
+#include "mirrorfeed/images.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/status_macros.h"

@@ -51,9 +51,9 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
   size_t first = 0;
   size_t end = input->field_count();
   if (const std::optional<std::string>& name =
-          field || end == 1 ? field : function.usual_field) {
+          function.FieldFor(field, end - function.key_count())) {
     MF_ASSIGN_OR_RETURN(first, FindField(input->spec(), *name));
-    end = first + (function.seed ? 2 : 1);
+    end = first + 1 + function.key_count();
   }
   const size_t reads = function.per_field ? 1 : end - first;
   MapChain chain;
@@ -70,8 +70,11 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
   return chain;
 }
 
-absl::StatusOr<size_t> KeyPlace(const std::optional<std::string>& field,
+absl::StatusOr<size_t> KeyPlace(const FunctionDef& function,
+                                const std::optional<std::string>& named,
                                 const ElementSpec& input) {
+  const std::optional<std::string>& field =
+      function.FieldFor(named, input.size());
   if (!field) return input.size();
   MF_ASSIGN_OR_RETURN(const size_t given, FindField(input, *field));
   return given + 1;

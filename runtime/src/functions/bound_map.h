@@ -54,8 +54,9 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  LayoutPtr input, const std::string& label,
                                  bool is_vectorized = true);
 
-// Where a random function finds its key: after the fields that it is given.
-absl::StatusOr<size_t> KeyPlace(const std::optional<std::string>& field,
+// Where a random function finds its keys: after the fields that it is given.
+absl::StatusOr<size_t> KeyPlace(const FunctionDef& function,
+                                const std::optional<std::string>& named,
                                 const ElementSpec& input);
 
 // Binds a function again only when the layout changes, as at a short batch. Its

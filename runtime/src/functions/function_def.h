@@ -4,6 +4,7 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_FUNCTION_DEF_H_
 #define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_FUNCTION_DEF_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -16,6 +17,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/src/errors.h"
 #include "mirrorfeed/function.h"
 #include "runtime/src/graph/node.h"
 #include "runtime/src/graph/seed.h"
@@ -35,6 +37,7 @@ struct Call {
 };
 
 struct Binding;
+struct ImageProgram;
 
 // Checks the fields that a function is given. Their spec may have unknown
 // dimensions; then only the result's `output` and traits are used. If it has
@@ -52,12 +55,27 @@ struct Binding {
   // with `bind_rows` or, if that is null, with this same function.
   bool row_wise = false;
   Binder bind_rows = nullptr;
+  // Errors further on name the argument, a path, as where the element is from.
+  bool reads_file = false;
 };
 
 // What tells an element's random draws from any other's.
-inline FieldSpec KeyField() { return {"(random key)", DType::kInt64}; }
+inline FieldSpec KeyField(size_t number = 0) {
+  return {number == 0 ? "(random key)" : Concat("(random key ", number, ")"),
+          DType::kInt64};
+}
 
 struct FunctionDef {
+  size_t key_count() const {
+    return seed ? std::max<size_t>(key_ordinals.size(), 1) : 0;
+  }
+
+  // The one field that it is given, if it is not given all.
+  const std::optional<std::string>& FieldFor(
+      const std::optional<std::string>& named, size_t fields) const {
+    return named || fields == 1 ? named : usual_field;
+  }
+
   std::string name;
   Binder bind;
   // It is bound to each field in turn, not to all together.
@@ -78,6 +96,13 @@ struct FunctionDef {
   bool maps_values = false;
   // For a random function: it reads KeyField() too, after its other fields.
   std::optional<int64_t> seed = std::nullopt;
+  // If it does the work of random stages, it reads the keys that each would
+  // have had; see Node::ordinal.
+  std::vector<int> key_ordinals = {};
+  // What an image function does.
+  std::shared_ptr<const ImageProgram> image = nullptr;
+  // It turns [height, width, channels] into [channels, height, width].
+  bool puts_channels_first = false;
   // The same function with only these results, if that spares it work.
   std::function<Function(const std::vector<std::string>&)> narrowed = nullptr;
   // See CallableOptions.

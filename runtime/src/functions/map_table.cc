@@ -1,9 +1,11 @@
 #include "runtime/src/functions/map_table.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -88,7 +90,16 @@ class MapTable final : public Table {
     fields = map_->Replace(given, FieldMask(results.size(), has_argument));
   }
 
-  std::string Whence(int64_t row) const override { return input_->Whence(row); }
+  std::string Whence(int64_t row) const override {
+    if (!map_->binding.reads_file) return input_->Whence(row);
+    std::string_view path;
+    FieldPointers out(map_->input->field_count());
+    out[map_->first] = reinterpret_cast<std::byte*>(&path);
+    Arena arena;
+    return input_->Write(RowOrder::Run(row, 1), out, arena).ok()
+               ? Printable(path)
+               : input_->Whence(row);
+  }
 
   const Table& origin() const override { return input_->origin(); }
 
@@ -142,7 +153,7 @@ class MapTable final : public Table {
         map_->Run({rows.count, arguments, all_results, arena});
     // A failure is located by writing single rows.
     const std::string place =
-        status.ok() || rows.count > 1 ? "" : Whence(rows[0]);
+        status.ok() || rows.count > 1 ? "" : input_->Whence(rows[0]);
     return place.empty() ? status : Within(place, status);
   }
 

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -170,10 +171,14 @@ Function Slice(const SliceOptions& options) {
 Function Transpose(std::vector<int64_t> permutation) {
   std::string name =
       internal::Concat("transpose by [", absl::StrJoin(permutation, ", "), "]");
-  return internal::PerField(
-      std::move(name), [axes = std::move(permutation)](const FieldSpec& field) {
-        return internal::BindTranspose(axes, field);
-      });
+  const bool puts_channels_first = permutation == std::vector<int64_t>{2, 0, 1};
+  internal::FunctionDef def =
+      *internal::PerField(std::move(name), [axes = std::move(permutation)](
+                                               const FieldSpec& field) {
+         return internal::BindTranspose(axes, field);
+       }).def();
+  def.puts_channels_first = puts_channels_first;
+  return internal::MakeFunction(std::move(def));
 }
 
 }  // namespace fn

@@ -15,15 +15,13 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/files/read_file.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/tables/box.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
-
-constexpr int64_t kLargestReadFile = int64_t{1} << 30;
 
 std::span<const std::string_view> TextsOf(const Call& call,
                                           const FieldSpec& field) {
@@ -99,19 +97,6 @@ absl::StatusOr<Binding> BindDecodeRaw(DType dtype,
   return binding;
 }
 
-absl::StatusOr<std::string_view> ReadContent(const std::filesystem::path& path,
-                                             Arena& arena) {
-  MF_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  if (file.size() > kLargestReadFile) {
-    return FailedPrecondition("has ", file.size(), " bytes; the limit is ",
-                              FormatBytes(kLargestReadFile));
-  }
-  auto* const content = reinterpret_cast<char*>(arena.Allocate(file.size()));
-  MF_ASSIGN_OR_RETURN(const int64_t count,
-                      file.Read(0, std::span(content, file.size())));
-  return std::string_view(content, count);
-}
-
 absl::StatusOr<Binding> BindReadFile(const std::filesystem::path& folder,
                                      const FieldSpec& field) {
   MF_RETURN_IF_ERROR(NeedStrings(field));
@@ -121,14 +106,13 @@ absl::StatusOr<Binding> BindReadFile(const std::filesystem::path& folder,
           [folder, field](const Call& call) {
             auto* out = reinterpret_cast<std::string_view*>(call.out[0]);
             for (const std::string_view name : TextsOf(call, field)) {
-              const std::filesystem::path path = folder / name;
               MF_ASSIGN_OR_RETURN(*out++,
-                                  Within(Printable(path.native()),
-                                         ReadContent(path, call.arena)));
+                                  ReadContent(folder / name, call.arena));
             }
             return absl::OkStatus();
           },
-      .row_wise = true};
+      .row_wise = true,
+      .reads_file = field.shape.empty()};
 }
 
 }  // namespace

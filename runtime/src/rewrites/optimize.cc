@@ -33,6 +33,7 @@ constexpr std::array kRewrites = std::to_array<NamedRewrite>({
     {kFieldPruning, PruneFields, false},
     {"map_parallelization", ParallelizeMap, true},
     {"map_vectorization", VectorizeMap, true},
+    {"image_fusion", FuseImages, true},
     {"map_fusion", FuseMaps, true},
     {kInjectPrefetch, InjectPrefetch, false},
 });

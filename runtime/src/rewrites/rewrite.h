@@ -37,6 +37,7 @@ using Rewrite = absl::StatusOr<NodePtr>(const NodePtr& node, Changes& changes);
 Rewrite EliminateNoop;
 Rewrite ParallelizeMap;
 Rewrite VectorizeMap;
+Rewrite FuseImages;
 Rewrite FuseMaps;
 // These are given the last.
 Rewrite PruneFields;

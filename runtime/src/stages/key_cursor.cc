@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "kernels/src/philox.h"
@@ -26,10 +28,15 @@ std::vector<Combiner::Column> ColumnsWithKeyAt(size_t place, size_t fields) {
 // A pass's keys count up from a hash of all that sets the pass apart.
 class KeyCursor final : public ChainedCursor {
  public:
-  KeyCursor(const Node& node, RunContext& context, size_t place)
-      : ChainedCursor(node, context),
-        starts_{SaltOf(node, context), static_cast<uint64_t>(node.ordinal())},
-        combiner_(ColumnsWithKeyAt(place, input_properties().spec.size())) {
+  // `input` gives the keys before that with this number.
+  KeyCursor(const Node& node, RunContext& context,
+            std::unique_ptr<Cursor> input, size_t place, size_t number,
+            int ordinal)
+      : ChainedCursor(node, context, std::move(input)),
+        name_(KeyField(number).name),
+        starts_{SaltOf(node, context), static_cast<uint64_t>(ordinal)},
+        combiner_(ColumnsWithKeyAt(place + number,
+                                   input_properties().spec.size() + number)) {
     Track({&openings_, &position_});
   }
 
@@ -45,7 +52,7 @@ class KeyCursor final : public ChainedCursor {
         input().Advance(count, out != nullptr ? parts.data() : nullptr);
     if (out != nullptr) {
       parts[1].Append(
-          {MakeRangeTable(KeyField().name,
+          {MakeRangeTable(name_,
                           static_cast<int64_t>(starts_.Word64(openings_)), 1),
            RowOrder::Run(position_, progress.count)});
       combiner_.Append(parts, *out);
@@ -55,6 +62,7 @@ class KeyCursor final : public ChainedCursor {
   }
 
  private:
+  const std::string name_;
   const PhiloxStream starts_;
   Combiner combiner_;
   int64_t openings_ = 0;
@@ -64,8 +72,13 @@ class KeyCursor final : public ChainedCursor {
 }  // namespace
 
 std::unique_ptr<Cursor> MakeKeyCursor(const Node& map, RunContext& context,
-                                      size_t place) {
-  return std::make_unique<KeyCursor>(map, context, place);
+                                      size_t place, std::vector<int> ordinals) {
+  if (ordinals.empty()) ordinals = {map.ordinal()};
+  std::unique_ptr<Cursor> cursor = map.inputs()[0]->MakeCursor(context);
+  for (size_t key = 0; key < ordinals.size(); ++key)
+    cursor = std::make_unique<KeyCursor>(map, context, std::move(cursor), place,
+                                         key, ordinals[key]);
+  return cursor;
 }
 
 }  // namespace mirrorfeed::internal

@@ -3,14 +3,17 @@
 
 #include <cstddef>
 #include <memory>
+#include <vector>
 
 #include "runtime/src/graph/cursor.h"
 
 namespace mirrorfeed::internal {
 
-// The input of a random map, with each element's key as the field at `place`.
+// The input of a random map, with each element's keys as the fields from
+// `place` on: the map's own, or those of the stages with these ordinals. It
+// saves what those stages would have.
 std::unique_ptr<Cursor> MakeKeyCursor(const Node& map, RunContext& context,
-                                      size_t place);
+                                      size_t place, std::vector<int> ordinals);
 
 }  // namespace mirrorfeed::internal
 

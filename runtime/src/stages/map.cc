@@ -171,8 +171,11 @@ class MapStage final : public Stage {
 
 absl::StatusOr<MapChain> MapStep::Bind(ElementSpec input) const {
   if (function->seed) {
-    MF_ASSIGN_OR_RETURN(const size_t place, KeyPlace(options.field, input));
-    input.insert(input.begin() + static_cast<int64_t>(place), KeyField());
+    MF_ASSIGN_OR_RETURN(const size_t place,
+                        KeyPlace(*function, options.field, input));
+    for (size_t key = 0; key < function->key_count(); ++key)
+      input.insert(input.begin() + static_cast<int64_t>(place + key),
+                   KeyField(key));
   }
   return BindMap(*function, options.field, Layout::Make(std::move(input)), "");
 }

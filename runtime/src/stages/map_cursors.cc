@@ -181,8 +181,9 @@ std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
   return std::make_unique<DeferredMapCursor>(
       node, context,
       first.seed ? MakeKeyCursor(node, context,
-                                 *KeyPlace(steps[0].options.field,
-                                           input.properties().spec))
+                                 *KeyPlace(first, steps[0].options.field,
+                                           input.properties().spec),
+                                 first.key_ordinals)
                  : input.MakeCursor(context),
       std::move(binders));
 }

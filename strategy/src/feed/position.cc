@@ -21,7 +21,8 @@ int64_t CountRandomMaps(const Node& root) {
   int64_t count = 0;
   ForEachNode(root, [&count](const Node& node) {
     const std::vector<MapStep>* const steps = node.stage()->map_steps();
-    if (steps != nullptr && steps->front().function->seed) ++count;
+    if (steps != nullptr)
+      count += static_cast<int64_t>(steps->front().function->key_count());
     if (const NodePtr example = node.stage()->example())
       count += CountRandomMaps(*example);
   });

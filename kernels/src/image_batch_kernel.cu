@@ -1,0 +1,29 @@
+#include <cuda_runtime.h>
+
+#include "base/src/arithmetic.h"
+#include "kernels/src/image_batch.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr int kPixelsInABlock = 256;
+
+__global__ void __launch_bounds__(kPixelsInABlock)
+    ImageKernel(const __grid_constant__ ImageBatch batch) {
+  const int32_t pixel = blockIdx.x * kPixelsInABlock + threadIdx.x;
+  if (pixel < batch.height * batch.width) {
+    MakePixel(batch, batch.pieces[blockIdx.y], pixel);
+  }
+}
+
+}  // namespace
+
+int LaunchImageBatch(const ImageBatch& batch, CUstream_st* stream) {
+  const dim3 grid(CeilDivide(batch.height * batch.width, kPixelsInABlock),
+                  batch.piece_count);
+  void* arguments[] = {const_cast<ImageBatch*>(&batch)};
+  return cudaLaunchKernel(ImageKernel, grid, dim3(kPixelsInABlock), arguments,
+                          0, stream);
+}
+
+}  // namespace mirrorfeed::internal

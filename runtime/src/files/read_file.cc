@@ -1,0 +1,40 @@
+#include "runtime/src/files/read_file.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <span>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/input_file.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr int64_t kLargestReadFile = int64_t{1} << 30;
+
+absl::StatusOr<std::string_view> ReadUnnamed(const std::filesystem::path& path,
+                                             Arena& arena) {
+  MF_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  if (file.size() > kLargestReadFile) {
+    return FailedPrecondition("has ", file.size(), " bytes; the limit is ",
+                              FormatBytes(kLargestReadFile));
+  }
+  auto* const content = reinterpret_cast<char*>(arena.Allocate(file.size()));
+  MF_ASSIGN_OR_RETURN(const int64_t count,
+                      file.Read(0, std::span(content, file.size())));
+  return std::string_view(content, count);
+}
+
+}  // namespace
+
+absl::StatusOr<std::string_view> ReadContent(const std::filesystem::path& path,
+                                             Arena& arena) {
+  absl::StatusOr<std::string_view> content = ReadUnnamed(path, arena);
+  return content.ok() ? content
+                      : Within(Printable(path.native()), content.status());
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,252 @@
+#include "runtime/src/images/image_program.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_join.h"
+#include "base/src/errors.h"
+#include "kernels/src/reframe.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/value_ops.h"
+#include "runtime/src/tables/box.h"
+#include "runtime/src/tables/scratch.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+std::string NameOf(const ImageProgram& program) {
+  std::vector<std::string> parts;
+  if (const std::optional<fn::DecodeOptions>& options = program.decoding) {
+    parts.push_back(Concat("decode_image",
+                           options->channels == 1 ? " to grey" : "",
+                           options->channels == 4 ? " with alpha" : "",
+                           options->exif_orientation ? " upright" : "",
+                           options->reduced_scale ? " at reduced scale" : ""));
+  }
+  for (const Reframing& step : program.reframings) parts.push_back(step.name);
+  for (const auto& map : program.value_maps) parts.push_back(map->name);
+  if (program.is_planar) parts.emplace_back("channels first");
+  return absl::StrJoin(parts, ", ");
+}
+
+// The image that the reframings are given.
+absl::StatusOr<FieldSpec> SourceImage(const ImageProgram& program,
+                                      const FieldSpec& field) {
+  if (!program.decoding) {
+    if (field.dtype == DType::kString)
+      return InvalidArgument("field ", field,
+                             " is not an image; decode_image comes first");
+    if (field.shape.size() != 3)
+      return InvalidArgument(
+          "field ", field,
+          " is not [height, width, channels]; apply this before any batch, and "
+          "reshape a grey image to have 1 channel");
+    return field;
+  }
+  const int64_t channels = program.decoding->channels;
+  if (channels != 1 && channels != 3 && channels != 4)
+    return InvalidArgument("channels must be 1, 3 or 4, got ", channels);
+  if (field.dtype != DType::kString || !field.shape.empty())
+    return InvalidArgument("field ", field,
+                           " is not one string; decode before any batch");
+  return FieldSpec{
+      field.name, DType::kUInt8, {kUnknownDim, kUnknownDim, channels}};
+}
+
+// A size that is unknown may stay so.
+absl::StatusOr<ImageSize> SizeAfter(const Reframing& step, ImageSize size) {
+  MF_RETURN_IF_ERROR(step.mistake);
+  if (size.height == kUnknownDim || size.width == kUnknownDim)
+    return step.size.value_or(step.resizes ? ImageSize{kUnknownDim, kUnknownDim}
+                                           : size);
+  if (size.height == 0 || size.width == 0)
+    return InvalidArgument("the image has no pixels");
+  MF_RETURN_IF_ERROR(CheckPixelLimit(size));
+  Framing framing = Framing::Whole(size.height, size.width);
+  Random any(0, 0);
+  MF_RETURN_IF_ERROR(step.apply(framing, any));
+  return ImageSize{framing.y.size(), framing.x.size()};
+}
+
+Shape ImageShape(ImageSize size, int64_t channels, bool is_planar) {
+  return is_planar ? Shape{channels, size.height, size.width}
+                   : Shape{size.height, size.width, channels};
+}
+
+// A program, fitted to its field.
+struct BoundProgram {
+  absl::Status operator()(const Call& call) const {
+    for (int64_t i = 0; i < call.count; ++i)
+      MF_RETURN_IF_ERROR(RunOne(call, i));
+    return absl::OkStatus();
+  }
+
+  absl::Status RunOne(const Call& call, int64_t i) const {
+    const int64_t channels = source.shape[2];
+    Scratch scratch;
+    Framing framing;
+    Pixels pixels;
+    if (program->decoding) {
+      MF_ASSIGN_OR_RETURN(
+          const auto reader,
+          program->Open(
+              reinterpret_cast<const std::string_view*>(call.in[0])[i]));
+      MF_ASSIGN_OR_RETURN(framing, program->FramingOf(reader->size(), call, i));
+      MF_ASSIGN_OR_RETURN(
+          pixels, ReadFramed(*reader, *program->decoding, framing, scratch));
+    } else {
+      MF_ASSIGN_OR_RETURN(
+          framing,
+          program->FramingOf({source.shape[0], source.shape[1]}, call, i));
+      pixels = {call.in[0] + i * FieldBytes(source.dtype, source.shape),
+                FieldBytes(source.dtype, source.shape.Row())};
+    }
+    std::byte* out = call.out[0] + i * FieldBytes(result.dtype, result.shape);
+    if (IsBoxed(result.shape)) {
+      const Shape shape = ImageShape({framing.y.size(), framing.x.size()},
+                                     channels, program->is_planar);
+      out =
+          (*AsBoxes(out) = Box::Make(result.dtype, shape, call.arena)).bytes();
+    }
+    return WriteImage(pixels, source.dtype, channels, framing, ops,
+                      program->is_planar, out);
+  }
+
+  std::shared_ptr<const ImageProgram> program;
+  FieldSpec source;
+  FieldSpec result;
+  std::vector<OwnedOp> ops;
+};
+
+absl::StatusOr<Binding> BindProgram(
+    const std::shared_ptr<const ImageProgram>& program,
+    const FieldSpec& field) {
+  MF_ASSIGN_OR_RETURN(const FieldSpec source, SourceImage(*program, field));
+  ImageSize size = {source.shape[0], source.shape[1]};
+  for (const Reframing& step : program->reframings) {
+    if (step.resizes && !CanResample(source.dtype))
+      return InvalidArgument(
+          "only uint8, uint16 and float32 are resized; cast field ", field,
+          " first");
+    MF_ASSIGN_OR_RETURN(size, SizeAfter(step, size));
+  }
+  const int64_t channels = source.shape[2];
+  MF_ASSIGN_OR_RETURN(std::vector<OwnedOp> ops,
+                      program->OpsOn({field.name, source.dtype,
+                                      ImageShape(size, channels, false)}));
+  const FieldSpec result = {field.name,
+                            ops.empty() ? source.dtype : ops.back().op.to,
+                            ImageShape(size, channels, program->is_planar)};
+  return Binding{.output = {result},
+                 .run = BoundProgram{program, source, result, std::move(ops)}};
+}
+
+}  // namespace
+
+std::optional<ImageProgram> ImageProgram::Then(
+    const std::shared_ptr<const FunctionDef>& next) const {
+  if (is_planar) return std::nullopt;
+  ImageProgram both = *this;
+  both.is_planar = next->puts_channels_first;
+  if (next->maps_values) both.value_maps.push_back(next);
+  if (next->maps_values || both.is_planar) return both;
+  if (next->image == nullptr || next->image->decoding || !value_maps.empty())
+    return std::nullopt;
+  const Reframing& step = next->image->reframings.front();
+  // Two resizes round twice, and a flip before one reorders its sums.
+  if (step.resizes &&
+      std::ranges::any_of(reframings, [](const Reframing& earlier) {
+        return earlier.resizes || earlier.mirrors;
+      }))
+    return std::nullopt;
+  both.reframings.push_back(step);
+  return both;
+}
+
+absl::StatusOr<std::vector<OwnedOp>> ImageProgram::OpsOn(
+    FieldSpec image) const {
+  std::vector<OwnedOp> ops;
+  for (const auto& map : value_maps) {
+    MF_ASSIGN_OR_RETURN(const Binding binding, map->bind({image}));
+    ops.insert(ops.end(), binding.ops.begin(), binding.ops.end());
+    image = binding.output[0];
+  }
+  return ops;
+}
+
+absl::StatusOr<std::unique_ptr<ImageReader>> ImageProgram::Open(
+    std::string_view file) const {
+  MF_ASSIGN_OR_RETURN(auto reader, OpenImage(file));
+  return decoding->exif_orientation ? Upright(std::move(reader))
+                                    : std::move(reader);
+}
+
+absl::StatusOr<Framing> ImageProgram::FramingOf(ImageSize source,
+                                                const Call& call,
+                                                int64_t element) const {
+  Framing framing = Framing::Whole(source.height, source.width);
+  auto keys = call.in.begin();
+  for (const Reframing& step : reframings) {
+    Random random(
+        step.seed.value_or(0),
+        step.seed ? reinterpret_cast<const int64_t*>(*++keys)[element] : 0);
+    MF_RETURN_IF_ERROR(step.apply(framing, random));
+  }
+  return framing;
+}
+
+FunctionDef DefineImageFunction(ImageProgram program) {
+  FunctionDef def = {.name = NameOf(program),
+                     .costly = true,
+                     .usual_field = "image",
+                     .key_ordinals = program.key_ordinals};
+  for (const Reframing& step : program.reframings) {
+    if (step.seed) def.seed = step.seed;
+  }
+  def.image = std::make_shared<const ImageProgram>(std::move(program));
+  def.bind = [program = def.image](const ElementSpec& input) {
+    return BindProgram(program, input[0]);
+  };
+  return def;
+}
+
+// Row by row, so that all but the result stays in the first-level cache.
+absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
+                        const Framing& framing, std::span<const OwnedOp> ops,
+                        bool is_planar, std::byte* out) {
+  const int64_t height = framing.y.size();
+  const int64_t width = framing.x.size();
+  const int64_t value_bytes = DTypeSize(ops.empty() ? dtype : ops.back().op.to);
+  const int64_t row_bytes = width * channels * value_bytes;
+  Scratch scratch;
+  MF_ASSIGN_OR_RETURN(std::byte* const framed,
+                      scratch.Take(width * channels * DTypeSize(dtype)));
+  MF_ASSIGN_OR_RETURN(std::byte* const mapped, scratch.Take(row_bytes));
+  Reframer reframer(source, dtype, channels, framing);
+  for (int32_t y = 0; y < height; ++y) {
+    std::byte* const finished = is_planar ? mapped : out + y * row_bytes;
+    const std::byte* row = reframer.Row(y, ops.empty() ? finished : framed);
+    if (!ops.empty())
+      ApplyOps(ops, std::exchange(row, finished), width * channels, finished);
+    if (is_planar) {
+      SplitChannels(row, width, channels, value_bytes, height * width,
+                    out + y * width * value_bytes);
+    } else if (row != finished) {
+      std::memcpy(finished, row, row_bytes);
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,74 @@
+#ifndef MIRRORFEED_RUNTIME_SRC_IMAGES_IMAGE_PROGRAM_H_
+#define MIRRORFEED_RUNTIME_SRC_IMAGES_IMAGE_PROGRAM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "kernels/src/framing.h"
+#include "mirrorfeed/images.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/images/image_reader.h"
+
+namespace mirrorfeed::internal {
+
+// A crop, a resize or a flip.
+struct Reframing {
+  // With its arguments and its seed.
+  std::string name;
+  // A mistake in those.
+  absl::Status mistake = absl::OkStatus();
+  // That of every result, if it is fixed.
+  std::optional<ImageSize> size = std::nullopt;
+  bool resizes = false;
+  bool mirrors = false;
+  std::optional<int64_t> seed = std::nullopt;
+  std::function<absl::Status(Framing&, Random&)> apply = nullptr;
+};
+
+// What happens to an image, in this order, in one pass over its pixels. Each
+// image function is a program of one part, and fusing them joins the parts. So
+// there is one way to compute them, and fusion cannot change a result.
+struct ImageProgram {
+  // This and then `next`, if one program can do both.
+  std::optional<ImageProgram> Then(
+      const std::shared_ptr<const FunctionDef>& next) const;
+
+  // The operations of `value_maps` on that image.
+  absl::StatusOr<std::vector<OwnedOp>> OpsOn(FieldSpec image) const;
+
+  // These do the parts for one element.
+
+  absl::StatusOr<std::unique_ptr<ImageReader>> Open(
+      std::string_view file) const;
+
+  // `call` has the random keys after its image.
+  absl::StatusOr<Framing> FramingOf(ImageSize source, const Call& call,
+                                    int64_t element) const;
+
+  std::optional<fn::DecodeOptions> decoding = std::nullopt;
+  std::vector<Reframing> reframings = {};
+  std::vector<std::shared_ptr<const FunctionDef>> value_maps = {};
+  bool is_planar = false;
+  // See FunctionDef. Empty until it is fused.
+  std::vector<int> key_ordinals = {};
+};
+
+FunctionDef DefineImageFunction(ImageProgram program);
+
+// Writes a framed image, whose values are of `dtype`, through `ops` to `out`.
+absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
+                        const Framing& framing, std::span<const OwnedOp> ops,
+                        bool is_planar, std::byte* out);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SRC_IMAGES_IMAGE_PROGRAM_H_
