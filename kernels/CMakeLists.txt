@@ -3,6 +3,7 @@ mirrorfeed_library(kernels
     src/combine.cc
     src/dtype.cc
     src/gather.cc
+    src/normalize_bytes.cc
     src/permutation.cc
     src/philox.cc
     src/reframe.cc

@@ -1,5 +1,6 @@
 #include "kernels/src/reframe.h"
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -49,6 +50,60 @@ void SumRows(Pixels rows, const Taps& taps, int64_t count, float* sums) {
     AddRows<false, 2, T>(rows, taps, tap, count, sums);
 }
 
+// The pass along a row. Lanes past a pixel's last channel are written over by
+// the next pixel.
+struct ColumnSums {
+  void Sum(const float* row, bool may_pad, float* out) const {
+    // With as many taps for each pixel, there is no branch to guess wrong.
+    switch (may_pad && channels <= kChannelLanes ? most_taps : 0) {
+      case 2:
+        return SumPadded<2>(row, out);
+      case 3:
+        return SumPadded<3>(row, out);
+      case 4:
+        return SumPadded<4>(row, out);
+      case 5:
+        return SumPadded<5>(row, out);
+      default:
+        return SumAny(row, out);
+    }
+  }
+
+  void SumPixel(const float* pixel, const float* weight, int32_t taps,
+                float* out) const {
+    ChannelLanes sum =
+        weight[0] * *reinterpret_cast<const ChannelLanes*>(pixel);
+    for (int32_t tap = 1; tap < taps; ++tap) {
+      sum += weight[tap] *
+             *reinterpret_cast<const ChannelLanes*>(pixel + tap * channels);
+    }
+    *reinterpret_cast<ChannelLanes*>(out) = sum;
+  }
+
+  template <int32_t kTaps>
+  void SumPadded(const float* row, float* out) const {
+    const ColumnSums self = *this;  // Which the stores cannot alias.
+    for (size_t i = 0; i < self.columns.size(); ++i, out += self.channels) {
+      self.SumPixel(row + self.columns[i].start * self.channels,
+                    self.weights + i * kTaps, kTaps, out);
+    }
+  }
+
+  void SumAny(const float* row, float* out) const {
+    for (size_t i = 0; i < columns.size(); ++i, out += channels) {
+      for (int64_t lane = 0; lane < channels; lane += kChannelLanes) {
+        SumPixel(row + columns[i].start * channels + lane,
+                 weights + i * most_taps, columns[i].length, out + lane);
+      }
+    }
+  }
+
+  std::span<const Extent> columns;
+  const float* weights;
+  int32_t most_taps;
+  int64_t channels;
+};
+
 }  // namespace
 
 Reframer::Reframer(Pixels source, DType dtype, int64_t channels,
@@ -61,16 +116,21 @@ Reframer::Reframer(Pixels source, DType dtype, int64_t channels,
               source.pitch} {
   if (!framing.resamples()) return;
   const AxisFraming& x = framing.x;
-  columns_.reserve(x.size());
+  std::vector<Taps> all_taps;
   for (int32_t i = 0; i < x.size(); ++i) {
-    const Taps taps = x.TapsOf(i);
-    const Extent pixels = taps.pixels();
+    const Extent pixels = all_taps.emplace_back(x.TapsOf(i)).pixels();
     columns_.push_back(
         {x.window.start + pixels.start - source_columns_.start, pixels.length});
-    for (int32_t tap = 0; tap < pixels.length; ++tap)
-      weights_.push_back(taps.Weight(tap));
+    most_taps_ = std::max(most_taps_, pixels.length);
   }
-  sums_.resize(source_columns_.length * channels + kChannelLanes);
+  weights_.resize(columns_.size() * most_taps_);
+  for (size_t i = 0; i < columns_.size(); ++i) {
+    for (int32_t tap = 0; tap < columns_[i].length; ++tap) {
+      weights_[i * most_taps_ + tap] = all_taps[i].Weight(tap);
+    }
+  }
+  sums_.resize((source_columns_.length + most_taps_) * channels +
+               kChannelLanes);
   results_.resize(x.size() * channels + kChannelLanes);
 }
 
@@ -102,30 +162,16 @@ void Reframer::Resample(int32_t y, T* out) {
       source_.data +
           (framing_.y.window.start + taps.pixels().start) * source_.pitch,
       source_.pitch};
-  RunVectorized([rows, taps, out, channels = channels_,
+  const ColumnSums along = {columns_, weights_.data(), most_taps_, channels_};
+  RunVectorized([rows, taps, out, along,
                  source_values = source_columns_.length * channels_,
-                 columns = std::span(columns_), all_weights = weights_.data(),
                  sums = sums_.data(), results = results_.data()] {
     SumRows<T>(rows, taps, source_values, sums);
-    // Lanes past a pixel's last channel are written over by the next pixel.
-    const float* weights = all_weights;
-    float* result = results;
-    for (const Column column : columns) {
-      for (int64_t lane = 0; lane < channels; lane += kChannelLanes) {
-        const float* pixel = sums + column.first * channels + lane;
-        ChannelLanes sum =
-            weights[0] * *reinterpret_cast<const ChannelLanes*>(pixel);
-        for (int32_t tap = 1; tap < column.taps; ++tap) {
-          pixel += channels;
-          sum += weights[tap] * *reinterpret_cast<const ChannelLanes*>(pixel);
-        }
-        *reinterpret_cast<ChannelLanes*>(result + lane) = sum;
-      }
-      weights += column.taps;
-      result += channels;
-    }
+    // A zero weight would turn an infinite neighbour into NaN.
+    along.Sum(sums, /*may_pad=*/std::is_integral_v<T>, results);
+    const int64_t count = std::ssize(along.columns) * along.channels;
     T* __restrict to = out;
-    for (int64_t i = 0; i < result - results; ++i) {
+    for (int64_t i = 0; i < count; ++i) {
       if constexpr (std::is_integral_v<T>) {
         to[i] = RoundSum<T>(results[i]);
       } else {
@@ -157,6 +203,28 @@ void SplitChannels(const std::byte* pixels, int64_t count, int64_t channels,
         blue[i] = from[3 * i + 2];
       }
     });
+  });
+}
+
+void LookUpLevels(const std::byte* pixels, int64_t count, int64_t channels,
+                  const std::byte* levels, int64_t value_bytes,
+                  int64_t plane_values, std::byte* out) {
+  VisitWord(static_cast<int>(value_bytes), [=]<typename Word>(Word) {
+    const auto* __restrict from = reinterpret_cast<const uint8_t*>(pixels);
+    const auto* __restrict table = reinterpret_cast<const Word*>(levels);
+    auto* __restrict to = reinterpret_cast<Word*>(out);
+    const auto look_up = [=](auto planes) {
+      const int64_t pixel_step = plane_values > 0 ? 1 : planes;
+      const int64_t channel_step = std::max<int64_t>(plane_values, 1);
+      for (int64_t i = 0; i < count; ++i) {
+        for (int64_t c = 0; c < planes; ++c) {
+          to[i * pixel_step + c * channel_step] =
+              table[from[i * planes + c] * planes + c];
+        }
+      }
+    };
+    if (channels == 3) return look_up(std::integral_constant<int64_t, 3>());
+    look_up(channels);
   });
 }
 

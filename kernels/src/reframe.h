@@ -28,12 +28,6 @@ class Reframer {
   const std::byte* Row(int32_t y, std::byte* room);
 
  private:
-  // Where a pixel's taps start in `sums_`, and how many they are.
-  struct Column {
-    int32_t first;
-    int32_t taps;
-  };
-
   template <typename T>
   void Resample(int32_t y, T* out);
 
@@ -43,7 +37,10 @@ class Reframer {
   const Extent source_columns_;
   // From the first of those columns on.
   const Pixels source_;
-  std::vector<Column> columns_;
+  // Where the taps of each pixel lie in `sums_`.
+  std::vector<Extent> columns_;
+  // For each column, as many as any has: those beyond its own are zeros.
+  int32_t most_taps_ = 0;
   std::vector<float> weights_;
   // A row, after the pass down the columns and after that along it.
   std::vector<float> sums_;
@@ -54,6 +51,12 @@ class Reframer {
 // planes lie `plane_values` apart.
 void SplitChannels(const std::byte* pixels, int64_t count, int64_t channels,
                    int64_t value_bytes, int64_t plane_values, std::byte* out);
+
+// Replaces each value of `count` uint8 pixels by its entry in `levels`, which
+// is by level and then channel. With `plane_values` it splits them too.
+void LookUpLevels(const std::byte* pixels, int64_t count, int64_t channels,
+                  const std::byte* levels, int64_t value_bytes,
+                  int64_t plane_values, std::byte* out);
 
 }  // namespace mirrorfeed::internal
 

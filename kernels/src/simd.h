@@ -8,23 +8,48 @@
 namespace mirrorfeed::internal {
 
 #ifdef __x86_64__
-// `flatten` inlines the loop, which is what compiles it for AVX2.
+inline bool HasAvx2() {
+  return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+         __builtin_cpu_supports("fma");
+}
+
+inline bool HasAvx512() {
+  return __builtin_cpu_supports("avx512bw") &&
+         __builtin_cpu_supports("avx512dq") &&
+         __builtin_cpu_supports("avx512vl");
+}
+
+// `flatten` inlines the loop, which is what compiles it for the target.
 template <typename Loop>
-[[gnu::target("avx2,bmi2"), gnu::flatten]] void RunWithAvx2(Loop loop) {
+[[gnu::target("avx2,bmi2,fma"), gnu::flatten]] void RunWithAvx2(Loop loop) {
   loop();
 }
+
+template <typename Loop>
+[[gnu::target("avx512bw,avx512dq,avx512vl,bmi2,fma"), gnu::flatten]] void
+RunWithAvx512(Loop loop) {
+  loop();
+}
+#else
+inline bool HasAvx2() { return false; }
 #endif
 
 // `loop` should capture by value, so that its stores cannot alias its bounds.
 template <typename Loop>
 void RunVectorized(Loop loop) {
 #ifdef __x86_64__
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2")) {
-    RunWithAvx2(loop);
-    return;
-  }
+  if (HasAvx2()) return RunWithAvx2(loop);
 #endif
   loop();
+}
+
+// The same with AVX-512 too, for the few loops that it has been seen to speed.
+template <typename Loop>
+void RunWidest(Loop loop) {
+#ifdef __x86_64__
+  if (HasAvx512()) return RunWithAvx512(loop);
+#endif
+  RunVectorized(loop);
 }
 
 }  // namespace mirrorfeed::internal

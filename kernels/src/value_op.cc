@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "kernels/src/normalize_bytes.h"
 #include "kernels/src/simd.h"
 
 namespace mirrorfeed::internal {
 
 void ApplyOp(const ValueOp& op, const std::byte* in, int64_t count,
              std::byte* out) {
+  if (TryNormalizeBytes(op, in, count, out)) return;
   const int64_t period = op.period > 0 ? op.period : count;
   VisitOp(op, [=]<typename From>(From zero, auto function) {
     using To = decltype(function(zero, 0));

@@ -3,12 +3,14 @@
 #include "kernels/src/value_op.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <complex>
 #include <cstring>
 #include <iterator>
 #include <limits>
+#include <numeric>
 #include <random>
 #include <vector>
 
@@ -306,6 +308,31 @@ TEST(DType, IsParsedFromItsOwnNameOrOffersTheNearest) {
   EXPECT_EQ(DTypeName(DTypeOf<uint16_t>()), "uint16");
   EXPECT_TRUE(Fails(ParseDType("flaot32"), absl::StatusCode::kInvalidArgument,
                     {"'flaot32'", "did you mean 'float32'"}));
+}
+
+TEST(Normalize, OfBytesGivesTheBitsOfADivision) {
+  std::vector<uint8_t> levels(256);
+  std::iota(levels.begin(), levels.end(), 0);
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 4000; ++trial) {
+    // Some are too extreme for the short cut, and some significands all ones.
+    std::array<float, 2> constants;
+    for (float& constant : constants) {
+      const uint32_t significand = trial % 5 == 0 ? 0x7FFFFF : random() >> 9;
+      constant = std::bit_cast<float>(
+          static_cast<uint32_t>(90 + random() % 74) << 23 | significand);
+    }
+    const auto [mean, deviation] = constants;
+    const std::vector<float> got = Apply<float>({.kind = Kind::kNormalize,
+                                                 .from = DType::kUInt8,
+                                                 .to = DType::kFloat32,
+                                                 .constants = constants.data(),
+                                                 .period = 1},
+                                                levels);
+    for (const uint8_t level : levels) {
+      ASSERT_EQ(got[level], (level - mean) / deviation) << mean << deviation;
+    }
+  }
 }
 
 }  // namespace
