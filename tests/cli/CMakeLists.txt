@@ -1,3 +1,5 @@
+# The system's, which has the packages that scripts/test installs.
+find_program(Python3_EXECUTABLE python3 HINTS /usr/bin)
 find_package(Python3 3.11 REQUIRED)
 
 # A test of the built programs. It exits with 77 to be shown as skipped.
@@ -12,6 +14,7 @@ endfunction()
 mirrorfeed_program_test(Command command_test.py)
 mirrorfeed_program_test(Mistakes mistakes_test.py)
 mirrorfeed_program_test(Streams streams_test.py)
+mirrorfeed_program_test(Images images_test.py)
 mirrorfeed_program_test(Planner planner_test.py)
 mirrorfeed_program_test(Launchers launchers_test.py)
 mirrorfeed_program_test(Cluster cluster_test.py)

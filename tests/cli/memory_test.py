@@ -61,6 +61,21 @@ class Memory(CommandTest):
                 # The program itself takes about 16 MiB.
                 self.assertLess(usage["peak"], (128 + 24) * MIB)
 
+    def test_failed_decodes_leak_nothing(self):
+        (self.folder / "photos/a").mkdir(parents=True)
+        for name in "rgb420.jpg", "progressive.jpg", "cmyk.jpg", "noise.png":
+            cut = (self.folder / "data" / name).read_bytes()[:-25]
+            (self.folder / "photos/a" / name).write_bytes(cut)
+        peaks = []
+        for failures in 10_000, 100_000:
+            job = self.start(f"""pipeline: [image_folder: photos, repeat: {failures // 4},
+                map: {{fn: decode_image}}, ignore_errors, batch: 1]""")
+            report = json.loads(job.stdout.read())
+            job.stdout.close()
+            self.assertEqual(report["skipped"]["count"], failures)
+            peaks.append(os.wait4(job.pid, 0)[2].ru_maxrss * 1024)
+        self.assertLess(peaks[1], peaks[0] + 4 * MIB)
+
     def test_a_soak_stays_flat(self):
         for number in range(6):
             lines = (f"{i:0{20 + i % 200}}\n" for i in range(20_000))

@@ -33,6 +33,7 @@
 #include "runtime/src/formats/record_format.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/evaluate.h"
+#include "runtime/src/images/image_reader.h"
 #include "runtime/src/tables/failed_table.h"
 #include "tests/support/scratch_folder.h"
 
@@ -306,6 +307,24 @@ Samples StateSamples() {
   return samples;
 }
 
+// Headers that claim many pixels would only slow the search.
+bool CheckImage(std::string_view bytes) {
+  const auto reader = internal::OpenImage(bytes);
+  if (!reader.ok()) return false;
+  if (const auto [height, width] = (*reader)->size();
+      height * width > 1 << 20) {
+    return false;
+  }
+  const auto channels = std::array{3, 1, 4}[bytes.size() % 3];
+  return Evaluates(
+      FromTensorSlices(
+          {{"image", Tensor::Own<std::string>({std::string(bytes)}, {1})}})
+          .Map(fn::DecodeImage({.channels = channels,
+                                .exif_orientation = true,
+                                .reduced_scale = true}))
+          .Map(fn::RandomResizedCrop({3, 2}, {.seed = std::ssize(bytes)})));
+}
+
 Samples FileSamples() {
   Samples samples = Contents(MIRRORFEED_FIXTURES,
                              {"examples.*", "*.gz", "*.bin", "hard-link.tar"});
@@ -348,6 +367,18 @@ const std::vector<Parser>& Parsers() {
        [](string_view bytes) {
          return Evaluates(TokenWindows(AsFile(bytes), {.length = 3}));
        }},
+      {"jpeg",
+       [] {
+         return Contents(MIRRORFEED_TEST_DATA, {"rgb4*.jpg", "cmyk.jpg",
+                                                "grey.jpg", "progressive.jpg"});
+       },
+       CheckImage},
+      {"png",
+       [] {
+         return Contents(MIRRORFEED_TEST_DATA,
+                         {"grey*.png", "rgb*.png", "palette.png"});
+       },
+       CheckImage},
       {"index", [] { return Samples{std::string(56, '\0')}; }, CheckIndex},
       {"any_file", FileSamples, CheckAnyFile},
       {"placement",
