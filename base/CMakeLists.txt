@@ -5,7 +5,14 @@ mirrorfeed_library(base
     src/checksum.cc
     src/client.cc
     src/errors.cc
+    src/meter.cc
     src/units.cc
     src/whole_file.cc
   PUBLIC absl::status absl::statusor absl::strings absl::str_format
   PRIVATE absl::cleanup absl::time ZLIB::ZLIB)
+
+# NVTX is only headers, which load a profiler's library if one is attached.
+if(MIRRORFEED_HAS_CUDA)
+  target_include_directories(mirrorfeed_base SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+  target_link_libraries(mirrorfeed_base PRIVATE ${CMAKE_DL_LIBS})
+endif()

@@ -56,16 +56,19 @@ mirrorfeed_library(runtime
     src/graph/sequencer.cc
     src/graph/state.cc
     src/images/image_functions.cc
+    src/images/image_job.cc
     src/images/image_program.cc
     src/images/image_reader.cc
     src/images/jpeg.cc
     src/images/orientation.cc
     src/images/png.cc
     src/rewrites/advice.cc
+    src/rewrites/device_decoding.cc
     src/rewrites/device_offload.cc
     src/rewrites/field_pruning.cc
     src/rewrites/image_fusion.cc
     src/rewrites/inject_prefetch.cc
+    src/rewrites/last_function.cc
     src/rewrites/map_fusion.cc
     src/rewrites/map_parallelization.cc
     src/rewrites/map_vectorization.cc

@@ -102,6 +102,7 @@ absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
       Resolve("threads", options.threads,
               std::min<int64_t>(AvailableCpus(), share_of_cpus), kMostThreads));
   mirror.executor = std::make_unique<Executor>(threads);
+  mirror.threads_are_auto = options.threads == kAuto;
   mirror.share_of_memory = AvailableMemory(workers_on_host);
   mirror.collectives = std::make_unique<Collectives>(mirror);
   if (!options.communicators.empty())

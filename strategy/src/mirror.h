@@ -73,6 +73,7 @@ struct Mirror {
   std::vector<Lane> lanes;
   std::vector<Member> members;
   std::unique_ptr<Executor> executor;
+  bool threads_are_auto = false;
   std::unique_ptr<Collectives> collectives;
 };
 

@@ -8,17 +8,21 @@ mirrorfeed_test(strategy_test
     delivery_test.cc
     epochs_test.cc
     fake_cuda.cc
+    fake_cuda_images.cc
     fake_cuda_test.cc
     fake_cuda_work.cc
     fake_nccl.cc
     feed_fixture.cc
+    images_test.cc
     late_streams.cc
     nccl_test.cc
+    profile_test.cc
     ragged_test.cc
     resources_test.cc
     step_test.cc
     thread_cluster.cc
     trainer.cc
+    tuner_test.cc
   LIBRARIES TBB::tbb)
 
 if(MIRRORFEED_HAS_CUDA)

@@ -6,6 +6,8 @@
 #ifndef MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
 #define MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -49,6 +51,8 @@ class FakeCuda final : public internal::CudaApi {
     kLaunchHostFunc,
     kLaunchGather,
     kLaunchCombine,
+    kLaunchImages,
+    kDecodeJpegs,
   };
 
   // Makes device 0 current on this thread, as it is on any new one.
@@ -66,6 +70,12 @@ class FakeCuda final : public internal::CudaApi {
   // While a graph is being captured, only threads that have relaxed their
   // capture mode may allocate or wait.
   void SetCapturing(bool capturing);
+
+  // Its nvJPEG gives libjpeg's pixels. It refuses what that refuses, and this.
+  void RefuseJpeg(std::string file);
+
+  // Makes each asynchronous copy take that long.
+  void SlowCopies(std::chrono::milliseconds time) { copy_time_ = time; }
 
   // Those since the last call.
   std::vector<std::string> TakeViolations();
@@ -99,7 +109,9 @@ class FakeCuda final : public internal::CudaApi {
   absl::Status StreamSynchronize(CUstream_st* stream) override;
   absl::Status StreamWaitEvent(CUstream_st* stream, CUevent_st* event) override;
 
-  absl::StatusOr<CUevent_st*> EventCreate() override;
+  absl::StatusOr<CUevent_st*> EventCreate(bool is_timed) override;
+  absl::StatusOr<float> EventElapsedTime(CUevent_st* start,
+                                         CUevent_st* end) override;
   absl::Status EventDestroy(CUevent_st* event) override;
   absl::Status EventRecord(CUevent_st* event, CUstream_st* stream) override;
   absl::Status EventSynchronize(CUevent_st* event) override;
@@ -113,12 +125,17 @@ class FakeCuda final : public internal::CudaApi {
                             CUstream_st* stream) override;
   absl::Status LaunchCombine(const internal::Combine& combine,
                              CUstream_st* stream) override;
+  absl::Status LaunchImages(const internal::ImageBatch& batch,
+                            CUstream_st* stream) override;
+  absl::StatusOr<std::unique_ptr<internal::JpegDecoder>> CreateJpegDecoder()
+      override;
   absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) override;
   absl::StatusOr<bool> EventQuery(CUevent_st* event) override;
   absl::StatusOr<std::shared_ptr<internal::NcclApi>> LoadNccl() override;
 
  private:
   friend class FakeNccl;
+  class Nvjpeg;
 
   using Lock = LateStreams::Lock;
   using QueuePtr = std::shared_ptr<LateStreams::Queue>;
@@ -136,6 +153,8 @@ class FakeCuda final : public internal::CudaApi {
   struct Event {
     int device;
     LateStreams::Mark mark = {};
+    // When its stream got there; null unless it is timed.
+    std::shared_ptr<std::chrono::steady_clock::time_point> time = nullptr;
   };
   struct Fault {
     int64_t at_call;
@@ -173,6 +192,8 @@ class FakeCuda final : public internal::CudaApi {
   absl::Status lasting_failure_;
   int64_t memory_limit_ = kDeviceBytes;
   bool is_capturing_ = false;
+  std::atomic<std::chrono::milliseconds> copy_time_ = {};
+  std::string refused_jpeg_;
   std::vector<std::string> violations_;
   std::shared_ptr<FakeNccl> nccl_;
 };

@@ -67,7 +67,7 @@ class FakeCudaTest : public testing::Test {
   int64_t* const result_ = OnDevice<int64_t>(0);
   CUstream_st* const copy_ = cuda_.StreamCreate().value();
   CUstream_st* const trainer_ = cuda_.StreamCreate().value();
-  CUevent_st* const event_ = cuda_.EventCreate().value();
+  CUevent_st* const event_ = cuda_.EventCreate(/*is_timed=*/false).value();
 };
 
 TEST_F(FakeCudaTest, RunsAStreamOnlyAsFarAsItIsWaitedFor) {

@@ -1,9 +1,11 @@
 // The double's streams and events, and the work that is queued on them.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 #include <cstring>
 #include <span>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -52,11 +54,14 @@ absl::Status FakeCuda::StreamWaitEvent(CUstream_st* stream, CUevent_st* event) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<CUevent_st*> FakeCuda::EventCreate() {
+absl::StatusOr<CUevent_st*> FakeCuda::EventCreate(bool is_timed) {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kEventCreate));
   auto* const event = reinterpret_cast<CUevent_st*>(++last_handle_);
   events_[event] = {.device = *GetDevice()};
+  if (is_timed)
+    events_[event].time =
+        std::make_shared<std::chrono::steady_clock::time_point>();
   return event;
 }
 
@@ -75,8 +80,28 @@ absl::Status FakeCuda::EventRecord(CUevent_st* event, CUstream_st* stream) {
   if (recorded->device != queue->device) {
     return Violate("an event was recorded on another device's stream");
   }
+  if (recorded->time != nullptr) {
+    late_.Push(*queue, {.run = [time = recorded->time](const Work&, Lock&) {
+      *time = std::chrono::steady_clock::now();
+    }});
+  }
   recorded->mark = LateStreams::EndOf(queue);
   return absl::OkStatus();
+}
+
+absl::StatusOr<float> FakeCuda::EventElapsedTime(CUevent_st* start,
+                                                 CUevent_st* end) {
+  const Lock lock(mutex_);
+  MF_ASSIGN_OR_RETURN(const Event* const first, Find(start));
+  MF_ASSIGN_OR_RETURN(const Event* const last, Find(end));
+  for (const Event* event : {first, last}) {
+    if (event->time == nullptr || event->mark.queue == nullptr ||
+        event->mark.queue->finished < event->mark.count) {
+      return Violate("the time of an event that is not timed, or not done");
+    }
+  }
+  return std::chrono::duration<float, std::milli>(*last->time - *first->time)
+      .count();
 }
 
 absl::Status FakeCuda::EventSynchronize(CUevent_st* event) {
@@ -119,6 +144,7 @@ absl::Status FakeCuda::MemcpyAsync(void* to, const void* from, int64_t bytes,
   }
   auto copy = [this, to, from, bytes, queued = std::move(queued)](
                   const Work& work, Lock& /*lock*/) {
+    std::this_thread::sleep_for(copy_time_.load());
     if (std::memcmp(queued.data(), from, queued.size()) != 0) {
       Violate("pinned memory was rewritten before its copy ran").IgnoreError();
     }

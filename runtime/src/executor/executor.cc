@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <optional>
 #include <thread>
 #include <vector>
 
@@ -25,6 +26,8 @@ bool Job::RunOne() {
 void Job::Finish() {
   while (RunOne()) {
   }
+  std::optional<Doing> waiting;
+  if (!done()) waiting.emplace(Meter::kAwaitingThreads);
   const auto give_up = std::chrono::steady_clock::now() + kSpinTime;
   while (!done() && std::chrono::steady_clock::now() < give_up) {
     std::this_thread::yield();

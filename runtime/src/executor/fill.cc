@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/arena.h"
@@ -91,6 +92,7 @@ void Fill::Clear() {
 void Fill::RunTask(int64_t task) {
   const int64_t begin = task * task_cost_;
   const int64_t end = begin + task_cost_;
+  Doing gathering(Meter::kGathering);
   Arena arena;  // The task's own, so that it needs no lock.
   auto write =
       std::ranges::upper_bound(writes_, begin, {}, &Write::start_cost) - 1;
@@ -99,7 +101,10 @@ void Fill::RunTask(int64_t task) {
       const int64_t within = std::max<int64_t>(cost - write->start_cost, 0);
       return std::min(CeilDivide(within, write->row_cost), write->rows.count);
     };
-    if (!RunRows(*write, row_at(begin), row_at(end), arena)) break;
+    const int64_t first = row_at(begin);
+    const int64_t count = row_at(end) - first;
+    if (!RunRows(*write, first, first + count, arena)) break;
+    gathering.Count(count, count * write->row_cost);
   }
   if (arena.used() == 0) return;
   const std::lock_guard lock(mutex_);

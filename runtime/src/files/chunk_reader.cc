@@ -31,7 +31,7 @@ constexpr int64_t kLongestGuess = int64_t{4} << 20;
 Chunk ChunkReader::Read() {
   Chunk chunk = {.file = place_.file, .end = place_.offset};
   const std::shared_ptr<const RecordFile>& file = files_->files[place_.file];
-  const Doing reading(file->path);
+  const Doing reading(Meter::kScanning, file->path);
   const absl::StatusOr<bool> ended = CatchExceptions([&] {
     const auto table = std::make_shared<RecordTable>(files_->layout, file);
     chunk.table = table;

@@ -14,6 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 
 namespace mirrorfeed::internal {
@@ -26,6 +27,7 @@ std::atomic<int64_t> open_files = 0;
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   if (path.native().find('\0') != std::string::npos)
     return InvalidArgument("a path cannot hold a zero byte");
+  const Doing opening(Meter::kReading);
   // Without O_NONBLOCK, a pipe would hang here instead of being refused below.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot open");
@@ -56,6 +58,7 @@ int64_t InputFile::open_count() { return open_files; }
 
 absl::StatusOr<int64_t> InputFile::Read(int64_t offset,
                                         std::span<char> out) const {
+  Doing reading(Meter::kReading);
   int64_t done = 0;
   while (done < std::ssize(out)) {
     const ssize_t count =
@@ -65,6 +68,7 @@ absl::StatusOr<int64_t> InputFile::Read(int64_t offset,
       return absl::ErrnoToStatus(errno, "cannot read");
     done += std::max<ssize_t>(count, 0);
   }
+  reading.Count(0, done);
   return done;
 }
 

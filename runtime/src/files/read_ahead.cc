@@ -71,8 +71,11 @@ ReadAhead::~ReadAhead() {
 std::optional<Chunk> ReadAhead::Next() {
   Shared& shared = *shared_;
   std::unique_lock lock(shared.mutex);
-  shared.has_read.wait(
-      lock, [&] { return !shared.ready.empty() || !shared.is_reading; });
+  if (shared.ready.empty() && shared.is_reading) {
+    const Doing waiting(Meter::kAwaitingReader);
+    shared.has_read.wait(
+        lock, [&] { return !shared.ready.empty() || !shared.is_reading; });
+  }
   if (shared.ready.empty()) {
     if (shared.reader.has_ended()) return std::nullopt;
     shared.ReadOne(lock);
@@ -87,7 +90,7 @@ void ReadAhead::CallForReader() {
   if (!shared_->wants_more() || std::exchange(shared_->is_called_for, true))
     return;
   threads_.Submit([weak = std::weak_ptr(shared_), client = Client::Current()] {
-    const WorkingFor work(client);
+    const WorkingFor work(client, /*is_ahead=*/true);
     const std::shared_ptr<Shared> shared = weak.lock();
     if (shared == nullptr) return;
     std::unique_lock lock(shared->mutex);

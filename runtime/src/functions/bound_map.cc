@@ -27,6 +27,7 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
     MF_ASSIGN_OR_RETURN(
         map.for_rows,
         Complete({.label = map.label,
+                  .meter = map.meter,
                   .input = Layout::Make(RowSpec(input)),
                   .first = map.first,
                   .reads = map.reads,
@@ -47,7 +48,7 @@ absl::Status BoundMap::Run(const Call& call) const {
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  const std::optional<std::string>& field,
                                  LayoutPtr input, const std::string& label,
-                                 bool is_vectorized) {
+                                 bool is_vectorized, Meter meter) {
   size_t first = 0;
   size_t end = input->field_count();
   if (const std::optional<std::string>& name =
@@ -59,6 +60,7 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
   MapChain chain;
   for (; first < end; first += reads) {
     MF_ASSIGN_OR_RETURN(auto map, Complete({.label = label,
+                                            .meter = meter,
                                             .input = input,
                                             .first = first,
                                             .reads = reads,
@@ -86,8 +88,8 @@ const absl::StatusOr<MapChain>& CachedBinder::Bind(const Table& table) {
     chain_ = std::move(failure);
   } else if (layout_ == nullptr || *layout_ != table.layout()) {
     layout_ = table.shared_layout();
-    chain_ = Within(
-        label_, BindMap(function_, field_, layout_, label_, is_vectorized_));
+    chain_ = Within(label_, BindMap(function_, field_, layout_, label_,
+                                    is_vectorized_, meter_));
   }
   return chain_;
 }

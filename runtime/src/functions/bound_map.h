@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/src/client.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/tables/layout.h"
 #include "runtime/src/tables/table.h"
@@ -20,6 +21,7 @@ namespace mirrorfeed::internal {
 // place. The fields before and after them pass through.
 struct BoundMap {
   std::string label;
+  Meter meter = Meter::kPlanning;
   LayoutPtr input;
   LayoutPtr output;
   LayoutPtr results;
@@ -52,7 +54,8 @@ using MapChain = std::vector<std::shared_ptr<const BoundMap>>;
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  const std::optional<std::string>& field,
                                  LayoutPtr input, const std::string& label,
-                                 bool is_vectorized = true);
+                                 bool is_vectorized = true,
+                                 Meter meter = Meter::kPlanning);
 
 // Where a random function finds its keys: after the fields that it is given.
 absl::StatusOr<size_t> KeyPlace(const FunctionDef& function,
@@ -78,6 +81,7 @@ class CachedBinder {
   const FunctionDef& function_;
   const std::optional<std::string>& field_;
   bool is_vectorized_;
+  Meter meter_ = Client::MeterFor(label_);
   LayoutPtr layout_;
   absl::StatusOr<MapChain> chain_;
 };

@@ -34,7 +34,7 @@ class MapTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (keeps_bytes()) return input_->Write(rows, out, arena);
-    const Doing mapping(map_->label);
+    const Doing mapping(map_->label, map_->meter);
     const int64_t tile =
         map_->is_vectorized
             ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)

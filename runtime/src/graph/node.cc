@@ -22,29 +22,52 @@ constexpr int kMostStages = 256;
 // A dataset that is used twice runs twice, so a short program can make many.
 constexpr int kMostStagesInAllBranches = 65536;
 
-// Lets the report of a stall name the stage.
+// Those of the last `count` elements, with no regard to what they point to.
+int64_t BytesOfLast(const Block& block, int64_t count) {
+  int64_t bytes = 0;
+  block.ForEachPart(
+      block.size() - count, count,
+      [&](const Segment& segment, const RowOrder& rows) {
+        bytes = SaturatingAdd(
+            bytes, SaturatingMultiply(rows.count,
+                                      segment.table->layout().total_bytes()));
+      });
+  return bytes;
+}
+
+// Lets the profile, and the report of a stall, name the stage.
 class NamedCursor final : public Cursor {
  public:
-  NamedCursor(const std::string& label, std::unique_ptr<Cursor> cursor)
-      : label_(label), cursor_(std::move(cursor)) {}
+  NamedCursor(const Node& node, std::unique_ptr<Cursor> cursor)
+      : label_(node.label()),
+        meter_(Client::MeterFor(label_)),
+        counts_bytes_(!IsIndirect(node.properties().spec)),
+        cursor_(std::move(cursor)) {}
 
   void Open() override { cursor_->Open(); }
 
   Progress Advance(int64_t count, Block* out) override {
-    const Doing advancing(label_);
-    return cursor_->Advance(count, out);
+    Doing advancing(label_, meter_);
+    Progress progress = cursor_->Advance(count, out);
+    if (out != nullptr) {
+      advancing.Count(progress.count,
+                      counts_bytes_ ? BytesOfLast(*out, progress.count) : 0);
+    }
+    return progress;
   }
 
   absl::Status Drain() override { return cursor_->Drain(); }
   void Save(State& state) const override { cursor_->Save(state); }
 
   absl::Status Restore(StateReader& state) override {
-    const Doing restoring(label_);
+    const Doing restoring(label_, meter_);
     return cursor_->Restore(state);
   }
 
  private:
   const std::string& label_;
+  const Meter meter_;
+  const bool counts_bytes_;
   const std::unique_ptr<Cursor> cursor_;
 };
 
@@ -142,7 +165,7 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
 std::unique_ptr<Cursor> Node::MakeCursor(RunContext& context) const {
   // So a saved state is the same whether or not a rewrite removes the stage.
   if (stage_->is_noop()) return inputs_[0]->MakeCursor(context);
-  return std::make_unique<NamedCursor>(label_,
+  return std::make_unique<NamedCursor>(*this,
                                        stage_->MakeCursor(*this, context));
 }
 

@@ -119,14 +119,13 @@ struct BoundProgram {
       out =
           (*AsBoxes(out) = Box::Make(result.dtype, shape, call.arena)).bytes();
     }
-    return WriteImage(pixels, source.dtype, channels, framing, ops,
-                      program->is_planar, out);
+    return WriteImage(pixels, source.dtype, channels, framing, finish, out);
   }
 
   std::shared_ptr<const ImageProgram> program;
   FieldSpec source;
   FieldSpec result;
-  std::vector<OwnedOp> ops;
+  ImageFinish finish;
 };
 
 absl::StatusOr<Binding> BindProgram(
@@ -148,8 +147,14 @@ absl::StatusOr<Binding> BindProgram(
   const FieldSpec result = {field.name,
                             ops.empty() ? source.dtype : ops.back().op.to,
                             ImageShape(size, channels, program->is_planar)};
-  return Binding{.output = {result},
-                 .run = BoundProgram{program, source, result, std::move(ops)}};
+  ImageFinish finish = {.ops = std::move(ops), .is_planar = program->is_planar};
+  if (source.dtype == DType::kUInt8 && !finish.ops.empty() && channels >= 1 &&
+      channels <= 4) {
+    finish.levels = LevelsThrough(finish.ops, channels);
+  }
+  return Binding{
+      .output = {result},
+      .run = BoundProgram{program, source, result, std::move(finish)}};
 }
 
 }  // namespace
@@ -221,10 +226,23 @@ FunctionDef DefineImageFunction(ImageProgram program) {
   return def;
 }
 
+std::vector<std::byte> LevelsThrough(std::span<const OwnedOp> ops,
+                                     int64_t channels) {
+  std::vector<std::byte> levels;
+  for (int level = 0; level < 256; ++level) {
+    levels.insert(levels.end(), channels, static_cast<std::byte>(level));
+  }
+  if (ops.empty()) return levels;
+  std::vector<std::byte> results(levels.size() * DTypeSize(ops.back().op.to));
+  ApplyOps(ops, levels.data(), std::ssize(levels), results.data());
+  return results;
+}
+
 // Row by row, so that all but the result stays in the first-level cache.
 absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
-                        const Framing& framing, std::span<const OwnedOp> ops,
-                        bool is_planar, std::byte* out) {
+                        const Framing& framing, const ImageFinish& finish,
+                        std::byte* out) {
+  const auto& [ops, levels, is_planar] = finish;
   const int64_t height = framing.y.size();
   const int64_t width = framing.x.size();
   const int64_t value_bytes = DTypeSize(ops.empty() ? dtype : ops.back().op.to);
@@ -235,6 +253,12 @@ absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
   MF_ASSIGN_OR_RETURN(std::byte* const mapped, scratch.Take(row_bytes));
   Reframer reframer(source, dtype, channels, framing);
   for (int32_t y = 0; y < height; ++y) {
+    if (!levels.empty()) {
+      LookUpLevels(reframer.Row(y, framed), width, channels, levels.data(),
+                   value_bytes, is_planar ? height * width : 0,
+                   out + y * (is_planar ? width * value_bytes : row_bytes));
+      continue;
+    }
     std::byte* const finished = is_planar ? mapped : out + y * row_bytes;
     const std::byte* row = reframer.Row(y, ops.empty() ? finished : framed);
     if (!ops.empty())

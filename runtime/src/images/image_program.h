@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_IMAGES_IMAGE_PROGRAM_H_
 #define MIRRORFEED_RUNTIME_SRC_IMAGES_IMAGE_PROGRAM_H_
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -45,6 +46,12 @@ struct ImageProgram {
   // The operations of `value_maps` on that image.
   absl::StatusOr<std::vector<OwnedOp>> OpsOn(FieldSpec image) const;
 
+  // The height, width and channels of a result of that shape.
+  std::array<int64_t, 3> SidesOf(const Shape& result) const {
+    return is_planar ? std::array{result[1], result[2], result[0]}
+                     : std::array{result[0], result[1], result[2]};
+  }
+
   // These do the parts for one element.
 
   absl::StatusOr<std::unique_ptr<ImageReader>> Open(
@@ -64,10 +71,22 @@ struct ImageProgram {
 
 FunctionDef DefineImageFunction(ImageProgram program);
 
-// Writes a framed image, whose values are of `dtype`, through `ops` to `out`.
+// What `ops` make of each uint8 level, by level and then channel.
+std::vector<std::byte> LevelsThrough(std::span<const OwnedOp> ops,
+                                     int64_t channels);
+
+// How the values of a framed image are written.
+struct ImageFinish {
+  std::vector<OwnedOp> ops = {};
+  // If not empty, a table that stands for those.
+  std::vector<std::byte> levels = {};
+  bool is_planar = false;
+};
+
+// Writes a framed image, whose values are of `dtype`, to `out`.
 absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
-                        const Framing& framing, std::span<const OwnedOp> ops,
-                        bool is_planar, std::byte* out);
+                        const Framing& framing, const ImageFinish& finish,
+                        std::byte* out);
 
 }  // namespace mirrorfeed::internal
 

@@ -1,83 +1,52 @@
 #include "runtime/src/rewrites/device_offload.h"
 
-#include <algorithm>
-#include <cstdint>
+#include <memory>
 #include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
-#include "absl/status/statusor.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/stages/map.h"
+#include "runtime/src/images/image_program.h"
+#include "runtime/src/rewrites/last_function.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
-bool Touches(const MapChain& chain, const std::string& field) {
-  return std::ranges::any_of(chain, [&](const auto& map) {
-    return FindField(map->results->spec(), field).ok();
-  });
-}
+// Each of these sets `ops` to what it takes off.
 
-// Takes `field` out of a step that maps values. `input` is the step's.
-std::vector<MapStep> Without(const MapStep& step, const std::string& field,
-                             const ElementSpec& input) {
-  std::vector<MapStep> others;
-  for (const FieldSpec& other : input) {
-    if (step.options.field || other.name == field) continue;
-    others.emplace_back(step).options.field = other.name;
+std::optional<Replacement> PeelValueMap(const MapStep& step,
+                                        const BoundMap& map,
+                                        std::vector<OwnedOp>& ops) {
+  ops = map.binding.ops;
+  const FieldSpec& field = map.results->spec()[0];
+  // Only the host can check the channels of each element.
+  if (HasChannels(ops) && field.shape.back() < 0) return std::nullopt;
+  Replacement others = {.least_rank = HasChannels(ops) ? 1U : 0U};
+  for (const FieldSpec& other : map.input->spec()) {
+    if (step.options.field || other.name == field.name) continue;
+    others.steps.emplace_back(step).options.field = other.name;
   }
   return others;
 }
 
-// Takes off the last function of `field`, if that only maps its values.
-absl::StatusOr<std::optional<Offloaded>> PeelOne(const NodePtr& node,
-                                                 const std::string& field) {
-  if (const std::vector<MapStep>* all = node->stage()->map_steps()) {
-    std::vector<MapStep> steps = *all;
-    std::vector<MapChain> chains;
-    for (const MapStep& step : steps) {
-      MF_ASSIGN_OR_RETURN(
-          MapChain chain,
-          step.Bind(chains.empty() ? node->inputs()[0]->properties().spec
-                                   : chains.back().back()->output->spec()));
-      chains.push_back(std::move(chain));
-    }
-    for (auto step = steps.end(); step != steps.begin(); chains.pop_back()) {
-      if (--step; !Touches(chains.back(), field)) continue;
-      if (!step->function->maps_values) return std::nullopt;
-      const BoundMap& map = **std::ranges::find_if(
-          chains.back(),
-          [&](const auto& each) { return Touches({each}, field); });
-      // Only the host can check the channels of each element.
-      const Shape& shape = map.results->spec()[0].shape;
-      if (HasChannels(map.binding.ops) && shape.back() < 0) return std::nullopt;
-      const std::vector<MapStep> others =
-          Without(*step, field, chains.back()[0]->input->spec());
-      steps.insert(steps.erase(step), others.begin(), others.end());
-      MF_ASSIGN_OR_RETURN(
-          NodePtr root,
-          steps.empty()
-              ? node->inputs()[0]
-              : node->With(MakeMapStage(std::move(steps)), node->inputs()));
-      return Offloaded{std::move(root), map.binding.ops};
-    }
-  } else if (const Traits traits = node->traits();
-             !(traits.passes_fields || traits.selects) || traits.stores ||
-             std::ranges::count(traits.reads, field) > 0) {
+absl::StatusOr<std::optional<Replacement>> PeelImageValueMaps(
+    MapStep step, const BoundMap& map, std::vector<OwnedOp>& ops) {
+  ImageProgram program = *step.function->image;
+  FieldSpec image = map.results->spec()[0];
+  if (program.value_maps.empty() || !image.shape.is_known()) {
     return std::nullopt;
   }
-  MF_ASSIGN_OR_RETURN(std::optional<Offloaded> peeled,
-                      PeelOne(node->inputs()[0], field));
-  // An unbatch may take away the axis of the channels.
-  if (!peeled || (HasChannels(peeled->ops) &&
-                  node->properties()
-                      .spec[*FindField(node->properties().spec, field)]
-                      .shape.empty()))
-    return std::nullopt;
-  MF_ASSIGN_OR_RETURN(peeled->root, node->With(node->stage(), {peeled->root}));
-  return peeled;
+  const auto [height, width, channels] = program.SidesOf(image.shape);
+  image.shape = {height, width, channels};
+  image.dtype =
+      program.decoding ? DType::kUInt8 : map.input->spec()[map.first].dtype;
+  MF_ASSIGN_OR_RETURN(ops, program.OpsOn(image));
+  for (OwnedOp& owned : ops) {
+    owned.op.plane = program.is_planar ? height * width : 1;
+  }
+  program.value_maps.clear();
+  step.function = std::make_shared<const FunctionDef>(
+      DefineImageFunction(std::move(program)));
+  return Replacement{.steps = {std::move(step)}, .least_rank = 3};
 }
 
 }  // namespace
@@ -85,22 +54,24 @@ absl::StatusOr<std::optional<Offloaded>> PeelOne(const NodePtr& node,
 absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
                                          const std::string& field,
                                          int64_t most_ops) {
-  const auto spec_in = [&](const NodePtr& node) -> const FieldSpec& {
-    return node->properties().spec[*FindField(node->properties().spec, field)];
+  const auto value_bytes = [&](const Offloaded& plan) {
+    return DTypeSize(FieldOf(*plan.root, field).dtype);
   };
   Offloaded best = {root};
   for (Offloaded tried = best;;) {
-    MF_ASSIGN_OR_RETURN(std::optional<Offloaded> earlier,
-                        PeelOne(tried.root, field));
-    if (!earlier) return best;
-    earlier->ops.insert(earlier->ops.end(), tried.ops.begin(), tried.ops.end());
-    tried = *std::move(earlier);
-    if (std::ssize(tried.ops) > most_ops ||
-        (HasChannels(tried.ops) && spec_in(root).shape.size() < 2))
-      return best;
-    if (DTypeSize(spec_in(tried.root).dtype) <
-        DTypeSize(spec_in(best.root).dtype))
-      best = tried;
+    std::vector<OwnedOp> ops;
+    const auto peel =
+        [&](const MapStep& step,
+            const BoundMap& map) -> absl::StatusOr<std::optional<Replacement>> {
+      if (step.function->maps_values) return PeelValueMap(step, map, ops);
+      if (step.function->image) return PeelImageValueMaps(step, map, ops);
+      return std::nullopt;
+    };
+    MF_ASSIGN_OR_RETURN(tried.root,
+                        ReplaceLastFunction(tried.root, field, peel));
+    tried.ops.insert(tried.ops.begin(), ops.begin(), ops.end());
+    if (tried.root == nullptr || std::ssize(tried.ops) > most_ops) return best;
+    if (value_bytes(tried) < value_bytes(best)) best = tried;
   }
 }
 

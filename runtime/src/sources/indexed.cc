@@ -18,13 +18,15 @@ namespace {
 
 class IndexedTable final : public Table {
  public:
-  IndexedTable(LayoutPtr layout, IndexedReader read)
-      : Table(std::move(layout)), read_(std::move(read)) {}
+  IndexedTable(LayoutPtr layout, int64_t count, IndexedReader read)
+      : Table(std::move(layout)),
+        label_(Concat("stage 1, Indexed(", count, ")")),
+        read_(std::move(read)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (!WantsAny(out)) return absl::OkStatus();
-    const Doing reading("stage 1, Indexed");
+    const Doing reading(label_, Client::MeterFor(label_));
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));
@@ -40,6 +42,7 @@ class IndexedTable final : public Table {
   }
 
  private:
+  std::string label_;
   IndexedReader read_;
 };
 
@@ -49,7 +52,7 @@ absl::StatusOr<SourceRows> IndexedRows(ElementSpec spec, int64_t count,
   if (count < 0) return InvalidArgument("count must not be negative");
   if (read == nullptr) return InvalidArgument("the reader is null");
   return SourceRows{.table = std::make_shared<IndexedTable>(
-                        Layout::Make(std::move(spec)), std::move(read)),
+                        Layout::Make(std::move(spec)), count, std::move(read)),
                     .count = count,
                     .may_fail = true,
                     .workload = {.costly = true}};

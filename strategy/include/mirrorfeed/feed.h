@@ -20,6 +20,7 @@
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/plan.h"
+#include "mirrorfeed/profile.h"
 #include "mirrorfeed/remainder.h"
 #include "mirrorfeed/step.h"
 #include "mirrorfeed/workers.h"
@@ -104,6 +105,9 @@ struct FeedOptions {
   int64_t pinned_budget = kAuto;
   // The most on each device; by default, half of what is free there.
   int64_t device_budget = kAuto;
+
+  // Keeps the timeline of a Profile, in 24 MiB outside the budgets.
+  bool trace = false;
 };
 
 class Feed {
@@ -153,6 +157,10 @@ class Feed {
   const Skipped& skipped() const;
 
   const Plan& plan() const;
+
+  // Where the time has gone since the last call, or else since the feed began.
+  // The counters are always on.
+  Profile TakeProfile();
 
  private:
   std::unique_ptr<internal::FeedState> state_;

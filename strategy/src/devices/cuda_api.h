@@ -12,7 +12,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "kernels/src/combine.h"
+#include "kernels/src/image_batch.h"
 #include "kernels/src/resident_gather.h"
+#include "strategy/src/devices/jpeg_decoder.h"
 #include "strategy/src/devices/nccl_api.h"
 
 struct CUevent_st;
@@ -54,12 +56,14 @@ class CudaApi {
   virtual absl::Status StreamWaitEvent(CUstream_st* stream,
                                        CUevent_st* event) = 0;
 
-  // With no timing, and a wait that sleeps.
-  virtual absl::StatusOr<CUevent_st*> EventCreate() = 0;
+  // With a wait that sleeps.
+  virtual absl::StatusOr<CUevent_st*> EventCreate(bool is_timed) = 0;
   virtual absl::Status EventDestroy(CUevent_st* event) = 0;
   virtual absl::Status EventRecord(CUevent_st* event, CUstream_st* stream) = 0;
   virtual absl::Status EventSynchronize(CUevent_st* event) = 0;
   virtual absl::StatusOr<bool> EventQuery(CUevent_st* event) = 0;
+  virtual absl::StatusOr<float> EventElapsedTime(CUevent_st* start,
+                                                 CUevent_st* end) = 0;
 
   virtual absl::Status MemcpyToHost(void* to, const void* from,
                                     int64_t bytes) = 0;
@@ -71,9 +75,12 @@ class CudaApi {
                                     CUstream_st* stream) = 0;
   virtual absl::Status LaunchCombine(const Combine& combine,
                                      CUstream_st* stream) = 0;
+  virtual absl::Status LaunchImages(const ImageBatch& batch,
+                                    CUstream_st* stream) = 0;
 
-  // The NCCL that goes with this runtime.
+  // The NCCL and the nvJPEG that go with this runtime.
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
+  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
 };
 
 // The real runtime, or null in a build with no toolkit.

@@ -98,6 +98,10 @@ class CudaStream final : public Stream {
     return context_.Call(&CudaApi::LaunchCombine, combine, stream_);
   }
 
+  absl::Status Launch(const ImageBatch& batch) override {
+    return context_.Call(&CudaApi::LaunchImages, batch, stream_);
+  }
+
   absl::Status Call(std::function<void()> work) override {
     using Work = std::function<void()>;
     auto owned = std::make_unique<Work>(std::move(work));
@@ -134,6 +138,29 @@ class CudaStream final : public Stream {
   const Context& context_;
   CUstream_st* stream_;
   bool owned_;
+};
+
+class CudaTimer final : public Timer {
+ public:
+  CudaTimer(const Context& context, std::unique_ptr<Event> start,
+            std::unique_ptr<Event> stop)
+      : context_(context), start_(std::move(start)), stop_(std::move(stop)) {}
+
+  absl::Status Start(Stream& stream) override { return stream.Record(*start_); }
+  absl::Status Stop(Stream& stream) override { return stream.Record(*stop_); }
+
+  absl::StatusOr<std::chrono::nanoseconds> Read() const override {
+    MF_ASSIGN_OR_RETURN(
+        const double milliseconds,
+        context_.Call(&CudaApi::EventElapsedTime, CudaEvent::HandleOf(*start_),
+                      CudaEvent::HandleOf(*stop_)));
+    return std::chrono::nanoseconds(static_cast<int64_t>(milliseconds * 1e6));
+  }
+
+ private:
+  const Context& context_;
+  const std::unique_ptr<Event> start_;
+  const std::unique_ptr<Event> stop_;
 };
 
 class CudaDevice final : public Device {
@@ -202,9 +229,14 @@ class CudaDevice final : public Device {
   }
 
   absl::StatusOr<std::unique_ptr<Event>> CreateEvent() override {
-    MF_ASSIGN_OR_RETURN(CUevent_st* const event,
-                        context_.Call(&CudaApi::EventCreate));
-    return std::make_unique<CudaEvent>(context_, event);
+    return MakeEvent(/*is_timed=*/false);
+  }
+
+  absl::StatusOr<std::unique_ptr<Timer>> CreateTimer() override {
+    MF_ASSIGN_OR_RETURN(auto start, MakeEvent(/*is_timed=*/true));
+    MF_ASSIGN_OR_RETURN(auto stop, MakeEvent(/*is_timed=*/true));
+    return std::make_unique<CudaTimer>(context_, std::move(start),
+                                       std::move(stop));
   }
 
   absl::Status ReadBack(void* to, const void* from, int64_t bytes) override {
@@ -227,11 +259,21 @@ class CudaDevice final : public Device {
     return context_.cuda().RelaxStreamCaptureMode();
   }
 
+  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
+    return context_.cuda().CreateJpegDecoder();
+  }
+
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
     return context_.cuda().LoadNccl();
   }
 
  private:
+  absl::StatusOr<std::unique_ptr<Event>> MakeEvent(bool is_timed) {
+    MF_ASSIGN_OR_RETURN(CUevent_st* const event,
+                        context_.Call(&CudaApi::EventCreate, is_timed));
+    return std::make_unique<CudaEvent>(context_, event);
+  }
+
   const Context context_;
   const DeviceInfo info_;
   const std::string bus_id_;

@@ -131,12 +131,13 @@ class Runtime final : public CudaApi {
     return Check("cudaStreamWaitEvent", cudaStreamWaitEvent(stream, event));
   }
 
-  absl::StatusOr<CUevent_st*> EventCreate() override {
+  absl::StatusOr<CUevent_st*> EventCreate(bool is_timed) override {
     cudaEvent_t event = nullptr;
-    MF_RETURN_IF_ERROR(
-        Check("cudaEventCreateWithFlags",
-              cudaEventCreateWithFlags(
-                  &event, cudaEventDisableTiming | cudaEventBlockingSync)));
+    MF_RETURN_IF_ERROR(Check(
+        "cudaEventCreateWithFlags",
+        cudaEventCreateWithFlags(
+            &event,
+            cudaEventBlockingSync | (is_timed ? 0 : cudaEventDisableTiming))));
     return event;
   }
 
@@ -157,6 +158,14 @@ class Runtime final : public CudaApi {
     if (state == cudaErrorNotReady) return false;
     MF_RETURN_IF_ERROR(Check("cudaEventQuery", state));
     return true;
+  }
+
+  absl::StatusOr<float> EventElapsedTime(CUevent_st* start,
+                                         CUevent_st* end) override {
+    float milliseconds = 0;
+    MF_RETURN_IF_ERROR(Check("cudaEventElapsedTime",
+                             cudaEventElapsedTime(&milliseconds, start, end)));
+    return milliseconds;
   }
 
   absl::Status MemcpyToHost(void* to, const void* from,
@@ -189,6 +198,16 @@ class Runtime final : public CudaApi {
     return Check(
         "the combining kernel",
         static_cast<cudaError_t>(internal::LaunchCombine(combine, stream)));
+  }
+
+  absl::Status LaunchImages(const ImageBatch& batch,
+                            CUstream_st* stream) override {
+    return Check("the image kernel",
+                 static_cast<cudaError_t>(LaunchImageBatch(batch, stream)));
+  }
+
+  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
+    return MakeNvjpegDecoder();
   }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {

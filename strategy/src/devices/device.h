@@ -4,6 +4,7 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_DEVICES_DEVICE_H_
 #define MIRRORFEED_STRATEGY_SRC_DEVICES_DEVICE_H_
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,8 +15,10 @@
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
 #include "kernels/src/combine.h"
+#include "kernels/src/image_batch.h"
 #include "kernels/src/resident_gather.h"
 #include "mirrorfeed/strategy.h"
+#include "strategy/src/devices/jpeg_decoder.h"
 #include "strategy/src/devices/nccl_api.h"
 
 namespace mirrorfeed::internal {
@@ -42,6 +45,7 @@ class Stream {
   virtual absl::Status Copy(void* to, const void* from, int64_t bytes) = 0;
   virtual absl::Status Gather(const ResidentGather& gather) = 0;
   virtual absl::Status Launch(const Combine& combine) = 0;
+  virtual absl::Status Launch(const ImageBatch& batch) = 0;
   virtual absl::Status Call(std::function<void()> work) = 0;
 
   // The event must be of this stream's device.
@@ -53,6 +57,16 @@ class Stream {
   // Whether its work is going into a CUDA graph, and not running.
   virtual absl::StatusOr<bool> IsCapturing() const = 0;
   virtual CUstream_st* handle() const = 0;
+};
+
+// Times a stream's work on the device.
+class Timer {
+ public:
+  virtual ~Timer() = default;
+  virtual absl::Status Start(Stream& stream) = 0;
+  virtual absl::Status Stop(Stream& stream) = 0;
+  // Once the stream has got past both.
+  virtual absl::StatusOr<std::chrono::nanoseconds> Read() const = 0;
 };
 
 // Outlives all that it makes.
@@ -75,17 +89,20 @@ class Device {
   virtual absl::StatusOr<std::unique_ptr<Stream>> Borrow(
       CUstream_st* stream) = 0;
   virtual absl::StatusOr<std::unique_ptr<Event>> CreateEvent() = 0;
+  virtual absl::StatusOr<std::unique_ptr<Timer>> CreateTimer() = 0;
 
   // Copies device memory that is complete to any host memory, and waits.
   virtual absl::Status ReadBack(void* to, const void* from, int64_t bytes) = 0;
 
-  // Calls a trainer's code with this device current, and checks its launches.
+  // Calls others' code with this device current, and checks its launches.
   virtual absl::Status RunOn(absl::FunctionRef<absl::Status()> code) = 0;
 
   // Readies a thread of our own for making calls.
   virtual absl::Status AttachThread() = 0;
 
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
+  // It is used, and destroyed, within RunOn.
+  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
 };
 
 using DevicePtr = std::shared_ptr<Device>;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <array>
+#include <chrono>
 #include <condition_variable>
 #include <cstring>
 #include <deque>
@@ -104,6 +106,10 @@ class HostStream final : public Stream {
     return Call([combine] { RunCombine(combine); });
   }
 
+  absl::Status Launch(const ImageBatch& batch) override {
+    return Call([batch] { RunImageBatch(batch); });
+  }
+
   absl::Status Call(std::function<void()> work) override {
     return Push([work = std::move(work)] {
       work();
@@ -149,6 +155,26 @@ class HostStream final : public Stream {
   std::jthread thread_;
 };
 
+class HostTimer final : public Timer {
+ public:
+  absl::Status Start(Stream& stream) override { return Note(stream, 0); }
+  absl::Status Stop(Stream& stream) override { return Note(stream, 1); }
+  absl::StatusOr<std::chrono::nanoseconds> Read() const override {
+    return (*times_)[1] - (*times_)[0];
+  }
+
+ private:
+  using Times = std::array<std::chrono::steady_clock::time_point, 2>;
+
+  absl::Status Note(Stream& stream, size_t which) {
+    return stream.Call([times = times_, which] {
+      (*times)[which] = std::chrono::steady_clock::now();
+    });
+  }
+
+  const std::shared_ptr<Times> times_ = std::make_shared<Times>();
+};
+
 class HostDevice final : public Device {
  public:
   const DeviceInfo& info() const override { return info_; }
@@ -176,6 +202,10 @@ class HostDevice final : public Device {
     return std::make_unique<HostEvent>();
   }
 
+  absl::StatusOr<std::unique_ptr<Timer>> CreateTimer() override {
+    return std::make_unique<HostTimer>();
+  }
+
   absl::Status ReadBack(void* to, const void* from, int64_t bytes) override {
     std::memcpy(to, from, bytes);
     return absl::OkStatus();
@@ -186,6 +216,10 @@ class HostDevice final : public Device {
   }
 
   absl::Status AttachThread() override { return absl::OkStatus(); }
+
+  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
+    return FailedPrecondition("the replicas are on the host");
+  }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
     return InvalidArgument(

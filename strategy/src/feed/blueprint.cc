@@ -17,6 +17,7 @@
 #include "sharding/src/auto_shard.h"
 #include "sharding/src/steps.h"
 #include "strategy/src/feed/describe.h"
+#include "strategy/src/feed/offload.h"
 #include "strategy/src/feed/ring_size.h"
 
 namespace mirrorfeed::internal {
@@ -125,10 +126,7 @@ absl::Status PlanRoutes(const Node& original, Blueprint& blueprint) {
         {blueprint.tensors[field].name + ".offsets", DType::kInt64});
   }
   MF_RETURN_IF_ERROR(ValidateSpec(blueprint.tensors));
-  if (options.whole_elements || !IsOn(options.optimize, kDeviceOffload))
-    return absl::OkStatus();
-  return OffloadFunctions(blueprint.steps, blueprint.routes,
-                          blueprint.plan.rewrites);
+  return OffloadFunctions(blueprint);
 }
 
 void AddTensor(Region region, int64_t count, int64_t bytes,
@@ -236,17 +234,16 @@ RegionSizes Blueprint::SizesOf(const StepShape& shape,
         AddTensor(route.region, 1,
                   TileBytes(route, shape.ShareSpec(field, share.padded), core),
                   sizes);
-      } else if (!route.device_ops.empty()) {
-        AddTensor(Region::kStaged, share.count, row_bytes, sizes);
-        AddTensor(
-            route.region, share.padded,
-            FieldBytes(tensors[field].dtype, shape.row->spec()[field].shape),
-            sizes);
+      } else if (route.decoding || !route.device_ops.empty()) {
+        AddTensor(route.decoding ? Region::kHost : Region::kStaged, share.count,
+                  row_bytes, sizes);
+        AddTensor(route.region, share.padded, DeliveredRowBytes(shape, field),
+                  sizes);
       } else {
         AddTensor(route.region, share.padded, row_bytes, sizes);
       }
       // The kernel's instructions travel with what is staged.
-      if (route.region == Region::kGathered)
+      if (route.region == Region::kGathered && !route.decoding)
         AddTensor(Region::kStaged, 1, sizeof(GatherPiece), sizes);
     }
     if (has_resident_source())

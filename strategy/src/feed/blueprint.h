@@ -77,6 +77,15 @@ struct Blueprint {
   }
 
   absl::StatusOr<StepShape> ShapeOf(const LayoutPtr& element) const;
+  // A row as the trainer sees it, of a field whose route is not listed.
+  const Shape& DeliveredRow(const StepShape& shape, size_t field) const {
+    return routes[field].decoding ? routes[field].decoding->image
+                                  : shape.row->spec()[field].shape;
+  }
+  int64_t DeliveredRowBytes(const StepShape& shape, size_t field) const {
+    return FieldBytes(tensors[field].dtype, DeliveredRow(shape, field));
+  }
+
   // The most that one such step needs.
   RegionSizes SizesOf(const StepShape& shape, const Mirror::Lane& lane) const;
   // The same for its second pass, but for the values of flat fields.

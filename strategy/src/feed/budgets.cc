@@ -40,7 +40,8 @@ absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
   };
   Budgets budgets = {
       std::make_shared<Client>(make("memory_budget", options.memory_budget,
-                                    mirror.share_of_memory / 4 * 3)),
+                                    mirror.share_of_memory / 4 * 3),
+                               options.trace),
       make("pinned_budget", options.pinned_budget, kUnbounded)};
   const bool is_forced = options.path == Path::kResident;
   int64_t least_free = kUnbounded;

@@ -10,6 +10,7 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/feed/feed_state.h"
+#include "strategy/src/feed/profiler.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -17,10 +18,12 @@ namespace internal {
 absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
     Blueprint blueprint, const Bookmark& start,
     std::unique_ptr<Channel>& channel) {
+  AddMeters(blueprint);
   const WorkingFor work(blueprint.budgets.client);
   auto state = std::make_unique<FeedState>();
   MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(blueprint)));
   MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring, channel));
+  state->readings = state->ring->Read();
   MF_RETURN_IF_ERROR(state->GoTo(start));
   return state;
 }
@@ -106,6 +109,7 @@ absl::StatusOr<std::optional<Step>> Feed::Next(
   state.ring->HoldStep(*state.slot);
   Step step(state.ring, *state.slot, state.next_in_slot++);
   ++state.next_index;
+  ++state.steps_given;
   if (state.next_in_slot == std::ssize(state.slot->steps)) state.LeaveSlot();
   return step;
 }
@@ -154,6 +158,13 @@ void Feed::Cancel() {
 }
 
 const Skipped& Feed::skipped() const { return state_->skipped; }
+
+Profile Feed::TakeProfile() {
+  Profile profile = internal::TakeProfile(*state_->ring, state_->readings);
+  profile.steps = std::exchange(state_->steps_given, 0);
+  profile.threads = state_->producer->threads_when_ahead();
+  return profile;
+}
 
 const Plan& Feed::plan() const { return state_->ring->blueprint().plan; }
 

@@ -45,6 +45,10 @@ struct FeedState {
   absl::Status error;
   absl::Status last_status;
   Skipped skipped;
+
+  // As of the last profile, and the steps since then.
+  Readings readings;
+  int64_t steps_given = 0;
 };
 
 }  // namespace mirrorfeed::internal

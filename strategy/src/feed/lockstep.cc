@@ -78,7 +78,7 @@ absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
 
 absl::Status Lockstep::Settle(Slot& slot, const std::stop_token& stop) {
   if (slot_of_round_ != &slot) return absl::OkStatus();
-  const Doing waiting(kSteps);
+  const Doing waiting(Meter::kAwaitingCluster, kSteps);
   // A feed that nobody reads, as for validation, may wait as long as it likes.
   MF_RETURN_IF_ERROR(channel_->Await(*round_, kSteps, stop,
                                      [this] { return ring_.is_starved(); }));

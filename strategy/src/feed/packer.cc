@@ -89,7 +89,7 @@ absl::Status Packer::PackSplitStep(const StepShape& shape, int64_t first_row,
   const bool is_resident = blueprint_.has_resident_source();
   for (int replica = 0; replica < mirror.replicas(); ++replica) {
     const Share share = blueprint_.split.ShareOf(replica, shape.rows);
-    FieldPointers out = Place(shape, replica, share, slot);
+    FieldPointers out = Place(shape, replica, share, first_row, slot);
     for (int core = 0; is_resident && core < mirror.cores; ++core) {
       MF_RETURN_IF_ERROR(AddResidentPieces(
           shape, mirror.MemberOf(replica, core), share, first_row, slot));
@@ -109,8 +109,8 @@ void Packer::PackUnsplitStep(const Group& group, int64_t index, Slot& slot) {
   std::vector<Fill::Part> parts;
   for (int replica = 0; replica < blueprint_.mirror->replicas(); ++replica) {
     const Share share = blueprint_.split.ShareOf(replica, group.shape.rows);
-    parts.push_back(
-        {share.first, share.count, Place(group.shape, replica, share, slot)});
+    parts.push_back({share.first, share.count,
+                     Place(group.shape, replica, share, std::nullopt, slot)});
   }
   const Table& table = *group.elements->table;
   const RowOrder element = group.elements->rows.Slice(index, 1);
@@ -123,7 +123,8 @@ void Packer::PackUnsplitStep(const Group& group, int64_t index, Slot& slot) {
 }
 
 FieldPointers Packer::Place(const StepShape& shape, int replica,
-                            const Share& share, Slot& slot) {
+                            const Share& share,
+                            std::optional<int64_t> first_row, Slot& slot) {
   FieldPointers out;
   for (size_t field = 0; field < blueprint_.routes.size(); ++field) {
     const Route& route = blueprint_.routes[field];
@@ -132,11 +133,21 @@ FieldPointers Packer::Place(const StepShape& shape, int replica,
             .lane;
     const int64_t row_bytes = shape.row->bytes(field);
     Address& address = slot.addresses.emplace_back();
-    if (!route.device_ops.empty()) {
+    if (route.decoding || !route.device_ops.empty()) {
       address = slot.lanes[lane].Take(
           route.region,
-          share.padded * FieldBytes(blueprint_.tensors[field].dtype,
-                                    shape.row->spec()[field].shape));
+          share.padded * blueprint_.DeliveredRowBytes(shape, field));
+    }
+    if (route.decoding) {
+      out.push_back(
+          slot.lanes[lane].Take(Region::kHost, share.count * row_bytes).host);
+      slot.image_shares.push_back(
+          {std::ssize(slot.steps), lane, field, share, first_row,
+           reinterpret_cast<const std::string_view*>(out.back()),
+           address.device});
+      continue;
+    }
+    if (!route.device_ops.empty()) {
       Launch& launch = LaunchOf(lane, 0, field);
       launch.pieces.push_back({RowOrder::Run(launch.staged_count, share.count),
                                share.padded, address.device});

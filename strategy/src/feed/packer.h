@@ -39,7 +39,7 @@ class Packer {
   void PackUnsplitStep(const Group& group, int64_t index, Slot& slot);
   // Places a replica's tensors, pads them, and returns those that Fill writes.
   FieldPointers Place(const StepShape& shape, int replica, const Share& share,
-                      Slot& slot);
+                      std::optional<int64_t> first_row, Slot& slot);
 
   // Each field that the device converts has its rows in one run for each lane.
   void SetAsideStagedRows(Slot& slot);

@@ -7,6 +7,7 @@
 #include "absl/status/status.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/feed/ring_size.h"
 #include "strategy/src/feed/second_pass.h"
 
 namespace mirrorfeed::internal {
@@ -25,6 +26,12 @@ size_t MostFilling(const Blueprint& blueprint) {
     return 1;
   }
   return properties.workload.costly ? blueprint.plan.threads + 1 : 2;
+}
+
+Tuner TunerFor(const Blueprint& blueprint) {
+  const Plan& plan = blueprint.plan;
+  return {{blueprint.mirror->threads_are_auto ? 1 : plan.threads, plan.threads},
+          {plan.slots, MostSlots(blueprint)}};
 }
 
 // Whether anything but the copy may read a slot's host memory.
@@ -59,7 +66,11 @@ Producer::Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
       sequencer_(std::move(sequencer)),
       uplinks_(std::move(uplinks)),
       packer_(blueprint_, uplinks_),
-      most_filling_(MostFilling(blueprint_)) {}
+      most_filling_(MostFilling(blueprint_)),
+      tuner_(TunerFor(blueprint_)),
+      last_window_(ring.Read()),
+      threads_when_ahead_(blueprint_.plan.threads),
+      threads_(blueprint_.plan.threads) {}
 
 Producer::~Producer() {
   thread_ = {};
@@ -97,6 +108,7 @@ void Producer::Produce(const std::stop_token& stop, absl::Status error) {
   while (!stop.stop_requested()) {
     if (!filling_.empty() && filling_.front().slot->fill.job().done()) {
       if (!PublishOldest(stop)) return;
+      Tune();
     } else if (Slot* const slot = NextFreeSlot(stop)) {
       Begin(*slot, stop, std::exchange(error, absl::OkStatus()));
     } else if (!filling_.empty()) {
@@ -121,10 +133,15 @@ Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
     if (is_short) ShrinkFreeSlots();
     return ring_.TakeFree(stop);
   }
-  const bool may_overlap = filling_.size() < most_filling_ && !needs_demand &&
-                           has_measured_ &&
-                           !IsShortOfMemoryFor(3 + std::ssize(filling_)) &&
-                           filling_.back().slot->stretch.error.ok();
+  // Each fill brings its own threads.
+  const bool has_spare_threads =
+      threads_ == blueprint_.plan.threads ||
+      std::ssize(filling_) * filling_.back().slot->fill.job().tasks() <
+          threads_;
+  const bool may_overlap =
+      filling_.size() < most_filling_ && has_spare_threads && !needs_demand &&
+      has_measured_ && !IsShortOfMemoryFor(3 + std::ssize(filling_)) &&
+      filling_.back().slot->stretch.error.ok();
   return may_overlap ? ring_.TryTakeFree() : nullptr;
 }
 
@@ -145,6 +162,7 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
                      absl::Status error) {
   error.Update(TrainerSeesHostMemory(blueprint_) ? slot.AwaitIdle()
                                                  : slot.AwaitReady());
+  if (error.ok()) error = ring_.CountCopies(slot);
   filling_.push_back({&slot, Clock::now()});
   slot.Clear();
   if (error.ok()) error = CatchExceptions([&] { return Prepare(slot, stop); });
@@ -152,8 +170,10 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
     slot.Clear();
     slot.EndAt(0, std::move(error));
   }
-  slot.fill.Start(*ring_.mirror().executor, blueprint_.properties().workload,
-                  slot.arena, stop);
+  threads_ = tuner_.ThreadsFor(ring_.ready_count());
+  Workload workload = blueprint_.properties().workload;
+  workload.Add({.most_threads = threads_});
+  slot.fill.Start(*ring_.mirror().executor, workload, slot.arena, stop);
 }
 
 absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
@@ -172,6 +192,18 @@ void Producer::HelpFill() {
     if (filling.slot->fill.job().RunOne()) return;
   }
   filling_.front().slot->fill.job().Finish();
+}
+
+void Producer::Tune() {
+  if (Clock::now() - ring_.start_time() < last_window_.time + Tuner::kWindow)
+    return;
+  const Readings now = ring_.Read();
+  tuner_.Observe(now.Since(std::exchange(last_window_, now)));
+  threads_when_ahead_ = tuner_.threads_when_ahead();
+  // A ring that cannot grow still works.
+  while (ring_.slot_count() < tuner_.slots() &&
+         !IsShortOfMemoryFor(4 * tuner_.slots()) && ring_.AddSlot().ok()) {
+  }
 }
 
 bool Producer::PublishOldest(const std::stop_token& stop) {

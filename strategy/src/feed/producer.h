@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_
 #define MIRRORFEED_STRATEGY_SRC_FEED_PRODUCER_H_
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <memory>
@@ -15,6 +16,7 @@
 #include "strategy/src/feed/lockstep.h"
 #include "strategy/src/feed/packer.h"
 #include "strategy/src/feed/ring.h"
+#include "strategy/src/feed/tuner.h"
 #include "strategy/src/feed/uplink.h"
 
 namespace mirrorfeed::internal {
@@ -37,6 +39,9 @@ class Producer {
   // Drops what has been prepared, and produces from `bookmark` on.
   absl::Status RestartAt(const Bookmark& bookmark);
 
+  // See Tuner. Any thread may ask.
+  int64_t threads_when_ahead() const { return threads_when_ahead_; }
+
  private:
   struct Filling {
     Slot* slot;
@@ -55,6 +60,7 @@ class Producer {
   void Begin(Slot& slot, const std::stop_token& stop, absl::Status error);
   absl::Status Prepare(Slot& slot, const std::stop_token& stop);
   void HelpFill();
+  void Tune();
   // Returns whether the feed goes on after it.
   bool PublishOldest(const std::stop_token& stop);
 
@@ -64,6 +70,11 @@ class Producer {
   const std::vector<Uplink> uplinks_;
   Packer packer_;
   const size_t most_filling_;
+  Tuner tuner_;
+  Readings last_window_;
+  std::atomic<int64_t> threads_when_ahead_;
+  // Those that the last slot was given.
+  int64_t threads_;
   std::optional<Lockstep> lockstep_;
   std::deque<Filling> filling_;
   int64_t steps_per_slot_ = 1;

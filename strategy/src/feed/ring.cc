@@ -1,5 +1,7 @@
 #include "strategy/src/feed/ring.h"
 
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <set>
 #include <string>
@@ -13,9 +15,7 @@ namespace mirrorfeed::internal {
 absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
   auto ring = std::make_shared<Ring>(std::move(blueprint));
   for (int64_t i = 0; i < ring->blueprint_.plan.slots; ++i) {
-    MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(ring->blueprint_));
-    ring->free_.push_back(slot.get());
-    ring->slots_.push_back(std::move(slot));
+    MF_RETURN_IF_ERROR(ring->AddSlot());
   }
   return ring;
 }
@@ -23,7 +23,9 @@ absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
 Ring::Ring(Blueprint blueprint)
     : blueprint_(std::move(blueprint)),
       on_alarm_(mirror().alarm.token(),
-                [this] { Fail(mirror().alarm.status()); }) {}
+                [this] { Fail(mirror().alarm.status()); }) {
+  readings_.links.resize(mirror().lanes.size());
+}
 
 Ring::~Ring() {
   for (const auto& slot : slots_) slot->AwaitIdle().IgnoreError();
@@ -34,18 +36,60 @@ Ring::~Ring() {
   }
 }
 
+Readings Ring::Read() const {
+  rusage usage = {};
+  getrusage(RUSAGE_SELF, &usage);
+  const std::lock_guard lock(mutex_);
+  Readings readings = readings_;
+  readings.meters = blueprint_.budgets.client->Tallies();
+  readings.time = Clock::now() - start_time_;
+  readings.page_faults = usage.ru_majflt;
+  return readings;
+}
+
+int64_t Ring::slot_count() const {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(slots_);
+}
+
+int64_t Ring::ready_count() const {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(ready_);
+}
+
+absl::Status Ring::AddSlot() {
+  MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(blueprint_));
+  const std::lock_guard lock(mutex_);
+  free_.push_back(slots_.emplace_back(std::move(slot)).get());
+  return absl::OkStatus();
+}
+
+absl::Status Ring::CountCopies(Slot& slot) {
+  for (size_t lane = 0; lane < slot.lanes.size(); ++lane) {
+    SlotMemory& memory = slot.lanes[lane];
+    const std::optional<int64_t> bytes = std::exchange(memory.timed_bytes, {});
+    if (!bytes) continue;
+    MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
+    const std::lock_guard lock(mutex_);
+    readings_.links[lane].Add({.time = time, .bytes = *bytes});
+  }
+  return absl::OkStatus();
+}
+
 Slot* Ring::TryTakeFree() {
   const std::lock_guard lock(mutex_);
   return PopFree();
 }
 
 Slot* Ring::TakeFree(const std::stop_token& stop) {
+  const Doing resting(Meter::kRingIsFull);
   std::unique_lock lock(mutex_);
   producer_wake_.wait(lock, stop, [this] { return !free_.empty(); });
   return stop.stop_requested() ? nullptr : PopFree();
 }
 
 void Ring::AwaitDemand(const std::stop_token& stop) {
+  const Doing resting(Meter::kAwaitingDemand);
   std::unique_lock lock(mutex_);
   producer_awaits_demand_ = true;
   producer_wake_.wait(lock, stop, [this] { return demands_; });
@@ -81,34 +125,53 @@ void Ring::Recycle(Slot& slot) {
 
 absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
   std::unique_lock lock(mutex_);
-  if (ready_.empty()) {
-    demands_ = true;
-    if (producer_awaits_demand_) producer_wake_.notify_one();
-    const bool is_in_time = consumer_wake_.wait_until(
-        lock, deadline, [this] { return !ready_.empty() || has_failed_; });
-
-    if (!is_in_time) return Stall();
-  }
+  const int64_t found = std::ssize(ready_);
+  if (found == 0) MF_RETURN_IF_ERROR(AwaitReady(lock, deadline));
   MF_RETURN_IF_ERROR(failure_);
   Slot* const slot = ready_.front();
   ready_.pop_front();
+  ++readings_.slots_taken;
+  readings_.slots_found += found;
   lock.unlock();
 
   slot->holders = 1;
-  for (const Mirror::Member& member : mirror().members) {
-    const SlotMemory& memory = slot->lanes[member.lane];
-    if (!slot->Sends(member.lane)) continue;
-    // A trainer on the host reads at once, not through the stream.
-    if (absl::Status status = mirror().lanes[member.lane].device->is_host()
-                                  ? memory.ready->Synchronize()
-                                  : member.stream->Wait(*memory.ready);
-        !status.ok()) {
-      Release(*slot);
-      Fail(status);
-      return status;
-    }
+  if (absl::Status status = CatchExceptions([&] { return AwaitBytes(*slot); });
+      !status.ok()) {
+    Release(*slot);
+    Fail(status);
+    return status;
   }
   return slot;
+}
+
+absl::Status Ring::AwaitReady(std::unique_lock<std::mutex>& lock,
+                              Clock::time_point deadline) {
+  demands_ = true;
+  if (producer_awaits_demand_) producer_wake_.notify_one();
+  // Counting the wait allocates.
+  return CatchExceptions([&] {
+    const WorkingFor work(blueprint_.budgets.client);
+    const Doing waiting(Meter::kTrainerWaits);
+    const bool is_in_time = consumer_wake_.wait_until(
+        lock, deadline, [this] { return !ready_.empty() || has_failed_; });
+    return is_in_time ? absl::OkStatus() : Stall();
+  });
+}
+
+absl::Status Ring::AwaitBytes(const Slot& slot) const {
+  for (const Mirror::Member& member : mirror().members) {
+    if (!slot.Sends(member.lane)) continue;
+    const Event& ready = *slot.lanes[member.lane].ready;
+    if (!mirror().lanes[member.lane].device->is_host()) {
+      MF_RETURN_IF_ERROR(member.stream->Wait(ready));
+      continue;
+    }
+    // A trainer on the host reads at once, not through the stream.
+    const WorkingFor work(blueprint_.budgets.client);
+    const Doing waiting(Meter::kTrainerWaits);
+    MF_RETURN_IF_ERROR(ready.Synchronize());
+  }
+  return absl::OkStatus();
 }
 
 void Ring::HoldStep(Slot& slot) {

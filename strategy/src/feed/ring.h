@@ -18,6 +18,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "strategy/src/feed/blueprint.h"
+#include "strategy/src/feed/readings.h"
 #include "strategy/src/feed/slot.h"
 
 namespace mirrorfeed::internal {
@@ -32,8 +33,16 @@ class Ring {
   const Blueprint& blueprint() const { return blueprint_; }
   const Mirror& mirror() const { return *blueprint_.mirror; }
 
+  Clock::time_point start_time() const { return start_time_; }
+  Readings Read() const;
+  int64_t slot_count() const;
+  int64_t ready_count() const;
+
   // For the producer.
 
+  absl::Status AddSlot();
+  // Counts what a slot's last copies took. They must be done.
+  absl::Status CountCopies(Slot& slot);
   // Null if no slot is free.
   Slot* TryTakeFree();
   // Null once stopped.
@@ -64,22 +73,28 @@ class Ring {
   absl::Status failure() const;
 
  private:
+  absl::Status AwaitReady(std::unique_lock<std::mutex>& lock,
+                          Clock::time_point deadline);
+  absl::Status AwaitBytes(const Slot& slot) const;
   absl::Status Stall() const;
   Slot* PopFree();
 
   const Blueprint blueprint_;
-  std::vector<std::unique_ptr<Slot>> slots_;
+  const Clock::time_point start_time_ = Clock::now();
   std::atomic<int64_t> held_steps_ = 0;
   std::atomic<bool> has_failed_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable_any producer_wake_;
   std::condition_variable consumer_wake_;
+  std::vector<std::unique_ptr<Slot>> slots_;
   std::deque<Slot*> free_;
   std::deque<Slot*> ready_;
   // The consumer has asked for a slot that is not ready, even if it gave up.
   bool demands_ = false;
   bool producer_awaits_demand_ = false;
+  // Those that the client does not have.
+  Readings readings_;
   absl::Status failure_;
   std::stop_callback<std::function<void()>> on_alarm_;
 };

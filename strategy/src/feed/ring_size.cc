@@ -192,4 +192,22 @@ absl::Status SizeRing(const std::optional<StepShape>& largest,
   return absl::OkStatus();
 }
 
+int64_t MostSlots(const Blueprint& blueprint) {
+  constexpr int64_t kMostTunedSlots = 64;
+  const Plan& plan = blueprint.plan;
+  if (blueprint.options.slots != kAuto ||
+      !blueprint.properties().prefetches_freely) {
+    return plan.slots;
+  }
+  const int64_t slot_bytes = std::max<int64_t>(
+      (plan.host_bytes + plan.pinned_bytes + plan.device_bytes -
+       ResidentBytes(blueprint) * std::ssize(blueprint.mirror->lanes)) /
+          plan.slots,
+      1);
+  const int64_t more =
+      std::min(std::max<int64_t>(kRingBytes / slot_bytes, 1),
+               (blueprint.budgets.room() - plan.stage_bytes) / 4 / slot_bytes);
+  return std::max(plan.slots, std::min(plan.slots + more, kMostTunedSlots));
+}
+
 }  // namespace mirrorfeed::internal

@@ -17,6 +17,9 @@ inline constexpr int64_t kMostStepsPerSlot = 256;
 absl::Status SizeRing(const std::optional<StepShape>& largest,
                       Blueprint& blueprint);
 
+// How many the ring may come to have, if steps come in bursts.
+int64_t MostSlots(const Blueprint& blueprint);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_STRATEGY_SRC_FEED_RING_SIZE_H_

@@ -9,8 +9,6 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/rewrites/device_offload.h"
-#include "runtime/src/rewrites/optimize.h"
 #include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed::internal {
@@ -149,29 +147,6 @@ absl::StatusOr<MapChain> Route::BindPerReplica(const FieldSpec& share) const {
 absl::StatusOr<FieldSpec> Route::Delivered(const FieldSpec& share) const {
   MF_ASSIGN_OR_RETURN(const MapChain maps, BindPerReplica(share));
   return maps.empty() ? share : maps.back()->output->spec()[0];
-}
-
-absl::Status OffloadFunctions(NodePtr& steps, std::span<Route> routes,
-                              std::vector<std::string>& changes) {
-  for (size_t field = 0; field < routes.size(); ++field) {
-    Route& route = routes[field];
-    const FieldSpec wide = steps->properties().spec[field];
-    if (route.region != Region::kStaged || route.to_host || route.is_listed() ||
-        !wide.shape.Row().is_known() || wide.shape.Row().value_count() == 0)
-      continue;
-    MF_ASSIGN_OR_RETURN(
-        Offloaded offloaded,
-        OffloadLastOps(steps, wide.name, ResidentGather::kMaxOps));
-    if (offloaded.ops.empty()) continue;
-    steps = std::move(offloaded.root);
-    route.region = Region::kGathered;
-    route.device_ops = std::move(offloaded.ops);
-    changes.push_back(Concat(kDeviceOffload, ": the last functions of field '",
-                             wide.name, "' run on the device, so that ",
-                             route.device_ops[0].op.from,
-                             " crosses the link, not ", wide.dtype));
-  }
-  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<Route>> ChooseRoutes(

@@ -16,6 +16,7 @@
 #include "mirrorfeed/placement.h"
 #include "runtime/src/functions/bound_map.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/rewrites/device_decoding.h"
 #include "sharding/src/field_placement.h"
 #include "strategy/src/mirror.h"
 
@@ -25,7 +26,7 @@ namespace mirrorfeed::internal {
 enum class Region : uint8_t {
   kHost,      // Filled in ordinary memory, and left there.
   kStaged,    // Filled in pinned memory, and copied to the device.
-  kGathered,  // Written on the device, by the gather kernel.
+  kGathered,  // Written on the device, by a kernel.
 };
 
 struct Route {
@@ -57,6 +58,8 @@ struct Route {
   // are staged, and the kernel only applies `device_ops`.
   std::optional<Recipe> recipe;
   std::vector<OwnedOp> device_ops;
+  // Or, in place of both: its rows are jobs, which a DeviceDecoder does.
+  std::shared_ptr<const DeviceDecoding> decoding;
   std::string reason;
 };
 
@@ -65,11 +68,6 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
     const Properties& steps, const FeedOptions& options,
     std::vector<FieldSharding> shardings, const Mirror& mirror,
     int64_t resident_budget);
-
-// Moves the functions that widen staged fields from `steps` to the device, and
-// says so in `changes`.
-absl::Status OffloadFunctions(NodePtr& steps, std::span<Route> routes,
-                              std::vector<std::string>& changes);
 
 }  // namespace mirrorfeed::internal
 

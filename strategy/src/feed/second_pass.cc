@@ -3,14 +3,15 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/client.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/executor.h"
 #include "strategy/src/feed/flat_share.h"
@@ -149,9 +150,12 @@ class SecondPass {
     }
   }
 
-  void InParallel(int64_t tasks, std::function<void(int64_t)> run) const {
+  void InParallel(int64_t tasks, absl::FunctionRef<void(int64_t)> run) const {
     constexpr int64_t kBytesPerThread = int64_t{256} << 10;
-    const auto job = std::make_shared<Job>(tasks, std::move(run));
+    const auto job = std::make_shared<Job>(tasks, [run](int64_t task) {
+      const Doing finishing(Meter::kSecondPass);
+      run(task);
+    });
     mirror_.executor->Share(job, 1 + bytes_ / kBytesPerThread);
     job->Finish();
   }

@@ -66,6 +66,7 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
     MF_RETURN_IF_ERROR(slot->late_lanes[lane].Reserve(
         blueprint, lane, blueprint.late_sizes[lane]));
     MF_ASSIGN_OR_RETURN(memory.ready, device.CreateEvent());
+    MF_ASSIGN_OR_RETURN(memory.timer, device.CreateTimer());
   }
   for (int member = 0; member < std::ssize(mirror.members); ++member) {
     MF_ASSIGN_OR_RETURN(slot->released.emplace_back(),
@@ -76,13 +77,14 @@ absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
 
 absl::Status Slot::AwaitIdle() const {
   absl::Status status = AwaitReady();
-  const Doing waiting("the trainer's work on earlier steps");
+  const Doing waiting(Meter::kAwaitingDevices,
+                      "the trainer's work on earlier steps");
   for (const auto& event : released) status.Update(event->Synchronize());
   return status;
 }
 
 absl::Status Slot::AwaitReady() const {
-  const Doing waiting("the streams of the devices");
+  const Doing waiting(Meter::kAwaitingDevices, "the streams of the devices");
   absl::Status status;
   for (const SlotMemory& lane : lanes) status.Update(lane.ready->Synchronize());
   return status;
@@ -121,6 +123,7 @@ void Slot::Clear() {
   addresses.clear();
   listed.clear();
   late_shares.clear();
+  image_shares.clear();
   for (SlotMemory& lane : late_lanes) lane.used = {};
   steps.clear();
   rows_of_all_workers.clear();

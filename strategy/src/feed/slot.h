@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -44,6 +45,19 @@ struct LateShare {
   const std::byte* bytes = nullptr;
 };
 
+// One replica's share of a field that its device decodes.
+struct ImageShare {
+  int64_t step = 0;
+  size_t lane = 0;
+  size_t field = 0;
+  Share share;
+  // The place of the step among the slot's `rows`, if it is there.
+  std::optional<int64_t> first_row;
+  // One ImageJob for each row but padding.
+  const std::string_view* jobs = nullptr;
+  std::byte* out = nullptr;
+};
+
 // A slot's memory for one device.
 struct SlotMemory {
   // Makes sure of so much room. What it grows must not be in use.
@@ -66,6 +80,10 @@ struct SlotMemory {
   std::vector<ResidentGather> gathers;
   // Recorded after those. The host may rewrite `pinned` once it is done.
   std::unique_ptr<Event> ready;
+  // Around the copy and the launches, and the bytes of that copy, until the
+  // time has been counted.
+  std::unique_ptr<Timer> timer;
+  std::optional<int64_t> timed_bytes;
 };
 
 struct Slot {
@@ -77,7 +95,8 @@ struct Slot {
   absl::Status AwaitReady() const;
   // Whether anything travels to that lane's device.
   bool Sends(size_t lane) const {
-    return lanes[lane].used.staged > 0 || late_lanes[lane].used.staged > 0;
+    return lanes[lane].used.staged > 0 || lanes[lane].used.gathered > 0 ||
+           late_lanes[lane].used.staged > 0;
   }
   int64_t GlobalRows(int64_t step) const {
     return rows_of_all_workers.empty() ? steps[step].rows
@@ -113,6 +132,7 @@ struct Slot {
   // By step, then member, then tensor; if the blueprint lists any.
   std::vector<ListedTensor> listed;
   std::vector<LateShare> late_shares;
+  std::vector<ImageShare> image_shares;
   // With `stretch`, these keep alive what `fill` reads and strings point to.
   Block rows;
   Arena arena;

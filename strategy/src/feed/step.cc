@@ -49,7 +49,8 @@ absl::StatusOr<std::optional<Tile>> Replica::TileOf(
   const internal::StepShape& shape = slot_->steps[step_];
   const int64_t rows =
       ring_->blueprint().split.ShareOf(index_, shape.rows).padded;
-  return OpSharding().TileOf(shape.ShareSpec(field, rows).shape, 0);
+  const Shape& row = ring_->blueprint().DeliveredRow(shape, field);
+  return OpSharding().TileOf(shape.has_row_axis ? row.Stacked(rows) : row, 0);
 }
 
 absl::StatusOr<TensorView> Replica::HostField(std::string_view name) const {
@@ -153,7 +154,7 @@ TensorView Replica::View(size_t field, bool on_device) const {
   const internal::Route& route = RouteOf(field);
   if (!route.is_listed()) {
     const size_t share = step_ * ring_->mirror().replicas() + index_;
-    const Shape& row = shape.row->spec()[field].shape;
+    const Shape& row = blueprint.DeliveredRow(shape, field);
     const DType dtype = blueprint.tensors[field].dtype;
     std::byte* const first =
         slot_->addresses[share * shape.row->field_count() + field].*side;

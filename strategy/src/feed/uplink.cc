@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/src/arithmetic.h"
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/upload.h"
@@ -26,6 +27,12 @@ absl::StatusOr<std::vector<Uplink>> Uplink::CreateAll(
   for (size_t field = 0; field < blueprint.routes.size(); ++field) {
     const Route& route = blueprint.routes[field];
     if (route.region != Region::kGathered) continue;
+    if (route.decoding) {
+      for (Uplink& uplink : uplinks) {
+        MF_RETURN_IF_ERROR(uplink.AddDecoder(blueprint, field));
+      }
+      continue;
+    }
     constexpr std::string_view kPlace = "a resident source";
     // Smaller ones go up to every device sooner than NCCL starts.
     constexpr int64_t kSmallestSpread = int64_t{16} << 20;
@@ -59,19 +66,21 @@ absl::Status Uplink::Spread(const Tensor& source, std::span<Uplink> uplinks) {
 
 absl::Status Uplink::Send(Slot& slot) const {
   if (!slot.Sends(lane_)) return absl::OkStatus();
-  absl::Status status = Enqueue(slot);
+  const Doing sending(Meter::kSending);
+  absl::Status status = CatchExceptions([&] { return Enqueue(slot); });
   // With no event to guard what was queued, it has to finish now.
   if (!status.ok()) stream_->Synchronize().IgnoreError();
   return status;
 }
 
 absl::Status Uplink::Enqueue(Slot& slot) const {
-  const SlotMemory& memory = slot.lanes[lane_];
+  SlotMemory& memory = slot.lanes[lane_];
   for (const int member : mirror_->lanes[lane_].members) {
     MF_RETURN_IF_ERROR(stream_->Wait(*slot.released[member]));
   }
-  for (const SlotMemory* part :
-       {&memory, &std::as_const(slot.late_lanes[lane_])}) {
+  MF_RETURN_IF_ERROR(memory.timer->Start(*stream_));
+  SlotMemory& late = slot.late_lanes[lane_];
+  for (const SlotMemory* part : {&memory, &late}) {
     if (part->used.staged == 0) continue;
     MF_RETURN_IF_ERROR(stream_->Copy(part->staged.data(), part->pinned.data(),
                                      part->used.staged));
@@ -79,7 +88,25 @@ absl::Status Uplink::Enqueue(Slot& slot) const {
   for (const ResidentGather& gather : memory.gathers) {
     MF_RETURN_IF_ERROR(stream_->Gather(gather));
   }
-  return stream_->Record(*memory.ready);
+  for (const auto& decoder : decoders_) {
+    MF_RETURN_IF_ERROR(decoder->Enqueue(slot));
+  }
+  MF_RETURN_IF_ERROR(memory.timer->Stop(*stream_));
+  MF_RETURN_IF_ERROR(stream_->Record(*memory.ready));
+  memory.timed_bytes = memory.used.staged + late.used.staged;
+  return absl::OkStatus();
+}
+
+absl::Status Uplink::AddDecoder(const Blueprint& blueprint, size_t field) {
+  const std::vector<std::byte>& levels =
+      blueprint.routes[field].decoding->levels;
+  MF_ASSIGN_OR_RETURN(const std::byte* const uploaded,
+                      Upload(levels.data(), std::ssize(levels)));
+  MF_ASSIGN_OR_RETURN(
+      auto decoder,
+      DeviceDecoder::Create(blueprint, lane_, field, uploaded, *stream_));
+  decoders_.push_back(std::move(decoder));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<ResidentGather>> Uplink::GathersOf(

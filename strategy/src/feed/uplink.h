@@ -16,6 +16,7 @@
 #include "kernels/src/resident_gather.h"
 #include "strategy/src/devices/device.h"
 #include "strategy/src/feed/blueprint.h"
+#include "strategy/src/feed/device_decoder.h"
 #include "strategy/src/feed/slot.h"
 
 namespace mirrorfeed::internal {
@@ -45,6 +46,7 @@ class Uplink {
   // Uploads a source to the first device, from which NCCL takes it to the rest.
   static absl::Status Spread(const Tensor& source, std::span<Uplink> uplinks);
   absl::Status Enqueue(Slot& slot) const;
+  absl::Status AddDecoder(const Blueprint& blueprint, size_t field);
   // By core.
   absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
                                                         const Shape& row);
@@ -63,6 +65,7 @@ class Uplink {
   // The source that Spread has just brought, or null.
   const std::byte* spread_ = nullptr;
   std::vector<std::vector<ResidentGather>> gathers_;
+  std::vector<std::unique_ptr<DeviceDecoder>> decoders_;
   // Last, so that it finishes its work before the memory above is freed.
   std::unique_ptr<Stream> stream_;
 };

@@ -1,0 +1,119 @@
+// nvJPEG, which is loaded when it is first wanted.
+
+#include <dlfcn.h>
+#include <nvjpeg.h>
+
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "strategy/src/devices/jpeg_decoder.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+absl::Status CheckNvjpeg(const char* call, nvjpegStatus_t status) {
+  switch (status) {
+    case NVJPEG_STATUS_SUCCESS:
+      return absl::OkStatus();
+    case NVJPEG_STATUS_BAD_JPEG:
+    case NVJPEG_STATUS_INCOMPLETE_BITSTREAM:
+    case NVJPEG_STATUS_JPEG_NOT_SUPPORTED:
+    case NVJPEG_STATUS_IMPLEMENTATION_NOT_SUPPORTED:
+      return DataLoss(call, ": refused, with nvjpegStatus_t ", status);
+    case NVJPEG_STATUS_ALLOCATOR_FAILURE:
+      return absl::ResourceExhaustedError(Concat(call, ": out of memory"));
+    default:
+      return absl::InternalError(Concat(call, ": nvjpegStatus_t ", status));
+  }
+}
+
+// Calls a function of the library, with the type that nvjpeg.h gives it.
+#define MF_NVJPEG(function, ...)                                \
+  CheckNvjpeg(#function, reinterpret_cast<decltype(function)*>( \
+                             dlsym(library_, #function))(__VA_ARGS__))
+
+class NvjpegDecoder final : public JpegDecoder {
+ public:
+  explicit NvjpegDecoder(void* library) : library_(library) {}
+  NvjpegDecoder(const NvjpegDecoder&) = delete;
+  NvjpegDecoder& operator=(const NvjpegDecoder&) = delete;
+
+  ~NvjpegDecoder() override {
+    if (state_ != nullptr) {
+      MF_NVJPEG(nvjpegJpegStateDestroy, state_).IgnoreError();
+    }
+    if (handle_ != nullptr) MF_NVJPEG(nvjpegDestroy, handle_).IgnoreError();
+  }
+
+  absl::Status Decode(std::span<const JpegTarget> targets, int channels,
+                      CUstream_st* stream) override {
+    MF_RETURN_IF_ERROR(
+        Prepare({static_cast<int>(targets.size()),
+                 channels == 1 ? NVJPEG_OUTPUT_Y : NVJPEG_OUTPUT_RGBI}));
+    files_.clear();
+    sizes_.clear();
+    images_.clear();
+    for (const auto& [file, pixels, pitch] : targets) {
+      files_.push_back(reinterpret_cast<const unsigned char*>(file.data()));
+      sizes_.push_back(file.size());
+      images_.push_back({.channel = {reinterpret_cast<unsigned char*>(pixels)},
+                         .pitch = {static_cast<size_t>(pitch)}});
+    }
+    absl::Status status =
+        MF_NVJPEG(nvjpegDecodeBatched, handle_, state_, files_.data(),
+                  sizes_.data(), images_.data(), stream);
+    // A batch that has failed has to be initialised again.
+    if (!status.ok()) prepared_for_.reset();
+    return status;
+  }
+
+ private:
+  using Batch = std::pair<int, nvjpegOutputFormat_t>;
+
+  absl::Status Prepare(Batch batch) {
+    if (handle_ == nullptr) {
+      // The back end that every GPU has, with colour interpolated as libjpeg
+      // does it.
+      MF_RETURN_IF_ERROR(
+          MF_NVJPEG(nvjpegCreateEx, NVJPEG_BACKEND_GPU_HYBRID, nullptr, nullptr,
+                    NVJPEG_FLAGS_UPSAMPLING_WITH_INTERPOLATION, &handle_));
+    }
+    if (state_ == nullptr) {
+      MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegJpegStateCreate, handle_, &state_));
+    }
+    if (prepared_for_ == batch) return absl::OkStatus();
+    prepared_for_.reset();
+    MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegDecodeBatchedInitialize, handle_, state_,
+                                 batch.first, /*max_cpu_threads=*/1,
+                                 batch.second));
+    prepared_for_ = batch;
+    return absl::OkStatus();
+  }
+
+  void* const library_;
+  nvjpegHandle_t handle_ = nullptr;
+  nvjpegJpegState_t state_ = nullptr;
+  std::optional<Batch> prepared_for_;
+  std::vector<const unsigned char*> files_;
+  std::vector<size_t> sizes_;
+  std::vector<nvjpegImage_t> images_;
+};
+
+#undef MF_NVJPEG
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder() {
+  void* const library =
+      dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
+  if (library == nullptr) {
+    return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
+                              "; add its folder to LD_LIBRARY_PATH");
+  }
+  return std::make_unique<NvjpegDecoder>(library);
+}
+
+}  // namespace mirrorfeed::internal

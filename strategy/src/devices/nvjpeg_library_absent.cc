@@ -1,0 +1,10 @@
+#include "base/src/errors.h"
+#include "strategy/src/devices/jpeg_decoder.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder() {
+  return FailedPrecondition("nvjpeg.h was not found when mirrorfeed was built");
+}
+
+}  // namespace mirrorfeed::internal

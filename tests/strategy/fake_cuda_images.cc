@@ -1,0 +1,117 @@
+// The double's nvJPEG, and its launch of the image kernel.
+
+#include <algorithm>
+#include <cstring>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/images/image_reader.h"
+#include "tests/strategy/fake_cuda.h"
+
+namespace mirrorfeed::test {
+
+using internal::ImagePiece;
+using internal::JpegTarget;
+
+class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
+ public:
+  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda) {}
+
+  absl::Status Decode(std::span<const JpegTarget> targets, int channels,
+                      CUstream_st* stream) override {
+    const Lock lock(cuda_.mutex_);
+    MF_RETURN_IF_ERROR(cuda_.Enter(Call::kDecodeJpegs));
+    MF_ASSIGN_OR_RETURN(const QueuePtr queue,
+                        cuda_.FindOnCurrentDevice(stream));
+    if (last_.queue != nullptr && last_.queue->finished < last_.count) {
+      return cuda_.Violate("a decoder was used before its last batch was done");
+    }
+    absl::Status status;
+    for (const JpegTarget& target : targets) {
+      if (status.ok()) status = Queue(target, channels, *queue);
+    }
+    last_ = LateStreams::EndOf(queue);
+    return status;
+  }
+
+ private:
+  absl::Status Queue(const JpegTarget& target, int channels,
+                     LateStreams::Queue& queue) {
+    if (target.file == cuda_.refused_jpeg_) return absl::DataLossError("no");
+    MF_ASSIGN_OR_RETURN(const auto reader, internal::OpenJpeg(target.file));
+    const auto [height, width] = reader->size();
+    internal::Framing whole = internal::Framing::Whole(height, width);
+    internal::Scratch scratch;
+    MF_ASSIGN_OR_RETURN(
+        const internal::Pixels read,
+        ReadFramed(*reader, {.channels = channels}, whole, scratch));
+    std::string pixels(height * target.pitch, '\0');
+    for (int64_t y = 0; y < height; ++y) {
+      std::memcpy(&pixels[y * target.pitch], read.data + y * read.pitch,
+                  width * channels);
+    }
+    const Access out = {target.pixels, std::ssize(pixels), /*writes=*/true};
+    auto run = [&cuda = cuda_, target, pixels = std::move(pixels),
+                file = std::string(target.file)](const Work& work, Lock&) {
+      if (file != target.file) {
+        cuda.Violate("a file went before it was decoded").IgnoreError();
+      }
+      if (cuda.CheckKernelAccess(work, work.accesses[0], 1)) {
+        std::memcpy(target.pixels, pixels.data(), pixels.size());
+      }
+    };
+    cuda_.late_.Push(queue, {.accesses = {out}, .run = std::move(run)});
+    return absl::OkStatus();
+  }
+
+  FakeCuda& cuda_;
+  LateStreams::Mark last_;
+};
+
+void FakeCuda::RefuseJpeg(std::string file) {
+  const Lock lock(mutex_);
+  refused_jpeg_ = std::move(file);
+}
+
+absl::StatusOr<std::unique_ptr<internal::JpegDecoder>>
+FakeCuda::CreateJpegDecoder() {
+  return std::make_unique<Nvjpeg>(*this);
+}
+
+absl::Status FakeCuda::LaunchImages(const internal::ImageBatch& batch,
+                                    CUstream_st* stream) {
+  const Lock lock(mutex_);
+  MF_RETURN_IF_ERROR(Enter(Call::kLaunchImages));
+  MF_ASSIGN_OR_RETURN(const QueuePtr queue, FindOnCurrentDevice(stream));
+  const int64_t pixel_bytes = int64_t{batch.channels} * batch.value_bytes;
+  const auto is_sound = [=, this](const Work& work, const ImagePiece& piece) {
+    const Access source = {
+        piece.source.data,
+        piece.source.data == nullptr
+            ? 0
+            : piece.framing.y.Source().end() * piece.source.pitch};
+    const Access out = {piece.out, pixel_bytes * batch.height * batch.width,
+                        /*writes=*/true};
+    return (source.data == nullptr || CheckKernelAccess(work, source, 1)) &&
+           CheckKernelAccess(work, out, batch.value_bytes);
+  };
+  const auto run = [=, this](const Work& work, Lock& /*lock*/) {
+    if (CheckKernelAccess(work, work.accesses[0], alignof(ImagePiece)) &&
+        CheckKernelAccess(work, work.accesses[1], batch.value_bytes) &&
+        std::ranges::all_of(
+            std::span(batch.pieces, batch.piece_count),
+            [&](const ImagePiece& piece) { return is_sound(work, piece); })) {
+      RunImageBatch(batch);
+    }
+  };
+  late_.Push(*queue,
+             {.accesses = {{batch.pieces,
+                            batch.piece_count * int64_t{sizeof(ImagePiece)}},
+                           {batch.levels, 256 * pixel_bytes}},
+              .run = run});
+  return absl::OkStatus();
+}
+
+}  // namespace mirrorfeed::test
