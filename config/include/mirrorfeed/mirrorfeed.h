@@ -12,6 +12,7 @@
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
+#include "mirrorfeed/version.h"
 #include "mirrorfeed/workers.h"
 // IWYU pragma: end_exports
 

@@ -28,6 +28,7 @@ struct CUstream_st;
 namespace mirrorfeed {
 
 namespace internal {
+class Loan;
 class Ring;
 class Stream;
 
@@ -93,6 +94,7 @@ class Replica {
   absl::Status Enqueue(std::function<void()> work) const;
 
  private:
+  friend class internal::Loan;
   friend class PerReplica;
   friend class Step;
 
