@@ -5,6 +5,7 @@ mirrorfeed_library(config
     src/functions.cc
     src/inner_pipelines.cc
     src/node.cc
+    src/overrides.cc
     src/padding.cc
     src/pipeline.cc
     src/pipeline_file.cc

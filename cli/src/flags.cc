@@ -106,6 +106,12 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
                                        {"staged", Path::kStaged},
                                        {"resident", Path::kResident}};
   command.add_option("FILE", flags.file, "The pipeline file")->required();
+  command
+      .add_option("--set", flags.overrides,
+                  "Change the file as it is read: pipeline.shuffle.seed=3")
+      ->take_all()
+      ->allow_extra_args(false)
+      ->option_text("KEY=VALUE");
   AddCount(command, "--replicas", 1, Auto::kAllowed, flags.replicas,
            "Share each batch among so many replicas");
   command

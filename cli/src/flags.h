@@ -34,6 +34,7 @@ struct Flags {
   std::optional<int64_t> steps;
 
   // In place of the file's settings.
+  std::vector<std::string> overrides;
   std::optional<int64_t> replicas;
   std::optional<int64_t> threads;
   std::vector<std::string> devices;

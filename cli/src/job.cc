@@ -17,7 +17,9 @@ namespace mirrorfeed::cli {
 using internal::kUnbounded;
 
 absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(PipelineFile file, LoadPipelineFile(flags.file));
+  MF_ASSIGN_OR_RETURN(
+      PipelineFile file,
+      LoadPipelineFile(flags.file, {.overrides = flags.overrides}));
   if (flags.threads) file.strategy.threads = *flags.threads;
   if (!flags.devices.empty()) file.strategy.devices = flags.devices;
   if (flags.path) file.feed.path = *flags.path;

@@ -19,7 +19,9 @@ std::string Describe(const Node& node) {
 }  // namespace
 
 std::string Place::ToString() const {
-  return Concat(file->string(), ":", line, ":", column);
+  return Concat(
+      file->string(), line > 0 ? Concat(":", line, ":", column) : "",
+      changed_by ? Concat(", with '", Printable(*changed_by), "'") : "");
 }
 
 const Node* Node::Find(std::string_view name) const {

@@ -16,12 +16,15 @@
 namespace mirrorfeed::internal::config {
 
 struct Place {
-  // Such as "train.yaml:3:12".
+  // Such as "train.yaml:3:12", or "train.yaml, with 'options.threads=0'".
   std::string ToString() const;
 
   std::shared_ptr<const std::filesystem::path> file;
+  // 0 for what is not in the file.
   int line = 1;
   int column = 1;
+  // The last override that reached this place, if any did.
+  std::shared_ptr<const std::string> changed_by = nullptr;
 };
 
 struct Node {

@@ -1,6 +1,7 @@
 #include "mirrorfeed/pipeline_file.h"
 
 #include "config/src/arguments.h"
+#include "config/src/overrides.h"
 #include "config/src/sections.h"
 #include "config/src/yaml.h"
 
@@ -11,7 +12,6 @@ using internal::config::Node;
 
 absl::StatusOr<PipelineFile> ReadSections(const Node& root,
                                           const LoadOptions& load_options) {
-  if (!root.is_map()) return root.MustBe("a mapping with the key 'pipeline'");
   const std::vector<std::string> keys = {"pipeline", "strategy", "options"};
   MF_RETURN_IF_ERROR(MatchArguments(root, keys).status());
   const Node* const pipeline = root.Find("pipeline");
@@ -32,7 +32,10 @@ absl::StatusOr<PipelineFile> ReadSections(const Node& root,
 absl::StatusOr<PipelineFile> LoadPipelineFile(const std::filesystem::path& path,
                                               const LoadOptions& options) {
   return internal::CatchExceptions([&]() -> absl::StatusOr<PipelineFile> {
-    MF_ASSIGN_OR_RETURN(const Node root, internal::config::ReadYaml(path));
+    MF_ASSIGN_OR_RETURN(Node root, internal::config::ReadYaml(path));
+    if (!root.is_map()) return root.MustBe("a mapping with the key 'pipeline'");
+    for (const std::string& assignment : options.overrides)
+      MF_RETURN_IF_ERROR(ApplyOverride(assignment, root));
     return ReadSections(root, options);
   });
 }

@@ -59,12 +59,13 @@ std::string_view Hint(const std::string& text) {
 // Stops the parser in the parser's own way, by throwing.
 class TreeBuilder final : public YAML::EventHandler {
  public:
-  explicit TreeBuilder(const std::filesystem::path& path)
-      : file_(std::make_shared<std::filesystem::path>(path)),
-        root_{.place = {file_}} {}
+  explicit TreeBuilder(const Place& start)
+      : start_(start), root_{.place = start} {}
 
   Place PlaceOf(const YAML::Mark& mark) const {
-    return {file_, std::max(mark.line, 0) + 1, std::max(mark.column, 0) + 1};
+    if (start_.line == 0) return start_;
+    return {start_.file, std::max(mark.line, 0) + 1,
+            std::max(mark.column, 0) + 1};
   }
   const YAML::Mark& document_start() const { return document_start_; }
   Node TakeRoot() { return std::exchange(root_, {}); }
@@ -177,7 +178,7 @@ class TreeBuilder final : public YAML::EventHandler {
     Close();
   }
 
-  const std::shared_ptr<const std::filesystem::path> file_;
+  const Place start_;
   Node root_;
   YAML::Mark document_start_;
   std::vector<OpenNode> open_;
@@ -189,8 +190,12 @@ class TreeBuilder final : public YAML::EventHandler {
 
 absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path) {
   MF_ASSIGN_OR_RETURN(std::string text, Within(path.string(), ReadText(path)));
+  return ParseYaml(text, {std::make_shared<std::filesystem::path>(path)});
+}
+
+absl::StatusOr<Node> ParseYaml(const std::string& text, const Place& place) {
   std::istringstream stream(text);
-  TreeBuilder builder(path);
+  TreeBuilder builder(place);
   try {
     YAML::Parser parser(stream);
     parser.HandleNextDocument(builder);

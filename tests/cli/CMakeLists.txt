@@ -11,6 +11,7 @@ endfunction()
 
 mirrorfeed_program_test(Command command_test.py)
 mirrorfeed_program_test(Mistakes mistakes_test.py)
+mirrorfeed_program_test(Overrides overrides_test.py)
 mirrorfeed_program_test(Streams streams_test.py)
 mirrorfeed_program_test(Planner planner_test.py)
 mirrorfeed_program_test(Launchers launchers_test.py)

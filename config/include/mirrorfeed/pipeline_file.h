@@ -7,6 +7,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
@@ -29,6 +30,10 @@ struct LoadOptions {
   // The program's own functions, for `map: {fn: NAME}`. One of these hides a
   // built-in function of the same name.
   std::map<std::string, Function> functions = {};
+  // Each is "KEY=VALUE", and changes the file as it is read, in turn. The value
+  // is YAML, and the key a path such as "strategy.replicas" or
+  // "pipeline.shuffle.seed". docs/command.md has the rules.
+  std::vector<std::string> overrides = {};
 };
 
 // Opens the arrays that the file names, too. An error starts with the path,
