@@ -118,12 +118,17 @@ absl::StatusOr<Optimized> Optimize(const NodePtr& root,
   return plan;
 }
 
+std::vector<std::string> RewriteNames() {
+  std::vector<std::string> names = {std::string(kDeviceOffload)};
+  for (const NamedRewrite& rewrite : kRewrites)
+    names.emplace_back(rewrite.name);
+  return names;
+}
+
 }  // namespace internal
 
 absl::Status OptimizeOptions::Validate() const {
-  std::vector<std::string> names = {std::string(internal::kDeviceOffload)};
-  for (const internal::NamedRewrite& rewrite : internal::kRewrites)
-    names.emplace_back(rewrite.name);
+  const std::vector<std::string> names = internal::RewriteNames();
   for (const auto& [name, on] : switches) {
     if (std::ranges::count(names, name) == 0)
       return internal::UnknownName("rewrite", name, names);

@@ -24,6 +24,9 @@ absl::StatusOr<Optimized> Optimize(const NodePtr& root,
 // The rewrite that a strategy applies, once it knows each field's path.
 inline constexpr std::string_view kDeviceOffload = "device_offload";
 
+// Those that OptimizeOptions can switch.
+std::vector<std::string> RewriteNames();
+
 bool IsOn(const OptimizeOptions& options, std::string_view rewrite);
 
 }  // namespace mirrorfeed::internal
