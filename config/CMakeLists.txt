@@ -2,6 +2,9 @@ mirrorfeed_library(config
   SOURCES
     src/arguments.cc
     src/arrays.cc
+    src/calls.cc
+    src/fields.cc
+    src/forms.cc
     src/functions.cc
     src/inner_pipelines.cc
     src/node.cc
@@ -9,9 +12,10 @@ mirrorfeed_library(config
     src/padding.cc
     src/pipeline.cc
     src/pipeline_file.cc
+    src/schema.cc
     src/settings.cc
     src/sources.cc
     src/stages.cc
     src/yaml.cc
   PUBLIC mirrorfeed_strategy
-  PRIVATE absl::str_format PkgConfig::mirrorfeed_yaml)
+  PRIVATE absl::str_format nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_yaml)

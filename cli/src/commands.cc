@@ -15,6 +15,7 @@
 #include "cli/src/json.h"
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
+#include "config/src/schema.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -156,6 +157,9 @@ Outcome Dispatch(const Flags& flags) {
       return Inspect(flags);
     case Command::kDevices:
       return Devices(flags);
+    case Command::kSchema:
+      std::cout << internal::config::PipelineFileSchema() << '\n';
+      break;
     case Command::kPrint:
       std::cout << flags.text;
   }

@@ -1,6 +1,7 @@
 #include "cli/src/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <initializer_list>
 #include <map>
 #include <sstream>
 
@@ -137,11 +138,24 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
            "Which worker that is, from 0");
   AddTime(command, "--time-limit", flags.time_limit,
           "The longest wait for another worker (10m)");
+}
+
+void AddLengthFlags(CLI::App& command, Flags& flags) {
   AddCount(command, "--epochs", 0, Auto::kRefused, flags.epochs,
            "Go through the data so many times (1)");
   AddCount(command, "--steps", 0, Auto::kRefused, flags.steps,
            "Stop after so many steps in all");
 }
+
+void AddDataPath(CLI::App& command, Flags& flags) {
+  command.add_option("PATH", flags.file, "The data file")->required();
+}
+
+void AddJsonFlag(CLI::App& command, Flags& flags) {
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
+using FlagGroup = void(CLI::App& command, Flags& flags);
 
 }  // namespace
 
@@ -155,29 +169,28 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   app.option_defaults()->take_last();
   app.require_subcommand(0, 1);
 
-  const auto add = [&](Command command, const char* name, const char* help) {
+  const auto add = [&](Command command, const char* name, const char* help,
+                       std::initializer_list<FlagGroup*> groups) {
     CLI::App& added = *app.add_subcommand(name, help);
     added.callback([&flags, command] { flags.command = command; });
-    if (command == Command::kInspect) {
-      added.add_option("PATH", flags.file, "The data file")->required();
-    } else if (command != Command::kDevices) {
-      AddPipelineFlags(added, flags);
-    }
-    if (command == Command::kRun || command == Command::kDump)
-      AddStateFlags(added, flags);
-    if (command == Command::kRun) AddRunFlags(added, flags);
-    if (command != Command::kDump) {
-      added.add_flag("--json", flags.json, "Print one JSON object");
-    }
+    for (FlagGroup* const group : groups) group(added, flags);
   };
   add(Command::kRun, "run",
-      "Feed every step to its devices, and print the rate");
+      "Feed every step to its devices, and print the rate",
+      {AddPipelineFlags, AddLengthFlags, AddStateFlags, AddRunFlags,
+       AddJsonFlag});
   add(Command::kDump, "dump",
-      "Print each step, from its devices, as a JSON line");
-  add(Command::kExplain, "explain", "Print the plan, and the reasons for it");
+      "Print each step, from its devices, as a JSON line",
+      {AddPipelineFlags, AddLengthFlags, AddStateFlags});
+  add(Command::kExplain, "explain", "Print the plan, and the reasons for it",
+      {AddPipelineFlags, AddLengthFlags, AddJsonFlag});
   add(Command::kInspect, "inspect",
-      "Print what a data file holds, and a pipeline file for it");
-  add(Command::kDevices, "devices", "List the devices, and what is built in");
+      "Print what a data file holds, and a pipeline file for it",
+      {AddDataPath, AddJsonFlag});
+  add(Command::kDevices, "devices", "List the devices, and what is built in",
+      {AddJsonFlag});
+  add(Command::kSchema, "schema", "Print the JSON Schema of pipeline files",
+      {});
 
   try {
     app.parse(argc, argv);

@@ -20,6 +20,7 @@ enum class Command : uint8_t {
   kExplain,
   kInspect,
   kDevices,
+  kSchema,
   kPrint
 };
 

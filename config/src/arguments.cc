@@ -10,27 +10,35 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "base/src/units.h"
-#include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
-namespace {
 
-// `names` are in the order of the enumerators, and match in any case.
-template <typename Enum>
-absl::Status ReadEnum(const Node& node, std::string_view kind,
-                      const std::vector<std::string>& names, Enum& out) {
-  std::string name;
-  MF_RETURN_IF_ERROR(Read(node, name));
-  for (const std::string& known : names) {
-    if (absl::EqualsIgnoreCase(name, known)) name = known;
-  }
-  MF_ASSIGN_OR_RETURN(const size_t index, IndexOf(node, kind, name, names));
-  out = static_cast<Enum>(index);
-  return absl::OkStatus();
+Choices ChoicesOf(AutoShardPolicy /*any*/) {
+  return {"policy", {"AUTO", "OFF", "FILE", "DATA", "HINT"}};
+}
+Choices ChoicesOf(Compression /*any*/) {
+  return {"compression", {"none", "gzip", "zlib"}};
+}
+Choices ChoicesOf(Destination /*any*/) {
+  return {"destination", {"device", "host", "both"}};
+}
+Choices ChoicesOf(ImageDecoder /*any*/) { return {"decoder", {"cpu", "gpu"}}; }
+Choices ChoicesOf(Path /*any*/) {
+  return {"path", {"auto", "staged", "resident"}};
+}
+Choices ChoicesOf(Remainder /*any*/) {
+  return {"remainder", {"keep", "drop", "pad"}};
 }
 
-}  // namespace
+absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices) {
+  std::string name;
+  MF_RETURN_IF_ERROR(Read(node, name));
+  for (const std::string& known : choices.names) {
+    if (absl::EqualsIgnoreCase(name, known)) name = known;
+  }
+  return IndexOf(node, choices.kind, name, choices.names);
+}
 
 absl::Status Read(const Node& node, bool& out) {
   if (absl::SimpleAtob(node.text, &out)) return absl::OkStatus();
@@ -110,10 +118,6 @@ absl::Status Read(const Node& node, Files& out) {
                               : absl::OkStatus();
 }
 
-absl::Status Read(const Node& node, Compression& out) {
-  return ReadEnum(node, "compression", {"none", "gzip", "zlib"}, out);
-}
-
 std::filesystem::path FolderOf(const Node& node) {
   return std::filesystem::absolute(*node.place.file).parent_path();
 }
@@ -148,26 +152,6 @@ absl::Status Read(const Node& node, std::array<double, 2>& out) {
   return Read(node.children[1], out[1]);
 }
 
-absl::Status Read(const Node& node, ImageDecoder& out) {
-  return ReadEnum(node, "decoder", {"cpu", "gpu"}, out);
-}
-
-absl::Status Read(const Node& node, Remainder& out) {
-  return ReadEnum(node, "remainder", {"keep", "drop", "pad"}, out);
-}
-
-absl::Status Read(const Node& node, Destination& out) {
-  return ReadEnum(node, "destination", {"device", "host", "both"}, out);
-}
-
-absl::Status Read(const Node& node, Path& out) {
-  return ReadEnum(node, "path", {"auto", "staged", "resident"}, out);
-}
-
-absl::Status Read(const Node& node, AutoShardPolicy& out) {
-  return ReadEnum(node, "policy", {"AUTO", "OFF", "FILE", "DATA", "HINT"}, out);
-}
-
 absl::Status Read(const Node& node, OptimizeOptions& out) {
   if (!node.is_map()) return Read(node, out.by_default);
   for (const Node& entry : node.children) {
@@ -179,26 +163,8 @@ absl::Status Read(const Node& node, OptimizeOptions& out) {
   return absl::OkStatus();
 }
 
-absl::Status Read(const Node& node, FieldSpec& out) {
-  std::optional<Shape> shape;
-  MF_RETURN_IF_ERROR(ReadArguments(node, {"dtype", "shape"}, out.dtype, shape));
-  if (shape) out.shape = *shape;
-  return absl::OkStatus();
-}
-
 absl::Status Read(const Node& node, TarField& out) {
   return Read(node, out.extensions);
-}
-
-absl::Status Read(const Node& node, Feature& out) {
-  std::optional<Shape> shape;
-  std::optional<const Node*> values;
-  MF_RETURN_IF_ERROR(ReadArguments(node, {"dtype", "shape", "default"},
-                                   out.dtype, shape, values));
-  if (shape) out.shape = *shape;
-  if (!values) return absl::OkStatus();
-  MF_ASSIGN_OR_RETURN(out.default_value, ReadValues(**values, out.dtype));
-  return absl::OkStatus();
 }
 
 absl::StatusOr<size_t> IndexOf(const Node& node, std::string_view kind,

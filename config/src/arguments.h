@@ -1,4 +1,5 @@
-// Reading nodes as C++ values. Each overload of Read is one type of argument.
+// Reading nodes as C++ values. Each overload of Read is one type of argument,
+// and has its like in forms.h.
 
 #ifndef MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
 #define MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
@@ -39,6 +40,41 @@ struct Bytes {
   int64_t value = kAuto;
 };
 
+// What its taker reads itself. It points into the file's tree.
+struct Unread {
+  const Node* node = nullptr;
+};
+struct PipelineNode : Unread {};
+struct PipelineList : Unread {};
+struct ArrayNode : Unread {};
+// A value, or nested lists of them.
+struct ValuesNode : Unread {};
+// One number, or a value for some fields.
+struct PaddingNode : Unread {};
+
+// By field, or one text for all as "*".
+struct Shardings {
+  std::map<std::string, std::string> by_field;
+};
+
+// The names of an enum, in the order of its enumerators.
+struct Choices {
+  std::string_view kind;
+  std::vector<std::string> names;
+};
+Choices ChoicesOf(AutoShardPolicy);
+Choices ChoicesOf(Compression);
+Choices ChoicesOf(Destination);
+Choices ChoicesOf(ImageDecoder);
+Choices ChoicesOf(Path);
+Choices ChoicesOf(Remainder);
+
+template <typename T>
+concept Choice = requires(T value) { ChoicesOf(value); };
+
+// The position of the node's text among the names, in any case.
+absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices);
+
 inline Files WithMmap(Files files, std::optional<bool> mmap) {
   files.mmap = mmap.value_or(true);
   return files;
@@ -57,27 +93,28 @@ absl::Status Read(const Node& node, std::filesystem::path& out);
 absl::Status Read(const Node& node, DType& out);
 // Names or globs, from the same folders as a path.
 absl::Status Read(const Node& node, Files& out);
-absl::Status Read(const Node& node, Compression& out);
 absl::Status Read(const Node& node, Shape& out);
 // A height and a width, or one number for both.
 absl::Status Read(const Node& node, ImageSize& out);
 // The least and the most.
 absl::Status Read(const Node& node, std::array<double, 2>& out);
-absl::Status Read(const Node& node, ImageDecoder& out);
-absl::Status Read(const Node& node, Remainder& out);
-absl::Status Read(const Node& node, Destination& out);
-absl::Status Read(const Node& node, Path& out);
-absl::Status Read(const Node& node, AutoShardPolicy& out);
 absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
+absl::Status Read(const Node& node, Shardings& out);
 // These take their names from their keys.
 absl::Status Read(const Node& node, FieldSpec& out);
 absl::Status Read(const Node& node, TarField& out);
 absl::Status Read(const Node& node, Feature& out);
 
-// For what its taker reads itself. It points into the file's tree.
-inline absl::Status Read(const Node& node, const Node*& out) {
-  out = &node;
+inline absl::Status Read(const Node& node, Unread& out) {
+  out.node = &node;
+  return absl::OkStatus();
+}
+
+template <Choice Enum>
+absl::Status Read(const Node& node, Enum& out) {
+  MF_ASSIGN_OR_RETURN(const size_t index, Choose(node, ChoicesOf(out)));
+  out = static_cast<Enum>(index);
   return absl::OkStatus();
 }
 

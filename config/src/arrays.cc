@@ -67,8 +67,10 @@ absl::StatusOr<Tensor> ReadNumbers(const Leaves& leaves, const Shape& shape,
   return result;
 }
 
-std::vector<Entry<Array>> Arrays() {
-  return {
+}  // namespace
+
+const std::vector<Entry<Array>>& Arrays() {
+  static const auto& catalog = *new std::vector<Entry<Array>>{
       {"npy",
        {"npy", "mmap"},
        [](const Files& files, optional<bool> mmap) {
@@ -92,23 +94,15 @@ std::vector<Entry<Array>> Arrays() {
                         offset.value_or(0), {mmap.value_or(true)});
        }},
       {"values",
-       [](const Node& node) -> absl::StatusOr<Array> {
-         const Node* values = nullptr;
-         DType dtype = {};
-         MF_RETURN_IF_ERROR(
-             ReadArguments(node, {"values", "dtype"}, values, dtype));
-         return ReadValues(*values, dtype);
+       {"values", "dtype"},
+       [](ValuesNode values, DType dtype) {
+         return ReadValues(*values.node, dtype);
        }},
       {"windows",
-       [](const Node& node) -> absl::StatusOr<Array> {
-         const Node* whole = nullptr;
-         int64_t length = 0;
-         optional<int64_t> axis;
-         optional<int64_t> stride;
-         MF_RETURN_IF_ERROR(
-             ReadArguments(node, {"windows", "length", "axis", "stride"}, whole,
-                           length, axis, stride));
-         MF_ASSIGN_OR_RETURN(const Array array, ReadArray(*whole));
+       {"windows", "length", "axis", "stride"},
+       [](ArrayNode whole, int64_t length, optional<int64_t> axis,
+          optional<int64_t> stride) -> absl::StatusOr<Array> {
+         MF_ASSIGN_OR_RETURN(const Array array, ReadArray(*whole.node));
          return array.Windows(axis.value_or(0), length, stride.value_or(1));
        }},
       {"iota",
@@ -117,9 +111,8 @@ std::vector<Entry<Array>> Arrays() {
          return Tensor::Iota(dtype, shape);
        }},
   };
+  return catalog;
 }
-
-}  // namespace
 
 absl::StatusOr<Tensor> ReadValues(const Node& values, DType dtype) {
   const Shape shape = ShapeOf(values);
@@ -144,14 +137,13 @@ absl::StatusOr<Array> ReadArray(const Node& node) {
   if (!node.is_map() || node.children.empty()) {
     return node.MustBe("an array, such as {npy: PATH}");
   }
-  const std::vector<Entry<Array>> catalog = Arrays();
   std::vector<std::string> keys;
-  for (const Entry<Array>& kind : catalog) {
+  for (const Entry<Array>& kind : Arrays()) {
     if (node.Find(kind.name()) != nullptr) return kind.Build(node);
-    std::ranges::copy(kind.parameters(), std::back_inserter(keys));
+    std::ranges::copy(NamesOf(kind.parameters()), std::back_inserter(keys));
   }
   // A key that no kind has is probably the kind, misspelt.
-  const std::vector<std::string> kinds = NamesOf(catalog);
+  const std::vector<std::string> kinds = NamesOf(Arrays());
   for (const Node& entry : node.children) {
     if (std::ranges::count(keys, entry.key) > 0) continue;
     return entry.At(UnknownName("kind of array", entry.key, kinds));

@@ -4,11 +4,14 @@
 //   {"take", {"count"}, [](const Input& in, int64_t count) { ... }}
 //
 // The lambda's types say how each argument is read, and which may be left out.
+// The schema of pipeline files is made from them too.
 
 #ifndef MIRRORFEED_CONFIG_SRC_CATALOG_H_
 #define MIRRORFEED_CONFIG_SRC_CATALOG_H_
 
+#include <algorithm>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -17,9 +20,15 @@
 
 #include "absl/status/statusor.h"
 #include "config/src/arguments.h"
+#include "config/src/forms.h"
 #include "config/src/node.h"
 
 namespace mirrorfeed::internal::config {
+
+template <typename T>
+inline constexpr bool kIsUnread = std::is_base_of_v<Unread, T>;
+template <typename T>
+inline constexpr bool kIsUnread<std::optional<T>> = kIsUnread<T>;
 
 // The lambda is given `Context` before the arguments, and makes a `Result`.
 template <typename Result, typename... Context>
@@ -29,17 +38,27 @@ class Entry {
       std::function<absl::StatusOr<Result>(const Context&..., const Node&)>;
 
   template <typename Lambda>
-  Entry(std::string name, std::vector<std::string> parameters, Lambda lambda)
-      : name_(std::move(name)),
-        parameters_(std::move(parameters)),
-        build_(Bind(parameters_, +lambda)) {}
+  Entry(std::string name, const std::vector<std::string>& parameters,
+        Lambda lambda)
+      : name_(std::move(name)) {
+    Bind(parameters, +lambda);
+  }
 
   // For one whose keys are not a fixed list, and so reads its node itself.
-  Entry(std::string name, Builder build)
-      : name_(std::move(name)), build_(std::move(build)) {}
+  // Without a form, it takes no arguments.
+  Entry(std::string name, Builder build, Form (*form)() = nullptr)
+      : name_(std::move(name)), build_(std::move(build)), form_(form) {}
 
   const std::string& name() const { return name_; }
-  const std::vector<std::string>& parameters() const { return parameters_; }
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+
+  Form form() const {
+    return form_ != nullptr ? form_() : ArgumentsForm(parameters_);
+  }
+  bool needs_no_arguments() const {
+    return form_ == nullptr &&
+           std::ranges::none_of(parameters_, &Parameter::is_needed);
+  }
 
   absl::StatusOr<Result> Build(const Context&... context,
                                const Node& arguments) const {
@@ -48,28 +67,35 @@ class Entry {
 
  private:
   template <typename Returned, typename... Types>
-  static Builder Bind(const std::vector<std::string>& names,
-                      Returned (*make)(const Context&..., Types...)) {
-    return [names, make](const Context&... context,
-                         const Node& node) -> absl::StatusOr<Result> {
+  void Bind(const std::vector<std::string>& names,
+            Returned (*make)(const Context&..., Types...)) {
+    (parameters_.push_back(
+         Parameter::Of<std::decay_t<Types>>(names.at(parameters_.size()))),
+     ...);
+    build_ = [names, make](const Context&... context,
+                           const Node& node) -> absl::StatusOr<Result> {
       const auto read_and_make =
           [&](std::decay_t<Types>... values) -> absl::StatusOr<Result> {
         MF_RETURN_IF_ERROR(ReadArguments(node, names, values...));
-        return node.At(absl::StatusOr<Result>(make(context..., values...)));
+        absl::StatusOr<Result> result = make(context..., values...);
+        // One that reads nodes itself knows better where its errors are.
+        if constexpr ((kIsUnread<std::decay_t<Types>> || ...)) return result;
+        return node.At(std::move(result));
       };
       return read_and_make(std::decay_t<Types>()...);
     };
   }
 
   std::string name_;
-  std::vector<std::string> parameters_;
+  std::vector<Parameter> parameters_;
   Builder build_;
+  Form (*form_)() = nullptr;
 };
 
-template <typename AnyEntry>
-std::vector<std::string> NamesOf(const std::vector<AnyEntry>& catalog) {
+template <typename... Types>
+std::vector<std::string> NamesOf(const std::vector<Entry<Types...>>& catalog) {
   std::vector<std::string> names;
-  for (const AnyEntry& entry : catalog) names.push_back(entry.name());
+  for (const auto& entry : catalog) names.push_back(entry.name());
   return names;
 }
 

@@ -147,38 +147,41 @@ absl::StatusOr<Dataset> WithInner(const Input& input, const Node& pipeline,
   return probed;
 }
 
-}  // namespace
-
-absl::StatusOr<Dataset> ReadInterleave(const Input& input, const Node& node) {
-  const Node* pipeline = nullptr;
-  int64_t cycle = 0;
-  optional<int64_t> block;
-  optional<int64_t> seed;
-  // Open files are always read in parallel.
-  optional<AutoOr<1>> calls;
-  optional<bool> deterministic;
-  MF_RETURN_IF_ERROR(
-      ReadArguments(node,
-                    {"pipeline", "cycle_length", "block_length", "seed",
-                     "num_parallel_calls", "deterministic"},
-                    pipeline, cycle, block, seed, calls, deterministic));
+// Open files are always read in parallel, whatever `calls` is.
+absl::StatusOr<Dataset> ReadInterleave(const Input& input,
+                                       PipelineNode pipeline, int64_t cycle,
+                                       optional<int64_t> block,
+                                       optional<int64_t> seed,
+                                       optional<AutoOr<1>> /*calls*/,
+                                       optional<bool> deterministic) {
   return WithInner(
-      input, *pipeline,
+      input, *pipeline.node,
       [&](const InnerPipeline& make, const optional<Dataset>& example) {
         return input.Interleave(make, {cycle, block.value_or(1), example, seed,
                                        deterministic.value_or(true)});
       });
 }
 
-absl::StatusOr<Dataset> ReadFlatMap(const Input& input, const Node& node) {
-  const Node* pipeline = nullptr;
-  optional<int64_t> seed;
-  MF_RETURN_IF_ERROR(ReadArguments(node, {"pipeline", "seed"}, pipeline, seed));
+absl::StatusOr<Dataset> ReadFlatMap(const Input& input, PipelineNode pipeline,
+                                    optional<int64_t> seed) {
   return WithInner(
-      input, *pipeline,
+      input, *pipeline.node,
       [&](const InnerPipeline& make, const optional<Dataset>& example) {
         return input.FlatMap(make, {example, seed});
       });
+}
+
+}  // namespace
+
+StageEntry InterleaveEntry() {
+  return {"interleave",
+          {"pipeline", "cycle_length", "block_length", "seed",
+           "num_parallel_calls", "deterministic"},
+          ReadInterleave};
+}
+
+StageEntry FlatMapEntry() {
+  return {"flat_map", {"pipeline", "seed"}, ReadFlatMap};
 }
 
 }  // namespace mirrorfeed::internal::config

@@ -51,9 +51,9 @@ std::optional<std::string> FirstParameter(const Node& call) {
   if (TakesFunction(call)) return "fn";
   std::vector<std::string> names;
   if (const auto* stage = Lookup(Stages(), call.key))
-    names = stage->parameters();
+    names = NamesOf(stage->parameters());
   if (const auto* source = Lookup(Sources(), call.key))
-    names = source->parameters();
+    names = NamesOf(source->parameters());
   return names.empty() ? std::nullopt : std::optional(names[0]);
 }
 

@@ -15,67 +15,67 @@ namespace {
 
 using std::optional;
 
-// The arguments that the two stages share.
-struct PaddingArguments {
-  absl::StatusOr<PaddedBatchOptions> For(const ElementSpec& spec) const {
-    PaddedBatchOptions options = {
-        .drop_remainder = drop_remainder.value_or(false),
-        .pad_to_multiple = multiple.value_or(1)};
-    if (lengths) options.lengths = *lengths;
-    if (!value) return options;
-    if (!(*value)->is_map())
-      MF_RETURN_IF_ERROR(Read(**value, options.padding_value));
-    for (const Node& entry : (*value)->children) {
-      MF_ASSIGN_OR_RETURN(const size_t field,
-                          entry.At(FindField(spec, entry.key)));
-      auto& own = options.padding_values[entry.key];
-      MF_RETURN_IF_ERROR(spec[field].dtype == DType::kString
-                             ? Read(entry, own.emplace<std::string>())
-                             : Read(entry, own.emplace<Number>()));
-    }
-    return options;
-  }
+using FieldNames = std::vector<std::string>;
 
-  optional<const Node*> value;  // One number, or a value for some fields.
-  optional<bool> drop_remainder;
-  optional<int64_t> multiple;
-  optional<std::vector<std::string>> lengths;
-};
-
-// Reads the stage's `own` arguments, which come first, into `out`.
-template <typename... Types>
-absl::StatusOr<PaddedBatchOptions> ReadWithPadding(const Input& input,
-                                                   const Node& node,
-                                                   std::vector<std::string> own,
-                                                   Types&... out) {
+// A stage's `own` arguments, and then those that the two stages share.
+std::vector<std::string> WithPadding(std::vector<std::string> own) {
   own.insert(own.end(),
              {"padding_value", "drop_remainder", "pad_to_multiple", "lengths"});
-  PaddingArguments padding;
-  MF_RETURN_IF_ERROR(ReadArguments(node, own, out..., padding.value,
-                                   padding.drop_remainder, padding.multiple,
-                                   padding.lengths));
-  return padding.For(input.element_spec());
+  return own;
+}
+
+absl::StatusOr<PaddedBatchOptions> ReadPadding(
+    const ElementSpec& spec, optional<PaddingNode> value, optional<bool> drop,
+    optional<int64_t> multiple, const optional<FieldNames>& lengths) {
+  PaddedBatchOptions options = {.drop_remainder = drop.value_or(false),
+                                .pad_to_multiple = multiple.value_or(1),
+                                .lengths = lengths.value_or(FieldNames())};
+  if (!value) return options;
+  if (!value->node->is_map())
+    MF_RETURN_IF_ERROR(Read(*value->node, options.padding_value));
+  for (const Node& entry : value->node->children) {
+    MF_ASSIGN_OR_RETURN(const size_t field,
+                        entry.At(FindField(spec, entry.key)));
+    auto& own = options.padding_values[entry.key];
+    MF_RETURN_IF_ERROR(spec[field].dtype == DType::kString
+                           ? Read(entry, own.emplace<std::string>())
+                           : Read(entry, own.emplace<Number>()));
+  }
+  return options;
+}
+
+absl::StatusOr<Dataset> ReadPaddedBatch(const Input& input, int64_t size,
+                                        optional<PaddingNode> value,
+                                        optional<bool> drop,
+                                        optional<int64_t> multiple,
+                                        const optional<FieldNames>& lengths) {
+  MF_ASSIGN_OR_RETURN(
+      const PaddedBatchOptions options,
+      ReadPadding(input.element_spec(), value, drop, multiple, lengths));
+  return input.PaddedBatch(size, options);
+}
+
+absl::StatusOr<Dataset> ReadBucketByLength(
+    const Input& input, const std::string& field,
+    const std::vector<int64_t>& boundaries, const std::vector<int64_t>& sizes,
+    optional<PaddingNode> value, optional<bool> drop,
+    optional<int64_t> multiple, const optional<FieldNames>& lengths) {
+  MF_ASSIGN_OR_RETURN(
+      const PaddedBatchOptions options,
+      ReadPadding(input.element_spec(), value, drop, multiple, lengths));
+  return input.BucketByLength(field, boundaries, sizes, options);
 }
 
 }  // namespace
 
-absl::StatusOr<Dataset> ReadPaddedBatch(const Input& input, const Node& node) {
-  int64_t size = 0;
-  MF_ASSIGN_OR_RETURN(const PaddedBatchOptions options,
-                      ReadWithPadding(input, node, {"batch_size"}, size));
-  return input.PaddedBatch(size, options);
+StageEntry PaddedBatchEntry() {
+  return {"padded_batch", WithPadding({"batch_size"}), ReadPaddedBatch};
 }
 
-absl::StatusOr<Dataset> ReadBucketByLength(const Input& input,
-                                           const Node& node) {
-  std::string field;
-  std::vector<int64_t> boundaries;
-  std::vector<int64_t> sizes;
-  MF_ASSIGN_OR_RETURN(
-      const PaddedBatchOptions options,
-      ReadWithPadding(input, node, {"field", "boundaries", "batch_sizes"},
-                      field, boundaries, sizes));
-  return input.BucketByLength(field, boundaries, sizes, options);
+StageEntry BucketByLengthEntry() {
+  return {"bucket_by_length",
+          WithPadding({"field", "boundaries", "batch_sizes"}),
+          ReadBucketByLength};
 }
 
 }  // namespace mirrorfeed::internal::config

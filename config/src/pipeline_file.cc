@@ -12,8 +12,8 @@ using internal::config::Node;
 
 absl::StatusOr<PipelineFile> ReadSections(const Node& root,
                                           const LoadOptions& load_options) {
-  const std::vector<std::string> keys = {"pipeline", "strategy", "options"};
-  MF_RETURN_IF_ERROR(MatchArguments(root, keys).status());
+  MF_RETURN_IF_ERROR(
+      MatchArguments(root, NamesOf(internal::config::Sections())).status());
   const Node* const pipeline = root.Find("pipeline");
   const Node* const strategy = root.Find("strategy");
   const Node* const options = root.Find("options");

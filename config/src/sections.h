@@ -27,17 +27,27 @@ struct Input : Dataset {
   const LoadOptions& options;
 };
 
-const std::vector<Entry<Dataset, LoadOptions>>& Sources();
-const std::vector<Entry<Dataset, Input>>& Stages();
+using StageEntry = Entry<Dataset, Input>;
 
-// Each reads the arguments of a stage.
-absl::StatusOr<Dataset> ReadMap(const Input& input, const Node& node);
-absl::StatusOr<Dataset> ReadFilter(const Input& input, const Node& node);
-absl::StatusOr<Dataset> ReadInterleave(const Input& input, const Node& node);
-absl::StatusOr<Dataset> ReadFlatMap(const Input& input, const Node& node);
-absl::StatusOr<Dataset> ReadPaddedBatch(const Input& input, const Node& node);
-absl::StatusOr<Dataset> ReadBucketByLength(const Input& input,
-                                           const Node& node);
+const std::vector<Entry<Dataset, LoadOptions>>& Sources();
+const std::vector<StageEntry>& Stages();
+const std::vector<Entry<Array>>& Arrays();
+const std::vector<Entry<Function>>& BuiltInFunctions();
+
+// The stages that take more than a few lines.
+StageEntry MapEntry();
+StageEntry FilterEntry();
+StageEntry InterleaveEntry();
+StageEntry FlatMapEntry();
+StageEntry PaddedBatchEntry();
+StageEntry BucketByLengthEntry();
+
+// A function with its arguments and a field, which the schema defines as
+// "call".
+Form CallOnFieldForm();
+
+// The keys of the file itself.
+std::vector<Parameter> Sections();
 
 absl::Status ReadStrategy(const Node& node, PipelineFile& file);
 absl::Status ReadOptions(const Node& node, PipelineFile& file);

@@ -1,25 +1,156 @@
 // The `strategy` and `options` sections of pipeline files.
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "config/src/arguments.h"
+#include "config/src/forms.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
-
-using std::optional;
-
 namespace {
 
-// By field, or one text for all.
-absl::Status ReadShardings(const Node& node, PipelineFile& file) {
+// A key, and a lambda that stores its value. Any may be left out.
+struct Setting {
+  template <typename Lambda>
+  Setting(std::string name, Lambda store) {
+    Bind(std::move(name), +store);
+  }
+
+  template <typename T>
+  void Bind(std::string name, void (*store)(PipelineFile&, T)) {
+    using Given = std::optional<std::decay_t<T>>;
+    parameter = Parameter::Of<Given>(std::move(name));
+    read = [store](const Node& node, PipelineFile& file) {
+      Given value;
+      MF_RETURN_IF_ERROR(Read(node, value));
+      if (value) store(file, *value);
+      return absl::OkStatus();
+    };
+  }
+
+  Parameter parameter;
+  std::function<absl::Status(const Node&, PipelineFile&)> read;
+};
+
+std::vector<Setting> StrategySettings() {
+  return {
+      {"replicas",
+       [](PipelineFile& file, AutoOr<1> count) {
+         file.strategy.replicas = count.value;
+       }},
+      {"devices",
+       [](PipelineFile& file, const std::vector<std::string>& names) {
+         file.strategy.devices = names;
+       }},
+      {"remainder",
+       [](PipelineFile& file, Remainder rule) { file.feed.remainder = rule; }},
+      {"steps_per_epoch",
+       [](PipelineFile& file, int64_t steps) {
+         file.feed.steps_per_epoch = steps;
+       }},
+      {"destinations",
+       [](PipelineFile& file,
+          const std::map<std::string, Destination>& by_field) {
+         file.feed.destinations = by_field;
+       }},
+      {"auto_shard",
+       [](PipelineFile& file, AutoShardPolicy policy) {
+         file.feed.auto_shard = policy;
+       }},
+      {"cores_per_replica",
+       [](PipelineFile& file, int64_t cores) {
+         file.strategy.cores_per_replica = cores;
+       }},
+      {"shardings",
+       [](PipelineFile& file, const Shardings& shardings) {
+         file.feed.shardings = shardings.by_field;
+       }},
+      {"per_replica",
+       [](PipelineFile& file, const std::vector<ReplicaFunction>& functions) {
+         file.feed.per_replica = functions;
+       }},
+      {"time_limit",
+       [](PipelineFile& file, std::chrono::nanoseconds time) {
+         file.strategy.time_limit = time;
+       }},
+  };
+}
+
+std::vector<Setting> OptionSettings() {
+  return {
+      {"threads", [](PipelineFile& file,
+                     AutoOr<1> count) { file.strategy.threads = count.value; }},
+      {"optimize",
+       [](PipelineFile& file, const OptimizeOptions& rewrites) {
+         file.feed.optimize = rewrites;
+       }},
+      {"path", [](PipelineFile& file, Path way) { file.feed.path = way; }},
+      {"resident_budget",
+       [](PipelineFile& file, Bytes size) {
+         file.feed.resident_budget = size.value;
+       }},
+      {"slots", [](PipelineFile& file,
+                   AutoOr<1> count) { file.feed.slots = count.value; }},
+      {"steps_per_slot",
+       [](PipelineFile& file, AutoOr<1> count) {
+         file.feed.steps_per_slot = count.value;
+       }},
+      {"memory_budget",
+       [](PipelineFile& file, Bytes size) {
+         file.feed.memory_budget = size.value;
+       }},
+      {"pinned_budget",
+       [](PipelineFile& file, Bytes size) {
+         file.feed.pinned_budget = size.value;
+       }},
+      {"device_budget",
+       [](PipelineFile& file, Bytes size) {
+         file.feed.device_budget = size.value;
+       }},
+  };
+}
+
+std::vector<Parameter> ParametersOf(const std::vector<Setting>& settings) {
+  std::vector<Parameter> parameters;
+  for (const Setting& setting : settings)
+    parameters.push_back(setting.parameter);
+  return parameters;
+}
+
+absl::Status ReadSettings(const std::vector<Setting>& settings,
+                          const Node& node, PipelineFile& file) {
+  MF_ASSIGN_OR_RETURN(const std::vector<const Node*> given,
+                      MatchArguments(node, NamesOf(ParametersOf(settings))));
+  for (size_t i = 0; i < settings.size(); ++i) {
+    if (given[i] != nullptr)
+      MF_RETURN_IF_ERROR(settings[i].read(*given[i], file));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::vector<Parameter> Sections() {
+  return {Parameter::Of<PipelineNode>("pipeline"),
+          {"strategy", false,
+           [] { return ArgumentsForm(ParametersOf(StrategySettings())); }},
+          {"options", false,
+           [] { return MappingWith(ParametersOf(OptionSettings())); }}};
+}
+
+absl::Status Read(const Node& node, Shardings& out) {
   for (const Node& entry :
        node.is_map() ? std::span(node.children) : std::span(&node, 1)) {
     // Without its quotes, YAML takes a sharding for a mapping.
@@ -30,70 +161,19 @@ absl::Status ReadShardings(const Node& node, PipelineFile& file) {
     MF_RETURN_IF_ERROR(entry.At(is_sharding
                                     ? OpSharding::Parse(entry.text).status()
                                     : DeviceName::Parse(entry.text).status()));
-    file.feed.shardings[node.is_map() ? entry.key : "*"] = entry.text;
+    out.by_field[node.is_map() ? entry.key : "*"] = entry.text;
   }
   return absl::OkStatus();
 }
 
-}  // namespace
-
 absl::Status ReadStrategy(const Node& node, PipelineFile& file) {
-  optional<AutoOr<1>> replicas;
-  optional<std::vector<std::string>> devices;
-  optional<Remainder> remainder;
-  optional<std::map<std::string, Destination>> destinations;
-  optional<AutoShardPolicy> policy;
-  optional<int64_t> cores;
-  optional<const Node*> shardings;
-  optional<std::vector<ReplicaFunction>> per_replica;
-  optional<std::chrono::nanoseconds> time_limit;
-  MF_RETURN_IF_ERROR(ReadArguments(
-      node,
-      {"replicas", "devices", "remainder", "steps_per_epoch", "destinations",
-       "auto_shard", "cores_per_replica", "shardings", "per_replica",
-       "time_limit"},
-      replicas, devices, remainder, file.feed.steps_per_epoch, destinations,
-      policy, cores, shardings, per_replica, time_limit));
-  if (time_limit) file.strategy.time_limit = *time_limit;
-  if (policy) file.feed.auto_shard = *policy;
-  if (cores) file.strategy.cores_per_replica = *cores;
-  if (shardings) MF_RETURN_IF_ERROR(ReadShardings(**shardings, file));
-  if (per_replica) file.feed.per_replica = *per_replica;
-  if (replicas) file.strategy.replicas = replicas->value;
-  if (devices) file.strategy.devices = *devices;
-  if (remainder) file.feed.remainder = *remainder;
-  if (destinations) file.feed.destinations = *destinations;
   file.has_strategy = true;
-  return absl::OkStatus();
+  return ReadSettings(StrategySettings(), node, file);
 }
 
 absl::Status ReadOptions(const Node& node, PipelineFile& file) {
   if (!node.is_map() && !node.is_null()) return node.MustBe("a mapping");
-  optional<AutoOr<1>> threads;
-  optional<OptimizeOptions> optimize;
-  optional<Path> path;
-  optional<Bytes> resident_budget;
-  optional<AutoOr<1>> slots;
-  optional<AutoOr<1>> steps_per_slot;
-  optional<Bytes> memory_budget;
-  optional<Bytes> pinned_budget;
-  optional<Bytes> device_budget;
-  MF_RETURN_IF_ERROR(ReadArguments(
-      node,
-      {"threads", "optimize", "path", "resident_budget", "slots",
-       "steps_per_slot", "memory_budget", "pinned_budget", "device_budget"},
-      threads, optimize, path, resident_budget, slots, steps_per_slot,
-      memory_budget, pinned_budget, device_budget));
-  if (memory_budget) file.feed.memory_budget = memory_budget->value;
-  if (pinned_budget) file.feed.pinned_budget = pinned_budget->value;
-  if (device_budget) file.feed.device_budget = device_budget->value;
-  if (threads) file.strategy.threads = threads->value;
-  if (optimize) file.feed.optimize = *optimize;
-  if (path) file.feed.path = *path;
-  if (resident_budget) file.feed.resident_budget = resident_budget->value;
-  if (slots) file.feed.slots = slots->value;
-  if (steps_per_slot) file.feed.steps_per_slot = steps_per_slot->value;
-  return absl::OkStatus();
+  return ReadSettings(OptionSettings(), node, file);
 }
 
 }  // namespace mirrorfeed::internal::config

@@ -41,28 +41,20 @@ absl::StatusOr<std::vector<Dataset>> ReadPipelines(const Node& node,
   return pipelines;
 }
 
-absl::StatusOr<Dataset> ReadZip(const LoadOptions& options, const Node& node) {
-  const Node* pipelines = nullptr;
-  MF_RETURN_IF_ERROR(ReadArguments(node, {"pipelines"}, pipelines));
+absl::StatusOr<Dataset> ReadZip(const LoadOptions& options, PipelineList list) {
   MF_ASSIGN_OR_RETURN(const std::vector<Dataset> inputs,
-                      ReadPipelines(*pipelines, options));
+                      ReadPipelines(*list.node, options));
   return Zip(inputs);
 }
 
 absl::StatusOr<Dataset> ReadSample(const LoadOptions& options,
-                                   const Node& node) {
-  const Node* pipelines = nullptr;
-  optional<std::vector<double>> weights;
-  optional<int64_t> seed;
-  optional<bool> reshuffle;
-  optional<bool> stop;
-  MF_RETURN_IF_ERROR(
-      ReadArguments(node,
-                    {"pipelines", "weights", "seed", "reshuffle_each_iteration",
-                     "stop_on_empty_dataset"},
-                    pipelines, weights, seed, reshuffle, stop));
+                                   PipelineList list,
+                                   const optional<std::vector<double>>& weights,
+                                   optional<int64_t> seed,
+                                   optional<bool> reshuffle,
+                                   optional<bool> stop) {
   MF_ASSIGN_OR_RETURN(const std::vector<Dataset> inputs,
-                      ReadPipelines(*pipelines, options));
+                      ReadPipelines(*list.node, options));
   return SampleFromDatasets(inputs,
                             {weights.value_or(std::vector<double>()), seed,
                              reshuffle.value_or(true), stop.value_or(false)});
@@ -83,7 +75,8 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
           optional<int64_t> step) {
          return Range(start.value_or(0), stop, step.value_or(1));
        }},
-      {"from_tensor_slices", ReadTensorSlices},
+      {"from_tensor_slices", ReadTensorSlices,
+       [] { return MappingOf(FormOf(As<ArrayNode>())); }},
       {"list_files",
        {"pattern"},
        [](const LoadOptions&, const Files& files) { return ListFiles(files); }},
@@ -143,8 +136,11 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
        [](const LoadOptions&, const path& folder) {
          return ImageFolder(folder);
        }},
-      {"zip", ReadZip},
-      {"sample_from_datasets", ReadSample},
+      {"zip", {"pipelines"}, ReadZip},
+      {"sample_from_datasets",
+       {"pipelines", "weights", "seed", "reshuffle_each_iteration",
+        "stop_on_empty_dataset"},
+       ReadSample},
   };
   return catalog;
 }

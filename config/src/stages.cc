@@ -12,11 +12,22 @@
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
+namespace {
 
 using std::optional;
 
-const std::vector<Entry<Dataset, Input>>& Stages() {
-  static const auto& catalog = *new std::vector<Entry<Dataset, Input>>{
+StageEntry NumberedShard() {
+  return {"shard",
+          {"num_shards", "index"},
+          [](const Input& in, int64_t shards, int64_t index) {
+            return in.Shard(shards, index);
+          }};
+}
+
+}  // namespace
+
+const std::vector<StageEntry>& Stages() {
+  static const auto& catalog = *new std::vector<StageEntry>{
       {"batch",
        {"batch_size", "drop_remainder"},
        [](const Input& in, int64_t size, optional<bool> drop) {
@@ -37,12 +48,9 @@ const std::vector<Entry<Dataset, Input>>& Stages() {
       {"shard",
        [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {
          if (node.text == "hint") return in.ShardHint();
-         int64_t shards = 0;
-         int64_t index = 0;
-         MF_RETURN_IF_ERROR(
-             ReadArguments(node, {"num_shards", "index"}, shards, index));
-         return in.Shard(shards, index);
-       }},
+         return NumberedShard().Build(in, node);
+       },
+       [] { return AnyOf({NumberedShard().form(), OneOfNames({"hint"})}); }},
       {"take",
        {"count"},
        [](const Input& in, int64_t count) { return in.Take(count); }},
@@ -60,23 +68,22 @@ const std::vector<Entry<Dataset, Input>>& Stages() {
          return in.Prefetch(size ? size->value : kAuto);
        }},
 
-      {"map", ReadMap},
-      {"filter", ReadFilter},
-      {"interleave", ReadInterleave},
-      {"flat_map", ReadFlatMap},
-      {"padded_batch", ReadPaddedBatch},
-      {"bucket_by_length", ReadBucketByLength},
+      MapEntry(),
+      FilterEntry(),
+      InterleaveEntry(),
+      FlatMapEntry(),
+      PaddedBatchEntry(),
+      BucketByLengthEntry(),
       {"ragged_batch",
        {"batch_size", "drop_remainder"},
        [](const Input& in, int64_t size, optional<bool> drop) {
          return in.RaggedBatch(size, {.drop_remainder = drop.value_or(false)});
        }},
       {"concatenate",
-       [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {
-         const Node* pipeline = nullptr;
-         MF_RETURN_IF_ERROR(ReadArguments(node, {"pipeline"}, pipeline));
+       {"pipeline"},
+       [](const Input& in, PipelineNode pipeline) -> absl::StatusOr<Dataset> {
          MF_ASSIGN_OR_RETURN(const Dataset next,
-                             ReadPipeline(*pipeline, in.options));
+                             ReadPipeline(*pipeline.node, in.options));
          return in.Concatenate(next);
        }},
       {"enumerate",
@@ -89,7 +96,8 @@ const std::vector<Entry<Dataset, Input>>& Stages() {
          std::map<std::string, std::string> names;
          MF_RETURN_IF_ERROR(Read(node, names));
          return in.Rename(std::move(names));
-       }},
+       },
+       [] { return MappingOf(FormOf(As<std::string>())); }},
       {"select",
        {"fields"},
        [](const Input& in, const std::vector<std::string>& fields) {

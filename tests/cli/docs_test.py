@@ -1,16 +1,11 @@
 """The code in the manual, and the examples, work as shown."""
 
-import re
 import subprocess
 import unittest
 
+from manual import PAGES, blocks
 from programs import BIN, ROOT, CommandTest, has_gpu
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
 def output_of(program, *arguments):

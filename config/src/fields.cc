@@ -1,0 +1,57 @@
+// The arguments of pipeline files that describe a field.
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "config/src/catalog.h"
+#include "config/src/sections.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+using std::optional;
+
+Entry<FieldSpec> FieldSpecEntry() {
+  return {"field",
+          {"dtype", "shape"},
+          [](DType dtype, const optional<Shape>& shape) {
+            return FieldSpec{.dtype = dtype, .shape = shape.value_or(Shape())};
+          }};
+}
+
+Entry<Feature> FeatureEntry() {
+  return {"feature",
+          {"dtype", "shape", "default"},
+          [](DType dtype, const optional<Shape>& shape,
+             optional<ValuesNode> values) -> absl::StatusOr<Feature> {
+            Feature feature = {.dtype = dtype,
+                               .shape = shape.value_or(Shape())};
+            if (!values) return feature;
+            MF_ASSIGN_OR_RETURN(feature.default_value,
+                                ReadValues(*values->node, dtype));
+            return feature;
+          }};
+}
+
+template <typename Field>
+absl::Status ReadField(const Entry<Field>& entry, const Node& node,
+                       Field& out) {
+  MF_ASSIGN_OR_RETURN(out, entry.Build(node));
+  out.name = node.key;
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Read(const Node& node, FieldSpec& out) {
+  return ReadField(FieldSpecEntry(), node, out);
+}
+Form FormOf(As<FieldSpec> /*type*/) { return FieldSpecEntry().form(); }
+
+absl::Status Read(const Node& node, Feature& out) {
+  return ReadField(FeatureEntry(), node, out);
+}
+Form FormOf(As<Feature> /*type*/) { return FeatureEntry().form(); }
+
+}  // namespace mirrorfeed::internal::config

@@ -1,0 +1,52 @@
+#include "config/src/schema.h"
+
+#include <string>
+#include <vector>
+
+#include "config/src/forms.h"
+#include "config/src/sections.h"
+
+namespace mirrorfeed::internal::config {
+namespace {
+
+// An item of a pipeline: a name with its arguments, or alone if it needs none.
+template <typename AnyEntry>
+Form ItemForm(const std::vector<AnyEntry>& catalog) {
+  Form call = MappingOf(false);
+  call["minProperties"] = call["maxProperties"] = 1;
+  std::vector<std::string> bare;
+  for (const AnyEntry& entry : catalog) {
+    call["properties"][entry.name()] = entry.form();
+    if (entry.needs_no_arguments()) bare.push_back(entry.name());
+  }
+  if (bare.empty()) return call;
+  return {
+      {"if", {{"type", "string"}}}, {"then", OneOfNames(bare)}, {"else", call}};
+}
+
+Form ArrayForm() {
+  std::vector<Form> kinds;
+  for (const Entry<Array>& kind : Arrays())
+    kinds.push_back(MappingWith(kind.parameters()));
+  return AnyOf(kinds);
+}
+
+}  // namespace
+
+std::string PipelineFileSchema() {
+  Form schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
+                 {"title", "A mirrorfeed pipeline file"}};
+  schema.update(MappingWith(Sections()));
+  Form& definitions = schema["definitions"] = PlainDefinitions();
+  definitions["pipeline"] = {{"type", "array"},
+                             {"minItems", 1},
+                             {"items", Form::array({Defined("source")})},
+                             {"additionalItems", Defined("stage")}};
+  definitions["source"] = ItemForm(Sources());
+  definitions["stage"] = ItemForm(Stages());
+  definitions["array"] = ArrayForm();
+  definitions["call"] = CallOnFieldForm();
+  return schema.dump(2);
+}
+
+}  // namespace mirrorfeed::internal::config
