@@ -3,15 +3,18 @@ find_package(CLI11 REQUIRED)
 mirrorfeed_program(mirrorfeed_cli
   SOURCES
     src/commands.cc
+    src/contact_sheet.cc
     src/flags.cc
     src/inspect.cc
     src/interrupt.cc
     src/job.cc
     src/json.cc
     src/main.cc
+    src/preview.cc
     src/progress.cc
     src/report.cc
     src/stand_in.cc
+    src/thumbnails.cc
     src/totals.cc
   LIBRARIES
     mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json

@@ -8,11 +8,14 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "base/src/whole_file.h"
 #include "cli/src/inspect.h"
 #include "cli/src/interrupt.h"
 #include "cli/src/job.h"
 #include "cli/src/json.h"
+#include "cli/src/preview.h"
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
 #include "config/src/schema.h"
@@ -94,6 +97,38 @@ Outcome Dump(const Flags& flags) {
   return AfterSteps(flags, status, interrupt);
 }
 
+Outcome DrawPreview(Flags flags) {
+  MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
+  MF_RETURN_IF_ERROR(Within(flags.out, internal::CheckWritable(flags.out)));
+  // Each replica's share is drawn whole, however its cores would divide it.
+  file.has_strategy = true;
+  file.strategy.cores_per_replica = 1;
+  file.feed.shardings.clear();
+  flags.steps = internal::SaturatingAdd(flags.step, 1);
+  const Interrupt interrupt;
+  MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
+  absl::StatusOr<Preview> preview =
+      internal::InvalidArgument("there is no step to draw");
+  const absl::Status status =
+      job.ForEachStep(interrupt.token(), [&](const Step& step) {
+        preview =
+            step.index() == flags.step
+                ? PreviewOf(step, job.plan(), flags)
+                : internal::InvalidArgument("there is no step ", flags.step,
+                                            "; the last is ", step.index());
+        return absl::OkStatus();
+      });
+  if (!status.ok() || interrupt.signal() != 0)
+    return AfterSteps(flags, status, interrupt);
+  MF_RETURN_IF_ERROR(Within(flags.file, preview.status()));
+  MF_RETURN_IF_ERROR(
+      Within(flags.out, internal::WriteWholeFile(flags.out, {preview->png})));
+  std::cout << flags.out << ": " << preview->legend;
+  PrintDrawnSeeds(job.plan(), std::cout);
+  PrintSkipped(job.skipped(), std::cout);
+  return absl::OkStatus();
+}
+
 absl::Status Explain(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
   MF_ASSIGN_OR_RETURN(
@@ -151,6 +186,8 @@ Outcome Dispatch(const Flags& flags) {
       return Run(flags);
     case Command::kDump:
       return Dump(flags);
+    case Command::kPreview:
+      return DrawPreview(flags);
     case Command::kExplain:
       return Explain(flags);
     case Command::kInspect:

@@ -70,21 +70,20 @@ std::optional<std::vector<int64_t>> ParseSweep(const std::string& text) {
   return counts;
 }
 
+std::string CheckNamed(const std::string& path) {
+  return path.empty() ? "the path is empty" : "";
+}
+
 void AddStateFlags(CLI::App& command, Flags& flags) {
-  const CLI::Validator named(
-      [](const std::string& path) {
-        return path.empty() ? "the path is empty" : "";
-      },
-      "");
   command
       .add_option("--restore-state", flags.restore_state,
                   "Go on from the state in this file")
-      ->check(named)
+      ->check(CheckNamed)
       ->option_text("PATH");
   command
       .add_option("--save-state", flags.save_state,
                   "Save the state there on stopping, for any cause")
-      ->check(named)
+      ->check(CheckNamed)
       ->option_text("PATH");
   AddCount(command, "--save-every", 1, Auto::kRefused, flags.save_every,
            "Save it after so many steps too");
@@ -99,6 +98,27 @@ void AddRunFlags(CLI::App& command, Flags& flags) {
   AddParsed(command, "--sweep", "replicas=LIST", "such as replicas=1,2,4,8",
             ParseSweep, flags.sweep,
             "Run with each replica count, and print a table");
+}
+
+std::optional<int64_t> ParseColumns(const std::string& text) {
+  int64_t count = 0;
+  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= 32) return count;
+  return std::nullopt;
+}
+
+void AddPreviewFlags(CLI::App& command, Flags& flags) {
+  command.add_option("--out", flags.out, "The PNG file to write")
+      ->required()
+      ->check(CheckNamed)
+      ->option_text("PATH");
+  command
+      .add_option("--field", flags.field,
+                  "The images (image, or the first that fits)")
+      ->option_text("NAME");
+  AddCount(command, "--step", 0, Auto::kRefused, flags.step,
+           "Which step of the first epoch (0)");
+  AddParsed(command, "--columns", "N", "from 1 to 32", ParseColumns,
+            flags.columns, "The most images of each replica (8)");
 }
 
 void AddPipelineFlags(CLI::App& command, Flags& flags) {
@@ -182,6 +202,9 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   add(Command::kDump, "dump",
       "Print each step, from its devices, as a JSON line",
       {AddPipelineFlags, AddLengthFlags, AddStateFlags});
+  add(Command::kPreview, "preview",
+      "Draw one step's images, a row for each replica",
+      {AddPipelineFlags, AddPreviewFlags});
   add(Command::kExplain, "explain", "Print the plan, and the reasons for it",
       {AddPipelineFlags, AddLengthFlags, AddJsonFlag});
   add(Command::kInspect, "inspect",

@@ -17,6 +17,7 @@ namespace mirrorfeed::cli {
 enum class Command : uint8_t {
   kRun,
   kDump,
+  kPreview,
   kExplain,
   kInspect,
   kDevices,
@@ -52,6 +53,12 @@ struct Flags {
   std::chrono::nanoseconds step_time = {};
   int64_t all_reduce_bytes = 0;
   std::vector<int64_t> sweep;
+
+  // For preview. Without a field, it finds one.
+  std::string out;
+  std::string field;
+  int64_t step = 0;
+  int64_t columns = 8;
 };
 
 absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv);

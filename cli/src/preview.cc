@@ -1,0 +1,173 @@
+#include "cli/src/preview.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "base/src/errors.h"
+#include "cli/src/contact_sheet.h"
+#include "cli/src/thumbnails.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/images/png.h"
+
+namespace mirrorfeed::cli {
+namespace {
+
+using internal::Concat;
+
+constexpr int kMostReplicas = 16;
+constexpr char kUsualField[] = "image";
+constexpr char kCaptionField[] = "label";
+
+struct ImageField {
+  std::string name;
+  DType dtype;
+  ImageLayout layout;
+};
+
+// As the replica has them, after any function of its own.
+ElementSpec FieldsOf(const Replica& replica, const Plan& plan) {
+  ElementSpec fields;
+  for (const Plan::Route& route : plan.routes) {
+    if (const auto view = replica.Field(route.field); view.ok())
+      fields.push_back({route.field, view->dtype(), view->shape()});
+  }
+  return fields;
+}
+
+absl::StatusOr<ImageField> FindImages(const Replica& replica, const Plan& plan,
+                                      const std::string& wanted) {
+  ElementSpec fields = FieldsOf(replica, plan);
+  const absl::StatusOr<size_t> named =
+      FindField(fields, wanted.empty() ? kUsualField : wanted);
+  if (named.ok()) fields = {fields[*named]};
+  if (!named.ok() && !wanted.empty()) return named.status();
+  for (const FieldSpec& field : fields) {
+    // The first dimension of a ragged field does not count rows.
+    if (replica.Field(field.name + ".offsets").ok()) continue;
+    if (const auto layout = ImageLayout::Of(replica[field.name]))
+      return ImageField{field.name, field.dtype, *layout};
+  }
+  const bool has_strings =
+      std::ranges::count(fields, DType::kString, &FieldSpec::dtype) > 0;
+  return internal::InvalidArgument(
+      "there is no batch of images in ", fields,
+      "; that is [N, H, W], or [N, H, W, C] or [N, C, H, W] with 1, 3 or 4 "
+      "channels",
+      has_strings ? ". Decode them with `map: decode_image`" : "");
+}
+
+// A replica's first images.
+struct Share {
+  Tensor images;
+  // Those to draw: first the real ones, and then padding.
+  int64_t real;
+  int64_t cells;
+  std::vector<int64_t> labels = {};
+};
+
+absl::StatusOr<std::vector<int64_t>> LabelsOf(const Replica& replica) {
+  const absl::StatusOr<TensorView> view = replica.Field(kCaptionField);
+  if (!view.ok() || view->shape().size() != 1 ||
+      view->dtype() >= DType::kFloat16 ||
+      replica.Field(Concat(kCaptionField, ".offsets")).ok())
+    return std::vector<int64_t>();
+  MF_ASSIGN_OR_RETURN(const Tensor labels, replica.Read(kCaptionField));
+  MF_ASSIGN_OR_RETURN(const Tensor wide, labels.Cast(DType::kInt64));
+  const std::span values = wide.values<int64_t>();
+  return std::vector(values.begin(), values.end());
+}
+
+absl::StatusOr<Share> ReadShare(const Replica& replica,
+                                const std::string& field, int64_t columns) {
+  MF_ASSIGN_OR_RETURN(Tensor images, replica.Read(field));
+  MF_ASSIGN_OR_RETURN(std::vector<int64_t> labels, LabelsOf(replica));
+  const int64_t cells = std::min(images.shape()[0], columns);
+  return Share{std::move(images), std::min(replica.rows(), cells), cells,
+               std::move(labels)};
+}
+
+// One range for all channels and images, so that none is made to look better
+// than it is.
+absl::StatusOr<ValueRange> RangeOf(const std::vector<Share>& shares) {
+  if (shares[0].images.dtype() == DType::kUInt8) return ValueRange{0, 255};
+  ValueRange range;
+  for (const Share& share : shares) {
+    for (int64_t row = 0; row < share.real; ++row) {
+      MF_ASSIGN_OR_RETURN(const Tensor image, ImageOf(share.images, row));
+      range.Include(image);
+    }
+  }
+  return range;
+}
+
+absl::StatusOr<SheetRow> RowOf(const Share& share, const ImageLayout& layout,
+                               ValueRange range) {
+  SheetRow row = {.cells = std::vector<SheetRow::Cell>(share.cells)};
+  for (int64_t i = 0; i < share.real; ++i) {
+    MF_ASSIGN_OR_RETURN(const Tensor image, ImageOf(share.images, i));
+    row.cells[i].picture = Thumbnail(image, layout, range);
+    if (i < std::ssize(share.labels))
+      row.cells[i].caption = std::to_string(share.labels[i]);
+  }
+  if (const int64_t more = share.images.shape()[0] - share.cells; more > 0)
+    row.after = Concat("+", more);
+  return row;
+}
+
+std::string Legend(const Step& step, const ImageField& field,
+                   const std::vector<Share>& shares, ValueRange range) {
+  int64_t drawn = 0;
+  for (const Share& share : shares) drawn += share.real;
+  int64_t rows = 0;
+  for (int index = 0; index < step.replica_count(); ++index)
+    rows += step.replica(index).rows();
+  const FieldSpec image = {internal::Printable(field.name), field.dtype,
+                           shares[0].images.shape().Row()};
+  return Concat("step ", step.index(), ", ", drawn, " of ", rows, " rows, ",
+                shares.size(), " of ", step.replica_count(), " replicas\n",
+                image, ", ",
+                range.least <= range.most
+                    ? absl::StrFormat("from %.4g (black) to %.4g (white)",
+                                      range.least, range.most)
+                    : "with no finite value",
+                "\n");
+}
+
+}  // namespace
+
+absl::StatusOr<Preview> PreviewOf(const Step& step, const Plan& plan,
+                                  const Flags& flags) {
+  MF_ASSIGN_OR_RETURN(const ImageField field,
+                      FindImages(step.replica(0), plan, flags.field));
+  const int replicas = std::min(step.replica_count(), kMostReplicas);
+  std::vector<Share> shares;
+  for (int index = 0; index < replicas; ++index) {
+    MF_ASSIGN_OR_RETURN(
+        Share share, ReadShare(step.replica(index), field.name, flags.columns));
+    if (share.images.shape().Row() != step.replica(0)[field.name].shape().Row())
+      return internal::InvalidArgument("the rows of '", field.name,
+                                       "' are no longer its first dimension");
+    shares.push_back(std::move(share));
+  }
+  MF_ASSIGN_OR_RETURN(const ValueRange range, RangeOf(shares));
+  std::vector<SheetRow> rows(replicas);
+  for (int index = 0; index < replicas; ++index) {
+    MF_ASSIGN_OR_RETURN(rows[index], RowOf(shares[index], field.layout, range));
+    rows[index].before = std::to_string(index);
+  }
+  const Picture sheet = DrawSheet(rows, field.layout.thumbnail_size());
+  MF_ASSIGN_OR_RETURN(std::string png,
+                      internal::EncodePng({sheet.pixels[0].data(),
+                                           sheet.pixels.size() * sizeof(Rgb)},
+                                          sheet.size));
+  return Preview{std::move(png), Legend(step, field, shares, range)};
+}
+
+}  // namespace mirrorfeed::cli
