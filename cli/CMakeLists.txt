@@ -4,6 +4,7 @@ mirrorfeed_program(mirrorfeed_cli
   SOURCES
     src/commands.cc
     src/contact_sheet.cc
+    src/devices.cc
     src/flags.cc
     src/inspect.cc
     src/interrupt.cc
@@ -15,6 +16,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/report.cc
     src/stand_in.cc
     src/thumbnails.cc
+    src/topology.cc
     src/totals.cc
   LIBRARIES
     mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json

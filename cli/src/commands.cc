@@ -7,10 +7,10 @@
 #include <ostream>
 #include <utility>
 
-#include "absl/strings/str_format.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "base/src/whole_file.h"
+#include "cli/src/devices.h"
 #include "cli/src/inspect.h"
 #include "cli/src/interrupt.h"
 #include "cli/src/job.h"
@@ -155,27 +155,11 @@ absl::Status Inspect(const Flags& flags) {
 }
 
 absl::Status Devices(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(
-      const auto host,
-      MirroredStrategy::Create({.devices = {"host"}, .workers = 1}));
-  const absl::StatusOr<std::vector<DeviceInfo>> gpus = ListGpus();
-  std::vector<DeviceInfo> devices = gpus.value_or(std::vector<DeviceInfo>());
-  devices.insert(devices.begin(), host.device(0));
+  MF_ASSIGN_OR_RETURN(const Machine machine, FindMachine());
   if (flags.json) {
-    std::cout << DevicesJson(devices) << '\n';
-    return absl::OkStatus();
-  }
-  for (const DeviceInfo& device : devices) {
-    std::cout << absl::StrFormat("%-8s %s, %s\n", device.name, device.model,
-                                 internal::FormatBytes(device.memory_bytes));
-  }
-  std::cout << "\nthreads: " << host.threads()
-            << "\nbuilt in: " << (BuiltWithCuda() ? "host, cuda" : "host")
-            << (BuiltWithMpi() ? ", mpi" : "") << "\nauto chooses: ";
-  if (gpus.ok()) {
-    std::cout << "cuda\n";
+    std::cout << MachineJson(machine) << '\n';
   } else {
-    std::cout << "host (" << gpus.status().message() << ")\n";
+    PrintMachine(machine, std::cout);
   }
   return absl::OkStatus();
 }

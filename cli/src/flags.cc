@@ -210,8 +210,8 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   add(Command::kInspect, "inspect",
       "Print what a data file holds, and a pipeline file for it",
       {AddDataPath, AddJsonFlag});
-  add(Command::kDevices, "devices", "List the devices, and what is built in",
-      {AddJsonFlag});
+  add(Command::kDevices, "devices",
+      "List the devices, their topology, and what limits them", {AddJsonFlag});
   add(Command::kSchema, "schema", "Print the JSON Schema of pipeline files",
       {});
 

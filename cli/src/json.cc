@@ -77,6 +77,11 @@ absl::StatusOr<Json> Values(const Tensor& tensor) {
   }
 }
 
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 Json TypeJson(DType dtype, const Shape& shape) {
   return {{"dtype", DTypeName(dtype)},
           {"shape", std::vector<int64_t>(shape.begin(), shape.end())}};
@@ -138,8 +143,8 @@ Json SkippedJson(const Skipped& skipped) {
 Json ReplicasJson(const Plan& plan) {
   Json replicas = Json::array();
   for (const Plan::Share& share : plan.replicas) {
-    replicas.push_back({{"device", share.device},
-                        {"rows", share.rows ? Json(*share.rows) : Json()}});
+    replicas.push_back(
+        {{"device", share.device}, {"rows", OrNull(share.rows)}});
     for (const Plan::Core& core : share.cores)
       replicas.back()["cores"].push_back(
           {{"device", core.device}, {"tiles", core.tiles}});
@@ -163,6 +168,40 @@ Json ReportJson(const Report& report) {
           {"replicas", ReplicasJson(plan)},
           {"workers", plan.sharding.workers},
           {"worker_index", plan.sharding.worker_index}};
+}
+
+Json DeviceJson(const DeviceInfo& device) {
+  return {{"name", device.name},
+          {"model", device.model},
+          {"memory_bytes", device.memory_bytes}};
+}
+
+Json GpuJson(const Topology::Gpu& gpu) {
+  Json device = DeviceJson(gpu.info);
+  device["bus_id"] = gpu.bus_id;
+  device["numa_node"] = OrNull(gpu.numa_node);
+  device["link"] = nullptr;
+  if (gpu.link) {
+    device["link"] = {{"gigatransfers", gpu.link->gigatransfers},
+                      {"lanes", gpu.link->lanes},
+                      {"bytes_per_second", gpu.link->bytes_per_second()}};
+  }
+  return device;
+}
+
+Json TopologyJson(const Topology& topology) {
+  Json nodes = Json::array();
+  for (const auto& [id, cpus, memory_bytes] : topology.numa_nodes)
+    nodes.push_back(
+        {{"id", id}, {"cpus", cpus}, {"memory_bytes", memory_bytes}});
+  return {{"cpus", topology.cpus},
+          {"allowed_cpus", topology.allowed_cpus},
+          {"cores", topology.cores},
+          {"numa_nodes", nodes},
+          {"cgroup_cpus", OrNull(topology.cgroup_cpus)},
+          {"cgroup_memory_bytes", OrNull(topology.cgroup_memory_bytes)},
+          {"locked_memory_bytes", OrNull(topology.locked_memory_bytes)},
+          {"huge_pages", topology.huge_pages}};
 }
 
 }  // namespace
@@ -238,16 +277,16 @@ std::string SurveyJson(const std::string& path,
                 {"pipeline", StarterPipeline(path, survey)}});
 }
 
-std::string DevicesJson(const std::vector<DeviceInfo>& devices) {
-  Json list = Json::array();
-  for (const DeviceInfo& device : devices) {
-    list.push_back({{"name", device.name},
-                    {"model", device.model},
-                    {"memory_bytes", device.memory_bytes}});
-  }
+std::string MachineJson(const Machine& machine) {
+  Json devices = Json::array({DeviceJson(machine.host)});
+  for (const Topology::Gpu& gpu : machine.topology.gpus)
+    devices.push_back(GpuJson(gpu));
   return Print(
-      {{"devices", list},
-       {"features", {{"cuda", BuiltWithCuda()}, {"mpi", BuiltWithMpi()}}}});
+      {{"devices", devices},
+       {"features", {{"cuda", BuiltWithCuda()}, {"mpi", BuiltWithMpi()}}},
+       {"threads", machine.threads},
+       {"topology", TopologyJson(machine.topology)},
+       {"limits", LimitsOf(machine.topology)}});
 }
 
 }  // namespace mirrorfeed::cli

@@ -6,9 +6,9 @@
 
 #include <span>
 #include <string>
-#include <vector>
 
 #include "absl/status/statusor.h"
+#include "cli/src/devices.h"
 #include "cli/src/report.h"
 #include "cli/src/totals.h"
 #include "mirrorfeed/strategy.h"
@@ -24,7 +24,7 @@ std::string RunJson(const Report& report);
 std::string SweepJson(std::span<const Report> reports);
 std::string PlanJson(const Plan& plan);
 std::string SurveyJson(const std::string& path, const internal::Survey& survey);
-std::string DevicesJson(const std::vector<DeviceInfo>& devices);
+std::string MachineJson(const Machine& machine);
 
 }  // namespace mirrorfeed::cli
 

@@ -35,6 +35,10 @@ mirrorfeed_program_test(Conformance.Cuda conformance.py --devices cuda)
 mirrorfeed_program_test(Conformance.CudaStaged conformance.py
   --devices cuda --path staged)
 
+mirrorfeed_test(topology_test SOURCES topology_test.cc
+  ${PROJECT_SOURCE_DIR}/cli/src/devices.cc
+  ${PROJECT_SOURCE_DIR}/cli/src/topology.cc)
+
 if(MIRRORFEED_HAS_MPI)
   mirrorfeed_program(own_mpi
     SOURCES own_mpi.cc LIBRARIES mirrorfeed::mirrorfeed MPI::MPI_CXX)

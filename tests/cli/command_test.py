@@ -205,6 +205,18 @@ class Call(CommandTest):
         choice = "cuda" if has_gpu() else "host (no GPU"
         self.assertIn(f"auto chooses: {choice}", mirrorfeed("devices").stdout)
 
+    def test_devices_finds_a_narrowed_affinity(self):
+        cpu = min(os.sched_getaffinity(0))
+        result = mirrorfeed(
+            "devices", "--json", preexec_fn=lambda: os.sched_setaffinity(0, {cpu})
+        )
+        machine = json.loads(result.stdout)
+        self.assertEqual(machine["topology"]["allowed_cpus"], [cpu])
+        self.assertEqual(len(machine["topology"]["cpus"]), os.cpu_count())
+        self.assertEqual(machine["threads"], 1)
+        named = any("affinity allows 1 of" in limit for limit in machine["limits"])
+        self.assertEqual(named, os.cpu_count() > 1)
+
 
 if __name__ == "__main__":
     unittest.main()
