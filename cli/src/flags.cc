@@ -1,6 +1,7 @@
 #include "cli/src/flags.h"
 
 #include <CLI/CLI.hpp>
+#include <initializer_list>
 #include <map>
 #include <sstream>
 
@@ -69,21 +70,20 @@ std::optional<std::vector<int64_t>> ParseSweep(const std::string& text) {
   return counts;
 }
 
+std::string CheckNamed(const std::string& path) {
+  return path.empty() ? "the path is empty" : "";
+}
+
 void AddStateFlags(CLI::App& command, Flags& flags) {
-  const CLI::Validator named(
-      [](const std::string& path) {
-        return path.empty() ? "the path is empty" : "";
-      },
-      "");
   command
       .add_option("--restore-state", flags.restore_state,
                   "Go on from the state in this file")
-      ->check(named)
+      ->check(CheckNamed)
       ->option_text("PATH");
   command
       .add_option("--save-state", flags.save_state,
                   "Save the state there on stopping, for any cause")
-      ->check(named)
+      ->check(CheckNamed)
       ->option_text("PATH");
   AddCount(command, "--save-every", 1, Auto::kRefused, flags.save_every,
            "Save it after so many steps too");
@@ -100,12 +100,39 @@ void AddRunFlags(CLI::App& command, Flags& flags) {
             "Run with each replica count, and print a table");
 }
 
+std::optional<int64_t> ParseColumns(const std::string& text) {
+  int64_t count = 0;
+  if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= 32) return count;
+  return std::nullopt;
+}
+
+void AddPreviewFlags(CLI::App& command, Flags& flags) {
+  command.add_option("--out", flags.out, "The PNG file to write")
+      ->required()
+      ->check(CheckNamed)
+      ->option_text("PATH");
+  command
+      .add_option("--field", flags.field,
+                  "The images (image, or the first that fits)")
+      ->option_text("NAME");
+  AddCount(command, "--step", 0, Auto::kRefused, flags.step,
+           "Which step of the first epoch (0)");
+  AddParsed(command, "--columns", "N", "from 1 to 32", ParseColumns,
+            flags.columns, "The most images of each replica (8)");
+}
+
 void AddPipelineFlags(CLI::App& command, Flags& flags) {
   static const auto& paths =
       *new std::map<std::string, Path>{{"auto", Path::kAuto},
                                        {"staged", Path::kStaged},
                                        {"resident", Path::kResident}};
   command.add_option("FILE", flags.file, "The pipeline file")->required();
+  command
+      .add_option("--set", flags.overrides,
+                  "Change the file as it is read: pipeline.shuffle.seed=3")
+      ->take_all()
+      ->allow_extra_args(false)
+      ->option_text("KEY=VALUE");
   AddCount(command, "--replicas", 1, Auto::kAllowed, flags.replicas,
            "Share each batch among so many replicas");
   command
@@ -131,11 +158,24 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
            "Which worker that is, from 0");
   AddTime(command, "--time-limit", flags.time_limit,
           "The longest wait for another worker (10m)");
+}
+
+void AddLengthFlags(CLI::App& command, Flags& flags) {
   AddCount(command, "--epochs", 0, Auto::kRefused, flags.epochs,
            "Go through the data so many times (1)");
   AddCount(command, "--steps", 0, Auto::kRefused, flags.steps,
            "Stop after so many steps in all");
 }
+
+void AddDataPath(CLI::App& command, Flags& flags) {
+  command.add_option("PATH", flags.file, "The data file")->required();
+}
+
+void AddJsonFlag(CLI::App& command, Flags& flags) {
+  command.add_flag("--json", flags.json, "Print one JSON object");
+}
+
+using FlagGroup = void(CLI::App& command, Flags& flags);
 
 }  // namespace
 
@@ -149,29 +189,31 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   app.option_defaults()->take_last();
   app.require_subcommand(0, 1);
 
-  const auto add = [&](Command command, const char* name, const char* help) {
+  const auto add = [&](Command command, const char* name, const char* help,
+                       std::initializer_list<FlagGroup*> groups) {
     CLI::App& added = *app.add_subcommand(name, help);
     added.callback([&flags, command] { flags.command = command; });
-    if (command == Command::kInspect) {
-      added.add_option("PATH", flags.file, "The data file")->required();
-    } else if (command != Command::kDevices) {
-      AddPipelineFlags(added, flags);
-    }
-    if (command == Command::kRun || command == Command::kDump)
-      AddStateFlags(added, flags);
-    if (command == Command::kRun) AddRunFlags(added, flags);
-    if (command != Command::kDump) {
-      added.add_flag("--json", flags.json, "Print one JSON object");
-    }
+    for (FlagGroup* const group : groups) group(added, flags);
   };
   add(Command::kRun, "run",
-      "Feed every step to its devices, and print the rate");
+      "Feed every step to its devices, and print the rate",
+      {AddPipelineFlags, AddLengthFlags, AddStateFlags, AddRunFlags,
+       AddJsonFlag});
   add(Command::kDump, "dump",
-      "Print each step, from its devices, as a JSON line");
-  add(Command::kExplain, "explain", "Print the plan, and the reasons for it");
+      "Print each step, from its devices, as a JSON line",
+      {AddPipelineFlags, AddLengthFlags, AddStateFlags});
+  add(Command::kPreview, "preview",
+      "Draw one step's images, a row for each replica",
+      {AddPipelineFlags, AddPreviewFlags});
+  add(Command::kExplain, "explain", "Print the plan, and the reasons for it",
+      {AddPipelineFlags, AddLengthFlags, AddJsonFlag});
   add(Command::kInspect, "inspect",
-      "Print what a data file holds, and a pipeline file for it");
-  add(Command::kDevices, "devices", "List the devices, and what is built in");
+      "Print what a data file holds, and a pipeline file for it",
+      {AddDataPath, AddJsonFlag});
+  add(Command::kDevices, "devices",
+      "List the devices, their topology, and what limits them", {AddJsonFlag});
+  add(Command::kSchema, "schema", "Print the JSON Schema of pipeline files",
+      {});
 
   try {
     app.parse(argc, argv);

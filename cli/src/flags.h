@@ -17,9 +17,11 @@ namespace mirrorfeed::cli {
 enum class Command : uint8_t {
   kRun,
   kDump,
+  kPreview,
   kExplain,
   kInspect,
   kDevices,
+  kSchema,
   kPrint
 };
 
@@ -34,6 +36,7 @@ struct Flags {
   std::optional<int64_t> steps;
 
   // In place of the file's settings.
+  std::vector<std::string> overrides;
   std::optional<int64_t> replicas;
   std::optional<int64_t> threads;
   std::vector<std::string> devices;
@@ -50,6 +53,12 @@ struct Flags {
   std::chrono::nanoseconds step_time = {};
   int64_t all_reduce_bytes = 0;
   std::vector<int64_t> sweep;
+
+  // For preview. Without a field, it finds one.
+  std::string out;
+  std::string field;
+  int64_t step = 0;
+  int64_t columns = 8;
 };
 
 absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv);

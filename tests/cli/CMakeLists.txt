@@ -13,6 +13,9 @@ endfunction()
 
 mirrorfeed_program_test(Command command_test.py)
 mirrorfeed_program_test(Mistakes mistakes_test.py)
+mirrorfeed_program_test(Overrides overrides_test.py)
+mirrorfeed_program_test(Preview preview_test.py)
+mirrorfeed_program_test(Schema schema_test.py)
 mirrorfeed_program_test(Streams streams_test.py)
 mirrorfeed_program_test(Images images_test.py)
 mirrorfeed_program_test(Planner planner_test.py)
@@ -34,6 +37,10 @@ mirrorfeed_program_test(Conformance.HostStaged conformance.py
 mirrorfeed_program_test(Conformance.Cuda conformance.py --devices cuda)
 mirrorfeed_program_test(Conformance.CudaStaged conformance.py
   --devices cuda --path staged)
+
+mirrorfeed_test(topology_test SOURCES topology_test.cc
+  ${PROJECT_SOURCE_DIR}/cli/src/devices.cc
+  ${PROJECT_SOURCE_DIR}/cli/src/topology.cc)
 
 if(MIRRORFEED_HAS_MPI)
   mirrorfeed_program(own_mpi
