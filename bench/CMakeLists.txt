@@ -3,9 +3,11 @@ mirrorfeed_program(mirrorfeed_bench
   SOURCES
     src/data_files.cc
     src/feed_contestant.cc
+    src/hand_kernels.cc
     src/hand_loop.cc
     src/main.cc
     src/options.cc
+    src/photographs.cc
     src/referee.cc
     src/workload.cc
   LIBRARIES mirrorfeed::mirrorfeed Threads::Threads PkgConfig::mirrorfeed_isal)

@@ -1,63 +1,17 @@
-"""What the peers share: their source, their rounds and their checksum."""
+"""What the peers share: their arguments and their rounds."""
 
 import abc
 import math
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+from delivery import Array, Step, audit, make_source
+from tints import FILES_PER_CLASS, name_of
 
 Json = dict[str, Any]
-# NumPy's or the peer's.
-Array = Any
 
-# As in src/workload.h, src/data_files.h and src/referee.cc.
-GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
-RECORD_FLOATS = 64
-PIXEL_MEAN = 72.9
-PIXEL_DEVIATION = 90.0
+# As in src/referee.cc.
 WAIT_STRIDE = 7
-SEED = 7
-
-
-def make_source(workload: str, rows: int) -> tuple[Array, ...]:
-    random = np.random.default_rng(SEED)
-    if workload in ("cheap-map", "records"):
-        return ()
-    if workload == "small-images":
-        return (
-            random.integers(0, 256, (rows, 28, 28), np.uint8),
-            random.integers(0, 256, rows, np.uint8),
-        )
-    return (random.random((rows, 10, 4)).view(np.complex128),)
-
-
-def expected_fields(workload: str, rows: int) -> tuple[Array, ...]:
-    if workload == "records":
-        bits = np.arange(rows * RECORD_FLOATS, dtype=np.uint64) * GOLDEN_RATIO
-        floats = (bits >> np.uint64(40)).astype(np.float32)
-        return floats.reshape(rows, -1), np.arange(rows) % 251
-    return make_source(workload, rows) or (np.arange(1, rows + 1),)
-
-
-def hash_rows(values: Array, labels: Array = None) -> Array:
-    words = np.ascontiguousarray(values).reshape(len(values), -1).view(np.uint64)
-    weights = np.arange(1, 2 * words.shape[1], 2, dtype=np.uint64) * GOLDEN_RATIO
-    sums = words @ weights
-    if labels is not None:
-        sums += labels.astype(np.uint64)
-    # Not linear, so that values cannot move between rows unnoticed.
-    sums = (sums ^ (sums >> np.uint64(30))) * GOLDEN_RATIO
-    return sums ^ (sums >> np.uint64(31))
-
-
-def original_pixels(images: Array) -> Array:
-    """Undoes the normalising, whose last bit may differ between contestants."""
-    pixels = images * PIXEL_DEVIATION + PIXEL_MEAN
-    whole = pixels.round().clip(0, 255)
-    if images.dtype != "float32" or not abs(pixels - whole).max() < 1e-3:
-        raise ValueError("the images are not normalised to float32")
-    return whole.astype("uint8")
 
 
 class Peer(abc.ABC):
@@ -89,7 +43,7 @@ class Peer(abc.ABC):
         """Returns the seconds taken and a sample of the waits, and is then idle."""
 
     @abc.abstractmethod
-    def read_epoch(self) -> Iterator[tuple[Array, ...]]:
+    def read_epoch(self) -> Iterator[Step]:
         """Yields each step's fields as NumPy arrays."""
 
     def warm_up(self, seconds: float) -> None:
@@ -113,18 +67,10 @@ class Peer(abc.ABC):
         }
 
     def check(self) -> Json:
-        expected = hash_rows(*expected_fields(self.workload, self.rows))
-        is_normalised = self.workload == "small-images"
-        hashes = []
-        for values, *labels in self.read_epoch():
-            hashes.append(
-                hash_rows(original_pixels(values) if is_normalised else values, *labels)
-            )
-        delivered = np.concatenate(hashes)
-        shared = min(len(delivered), self.rows)
-        return {
-            "rows": len(delivered),
-            "rows_in_place": int((delivered[:shared] == expected[:shared]).sum()),
-            "checksum": int(delivered.sum()),
-            "source_checksum": int(expected.sum()),
-        }
+        return audit(self.workload, self.rows, self.read_epoch())
+
+    def list_photographs(self) -> tuple[list[str], list[int]]:
+        """Their paths and labels."""
+        files = range(self.rows)
+        paths = [f"{self.folder}/{name_of(file)}" for file in files]
+        return paths, [file // FILES_PER_CLASS for file in files]

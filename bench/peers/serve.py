@@ -1,4 +1,4 @@
-"""tf.data or PyTorch as a child of bench/run. bench/child.py has the protocol."""
+"""A peer as a child of bench/run. bench/child.py has the protocol."""
 
 import importlib
 import importlib.util
@@ -6,18 +6,24 @@ import json
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 # For each contestant: the package that it needs, and our module and class.
 PEERS = {
     "tf.data": ("tensorflow", "tf_data", "TfData"),
     "pytorch": ("torch", "torch_indexing", "PyTorch"),
+    "data-loader": ("torch", "torch_loader", "ArrayLoader"),
+    "image-loader": ("torchvision", "torch_images", "ImageLoader"),
+    "torchvision-gpu": ("torchvision", "torch_images", "GpuDecoding"),
+    "dali": ("nvidia.dali", "dali_images", "Dali"),
 }
 
 
 def serve(arguments: dict[str, str]) -> Iterator[dict[str, Any]]:
     package, module, name = PEERS[arguments["contestant"]]
-    for needed in (package, "numpy"):
+    # Looking for a package imports its parent, so that is looked for first.
+    for needed in (package.partition(".")[0], package, "numpy"):
         if importlib.util.find_spec(needed) is None:
             yield {"missing": f"{sys.executable} has no {needed}"}
             return
@@ -38,6 +44,7 @@ def serve(arguments: dict[str, str]) -> Iterator[dict[str, Any]]:
 
 
 def main() -> None:
+    sys.path.append(str(Path(__file__).resolve().parents[1]))  # For tints.py.
     # Whatever a peer prints must not be taken for a reply.
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

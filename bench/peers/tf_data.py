@@ -8,18 +8,23 @@ from typing import Any
 
 import tensorflow as tf
 
-from peer import (
+from delivery import (
+    CHANNEL_DEVIATIONS,
+    CHANNEL_MEANS,
+    CROP_AREAS,
+    CROP_RATIOS,
+    CROP_SIDE,
     PIXEL_DEVIATION,
     PIXEL_MEAN,
     RECORD_FLOATS,
     SEED,
-    WAIT_STRIDE,
     Array,
-    Peer,
 )
+from peer import WAIT_STRIDE, Peer
 
 # Enough to tell two settings apart, where a whole epoch may take many seconds.
-TRIAL_ROWS = 65_536
+TRIAL_ROWS = {"cheap-map": 524_288, "images": 512}
+USUAL_TRIAL_ROWS = 65_536
 
 
 def add_one(values: Array) -> tuple[Array, ...]:
@@ -37,6 +42,29 @@ def parse(records: Array) -> tuple[Array, ...]:
     }
     parsed = tf.io.parse_example(records, features)
     return parsed["value"], parsed["label"]
+
+
+def augment(path: Array, label: Array) -> tuple[Array, ...]:
+    file = tf.io.read_file(path)
+    corner, size, _ = tf.image.sample_distorted_bounding_box(
+        tf.io.extract_jpeg_shape(file),
+        tf.zeros([1, 0, 4]),
+        min_object_covered=0,
+        aspect_ratio_range=CROP_RATIOS,
+        area_range=CROP_AREAS,
+        max_attempts=10,
+        use_image_if_no_bounding_boxes=True,
+    )
+    window = tf.concat([corner[:2], size[:2]], 0)
+    crop = tf.io.decode_and_crop_jpeg(
+        file, window, 3, fancy_upscaling=False, dct_method="INTEGER_FAST"
+    )
+    crop = tf.image.resize(crop, (CROP_SIDE, CROP_SIDE))
+    crop = tf.image.random_flip_left_right(crop)
+    # Broadcasting over whole lines is much faster than over three channels.
+    lines = tf.reshape(crop, (CROP_SIDE, -1)) - CHANNEL_MEANS * CROP_SIDE
+    lines *= [1 / each for each in CHANNEL_DEVIATIONS] * CROP_SIDE
+    return tf.reshape(lines, (CROP_SIDE, CROP_SIDE, 3)), label
 
 
 def drain(iterator: Any, steps: Array) -> Array:
@@ -73,6 +101,17 @@ class TfData(Peer):
             data = tf.data.Dataset.range(rows).batch(self.batch, False, calls)
             data = data.map(add_one, tf.data.AUTOTUNE)
             stages = f"range > {batch} > map(AUTOTUNE)"
+        elif self.workload == "images":
+            paths, labels = self.list_photographs()
+            data = tf.data.Dataset.from_tensor_slices((paths[:rows], labels[:rows]))
+            reads = tf.data.AUTOTUNE if parallel_reads else self.threads
+            data = data.shuffle(rows, SEED).map(augment, reads, deterministic=False)
+            data = data.batch(self.batch, False, calls)
+            stages = (
+                f"paths > shuffle > map({'AUTOTUNE' if parallel_reads else reads}, in "
+                "any order: decode_and_crop_jpeg with the fast DCT and plain "
+                f"upsampling, bilinear resize with no antialiasing) > {batch}"
+            )
         elif self.workload == "records":
             data = tf.data.Dataset.list_files(f"{self.folder}/*.tfrecord", False)
             reads = tf.data.AUTOTUNE if parallel_reads else None
@@ -119,11 +158,11 @@ class TfData(Peer):
 
     def warm_up(self, seconds: float) -> None:
         def trial(choice: tuple[bool, bool]) -> float:
-            rows = TRIAL_ROWS * (8 if self.workload == "cheap-map" else 1)
+            rows = TRIAL_ROWS.get(self.workload, USUAL_TRIAL_ROWS)
             self.build(min(rows, self.rows), *choice)
             return min(self.run_epochs(1)[0] for _ in range(3))
 
-        reads = (False, True) if self.workload == "records" else (False,)
+        reads = (False, True) if self.workload in ("records", "images") else (False,)
         self.build(self.rows, *min(itertools.product((False, True), reads), key=trial))
         super().warm_up(seconds)
 

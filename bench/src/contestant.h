@@ -26,7 +26,7 @@ inline int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 struct Rows {
   int64_t count = 0;
   const std::byte* values = nullptr;
-  // One byte for each row, if there are any.
+  // The lowest byte of each row's label, if there are any.
   const std::byte* labels = nullptr;
   // For tokens: as `values`.
   const std::byte* targets = nullptr;
@@ -53,6 +53,8 @@ class Contestant {
   // The most steps that it can prepare while nobody asks.
   virtual int64_t steps_ahead() const = 0;
   virtual std::string settings() const = 0;
+  // The buffers on the host that it tells its user of.
+  virtual int64_t stated_bytes() const { return 0; }
 };
 
 }  // namespace mirrorfeed::bench

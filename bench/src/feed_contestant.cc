@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bench/src/gpu.h"
+#include "bench/src/photographs.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/strategy.h"
 
@@ -62,7 +63,8 @@ Dataset Records(const Workload& workload, const std::string& stage) {
       .Batch(workload.batch);
 }
 
-Dataset Pipeline(const Workload& workload, const std::string& stage) {
+Dataset Pipeline(const Workload& workload, const Options& options) {
+  const std::string& stage = options.stage;
   if (workload.kind == Workload::Kind::kRecords)
     return Records(workload, stage);
   if (workload.kind == Workload::Kind::kTokens) {
@@ -91,6 +93,17 @@ Path ParsePath(const std::string& path) {
   if (path == "staged") return Path::kStaged;
   if (path == "resident") return Path::kResident;
   throw std::invalid_argument("unknown path " + path);
+}
+
+int64_t AutoIfZero(int64_t setting) { return setting == 0 ? kAuto : setting; }
+
+std::vector<std::byte> LowestBytes(const Tensor& labels) {
+  const Tensor wide = labels.Cast(DType::kInt64).value();
+  std::vector<std::byte> bytes;
+  for (const int64_t label : wide.values<int64_t>()) {
+    bytes.push_back(static_cast<std::byte>(label));
+  }
+  return bytes;
 }
 
 class FeedContestant final : public Contestant {
@@ -167,6 +180,11 @@ class FeedContestant final : public Contestant {
     return text.str();
   }
 
+  int64_t stated_bytes() const override {
+    const Plan& plan = feed_.plan();
+    return plan.host_bytes + plan.pinned_bytes + plan.stage_bytes;
+  }
+
  private:
   MirroredStrategy StrategyOf(int64_t worker) const {
     return MirroredStrategy::Create({.replicas = options_.replicas,
@@ -179,8 +197,10 @@ class FeedContestant final : public Contestant {
 
   Feed Start(const MirroredStrategy& strategy) const {
     return strategy
-        .Distribute(Pipeline(workload_, options_.stage),
+        .Distribute(Pipeline(workload_, options_),
                     {.path = ParsePath(options_.path),
+                     .slots = AutoIfZero(options_.slots),
+                     .steps_per_slot = AutoIfZero(options_.steps_per_slot),
                      .auto_shard = AutoShardPolicy::kData})
         .value();
   }
@@ -189,17 +209,25 @@ class FeedContestant final : public Contestant {
     for (int index = 0; index < step.replica_count(); ++index) {
       const Replica replica = step.replica(index);
       const bool has_targets = replica.Field("targets").ok();
+      const bool has_images = workload_.kind == Workload::Kind::kImages;
+      const char* const other_field = has_images ? "image" : "value";
       const Tensor values =
-          replica.Read(has_targets ? "inputs" : "value").value();
+          replica.Read(has_targets ? "inputs" : other_field).value();
+      if (has_images &&
+          (values.dtype() != DType::kFloat32 ||
+           values.shape() != Shape{replica.rows(), kCropSide, kCropSide, 3})) {
+        throw std::runtime_error("the images have the wrong type or shape");
+      }
       if (values.byte_size() != replica.rows() * workload_.row_bytes()) {
         throw std::runtime_error("a replica's tensor has the wrong size");
       }
-      std::optional<Tensor> labels;
+      std::vector<std::byte> labels;
       std::optional<Tensor> targets;
       if (replica.Field("label").ok())
-        labels = replica.Read("label").value().Cast(DType::kUInt8).value();
+        labels = LowestBytes(replica.Read("label").value());
       if (has_targets) targets = replica.Read("targets").value();
-      visit({replica.rows(), values.bytes(), labels ? labels->bytes() : nullptr,
+      visit({replica.rows(), values.bytes(),
+             labels.empty() ? nullptr : labels.data(),
              targets ? targets->bytes() : nullptr});
     }
   }

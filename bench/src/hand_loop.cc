@@ -4,7 +4,10 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cstddef>
+#include <cstdint>
 #include <cstring>
+#include <map>
 #include <numeric>
 #include <random>
 #include <sstream>
@@ -14,37 +17,18 @@
 
 #ifdef __x86_64__
 #include <emmintrin.h>
-
-#include <cstddef>
-#include <cstdint>
 #endif
 
-// The binary travels between machines, so it picks its instructions at start.
-// ThreadSanitizer is not ready by then.
-#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-#define MF_BENCH_WIDEST \
-  __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
-#else
-#define MF_BENCH_WIDEST
-#endif
+#include "bench/src/hand_kernels.h"
 
 namespace mirrorfeed::bench {
 namespace {
 
-constexpr int64_t kLine = 64;
 constexpr int64_t kTaskBytes = 256 << 10;
 
-enum class Stores : uint8_t { kMemcpy, kVector, kStreaming };
 constexpr std::array kStoreNames = {"memcpy", "vector stores",
                                     "streaming stores"};
 
-struct Variant {
-  Stores stores;
-  int64_t ring_mebibytes;
-  int64_t prefetch_bytes;
-  // Some cores keep more misses in flight for the second level than the first.
-  int prefetch_level;
-};
 constexpr std::array<Variant, kHandLoopVariants> kVariants = {
     {{Stores::kMemcpy, 2, 12288, 2},
      {Stores::kMemcpy, 16, 4096, 1},
@@ -57,127 +41,19 @@ constexpr std::array<Variant, kHandLoopVariants> kVariants = {
      {Stores::kStreaming, 16, 12288, 2},
      {Stores::kStreaming, 64, 12288, 2}}};
 
-// Copies whole lines. Streaming ones go around the cache.
-[[gnu::always_inline]] inline void CopyLines(const std::byte* in, int64_t size,
-                                             Stores stores, std::byte* out) {
-  if (stores == Stores::kMemcpy) {
-    std::memcpy(out, in, size);
-    return;
-  }
-#ifdef __x86_64__
-  if (stores == Stores::kStreaming) {
-    for (int64_t at = 0; at < size; at += 16) {
-      _mm_stream_si128(
-          reinterpret_cast<__m128i*>(out + at),
-          _mm_load_si128(reinterpret_cast<const __m128i*>(in + at)));
-    }
-    return;
-  }
-#endif
-  using Half = uint64_t __attribute__((vector_size(kLine / 2), may_alias));
-  for (int64_t at = 0; at < size; at += sizeof(Half)) {
-    *reinterpret_cast<Half*>(out + at) =
-        *reinterpret_cast<const Half*>(in + at);
-  }
-}
-
-[[gnu::always_inline]] inline void Prefetch(const std::byte* in, int64_t size,
-                                            const Variant& variant) {
-  for (int64_t at = 0; at < size; at += kLine) {
-    if (variant.prefetch_level == 1) {
-      __builtin_prefetch(in + at, /*rw=*/0, /*locality=*/3);
-    } else {
-      __builtin_prefetch(in + at, /*rw=*/0, /*locality=*/2);
-    }
-  }
-}
-
-// `order` may be read past its end, by the prefetch distance.
-MF_BENCH_WIDEST void GatherSlices(const std::byte* source,
-                                  const uint32_t* order, int64_t count,
-                                  Variant variant, std::byte* out) {
-  const int64_t ahead = variant.prefetch_bytes / kSliceBytes;
-  for (int64_t i = 0; i < count; ++i) {
-    Prefetch(source + order[i + ahead] * kSliceBytes, kSliceBytes, variant);
-    CopyLines(source + order[i] * kSliceBytes, kSliceBytes, variant.stores,
-              out + i * kSliceBytes);
-  }
-}
-
-MF_BENCH_WIDEST void CopySlices(const std::byte* in, int64_t count,
-                                Variant variant, std::byte* out) {
-  if (variant.stores == Stores::kMemcpy) {
-    std::memcpy(out, in, count * kSliceBytes);
-    return;
-  }
-  const int64_t ahead = variant.prefetch_bytes / kSliceBytes;
-  for (int64_t i = 0; i < count; ++i) {
-    Prefetch(in + std::min(i + ahead, count - 1) * kSliceBytes, kSliceBytes,
-             variant);
-    CopyLines(in + i * kSliceBytes, kSliceBytes, variant.stores,
-              out + i * kSliceBytes);
-  }
-}
-
-MF_BENCH_WIDEST void GatherImages(const std::byte* source,
-                                  const uint32_t* order, int64_t count,
-                                  Variant variant, std::byte* out) {
-  constexpr int64_t kRowBytes = kPixels * sizeof(float);
-  const int64_t ahead = variant.prefetch_bytes / kPixels;
-  const bool streams = variant.stores == Stores::kStreaming;
-  alignas(kLine) std::array<std::byte, kRowBytes> scratch;
-  for (int64_t i = 0; i < count; ++i, out += kRowBytes) {
-    Prefetch(source + order[i + ahead] * kPixels, kPixels, variant);
-    const auto* __restrict pixels =
-        reinterpret_cast<const uint8_t*>(source + order[i] * kPixels);
-    auto* __restrict row =
-        reinterpret_cast<float*>(streams ? scratch.data() : out);
-    for (int64_t p = 0; p < kPixels; ++p) {
-      row[p] = (pixels[p] - kPixelMean) * (1 / kPixelDeviation);
-    }
-    if (streams) CopyLines(scratch.data(), kRowBytes, Stores::kStreaming, out);
-  }
-}
-
-MF_BENCH_WIDEST void GatherWindows(const uint16_t* source,
-                                   const uint32_t* order, int64_t count,
-                                   Variant variant,
-                                   std::array<std::byte*, 2> out) {
-  constexpr int64_t kRowBytes = kWindowTokens * sizeof(int32_t);
-  constexpr int64_t kWindowBytes = (kWindowTokens + 1) * sizeof(uint16_t);
-  const int64_t ahead = variant.prefetch_bytes / kWindowBytes;
-  const bool streams = variant.stores == Stores::kStreaming;
-  alignas(kLine) std::array<std::byte, kRowBytes> scratch;
-  for (int64_t i = 0; i < count; ++i) {
-    Prefetch(reinterpret_cast<const std::byte*>(source + order[i + ahead] *
-                                                             kWindowTokens),
-             kWindowBytes, variant);
-    for (const int later : {0, 1}) {
-      const uint16_t* __restrict tokens =
-          source + order[i] * kWindowTokens + later;
-      std::byte* const to = out[later] + i * kRowBytes;
-      auto* __restrict row =
-          reinterpret_cast<int32_t*>(streams ? scratch.data() : to);
-      for (int64_t t = 0; t < kWindowTokens; ++t) row[t] = tokens[t];
-      if (streams) CopyLines(scratch.data(), kRowBytes, Stores::kStreaming, to);
-    }
-  }
-}
-
-MF_BENCH_WIDEST void CountFrom(int64_t first, int64_t count, std::byte* out) {
-  auto* const values = reinterpret_cast<int64_t*>(out);
-  for (int64_t i = 0; i < count; ++i) values[i] = first + i;
-}
-
-// Padded with zeros, so that a prefetch needs no test for the end.
-std::vector<uint32_t> Permutation(int64_t count) {
+// Padded with zeros, so that a prefetch needs no test for the end. It is kept,
+// since making it takes longer than trying a variant.
+const uint32_t* Permutation(int64_t count) {
   constexpr int64_t kPadding =
       std::ranges::max(kVariants, {}, &Variant::prefetch_bytes).prefetch_bytes /
-      kSliceBytes;
-  std::vector<uint32_t> order(count + kPadding);
+      kLine;
+  static std::map<int64_t, std::vector<uint32_t>> orders;
+  std::vector<uint32_t>& order = orders[count];
+  if (!order.empty()) return order.data();
+  order.resize(count + kPadding);
   std::iota(order.begin(), order.begin() + count, 0);
   std::shuffle(order.begin(), order.begin() + count, std::mt19937_64(count));
-  return order;
+  return order.data();
 }
 
 Tensor HugePages(int64_t bytes) {
@@ -209,14 +85,17 @@ class HandLoop final : public Contestant {
       : workload_(workload),
         variant_index_(variant),
         variant_(kVariants.at(variant)),
-        task_rows_(std::bit_floor<uint64_t>(kTaskBytes / workload.row_bytes())),
+        task_rows_(std::bit_floor<uint64_t>(
+            CeilDivide(kTaskBytes, workload.row_bytes()))),
         ring_rows_(RingRows(threads)),
         epoch_rows_(CeilDivide(workload.rows, unit_rows()) * unit_rows()),
         ring_(HugePages(ring_rows_ * workload.row_bytes() * fields())),
         labels_(workload.labels ? ring_rows_ : 0),
         finished_(ring_rows_ / task_rows_) {
-    if (workload.kind == Workload::Kind::kRecords)
-      throw std::invalid_argument("records has no hand loop");
+    if (workload.kind == Workload::Kind::kRecords ||
+        workload.kind == Workload::Kind::kImages) {
+      throw std::invalid_argument("this workload has no hand loop");
+    }
     if (!std::has_single_bit<uint64_t>(workload.batch) ||
         (workload.kind == Workload::Kind::kSlicesBatched &&
          workload.batch < task_rows_)) {
@@ -374,7 +253,12 @@ class HandLoop final : public Contestant {
         GatherWindows(workload_.values->data<uint16_t>(), &order_[first], count,
                       variant_, {out, out + targets_offset()});
         break;
+      case Workload::Kind::kSizedRows:
+        GatherSizedRows(workload_.values->bytes(), workload_.row_bytes(),
+                        &order_[first], count, variant_, out);
+        break;
       case Workload::Kind::kRecords:
+      case Workload::Kind::kImages:
         break;
       case Workload::Kind::kSmallImages:
         GatherImages(workload_.values->bytes(), &order_[first], count, variant_,
@@ -395,7 +279,7 @@ class HandLoop final : public Contestant {
   const Tensor ring_;
   std::vector<std::byte> labels_;
   std::vector<Finished> finished_;
-  std::vector<uint32_t> order_;
+  const uint32_t* order_ = nullptr;
   std::vector<std::thread> workers_;
   std::atomic<Mode> mode_ = Mode::kAsleep;
 

@@ -39,7 +39,12 @@ void Answer(const std::string& command, double seconds, Referee& referee) {
     throw std::invalid_argument("the first command must be start");
   } else if (command == "warm-up") {
     referee.WarmUp(seconds);
-    reply.Text("settings", referee.settings());
+    reply.Text("settings", referee.settings())
+        .Number("stated_bytes", referee.stated_bytes());
+  } else if (command == "idle") {
+    reply.Number("idle_cpu_share", Referee::IdleCpuShare(seconds));
+  } else if (command == "gap") {
+    reply.Number("epoch_gap_seconds", referee.EpochGapSeconds());
   } else if (command == "round") {
     const Round round = referee.Time(seconds);
     reply.Number("rows", round.rows)
@@ -73,8 +78,9 @@ void RunAlone(const Options& options) {
   referee.WarmUp(options.seconds / 10);
   const Round round = referee.Time(options.seconds);
   std::cout << referee.settings() << '\n'
-            << std::fixed << std::setprecision(2) << round.rate() / 1e6
-            << " M rows/s; first step " << first_step * 1e3 << " ms; wait "
+            << std::fixed << std::setprecision(0) << round.rate()
+            << std::setprecision(2) << " rows/s; first step "
+            << first_step * 1e3 << " ms; wait "
             << round.median_wait_seconds * 1e6 << " us, p99 "
             << round.p99_wait_seconds * 1e6 << " us\n";
   if (options.check == 0) return;

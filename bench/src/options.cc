@@ -26,6 +26,7 @@ void Set(const std::string& key, const std::string& value, Options& options) {
                                    {"stage", &options.stage},
                                    {"path", &options.path},
                                    {"device", &options.device},
+                                   {"decoder", &options.decoder},
                                    {"folder", &options.folder}}) {
     if (key != name) continue;
     *text = value;
@@ -34,7 +35,10 @@ void Set(const std::string& key, const std::string& value, Options& options) {
   for (const auto& [name, count] :
        {std::pair{"rows", &options.rows},
         {"batch", &options.batch},
+        {"row_bytes", &options.row_bytes},
         {"threads", &options.threads},
+        {"slots", &options.slots},
+        {"steps_per_slot", &options.steps_per_slot},
         {"replicas", &options.replicas},
         {"workers", &options.workers},
         {"variant", &options.variant},
@@ -75,6 +79,18 @@ Options DefaultsFor(const std::string& name) {
             .stage = "global_shuffle",
             .rows = 1 << 20,
             .batch = 512};
+  if (name == "images") {
+    return {.workload = name,
+            .stage = "global_shuffle",
+            .rows = 2048,
+            .batch = 256};
+  }
+  if (name == "sized-rows") {
+    return {.workload = name,
+            .stage = "global_shuffle",
+            .rows = 1 << 20,
+            .batch = 4096};
+  }
   throw std::invalid_argument("unknown workload '" + name + "'; see --help");
 }
 

@@ -15,14 +15,17 @@ inline constexpr std::string_view kUsage =
 
 Runs one contestant alone, as for a profiler. bench/run compares them.
 
-WORKLOAD is slices, slices-batched, cheap-map, small-images, records or tokens.
+WORKLOAD is slices, slices-batched, cheap-map, small-images, records, tokens,
+images or sized-rows.
 
   contestant=   mirrorfeed (the default), hand-loop or memcpy; on a GPU also
                 copy or constant
   seconds=      how long to run; by default 3
   check=        1 to compare an epoch with the source afterwards
   rows= batch=  by default the workload's
-  folder=       for records and tokens: where their files are, or are written
+  row_bytes=    for sized-rows; by default 256
+  folder=       for records and tokens: where their files are, or are written;
+                for images: where bench/photographs.py wrote `rows` of them
   threads=      by default the CPUs that the process may use
   variant=      of hand-loop or memcpy, from 0; by default the fastest
 
@@ -31,7 +34,9 @@ For mirrorfeed:
                 (the default), value-lambda, row-lambda or ordered-row-lambda
   path=         host (the default), staged or resident
   device=       by default cuda:0, unless the path is host
+  decoder=      for images: cpu (the default) or gpu
   replicas=     by default 1
+  slots= steps_per_slot=  by default auto
   workers=      times the first of so many, under DATA; a rate counts all rows
   pause_microseconds=  the trainer's time on the host after each step
   kernel_iterations=   the size of the trainer's kernel for each step
@@ -48,10 +53,15 @@ struct Options {
   std::string stage;
   std::string path = "host";
   std::string device;
+  std::string decoder = "cpu";
   std::string folder;
   int64_t rows = 0;
   int64_t batch = 0;
+  int64_t row_bytes = 256;
   int64_t threads = 0;
+  // 0 is auto.
+  int64_t slots = 0;
+  int64_t steps_per_slot = 0;
   int64_t replicas = 1;
   int64_t workers = 1;
   int64_t variant = -1;

@@ -1,7 +1,10 @@
 #include "bench/src/referee.h"
 
 #include <algorithm>
+#include <chrono>
+#include <ctime>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -21,6 +24,16 @@ double Quantile(std::vector<float>& values, double share) {
   const auto nth = values.begin() + static_cast<int64_t>(share * values.size());
   std::ranges::nth_element(values, nth);
   return *nth;
+}
+
+// A trainer waits for its GPU asleep, but a short sleep overshoots by too much.
+void PassSeconds(double seconds) {
+  constexpr double kShortestSleep = 200e-6;
+  const Clock::time_point start = Clock::now();
+  if (seconds >= kShortestSleep) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  }
+  while (SecondsSince(start) < seconds) continue;
 }
 
 }  // namespace
@@ -102,6 +115,38 @@ Round Referee::Time(double seconds) {
   return round;
 }
 
+double Referee::IdleCpuShare(double seconds) {
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / seconds;
+}
+
+double Referee::EpochGapSeconds() {
+  constexpr size_t kEpochs = 3;
+  constexpr double kSlowdown = 4;
+  const Round lap = Time(0);
+  const int64_t epoch_steps = contestant_->steps_per_epoch();
+  const double pause = kSlowdown * lap.seconds / epoch_steps;
+  // Enough for the ring to fill. The rest of an epoch is hurried through.
+  const int64_t slow_steps =
+      std::min(2 * contestant_->steps_ahead(), epoch_steps);
+
+  std::vector<float> waits;
+  contestant_->SetOnTurn(true);
+  while (waits.size() < kEpochs) {
+    while ((steps_ + slow_steps) % epoch_steps != 0) Next();
+    for (int64_t step = 0; step < slow_steps; ++step) {
+      Next();
+      PassSeconds(pause);
+    }
+    const Clock::time_point asked = Clock::now();
+    Next();
+    waits.push_back(SecondsSince(asked));
+  }
+  contestant_->SetOnTurn(false);
+  return Quantile(waits, 0.5);
+}
+
 Audit Referee::Check() {
   Audit audit(workload_);
   const int64_t epoch_steps = contestant_->steps_per_epoch();
@@ -137,9 +182,11 @@ std::unique_ptr<Contestant> Referee::MakeContestant(int variant) const {
     return MakeHandLoop(workload_, options_.threads, variant);
   }
   if constexpr (kHasCuda) {
-    if (options_.uses_gpu() && workload_.row_bytes() == kSliceBytes) {
+    // Only these workloads deliver the source's own bytes.
+    if (options_.uses_gpu() && (workload_.row_bytes() == kSliceBytes ||
+                                workload_.kind == Workload::Kind::kSizedRows)) {
       const HostArray array = {workload_.values->bytes(), workload_.rows,
-                               kSliceBytes};
+                               workload_.row_bytes()};
       if (kind == "constant") {
         return MakeConstantBatch(array, options_.kernel_iterations);
       }

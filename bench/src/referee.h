@@ -33,9 +33,15 @@ class Referee {
   // Also chooses the fastest variant of a contestant that has several.
   void WarmUp(double seconds);
   Round Time(double seconds);
+  // The share of a core that the process uses while nobody asks for a step.
+  static double IdleCpuShare(double seconds);
+  // The median wait for an epoch's first step, by a trainer that is slower than
+  // the contestant, so that any other step would be ready.
+  double EpochGapSeconds();
   // Of the next whole epoch of the very contestant that was timed.
   Audit Check();
   std::string settings() const { return contestant_->settings(); }
+  int64_t stated_bytes() const { return contestant_->stated_bytes(); }
 
   bool has_started() const { return contestant_ != nullptr; }
   int64_t source_bytes() const { return workload_.source_bytes(); }

@@ -9,6 +9,7 @@
 #include <stdexcept>
 #include <string>
 
+#include "bench/src/photographs.h"
 #include "mirrorfeed/array_files.h"
 
 namespace mirrorfeed::bench {
@@ -37,13 +38,18 @@ Tensor RandomTensor(DType dtype, const Shape& shape) {
   return Tensor::Create(dtype, shape, fill).value();
 }
 
-// `size` is a multiple of 8. Each word has a weight of its own, so that a row
-// whose words have changed places has another hash.
+// Each word has a weight of its own, so that a row whose words have changed
+// places has another hash.
 uint64_t HashRow(const void* row, int64_t size, std::byte label = {}) {
   auto sum = static_cast<uint64_t>(label);
   for (int64_t at = 0; at < size; at += 8) {
     uint64_t word = 0;
-    std::memcpy(&word, static_cast<const std::byte*>(row) + at, 8);
+    const std::byte* const bytes = static_cast<const std::byte*>(row) + at;
+    if (size - at >= 8) {
+      std::memcpy(&word, bytes, 8);
+    } else {
+      std::memcpy(&word, bytes, size - at);
+    }
     sum += word * ((at + 1) * kGoldenRatio);
   }
   return Mix(sum);
@@ -69,7 +75,34 @@ uint64_t HashWindow(const void* inputs, const void* targets) {
   return Mix(HashRow(inputs, kBytes) + 3 * HashRow(targets, kBytes));
 }
 
+// A crop is random, so all that can be hashed is the file that it came from.
+uint64_t HashPhotograph(int64_t place_in_class, std::byte label) {
+  return Mix(Mix(place_in_class + 1) + static_cast<uint64_t>(label));
+}
+
+uint64_t HashCrop(const std::byte* row, std::byte label) {
+  const std::optional<int64_t> place =
+      PlaceInClass({reinterpret_cast<const float*>(row), kCropValues});
+  return place ? HashPhotograph(*place, label) : 0;
+}
+
+int64_t BytesOfRecordFiles(const std::filesystem::path& folder, int64_t rows) {
+  int64_t bytes = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    if (file.path().filename().native().starts_with(std::to_string(rows) +
+                                                    "-") &&
+        file.path().extension() == ".tfrecord") {
+      bytes += static_cast<int64_t>(file.file_size());
+    }
+  }
+  return bytes;
+}
+
 uint64_t HashSourceRow(const Workload& workload, int64_t row) {
+  if (workload.kind == Workload::Kind::kImages) {
+    return HashPhotograph(row % kFilesPerClass,
+                          static_cast<std::byte>(row / kFilesPerClass));
+  }
   if (workload.kind == Workload::Kind::kRecords) {
     return HashRow(FloatsOfRecord(row).data(), workload.row_bytes(),
                    std::byte{LabelOfRecord(row)});
@@ -88,7 +121,8 @@ uint64_t HashSourceRow(const Workload& workload, int64_t row) {
     return HashRow(workload.values->bytes() + row * kPixels, kPixels,
                    workload.labels->bytes()[row]);
   }
-  return HashRow(workload.values->bytes() + row * kSliceBytes, kSliceBytes);
+  return HashRow(workload.values->bytes() + row * workload.row_bytes(),
+                 workload.row_bytes());
 }
 
 }  // namespace
@@ -105,7 +139,26 @@ Workload Workload::Make(const Options& options) {
     return {.kind = Kind::kRecords,
             .rows = rows,
             .batch = batch,
-            .files = WriteRecords(options.folder, rows)};
+            .files = WriteRecords(options.folder, rows),
+            .mapped_bytes = options.stage == "global_shuffle"
+                                ? BytesOfRecordFiles(options.folder, rows)
+                                : 0};
+  if (name == "images") {
+    if (options.folder.empty()) {
+      throw std::invalid_argument(
+          "images needs folder=; see bench/photographs.py");
+    }
+    return {.kind = Kind::kImages,
+            .rows = rows,
+            .batch = batch,
+            .files = options.folder};
+  }
+  if (name == "sized-rows") {
+    if (options.row_bytes < 1)
+      throw std::invalid_argument("row_bytes must be at least 1");
+    return {Kind::kSizedRows, rows, batch,
+            RandomTensor(DType::kUInt8, {rows, options.row_bytes})};
+  }
   if (name == "tokens") {
     const std::filesystem::path file = WriteTokens(options.folder, rows);
     return {.kind = Kind::kTokens,
@@ -133,11 +186,13 @@ int64_t Workload::row_bytes() const {
   if (kind == Kind::kCheapMap) return sizeof(int64_t);
   if (kind == Kind::kRecords) return kRecordFloats * sizeof(float);
   if (kind == Kind::kTokens) return kWindowTokens * sizeof(int32_t);
+  if (kind == Kind::kImages) return kCropValues * sizeof(float);
+  if (kind == Kind::kSizedRows) return values->shape()[1];
   return kind == Kind::kSmallImages ? kPixels * sizeof(float) : kSliceBytes;
 }
 
 int64_t Workload::source_bytes() const {
-  return (values ? values->byte_size() : 0) +
+  return mapped_bytes + (values ? values->byte_size() : 0) +
          (labels ? labels->byte_size() : 0);
 }
 
@@ -157,6 +212,8 @@ void Audit::Add(const Rows& rows) {
     uint64_t hash = 0;
     if (workload_.kind == Workload::Kind::kSmallImages) {
       hash = HashNormalized(row, label);
+    } else if (workload_.kind == Workload::Kind::kImages) {
+      hash = HashCrop(row, label);
     } else if (workload_.kind == Workload::Kind::kTokens) {
       hash = HashWindow(row, rows.targets + i * row_bytes);
     } else {

@@ -31,7 +31,9 @@ struct Workload {
     kCheapMap,
     kSmallImages,
     kRecords,
-    kTokens
+    kTokens,
+    kImages,
+    kSizedRows
   };
 
   // Fills the source with random values, on huge pages or in files.
@@ -49,6 +51,8 @@ struct Workload {
       std::nullopt;  // A range and records have none.
   std::optional<Tensor> labels = std::nullopt;
   std::filesystem::path files = {};
+  // Of those files, if the pipeline maps them and `values` does not.
+  int64_t mapped_bytes = 0;
 };
 
 // Compares one epoch, as it was delivered, with the source.
