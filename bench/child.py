@@ -5,8 +5,10 @@ answers each line `COMMAND SECONDS` with one line of JSON, until its input close
 
     (on starting)  source_bytes; or `missing`, from a peer that is not installed
     start          first_step_seconds
-    warm-up        settings
+    warm-up        settings; from C++, also stated_bytes
     round          rows, seconds, median_wait_seconds, p99_wait_seconds
+    idle           idle_cpu_share; only from C++
+    gap            epoch_gap_seconds; only from C++
     check          rows, rows_in_place, checksum, source_checksum
 
 If it fails, it says why on its standard error and exits.
@@ -14,7 +16,9 @@ If it fails, it says why on its standard error and exits.
 
 import contextlib
 import json
+import os
 import select
+import signal
 import subprocess
 import tempfile
 import time
@@ -24,11 +28,30 @@ from typing import Any, Self
 
 Json = dict[str, Any]
 
-IDLE_SECONDS = 3
-
 
 class BenchError(Exception):
     """A contestant failed, or delivered the wrong rows."""
+
+
+def read_stat(process: Path) -> list[str]:
+    """The fields after the name, from the state on; none if it has gone."""
+    try:
+        return (process / "stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
+def read_sizes(file: Path) -> dict[str, int]:
+    """In bytes, from lines such as `VmHWM: 4 kB`."""
+    try:
+        lines = [line.split() for line in file.read_text().splitlines()]
+    except OSError:
+        return {}
+    return {w[0].rstrip(":"): int(w[1]) * 1024 for w in lines if w[2:] == ["kB"]}
+
+
+def cpu_ticks(processes: Sequence[Path]) -> int:
+    return sum(int(ticks) for each in processes for ticks in read_stat(each)[11:13])
 
 
 class Child:
@@ -44,10 +67,12 @@ class Child:
                 stdout=subprocess.PIPE,
                 stderr=self._log,
                 bufsize=0,
+                process_group=0,  # Which a DataLoader's workers then share.
             )
         except OSError as error:
             raise BenchError(f"{name}: cannot start: {error}") from error
         self._proc = Path(f"/proc/{self._process.pid}")
+        self._is_stopped = False
 
     def __enter__(self) -> Self:
         return self
@@ -59,7 +84,10 @@ class Child:
 
     def stop(self) -> None:
         # It has nothing to save, and may be hanging.
-        self._process.kill()
+        if not self._is_stopped:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+        self._is_stopped = True
         self._process.wait()
 
     def ask(self, command: str, seconds: float = 0) -> Json:
@@ -93,28 +121,31 @@ class Child:
             (self._proc / "clear_refs").write_text("5")
 
     def peak_memory(self) -> int:
-        lines = (self._proc / "status").read_text().splitlines()
-        status = dict(line.split(":", 1) for line in lines if ":" in line)
+        """Its own peak, and whatever its workers now hold and do not share."""
+        status = read_sizes(self._proc / "status")
         # Some sandboxes keep no peak.
-        return int(status.get("VmHWM", status.get("VmRSS", "0")).split()[0]) * 1024
+        return status.get("VmHWM", status.get("VmRSS", 0)) + sum(
+            read_sizes(each / "smaps_rollup").get("Private_Dirty", 0)
+            for each in self._group()
+            if each != self._proc
+        )
+
+    def _group(self) -> list[Path]:
+        leader = [str(self._process.pid)]
+        return [p for p in Path("/proc").glob("[0-9]*") if read_stat(p)[2:3] == leader]
 
     def _await_idle(self) -> None:
-        deadline = time.monotonic() + IDLE_SECONDS
-        ticks = self._cpu_ticks()
+        start, group = time.monotonic(), self._group()
+        ticks = cpu_ticks(group)
         allowance = 0
-        while time.monotonic() < deadline:
+        while time.monotonic() < start + self._timeout:
             time.sleep(0.04)  # Four of the ticks that Linux counts.
-            before, ticks = ticks, self._cpu_ticks()
+            before, ticks = ticks, cpu_ticks(group)
             if ticks - before <= allowance:
                 return
             # Where ticks are sampled, a driver's polling thread may catch some.
-            allowance = int(time.monotonic() > deadline - IDLE_SECONDS + 0.3)
+            allowance = int(time.monotonic() > start + 0.3)
         raise self._failure("stays busy after its turn")
-
-    def _cpu_ticks(self) -> int:
-        fields = (self._proc / "stat").read_text().rpartition(")")[2].split()
-        user, system = fields[11:13]
-        return int(user) + int(system)
 
     def _failure(self, what: str) -> BenchError:
         self._log.seek(0)

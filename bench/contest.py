@@ -1,42 +1,20 @@
 """One row's contestants, taking turns."""
 
 import contextlib
-import math
-import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-import report
+import verdicts
 from child import BenchError, Child, Json
-from rows import FROM_FILES, PEERS, SOURCE_ROWS, Contestant, Row
+from method import BENCH, Method
+from sources import NoPhotographs, source_rows, write_files
+from targets import Contestant, LimitTarget, Row
 
-# A peer may take a minute to import, or for one epoch.
-PEER_PATIENCE = 10
-
-
-@dataclass(frozen=True)
-class Method:
-    binary: Path
-    # None leaves the peers out.
-    peer_python: str | None
-    rounds: int
-    seconds: float
-    scale: float
-    threads: int
-    timeout: float
-    # What makes the trainer's kernel take 1 ms on this GPU.
-    kernel_iterations: int
-
-
-def source_rows(row: Row, scale: float) -> int:
-    rows = math.ceil(SOURCE_ROWS[row.workload] * scale)
-    if row.workload == "slices-batched":
-        # With fewer batches, a true shuffle may leave many where they were.
-        return max(rows // row.batch, 64) * row.batch
-    return max(rows, 1024)
+# A peer may take a minute to import, and a warm-up may try many slow epochs.
+PATIENCE = 10
+# The figures that take a turn of their own, and the commands for them.
+PROBES = {"idle": "idle", "epoch gap": "gap"}
 
 
 def verify(contestant: Contestant, rows: int, check: Json) -> None:
@@ -70,58 +48,57 @@ class Contest:
         with contextlib.ExitStack() as stack:
             self._load(stack)
             self._take_turns()
+            self._probe()
             self._check()
-        verdicts = (report.judge(each, self._results) for each in self._row.targets)
+        judged = (verdicts.judge(each, self._results) for each in self._row.targets)
         return {
             "rows": self._rows,
             "batch": self._row.batch,
             "contestants": self._results,
-            "targets": [verdict for verdict in verdicts if verdict],
+            "targets": [verdict for verdict in judged if verdict],
             "left_out": self._left_out,
             "failures": self._failures,
         }
 
-    def _start(self, contestant: Contestant, folder: str) -> Child:
+    def _start(self, contestant: Contestant, scratch: Path) -> Child:
         method, row = self._method, self._row
+        workload = contestant.workload or row.workload
+        rows = source_rows(row, method.scale, contestant.growth)
         arguments = {
             "serve": 1,
             "contestant": contestant.kind,
             "path": contestant.path,
             "device": "host" if contestant.path == "host" else "cuda:0",
-            "rows": self._rows,
+            "rows": rows,
             "batch": row.batch,
-            "folder": folder,
+            "folder": str(write_files(workload, rows, scratch, method)),
             "threads": method.threads,
             "kernel_iterations": method.kernel_iterations if row.trains else 0,
+            **row.arguments,
             **contestant.arguments,
         }
         self._results[contestant.name] = {"arguments": arguments, "rounds": []}
         program = [str(method.binary)]
         timeout = method.timeout + 4 * method.seconds
-        if method.peer_python and contestant.kind in PEERS:
-            script = Path(__file__).parent / "peers/serve.py"
-            program = [method.peer_python, str(script)]
-            timeout *= PEER_PATIENCE
+        if contestant.is_peer:
+            program = [method.python_for(contestant), str(BENCH / "peers/serve.py")]
+        if contestant.is_peer or "tune" in arguments or workload == "images":
+            timeout *= PATIENCE
         words = [f"{key}={value}" for key, value in arguments.items()]
-        return Child(contestant.name, [*program, row.workload, *words], timeout)
+        return Child(contestant.name, [*program, workload, *words], timeout)
 
     def _load(self, stack: contextlib.ExitStack) -> None:
         """They make their sources at the same time, which is not measured."""
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
-        if self._row.workload in FROM_FILES:
-            # With no command to serve, it only writes the files that all share.
-            words = [self._row.workload, "serve=1", f"rows={self._rows}"]
-            command = [str(self._method.binary), *words, f"folder={folder}"]
-            written = subprocess.run(command, input=b"", capture_output=True)
-            if written.returncode != 0:
-                raise BenchError(written.stderr.decode())
-            os.sync()  # Writing back would compete with the rounds.
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         for contestant in self._row.contestants:
-            if contestant.kind in PEERS and not self._method.peer_python:
+            if contestant.is_peer and not self._method.with_peers:
                 self._left_out[contestant.name] = "--no-peers"
-            else:
-                child = stack.enter_context(self._start(contestant, folder))
+                continue
+            try:
+                child = stack.enter_context(self._start(contestant, scratch))
                 self._children[contestant.name] = child
+            except NoPhotographs as error:
+                self._left_out[contestant.name] = str(error)
         for child in list(self._children.values()):
             with self._turn(child) as result:
                 result |= child.read("loading")
@@ -137,7 +114,8 @@ class Contest:
                 child.reset_peak_memory()  # Making the source may have copied it.
                 result |= child.ask("start")
                 result |= child.ask("warm-up", seconds / 3)
-                if result["arguments"]["contestant"] != "mirrorfeed":
+                arguments = result["arguments"]
+                if arguments["contestant"] != "mirrorfeed" or "tune" in arguments:
                     child.reset_peak_memory()  # The settings that lost do not count.
         for index in range(self._method.rounds):
             # Back and forth, so that a drift in the machine favours nobody.
@@ -145,6 +123,13 @@ class Contest:
                 with self._turn(child) as result:
                     result["rounds"].append(child.ask("round", seconds))
                     result["peak_bytes"] = child.peak_memory()
+
+    def _probe(self) -> None:
+        for target in self._row.targets:
+            child = self._children.get(target.subject.name)
+            if child and isinstance(target, LimitTarget) and target.check in PROBES:
+                with self._turn(child) as result:
+                    result |= child.ask(PROBES[target.check], self._method.seconds / 2)
 
     def _check(self) -> None:
         """All at once, since it is not timed."""
@@ -155,7 +140,7 @@ class Contest:
                 with self._turn(child_left) as result:
                     result["check"] = child_left.read("check")
                     verify(contestant, result["arguments"]["rows"], result["check"])
-                    result |= report.summarise(result)
+                    result |= verdicts.summarise(result)
 
     @contextlib.contextmanager
     def _turn(self, child: Child) -> Iterator[Json]:

@@ -1,5 +1,6 @@
 """Writes the files of `images`: python photographs.py FOLDER COUNT.
 
+They go into FOLDER/COUNT, as links to FOLDER/distinct, which later calls reuse.
 They are crops of the colour photographs that scikit-image and scikit-learn ship,
 tinted as tints.py says. It needs those two, NumPy and Pillow.
 """
@@ -17,7 +18,7 @@ from PIL import Image, ImageFilter
 from tints import TINT_WEIGHTS, name_of, tint_of
 
 WIDTH, HEIGHT = 500, 375
-# Files beyond so many are copies, which is quicker. It is a whole number of classes.
+# Files beyond so many repeat earlier ones. It is a whole number of classes.
 DISTINCT_FILES = 2048
 # Each is at least that large, so that none is enlarged.
 ORIGINALS = {
@@ -71,16 +72,21 @@ def make_photograph(originals: list[Any], file: int) -> Any:
 
 
 def write_photographs(folder: Path, count: int) -> None:
+    """Whatever is cut short has another name, so no later call takes it as whole."""
     originals = load_originals()
+    partial = folder / "partial"
+    shutil.rmtree(partial, ignore_errors=True)
     for file in range(count):
-        path = folder / name_of(file)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if file < DISTINCT_FILES:
-            make_photograph(originals, file).save(path, quality=90)
-        else:
-            shutil.copy(folder / name_of(file % DISTINCT_FILES), path)
-    sizes = [(folder / name_of(file)).stat().st_size for file in range(count)]
-    print(f"{count:,} photographs of {sum(sizes) / count:,.0f} bytes on average")
+        distinct = folder / "distinct" / name_of(file % DISTINCT_FILES)
+        link = partial / name_of(file)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not distinct.exists():
+            distinct.parent.mkdir(parents=True, exist_ok=True)
+            make_photograph(originals, file).save(link, quality=90)
+            link.rename(distinct)
+        link.hardlink_to(distinct)
+    shutil.rmtree(folder / str(count), ignore_errors=True)
+    partial.rename(folder / str(count))
 
 
 if __name__ == "__main__":

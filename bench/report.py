@@ -1,61 +1,9 @@
-"""Turns rounds into medians, ranges and verdicts, and those into text."""
+"""A row's figures and verdicts as text."""
 
-import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 
 from child import Json
-from rows import MemoryTarget, RatioTarget, Target, WaitTarget
-
-MIB = 1 << 20
-
-
-def spread(values: Iterable[float]) -> Json:
-    ordered = sorted(values)
-    return {"median": statistics.median(ordered), "min": ordered[0], "max": ordered[-1]}
-
-
-def rates(contestant: Json) -> list[float]:
-    return [each["rows"] / each["seconds"] for each in contestant["rounds"]]
-
-
-def extra_mebibytes(contestant: Json) -> float:
-    return float(contestant["peak_bytes"] - contestant["source_bytes"]) / MIB
-
-
-def summarise(contestant: Json) -> Json:
-    return {
-        "rows_per_second": spread(rates(contestant)),
-        **{
-            wait: spread(each[wait] for each in contestant["rounds"])
-            for wait in ("median_wait_seconds", "p99_wait_seconds")
-        },
-    }
-
-
-def judge(target: Target, results: Mapping[str, Json]) -> Json | None:
-    """Nothing, if a contestant that the target needs was left out."""
-    subject = target.subject.name
-    baselines = target.baselines if isinstance(target, RatioTarget) else ()
-    names = [each.name for each in baselines]
-    if not results.keys() >= {subject, *names}:
-        return None
-    if isinstance(target, WaitTarget):
-        what, unit, better = f"{subject}, p99 wait", " us", -1
-        values = [each["p99_wait_seconds"] * 1e6 for each in results[subject]["rounds"]]
-    elif isinstance(target, MemoryTarget):
-        what, unit, better = f"{subject}, memory beyond the source", " MiB", -1
-        values = [extra_mebibytes(results[subject])]
-    else:
-        against = names[0] if len(names) == 1 else f"min({', '.join(names)})"
-        what, unit, better = f"{subject} / {against}", "x", 1
-        by_round = zip(*(rates(results[n]) for n in (subject, *names)), strict=True)
-        values = [own / min(others) for own, *others in by_round]
-    verdict: Json = {"what": what, "unit": unit, "rounds": values, **spread(values)}
-    for key, bound in (("first_target", target.first), ("goal", target.goal)):
-        if bound is not None:
-            met = better * verdict["median"] >= better * bound
-            verdict[key] = {"bound": bound, "met": met}
-    return verdict
+from verdicts import MIB, extra_mebibytes
 
 
 def figure(value: float) -> str:
@@ -74,10 +22,21 @@ def table(lines: Sequence[Sequence[str]]) -> list[str]:
     ] + [""]
 
 
-def contestant_line(name: str, result: Json) -> list[str]:
+def caveat(setup: Json) -> str:
+    if setup["rounds"] < 5 or setup["seconds"] < 1 or setup["scale"] < 1:
+        return "A figure to quote needs 5 rounds of 1 s at full scale, or more.\n"
+    return ""
+
+
+def format_setup(setup: Json) -> str:
+    lines = table([[key, str(value)] for key, value in setup.items()])
+    return "\n".join([*lines, caveat(setup)] if caveat(setup) else lines)
+
+
+def contestant_line(name: str, result: Json, divisor: float) -> list[str]:
     return [
         name,
-        with_range(result["rows_per_second"], divisor=1e6),
+        with_range(result["rows_per_second"], divisor=divisor),
         figure(result["peak_bytes"] / MIB),
         figure(extra_mebibytes(result)),
         figure(result["first_step_seconds"] * 1e3),
@@ -91,22 +50,38 @@ def verdict_line(verdict: Json) -> list[str]:
     for key in ("first_target", "goal"):
         if target := verdict.get(key):
             outcome = "met" if target["met"] else "MISSED"
+            if "waived" in target:
+                outcome = f"waived: {target['waived']}"
             line.append(f"{target['bound']:.3g}{verdict['unit']} {outcome}")
         else:
             line.append("-")
     return line
 
 
+def verdict_table(row: Json) -> list[str]:
+    heads = ["", "median (range)", "first target", "goal"]
+    return table([heads, *map(verdict_line, row["targets"])]) if row["targets"] else []
+
+
 def format_row(name: str, row: Json) -> str:
     results = row["contestants"].items()
     outcome = "FAILED" if row["failures"] else "checksums match"
+    if not results and not row["failures"]:
+        outcome = "not run"
     lines = [f"{name}: {row['rows']:,} rows, batch {row['batch']:,}; {outcome}"]
-    heads = ["", "M rows/s (range)", "peak MiB", "beyond source", "first step ms"]
+    fastest = max((each["rows_per_second"]["median"] for _, each in results), default=0)
+    prefix, divisor = ("M", 1e6) if fastest >= 1e5 else ("K", 1e3)
+    heads = [
+        "",
+        f"{prefix} rows/s (range)",
+        "peak MiB",
+        "beyond source",
+        "first step ms",
+    ]
     heads += ["wait us", "p99 us"]
-    lines += table([heads, *(contestant_line(*each) for each in results)])
-    if row["targets"]:
-        heads = ["", "median (range)", "first target", "goal"]
-        lines += table([heads, *map(verdict_line, row["targets"])])
+    if results:
+        lines += table([heads, *(contestant_line(n, r, divisor) for n, r in results)])
+    lines += verdict_table(row)
     lines += [f"  {who}: {result['settings']}" for who, result in results]
     lines += [f"  {who}: left out: {why}" for who, why in row["left_out"].items()]
     lines += [f"  FAILED: {failure}" for failure in row["failures"]]

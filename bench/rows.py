@@ -1,87 +1,19 @@
 """The rows of the benchmark: who competes on what, and the targets."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-
-SOURCE_ROWS = {
-    "slices": 2_560_000,
-    "slices-batched": 2_560_000,
-    "cheap-map": 4_096_000,
-    "small-images": 60_000,
-    "records": 400_000,
-    "tokens": 1 << 20,
-}
-FROM_FILES = ("records", "tokens")
-PEERS = ("tf.data", "pytorch")
-
-
-@dataclass(frozen=True)
-class Contestant:
-    name: str
-    kind: str
-    # "host", or on a GPU, "staged" or "resident".
-    path: str = "host"
-    # Given to the child, in place of any of the row's with the same key.
-    arguments: Mapping[str, str | int] = field(default_factory=dict)
-    # Whether its rows must arrive in the source's order, or out of it.
-    in_order: bool = False
-
-
-@dataclass(frozen=True)
-class RatioTarget:
-    """The subject's rate over that of the slowest baseline, round by round."""
-
-    subject: Contestant
-    baselines: tuple[Contestant, ...]
-    first: float | None = None
-    goal: float | None = None
-
-
-@dataclass(frozen=True)
-class WaitTarget:
-    """The most microseconds for the 99th percentile of the wait in Next."""
-
-    subject: Contestant
-    first: float
-    goal: float
-
-
-@dataclass(frozen=True)
-class MemoryTarget:
-    """The most MiB for the process's peak, beyond the source."""
-
-    subject: Contestant
-    first: float | None = None
-    goal: float | None = 128
-
-
-Target = RatioTarget | WaitTarget | MemoryTarget
-
-
-@dataclass(frozen=True)
-class Row:
-    name: str
-    workload: str
-    batch: int
-    targets: tuple[Target, ...]
-    # Whether each step is followed by a kernel that takes 1 ms.
-    trains: bool = False
-
-    @property
-    def contestants(self) -> list[Contestant]:
-        everyone = [target.subject for target in self.targets]
-        for target in self.targets:
-            if isinstance(target, RatioTarget):
-                everyone += target.baselines
-        return list({each.name: each for each in everyone}.values())
-
-    @property
-    def needs_gpu(self) -> bool:
-        return any(each.path != "host" for each in self.contestants)
+from child import BenchError, Json
+from targets import (
+    Contestant,
+    FastestTarget,
+    LimitTarget,
+    MemoryTarget,
+    RatioTarget,
+    Row,
+    WaitTarget,
+)
 
 
 def feed(
-    stage: str, path: str = "host", name: str = "", **arguments: int
+    stage: str, path: str = "host", name: str = "", **arguments: str | int
 ) -> Contestant:
     return Contestant(
         f"mirrorfeed {name or stage}",
@@ -96,11 +28,62 @@ HAND_LOOP = Contestant("hand loop", "hand-loop")
 MEMCPY = Contestant("threaded memcpy", "memcpy")
 TF_DATA = Contestant("tf.data", "tf.data")
 PYTORCH = Contestant("PyTorch x[indexes]", "pytorch", "resident")
+PYTORCH_BY_HAND = Contestant("PyTorch by hand", "pytorch")
+DATA_LOADER = Contestant("DataLoader", "data-loader")
 # Copies of 20 MiB, so that the link is the limit and not the calls.
 PINNED_COPY = Contestant(
     "pinned copy", "copy", "staged", {"batch": 65_536}, in_order=True
 )
+# A row of tokens is its inputs and targets, as int32.
+PINNED_COPY_OF_TOKENS = Contestant(
+    "pinned copy",
+    "copy",
+    "staged",
+    {"row_bytes": 8192, "rows": 65_536, "batch": 2560},
+    in_order=True,
+    workload="sized-rows",
+)
 DEVICE_COPY = Contestant("device copy", "copy", "resident", in_order=True)
+
+
+def image_peers(name: str, kind: str, path: str = "host") -> tuple[Contestant, ...]:
+    """With antialiasing, which mirrorfeed has on, and then without."""
+    return (
+        Contestant(f"{name}, antialiased", kind, path, {"antialias": 1}),
+        Contestant(f"{name}, aliased", kind, path, {"antialias": 0}),
+    )
+
+
+def images_row() -> Row:
+    ours = feed("global_shuffle")
+    peers = (
+        *image_peers("tf.data", "tf.data"),
+        *image_peers("DataLoader", "image-loader"),
+        *image_peers("DALI", "dali"),
+    )
+    return Row(
+        "images",
+        "images",
+        256,
+        (
+            FastestTarget(ours, peers, 1.3, 1.5),
+            *(RatioTarget(ours, (each,)) for each in peers),
+            LimitTarget(ours, "memory"),
+        ),
+    )
+
+
+def gpu_images_row() -> Row:
+    ours = [
+        feed("global_shuffle", "staged", f"{each.upper()} decoding", decoder=each)
+        for each in ("gpu", "cpu")
+    ]
+    peers = (
+        *image_peers("DataLoader", "image-loader", "staged"),
+        *image_peers("torchvision on the GPU", "torchvision-gpu", "staged"),
+    )
+    targets = tuple(FastestTarget(each, peers, 1.3, 2) for each in ours)
+    return Row("gpu-images", "images", 256, targets)
 
 
 def host_rows() -> list[Row]:
@@ -118,6 +101,8 @@ def host_rows() -> list[Row]:
                 RatioTarget(global_shuffle, (HAND_LOOP,), 0.7, 0.9),
                 RatioTarget(shuffle, (TF_DATA,), 50, 100),
                 RatioTarget(shuffle, (HAND_LOOP,)),
+                RatioTarget(global_shuffle, (PYTORCH_BY_HAND,)),
+                RatioTarget(global_shuffle, (DATA_LOADER,)),
                 MemoryTarget(global_shuffle, 128),
                 MemoryTarget(shuffle, 128),
             ),
@@ -153,6 +138,7 @@ def host_rows() -> list[Row]:
             (
                 RatioTarget(shuffle, (vectorised_tf,), 10, 25),
                 RatioTarget(shuffle, (HAND_LOOP,), None, 0.8),
+                RatioTarget(shuffle, (PYTORCH_BY_HAND,)),
                 MemoryTarget(shuffle),
             ),
         ),
@@ -175,6 +161,7 @@ def host_rows() -> list[Row]:
                 MemoryTarget(global_shuffle),
             ),
         ),
+        images_row(),
     ]
 
 
@@ -224,6 +211,12 @@ def gpu_rows() -> list[Row]:
             (RatioTarget(staged_shuffle, (PINNED_COPY, HAND_LOOP), 0.7, 0.9),),
         ),
         Row(
+            "staged-tokens",
+            "tokens",
+            512,
+            (RatioTarget(staged, (PINNED_COPY_OF_TOKENS, HAND_LOOP), 0.7, 0.9),),
+        ),
+        Row(
             "resident-large-batch",
             "slices",
             262_144,
@@ -259,7 +252,22 @@ def gpu_rows() -> list[Row]:
             ),
             trains=True,
         ),
+        gpu_images_row(),
     ]
 
 
 ROWS = {row.name: row for row in host_rows() + worker_rows() + gpu_rows()}
+
+
+def choose_rows(names: list[str], machine: Json) -> list[Row]:
+    has_gpu = "gpu" in machine
+    chosen = [
+        row
+        for row in ROWS.values()
+        if row.name in names
+        or ("gpu" if row.needs_gpu else "host") in names
+        or ("all" in names and (has_gpu or not row.needs_gpu))
+    ]
+    if not has_gpu and any(row.needs_gpu for row in chosen):
+        raise BenchError(f"those rows need a GPU: {machine['no_gpu']}")
+    return chosen

@@ -30,15 +30,14 @@ class Dali(PythonLoop):
         return field.as_array()
 
     def choices(self) -> Sequence[tuple[Any, ...]]:
-        return list(itertools.product((False, True), ("HWC", "CHW")))
+        return [("HWC",), ("CHW",)]
 
     def open(self, *choice: Any) -> Iterator[Step]:
-        antialias, layout = choice
+        (layout,) = choice
         self.settings = (
             f"DALI {dali.__version__} on the CPU, {self.threads} threads; readers.file "
             "> decoders.image_random_crop with the fast DCT > resize, "
-            f"{'with' if antialias else 'no'} antialiasing > crop_mirror_normalize "
-            f"to {layout}"
+            f"{self.describe_antialiasing()} > crop_mirror_normalize to {layout}"
         )
         pipeline = dali.Pipeline(
             self.batch,
@@ -58,7 +57,9 @@ class Dali(PythonLoop):
                 random_aspect_ratio=CROP_RATIOS,
                 use_fast_idct=True,
             )
-            crops = fn.resize(crops, size=(CROP_SIDE, CROP_SIDE), antialias=antialias)
+            crops = fn.resize(
+                crops, size=(CROP_SIDE, CROP_SIDE), antialias=self.antialias
+            )
             crops = fn.crop_mirror_normalize(
                 crops,
                 mirror=fn.random.coin_flip(),

@@ -24,8 +24,11 @@ class Peer(abc.ABC):
         self.threads = int(arguments["threads"])
         self.device = arguments["device"]
         self.folder = arguments["folder"]
+        self.antialias = arguments.get("antialias") == "1"
         self.steps = math.ceil(self.rows / self.batch)
-        self.epoch_seconds = math.inf
+        # A round is a whole number of laps.
+        self.lap_rows = self.rows
+        self.lap_seconds = math.inf
         source = make_source(self.workload, self.rows)
         self.source_bytes = sum(array.nbytes for array in source)
         self.load(source)
@@ -39,7 +42,7 @@ class Peer(abc.ABC):
         """Returns the seconds to build the pipeline and get one step."""
 
     @abc.abstractmethod
-    def run_epochs(self, count: int) -> tuple[float, list[float]]:
+    def run_laps(self, count: int) -> tuple[float, list[float]]:
         """Returns the seconds taken and a sample of the waits, and is then idle."""
 
     @abc.abstractmethod
@@ -50,17 +53,17 @@ class Peer(abc.ABC):
         self.round(seconds)
 
     def round(self, seconds: float) -> Json:
-        epochs, elapsed = 0, 0.0
+        laps, elapsed = 0, 0.0
         waits: list[float] = []
         while elapsed < seconds:
-            count = max(1, math.ceil((seconds - elapsed) / self.epoch_seconds))
-            took, sample = self.run_epochs(count)
-            epochs, elapsed = epochs + count, elapsed + took
-            self.epoch_seconds = elapsed / epochs
+            count = max(1, math.ceil((seconds - elapsed) / self.lap_seconds))
+            took, sample = self.run_laps(count)
+            laps, elapsed = laps + count, elapsed + took
+            self.lap_seconds = elapsed / laps
             waits += sample
         waits = sorted(waits) or [0.0]
         return {
-            "rows": epochs * self.rows,
+            "rows": laps * self.lap_rows,
             "seconds": elapsed,
             "median_wait_seconds": waits[len(waits) // 2],
             "p99_wait_seconds": waits[len(waits) * 99 // 100],
@@ -68,6 +71,9 @@ class Peer(abc.ABC):
 
     def check(self) -> Json:
         return audit(self.workload, self.rows, self.read_epoch())
+
+    def describe_antialiasing(self) -> str:
+        return f"{'with' if self.antialias else 'no'} antialiasing"
 
     def list_photographs(self) -> tuple[list[str], list[int]]:
         """Their paths and labels."""

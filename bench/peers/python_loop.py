@@ -10,6 +10,9 @@ from typing import Any
 from delivery import Array, Step
 from peer import WAIT_STRIDE, Peer
 
+# An epoch of images is long, and its start costs these peers nothing.
+STEPS_IN_A_LAP_OF_IMAGES = 4
+
 
 class PythonLoop(Peer):
     # The most steps that it prepares while nobody asks.
@@ -49,13 +52,15 @@ class PythonLoop(Peer):
 
         if len(self.choices()) > 1:
             self._restart(max(self.choices(), key=trial))
+        if self.workload == "images":
+            self.lap_rows = STEPS_IN_A_LAP_OF_IMAGES * self.batch
         super().warm_up(seconds)
 
-    def run_epochs(self, count: int) -> tuple[float, list[float]]:
-        # What was prepared between turns does not count, nor what was prepared
-        # while that was being discarded.
-        self._take(2 * self.steps_ahead)
-        steps = count * self.steps
+    def run_laps(self, count: int) -> tuple[float, list[float]]:
+        # What was prepared between turns does not count, nor the wave that was
+        # begun while that was being discarded.
+        self._take(self.steps_ahead + self.steps_per_wave)
+        steps = count * math.ceil(self.lap_rows / self.batch)
         whole_waves = math.ceil(steps / self.steps_per_wave) * self.steps_per_wave
         start = time.perf_counter()
         waits = self._take(whole_waves)

@@ -44,7 +44,7 @@ def parse(records: Array) -> tuple[Array, ...]:
     return parsed["value"], parsed["label"]
 
 
-def augment(path: Array, label: Array) -> tuple[Array, ...]:
+def augment(path: Array, label: Array, antialias: bool) -> tuple[Array, ...]:
     file = tf.io.read_file(path)
     corner, size, _ = tf.image.sample_distorted_bounding_box(
         tf.io.extract_jpeg_shape(file),
@@ -59,7 +59,7 @@ def augment(path: Array, label: Array) -> tuple[Array, ...]:
     crop = tf.io.decode_and_crop_jpeg(
         file, window, 3, fancy_upscaling=False, dct_method="INTEGER_FAST"
     )
-    crop = tf.image.resize(crop, (CROP_SIDE, CROP_SIDE))
+    crop = tf.image.resize(crop, (CROP_SIDE, CROP_SIDE), antialias=antialias)
     crop = tf.image.random_flip_left_right(crop)
     # Broadcasting over whole lines is much faster than over three channels.
     lines = tf.reshape(crop, (CROP_SIDE, -1)) - CHANNEL_MEANS * CROP_SIDE
@@ -105,12 +105,17 @@ class TfData(Peer):
             paths, labels = self.list_photographs()
             data = tf.data.Dataset.from_tensor_slices((paths[:rows], labels[:rows]))
             reads = tf.data.AUTOTUNE if parallel_reads else self.threads
-            data = data.shuffle(rows, SEED).map(augment, reads, deterministic=False)
+            data = data.shuffle(rows, SEED).map(
+                lambda path, label: augment(path, label, self.antialias),
+                reads,
+                deterministic=False,
+            )
             data = data.batch(self.batch, False, calls)
             stages = (
                 f"paths > shuffle > map({'AUTOTUNE' if parallel_reads else reads}, in "
                 "any order: decode_and_crop_jpeg with the fast DCT and plain "
-                f"upsampling, bilinear resize with no antialiasing) > {batch}"
+                f"upsampling, bilinear resize, {self.describe_antialiasing()}) "
+                f"> {batch}"
             )
         elif self.workload == "records":
             data = tf.data.Dataset.list_files(f"{self.folder}/*.tfrecord", False)
@@ -157,16 +162,19 @@ class TfData(Peer):
         return time.perf_counter() - start
 
     def warm_up(self, seconds: float) -> None:
-        def trial(choice: tuple[bool, bool]) -> float:
-            rows = TRIAL_ROWS.get(self.workload, USUAL_TRIAL_ROWS)
-            self.build(min(rows, self.rows), *choice)
-            return min(self.run_epochs(1)[0] for _ in range(3))
+        rows = min(TRIAL_ROWS.get(self.workload, USUAL_TRIAL_ROWS), self.rows)
+
+        def trial(choice: tuple[bool, bool]) -> tuple[float, tuple[bool, bool]]:
+            self.build(rows, *choice)
+            return min(self.run_laps(1)[0] for _ in range(3)), choice
 
         reads = (False, True) if self.workload in ("records", "images") else (False,)
-        self.build(self.rows, *min(itertools.product((False, True), reads), key=trial))
-        super().warm_up(seconds)
+        took, best = min(map(trial, itertools.product((False, True), reads)))
+        self.build(self.rows, *best)
+        # The trials have warmed it up, and an epoch of `slices` takes over 10 s.
+        self.lap_seconds = took * self.rows / rows
 
-    def run_epochs(self, count: int) -> tuple[float, list[float]]:
+    def run_laps(self, count: int) -> tuple[float, list[float]]:
         # An iterator does no work until it is asked, and this one then ends.
         iterator = self.iterate(count)
         steps = tf.constant(self.epoch_steps * count)

@@ -88,10 +88,10 @@ class Normaliser:
 
 class ImageLoader(Loader):
     def choices(self) -> Sequence[tuple[Any, ...]]:
-        return [("torchvision", True), ("torchvision", False), ("Pillow", True)]
+        return [("torchvision",), ("Pillow",)] if self.antialias else [("torchvision",)]
 
     def open(self, *choice: Any) -> Iterator[Step]:
-        library, antialias = choice
+        (library,) = choice
         paths, labels = self.list_photographs()
 
         def make(indexes: Array) -> Step:
@@ -103,14 +103,14 @@ class ImageLoader(Loader):
                 if library == "Pillow":
                     load_with_pillow(paths[file], out)
                 else:
-                    load_with_torchvision(paths[file], out, antialias)
+                    load_with_torchvision(paths[file], out, self.antialias)
             return crops, torch.tensor([labels[file] for file in files])
 
         steps = self.open_loader(make, self.threads)
         version = (PIL if library == "Pillow" else torchvision).__version__
         self.settings += (
-            f": {library} {version} on uint8, {'with' if antialias else 'no'} "
-            f"antialiasing; the main process normalises on {self.torch_device}"
+            f": {library} {version} on uint8, {self.describe_antialiasing()}; "
+            f"the main process normalises on {self.torch_device}"
         )
         device = self.torch_device
         normalise = Normaliser(self.batch, device)
@@ -150,7 +150,8 @@ class GpuDecoding(TorchPeer):
     steps_ahead = 1
 
     def choices(self) -> Sequence[tuple[Any, ...]]:
-        return [(True,), (False,)]
+        # One kernel for all cannot antialias.
+        return [(False,)] if self.antialias else [(True,), (False,)]
 
     def open(self, *choice: Any) -> Iterator[Step]:
         (together,) = choice
@@ -158,7 +159,7 @@ class GpuDecoding(TorchPeer):
         self.settings = (
             f"{self.version}, torchvision {torchvision.__version__}; a thread reads "
             f"ahead, decode_jpeg of a batch on {self.torch_device}, then {resize}, "
-            f"{'no' if together else 'with'} antialiasing"
+            f"{self.describe_antialiasing()}"
         )
         return self._decode(together)
 
@@ -190,6 +191,8 @@ class GpuDecoding(TorchPeer):
                 if together:
                     crops = augment_together(images)
                 else:
-                    each = [augment(image, True, draw_flip()) for image in images]
+                    each = [
+                        augment(image, self.antialias, draw_flip()) for image in images
+                    ]
                     crops = torch.stack(each).float()
                 yield crops.sub_(means).div_(deviations), classes.to(device)

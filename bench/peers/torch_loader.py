@@ -22,7 +22,9 @@ class Batches:
 
 
 class Loader(TorchPeer):
-    def open_loader(self, make: Callable[[Array], Step], workers: int) -> Iterator[Step]:
+    def open_loader(
+        self, make: Callable[[Array], Step], workers: int
+    ) -> Iterator[Step]:
         self.steps_ahead = workers * PREFETCH_FACTOR
         self.steps_per_wave = max(workers, 1)
         self.settings = (
@@ -39,7 +41,8 @@ class Loader(TorchPeer):
             multiprocessing_context="fork" if workers else None,
             pin_memory=self.on_gpu,
         )
-        return iter(loader)
+        steps: Iterator[Step] = iter(loader)
+        return steps
 
 
 class ArrayLoader(Loader):

@@ -20,7 +20,7 @@ constexpr uint64_t Mix(uint64_t bits) {
   return bits ^ (bits >> 31);
 }
 
-// The content of a record. bench/peers/peer.py has the same.
+// The content of a record. bench/peers/delivery.py has the same.
 std::array<float, kRecordFloats> FloatsOfRecord(int64_t row);
 inline uint8_t LabelOfRecord(int64_t row) { return row % 251; }
 

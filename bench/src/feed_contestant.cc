@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 #include <string>
@@ -12,6 +13,7 @@
 #include "bench/src/gpu.h"
 #include "bench/src/photographs.h"
 #include "mirrorfeed/files.h"
+#include "mirrorfeed/images.h"
 #include "mirrorfeed/strategy.h"
 
 namespace mirrorfeed::bench {
@@ -63,8 +65,28 @@ Dataset Records(const Workload& workload, const std::string& stage) {
       .Batch(workload.batch);
 }
 
+ImageDecoder ParseDecoder(const std::string& decoder) {
+  if (decoder == "cpu") return ImageDecoder::kCpu;
+  if (decoder == "gpu") return ImageDecoder::kGpu;
+  throw std::invalid_argument("unknown decoder " + decoder);
+}
+
+Dataset Images(const Workload& workload, const Options& options) {
+  return FullShuffle(ImageFolder(workload.files), options.stage)
+      .Map(fn::DecodeImage({.decoder = ParseDecoder(options.decoder)}))
+      .Map(fn::RandomResizedCrop({kCropSide, kCropSide}, {.seed = kSeed + 1}))
+      .Map(fn::RandomFlip({.seed = kSeed + 2}))
+      .Map(
+          fn::Normalize({kChannelMeans.begin(), kChannelMeans.end()},
+                        {kChannelDeviations.begin(), kChannelDeviations.end()}),
+          {.field = "image"})
+      .Batch(workload.batch);
+}
+
 Dataset Pipeline(const Workload& workload, const Options& options) {
   const std::string& stage = options.stage;
+  if (workload.kind == Workload::Kind::kImages)
+    return Images(workload, options);
   if (workload.kind == Workload::Kind::kRecords)
     return Records(workload, stage);
   if (workload.kind == Workload::Kind::kTokens) {
@@ -177,6 +199,10 @@ class FeedContestant final : public Contestant {
     if (plan.device_bytes > 0) {
       text << ", " << (plan.device_bytes >> 20) << " MiB on the device";
     }
+    // Such as that the CPU decodes, though the GPU was asked to.
+    for (const std::string& warning : plan.warnings) {
+      text << "; WARNING: " << warning;
+    }
     return text.str();
   }
 
@@ -184,6 +210,8 @@ class FeedContestant final : public Contestant {
     const Plan& plan = feed_.plan();
     return plan.host_bytes + plan.pinned_bytes + plan.stage_bytes;
   }
+
+  const Plan& plan() const { return feed_.plan(); }
 
  private:
   MirroredStrategy StrategyOf(int64_t worker) const {
@@ -233,7 +261,7 @@ class FeedContestant final : public Contestant {
   }
 
   const Workload& workload_;
-  const Options& options_;
+  const Options options_;
   std::chrono::microseconds pause_;
   TrainingKernel train_;
   MirroredStrategy strategy_;
@@ -247,6 +275,35 @@ class FeedContestant final : public Contestant {
 std::unique_ptr<Contestant> MakeFeedContestant(const Workload& workload,
                                                const Options& options) {
   return std::make_unique<FeedContestant>(workload, options);
+}
+
+std::vector<Options> SettingsAroundAuto(const Workload& workload,
+                                        const Options& options) {
+  constexpr int64_t kLargestRing = int64_t{1} << 30;
+  const Plan plan = FeedContestant(workload, options).plan();
+  const int64_t step_bytes = workload.batch * workload.row_bytes();
+  const int64_t auto_steps = plan.steps_per_slot;
+
+  std::vector<Options> settings;
+  const auto add = [&](int64_t threads, int64_t slots, int64_t steps) {
+    Options& added = settings.emplace_back(options);
+    added.threads = threads;
+    added.slots = slots;
+    added.steps_per_slot = steps;
+  };
+  for (const int64_t slots :
+       std::set<int64_t>{2, plan.slots, 2 * plan.slots, 4 * plan.slots}) {
+    for (const int64_t steps : std::set<int64_t>{CeilDivide(auto_steps, 4),
+                                                 auto_steps, 4 * auto_steps}) {
+      const bool is_auto = slots == plan.slots && steps == auto_steps;
+      if (is_auto || slots * steps * step_bytes <= kLargestRing) {
+        add(options.threads, slots, steps);
+      }
+    }
+  }
+  if (options.threads > 1) add(options.threads / 2, 0, 0);
+  add(options.threads + 1, 0, 0);
+  return settings;
 }
 
 }  // namespace mirrorfeed::bench

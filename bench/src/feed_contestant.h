@@ -4,6 +4,7 @@
 #define MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_
 
 #include <memory>
+#include <vector>
 
 #include "bench/src/contestant.h"
 #include "bench/src/options.h"
@@ -14,6 +15,10 @@ namespace mirrorfeed::bench {
 // Whatever `options` does not name keeps the library's default.
 std::unique_ptr<Contestant> MakeFeedContestant(const Workload& workload,
                                                const Options& options);
+
+// The threads and rings that a user who tunes by hand would try.
+std::vector<Options> SettingsAroundAuto(const Workload& workload,
+                                        const Options& options);
 
 }  // namespace mirrorfeed::bench
 

@@ -39,6 +39,7 @@ void Set(const std::string& key, const std::string& value, Options& options) {
         {"threads", &options.threads},
         {"slots", &options.slots},
         {"steps_per_slot", &options.steps_per_slot},
+        {"tune", &options.tune},
         {"replicas", &options.replicas},
         {"workers", &options.workers},
         {"variant", &options.variant},
@@ -56,7 +57,7 @@ void Set(const std::string& key, const std::string& value, Options& options) {
   options.seconds = ParseNumber<double>(key, value);
 }
 
-// The sizes are those of bench/rows.py.
+// The sizes are those of bench/sources.py.
 Options DefaultsFor(const std::string& name) {
   if (name == "slices" || name == "slices-batched") {
     return {

@@ -37,6 +37,7 @@ For mirrorfeed:
   decoder=      for images: cpu (the default) or gpu
   replicas=     by default 1
   slots= steps_per_slot=  by default auto
+  tune=         1 to sweep those and the threads, and keep the fastest
   workers=      times the first of so many, under DATA; a rate counts all rows
   pause_microseconds=  the trainer's time on the host after each step
   kernel_iterations=   the size of the trainer's kernel for each step
@@ -62,6 +63,7 @@ struct Options {
   // 0 is auto.
   int64_t slots = 0;
   int64_t steps_per_slot = 0;
+  int64_t tune = 0;
   int64_t replicas = 1;
   int64_t workers = 1;
   int64_t variant = -1;

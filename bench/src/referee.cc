@@ -43,6 +43,8 @@ Referee::Referee(Options options)
   if constexpr (kHasCuda) {
     if (options_.uses_gpu()) StartCuda();
   }
+  feed_variants_ = options_.tune != 0 ? SettingsAroundAuto(workload_, options_)
+                                      : std::vector{options_};
 }
 
 double Referee::Start() {
@@ -58,10 +60,16 @@ double Referee::Start() {
 
 void Referee::WarmUp(double seconds) {
   if (options_.variant < 0 && VariantCount() > 1) {
-    // Noise only slows, so a variant is judged by the better of two tries.
+    // Noise only slows, so a variant is judged by the better of two tries. One
+    // that was far behind at first has no second.
+    constexpr double kFarBehind = 0.6;
     std::vector<double> rates(VariantCount());
     for (int attempt = 0; attempt < 2 * VariantCount(); ++attempt) {
       const int variant = attempt % VariantCount();
+      if (attempt >= VariantCount() &&
+          rates[variant] < kFarBehind * std::ranges::max(rates)) {
+        continue;
+      }
       Build(variant);
       rates[variant] = std::max(rates[variant], Time(seconds / 5).rate());
     }
@@ -123,28 +131,32 @@ double Referee::IdleCpuShare(double seconds) {
 
 double Referee::EpochGapSeconds() {
   constexpr size_t kEpochs = 3;
-  constexpr double kSlowdown = 4;
-  const Round lap = Time(0);
+  // A thread that has gone to sleep needs this long to start on a step.
+  constexpr double kWakeSeconds = 20e-6;
   const int64_t epoch_steps = contestant_->steps_per_epoch();
-  const double pause = kSlowdown * lap.seconds / epoch_steps;
+  const double pause = 2 * Time(0).seconds / epoch_steps + kWakeSeconds;
   // Enough for the ring to fill. The rest of an epoch is hurried through.
   const int64_t slow_steps =
-      std::min(2 * contestant_->steps_ahead(), epoch_steps);
-
-  std::vector<float> waits;
-  contestant_->SetOnTurn(true);
-  while (waits.size() < kEpochs) {
-    while ((steps_ + slow_steps) % epoch_steps != 0) Next();
-    for (int64_t step = 0; step < slow_steps; ++step) {
-      Next();
-      PassSeconds(pause);
-    }
+      std::clamp<int64_t>(2 * contestant_->steps_ahead(), 1, epoch_steps);
+  const auto slow_step = [&] {
+    PassSeconds(pause);
     const Clock::time_point asked = Clock::now();
     Next();
-    waits.push_back(SecondsSince(asked));
+    return SecondsSince(asked);
+  };
+
+  std::vector<float> usual_waits;
+  std::vector<float> first_waits;
+  contestant_->SetOnTurn(true);
+  while (first_waits.size() < kEpochs) {
+    while ((steps_ + slow_steps) % epoch_steps != 0) Next();
+    for (int64_t step = 0; step < slow_steps; ++step) {
+      usual_waits.push_back(slow_step());
+    }
+    first_waits.push_back(slow_step());
   }
   contestant_->SetOnTurn(false);
-  return Quantile(waits, 0.5);
+  return std::max(Quantile(first_waits, 0.5) - Quantile(usual_waits, 0.5), 0.0);
 }
 
 Audit Referee::Check() {
@@ -161,6 +173,7 @@ Audit Referee::Check() {
 }
 
 int Referee::VariantCount() const {
+  if (options_.contestant == "mirrorfeed") return std::ssize(feed_variants_);
   if (options_.contestant == "hand-loop") return kHandLoopVariants;
   return options_.contestant == "memcpy" ? kMemcpyVariants : 1;
 }
@@ -177,7 +190,8 @@ void Referee::Build(int variant) {
 
 std::unique_ptr<Contestant> Referee::MakeContestant(int variant) const {
   const std::string& kind = options_.contestant;
-  if (kind == "mirrorfeed") return MakeFeedContestant(workload_, options_);
+  if (kind == "mirrorfeed")
+    return MakeFeedContestant(workload_, feed_variants_[variant]);
   if (kind == "hand-loop" || kind == "memcpy") {
     return MakeHandLoop(workload_, options_.threads, variant);
   }

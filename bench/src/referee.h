@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "bench/src/contestant.h"
 #include "bench/src/options.h"
@@ -35,8 +36,8 @@ class Referee {
   Round Time(double seconds);
   // The share of a core that the process uses while nobody asks for a step.
   static double IdleCpuShare(double seconds);
-  // The median wait for an epoch's first step, by a trainer that is slower than
-  // the contestant, so that any other step would be ready.
+  // How much longer a trainer waits for an epoch's first step than for others,
+  // if it is so much slower than the contestant that those are ready.
   double EpochGapSeconds();
   // Of the next whole epoch of the very contestant that was timed.
   Audit Check();
@@ -54,6 +55,7 @@ class Referee {
 
   const Options options_;
   const Workload workload_;
+  std::vector<Options> feed_variants_;
   std::unique_ptr<Contestant> contestant_;
   int64_t steps_ = 0;
 };

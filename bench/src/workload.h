@@ -20,7 +20,7 @@ namespace mirrorfeed::bench {
 inline constexpr int64_t kSliceBytes = 10 * 2 * 16;
 inline constexpr int64_t kPixels = 28 * 28;
 
-// Fashion-MNIST's. bench/peers/peer.py has the same.
+// Fashion-MNIST's. bench/peers/delivery.py has the same.
 inline constexpr float kPixelMean = 72.9F;
 inline constexpr float kPixelDeviation = 90.0F;
 
