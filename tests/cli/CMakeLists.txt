@@ -22,6 +22,7 @@ if(NOT MIRRORFEED_SANITIZE)
   mirrorfeed_program_test(Memory memory_test.py)
 endif()
 mirrorfeed_program_test(Docs docs_test.py)
+mirrorfeed_program_test(Bench bench_test.py)
 
 mirrorfeed_program_test(Conformance.Host conformance.py --devices host)
 mirrorfeed_program_test(Conformance.OneThread conformance.py

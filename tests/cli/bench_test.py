@@ -1,0 +1,177 @@
+"""bench/run and bench/compare, briefly and with no peers. No speed is asserted."""
+
+import dataclasses
+import json
+import struct
+import subprocess
+import sys
+import unittest
+import zlib
+
+from programs import BIN, ROOT, CommandTest
+
+sys.path.append(str(ROOT / "bench"))
+
+import all_reduce
+import checks
+import sweeps
+import tables
+import tints
+import verdicts
+from method import Method
+from rows import ROWS
+
+BRIEFLY = ["--no-peers", "--rounds", "1", "--seconds", "0.005", "--scale", "0.001"]
+BRIEFLY += ["--threads", "2", "--timeout", "300"]
+
+
+def tinted_png(file):
+    """Stripes of grey, with the tint of that file."""
+    side = 16
+
+    def chunk(kind, data):
+        crc = zlib.crc32(kind + data)
+        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", crc)
+
+    def line(y):
+        grey = 100 + 40 * (y % 2)
+        green = grey + round(tints.tint_of(file) + y % 2 - 0.5)
+        return b"\0" + bytes([grey, green, grey]) * side
+
+    header = struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
+    pixels = zlib.compress(b"".join(map(line, range(side))))
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks
+
+
+class Programs(CommandTest):
+    def script(self, name, *flags):
+        # With -S no installed package is seen, so the machine's do not matter.
+        python = self.folder / "python"
+        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -B -S "$@"\n')
+        python.chmod(0o755)
+        command = [python, ROOT / "bench" / name, "--peer-python", python]
+        return subprocess.run([*command, *flags], capture_output=True, text=True)
+
+    def compare(self, *flags, status=0):
+        where = ["--build", BIN.parent, "--out", self.folder]
+        result = self.script("compare", *where, *BRIEFLY, *flags)
+        self.assertEqual(
+            (result.returncode, result.stderr), (status, ""), result.stdout
+        )
+        self.table = (self.folder / "results.md").read_text("utf-8")
+        return json.loads((self.folder / "results.json").read_text())
+
+    def test_run_checks_every_row_on_the_host(self):
+        out = self.folder / "run.json"
+        flags = ["--binary", BIN / "mirrorfeed_bench", "--json", out, "--rows", "host"]
+        result = self.script("run", *flags, *BRIEFLY)
+        self.assertEqual((result.returncode, result.stderr), (0, ""), result.stdout)
+        rows = json.loads(out.read_text())["rows"]
+        self.assertEqual(list(rows), [n for n in ROWS if not ROWS[n].needs_gpu])
+        left_out = rows.pop("images")["left_out"]
+        self.assertIn("no photographs", left_out["mirrorfeed global_shuffle"])
+        for name, row in rows.items():
+            with self.subTest(name):
+                self.assertTrue(row["contestants"] and row["targets"])
+                for each in row["contestants"].values():
+                    self.assertEqual(each["check"]["rows"], row["rows"])
+
+    def test_compare_judges_every_check(self):
+        document = self.compare("--rows", "small-images")
+        self.assertEqual(document["sweeps"], {})
+        (row,) = document["rows"].values()
+        judged = {each["check"] for each in row["targets"] if "check" in each}
+        self.assertEqual(judged, set(tables.CHECK_HEADS))
+        self.assertEqual(row["headline"], ["mirrorfeed shuffle", "hand loop"])
+        for head in tables.CHECK_HEADS.values():
+            self.assertIn(head, self.table)
+        self.assertIn("tf.data vectorised was left out", self.table)
+        self.assertIn("A figure to quote needs", self.table)
+
+    def test_compare_sweeps_the_batch_size(self):
+        document = self.compare("--sweeps", "batch", "--sweep-seconds", "0.001")
+        self.assertEqual(document["rows"], {})
+        points = document["sweeps"]["batch"]["points"]
+        self.assertEqual((points[0]["batch"], points[-1]["batch"]), (1, 65_536))
+        self.assertEqual({len(each["targets"]) for each in points}, {1})
+        self.assertIn("| 65,536 |", self.table)
+
+    def test_images_are_traced_to_their_files(self):
+        for file in range(256):
+            path = self.folder / "256" / tints.name_of(file)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(tinted_png(file))
+        flags = ["--rows", "images", "--checks", "none", "--photographs", self.folder]
+        contestants = self.compare(*flags)["rows"]["images"]["contestants"]
+        self.assertEqual(contestants["mirrorfeed global_shuffle"]["check"]["rows"], 256)
+
+        path.write_bytes(tinted_png(0))
+        self.compare(*flags, status=1)
+        self.assertIn("the checksum of an epoch is not that of the source", self.table)
+
+    def test_a_missing_build_is_named(self):
+        result = self.script("compare", "--build", self.folder)
+        self.assert_fails(result, 1, str(self.folder), "--build")
+
+    def test_all_reduce_is_judged_at_each_size(self):
+        program = self.folder / "all_reduce_bench"
+        program.write_text(
+            "#!/bin/sh\necho '2 x GPU, NCCL 22809'\n"
+            "echo '      size    us a call   rate against NCCL'\n"
+            "echo '   1.0 KiB         12.0   0.95 (0.91-0.99)'\n"
+            "echo ' 256.0 MiB       1200.5   0.99 (0.97-1.01)'\n"
+        )
+        program.chmod(0o755)
+        fields = dict.fromkeys(each.name for each in dataclasses.fields(Method))
+        result = all_reduce.run_all_reduce(Method(**fields | {"binary": program}))
+        found = [(each["median"], each["goal"]["met"]) for each in result["targets"]]
+        self.assertEqual(found, [(0.95, False), (0.99, True)])
+
+
+def timed(*rates):
+    return {"rounds": [{"rows": each, "seconds": 1} for each in rates]}
+
+
+class Verdicts(unittest.TestCase):
+    def test_images_are_judged_against_the_fastest_peer_or_not_at_all(self):
+        target = ROWS["images"].targets[0]
+        results = {each.name: timed(10, 10, 90) for each in target.baselines}
+        results["DALI, aliased"] = timed(50, 50, 50)
+        results[target.subject.name] = timed(70, 70, 100)
+        verdict = verdicts.judge(target, results)
+        self.assertIn("DALI, aliased", verdict["what"])
+        self.assertEqual(verdict["rounds"], [1.4, 1.4, 2])
+        self.assertTrue(verdict["first_target"]["met"])
+        self.assertFalse(verdict["goal"]["met"])
+        del results["tf.data, antialiased"]
+        self.assertIsNone(verdicts.judge(target, results))
+
+    def test_threads_must_scale_while_the_hand_loop_does(self):
+        (target,) = checks.threads(ROWS["tokens"], 2)
+        for ours, loop, met in ((17, 20, True), (15, 17, False), (15, 15, True)):
+            results = {each.name: timed(10) for each in target.baselines}
+            results |= {target.subject.name: timed(ours), "hand loop": timed(loop)}
+            goal = verdicts.judge(target, results)["goal"]
+            self.assertEqual((goal["met"], "waived" in goal), (met, loop == 15))
+
+    def test_stated_buffers_do_not_count_as_memory(self):
+        (target,) = checks.CHECKS["memory"](ROWS["tokens"], 2)
+        for stated, met in ((172, True), (171, False)):
+            sizes = {"peak_bytes": 1300, "source_bytes": 1000, "stated_bytes": stated}
+            results = {target.subject.name: {k: v << 20 for k, v in sizes.items()}}
+            self.assertEqual(verdicts.judge(target, results)["goal"]["met"], met)
+
+    def test_a_cliff_is_a_steep_fall_that_is_not_noise(self):
+        ratios = [[0.9] * 3, [0.4] * 3, [], [0.7] * 3, [0.2, 0.3, 0.8], [0.5] * 3]
+        points = [
+            {"value": value, "targets": [verdicts.spread(each)] if each else []}
+            for value, each in enumerate(ratios)
+        ]
+        sweeps.mark_cliffs(points)
+        cliffs = {p["value"]: p["cliff_from"] for p in points if p.get("cliff_from")}
+        self.assertEqual(cliffs, {1: [0]})
+
+
+if __name__ == "__main__":
+    unittest.main()
