@@ -1,7 +1,10 @@
 #include "bench/src/referee.h"
 
 #include <algorithm>
+#include <chrono>
+#include <ctime>
 #include <stdexcept>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -23,6 +26,16 @@ double Quantile(std::vector<float>& values, double share) {
   return *nth;
 }
 
+// A trainer waits for its GPU asleep, but a short sleep overshoots by too much.
+void PassSeconds(double seconds) {
+  constexpr double kShortestSleep = 200e-6;
+  const Clock::time_point start = Clock::now();
+  if (seconds >= kShortestSleep) {
+    std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  }
+  while (SecondsSince(start) < seconds) continue;
+}
+
 }  // namespace
 
 Referee::Referee(Options options)
@@ -30,6 +43,8 @@ Referee::Referee(Options options)
   if constexpr (kHasCuda) {
     if (options_.uses_gpu()) StartCuda();
   }
+  feed_variants_ = options_.tune != 0 ? SettingsAroundAuto(workload_, options_)
+                                      : std::vector{options_};
 }
 
 double Referee::Start() {
@@ -45,10 +60,16 @@ double Referee::Start() {
 
 void Referee::WarmUp(double seconds) {
   if (options_.variant < 0 && VariantCount() > 1) {
-    // Noise only slows, so a variant is judged by the better of two tries.
+    // Noise only slows, so a variant is judged by the better of two tries. One
+    // that was far behind at first has no second.
+    constexpr double kFarBehind = 0.6;
     std::vector<double> rates(VariantCount());
     for (int attempt = 0; attempt < 2 * VariantCount(); ++attempt) {
       const int variant = attempt % VariantCount();
+      if (attempt >= VariantCount() &&
+          rates[variant] < kFarBehind * std::ranges::max(rates)) {
+        continue;
+      }
       Build(variant);
       rates[variant] = std::max(rates[variant], Time(seconds / 5).rate());
     }
@@ -102,6 +123,42 @@ Round Referee::Time(double seconds) {
   return round;
 }
 
+double Referee::IdleCpuShare(double seconds) {
+  const std::clock_t before = std::clock();
+  std::this_thread::sleep_for(std::chrono::duration<double>(seconds));
+  return static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC / seconds;
+}
+
+double Referee::EpochGapSeconds() {
+  constexpr size_t kEpochs = 3;
+  // A thread that has gone to sleep needs this long to start on a step.
+  constexpr double kWakeSeconds = 20e-6;
+  const int64_t epoch_steps = contestant_->steps_per_epoch();
+  const double pause = 2 * Time(0).seconds / epoch_steps + kWakeSeconds;
+  // Enough for the ring to fill. The rest of an epoch is hurried through.
+  const int64_t slow_steps =
+      std::clamp<int64_t>(2 * contestant_->steps_ahead(), 1, epoch_steps);
+  const auto slow_step = [&] {
+    PassSeconds(pause);
+    const Clock::time_point asked = Clock::now();
+    Next();
+    return SecondsSince(asked);
+  };
+
+  std::vector<float> usual_waits;
+  std::vector<float> first_waits;
+  contestant_->SetOnTurn(true);
+  while (first_waits.size() < kEpochs) {
+    while ((steps_ + slow_steps) % epoch_steps != 0) Next();
+    for (int64_t step = 0; step < slow_steps; ++step) {
+      usual_waits.push_back(slow_step());
+    }
+    first_waits.push_back(slow_step());
+  }
+  contestant_->SetOnTurn(false);
+  return std::max(Quantile(first_waits, 0.5) - Quantile(usual_waits, 0.5), 0.0);
+}
+
 Audit Referee::Check() {
   Audit audit(workload_);
   const int64_t epoch_steps = contestant_->steps_per_epoch();
@@ -116,6 +173,7 @@ Audit Referee::Check() {
 }
 
 int Referee::VariantCount() const {
+  if (options_.contestant == "mirrorfeed") return std::ssize(feed_variants_);
   if (options_.contestant == "hand-loop") return kHandLoopVariants;
   return options_.contestant == "memcpy" ? kMemcpyVariants : 1;
 }
@@ -132,14 +190,17 @@ void Referee::Build(int variant) {
 
 std::unique_ptr<Contestant> Referee::MakeContestant(int variant) const {
   const std::string& kind = options_.contestant;
-  if (kind == "mirrorfeed") return MakeFeedContestant(workload_, options_);
+  if (kind == "mirrorfeed")
+    return MakeFeedContestant(workload_, feed_variants_[variant]);
   if (kind == "hand-loop" || kind == "memcpy") {
     return MakeHandLoop(workload_, options_.threads, variant);
   }
   if constexpr (kHasCuda) {
-    if (options_.uses_gpu() && workload_.row_bytes() == kSliceBytes) {
+    // Only these workloads deliver the source's own bytes.
+    if (options_.uses_gpu() && (workload_.row_bytes() == kSliceBytes ||
+                                workload_.kind == Workload::Kind::kSizedRows)) {
       const HostArray array = {workload_.values->bytes(), workload_.rows,
-                               kSliceBytes};
+                               workload_.row_bytes()};
       if (kind == "constant") {
         return MakeConstantBatch(array, options_.kernel_iterations);
       }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "bench/src/contestant.h"
 #include "bench/src/options.h"
@@ -33,9 +34,15 @@ class Referee {
   // Also chooses the fastest variant of a contestant that has several.
   void WarmUp(double seconds);
   Round Time(double seconds);
+  // The share of a core that the process uses while nobody asks for a step.
+  static double IdleCpuShare(double seconds);
+  // How much longer a trainer waits for an epoch's first step than for others,
+  // if it is so much slower than the contestant that those are ready.
+  double EpochGapSeconds();
   // Of the next whole epoch of the very contestant that was timed.
   Audit Check();
   std::string settings() const { return contestant_->settings(); }
+  int64_t stated_bytes() const { return contestant_->stated_bytes(); }
 
   bool has_started() const { return contestant_ != nullptr; }
   int64_t source_bytes() const { return workload_.source_bytes(); }
@@ -48,6 +55,7 @@ class Referee {
 
   const Options options_;
   const Workload workload_;
+  std::vector<Options> feed_variants_;
   std::unique_ptr<Contestant> contestant_;
   int64_t steps_ = 0;
 };
