@@ -12,6 +12,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/json.cc
     src/main.cc
     src/preview.cc
+    src/profile_json.cc
     src/progress.cc
     src/report.cc
     src/stand_in.cc

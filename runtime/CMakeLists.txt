@@ -18,6 +18,7 @@ mirrorfeed_library(runtime
     src/files/survey.cc
     src/formats/archive.cc
     src/formats/example.cc
+    src/formats/example_stencil.cc
     src/formats/file_bytes.cc
     src/formats/fixed_length.cc
     src/formats/idx.cc

@@ -16,6 +16,7 @@
 #include "cli/src/job.h"
 #include "cli/src/json.h"
 #include "cli/src/preview.h"
+#include "cli/src/profile_json.h"
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
 #include "config/src/schema.h"
@@ -43,7 +44,7 @@ Outcome RunOnce(const PipelineFile& file, const Flags& flags,
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   Totals& totals = report.totals;
   ProgressBar progress(job.total_steps());
-  const absl::Status status =
+  absl::Status status =
       job.ForEachStep(interrupt.token(), [&](const Step& step) {
         totals.Count(step, job.plan());
         totals.seconds = job.seconds();
@@ -55,6 +56,15 @@ Outcome RunOnce(const PipelineFile& file, const Flags& flags,
   totals.skipped = job.skipped();
   report.plan = job.plan();
   report.interrupted = interrupt.signal() != 0;
+  Profile profile = job.TakeProfile();
+  if (!flags.trace.empty()) {
+    const int64_t worker = report.plan.sharding.worker_index;
+    status.Update(WriteTrace(profile, worker,
+                             worker == 0
+                                 ? flags.trace
+                                 : internal::Concat(flags.trace, ".", worker)));
+  }
+  if (flags.profile) report.profile = std::move(profile);
   return AfterSteps(flags, status, interrupt);
 }
 

@@ -98,6 +98,13 @@ void AddRunFlags(CLI::App& command, Flags& flags) {
   AddParsed(command, "--sweep", "replicas=LIST", "such as replicas=1,2,4,8",
             ParseSweep, flags.sweep,
             "Run with each replica count, and print a table");
+  command.add_flag("--profile", flags.profile,
+                   "Say where the time went, and what limits the run");
+  command
+      .add_option("--trace", flags.trace, "Write a timeline for Perfetto there")
+      ->check(CheckNamed)
+      ->excludes("--sweep")
+      ->option_text("PATH");
 }
 
 std::optional<int64_t> ParseColumns(const std::string& text) {

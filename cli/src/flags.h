@@ -53,6 +53,8 @@ struct Flags {
   std::chrono::nanoseconds step_time = {};
   int64_t all_reduce_bytes = 0;
   std::vector<int64_t> sweep;
+  bool profile = false;
+  std::string trace;
 
   // For preview. Without a field, it finds one.
   std::string out;

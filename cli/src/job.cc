@@ -22,6 +22,7 @@ absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
       LoadPipelineFile(flags.file, {.overrides = flags.overrides}));
   if (flags.threads) file.strategy.threads = *flags.threads;
   if (!flags.devices.empty()) file.strategy.devices = flags.devices;
+  file.feed.trace = !flags.trace.empty();
   if (flags.path) file.feed.path = *flags.path;
   if (!flags.restore_state.empty()) {
     MF_ASSIGN_OR_RETURN(file.feed.start, Position::Load(flags.restore_state));
@@ -54,9 +55,10 @@ std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
 }
 
 absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {
-  if (!flags.save_state.empty())
-    MF_RETURN_IF_ERROR(internal::Within(
-        flags.save_state, internal::CheckWritable(flags.save_state)));
+  for (const std::string& path : {flags.save_state, flags.trace}) {
+    if (path.empty()) continue;
+    MF_RETURN_IF_ERROR(internal::Within(path, internal::CheckWritable(path)));
+  }
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
   MF_ASSIGN_OR_RETURN(StandIn model, StandIn::Create(strategy, flags));

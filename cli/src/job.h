@@ -37,6 +37,8 @@ class Job {
 
   const Plan& plan() const { return feed_.plan(); }
   const Skipped& skipped() const { return feed_.skipped(); }
+  Profile TakeProfile() { return feed_.TakeProfile(); }
+
   // Over all epochs, if that is known.
   std::optional<int64_t> total_steps() const { return total_steps_; }
   // Since the feed began to prepare steps, and the part spent waiting for one.

@@ -11,6 +11,7 @@
 #include "absl/strings/escaping.h"
 #include "cli/src/inspect.h"
 #include "cli/src/job.h"
+#include "cli/src/profile_json.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -153,21 +154,23 @@ Json ReplicasJson(const Plan& plan) {
 }
 
 Json ReportJson(const Report& report) {
-  const auto& [totals, plan, interrupted] = report;
-  return {{"steps", totals.steps},
-          {"rows", totals.rows},
-          {"bytes", totals.bytes},
-          {"seconds", totals.seconds},
-          {"wait_seconds", totals.wait_seconds},
-          {"rows_per_second", totals.rows_per_second()},
-          {"bytes_per_second", totals.bytes_per_second()},
-          {"interrupted", interrupted},
-          {"drawn_seeds", DrawnSeedsJson(plan)},
-          {"skipped", SkippedJson(totals.skipped)},
-          {"threads", plan.threads},
-          {"replicas", ReplicasJson(plan)},
-          {"workers", plan.sharding.workers},
-          {"worker_index", plan.sharding.worker_index}};
+  const auto& [totals, plan, interrupted, profile] = report;
+  Json json = {{"steps", totals.steps},
+               {"rows", totals.rows},
+               {"bytes", totals.bytes},
+               {"seconds", totals.seconds},
+               {"wait_seconds", totals.wait_seconds},
+               {"rows_per_second", totals.rows_per_second()},
+               {"bytes_per_second", totals.bytes_per_second()},
+               {"interrupted", interrupted},
+               {"drawn_seeds", DrawnSeedsJson(plan)},
+               {"skipped", SkippedJson(totals.skipped)},
+               {"threads", plan.threads},
+               {"replicas", ReplicasJson(plan)},
+               {"workers", plan.sharding.workers},
+               {"worker_index", plan.sharding.worker_index}};
+  if (profile) json["profile"] = ProfileJson(*profile);
+  return json;
 }
 
 Json DeviceJson(const DeviceInfo& device) {

@@ -32,7 +32,7 @@ void PrintWorker(const Plan& plan, std::ostream& out) {
 }  // namespace
 
 void PrintSummary(const Report& report, std::ostream& out) {
-  const auto& [totals, plan, interrupted] = report;
+  const auto& [totals, plan, interrupted, profile] = report;
   PrintWorker(plan, out);
   out << absl::StrFormat(
       "%s%d steps and %d rows to %d %s on %s in %.3f s\n"
@@ -43,6 +43,7 @@ void PrintSummary(const Report& report, std::ostream& out) {
       totals.Rates(), totals.wait_seconds, PercentWaited(totals));
   PrintDrawnSeeds(plan, out);
   PrintSkipped(totals.skipped, out);
+  if (profile) out << '\n' << *profile;
 }
 
 void PrintScaling(std::span<const Report> reports, std::ostream& out) {
@@ -54,7 +55,7 @@ void PrintScaling(std::span<const Report> reports, std::ostream& out) {
          "input\n";
   const double first_rate = reports[0].totals.rows_per_second();
   bool any_share = false;
-  for (const auto& [totals, plan, interrupted] : reports) {
+  for (const auto& [totals, plan, interrupted, profile] : reports) {
     any_share |= DeviceCount(plan) < plan.replicas.size();
     out << absl::StrFormat(
         "%8d %8s %13.0f %8.2f %9.2f %17.0f%%%s\n", plan.replicas.size(),
@@ -67,6 +68,10 @@ void PrintScaling(std::span<const Report> reports, std::ostream& out) {
   if (any_share)
     out << "Replicas that share a device show what the split costs, not how "
            "GPUs scale.\n";
+  for (const Report& report : reports) {
+    if (!report.profile) continue;
+    out << "\nWith " << report.plan.replicas.size() << ":\n" << *report.profile;
+  }
 }
 
 void PrintDrawnSeeds(const Plan& plan, std::ostream& out) {

@@ -3,11 +3,13 @@
 #ifndef MIRRORFEED_CLI_SRC_REPORT_H_
 #define MIRRORFEED_CLI_SRC_REPORT_H_
 
+#include <optional>
 #include <ostream>
 #include <span>
 
 #include "cli/src/totals.h"
 #include "mirrorfeed/plan.h"
+#include "mirrorfeed/profile.h"
 
 namespace mirrorfeed::cli {
 
@@ -16,6 +18,8 @@ struct Report {
   Totals totals;
   Plan plan;
   bool interrupted = false;
+  // If it was asked for.
+  std::optional<Profile> profile;
 };
 
 void PrintSummary(const Report& report, std::ostream& out);

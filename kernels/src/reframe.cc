@@ -162,11 +162,11 @@ void Reframer::Resample(int32_t y, T* out) {
       source_.data +
           (framing_.y.window.start + taps.pixels().start) * source_.pitch,
       source_.pitch};
-  const ColumnSums along = {columns_, weights_.data(), most_taps_, channels_};
-  RunVectorized([rows, taps, out, along,
+  RunVectorized([rows, taps, out, this,
                  source_values = source_columns_.length * channels_,
                  sums = sums_.data(), results = results_.data()] {
     SumRows<T>(rows, taps, source_values, sums);
+    const ColumnSums along = {columns_, weights_.data(), most_taps_, channels_};
     // A zero weight would turn an infinite neighbour into NaN.
     along.Sum(sums, /*may_pad=*/std::is_integral_v<T>, results);
     const int64_t count = std::ssize(along.columns) * along.channels;

@@ -1,5 +1,6 @@
 """The code in the manual, and the examples, work as shown."""
 
+import shutil
 import subprocess
 import unittest
 
@@ -21,6 +22,8 @@ class Docs(CommandTest):
     def test_pipeline_files_run(self):
         files = [block for page in PAGES for block in blocks(page, "yaml")]
         self.assertTrue(files)
+        (self.folder / "photos/a").mkdir(parents=True)
+        shutil.copy(self.folder / "data/rgb420.jpg", self.folder / "photos/a")
         for text in files:
             with self.subTest(text):
                 self.assertTrue(self.dump(text, "--steps", "1"))

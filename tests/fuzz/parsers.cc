@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <functional>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -31,6 +32,7 @@
 #include "runtime/src/files/survey.h"
 #include "runtime/src/formats/npy.h"
 #include "runtime/src/formats/record_format.h"
+#include "runtime/src/functions/function_def.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/evaluate.h"
 #include "runtime/src/images/image_reader.h"
@@ -42,6 +44,7 @@ namespace {
 
 using internal::RecordFormat;
 using internal::Records;
+using Samples = std::vector<std::string>;
 
 void Require(bool holds, const char* property) {
   if (!holds) throw std::logic_error(property);
@@ -158,7 +161,43 @@ bool Evaluates(const Dataset& data) {
   return is_good;
 }
 
+Samples ExampleSamples() {
+  return ReadByIndex(**internal::TFRecordFormat(),
+                     Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
+      .values;
+}
+
+// After Examples that it may resemble, it must read as it does alone.
+void CheckStencils(std::string_view bytes) {
+  static const internal::Binding parse =
+      fn::ParseExample(
+          {{"id", DType::kInt64}, {"weights", DType::kFloat32, {3}}})
+          .def()
+          ->bind({{"record", DType::kString}})
+          .value();
+  const auto last_of = [](const std::vector<std::string_view>& records) {
+    std::vector<int64_t> ids(records.size());
+    std::vector<std::array<uint32_t, 3>> weights(records.size());
+    const auto* const in = reinterpret_cast<const std::byte*>(records.data());
+    const std::array out = {reinterpret_cast<std::byte*>(ids.data()),
+                            reinterpret_cast<std::byte*>(weights.data())};
+    internal::Arena arena;
+    const bool is_good =
+        parse.run({std::ssize(records), {&in, 1}, out, arena}).ok();
+    return is_good ? std::optional(std::pair(ids.back(), weights.back()))
+                   : std::nullopt;
+  };
+  static const Samples samples = ExampleSamples();
+  for (const std::string& sample : samples) {
+    if (!last_of({sample})) continue;
+    std::vector<std::string_view> records(20, sample);
+    records.push_back(bytes);
+    Require(last_of(records) == last_of({bytes}), "a stencil changes nothing");
+  }
+}
+
 bool CheckExample(std::string_view bytes) {
+  CheckStencils(bytes);
   static const Function parse = fn::ParseExample(
       {{"id", DType::kInt64, {}, Tensor::Own<int64_t>({0}, {})},
        {"name", DType::kString, {kUnknownDim}},
@@ -284,14 +323,6 @@ bool CheckState(std::string_view bytes) {
               absl::StatusOr<std::string>(again),
           "what is read is written alike");
   return true;
-}
-
-using Samples = std::vector<std::string>;
-
-Samples ExampleSamples() {
-  return ReadByIndex(**internal::TFRecordFormat(),
-                     Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
-      .values;
 }
 
 Samples StateSamples() {

@@ -21,6 +21,7 @@
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/example.h"
+#include "runtime/src/formats/example_stencil.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/tables/box.h"
 #include "runtime/src/tables/specs.h"
@@ -62,6 +63,7 @@ class ExampleParser {
   explicit ExampleParser(std::vector<Feature> features)
       : features_(std::move(features)) {
     for (const Feature& feature : features_) {
+      has_lists_ |= !feature.shape.is_known();
       numbers_.emplace(feature.name, bytes_.size());
       bytes_.push_back(FieldBytes(feature.dtype, feature.shape));
       counts_.push_back(bytes_.back() / DTypeSize(feature.dtype));
@@ -77,10 +79,18 @@ class ExampleParser {
     absl::InlinedVector<std::string_view, 16> found(features_.size());
     // Those of the record before, since most have theirs in one order.
     absl::InlinedVector<Key, 16> keys;
+    std::vector<ExampleStencil> stencils;
+    // A few cover integers of differing widths. Records that are all different
+    // should not pay for more.
+    int64_t stencils_to_try = records.size() > 16 && !has_lists_ ? 4 : 0;
     for (int64_t row = 0; row < std::ssize(records); ++row) {
       // A shuffle leaves records scattered.
       if (row + kRecordsAhead < std::ssize(records))
         Prefetch(records[row + kRecordsAhead]);
+      if (std::ranges::any_of(stencils, [&](const ExampleStencil& stencil) {
+            return stencil.Read(records[row], out, row);
+          }))
+        continue;
       std::ranges::fill(found, std::string_view());
       size_t entry = 0;
       ForEachFeature(records[row],
@@ -94,6 +104,7 @@ class ExampleParser {
         MF_RETURN_IF_ERROR(Write(features_[i], found[i],
                                  out[i] + row * bytes_[i], counts_[i], arena));
       }
+      if (stencils_to_try-- > 0) AddStencil(records[row], found, stencils);
     }
     return absl::OkStatus();
   } catch (const protozero::exception&) {
@@ -107,6 +118,18 @@ class ExampleParser {
     std::string_view name;
     int64_t number;  // -1 if it is not wanted.
   };
+
+  void AddStencil(std::string_view record,
+                  std::span<const std::string_view> found,
+                  std::vector<ExampleStencil>& stencils) const {
+    std::vector<ExampleStencil::Wanted> wanted;
+    wanted.reserve(found.size());
+    for (size_t i = 0; i < found.size(); ++i) {
+      wanted.push_back({found[i], features_[i].dtype, counts_[i]});
+    }
+    if (auto stencil = ExampleStencil::Of(record, wanted))
+      stencils.push_back(*std::move(stencil));
+  }
 
   Key LookUp(std::string_view name) const {
     const auto wanted = numbers_.find(name);
@@ -165,6 +188,7 @@ class ExampleParser {
   }
 
   const std::vector<Feature> features_;
+  bool has_lists_ = false;
   std::vector<int64_t> bytes_;
   std::vector<int64_t> counts_;
   absl::flat_hash_map<std::string_view, int64_t> numbers_;

@@ -1,0 +1,56 @@
+"""run --profile and --trace."""
+
+import json
+import unittest
+from collections import defaultdict
+
+from programs import CommandTest, mirrorfeed
+
+ROWS = "pipeline: [range: 4000, map: {fn: add, value: 1}, batch: 200]"
+
+
+class Profile(CommandTest):
+    def test_a_slow_model_is_the_bottleneck(self):
+        flags = "--profile", "--step-time", "60ms"
+        text = self.output("run", ROWS, *flags)
+        self.assertRegex(text, r"4000 +31.2 KiB +stage 1, Range")
+        self.assertIn("Bottleneck: the trainer", text)
+
+    def test_json_has_the_profile_only_if_asked(self):
+        self.assertNotIn("profile", json.loads(self.output("run", ROWS, "--json")))
+        flags = "--json", "--profile", "--path", "staged", "--epochs", "50"
+        profile = json.loads(self.output("run", ROWS, *flags))["profile"]
+        self.assertGreater(profile["links"][0]["bytes"], 0)
+        self.assertIn("gathering rows", [work["name"] for work in profile["work"]])
+
+    def test_reading_whole_files_is_blamed_on_storage(self):
+        (self.folder / "big").write_bytes(bytes(16 << 20))
+        text = """pipeline: [list_files: big, repeat: 60, map: {fn: read_file},
+            map: {fn: string_length}, batch: 2]"""
+        report = json.loads(self.output("run", text, "--json", "--profile"))
+        self.assertEqual(report["profile"]["bottleneck"]["kind"], "storage")
+
+    def test_a_trace_is_json_whose_spans_nest_on_each_thread(self):
+        name = 'say "hi"\\.txt'
+        (self.folder / name).write_text("a line\n" * 5000)
+        trace = self.folder / "trace.json"
+        text = json.dumps({"pipeline": [{"text_lines": name}, {"batch": 10}]})
+        self.output("run", text, "--trace", trace)
+        events = json.loads(trace.read_text("utf-8"))["traceEvents"]
+        self.assertTrue(any('say "hi"' in event["name"] for event in events))
+        open_ends = defaultdict(list)
+        for event in sorted(events, key=lambda e: (e["ts"], -e["dur"])):
+            ends, end = open_ends[event["tid"]], event["ts"] + event["dur"]
+            while ends and ends[-1] <= event["ts"] + 1e-4:
+                ends.pop()
+            self.assertLessEqual(end, min(ends, default=end) + 1e-4)
+            ends.append(end)
+
+    def test_a_trace_that_cannot_be_written_is_refused_at_once(self):
+        endless = self.write("pipeline: [range: 9, repeat]")
+        result = mirrorfeed("run", endless, "--trace", self.folder / "no/trace")
+        self.assert_fails(result, 1, "no/trace")
+
+
+if __name__ == "__main__":
+    unittest.main()
