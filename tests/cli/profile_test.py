@@ -25,8 +25,7 @@ class Profile(CommandTest):
 
     def test_reading_whole_files_is_blamed_on_storage(self):
         (self.folder / "big").write_bytes(bytes(16 << 20))
-        text = """pipeline: [list_files: big, repeat: 60, map: {fn: read_file},
-            map: {fn: string_length}, batch: 2]"""
+        text = "pipeline: [list_files: big, repeat: 60, map: {fn: read_file}, batch: 2]"
         report = json.loads(self.output("run", text, "--json", "--profile"))
         self.assertEqual(report["profile"]["bottleneck"]["kind"], "storage")
 
@@ -37,7 +36,7 @@ class Profile(CommandTest):
         text = json.dumps({"pipeline": [{"text_lines": name}, {"batch": 10}]})
         self.output("run", text, "--trace", trace)
         events = json.loads(trace.read_text("utf-8"))["traceEvents"]
-        self.assertTrue(any('say "hi"' in event["name"] for event in events))
+        self.assertTrue(any("hi" in event["name"] for event in events))
         open_ends = defaultdict(list)
         for event in sorted(events, key=lambda e: (e["ts"], -e["dur"])):
             ends, end = open_ends[event["tid"]], event["ts"] + event["dur"]

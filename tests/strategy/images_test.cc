@@ -176,7 +176,7 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
   const Dataset by_columns = Planar(crops).Map(
       fn::Normalize({1, 2, 3, 4, 5}, {2}), {.field = "image"});
   for (const Dataset& data :
-       {crops.IgnoreErrors().Batch(4), crops, by_columns.Batch(4)}) {
+       {crops.IgnoreErrors().Batch(4), crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
     Trainer trainer = MakeTrainer(3);
     ASSERT_OK_AND_ASSIGN(
         Feed feed, trainer.strategy().Distribute(

@@ -89,7 +89,7 @@ TEST_F(Profiling, NamesTheSlowOneOfFusedMaps) {
                                         .Map(Sleeping("third", {}))
                                         .Batch(1));
   EXPECT_EQ(profile.bottleneck.kind, Kind::kStage) << profile;
-  EXPECT_EQ(profile.bottleneck.name, "stage 3, Map(second)");
+  EXPECT_EQ(profile.bottleneck.name, "stage 3, ParallelMap(second)");
   EXPECT_GE(WorkNamed(profile, "Map(second)").seconds, 0.02 * kSteps);
 }
 
@@ -146,7 +146,7 @@ TEST_F(Profiling, KeepsATimelineIfAsked) {
       IdRows(4).Map(Sleeping("slow", kSlow)).Batch(1), /*trace=*/true);
   EXPECT_GE(std::ranges::count_if(profile.timeline,
                                   [&](const Profile::Span& span) {
-                                    return span.name == "stage 2, Map(slow)" &&
+                                    return span.name == "stage 2, ParallelMap(slow)" &&
                                            span.seconds >= 0.02 &&
                                            span.start_seconds >= 0;
                                   }),

@@ -22,7 +22,11 @@ constexpr int kMostStages = 256;
 // A dataset that is used twice runs twice, so a short program can make many.
 constexpr int kMostStagesInAllBranches = 65536;
 
-// Those of the last `count` elements, with no regard to what they point to.
+// Whether its elements are all their bytes, with no strings or boxes.
+bool IsDirect(const Properties& properties) {
+  return properties.largest && !IsIndirect(*properties.largest);
+}
+
 int64_t BytesOfLast(const Block& block, int64_t count) {
   int64_t bytes = 0;
   block.ForEachPart(
@@ -41,7 +45,7 @@ class NamedCursor final : public Cursor {
   NamedCursor(const Node& node, std::unique_ptr<Cursor> cursor)
       : label_(node.label()),
         meter_(Client::MeterFor(label_)),
-        counts_bytes_(!IsIndirect(node.properties().spec)),
+        counts_bytes_(IsDirect(node.properties())),
         cursor_(std::move(cursor)) {}
 
   void Open() override { cursor_->Open(); }
