@@ -67,18 +67,23 @@ def augment(path: Array, label: Array, antialias: bool) -> tuple[Array, ...]:
     return tf.reshape(lines, (CROP_SIDE, CROP_SIDE, 3)), label
 
 
+def take_stride(iterator: Any) -> Array:
+    """Takes WAIT_STRIDE steps, and returns the wait for the last."""
+    for _ in range(WAIT_STRIDE - 1):
+        step = iterator.get_next()
+    with tf.control_dependencies(step):
+        asked = tf.timestamp()
+    with tf.control_dependencies([asked]):
+        step = iterator.get_next()
+    with tf.control_dependencies(step):
+        return tf.timestamp() - asked
+
+
 def drain(iterator: Any, steps: Array) -> Array:
     """Takes so many steps, and returns a sample of the waits."""
     waits = tf.TensorArray(tf.float64, steps // WAIT_STRIDE, element_shape=())
     for index in tf.range(steps // WAIT_STRIDE):
-        for _ in range(WAIT_STRIDE - 1):
-            step = iterator.get_next()
-        with tf.control_dependencies(step):
-            asked = tf.timestamp()
-        with tf.control_dependencies([asked]):
-            step = iterator.get_next()
-        with tf.control_dependencies(step):
-            waits = waits.write(index, tf.timestamp() - asked)
+        waits = waits.write(index, take_stride(iterator))
     for _ in tf.range(steps % WAIT_STRIDE):
         iterator.get_next()
     return waits.stack()
