@@ -87,6 +87,12 @@ class Preview(CommandTest):
         self.assertEqual(sheet.cell(1, 2), [[INK, INK], [INK, INK]])
         self.assertEqual(sheet.at(GAP + PITCH, LEFT + 2 * PITCH + 9), SHADE)
 
+    def test_images_of_differing_sizes_and_a_replica_with_none(self):
+        text = """pipeline: [list_files: [data/noise.png, data/rgb420.jpg],
+            map: read_file, map: decode_image, padded_batch: 2]"""
+        self.draw(text, "--replicas", "3")
+        self.assertIn("2 of 2 rows, 3 of 3 replicas", self.legend)
+
     def test_labels_and_the_count_of_the_rest(self):
         label = {"values": [-17] * 10, "dtype": "int8"}
         sheet = self.draw(pipeline(self.IMAGES, label=label), "--columns", "1")
@@ -114,7 +120,7 @@ class Preview(CommandTest):
         images = pipeline(self.IMAGES)
         files = "pipeline: [list_files: data/noise.png, map: read_file, %s]"
         for text, flags, cause in (
-            ("pipeline: [range: 9, batch: 2]", [], "no batch of images in {value:"),
+            ("pipeline: [range: 9, batch: 2]", [], "no batch of images in value:"),
             (files % "batch: 1", [], "decode_image"),
             (files % "map: decode_image", [], "no batch of images"),
             (images, ["--field", "imgae"], "did you mean 'image'"),
@@ -135,7 +141,7 @@ class Preview(CommandTest):
         file = self.write("""pipeline: [list_files: data/not_image.png,
             map: read_file, map: decode_image, padded_batch: 1]""")
         result = mirrorfeed("preview", file, "--out", self.folder / "sheet.png")
-        self.assert_fails(result, 1, "p.yaml")
+        self.assert_fails(result, 1, "p.yaml", "JPEG")
 
 
 if __name__ == "__main__":
