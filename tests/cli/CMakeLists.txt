@@ -25,6 +25,7 @@ if(NOT MIRRORFEED_SANITIZE)
   mirrorfeed_program_test(Memory memory_test.py)
 endif()
 mirrorfeed_program_test(Docs docs_test.py)
+mirrorfeed_program_test(Layers layers_test.py)
 
 mirrorfeed_program_test(Conformance.Host conformance.py --devices host)
 mirrorfeed_program_test(Conformance.OneThread conformance.py
@@ -34,6 +35,13 @@ mirrorfeed_program_test(Conformance.HostStaged conformance.py
 mirrorfeed_program_test(Conformance.Cuda conformance.py --devices cuda)
 mirrorfeed_program_test(Conformance.CudaStaged conformance.py
   --devices cuda --path staged)
+
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+add_custom_command(OUTPUT manual_code.cc DEPENDS manual.py ${pages}
+  COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/manual.py manual_code.cc)
+mirrorfeed_program(manual_code
+  SOURCES ${CMAKE_CURRENT_BINARY_DIR}/manual_code.cc LIBRARIES mirrorfeed::mirrorfeed)
+mirrorfeed_test_options(manual_code)
 
 mirrorfeed_test(topology_test SOURCES topology_test.cc
   ${PROJECT_SOURCE_DIR}/cli/src/devices.cc

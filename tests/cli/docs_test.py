@@ -7,9 +7,9 @@ from manual import PAGES, blocks
 from programs import BIN, ROOT, CommandTest, has_gpu
 
 
-
-def output_of(program, *arguments):
-    return subprocess.check_output([BIN / program, *arguments], text=True, timeout=120)
+def output_of(program, *arguments, cwd=None):
+    call = [BIN / program, *arguments]
+    return subprocess.check_output(call, text=True, timeout=120, cwd=cwd)
 
 
 class Docs(CommandTest):
@@ -17,6 +17,20 @@ class Docs(CommandTest):
         source = (ROOT / "examples/trainer.cc").read_text("utf-8")
         self.assertEqual(blocks(PAGES[0], "cpp")[0], source)
         self.assertEqual(output_of("trainer"), "OK, mean 4999.5\n")
+
+    def test_the_cpp_blocks_run_and_the_tutorial_prints_what_it_shows(self):
+        tutorial = ROOT / "docs/tutorial.md"
+        (self.folder / "train.yaml").write_text(blocks(tutorial, "yaml")[0])
+        printed = output_of("manual_code", cwd=self.folder)
+        self.assertIn(blocks(tutorial, "text")[0], printed)
+
+    def test_cuda_blocks_are_from_the_examples(self):
+        sources = [file.read_text("utf-8") for file in ROOT.glob("examples/**/*.cu")]
+        words = " ".join("".join(sources).split())
+        shown = [block for page in PAGES for block in blocks(page, "cuda")]
+        self.assertTrue(shown)
+        for block in shown:
+            self.assertTrue(" ".join(block.split()) in words, block)
 
     def test_pipeline_files_run(self):
         files = [block for page in PAGES for block in blocks(page, "yaml")]
