@@ -1,3 +1,5 @@
+# The system's, which has the packages that scripts/test installs.
+find_program(Python3_EXECUTABLE python3 HINTS /usr/bin)
 find_package(Python3 3.11 REQUIRED)
 
 # A test of the built programs. It exits with 77 to be shown as skipped.
@@ -15,6 +17,8 @@ mirrorfeed_program_test(Overrides overrides_test.py)
 mirrorfeed_program_test(Preview preview_test.py)
 mirrorfeed_program_test(Schema schema_test.py)
 mirrorfeed_program_test(Streams streams_test.py)
+mirrorfeed_program_test(Images images_test.py)
+mirrorfeed_program_test(Profile profile_test.py)
 mirrorfeed_program_test(Planner planner_test.py)
 mirrorfeed_program_test(Launchers launchers_test.py)
 mirrorfeed_program_test(Cluster cluster_test.py)
@@ -26,6 +30,7 @@ if(NOT MIRRORFEED_SANITIZE)
 endif()
 mirrorfeed_program_test(Docs docs_test.py)
 mirrorfeed_program_test(Layers layers_test.py)
+mirrorfeed_program_test(Bench bench_test.py)
 
 mirrorfeed_program_test(Conformance.Host conformance.py --devices host)
 mirrorfeed_program_test(Conformance.OneThread conformance.py

@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <functional>
 #include <iterator>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -31,8 +32,10 @@
 #include "runtime/src/files/survey.h"
 #include "runtime/src/formats/npy.h"
 #include "runtime/src/formats/record_format.h"
+#include "runtime/src/functions/function_def.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/evaluate.h"
+#include "runtime/src/images/image_reader.h"
 #include "runtime/src/tables/failed_table.h"
 #include "tests/support/scratch_folder.h"
 
@@ -41,6 +44,7 @@ namespace {
 
 using internal::RecordFormat;
 using internal::Records;
+using Samples = std::vector<std::string>;
 
 void Require(bool holds, const char* property) {
   if (!holds) throw std::logic_error(property);
@@ -157,7 +161,43 @@ bool Evaluates(const Dataset& data) {
   return is_good;
 }
 
+Samples ExampleSamples() {
+  return ReadByIndex(**internal::TFRecordFormat(),
+                     Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
+      .values;
+}
+
+// After Examples that it may resemble, it must read as it does alone.
+void CheckStencils(std::string_view bytes) {
+  static const internal::Binding parse =
+      fn::ParseExample(
+          {{"id", DType::kInt64}, {"weights", DType::kFloat32, {3}}})
+          .def()
+          ->bind({{"record", DType::kString}})
+          .value();
+  const auto last_of = [](const std::vector<std::string_view>& records) {
+    std::vector<int64_t> ids(records.size());
+    std::vector<std::array<uint32_t, 3>> weights(records.size());
+    const auto* const in = reinterpret_cast<const std::byte*>(records.data());
+    const std::array out = {reinterpret_cast<std::byte*>(ids.data()),
+                            reinterpret_cast<std::byte*>(weights.data())};
+    internal::Arena arena;
+    const bool is_good =
+        parse.run({std::ssize(records), {&in, 1}, out, arena}).ok();
+    return is_good ? std::optional(std::pair(ids.back(), weights.back()))
+                   : std::nullopt;
+  };
+  static const Samples samples = ExampleSamples();
+  for (const std::string& sample : samples) {
+    if (!last_of({sample})) continue;
+    std::vector<std::string_view> records(20, sample);
+    records.push_back(bytes);
+    Require(last_of(records) == last_of({bytes}), "a stencil changes nothing");
+  }
+}
+
 bool CheckExample(std::string_view bytes) {
+  CheckStencils(bytes);
   static const Function parse = fn::ParseExample(
       {{"id", DType::kInt64, {}, Tensor::Own<int64_t>({0}, {})},
        {"name", DType::kString, {kUnknownDim}},
@@ -285,14 +325,6 @@ bool CheckState(std::string_view bytes) {
   return true;
 }
 
-using Samples = std::vector<std::string>;
-
-Samples ExampleSamples() {
-  return ReadByIndex(**internal::TFRecordFormat(),
-                     Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
-      .values;
-}
-
 Samples StateSamples() {
   Samples samples = Contents(MIRRORFEED_FIXTURES, "states/*/*.state");
   for (std::string& state : samples) {
@@ -304,6 +336,24 @@ Samples StateSamples() {
     state = std::move(payload);
   }
   return samples;
+}
+
+// Headers that claim many pixels would only slow the search.
+bool CheckImage(std::string_view bytes) {
+  const auto reader = internal::OpenImage(bytes);
+  if (!reader.ok()) return false;
+  if (const auto [height, width] = (*reader)->size();
+      height * width > 1 << 20) {
+    return false;
+  }
+  const auto channels = std::array{3, 1, 4}[bytes.size() % 3];
+  return Evaluates(
+      FromTensorSlices(
+          {{"image", Tensor::Own<std::string>({std::string(bytes)}, {1})}})
+          .Map(fn::DecodeImage({.channels = channels,
+                                .exif_orientation = true,
+                                .reduced_scale = true}))
+          .Map(fn::RandomResizedCrop({3, 2}, {.seed = std::ssize(bytes)})));
 }
 
 Samples FileSamples() {
@@ -348,6 +398,18 @@ const std::vector<Parser>& Parsers() {
        [](string_view bytes) {
          return Evaluates(TokenWindows(AsFile(bytes), {.length = 3}));
        }},
+      {"jpeg",
+       [] {
+         return Contents(MIRRORFEED_TEST_DATA, {"rgb4*.jpg", "cmyk.jpg",
+                                                "grey.jpg", "progressive.jpg"});
+       },
+       CheckImage},
+      {"png",
+       [] {
+         return Contents(MIRRORFEED_TEST_DATA,
+                         {"grey*.png", "rgb*.png", "palette.png"});
+       },
+       CheckImage},
       {"index", [] { return Samples{std::string(56, '\0')}; }, CheckIndex},
       {"any_file", FileSamples, CheckAnyFile},
       {"placement",
