@@ -1,14 +1,23 @@
 cmake_minimum_required(VERSION 3.25)
-project(mirrorfeed VERSION 0.1.0 LANGUAGES CXX)
+include(cmake/Version.cmake)
+project(mirrorfeed VERSION ${mirrorfeed_release} LANGUAGES CXX
+  DESCRIPTION "An input pipeline runtime for mirrored training")
 
 option(MIRRORFEED_CUDA "Use the CUDA Toolkit if there is one" ON)
 option(MIRRORFEED_MPI "Use MPI if there is one" ON)
+option(MIRRORFEED_TORCH "Find libtorch, for mirrorfeed::torch and its example" OFF)
 option(MIRRORFEED_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(MIRRORFEED_PROGRAMS "Build the command, examples and benchmarks"
        ${PROJECT_IS_TOP_LEVEL})
+option(MIRRORFEED_INSTALL "Add the rules for installing" ${PROJECT_IS_TOP_LEVEL})
 option(MIRRORFEED_WERROR "Treat warnings as errors" OFF)
 set(MIRRORFEED_SANITIZE "" CACHE STRING
     "Sanitizers to build with, such as thread or address,undefined")
+
+# Much the quicker build. It holds for these folders only, not for a parent.
+if(NOT DEFINED CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD ON)
+endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)
@@ -22,16 +31,16 @@ add_subdirectory(runtime)
 add_subdirectory(sharding)
 add_subdirectory(strategy)
 add_subdirectory(config)
-
-# What a trainer links.
-add_library(mirrorfeed INTERFACE)
-target_link_libraries(mirrorfeed INTERFACE mirrorfeed_config)
-add_library(mirrorfeed::mirrorfeed ALIAS mirrorfeed)
+add_subdirectory(bridges)
+include(cmake/Libraries.cmake)
 
 if(MIRRORFEED_PROGRAMS)
   add_subdirectory(cli)
   add_subdirectory(examples)
   add_subdirectory(bench)
+endif()
+if(MIRRORFEED_INSTALL)
+  include(cmake/Install.cmake)
 endif()
 if(MIRRORFEED_TESTS)
   enable_testing()

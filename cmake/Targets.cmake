@@ -3,8 +3,9 @@
 
 function(mirrorfeed_configure target)
   set_target_properties(${target} PROPERTIES
-    CXX_STANDARD 20 CXX_EXTENSIONS OFF CUDA_STANDARD 20
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    C_STANDARD 99 C_EXTENSIONS OFF CXX_STANDARD 20 CXX_EXTENSIONS OFF CUDA_STANDARD 20
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+    MIRRORFEED_USES_INTERNALS ON)
   # Internal headers are included by their path from the root.
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_definitions(${target} PRIVATE
@@ -24,13 +25,14 @@ function(mirrorfeed_configure target)
     target_link_options(${target} PRIVATE -fsanitize=${MIRRORFEED_SANITIZE})
   endif()
   target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CXX>:${cxx}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
+    "$<$<COMPILE_LANGUAGE:C,CXX>:${cxx}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
 endfunction()
 
 # The library of the current folder, with its public headers in include/.
 function(mirrorfeed_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   add_library(mirrorfeed_${name} STATIC ${arg_SOURCES})
+  set_property(GLOBAL APPEND PROPERTY MIRRORFEED_PARTS mirrorfeed_${name})
   mirrorfeed_configure(mirrorfeed_${name})
   set_target_properties(mirrorfeed_${name} PROPERTIES
     POSITION_INDEPENDENT_CODE ON)

@@ -14,3 +14,12 @@ else()
   set_source_files_properties(classifier/main.cu trajectories.cu
     PROPERTIES LANGUAGE CXX)
 endif()
+
+enable_language(C)
+mirrorfeed_program(token_trainer
+  SOURCES token_trainer.c LIBRARIES mirrorfeed::c dlpack::dlpack m)
+
+if(MIRRORFEED_TORCH)
+  mirrorfeed_program(torch_trainer
+    SOURCES torch_trainer.cc LIBRARIES mirrorfeed::torch)
+endif()

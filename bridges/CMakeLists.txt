@@ -1,0 +1,15 @@
+mirrorfeed_library(bridges
+  SOURCES
+    src/c_api.cc
+    src/dlpack_types.cc
+    src/from_dlpack.cc
+    src/to_dlpack.cc
+  PUBLIC mirrorfeed_config
+  PRIVATE dlpack::dlpack)
+
+if(MIRRORFEED_TORCH)
+  find_package(Torch REQUIRED)
+  add_library(mirrorfeed_torch INTERFACE)
+  add_library(mirrorfeed::torch ALIAS mirrorfeed_torch)
+  target_link_libraries(mirrorfeed_torch INTERFACE mirrorfeed::mirrorfeed torch)
+endif()

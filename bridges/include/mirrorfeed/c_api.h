@@ -1,0 +1,105 @@
+/* A pipeline file's steps as DLPack tensors, for C99 and for bindings. A feed
+ * serves one replica, so a trainer opens one for each of its GPUs.
+ *
+ * Later releases only add to this header, and run programs that were compiled
+ * against it. One thread at a time may use a feed. Steps and tensors may be
+ * used and released on any thread, and may outlive their feed. No function
+ * keeps a pointer to its arguments, but for the stream. */
+
+#ifndef MIRRORFEED_C_API_H_
+#define MIRRORFEED_C_API_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct CUstream_st;     /* What cudaStream_t points to. */
+struct DLManagedTensor; /* From dlpack/dlpack.h. */
+
+typedef struct mirrorfeed_feed mirrorfeed_feed;
+typedef struct mirrorfeed_step mirrorfeed_step;
+
+/* A function that returns an int gives 0 or an error, numbered as
+ * absl::StatusCode is. These are the common ones. */
+enum {
+  MIRRORFEED_OK = 0,
+  MIRRORFEED_INVALID_ARGUMENT = 3,
+  MIRRORFEED_NOT_FOUND = 5,
+  MIRRORFEED_RESOURCE_EXHAUSTED = 8,
+  MIRRORFEED_FAILED_PRECONDITION = 9,
+  MIRRORFEED_DATA_LOSS = 15
+};
+
+/* The message of this thread's latest error, valid until its next; or "". */
+const char* mirrorfeed_last_error(void);
+
+/* That of the library that is running, such as "0.1.0". */
+const char* mirrorfeed_version(void);
+
+/* Zero is the default of every member but `size`. */
+typedef struct mirrorfeed_options {
+  /* sizeof(mirrorfeed_options), so that members can be added. */
+  size_t size;
+
+  /* Changes to the file, each "key=value" as for the command's --set. */
+  const char* const* overrides;
+  size_t override_count;
+
+  /* This feed is number `rank` of `world_size`, which share each batch. By
+   * default the launcher tells, and with none it is the only one. */
+  int64_t rank;
+  int64_t world_size;
+
+  /* "host", or such as "cuda:1". By default the file's. */
+  const char* device;
+  /* Where the trainer's kernels run; null is CUDA's default stream. It must be
+   * of that device, and outlive the tensors. Not used on the host. */
+  struct CUstream_st* stream;
+
+  /* Where to begin: what mirrorfeed_feed_save gave, in any process. */
+  const void* position;
+  size_t position_size;
+} mirrorfeed_options;
+
+/* Loads the file and starts to prefetch. `options` may be null. After an error
+ * `*feed` is null. */
+int mirrorfeed_feed_open(const char* path, const mirrorfeed_options* options,
+                         mirrorfeed_feed** feed);
+/* Takes null too. */
+void mirrorfeed_feed_close(mirrorfeed_feed* feed);
+
+/* Waits for the next step. `*step` is null after an error, and at the end of an
+ * epoch; the call after that begins the next epoch. */
+int mirrorfeed_feed_next(mirrorfeed_feed* feed, mirrorfeed_step** step);
+
+/* The place after the last step given, whatever has been prefetched. The feed
+ * keeps the bytes until it is saved again or closed. Under MPI, all ranks must
+ * call this after the same step. */
+int mirrorfeed_feed_save(mirrorfeed_feed* feed, const void** position,
+                         size_t* position_size);
+
+/* `step` must not be null. The index starts from 0 in each epoch. */
+int64_t mirrorfeed_step_epoch(const mirrorfeed_step* step);
+int64_t mirrorfeed_step_index(const mirrorfeed_step* step);
+/* The real rows of this rank, and what to divide a sum over all ranks by. */
+int64_t mirrorfeed_step_rows(const mirrorfeed_step* step);
+int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step);
+
+/* Lends a field, for reading only, and with no copy. Call the tensor's deleter
+ * once the kernels that read it have been queued on the stream; its values stay
+ * until they are done. After an error `*tensor` is null. */
+int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,
+                           struct DLManagedTensor** tensor);
+
+/* Takes null too. The feed has only a few buffers, and gets this step's back
+ * when its tensors have been deleted as well. */
+void mirrorfeed_step_release(mirrorfeed_step* step);
+
+#ifdef __cplusplus
+} /* extern "C" */
+#endif
+
+#endif /* MIRRORFEED_C_API_H_ */

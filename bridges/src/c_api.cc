@@ -1,0 +1,230 @@
+#include "mirrorfeed/c_api.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstring>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/functional/function_ref.h"
+#include "absl/strings/str_cat.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/dlpack.h"
+#include "mirrorfeed/pipeline_file.h"
+#include "mirrorfeed/status_macros.h"
+#include "mirrorfeed/version.h"
+
+struct mirrorfeed_feed {
+  mirrorfeed::MirroredStrategy strategy;
+  mirrorfeed::Feed feed;
+  CUstream_st* stream;
+  std::string saved_position;
+};
+
+struct mirrorfeed_step {
+  std::shared_ptr<const mirrorfeed::Step> step;
+  CUstream_st* stream;
+};
+
+namespace mirrorfeed::internal {
+namespace {
+
+thread_local std::string last_error;
+
+// The size of the options in the first release, which never changes.
+constexpr size_t kFirstOptionsSize =
+    offsetof(mirrorfeed_options, position_size) + sizeof(size_t);
+
+// Runs the body of a C function, from which nothing may be thrown.
+int ReturnCode(absl::FunctionRef<absl::Status()> body) noexcept {
+  const absl::Status status = CatchExceptions(body);
+  if (!status.ok()) last_error = std::string(status.message());
+  return static_cast<int>(status.code());
+}
+
+absl::Status NotNull(std::string_view name, const void* pointer) {
+  return pointer != nullptr ? absl::OkStatus()
+                            : InvalidArgument(name, " must not be null");
+}
+
+// Clears a result first, so that the caller finds null after any error.
+template <typename T>
+absl::Status ClearResult(std::string_view name, T* result) {
+  MF_RETURN_IF_ERROR(NotNull(name, result));
+  *result = {};
+  return absl::OkStatus();
+}
+
+// The caller's header may be older or newer than this library.
+absl::StatusOr<mirrorfeed_options> CopyOptions(
+    const mirrorfeed_options* given) {
+  mirrorfeed_options options = {};
+  if (given == nullptr) return options;
+  if (given->size < kFirstOptionsSize) {
+    return InvalidArgument(
+        "options.size must be sizeof(mirrorfeed_options), got ", given->size);
+  }
+  const std::string_view bytes(reinterpret_cast<const char*>(given),
+                               given->size);
+  if (bytes.find_first_not_of('\0', sizeof(options)) != bytes.npos) {
+    return InvalidArgument("the options set a member that mirrorfeed ",
+                           mirrorfeed_version(), " does not have");
+  }
+  std::memcpy(&options, given, std::min(given->size, sizeof(options)));
+  return options;
+}
+
+absl::StatusOr<PipelineFile> LoadWithOverrides(
+    const char* path, const mirrorfeed_options& options) {
+  if (options.override_count > 0)
+    MF_RETURN_IF_ERROR(NotNull("options.overrides", options.overrides));
+  LoadOptions load;
+  for (const char* text :
+       std::span(options.overrides, options.override_count)) {
+    MF_RETURN_IF_ERROR(NotNull("an override", text));
+    load.overrides.emplace_back(text);
+  }
+  return LoadPipelineFile(path, load);
+}
+
+// Makes the file's settings those of the trainer's one replica.
+absl::Status ApplyOptions(const mirrorfeed_options& options,
+                          PipelineFile& file) {
+  if (file.strategy.cores_per_replica != 1) {
+    return InvalidArgument("the C API needs cores_per_replica to be 1, got ",
+                           file.strategy.cores_per_replica);
+  }
+  file.strategy.replicas = 1;
+  if (options.device != nullptr) file.strategy.devices = {options.device};
+  if (options.rank != 0 || options.world_size != 0) {
+    if (options.rank < 0 || options.rank >= options.world_size) {
+      return InvalidArgument(
+          "options.rank must be at least 0 and less than options.world_size, "
+          "got ",
+          options.rank, " and ", options.world_size);
+    }
+    file.strategy.workers = options.world_size;
+    file.strategy.worker_index = options.rank;
+  }
+  if (options.position == nullptr && options.position_size == 0)
+    return absl::OkStatus();
+  MF_RETURN_IF_ERROR(NotNull("options.position", options.position));
+  const std::string_view position(static_cast<const char*>(options.position),
+                                  options.position_size);
+  MF_ASSIGN_OR_RETURN(file.feed.start, Within("options.position",
+                                              Position::FromBytes(position)));
+  return absl::OkStatus();
+}
+
+absl::Status OpenFeed(const char* path, const mirrorfeed_options* given,
+                      mirrorfeed_feed** result) {
+  MF_RETURN_IF_ERROR(ClearResult("feed", result));
+  MF_RETURN_IF_ERROR(NotNull("path", path));
+  MF_ASSIGN_OR_RETURN(const mirrorfeed_options options, CopyOptions(given));
+  MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithOverrides(path, options));
+  MF_RETURN_IF_ERROR(ApplyOptions(options, file));
+  MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
+                      MirroredStrategy::Create(file.strategy));
+  MF_ASSIGN_OR_RETURN(Feed feed,
+                      Within(path, strategy.Distribute(file.data, file.feed)));
+  *result =
+      new mirrorfeed_feed{std::move(strategy), std::move(feed), options.stream};
+  return absl::OkStatus();
+}
+
+absl::Status TakeStep(mirrorfeed_feed* feed, mirrorfeed_step** result) {
+  MF_RETURN_IF_ERROR(ClearResult("step", result));
+  MF_RETURN_IF_ERROR(NotNull("feed", feed));
+  MF_ASSIGN_OR_RETURN(std::optional<Step> step, feed->feed.Next());
+  if (step.has_value()) {
+    *result = new mirrorfeed_step{std::make_shared<Step>(*std::move(step)),
+                                  feed->stream};
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SavePosition(mirrorfeed_feed* feed, const void** bytes,
+                          size_t* size) {
+  MF_RETURN_IF_ERROR(ClearResult("position", bytes));
+  MF_RETURN_IF_ERROR(ClearResult("position_size", size));
+  MF_RETURN_IF_ERROR(NotNull("feed", feed));
+  MF_ASSIGN_OR_RETURN(const Position position,
+                      feed->strategy.GatherPosition(feed->feed.position()));
+  MF_ASSIGN_OR_RETURN(feed->saved_position, position.ToBytes());
+  *bytes = feed->saved_position.data();
+  *size = feed->saved_position.size();
+  return absl::OkStatus();
+}
+
+absl::Status LendField(const mirrorfeed_step* step, const char* field,
+                       DLManagedTensor** result) {
+  MF_RETURN_IF_ERROR(ClearResult("tensor", result));
+  MF_RETURN_IF_ERROR(NotNull("step", step));
+  MF_RETURN_IF_ERROR(NotNull("field", field));
+  MF_ASSIGN_OR_RETURN(
+      DLPackTensor tensor,
+      ToDLPack(step->step, step->step->replica(0), field, step->stream));
+  *result = tensor.release();
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+// Names with C linkage are the same in any namespace.
+extern "C" {
+
+const char* mirrorfeed_last_error() { return last_error.c_str(); }
+
+const char* mirrorfeed_version() {
+  static const std::string version =
+      absl::StrCat(MIRRORFEED_VERSION_MAJOR, ".", MIRRORFEED_VERSION_MINOR, ".",
+                   MIRRORFEED_VERSION_PATCH);
+  return version.c_str();
+}
+
+int mirrorfeed_feed_open(const char* path, const mirrorfeed_options* options,
+                         mirrorfeed_feed** feed) {
+  return ReturnCode([&] { return OpenFeed(path, options, feed); });
+}
+
+void mirrorfeed_feed_close(mirrorfeed_feed* feed) { delete feed; }
+
+int mirrorfeed_feed_next(mirrorfeed_feed* feed, mirrorfeed_step** step) {
+  return ReturnCode([&] { return TakeStep(feed, step); });
+}
+
+int mirrorfeed_feed_save(mirrorfeed_feed* feed, const void** position,
+                         size_t* position_size) {
+  return ReturnCode(
+      [&] { return SavePosition(feed, position, position_size); });
+}
+
+int64_t mirrorfeed_step_epoch(const mirrorfeed_step* step) {
+  return step->step->epoch();
+}
+
+int64_t mirrorfeed_step_index(const mirrorfeed_step* step) {
+  return step->step->index();
+}
+
+int64_t mirrorfeed_step_rows(const mirrorfeed_step* step) {
+  return step->step->replica(0).rows();
+}
+
+int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step) {
+  return step->step->rows();
+}
+
+int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,
+                           DLManagedTensor** tensor) {
+  return ReturnCode([&] { return LendField(step, field, tensor); });
+}
+
+void mirrorfeed_step_release(mirrorfeed_step* step) { delete step; }
+
+}  // extern "C"
+}  // namespace mirrorfeed::internal

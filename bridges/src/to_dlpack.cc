@@ -1,0 +1,133 @@
+#include <dlpack/dlpack.h>
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "bridges/src/dlpack_types.h"
+#include "mirrorfeed/dlpack.h"
+#include "mirrorfeed/status_macros.h"
+#include "strategy/src/feed/ring.h"
+
+namespace mirrorfeed {
+namespace internal {
+
+// All that a lent tensor needs: its description, its step, and the link
+// between the borrower's stream and the replica's.
+class Loan {
+ public:
+  static absl::StatusOr<DLPackTensor> Make(std::shared_ptr<const Step> step,
+                                           const Replica& replica,
+                                           std::string_view field,
+                                           std::optional<CUstream_st*> stream);
+
+  Loan(std::shared_ptr<const Step> step, const TensorView& view,
+       DLDataType type, DLDevice device);
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
+
+ private:
+  static bool IsOf(const Step& step, const Replica& replica);
+  absl::Status LendTo(CUstream_st* stream, const Replica& replica);
+  absl::Status Order(Stream& earlier, Stream& later);
+
+  // First, since it keeps the device of the stream and the event alive.
+  const std::shared_ptr<const Step> step_;
+  Shape shape_;
+  Shape strides_;
+  DLManagedTensor tensor_;
+
+  // All null while the borrower uses the replica's stream, or none.
+  Stream* lender_ = nullptr;
+  std::unique_ptr<Stream> borrower_;
+  std::unique_ptr<Event> event_;
+};
+
+absl::StatusOr<DLPackTensor> Loan::Make(std::shared_ptr<const Step> step,
+                                        const Replica& replica,
+                                        std::string_view field,
+                                        std::optional<CUstream_st*> stream) {
+  if (step == nullptr || !IsOf(*step, replica))
+    return InvalidArgument("the replica is not one of the step given with it");
+  MF_ASSIGN_OR_RETURN(const size_t index, replica.Find(field));
+  const bool to_device = replica.RouteOf(index).to_device;
+  const TensorView view = replica.View(index, to_device);
+  const absl::StatusOr<DLDataType> type = ToDLDataType(view.dtype());
+  if (!type.ok()) return Within(Concat("field '", field, "'"), type.status());
+
+  const bool on_gpu = to_device && replica.device() >= 0;
+  auto loan = std::make_unique<Loan>(
+      std::move(step), view, *type,
+      on_gpu ? DLDevice{kDLCUDA, replica.device()} : DLDevice{kDLCPU, 0});
+  if (on_gpu && stream.has_value() && *stream != replica.stream())
+    MF_RETURN_IF_ERROR(loan->LendTo(*stream, replica));
+  return DLPackTensor(&loan.release()->tensor_);
+}
+
+Loan::Loan(std::shared_ptr<const Step> step, const TensorView& view,
+           DLDataType type, DLDevice device)
+    : step_(std::move(step)), shape_(view.shape()), strides_(shape_) {
+  // Null would mean the same, but DLPack 1.2 no longer allows it.
+  int64_t stride = 1;
+  for (size_t axis = shape_.size(); axis-- > 0; stride *= shape_[axis])
+    strides_[axis] = stride;
+  // The address is whole, since frameworks differ in heeding byte_offset.
+  void* const data =
+      view.byte_size() > 0 ? const_cast<std::byte*>(view.bytes()) : nullptr;
+  tensor_ = {.dl_tensor = {.data = data,
+                           .device = device,
+                           .ndim = static_cast<int>(shape_.size()),
+                           .dtype = type,
+                           .shape = shape_.data(),
+                           .strides = strides_.data(),
+                           .byte_offset = 0},
+             .manager_ctx = this,
+             .deleter = [](DLManagedTensor* tensor) {
+               delete static_cast<Loan*>(tensor->manager_ctx);
+             }};
+}
+
+// The ring reuses a slot after the work on the replica's stream alone, so that
+// stream must wait for the borrower's before the step is released.
+Loan::~Loan() {
+  if (lender_ != nullptr && !Order(*borrower_, *lender_).ok())
+    borrower_->Synchronize().IgnoreError();
+}
+
+bool Loan::IsOf(const Step& step, const Replica& replica) {
+  const Replica own = step.replica(0);
+  return own.slot_ == replica.slot_ && own.step_ == replica.step_;
+}
+
+absl::Status Loan::LendTo(CUstream_st* stream, const Replica& replica) {
+  Device& device = replica.ring_->mirror().DeviceOf(replica.member());
+  MF_ASSIGN_OR_RETURN(borrower_, device.Borrow(stream));
+  MF_ASSIGN_OR_RETURN(event_, device.CreateEvent());
+  MF_RETURN_IF_ERROR(Order(replica.queue(), *borrower_));
+  lender_ = &replica.queue();
+  return absl::OkStatus();
+}
+
+absl::Status Loan::Order(Stream& earlier, Stream& later) {
+  MF_RETURN_IF_ERROR(earlier.Record(*event_));
+  return later.Wait(*event_);
+}
+
+}  // namespace internal
+
+void DLPackDeleter::operator()(DLManagedTensor* tensor) const {
+  if (tensor->deleter != nullptr) tensor->deleter(tensor);
+}
+
+absl::StatusOr<DLPackTensor> ToDLPack(std::shared_ptr<const Step> step,
+                                      const Replica& replica,
+                                      std::string_view field,
+                                      std::optional<CUstream_st*> stream) {
+  return internal::Loan::Make(std::move(step), replica, field, stream);
+}
+
+}  // namespace mirrorfeed

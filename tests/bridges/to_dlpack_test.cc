@@ -1,0 +1,156 @@
+#include <dlpack/dlpack.h>
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "mirrorfeed/dlpack.h"
+#include "strategy/src/mirror.h"
+#include "tests/strategy/feed_fixture.h"
+
+namespace mirrorfeed::test {
+namespace {
+
+std::shared_ptr<const Step> SharedStep(Feed& feed) {
+  return std::make_shared<Step>(NextStep(feed));
+}
+
+Ids AxesOf(const DLPackTensor& tensor, int64_t* DLTensor::* member) {
+  const int64_t* const first = tensor->dl_tensor.*member;
+  return {first, first + tensor->dl_tensor.ndim};
+}
+
+TEST_P(FeedTest, LendsAReplicasOwnMemoryThroughDLPack) {
+  const Tensor x = Tensor::Iota(DType::kComplex64, {9, 4, 3}).value();
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       MakeStrategy(2).Distribute(
+                           FromTensorSlices({{"x", x}}).Batch(9), OnPath()));
+  const auto step = SharedStep(feed);
+  for (const Replica& replica :
+       {step->replica(0), step->replica(1), step->replica(1).Slice(1, 2)}) {
+    ASSERT_OK_AND_ASSIGN(const DLPackTensor lent, ToDLPack(step, replica, "x"));
+    const DLTensor& tensor = lent->dl_tensor;
+    EXPECT_EQ(tensor.data, replica["x"].bytes());
+    EXPECT_EQ(tensor.byte_offset, 0);
+    EXPECT_EQ(tensor.device.device_type, cuda_ ? kDLCUDA : kDLCPU);
+    EXPECT_EQ(tensor.device.device_id, cuda_ ? replica.device() : 0);
+    EXPECT_EQ(tensor.dtype.code, kDLComplex);
+    EXPECT_EQ(tensor.dtype.bits, 64);
+    EXPECT_EQ(AxesOf(lent, &DLTensor::shape), (Ids{replica.rows(), 4, 3}));
+    EXPECT_EQ(AxesOf(lent, &DLTensor::strides), (Ids{12, 3, 1}));
+  }
+}
+
+// On the double, a wait that is missing in either direction gives wrong rows.
+TEST_P(FeedTest, OrdersADLPackBorrowersStreamAfterTheCopyAndBeforeReuse) {
+  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
+  constexpr int64_t kRows = 400;
+  const auto mirror = MakeMirror({.replicas = 2, .threads = 2});
+  internal::Device& device = mirror->DeviceOf(1);
+  ASSERT_OK_AND_ASSIGN(const auto log, device.Allocate(kRows * 8));
+  ASSERT_OK_AND_ASSIGN(const auto borrower, device.CreateStream());
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed,
+      MirroredStrategy(mirror).Distribute(
+          IdRows(kRows).Batch(2), OnPath({.slots = 2, .steps_per_slot = 1})));
+  Ids expected;
+  for (Step& next : feed) {
+    const auto step = std::make_shared<Step>(std::move(next));
+    ASSERT_OK_AND_ASSIGN(
+        const DLPackTensor lent,
+        ToDLPack(step, step->replica(1), "id", borrower->handle()));
+    ASSERT_OK(borrower->Copy(log.data() + expected.size() * 8,
+                             lent->dl_tensor.data, 8));
+    expected.push_back(2 * step->index() + 1);
+  }
+  ASSERT_OK(feed.status());
+  ASSERT_OK(borrower->Synchronize());
+  Ids seen(kRows / 2);
+  ASSERT_OK(device.ReadBack(seen.data(), log.data(), kRows / 2 * 8));
+  EXPECT_EQ(seen, expected);
+}
+
+class ToDLPackOnHost : public BackEndTest {
+ protected:
+  void SetUp() override { Use(BackEnd::kHost); }
+};
+
+TEST_F(ToDLPackOnHost, HoldsTheStepUntilTheDeleterEvenPastTheFeed) {
+  DLPackTensor last;
+  {
+    ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
+                                        IdRows(8).Batch(2), {.slots = 1}));
+    const auto lend = [](const std::shared_ptr<const Step>& step) {
+      return ToDLPack(step, step->replica(0), "id").value();
+    };
+    DLPackTensor first = lend(SharedStep(feed));
+    EXPECT_TRUE(Fails(feed.Next(), absl::StatusCode::kFailedPrecondition,
+                      {"holds 1 steps"}));
+    first = nullptr;
+    last = lend(SharedStep(feed));
+  }
+  EXPECT_THAT(std::span(static_cast<int64_t*>(last->dl_tensor.data), 2),
+              testing::ElementsAre(2, 3));
+}
+
+TEST_F(ToDLPackOnHost, GivesAnEmptyShareNoAddress) {
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       MakeStrategy(2).Distribute(IdRows(1).Batch(2)));
+  const auto step = SharedStep(feed);
+  ASSERT_OK_AND_ASSIGN(const auto lent, ToDLPack(step, step->replica(1), "id"));
+  EXPECT_EQ(AxesOf(lent, &DLTensor::shape), Ids{0});
+  EXPECT_EQ(lent->dl_tensor.data, nullptr);
+}
+
+TEST_F(ToDLPackOnHost, NamesEachMistake) {
+  constexpr auto kMistake = absl::StatusCode::kInvalidArgument;
+  const Tensor text = Tensor::Own(std::vector<std::string>{"a", "b"}, {2});
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed,
+      MakeStrategy(1).Distribute(FromTensorSlices({{"text", text}}).Batch(1)));
+  const auto step = SharedStep(feed);
+  const Replica replica = step->replica(0);
+  EXPECT_TRUE(Fails(ToDLPack(step, replica, "text"), kMistake,
+                    {"'text'", "no strings"}));
+  EXPECT_TRUE(Fails(ToDLPack(step, replica, "txt"), kMistake, {"'text'"}));
+  EXPECT_TRUE(Fails(ToDLPack(SharedStep(feed), replica, "text"), kMistake,
+                    {"not one of the step"}));
+  EXPECT_TRUE(Fails(ToDLPack(nullptr, replica, "text"), kMistake));
+}
+
+class ToDLPackOnDouble : public BackEndTest {
+ protected:
+  void SetUp() override { Use(BackEnd::kFakeCuda); }
+};
+
+TEST_F(ToDLPackOnDouble, NeedsNoEventOnTheReplicasStreamOrForHostMemory) {
+  ASSERT_OK_AND_ASSIGN(const auto other, devices_[0]->CreateStream());
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       MakeStrategy(1).Distribute(
+                           IdRows(4).Enumerate().Batch(4),
+                           {.destinations = {{"index", Destination::kHost}}}));
+  const auto step = SharedStep(feed);
+  const Replica replica = step->replica(0);
+  const int64_t events = fake_->calls(FakeCuda::Call::kEventCreate);
+  ASSERT_OK(ToDLPack(step, replica, "id", replica.stream()));
+  ASSERT_OK_AND_ASSIGN(const DLPackTensor index,
+                       ToDLPack(step, replica, "index", other->handle()));
+  EXPECT_EQ(index->dl_tensor.device.device_type, kDLCPU);
+  EXPECT_EQ(fake_->calls(FakeCuda::Call::kEventCreate), events);
+}
+
+TEST_F(ToDLPackOnDouble, RefusesTheStreamOfAnotherDevice) {
+  ASSERT_OK_AND_ASSIGN(const auto other, devices_[3]->CreateStream());
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       MakeStrategy(1).Distribute(IdRows(4).Batch(4)));
+  const auto step = SharedStep(feed);
+  EXPECT_TRUE(Fails(ToDLPack(step, step->replica(0), "id", other->handle()),
+                    absl::StatusCode::kInvalidArgument, {"not one of cuda:0"}));
+  EXPECT_EQ(fake_->TakeViolations().size(), 1);
+}
+
+}  // namespace
+}  // namespace mirrorfeed::test
