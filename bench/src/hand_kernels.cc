@@ -128,21 +128,30 @@ MF_BENCH_WIDEST void GatherWindows(const uint16_t* source,
   constexpr int64_t kRowBytes = kWindowTokens * sizeof(int32_t);
   constexpr int64_t kWindowBytes = (kWindowTokens + 1) * sizeof(uint16_t);
   const int64_t ahead = variant.prefetch_bytes / kWindowBytes;
+  constexpr int64_t kLineTokens = kLine / sizeof(uint16_t);
+  constexpr int64_t kWideBytes = kLineTokens * sizeof(int32_t);
   const bool streams = variant.stores == Stores::kStreaming;
-  alignas(kLine) std::array<std::byte, kRowBytes> scratch;
+  alignas(kLine) std::array<std::byte, kWideBytes> scratch;
   for (int64_t i = 0; i < count; ++i) {
-    Prefetch(reinterpret_cast<const std::byte*>(source + order[i + ahead] *
-                                                             kWindowTokens),
-             kWindowBytes, variant);
-    for (const int later : {0, 1}) {
-      const uint16_t* __restrict tokens =
-          source + order[i] * kWindowTokens + later;
-      std::byte* const to = out[later] + i * kRowBytes;
-      auto* __restrict row =
-          reinterpret_cast<int32_t*>(streams ? scratch.data() : to);
-      for (int64_t t = 0; t < kWindowTokens; ++t) row[t] = tokens[t];
-      if (streams) CopyLines(scratch.data(), kRowBytes, Stores::kStreaming, to);
+    const uint16_t* const window = source + order[i] * kWindowTokens;
+    const uint16_t* const later = source + order[i + ahead] * kWindowTokens;
+    // A line at a time, which is faster than asking for a whole window at once.
+    for (int64_t first = 0; first < kWindowTokens; first += kLineTokens) {
+      Prefetch(reinterpret_cast<const std::byte*>(later + first), kLine,
+               variant);
+      for (const int field : {0, 1}) {
+        const uint16_t* __restrict tokens = window + first + field;
+        std::byte* const to =
+            out[field] + i * kRowBytes + first * sizeof(int32_t);
+        auto* __restrict wide =
+            reinterpret_cast<int32_t*>(streams ? scratch.data() : to);
+        for (int64_t t = 0; t < kLineTokens; ++t) wide[t] = tokens[t];
+        if (streams)
+          CopyLines(scratch.data(), kWideBytes, Stores::kStreaming, to);
+      }
     }
+    Prefetch(reinterpret_cast<const std::byte*>(later + kWindowTokens), 1,
+             variant);
   }
 }
 

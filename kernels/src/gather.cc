@@ -4,67 +4,81 @@
 #include <cstring>
 #include <iterator>
 
+#include "kernels/src/prefetch.h"
 #include "kernels/src/simd.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
-constexpr int64_t kCacheLine = 64;
-// How far the prefetches run ahead of the copy, in cache lines.
-constexpr int64_t kLinesAhead = 128;
-// Past this much of a row, the hardware's prefetcher has taken over.
-constexpr int64_t kPrefetchedBytes = 2048;
 constexpr int64_t kVector = 32;
+constexpr int64_t kMostUnrolledLines = 8;
 
-// One load and one store with AVX2, where a memcpy of this size is two of each.
-void CopyVector(std::byte* to, const std::byte* from) {
+template <int64_t kBytes>
+[[gnu::always_inline]] inline void CopyFixed(std::byte* to,
+                                             const std::byte* from) {
+  // One load and one store with AVX2, where a memcpy is two of each.
   using Vector [[gnu::vector_size(kVector), gnu::aligned(1), gnu::may_alias]] =
       uint64_t;
-  *reinterpret_cast<Vector*>(to) = *reinterpret_cast<const Vector*>(from);
-}
-
-// Calls `loop` with a function that copies `bytes`, compiled for that size
-// where a call to memcpy would cost more than the copy.
-template <typename Loop>
-void WithCopier(int64_t bytes, Loop loop) {
-  const auto fixed = [&]<size_t kBytes>() {
-    loop([](std::byte* to, const std::byte* from) {
-      std::memcpy(to, from, kBytes);
-    });
-  };
-  if (bytes == 1) {
-    fixed.template operator()<1>();
-  } else if (bytes == 2) {
-    fixed.template operator()<2>();
-  } else if (bytes == 4) {
-    fixed.template operator()<4>();
-  } else if (bytes == 8) {
-    fixed.template operator()<8>();
-  } else if (bytes == 16) {
-    fixed.template operator()<16>();
-  } else if (bytes >= kVector && bytes <= kPrefetchedBytes) {
-    loop([last = bytes - kVector](std::byte* to, const std::byte* from) {
-      for (int64_t at = 0; at < last; at += kVector) {
-        CopyVector(to + at, from + at);
-      }
-      CopyVector(to + last, from + last);
-    });
+  if constexpr (kBytes < kVector) {
+    std::memcpy(to, from, kBytes);
   } else {
-    loop([bytes](std::byte* to, const std::byte* from) {
-      std::memcpy(to, from, bytes);
-    });
+    *reinterpret_cast<Vector*>(to) = *reinterpret_cast<const Vector*>(from);
+    CopyFixed<kBytes - kVector>(to + kVector, from + kVector);
   }
 }
 
-// Into the second-level cache, which keeps more misses in flight than the
-// first. Unless it is inlined early, GCC finds that it has no effect and drops
-// it.
-[[gnu::always_inline]] inline void Prefetch(const std::byte* row,
-                                            int64_t bytes) {
-  const auto start = reinterpret_cast<uintptr_t>(row);
-  for (uintptr_t line = start - start % kCacheLine; line < start + bytes;
-       line += kCacheLine) {
-    __builtin_prefetch(reinterpret_cast<void*>(line), /*rw=*/0, /*locality=*/2);
+// Moves rows of kHead to kHead + kTail bytes with no loop, as a head and a tail
+// that may overlap. With fewer instructions for a row, the CPU has more rows in
+// flight.
+template <int64_t kHead, int64_t kTail>
+struct ShortRows {
+  [[gnu::always_inline]] void Prefetch(const std::byte* row) const {
+    for (int64_t at = 0; at < kHead + kTail; at += kCacheLine) {
+      PrefetchLine(row + at);
+    }
+    if constexpr (kTail > 0) PrefetchLine(row + bytes - 1);
+  }
+  void Copy(std::byte* to, const std::byte* from) const {
+    CopyFixed<kHead>(to, from);
+    CopyFixed<kTail>(to + bytes - kTail, from + bytes - kTail);
+  }
+
+  int64_t bytes;
+};
+
+struct LongRows {
+  [[gnu::always_inline]] void Prefetch(const std::byte* row) const {
+    PrefetchRow(row, bytes);
+  }
+  void Copy(std::byte* to, const std::byte* from) const {
+    if (bytes > kPrefetchedBytes) {
+      std::memcpy(to, from, bytes);
+      return;
+    }
+    const int64_t last = bytes - kCacheLine;
+    for (int64_t at = 0; at < last; at += kCacheLine) {
+      CopyFixed<kCacheLine>(to + at, from + at);
+    }
+    CopyFixed<kCacheLine>(to + last, from + last);
+  }
+
+  int64_t bytes;
+};
+
+// Calls `loop` with the mover that suits rows of `bytes`, which is at least
+// kHead.
+template <int64_t kHead = 1, typename Loop>
+void WithMover(int64_t bytes, Loop loop) {
+  if constexpr (kHead == kMostUnrolledLines * kCacheLine) {
+    loop(LongRows{bytes});
+  } else if constexpr (kHead < kVector) {
+    if (bytes == kHead) return loop(ShortRows<kHead, 0>{bytes});
+    if (bytes < 2 * kHead) return loop(ShortRows<kHead, kHead>{bytes});
+    WithMover<2 * kHead>(bytes, loop);
+  } else {
+    constexpr int64_t kTail = std::min(kHead, kCacheLine);
+    if (bytes <= kHead + kTail) return loop(ShortRows<kHead, kTail>{bytes});
+    WithMover<kHead + kTail>(bytes, loop);
   }
 }
 
@@ -73,16 +87,14 @@ void WithCopier(int64_t bytes, Loop loop) {
 void GatherRows(const StridedRows& source, std::span<const int64_t> rows,
                 std::byte* out) {
   if (source.row_bytes == 0) return;
-  WithCopier(source.row_bytes, [&](auto copy) {
-    RunVectorized([source, rows, out, copy] {
+  WithMover(source.row_bytes, [&](auto mover) {
+    RunVectorized([source, rows, out, mover] {
       const int64_t count = std::ssize(rows);
-      const int64_t prefetched = std::min(source.row_bytes, kPrefetchedBytes);
-      const int64_t ahead =
-          std::min(count, kLinesAhead / (1 + prefetched / kCacheLine));
-      for (int64_t i = 0; i < ahead; ++i) Prefetch(source[rows[i]], prefetched);
+      const int64_t ahead = std::min(count, RowsAhead(mover.bytes));
+      for (int64_t i = 0; i < ahead; ++i) mover.Prefetch(source[rows[i]]);
       for (int64_t i = 0; i < count; ++i) {
-        if (i + ahead < count) Prefetch(source[rows[i + ahead]], prefetched);
-        copy(out + i * source.row_bytes, source[rows[i]]);
+        if (i + ahead < count) mover.Prefetch(source[rows[i + ahead]]);
+        mover.Copy(out + i * mover.bytes, source[rows[i]]);
       }
     });
   });
@@ -97,7 +109,7 @@ void GatherStrided(const std::byte* in, std::span<const int64_t> shape,
   while (rank > 0 && strides[rank - 1] == value_bytes) {
     value_bytes *= shape[--rank];
   }
-  WithCopier(value_bytes, [&](auto copy) {
+  WithMover(value_bytes, [&](auto mover) {
     const auto walk = [&](auto& self, const std::byte* from,
                           size_t axis) -> void {
       const int64_t length = shape[axis];
@@ -111,12 +123,12 @@ void GatherStrided(const std::byte* in, std::span<const int64_t> shape,
       std::byte* const to = out;
       const int64_t bytes = value_bytes;
       for (int64_t i = 0; i < length; ++i) {
-        copy(to + i * bytes, from + i * stride);
+        mover.Copy(to + i * bytes, from + i * stride);
       }
       out += length * bytes;
     };
     if (rank == 0) {
-      copy(out, in);
+      mover.Copy(out, in);
     } else {
       walk(walk, in, 0);
     }

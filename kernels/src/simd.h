@@ -21,7 +21,12 @@ inline bool HasAvx512() {
 
 // `flatten` inlines the loop, which is what compiles it for the target.
 template <typename Loop>
-[[gnu::target("avx2,bmi2,fma"), gnu::flatten]] void RunWithAvx2(Loop loop) {
+[[gnu::target("avx2,bmi2"), gnu::flatten]] void RunWithAvx2(Loop loop) {
+  loop();
+}
+
+template <typename Loop>
+[[gnu::target("avx2,bmi2,fma"), gnu::flatten]] void RunWithFma(Loop loop) {
   loop();
 }
 
@@ -43,13 +48,15 @@ void RunVectorized(Loop loop) {
   loop();
 }
 
-// The same with AVX-512 too, for the few loops that it has been seen to speed.
+// The same with FMA, and AVX-512 too. It is not for all loops: given either,
+// GCC fuses complex products even when told not to, which changes their bits.
 template <typename Loop>
 void RunWidest(Loop loop) {
 #ifdef __x86_64__
   if (HasAvx512()) return RunWithAvx512(loop);
+  if (HasAvx2()) return RunWithFma(loop);
 #endif
-  RunVectorized(loop);
+  loop();
 }
 
 }  // namespace mirrorfeed::internal

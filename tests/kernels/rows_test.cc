@@ -224,8 +224,8 @@ Bytes RandomBytes(int64_t count) {
 }
 
 TEST(GatherRows, CopiesRowsOfAnySizeAndAlignmentAndNoByteMore) {
-  Rows sizes = Iota(70);
-  sizes.insert(sizes.end(), {127, 160, 784, 2047, 2048, 2049, 5003});
+  Rows sizes = Iota(520);
+  sizes.insert(sizes.end(), {784, 2047, 2048, 2049, 5003});
   for (const int64_t size : sizes) {
     const Bytes memory = RandomBytes(1 + 10 * (size + 3));
     const StridedRows source = {memory.data() + 1, size + 3, size};

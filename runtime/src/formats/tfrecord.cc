@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -39,12 +40,19 @@ class TFRecords final : public RecordFormat {
 
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {
+    // Records often have one length, whose checksum need be checked only once.
+    const char* checked = nullptr;
+    int64_t length = 0;
     while (out.size() < most) {
       const std::string_view rest = window.bytes.substr(out.consumed);
       int64_t size = kDataAt;
       if (std::ssize(rest) >= kDataAt) {
-        MF_ASSIGN_OR_RETURN(const int64_t length,
-                            LengthOf(rest, window.offset + out.consumed));
+        if (checked == nullptr ||
+            std::memcmp(rest.data(), checked, kDataAt) != 0) {
+          MF_ASSIGN_OR_RETURN(length,
+                              LengthOf(rest, window.offset + out.consumed));
+          checked = rest.data();
+        }
         size += length + kChecksumBytes;
       }
       if (std::ssize(rest) < size) {

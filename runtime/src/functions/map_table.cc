@@ -7,11 +7,13 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/client.h"
 #include "base/src/errors.h"
+#include "kernels/src/prefetch.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/arena.h"
 #include "runtime/src/tables/block.h"
@@ -25,6 +27,8 @@ namespace {
 constexpr int64_t kTileBytes = int64_t{32} << 10;
 constexpr int64_t kIndirectTileBytes = int64_t{256} << 10;
 constexpr int64_t kFirstIndirectTile = 4;
+// From this size on, a call for each row costs less than gathering them first.
+constexpr int64_t kLargeArgument = 512;
 
 class MapTable final : public Table {
  public:
@@ -40,6 +44,9 @@ class MapTable final : public Table {
             ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)
             : 1;
     if (map_->absorbs) return WriteAndForget(rows, tile, out);
+    if (const Places places = PlacesOfLargeArguments(rows, out);
+        !places.empty())
+      return WriteFrom(places, rows, out, arena);
     for (int64_t first = 0; first < rows.count; first += tile) {
       MF_RETURN_IF_ERROR(
           WriteTile(rows.Slice(first, std::min(tile, rows.count - first)),
@@ -104,7 +111,60 @@ class MapTable final : public Table {
   const Table& origin() const override { return input_->origin(); }
 
  private:
+  using Places = std::vector<const std::byte*>;
+
   bool keeps_bytes() const { return map_->binding.run == nullptr; }
+
+  Outputs ResultsIn(Outputs out) const {
+    return out.subspan(map_->first, map_->results->field_count());
+  }
+
+  // The fields that pass through go straight to their places.
+  FieldPointers PassedThrough(Outputs out) const {
+    const Outputs results = ResultsIn(out);
+    FieldPointers passed(out.data(), results.data());
+    passed.resize(map_->first + map_->reads);
+    passed.insert(passed.end(), results.end(), out.end());
+    return passed;
+  }
+
+  // Where each row's one argument lies, if all are scattered in memory.
+  Places PlacesOfLargeArguments(const RowOrder& rows, Outputs out) const {
+    if (map_->reads != 1 || rows.is_run() ||
+        map_->input->bytes(map_->first) < kLargeArgument ||
+        std::ranges::count(ResultsIn(out), nullptr) > 0) {
+      return {};
+    }
+    std::vector<int64_t> numbers(rows.count);
+    rows.Expand(numbers.data());
+    Places places(rows.count);
+    RowOrder row = RowOrder::Run(0, 1);
+    for (int64_t i = 0; i < rows.count; ++i) {
+      row.positions.start = numbers[i];
+      places[i] = input_->Peek(map_->first, row);
+      if (places[i] == nullptr) return {};
+    }
+    return places;
+  }
+
+  // Later rows come from memory while the function runs, which a gather
+  // beforehand would have to wait for.
+  absl::Status WriteFrom(const Places& places, const RowOrder& rows,
+                         Outputs out, Arena& arena) const {
+    if (const FieldPointers passed = PassedThrough(out); WantsAny(passed))
+      MF_RETURN_IF_ERROR(input_->Write(rows, passed, arena));
+    const int64_t bytes = map_->input->bytes(map_->first);
+    const int64_t ahead = std::min(rows.count, RowsAhead(bytes) / 2);
+    for (int64_t i = 0; i < ahead; ++i) PrefetchRow(places[i], bytes);
+    FieldPointers results = map_->results->Advanced(ResultsIn(out), 0);
+    for (int64_t i = 0; i < rows.count; ++i) {
+      if (i + ahead < rows.count) PrefetchRow(places[i + ahead], bytes);
+      MF_RETURN_IF_ERROR(map_->Run({1, {&places[i], 1}, results, arena}));
+      for (size_t field = 0; field < results.size(); ++field)
+        results[field] += map_->results->bytes(field);
+    }
+    return absl::OkStatus();
+  }
 
   // What the arguments point to, such as a file's content, may be far larger
   // than they are. So it goes after each tile, and tiles are sized by it.
@@ -125,12 +185,8 @@ class MapTable final : public Table {
 
   absl::Status WriteTile(const RowOrder& rows, Outputs out,
                          Arena& arena) const {
-    const Outputs results =
-        out.subspan(map_->first, map_->results->field_count());
-    // The fields that pass through go straight to their places.
-    FieldPointers fetched(out.data(), results.data());
-    fetched.resize(map_->first + map_->reads);
-    fetched.insert(fetched.end(), results.end(), out.end());
+    const Outputs results = ResultsIn(out);
+    FieldPointers fetched = PassedThrough(out);
     if (!WantsAny(results)) return input_->Write(rows, fetched, arena);
 
     Scratch scratch;

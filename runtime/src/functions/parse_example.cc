@@ -18,6 +18,7 @@
 #include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "kernels/src/gather.h"
+#include "kernels/src/prefetch.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/example.h"
@@ -85,8 +86,10 @@ class ExampleParser {
     int64_t stencils_to_try = records.size() > 16 && !has_lists_ ? 4 : 0;
     for (int64_t row = 0; row < std::ssize(records); ++row) {
       // A shuffle leaves records scattered.
-      if (row + kRecordsAhead < std::ssize(records))
-        Prefetch(records[row + kRecordsAhead]);
+      if (row + kRecordsAhead < std::ssize(records)) {
+        const std::string_view later = records[row + kRecordsAhead];
+        PrefetchRow(later.data(), std::min(std::ssize(later), 8 * kCacheLine));
+      }
       if (std::ranges::any_of(stencils, [&](const ExampleStencil& stencil) {
             return stencil.Read(records[row], out, row);
           }))
@@ -134,12 +137,6 @@ class ExampleParser {
   Key LookUp(std::string_view name) const {
     const auto wanted = numbers_.find(name);
     return {name, wanted != numbers_.end() ? wanted->second : -1};
-  }
-
-  [[gnu::always_inline]] static void Prefetch(std::string_view record) {
-    constexpr size_t kLine = 64;
-    for (size_t at = 0; at < std::min(record.size(), 8 * kLine); at += kLine)
-      __builtin_prefetch(record.data() + at, /*rw=*/0, /*locality=*/2);
   }
 
   static absl::Status Write(const Feature& wanted, std::string_view feature,

@@ -43,6 +43,12 @@ class Lookahead final : public Cursor {
     if (served_ == ahead_.size() && then_ == Then::kMore) Read(needed);
     return ahead_.size() - served_;
   }
+  // Those of them that Take would give in one visit. It never reads.
+  int64_t in_segment() const {
+    return served_ < ahead_.size()
+               ? ahead_.segments()[segment_].size() - offset_
+               : 0;
+  }
   // The position of the next element in what `prepare` returned last.
   int64_t served() const { return served_; }
 

@@ -14,6 +14,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "kernels/src/numeric.h"
+#include "kernels/src/prefetch.h"
 #include "kernels/src/simd.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
@@ -44,35 +45,31 @@ class TokenTable final : public Table {
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& /*arena*/) const override {
-    ArrayDef::Row next = windows_->Locate(rows[0]);
+    std::vector<int64_t> numbers(rows.count);
+    rows.Expand(numbers.data());
+    const int64_t ahead = RowsAhead((length_ + 1) * int64_t{sizeof(Token)});
     for (int64_t i = 0; i < rows.count; ++i) {
-      const ArrayDef::Row window = std::exchange(
-          next, windows_->Locate(rows[std::min(i + 1, rows.count - 1)]));
-      if (!window.piece->damage.ok()) return window.piece->damage;
-      if (next.first_value != nullptr) Prefetch(next.first_value);
-      if (const std::optional<Token> misfit = FirstMisfit(window.first_value)) {
-        return DataLoss("window ", rows[i], " holds the token ", *misfit,
+      const auto [piece, tokens] = windows_->Locate(numbers[i]);
+      if (!piece->damage.ok()) return piece->damage;
+      if (const std::optional<Token> misfit = FirstMisfit(tokens)) {
+        return DataLoss("window ", numbers[i], " holds the token ", *misfit,
                         ", which does not fit int32; is the dtype right?");
       }
-      for (const int field : {0, 1}) {
-        if (out[field] != nullptr)
-          Widen(window.first_value + field * sizeof(Token),
-                reinterpret_cast<int32_t*>(out[field]) + i * length_);
-      }
+      const std::byte* const later =
+          windows_->Locate(numbers[std::min(i + ahead, rows.count - 1)])
+              .first_value;
+      const auto place = [&](std::byte* field) {
+        return field != nullptr
+                   ? reinterpret_cast<int32_t*>(field) + i * length_
+                   : nullptr;
+      };
+      Widen(tokens, later != nullptr ? later : tokens, place(out[0]),
+            place(out[1]));
     }
     return absl::OkStatus();
   }
 
  private:
-  [[gnu::always_inline]] void Prefetch(const std::byte* window) const {
-    constexpr int64_t kLine = 64;
-    constexpr int64_t kMostBytes = 4096;
-    for (int64_t at = 0;
-         at < std::min<int64_t>(length_ * sizeof(Token), kMostBytes);
-         at += kLine)
-      __builtin_prefetch(window + at, /*rw=*/0, /*locality=*/2);
-  }
-
   std::optional<Token> FirstMisfit(const std::byte* tokens) const {
     if constexpr (!kAlwaysFits<Token>) {
       const auto token = [tokens](int64_t i) {
@@ -92,11 +89,30 @@ class TokenTable final : public Table {
     return std::nullopt;
   }
 
-  void Widen(const std::byte* tokens, int32_t* out) const {
-    RunVectorized([tokens, out, length = length_] {
-      for (int64_t i = 0; i < length; ++i)
-        // NOLINTNEXTLINE(bugprone-signed-char-misuse): tokens, not text.
-        out[i] = static_cast<int32_t>(Load<Token>(tokens + i * sizeof(Token)));
+  static void WidenRun(const std::byte* __restrict tokens, int64_t count,
+                       int32_t* __restrict out) {
+    for (int64_t i = 0; i < count; ++i)
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): tokens, not text.
+      out[i] = static_cast<int32_t>(Load<Token>(tokens + i * sizeof(Token)));
+  }
+
+  // It asks for a `later` window a line at a time, since asking for all at once
+  // would hold up the stores.
+  void Widen(const std::byte* tokens, const std::byte* later, int32_t* inputs,
+             int32_t* targets) const {
+    RunVectorized([=, length = length_] {
+      constexpr int64_t kLineTokens = kCacheLine / sizeof(Token);
+      const auto widen = [=](int64_t first, int64_t count) {
+        const std::byte* const from = tokens + first * sizeof(Token);
+        PrefetchLine(later + first * sizeof(Token));
+        if (inputs != nullptr) WidenRun(from, count, inputs + first);
+        if (targets != nullptr)
+          WidenRun(from + sizeof(Token), count, targets + first);
+      };
+      int64_t first = 0;
+      for (; first + kLineTokens <= length; first += kLineTokens)
+        widen(first, kLineTokens);
+      widen(first, length - first);
     });
   }
 

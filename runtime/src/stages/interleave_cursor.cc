@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
@@ -55,10 +56,16 @@ class InterleaveCursor final : public Cursor {
   Progress Advance(int64_t count, Block* out) override {
     reach_ = CeilDivide(count, interleaving_.cycle_length);
     Block unseen;
-    Picker picker(out != nullptr ? *out : unseen, 0);
+    const bool picks = out != nullptr && turn_length_ < kShortestTurnAsSegment;
+    Picker picker(picks ? *out : unseen,
+                  picks ? std::min(count, context_.block_size) : 0);
     Progress progress;
     while (progress.count < count && progress.status.ok() &&
            (open_slots_ > 0 || at_.outer_has_ended == 0)) {
+      if (picks) {
+        progress.count += TakeWholeCycles(count - progress.count, picker);
+        if (progress.count == count) break;
+      }
       // Slots are added as they are needed, however long the cycle.
       if (at_.slot == std::ssize(slots_)) slots_.emplace_back();
       Slot& slot = slots_[at_.slot];
@@ -125,6 +132,35 @@ class InterleaveCursor final : public Cursor {
   static constexpr std::array kPlaceMembers = {
       &Place::openings, &Place::outer_taken, &Place::outer_has_ended,
       &Place::slot, &Place::taken_in_turn};
+
+  // Short turns in which nothing has to be read or ends need no bookkeeping.
+  // Returns how many elements it has taken.
+  int64_t TakeWholeCycles(int64_t wanted, Picker& picker) {
+    if (at_.slot != 0 || at_.taken_in_turn != 0 ||
+        open_slots_ != interleaving_.cycle_length) {
+      return 0;
+    }
+    int64_t each = wanted / open_slots_;
+    for (const Slot& slot : slots_)
+      each = std::min(each, slot.cursor->in_segment());
+    each -= each % turn_length_;
+    if (each == 0) return 0;
+
+    absl::InlinedVector<std::pair<const TablePtr*, RowOrder>, 16> runs;
+    for (const Slot& slot : slots_) {
+      slot.cursor->Take(each,
+                        [&](const Segment& segment, const RowOrder& rows) {
+                          runs.emplace_back(&segment.table, rows);
+                        });
+    }
+    for (int64_t turn = 0; turn < each; turn += turn_length_) {
+      for (const auto& [table, rows] : runs) {
+        for (int64_t i = turn; i < turn + turn_length_; ++i)
+          picker.Pick(*table, rows[i]);
+      }
+    }
+    return each * open_slots_;
+  }
 
   Progress TakeTurn(Slot& slot, int64_t wanted, Block* out, Picker& picker) {
     const int64_t asked = std::min(wanted, turn_length_ - at_.taken_in_turn);

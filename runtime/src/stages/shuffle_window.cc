@@ -226,14 +226,16 @@ absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each) {
   draws_since_compaction_ = 0;
   // A small window can afford to hold more, and so to copy less.
   constexpr int64_t kSmallBytes = int64_t{4} << 20;
-  const int64_t one_in =
-      SaturatingMultiply(bytes_each, size_) < kSmallBytes ? 12 : 3;
-  std::vector<char> is_sparse;
-  for (const Source& source : sources_)
-    is_sparse.push_back(source.table != nullptr &&
-                                one_in * source.references < source.arrivals
-                            ? 1
-                            : 0);
+  constexpr int64_t kTinyBytes = int64_t{32} << 10;
+  const bool is_small = SaturatingMultiply(bytes_each, size_) < kSmallBytes;
+  const auto is_due = [=](const Source& source) {
+    if (source.table == nullptr) return false;
+    if (!is_small) return 3 * source.references < source.arrivals;
+    return 12 * source.references < source.arrivals &&
+           SaturatingMultiply(bytes_each, source.arrivals) > kTinyBytes;
+  };
+  std::vector<char> is_sparse(sources_.size());
+  std::ranges::transform(sources_, is_sparse.begin(), is_due);
   std::vector<std::vector<uint64_t*>> sparse(sources_.size());
   for (int64_t i = 0, slot = front_; i < size_; ++i, ++slot) {
     if (slot == capacity_) slot = 0;

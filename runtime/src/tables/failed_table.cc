@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <typeinfo>
 #include <utility>
 
 namespace mirrorfeed::internal {
@@ -36,8 +37,10 @@ Segment FailedElements(ElementSpec spec, int64_t count, absl::Status error) {
 }
 
 absl::Status FailureOf(const Table& table) {
-  const auto* failed = dynamic_cast<const FailedTable*>(&table);
-  return failed != nullptr ? failed->error() : absl::OkStatus();
+  // A dynamic_cast that fails is much slower.
+  return typeid(table) == typeid(FailedTable)
+             ? static_cast<const FailedTable&>(table).error()
+             : absl::OkStatus();
 }
 
 }  // namespace mirrorfeed::internal

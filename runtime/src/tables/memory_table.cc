@@ -45,11 +45,12 @@ class MemoryTable final : public Table {
   const std::byte* Peek(size_t field, const RowOrder& rows) const override {
     if (!rows.is_run()) return nullptr;
     const std::byte* const first = Rows(field)[rows[0]];
+    const auto address = reinterpret_cast<uintptr_t>(first);
+    if (address % alignof(std::max_align_t) == 0) return first;
     const FieldSpec& spec = layout().spec()[field];
     const int64_t alignment =
         HoldsBoxes(spec.shape) ? int64_t{alignof(Box)} : DTypeSize(spec.dtype);
-    return reinterpret_cast<uintptr_t>(first) % alignment == 0 ? first
-                                                               : nullptr;
+    return address % alignment == 0 ? first : nullptr;
   }
 
   bool can_split() const override { return !layout().is_boxed(); }

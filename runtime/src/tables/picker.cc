@@ -198,6 +198,7 @@ void Picker::LookUp(const TablePtr& table) {
         (tables_[0]->layout() != table->layout() || !FailureOf(*table).ok() ||
          !FailureOf(*tables_[0]).ok()))
       Flush();
+    if (!tables_.empty()) table_of_row_.reserve(rows_.capacity());
     table_of_row_.resize(rows_.size(), 0);
     known = index_of_table_.emplace(table.get(), tables_.size()).first;
     tables_.push_back(table);
