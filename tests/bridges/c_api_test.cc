@@ -138,7 +138,8 @@ TEST_F(CApi, NamesEachMistake) {
   mirrorfeed_feed* feed = nullptr;
   mirrorfeed_step* step = nullptr;
   EXPECT_EQ(mirrorfeed_feed_open("absent.yaml", nullptr, &feed),
-            MIRRORFEED_NOT_FOUND);
+            MIRRORFEED_INVALID_ARGUMENT);
+  EXPECT_THAT(mirrorfeed_last_error(), ::testing::HasSubstr("absent.yaml"));
   EXPECT_EQ(mirrorfeed_feed_open(nullptr, nullptr, &feed),
             MIRRORFEED_INVALID_ARGUMENT);
   EXPECT_EQ(mirrorfeed_feed_next(feed, &step), MIRRORFEED_INVALID_ARGUMENT);

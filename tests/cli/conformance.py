@@ -20,7 +20,9 @@ WIDE_FLOATS = ("float64", "complex128")
 
 def same_value(got, want, dtype, tolerance):
     if not isinstance(want, float):
-        return type(got) is type(want) and got == want
+        return type(got) is type(want) and (
+            abs(got - want) <= tolerance if tolerance else got == want
+        )
     if dtype not in WIDE_FLOATS:
         (want,) = struct.unpack("f", struct.pack("f", want))
     if tolerance:

@@ -80,7 +80,9 @@ class Memory(CommandTest):
         for number in range(6):
             lines = (f"{i:0{20 + i % 200}}\n" for i in range(20_000))
             (self.folder / f"{number}.txt").write_text("".join(lines))
-        text = """{strategy: {replicas: 4}, options: {path: staged, threads: 2},
+        # A tuned ring may grow at any time, which is no leak.
+        text = """{strategy: {replicas: 4},
+            options: {path: staged, threads: 2, slots: 4},
             pipeline: [list_files: '*.txt', shuffle: 6,
               interleave: {cycle_length: 3, pipeline: [text_lines: $path]},
               shuffle: 5000, map: {fn: decode_raw, dtype: uint8}, padded_batch: 256]}"""

@@ -22,6 +22,8 @@ namespace {
 
 // Large enough to hide a task's start, and small enough to end together.
 constexpr int64_t kTaskBytes = int64_t{256} << 10;
+// What could be copied in the time that a write takes to start.
+constexpr int64_t kWriteBytes = int64_t{3} << 10;
 // Costly elements may differ in cost, which more tasks even out.
 constexpr int64_t kCostlyTasksPerThread = 4;
 
@@ -46,7 +48,7 @@ void Fill::AddScattered(const Table& table, int64_t row,
 void Fill::Append(Write write) {
   write.row_cost = std::max<int64_t>(write.table->layout().total_bytes(), 1);
   write.start_cost = total_cost_;
-  total_cost_ += write.row_cost * write.rows.count;
+  total_cost_ += write.row_cost * write.rows.count + kWriteBytes;
   writes_.push_back(std::move(write));
 }
 
