@@ -39,6 +39,11 @@ def opened(data):
     return Image.open(io.BytesIO(data))
 
 
+def png_chunk(kind, data):
+    checksum = struct.pack(">I", zlib.crc32(kind + data))
+    return struct.pack(">I", len(data)) + kind + data + checksum
+
+
 def pipeline(*stages, source="{image_folder: photos}"):
     return f"pipeline: [{', '.join((source, *stages))}]"
 
@@ -238,6 +243,29 @@ class DirtyFolders(ImageTest):
         report = self.output("run", pipeline(*stages, "ignore_errors", "{batch: 8}"))
         for words in "98 rows", "Skipped 2 errors", "a/017.jpg", "a/060.jpg", "cut short":
             self.assertIn(words, report)
+
+    def test_a_png_whose_tail_is_zeros_is_refused(self):
+        png = encoded(picture(), "PNG")
+        starts = range(100, len(png) - 20, 100)
+        self.store(png[:start].ljust(len(png), b"\0") for start in starts)
+        self.assertEqual(len(self.images(DECODE, "ignore_errors")), 0)
+
+    def test_a_pngs_chunks_give_their_cause_even_if_exif_is_read(self):
+        png = encoded(picture(), "PNG")
+        text = png_chunk(b"tEXt", b"a\0" + b"x" * 100)
+        vast = png_chunk(b"zTXt", b"a\0\0" + zlib.compress(b"x" * (65 << 20)))
+        upright = "{map: {fn: decode_image, exif_orientation: true}}"
+        for data, cause in (
+            (png[:33] + text[:50], "cut short"),
+            (png[:-12], "cut short"),
+            (png[:-16] + bytes(4) + png[-12:], "checksum"),
+            (png[:33] + text * 1001 + png[33:], "1,000 chunks or 64.0 MiB"),
+            (png[:33] + vast + png[33:], "1,000 chunks or 64.0 MiB"),
+        ):
+            with self.subTest(cause):
+                self.store([data])
+                result = mirrorfeed("run", self.write(pipeline(upright)))
+                self.assert_fails(result, 1, "a/000.jpg", cause)
 
     def test_what_cannot_be_decoded_gives_one_line_with_its_cause(self):
         jpeg, png = encoded(picture()), encoded(picture(), "PNG")

@@ -24,19 +24,23 @@ namespace {
 
 using PngContext = std::unique_ptr<spng_ctx, decltype(&spng_ctx_free)>;
 
+// Text and colour profiles are compressed too, and may unpack to any size.
+constexpr int64_t kMostPngChunkBytes = int64_t{64} << 20;
+
 class PngReader final : public ImageReader {
  public:
   explicit PngReader(std::string_view file) : file_(file) {}
 
   absl::Status ReadHeader() {
     if (png_ == nullptr) return Check(SPNG_EMEM);
-    // Text and colour profiles are compressed too, and may unpack to any size.
-    constexpr size_t kMostChunkBytes = size_t{64} << 20;
-    MF_RETURN_IF_ERROR(Check(
-        spng_set_chunk_limits(png_.get(), kMostChunkBytes, kMostChunkBytes)));
+    MF_RETURN_IF_ERROR(Check(spng_set_chunk_limits(
+        png_.get(), kMostPngChunkBytes, kMostPngChunkBytes)));
     MF_RETURN_IF_ERROR(
         Check(spng_set_png_buffer(png_.get(), file_.data(), file_.size())));
-    return Check(spng_get_ihdr(png_.get(), &header_));
+    MF_RETURN_IF_ERROR(Check(spng_get_ihdr(png_.get(), &header_)));
+    MF_RETURN_IF_ERROR(CheckPixelLimit(size()));
+    // libspng tells a cause only once, and exif() could not pass it on.
+    return Check(spng_decode_chunks(png_.get()));
   }
 
   ImageSize size() const override { return {header_.height, header_.width}; }
@@ -58,6 +62,8 @@ class PngReader final : public ImageReader {
         Check(spng_decode_image(png_.get(), pixels, bytes,
                                 channels == 4 ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8,
                                 channels == 4 ? SPNG_DECODE_TRNS : 0)));
+    // Only this reads the checksum of the last chunk of pixels.
+    MF_RETURN_IF_ERROR(Check(spng_decode_chunks(png_.get())));
     auto* const values = reinterpret_cast<uint8_t*>(pixels);
     for (int64_t i = 0; channels == 1 && i < count; ++i)
       values[i] = Luma(values[3 * i], values[3 * i + 1], values[3 * i + 2]);
@@ -74,6 +80,11 @@ class PngReader final : public ImageReader {
       return absl::ResourceExhaustedError("no memory to decode a PNG image");
     if (error == SPNG_IO_EOF)
       return DataLoss("the PNG image is cut short at byte ", file_.size());
+    // The count is libspng's own.
+    if (error == SPNG_ECHUNK_LIMITS)
+      return DataLoss(
+          "the PNG image's metadata is over the limit of 1,000 chunks or ",
+          FormatBytes(kMostPngChunkBytes));
     return DataLoss("the PNG image cannot be decoded: ", spng_strerror(error));
   }
 
