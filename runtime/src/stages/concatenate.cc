@@ -11,6 +11,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/stages/branch_salt.h"
 #include "runtime/src/tables/combiner.h"
 
 namespace mirrorfeed {
@@ -21,7 +22,7 @@ class ConcatenateCursor final : public ChainedCursor {
  public:
   ConcatenateCursor(const Node& node, RunContext& context)
       : ChainedCursor(node, context),
-        second_(node.inputs()[1]->MakeCursor(context)),
+        second_(MakeSecond(node, context)),
         arrange_(Arranger(node.inputs()[1]->properties().spec,
                           node.properties().spec)) {
     Track({&first_has_ended_});
@@ -66,6 +67,12 @@ class ConcatenateCursor final : public ChainedCursor {
   }
 
  private:
+  static std::unique_ptr<Cursor> MakeSecond(const Node& node,
+                                            RunContext& context) {
+    const BranchSalt salt(node, 1, context);
+    return node.inputs()[1]->MakeCursor(context);
+  }
+
   // As in tf.data, only a pass that gets there opens it.
   void OpenSecond() {
     first_has_ended_ = 1;

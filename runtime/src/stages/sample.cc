@@ -18,6 +18,7 @@
 #include "runtime/src/functions/number.h"
 #include "runtime/src/graph/joining_cursor.h"
 #include "runtime/src/graph/seed.h"
+#include "runtime/src/stages/branch_salt.h"
 #include "runtime/src/tables/combiner.h"
 #include "runtime/src/tables/picker.h"
 
@@ -36,6 +37,7 @@ class SampleCursor final : public JoiningCursor {
   SampleCursor(const Node& node, RunContext& context, const Sampling& sampling)
       : JoiningCursor(node), sampling_(sampling), weights_(sampling.weights) {
     for (const NodePtr& input : node.inputs()) {
+      const BranchSalt salt(node, inputs().size(), context);
       inputs().emplace_back(
           *input, context,
           Arranger(input->properties().spec, node.properties().spec));
