@@ -6,6 +6,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
@@ -13,6 +14,8 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/rewrites/advice.h"
 #include "runtime/src/rewrites/optimize.h"
+#include "runtime/src/stages/inner_pipeline.h"
+#include "runtime/src/stages/map.h"
 #include "runtime/src/tables/box.h"
 #include "sharding/src/auto_shard.h"
 #include "sharding/src/steps.h"
@@ -57,6 +60,42 @@ absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
   return absl::OkStatus();
 }
 
+bool HasRandomMap(const Node& last) {
+  return FindNode(last, [](const Node& node) {
+           const std::vector<MapStep>* const steps = node.stage()->map_steps();
+           const NodePtr inner = node.stage()->example();
+           return (steps != nullptr &&
+                   steps->front().function->seed.has_value()) ||
+                  (inner != nullptr && HasRandomMap(*inner));
+         }) != nullptr;
+}
+
+// Whether a salt could change which elements come, or their order: through the
+// seeds that inner stages derive, or a stage that looks at what has been drawn.
+bool SaltMayReorder(const Node& last) {
+  return FindNode(last, [](const Node& node) {
+           const NodePtr inner = node.stage()->example();
+           return (inner != nullptr &&
+                   (DrawsSeeds(*inner) || SaltMayReorder(*inner))) ||
+                  (!node.traits().evaluates.empty() && HasRandomMap(node));
+         }) != nullptr;
+}
+
+bool TakesAPart(const Node& node) {
+  const NodePtr inner = node.stage()->example();
+  return node.traits().takes_a_part ||
+         (inner != nullptr && FindNode(*inner, TakesAPart) != nullptr);
+}
+
+// Workers that divide the data by their own stages must see one order up to
+// there, or rows would be lost. AutoShardRewriter sets its parts apart itself.
+bool MayDrawApart(const Node& root) {
+  return !root.properties().worker && FindNode(root, [](const Node& node) {
+                                        return TakesAPart(node) &&
+                                               SaltMayReorder(node);
+                                      }) == nullptr;
+}
+
 absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
                        Blueprint& blueprint) {
   const FeedOptions& options = blueprint.options;
@@ -71,6 +110,8 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
   if (input == Blueprint::Input::kOfAllWorkers) {
     MF_ASSIGN_OR_RETURN(sharded,
                         AutoShard(original, options.auto_shard, worker));
+    if (options.auto_shard == AutoShardPolicy::kOff && MayDrawApart(*original))
+      blueprint.salt = worker.index;
   } else {
     blueprint.salt = std::exchange(worker, {}).index;
   }
