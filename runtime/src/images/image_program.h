@@ -37,7 +37,9 @@ struct Reframing {
 
 // What happens to an image, in this order, in one pass over its pixels. Each
 // image function is a program of one part, and fusing them joins the parts. So
-// there is one way to compute them, and fusion cannot change a result.
+// there is one way to compute them. Fusion shows only in what is decoded: at a
+// reduced scale, on a GPU, or without damaged rows below a crop. See
+// docs/images.md.
 struct ImageProgram {
   // This and then `next`, if one program can do both.
   std::optional<ImageProgram> Then(
