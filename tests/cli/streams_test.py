@@ -1,5 +1,6 @@
 """Files, inner pipelines and `inspect`, through the command."""
 
+import io
 import json
 import tarfile
 import unittest
@@ -69,6 +70,32 @@ class Pipelines(CommandTest):
         array = "{windows: {npy: fixtures/part-*.npy}, length: 2}"
         got = self.fields(f"from_tensor_slices: {{x: {array}}}, batch: 9")
         self.assertEqual(got["x"], [0, 1, 2, 3, 2, 3, 4, 5, 6, 7, 8, 9])
+
+    def test_a_shards_own_metadata_is_no_sample(self):
+        with tarfile.open(self.folder / "s.tar", "w") as archive:
+            for name in (
+                "__meta__/a.json",
+                "__a.b__",
+                "__c__.x",
+                "d/__e__/f.x",
+                "__/g.x",
+            ):
+                archive.addfile(tarfile.TarInfo(name))
+        got = self.fields("webdataset: {files: s.tar, fields: {x: x}}, batch: 9")
+        self.assertEqual(got["key"], ["__c__", "d/__e__/f", "__/g"])
+
+    def test_an_unusual_blocking_factor_is_named(self):
+        out = io.BytesIO()
+        with tarfile.open(fileobj=out, mode="w") as archive:
+            archive.addfile(tarfile.TarInfo("a.x"))
+        file = self.write("pipeline: [webdataset: {files: s.tar, fields: {x: x}}]")
+        for factor, status in (20, 0), (2048, 0), (126, 1), (4096, 1):
+            (self.folder / "s.tar").write_bytes(
+                out.getvalue().ljust(512 * factor, b"\0")
+            )
+            result = mirrorfeed("run", file)
+            self.assertEqual(result.returncode, status)
+            self.assertEqual("blocking factor" in result.stderr, bool(status))
 
     def test_padding_takes_a_value_for_each_field(self):
         got = self.fields("""range: 3, map: arange, padded_batch: {batch_size: 3,

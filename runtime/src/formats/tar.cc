@@ -82,7 +82,8 @@ class TarSamples final : public RecordFormat {
                           is_last)) {
         return DataLoss(
             "there are zeros here that are not the end of a tar archive; the "
-            "file may not have been written in full");
+            "file may not have been written in full, or its blocking factor "
+            "(tar -b) is neither up to 20 nor a power of two up to 2048");
       }
       if (is_last) break;
       out.consumed += whole;

@@ -18,12 +18,18 @@
 namespace mirrorfeed::internal {
 namespace {
 
+// WebDataset keeps names such as __meta__/ for what is no sample.
+bool IsTarMetadata(std::string_view path) {
+  const std::string_view first = path.substr(0, path.find('/'));
+  return first.size() >= 4 && first.starts_with("__") && first.ends_with("__");
+}
+
 TarMember Named(const Archive::Member& member) {
   const std::string& path = member.name;
   const size_t base = path.rfind('/') + 1;
   const size_t dot = path.find('.', base);
   if ((!member.is_file && !member.is_link) || dot == base ||
-      dot == std::string::npos)
+      dot == std::string::npos || IsTarMetadata(path))
     return {};
   return {path.substr(0, dot), absl::AsciiStrToLower(path.substr(dot + 1))};
 }
