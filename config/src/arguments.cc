@@ -1,8 +1,11 @@
 #include "config/src/arguments.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cstddef>
 #include <cstdlib>
+#include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -40,18 +43,45 @@ absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices) {
   return IndexOf(node, choices.kind, name, choices.names);
 }
 
+namespace {
+
+// In any of YAML 1.2's three bases.
+template <typename Integer>
+bool ParseInteger(std::string_view text, Integer& out) {
+  const bool is_hex = text.starts_with("0x");
+  if (!is_hex && !text.starts_with("0o"))
+    return absl::SimpleAtoi(std::string(text), &out);
+  const char* const last = text.data() + text.size();
+  const auto [end, error] =
+      std::from_chars(text.data() + 2, last, out, is_hex ? 16 : 8);
+  return error == std::errc() && end == last && text[2] != '-';
+}
+
+// To JSON Schema 4.0 is an integer too. It never passes through a double, which
+// would round a large one.
+std::string_view WithoutZeroFraction(std::string_view text) {
+  const size_t last = text.find_last_not_of('0');
+  return last != std::string_view::npos && text[last] == '.'
+             ? text.substr(0, last)
+             : text;
+}
+
+}  // namespace
+
 absl::Status Read(const Node& node, bool& out) {
   if (absl::SimpleAtob(node.text, &out)) return absl::OkStatus();
   return node.MustBe("true or false");
 }
 
 absl::Status Read(const Node& node, int64_t& out) {
-  if (absl::SimpleAtoi(node.text, &out)) return absl::OkStatus();
+  if (ParseInteger(WithoutZeroFraction(node.text), out))
+    return absl::OkStatus();
   return node.MustBe("a whole number that fits int64");
 }
 
 absl::Status Read(const Node& node, uint64_t& out) {
-  if (absl::SimpleAtoi(node.text, &out)) return absl::OkStatus();
+  if (ParseInteger(WithoutZeroFraction(node.text), out))
+    return absl::OkStatus();
   return node.MustBe("a whole number that fits uint64");
 }
 
@@ -59,12 +89,15 @@ absl::Status Read(const Node& node, double& out) {
   const std::string text = absl::StrReplaceAll(
       absl::AsciiStrToLower(node.text), {{".inf", "inf"}, {".nan", "nan"}});
   if (absl::SimpleAtod(text, &out)) return absl::OkStatus();
-  return node.MustBe("a number");
+  uint64_t whole = 0;
+  if (!ParseInteger(node.text, whole)) return node.MustBe("a number");
+  out = static_cast<double>(whole);
+  return absl::OkStatus();
 }
 
 absl::Status Read(const Node& node, Number& out) {
-  if (Read(node, out.emplace<int64_t>()).ok() ||
-      Read(node, out.emplace<uint64_t>()).ok()) {
+  if (ParseInteger(node.text, out.emplace<int64_t>()) ||
+      ParseInteger(node.text, out.emplace<uint64_t>())) {
     return absl::OkStatus();
   }
   return Read(node, out.emplace<double>());

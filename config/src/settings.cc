@@ -147,7 +147,9 @@ std::vector<Parameter> Sections() {
           {"strategy", false,
            [] { return ArgumentsForm(ParametersOf(StrategySettings())); }},
           {"options", false,
-           [] { return MappingWith(ParametersOf(OptionSettings())); }}};
+           [] { return MappingWith(ParametersOf(OptionSettings())); }},
+          // For editors, which find a JSON file's schema by it.
+          Parameter::Of<std::optional<std::string>>("$schema")};
 }
 
 absl::Status Read(const Node& node, Shardings& out) {

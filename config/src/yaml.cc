@@ -5,6 +5,7 @@
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <map>
@@ -12,6 +13,7 @@
 #include <set>
 #include <sstream>
 #include <string>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -49,9 +51,19 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   return text;
 }
 
-// The parser's own message does not name this cause.
-std::string_view Hint(const std::string& text) {
-  return absl::StrContains(text, "\n\t")
+constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
+
+// The parser's own messages do not name these causes.
+std::string_view Hint(const std::string& message, const std::string& text) {
+  if (message == YAML::ErrorMsg::DOC_IN_SCALAR)
+    return " (a quote before this line is never closed)";
+  if (message.starts_with(YAML::ErrorMsg::INVALID_UNICODE)) {
+    return " (surrogate pairs are not read; write the character itself, as "
+           "json.dumps does with ensure_ascii=False)";
+  }
+  const size_t first = text.find_first_not_of(Concat(kUtf8Mark, " \t\r\n"));
+  const bool is_json = first != std::string::npos && text[first] == '{';
+  return !is_json && absl::StrContains(text, "\n\t")
              ? " (YAML is indented with spaces, and this file has tabs)"
              : "";
 }
@@ -79,8 +91,16 @@ class TreeBuilder final : public YAML::EventHandler {
     Open(Node::Kind::kNull, mark, anchor);
     Close();
   }
-  void OnScalar(const YAML::Mark& mark, const std::string& /*tag*/,
+  void OnScalar(const YAML::Mark& mark, const std::string& tag,
                 YAML::anchor_t anchor, const std::string& text) override {
+    // "?" is the tag of what has no quotes.
+    if (text == "<<" && tag == "?" && !open_.empty() &&
+        open_.back().node.is_map() && !open_.back().next_key) {
+      throw YAML::ParserException(
+          mark,
+          "merge keys (<<) are not read; write the keys out, or use an alias "
+          "for the whole mapping");
+    }
     Open(Node::Kind::kScalar, mark, anchor).text = text;
     Close();
   }
@@ -186,6 +206,46 @@ class TreeBuilder final : public YAML::EventHandler {
   int64_t bytes_ = 0;
 };
 
+// yaml-cpp lets the text's end close a quote, but not a document's end marker.
+bool EndsInQuote(const std::string& text, const Place& place) {
+  std::istringstream stream(text + "\n...\n");
+  TreeBuilder builder(place);
+  try {
+    YAML::Parser(stream).HandleNextDocument(builder);
+    return false;
+  } catch (const YAML::Exception& error) {
+    return error.msg == YAML::ErrorMsg::DOC_IN_SCALAR &&
+           error.mark.line > std::ranges::count(text, '\n');
+  }
+}
+
+// Within quotes of that kind, each further one is escaped: as '' or as \".
+size_t LastUnescaped(char quote, std::string_view text) {
+  const char escape = quote == '"' ? '\\' : quote;
+  size_t at = text.rfind(quote);
+  while (at != std::string_view::npos) {
+    const size_t run = text.substr(0, at).find_last_not_of(escape) + 1;
+    if ((at - run) % 2 == 0) return quote == escape ? run : at;
+    at = text.substr(0, run).rfind(quote);
+  }
+  return 0;
+}
+
+// Such a quote would swallow all the stages after it.
+void RefuseOpenQuote(const std::string& text, const Place& place) {
+  // yaml-cpp also reads UTF-16 and UTF-32, to which no ASCII can be added.
+  const bool is_utf8 = text.find('\0') >= 4;
+  if (!is_utf8 || !EndsInQuote(text, place)) return;
+  const char quote = EndsInQuote(text + "\n\"", place) ? '\'' : '"';
+  std::string_view before = text;
+  if (before.starts_with(kUtf8Mark)) before.remove_prefix(kUtf8Mark.size());
+  before = before.substr(0, LastUnescaped(quote, before));
+  YAML::Mark mark;
+  mark.line = static_cast<int>(std::ranges::count(before, '\n'));
+  mark.column = static_cast<int>(before.size() - (before.rfind('\n') + 1));
+  throw YAML::ParserException(mark, "this quote is never closed");
+}
+
 }  // namespace
 
 absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path) {
@@ -197,6 +257,7 @@ absl::StatusOr<Node> ParseYaml(const std::string& text, const Place& place) {
   std::istringstream stream(text);
   TreeBuilder builder(place);
   try {
+    RefuseOpenQuote(text, place);
     YAML::Parser parser(stream);
     parser.HandleNextDocument(builder);
     Node root = builder.TakeRoot();
@@ -209,7 +270,7 @@ absl::StatusOr<Node> ParseYaml(const std::string& text, const Place& place) {
     return root;
   } catch (const YAML::Exception& error) {
     return InvalidArgument(builder.PlaceOf(error.mark).ToString(), ": ",
-                           error.msg, Hint(text));
+                           error.msg, Hint(error.msg, text));
   }
 }
 

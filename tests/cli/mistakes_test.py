@@ -1,5 +1,6 @@
 """What the command says of a wrong pipeline file."""
 
+import json
 import unittest
 
 from programs import CommandTest, mirrorfeed
@@ -42,6 +43,14 @@ MISTAKES = [
     (stage("range: 2"), 3, "can only come first"),
     (stage("batch"), 3, "batch needs 'batch_size'"),
     (stage("batch: 1e3"), 3, "whole number", "'1e3'"),
+    (stage("batch: 2.50"), 3, "whole number", "'2.50'"),
+    (stage("batch: 0x"), 3, "whole number"),
+    (stage("take: 0x-1"), 3, "whole number"),
+    (stage("batch: 0o8"), 3, "whole number"),
+    (stage("batch: 0x8000000000000000"), 3, "fits int64"),
+    (stage("batch: {<<: {batch_size: 2}}"), 3, "merge keys"),
+    (stage('rename: {value: "x}\n---'), 4, "never closed"),
+    (json.dumps({"pipeline": [{"text_lines": "\U0001f600"}]}), 1, "ensure_ascii"),
     (stage("batch: [2]"), 3, "whole number", "a list"),
     (stage("batch: 9223372036854775808"), 3, "fits int64"),
     (stage("batch: -1"), 3, "stage 2, Batch(-1)", "at least 1"),
@@ -81,6 +90,47 @@ class Mistakes(CommandTest):
                 result = mirrorfeed("dump", self.write(text))
                 self.assert_fails(result, 2, f"p.yaml:{line}:", *words)
                 self.assertEqual(result.stdout, "")
+
+    def test_a_quote_that_is_never_closed(self):
+        for text, place in [
+            (stage('rename:\n      value: "x\n  - take: 1'), "4:14"),
+            (stage("rename:\n      value: 'x''y''\n  - take: \"1\""), "4:14"),
+            (stage("rename: {value: \"x\\\"\\\\}\n  - take: '1'"), "3:21"),
+            (stage('select: "x').replace("\n", "\r\n"), "3:13"),
+            ('\ufeffpipeline: "x', "1:11"),
+        ]:
+            with self.subTest(text):
+                result = mirrorfeed("dump", self.write(text))
+                self.assert_fails(result, 2, f"p.yaml:{place}: this quote is never")
+
+    def test_tabs_are_not_blamed_in_json(self):
+        result = mirrorfeed("dump", self.write('{\n\t"a": 1,\n\t"a": 2\n}'))
+        self.assert_fails(result, 2, "p.yaml:3:", "given twice")
+        self.assertNotIn("tabs", result.stderr)
+
+    def test_what_only_looks_like_a_mistake(self):
+        text = stage("""rename: {value: it's "so} # '""")
+        for encoding in "utf-8", "utf-16", "utf-16-be":
+            steps = self.dump(text.encode(encoding))
+            self.assertEqual(list(steps[0]["replicas"][0]), ["it's \"so"])
+        self.assertTrue(
+            self.dump(array("{iota: [2], dtype: int8}").replace("x:", "'<<':"))
+        )
+
+    def test_whole_numbers_have_several_spellings(self):
+        for values, dtype, want in [
+            ("0x1f, 0o10, 010, -4.0, 100.00", "int64", [31, 8, 10, -4, 100]),
+            (
+                "9007199254740993.0, 0xffffffffffffffff",
+                "uint64",
+                [2**53 + 1, 2**64 - 1],
+            ),
+            ("0x10, 0o10", "float32", [16, 8]),
+        ]:
+            steps = self.dump(array(f"{{values: [{values}], dtype: {dtype}}}"))
+            self.assertEqual(
+                [step["replicas"][0]["x"]["data"][0] for step in steps], want
+            )
 
     def test_a_file_past_the_limit(self):
         self.assert_fails(mirrorfeed("dump", "/dev/zero"), 2, "at most 1.0 MiB")

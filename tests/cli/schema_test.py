@@ -23,6 +23,8 @@ except ImportError as missing:
 GOOD_STAGES = [
     "repeat",
     "repeat: null",
+    "take: 0x10",
+    "take: 4.0",
     "prefetch: auto",
     "shard: hint",
     "map: identity",
@@ -107,6 +109,11 @@ class Schema(CommandTest):
             with self.subTest(text):
                 self.validator.validate(yaml.safe_load(text))
                 self.assertTrue(self.output("explain", text))
+
+    def test_both_pass_over_the_name_of_the_schema(self):
+        file = {"$schema": "mirrorfeed.schema.json", "pipeline": [{"range": 2}]}
+        self.validator.validate(file)
+        self.assertEqual(len(self.dump(json.dumps(file))), 2)
 
     def test_both_refuse_mistakes(self):
         texts = ["{}", "pipeline: []", *map(with_stage, BAD_STAGES)]
