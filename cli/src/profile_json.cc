@@ -1,14 +1,44 @@
 #include "cli/src/profile_json.h"
 
 #include <array>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/src/errors.h"
+#include "base/src/meter.h"
 #include "base/src/whole_file.h"
 
 namespace mirrorfeed::cli {
 
 using nlohmann::ordered_json;
+
+namespace {
+
+// The events that name the process and its threads.
+std::string TrackNames(const Profile& profile, int64_t worker) {
+  const auto event = [worker](const char* kind, int64_t thread,
+                              const std::string& name) {
+    return ordered_json{{"name", kind},
+                        {"ph", "M"},
+                        {"pid", worker + 1},
+                        {"tid", thread},
+                        {"args", {{"name", name}}}}
+        .dump();
+  };
+  std::map<int64_t, bool> is_trainer;
+  for (const Profile::Span& span : profile.timeline)
+    is_trainer[span.thread] |=
+        span.name == internal::NameOf(internal::Meter::kTrainerWaits);
+  std::string events = "\n";
+  events += event("process_name", 0, internal::Concat("worker ", worker));
+  for (const auto& [thread, trains] : is_trainer) {
+    events += ",\n";
+    events += event("thread_name", thread, trains ? "trainer" : "feed");
+  }
+  return events;
+}
+
+}  // namespace
 
 ordered_json ProfileJson(const Profile& profile) {
   ordered_json work = ordered_json::array();
@@ -42,7 +72,7 @@ ordered_json ProfileJson(const Profile& profile) {
 absl::Status WriteTrace(const Profile& profile, int64_t worker,
                         const std::string& path) {
   // An event at a time, since a tree of a million would take a gigabyte.
-  std::string events;
+  std::string events = TrackNames(profile, worker);
   for (const auto& [name, thread, start, seconds] : profile.timeline) {
     const ordered_json event = {{"name", name},      {"ph", "X"},
                                 {"pid", worker + 1}, {"tid", thread},

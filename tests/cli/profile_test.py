@@ -36,6 +36,7 @@ class Profile(CommandTest):
         text = json.dumps({"pipeline": [{"text_lines": name}, {"batch": 10}]})
         self.output("run", text, "--trace", trace)
         events = json.loads(trace.read_text("utf-8"))["traceEvents"]
+        events = [event for event in events if event["ph"] == "X"]
         self.assertTrue(any("hi" in event["name"] for event in events))
         open_ends = defaultdict(list)
         for event in sorted(events, key=lambda e: (e["ts"], -e["dur"])):
@@ -44,6 +45,23 @@ class Profile(CommandTest):
                 ends.pop()
             self.assertLessEqual(end, min(ends, default=end) + 1e-4)
             ends.append(end)
+
+    def test_a_trace_names_its_tracks(self):
+        flags = "--workers", "2", "--worker-index", "1", "--trace", self.folder / "t"
+        self.output("run", ROWS, *flags)
+        events = json.loads((self.folder / "t.1").read_text("utf-8"))["traceEvents"]
+        self.assertEqual({event["pid"] for event in events}, {2})
+        names = defaultdict(dict)
+        for event in events:
+            if event["ph"] == "M":
+                names[event["name"]][event["tid"]] = event["args"]["name"]
+        self.assertEqual(list(names["process_name"].values()), ["worker 1"])
+        spans = [event for event in events if event["ph"] == "X"]
+        want = {span["tid"]: "feed" for span in spans}
+        want |= {
+            span["tid"]: "trainer" for span in spans if "trainer waits" in span["name"]
+        }
+        self.assertEqual(names["thread_name"], want)
 
     def test_a_trace_that_cannot_be_written_is_refused_at_once(self):
         endless = self.write("pipeline: [range: 9, repeat]")
