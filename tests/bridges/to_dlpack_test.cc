@@ -44,33 +44,47 @@ TEST_P(FeedTest, LendsAReplicasOwnMemoryThroughDLPack) {
   }
 }
 
-// On the double, a wait that is missing in either direction gives wrong rows.
-TEST_P(FeedTest, OrdersADLPackBorrowersStreamAfterTheCopyAndBeforeReuse) {
-  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
+// Lends each step of replica 1 to a stream of its device. On the double, a wait
+// that is missing in either direction gives wrong rows.
+void ExpectLoansInOrder(const std::shared_ptr<internal::Mirror>& mirror,
+                        internal::Stream& borrower, Path path) {
   constexpr int64_t kRows = 400;
-  const auto mirror = MakeMirror({.replicas = 2, .threads = 2});
   internal::Device& device = mirror->DeviceOf(1);
   ASSERT_OK_AND_ASSIGN(const auto log, device.Allocate(kRows * 8));
-  ASSERT_OK_AND_ASSIGN(const auto borrower, device.CreateStream());
-  ASSERT_OK_AND_ASSIGN(
-      Feed feed,
-      MirroredStrategy(mirror).Distribute(
-          IdRows(kRows).Batch(2), OnPath({.slots = 2, .steps_per_slot = 1})));
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       MirroredStrategy(mirror).Distribute(
+                           IdRows(kRows).Batch(2),
+                           {.path = path, .slots = 2, .steps_per_slot = 1}));
   Ids expected;
   for (Step& next : feed) {
     const auto step = std::make_shared<Step>(std::move(next));
     ASSERT_OK_AND_ASSIGN(
         const DLPackTensor lent,
-        ToDLPack(step, step->replica(1), "id", borrower->handle()));
-    ASSERT_OK(borrower->Copy(log.data() + expected.size() * 8,
-                             lent->dl_tensor.data, 8));
+        ToDLPack(step, step->replica(1), "id", borrower.handle()));
+    ASSERT_OK(borrower.Copy(log.data() + expected.size() * 8,
+                            lent->dl_tensor.data, 8));
     expected.push_back(2 * step->index() + 1);
   }
   ASSERT_OK(feed.status());
-  ASSERT_OK(borrower->Synchronize());
+  ASSERT_OK(borrower.Synchronize());
   Ids seen(kRows / 2);
   ASSERT_OK(device.ReadBack(seen.data(), log.data(), kRows / 2 * 8));
   EXPECT_EQ(seen, expected);
+}
+
+TEST_P(FeedTest, OrdersADLPackBorrowersStreamAfterTheCopyAndBeforeReuse) {
+  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
+  const auto mirror = MakeMirror({.replicas = 2, .threads = 2});
+  ASSERT_OK_AND_ASSIGN(const auto stream, mirror->DeviceOf(1).CreateStream());
+  ExpectLoansInOrder(mirror, *stream, path());
+}
+
+// It is the one that torch and the C API use, unless they are told otherwise.
+TEST_P(FeedTest, LendsThroughDLPackToTheDefaultStream) {
+  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
+  const auto mirror = MakeMirror({.replicas = 2, .threads = 2});
+  ASSERT_OK_AND_ASSIGN(const auto stream, mirror->DeviceOf(1).Borrow(nullptr));
+  ExpectLoansInOrder(mirror, *stream, path());
 }
 
 class ToDLPackOnHost : public BackEndTest {

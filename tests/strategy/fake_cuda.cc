@@ -33,6 +33,9 @@ bool EndsACapture(Call call) {
 FakeCuda::FakeCuda() : nccl_(std::make_shared<FakeNccl>(*this)) {
   current_device = 0;
   has_relaxed_capture_mode = false;
+  for (int device = 0; device < kDevices; ++device) {
+    default_streams_[device] = late_.Create(device);
+  }
 }
 
 void FakeCuda::FailOnce(Call call, int64_t good_calls, absl::Status error) {
@@ -53,6 +56,15 @@ void FakeCuda::LimitMemory(int64_t bytes) {
 void FakeCuda::SetCapturing(bool capturing) {
   const Lock lock(mutex_);
   is_capturing_ = capturing;
+}
+
+void FakeCuda::SetCaptured(CUstream_st* stream, bool is_captured) {
+  const Lock lock(mutex_);
+  if (is_captured) {
+    captured_.insert(stream);
+  } else {
+    captured_.erase(stream);
+  }
 }
 
 std::vector<std::string> FakeCuda::TakeViolations() {

@@ -6,6 +6,7 @@
 #ifndef MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
 #define MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -13,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -70,6 +72,9 @@ class FakeCuda final : public internal::CudaApi {
   // While a graph is being captured, only threads that have relaxed their
   // capture mode may allocate or wait.
   void SetCapturing(bool capturing);
+  // Captures one stream, on which events may then be neither awaited nor
+  // recorded: each of ours joins it to work outside the graph.
+  void SetCaptured(CUstream_st* stream, bool is_captured);
 
   // Its nvJPEG gives libjpeg's pixels. It refuses what that refuses, and this.
   void RefuseJpeg(std::string file);
@@ -165,6 +170,8 @@ class FakeCuda final : public internal::CudaApi {
   absl::Status Enter(Call call);
   absl::Status Violate(std::string what);
 
+  // Null is the current device's default stream. All others are non-blocking,
+  // so it has no order with them.
   absl::StatusOr<QueuePtr> Find(CUstream_st* stream);
   absl::StatusOr<Event*> Find(CUevent_st* event);
   // For work, which must be queued with the stream's device current.
@@ -183,6 +190,8 @@ class FakeCuda final : public internal::CudaApi {
   LateStreams late_;
   std::map<intptr_t, Memory> memory_;
   std::map<CUstream_st*, QueuePtr> streams_;
+  std::array<QueuePtr, kDevices> default_streams_;
+  std::set<CUstream_st*> captured_;
   std::map<CUevent_st*, Event> events_;
   // Handles are never used twice, so a stale one is always noticed.
   intptr_t last_handle_ = 0x100;

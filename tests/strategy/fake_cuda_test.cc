@@ -202,6 +202,28 @@ TEST_F(FakeCudaTest, CatchesAWaitThatBreaksAGraphCapture) {
   EXPECT_OK(cuda_.EventSynchronize(event_));
 }
 
+TEST_F(FakeCudaTest, CatchesAnEventOnAStreamThatIsBeingCaptured) {
+  cuda_.SetCaptured(trainer_, true);
+  EXPECT_OK(cuda_.EventRecord(event_, copy_));
+  EXPECT_FALSE(cuda_.StreamWaitEvent(trainer_, event_).ok());
+  EXPECT_EQ(Violations(), "a wait for an event broke a graph capture");
+  EXPECT_FALSE(cuda_.EventRecord(event_, trainer_).ok());
+  EXPECT_EQ(Violations(), "an event was recorded into a graph capture");
+  cuda_.SetCaptured(trainer_, false);
+  Order(copy_, trainer_);
+}
+
+TEST_F(FakeCudaTest, HasADefaultStreamOnEachDevice) {
+  ASSERT_OK(cuda_.MemcpyAsync(slot_, &pinned_, kBytes, nullptr));
+  ASSERT_OK(cuda_.SetDevice(1));
+  Finish(nullptr);
+  EXPECT_EQ(*slot_, 0);
+  ASSERT_OK(cuda_.SetDevice(0));
+  int64_t read = 0;
+  EXPECT_OK(cuda_.MemcpyToHost(&read, slot_, kBytes));
+  EXPECT_EQ(read, 7);
+}
+
 TEST_F(FakeCudaTest, CountsAndFailsCalls) {
   EXPECT_EQ(cuda_.allocations(), 6);
   EXPECT_EQ(cuda_.live_objects(), 6);

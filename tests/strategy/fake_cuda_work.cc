@@ -32,9 +32,8 @@ absl::StatusOr<CUstream_st*> FakeCuda::StreamCreate() {
 // As in CUDA, its work still runs.
 absl::Status FakeCuda::StreamDestroy(CUstream_st* stream) {
   const Lock lock(mutex_);
-  MF_RETURN_IF_ERROR(Find(stream).status());
-  streams_.erase(stream);
-  return absl::OkStatus();
+  return streams_.erase(stream) > 0 ? absl::OkStatus()
+                                    : Violate("no such stream");
 }
 
 // A wait that fails reports work that has failed, so that work is over too.
@@ -50,6 +49,9 @@ absl::Status FakeCuda::StreamWaitEvent(CUstream_st* stream, CUevent_st* event) {
   MF_RETURN_IF_ERROR(Enter(Call::kStreamWaitEvent));
   MF_ASSIGN_OR_RETURN(const QueuePtr queue, FindOnCurrentDevice(stream));
   MF_ASSIGN_OR_RETURN(const Event* const awaited, Find(event));
+  if (captured_.contains(stream)) {
+    return Violate("a wait for an event broke a graph capture");
+  }
   late_.Push(*queue, {.after = awaited->mark});
   return absl::OkStatus();
 }
@@ -79,6 +81,9 @@ absl::Status FakeCuda::EventRecord(CUevent_st* event, CUstream_st* stream) {
   MF_ASSIGN_OR_RETURN(Event* const recorded, Find(event));
   if (recorded->device != queue->device) {
     return Violate("an event was recorded on another device's stream");
+  }
+  if (captured_.contains(stream)) {
+    return Violate("an event was recorded into a graph capture");
   }
   if (recorded->time != nullptr) {
     late_.Push(*queue, {.run = [time = recorded->time](const Work&, Lock&) {
@@ -113,8 +118,9 @@ absl::Status FakeCuda::EventSynchronize(CUevent_st* event) {
 
 // It is on the default stream, which does not wait for non-blocking ones.
 absl::Status FakeCuda::MemcpyToHost(void* to, const void* from, int64_t bytes) {
-  const Lock lock(mutex_);
+  Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kMemcpyToHost));
+  late_.Reach(LateStreams::EndOf(default_streams_[*GetDevice()]), lock);
   const Work work = {.device = *GetDevice(), .number = INT64_MAX};
   if (PlaceOf(from, bytes) != work.device) {
     return Violate("a read of memory that is not the current device's");
@@ -210,7 +216,7 @@ absl::Status FakeCuda::LaunchCombine(const internal::Combine& combine,
 absl::StatusOr<bool> FakeCuda::StreamIsCapturing(CUstream_st* stream) {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Find(stream).status());
-  return is_capturing_;
+  return is_capturing_ || captured_.contains(stream);
 }
 
 absl::StatusOr<bool> FakeCuda::EventQuery(CUevent_st* event) {
@@ -221,6 +227,7 @@ absl::StatusOr<bool> FakeCuda::EventQuery(CUevent_st* event) {
 }
 
 absl::StatusOr<FakeCuda::QueuePtr> FakeCuda::Find(CUstream_st* stream) {
+  if (stream == nullptr) return default_streams_[*GetDevice()];
   const auto found = streams_.find(stream);
   if (found == streams_.end()) return Violate("no such stream");
   return found->second;
