@@ -14,6 +14,18 @@
 
 namespace mirrorfeed {
 namespace internal {
+namespace {
+
+// A wait for work outside a graph would invalidate its capture, and a graph
+// that read a slot would find another step there when it is replayed.
+absl::Status LentDuringCapture() {
+  return FailedPrecondition(
+      "a tensor cannot be lent while its stream or the replica's is being "
+      "captured into a CUDA graph; outside the capture, copy each step into a "
+      "tensor of your own, and let the graph read that");
+}
+
+}  // namespace
 
 // All that a lent tensor needs: its description, its step, and the link
 // between the borrower's stream and the replica's.
@@ -60,6 +72,10 @@ absl::StatusOr<DLPackTensor> Loan::Make(std::shared_ptr<const Step> step,
   if (!type.ok()) return Within(Concat("field '", field, "'"), type.status());
 
   const bool on_gpu = to_device && replica.device() >= 0;
+  if (on_gpu) {
+    MF_ASSIGN_OR_RETURN(const bool is_captured, replica.queue().IsCapturing());
+    if (is_captured) return LentDuringCapture();
+  }
   auto loan = std::make_unique<Loan>(
       std::move(step), view, *type,
       on_gpu ? DLDevice{kDLCUDA, replica.device()} : DLDevice{kDLCPU, 0});
@@ -105,7 +121,9 @@ bool Loan::IsOf(const Step& step, const Replica& replica) {
 
 absl::Status Loan::LendTo(CUstream_st* stream, const Replica& replica) {
   Device& device = replica.ring_->mirror().DeviceOf(replica.member());
-  MF_ASSIGN_OR_RETURN(borrower_, device.Borrow(stream));
+  absl::StatusOr<std::unique_ptr<Stream>> borrowed = device.Borrow(stream);
+  if (absl::IsFailedPrecondition(borrowed.status())) return LentDuringCapture();
+  MF_ASSIGN_OR_RETURN(borrower_, std::move(borrowed));
   MF_ASSIGN_OR_RETURN(event_, device.CreateEvent());
   MF_RETURN_IF_ERROR(Order(replica.queue(), *borrower_));
   lender_ = &replica.queue();

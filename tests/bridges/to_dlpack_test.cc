@@ -156,6 +156,25 @@ TEST_F(ToDLPackOnDouble, NeedsNoEventOnTheReplicasStreamOrForHostMemory) {
   EXPECT_EQ(fake_->calls(FakeCuda::Call::kEventCreate), events);
 }
 
+TEST_F(ToDLPackOnDouble, RefusesToLendDuringACaptureAndLeavesItWhole) {
+  ASSERT_OK_AND_ASSIGN(const auto other, devices_[0]->CreateStream());
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       MakeStrategy(1).Distribute(IdRows(4).Batch(4)));
+  const auto step = SharedStep(feed);
+  const Replica replica = step->replica(0);
+  for (const auto& [captured, borrower] :
+       {std::pair(other->handle(), other->handle()),
+        std::pair(replica.stream(), other->handle()),
+        std::pair(replica.stream(), replica.stream())}) {
+    fake_->SetCaptured(captured, true);
+    EXPECT_TRUE(Fails(ToDLPack(step, replica, "id", borrower),
+                      absl::StatusCode::kFailedPrecondition,
+                      {"being captured", "outside the capture"}));
+    fake_->SetCaptured(captured, false);
+    EXPECT_OK(ToDLPack(step, replica, "id", borrower));
+  }
+}
+
 TEST_F(ToDLPackOnDouble, RefusesTheStreamOfAnotherDevice) {
   ASSERT_OK_AND_ASSIGN(const auto other, devices_[3]->CreateStream());
   ASSERT_OK_AND_ASSIGN(Feed feed,

@@ -35,6 +35,9 @@ using DLPackTensor = std::unique_ptr<DLManagedTensor, DLPackDeleter>;
 // outlive the tensor. Work that is queued there before the deleter is called
 // finds the values complete, and they stay until it is done. The host never
 // waits. For host memory, which can be read at once, `stream` is not used.
+//
+// While `stream` or the replica's is being captured into a CUDA graph, this
+// gives FailedPrecondition, and the deleter must not be called.
 absl::StatusOr<DLPackTensor> ToDLPack(
     std::shared_ptr<const Step> step, const Replica& replica,
     std::string_view field, std::optional<CUstream_st*> stream = std::nullopt);

@@ -219,6 +219,10 @@ class CudaDevice final : public Device {
           "cudaStreamPerThread cannot be a replica's stream");
     }
     auto borrowed = std::make_unique<CudaStream>(context_, stream, false);
+    // The probe must stay out of a graph. It reports a stream that is invalid.
+    if (borrowed->IsCapturing().value_or(false)) {
+      return FailedPrecondition("the stream is being captured into a graph");
+    }
     // Recording fails if the stream belongs to another device.
     MF_ASSIGN_OR_RETURN(const std::unique_ptr<Event> probe, CreateEvent());
     if (const absl::Status status = borrowed->Record(*probe); !status.ok()) {

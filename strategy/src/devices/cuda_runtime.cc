@@ -121,8 +121,11 @@ class Runtime final : public CudaApi {
 
   absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) override {
     cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    MF_RETURN_IF_ERROR(
-        Check("cudaStreamIsCapturing", cudaStreamIsCapturing(stream, &status)));
+    const cudaError_t error = cudaStreamIsCapturing(stream, &status);
+    const absl::Status checked = Check("cudaStreamIsCapturing", error);
+    // The default stream, while one that it synchronises with is captured.
+    if (error == cudaErrorStreamCaptureImplicit) return true;
+    MF_RETURN_IF_ERROR(checked);
     return status != cudaStreamCaptureStatusNone;
   }
 

@@ -85,7 +85,8 @@ class Device {
   virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
-  // Uses a stream that the trainer keeps.
+  // Uses a stream that the trainer keeps. FailedPrecondition means that it is
+  // being captured.
   virtual absl::StatusOr<std::unique_ptr<Stream>> Borrow(
       CUstream_st* stream) = 0;
   virtual absl::StatusOr<std::unique_ptr<Event>> CreateEvent() = 0;
