@@ -4,7 +4,11 @@
  * Later releases only add to this header, and run programs that were compiled
  * against it. One thread at a time may use a feed. Steps and tensors may be
  * used and released on any thread, and may outlive their feed. No function
- * keeps a pointer to its arguments, but for the stream. */
+ * keeps a pointer to its arguments, but for the stream.
+ *
+ * With GPUs, every thread that uses a feed, or releases steps or tensors,
+ * should have called cudaSetDevice. Its device is put back after each call,
+ * which on a new thread makes a context on GPU 0. */
 
 #ifndef MIRRORFEED_C_API_H_
 #define MIRRORFEED_C_API_H_
