@@ -78,6 +78,8 @@ class FakeCuda final : public internal::CudaApi {
 
   // Its nvJPEG gives libjpeg's pixels. It refuses what that refuses, and this.
   void RefuseJpeg(std::string file);
+  // The number of files in each call to it.
+  std::vector<int64_t> jpeg_batches() const;
 
   // Makes each asynchronous copy take that long.
   void SlowCopies(std::chrono::milliseconds time) { copy_time_ = time; }
@@ -203,6 +205,7 @@ class FakeCuda final : public internal::CudaApi {
   bool is_capturing_ = false;
   std::atomic<std::chrono::milliseconds> copy_time_ = {};
   std::string refused_jpeg_;
+  std::vector<int64_t> jpeg_batches_;
   std::vector<std::string> violations_;
   std::shared_ptr<FakeNccl> nccl_;
 };

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/images/image_reader.h"
@@ -28,6 +29,7 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     if (last_.queue != nullptr && last_.queue->finished < last_.count) {
       return cuda_.Violate("a decoder was used before its last batch was done");
     }
+    cuda_.jpeg_batches_.push_back(std::ssize(targets));
     absl::Status status;
     for (const JpegTarget& target : targets) {
       if (status.ok()) status = Queue(target, channels, *queue);
@@ -73,6 +75,11 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
 void FakeCuda::RefuseJpeg(std::string file) {
   const Lock lock(mutex_);
   refused_jpeg_ = std::move(file);
+}
+
+std::vector<int64_t> FakeCuda::jpeg_batches() const {
+  const Lock lock(mutex_);
+  return jpeg_batches_;
 }
 
 absl::StatusOr<std::unique_ptr<internal::JpegDecoder>>

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mirrorfeed/mirrorfeed.h"
+#include "strategy/src/devices/nvjpeg_status.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
@@ -42,8 +43,18 @@ class ImagesOnADevice : public BackEndTest,
   }
 
   Dataset Crops(ImageDecoder decoder, int64_t channels = 3) const {
-    return ImageFolder(folder_.path())
-        .Repeat(5)
+    return CropsOf(ImageFolder(folder_.path()).Repeat(5), decoder, channels);
+  }
+
+  // So many of one file, which is for nvJPEG.
+  Dataset Jpegs(int64_t count) const {
+    return ImageFolder(folder_.path()).Skip(4).Take(1).Repeat(count);
+  }
+
+  static Dataset CropsOf(const Dataset& files,
+                         ImageDecoder decoder = ImageDecoder::kGpu,
+                         int64_t channels = 3) {
+    return files
         .Map(fn::DecodeImage({.channels = channels, .decoder = decoder}))
         .Map(fn::RandomResizedCrop({6, 5}, {.seed = 1}))
         .Map(fn::RandomFlip({.seed = 2}));
@@ -147,6 +158,33 @@ TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesGoToTheCpuInOrder) {
   EXPECT_EQ(Delivered(data, "is decoded on the device"), Unoptimized(data));
 }
 
+TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesAreFoundByHalving) {
+  fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
+  const Dataset refused = ImageFolder(folder_.path()).Skip(5);
+  const Dataset data = CropsOf(refused.Concatenate(Jpegs(63))).Batch(64);
+  ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(data));
+  NextStep(feed);
+  std::vector<int64_t> batches = fake_->jpeg_batches();
+  batches.resize(13);  // The next epoch may have begun.
+  EXPECT_THAT(batches,
+              testing::ElementsAre(64, 32, 16, 8, 4, 2, 1, 1, 2, 4, 8, 16, 32));
+}
+
+TEST(NvjpegStatus, BlamesAFileOnlyWhereOneCouldBeAtFault) {
+  using internal::CheckNvjpeg;
+  EXPECT_OK(CheckNvjpeg("nvjpegDecodeBatched", 0));
+  for (int status = 1; status <= 10; ++status) {
+    const absl::Status decoding = CheckNvjpeg("nvjpegDecodeBatched", status);
+    EXPECT_FALSE(decoding.ok());
+    EXPECT_EQ(absl::IsDataLoss(decoding),
+              status != 1 && status != 5 && status != 7);
+    for (const char* call :
+         {"nvjpegCreateEx", "nvjpegDecodeBatchedInitialize"}) {
+      EXPECT_FALSE(absl::IsDataLoss(CheckNvjpeg(call, status))) << call;
+    }
+  }
+}
+
 TEST_P(ImagesOnTheDouble, ThatNobodyCanDecodeAreNamedAfterTheGoodSteps) {
   std::string damaged = ContentOf("rgb444.jpg");
   folder_.Write("a/z.jpg", damaged.erase(damaged.size() - 20, 18));
@@ -175,8 +213,8 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
   const Dataset crops = Crops(ImageDecoder::kGpu);
   const Dataset by_columns = Planar(crops).Map(
       fn::Normalize({1, 2, 3, 4, 5}, {2}), {.field = "image"});
-  for (const Dataset& data :
-       {crops.IgnoreErrors().Batch(4), crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
+  for (const Dataset& data : {crops.IgnoreErrors().Batch(4),
+                              crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
     Trainer trainer = MakeTrainer(3);
     ASSERT_OK_AND_ASSIGN(
         Feed feed, trainer.strategy().Distribute(

@@ -10,25 +10,15 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/jpeg_decoder.h"
+#include "strategy/src/devices/nvjpeg_status.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
-absl::Status CheckNvjpeg(const char* call, nvjpegStatus_t status) {
-  switch (status) {
-    case NVJPEG_STATUS_SUCCESS:
-      return absl::OkStatus();
-    case NVJPEG_STATUS_BAD_JPEG:
-    case NVJPEG_STATUS_INCOMPLETE_BITSTREAM:
-    case NVJPEG_STATUS_JPEG_NOT_SUPPORTED:
-    case NVJPEG_STATUS_IMPLEMENTATION_NOT_SUPPORTED:
-      return DataLoss(call, ": refused, with nvjpegStatus_t ", status);
-    case NVJPEG_STATUS_ALLOCATOR_FAILURE:
-      return absl::ResourceExhaustedError(Concat(call, ": out of memory"));
-    default:
-      return absl::InternalError(Concat(call, ": nvjpegStatus_t ", status));
-  }
-}
+static_assert(kNvjpegSuccess == NVJPEG_STATUS_SUCCESS &&
+              kNvjpegNotInitialized == NVJPEG_STATUS_NOT_INITIALIZED &&
+              kNvjpegAllocatorFailure == NVJPEG_STATUS_ALLOCATOR_FAILURE &&
+              kNvjpegArchMismatch == NVJPEG_STATUS_ARCH_MISMATCH);
 
 // Calls a function of the library, with the type that nvjpeg.h gives it.
 #define MF_NVJPEG(function, ...)                                \

@@ -124,6 +124,7 @@ absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
   const int64_t result_bytes = int64_t{launch_.height} * launch_.width *
                                launch_.channels * launch_.value_bytes;
   std::vector<JpegTarget> targets;
+  std::vector<Image> jpegs;
   for (size_t i = 0; i < images.size(); ++i) {
     const auto& [job, share, row] = images[i];
     ImagePiece& piece = reinterpret_cast<ImagePiece*>(pieces.host)[i] = {
@@ -134,22 +135,13 @@ absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
     piece.source = {pixels.device, job.size.width * launch_.channels};
     if (job.is_jpeg) {
       targets.push_back({job.bytes, pixels.device, piece.source.pitch});
+      jpegs.push_back(images[i]);
     } else {
       std::memcpy(pixels.host, job.bytes.data(), job.bytes.size());
     }
   }
 
-  if (const absl::Status status = Decode(*decoder, targets);
-      absl::IsDataLoss(status)) {
-    // Who decodes an image must not depend on its neighbours.
-    auto target = targets.begin();
-    for (const Image& image : images) {
-      if (!image.job.is_jpeg) continue;
-      MF_RETURN_IF_ERROR(DecodeAlone(*decoder, *target++, image, slot));
-    }
-  } else {
-    MF_RETURN_IF_ERROR(status);
-  }
+  MF_RETURN_IF_ERROR(Decode(*decoder, targets, jpegs, slot));
   MF_RETURN_IF_ERROR(stream_.Copy(memory.staged.data(), memory.pinned.data(),
                                   memory.used.staged));
   launch_.pieces = reinterpret_cast<const ImagePiece*>(pieces.device);
@@ -158,23 +150,33 @@ absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
   return stream_.Record(*memory.ready);
 }
 
+// Who decodes an image must not depend on its neighbours, so a batch that is
+// refused is halved until the files at fault are alone.
 absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
-                                   std::span<const JpegTarget> targets) {
-  if (targets.empty()) return absl::OkStatus();
-  return Within(device().info().name, device().RunOn([&] {
+                                   std::span<const JpegTarget> targets,
+                                   std::span<const Image> images, Slot& slot) {
+  const auto is_wanted = [&slot](const Image& image) {
+    return image.share->step < std::ssize(slot.steps);
+  };
+  if (std::ranges::none_of(images, is_wanted)) return absl::OkStatus();
+  const absl::Status status = device().RunOn([&] {
     return decoder.Decode(targets, launch_.channels, stream_.handle());
-  }));
+  });
+  if (!absl::IsDataLoss(status)) return Within(device().info().name, status);
+
+  MF_RETURN_IF_ERROR(AwaitStream());
+  if (images.size() == 1) return DecodeRefused(targets[0], images[0], slot);
+  const size_t half = images.size() / 2;
+  MF_RETURN_IF_ERROR(
+      Decode(decoder, targets.first(half), images.first(half), slot));
+  MF_RETURN_IF_ERROR(AwaitStream());
+  return Decode(decoder, targets.subspan(half), images.subspan(half), slot);
 }
 
-absl::Status DeviceDecoder::DecodeAlone(JpegDecoder& decoder,
-                                        const JpegTarget& target,
-                                        const Image& image, Slot& slot) {
-  if (image.share->step >= std::ssize(slot.steps)) return absl::OkStatus();
-  MF_RETURN_IF_ERROR(stream_.Synchronize());
-  if (absl::Status status = Decode(decoder, {&target, 1});
-      !absl::IsDataLoss(status)) {
-    return status;
-  }
+absl::Status DeviceDecoder::AwaitStream() { return stream_.Synchronize(); }
+
+absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
+                                          const Image& image, Slot& slot) {
   Scratch scratch;
   const absl::StatusOr<const std::byte*> pixels =
       DecodeOnCpu(image.job, launch_.channels, scratch);

@@ -54,10 +54,12 @@ class DeviceDecoder {
   int64_t PixelBytes(const ImageJob& job) const;
   absl::Status MakeRoom(std::span<const Image> images, SlotMemory& memory);
   absl::Status EnqueueBatch(std::span<const Image> images, Slot& slot);
-  absl::Status Decode(JpegDecoder& decoder,
-                      std::span<const JpegTarget> targets);
-  absl::Status DecodeAlone(JpegDecoder& decoder, const JpegTarget& target,
-                           const Image& image, Slot& slot);
+  // Each of `images` is that of one target.
+  absl::Status Decode(JpegDecoder& decoder, std::span<const JpegTarget> targets,
+                      std::span<const Image> images, Slot& slot);
+  absl::Status AwaitStream();
+  absl::Status DecodeRefused(const JpegTarget& target, const Image& image,
+                             Slot& slot);
 
   const Blueprint& blueprint_;
   const size_t lane_;
