@@ -55,6 +55,7 @@ class FakeCuda final : public internal::CudaApi {
     kLaunchCombine,
     kLaunchImages,
     kDecodeJpegs,
+    kCreateJpegDecoder,
   };
 
   // Makes device 0 current on this thread, as it is on any new one.

@@ -18,7 +18,7 @@ using internal::JpegTarget;
 
 class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
  public:
-  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda) {}
+  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda), device_(*cuda.GetDevice()) {}
 
   absl::Status Decode(std::span<const JpegTarget> targets, int channels,
                       CUstream_st* stream) override {
@@ -26,6 +26,9 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     MF_RETURN_IF_ERROR(cuda_.Enter(Call::kDecodeJpegs));
     MF_ASSIGN_OR_RETURN(const QueuePtr queue,
                         cuda_.FindOnCurrentDevice(stream));
+    if (queue->device != device_) {
+      return cuda_.Violate("a decoder was made on another device");
+    }
     if (last_.queue != nullptr && last_.queue->finished < last_.count) {
       return cuda_.Violate("a decoder was used before its last batch was done");
     }
@@ -69,6 +72,7 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
   }
 
   FakeCuda& cuda_;
+  const int device_;
   LateStreams::Mark last_;
 };
 
@@ -84,6 +88,8 @@ std::vector<int64_t> FakeCuda::jpeg_batches() const {
 
 absl::StatusOr<std::unique_ptr<internal::JpegDecoder>>
 FakeCuda::CreateJpegDecoder() {
+  const Lock lock(mutex_);
+  MF_RETURN_IF_ERROR(Enter(Call::kCreateJpegDecoder));
   return std::make_unique<Nvjpeg>(*this);
 }
 

@@ -98,6 +98,11 @@ class ImagesOnADevice : public BackEndTest,
                        .value());
   }
 
+  absl::Status HasNvjpeg() const {
+    return devices_[0]->RunOn(
+        [this] { return devices_[0]->CreateJpegDecoder().status(); });
+  }
+
   const ScratchFolder folder_;
 };
 
@@ -121,9 +126,7 @@ TEST_P(ImagesOnADevice, CrossTheLinkAsBytesAndAreNormalizedThere) {
 }
 
 TEST_P(ImagesOnADevice, AreDecodedThereWithinTheTolerance) {
-  if (const auto decoder = devices_[0]->CreateJpegDecoder(); !decoder.ok()) {
-    GTEST_SKIP() << decoder.status();
-  }
+  if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
   for (const int64_t channels : {1, 3, 4}) {
     const Dataset data = Crops(ImageDecoder::kGpu, channels).Batch(7);
     const std::string got = Delivered(data, "is decoded on the device");
@@ -185,7 +188,8 @@ TEST(NvjpegStatus, BlamesAFileOnlyWhereOneCouldBeAtFault) {
   }
 }
 
-TEST_P(ImagesOnTheDouble, ThatNobodyCanDecodeAreNamedAfterTheGoodSteps) {
+TEST_P(ImagesOnADevice, ThatNobodyCanDecodeAreNamedAfterTheGoodSteps) {
+  if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
   std::string damaged = ContentOf("rgb444.jpg");
   folder_.Write("a/z.jpg", damaged.erase(damaged.size() - 20, 18));
   Trainer trainer = MakeTrainer(2);
@@ -223,6 +227,18 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
     EXPECT_EQ(BytesOf(trainer.Epoch(feed, "image").value()),
               Unoptimized(data.Select({"image"})));
   }
+}
+
+TEST_P(ImagesOnTheDouble, StayOnTheCpuIfNvjpegDoesNotStartOnEveryDevice) {
+  const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
+  Trainer trainer = MakeTrainer(3);
+  fake_->FailOnce(FakeCuda::Call::kCreateJpegDecoder, 1,
+                  absl::InternalError("too old"));
+  ASSERT_OK_AND_ASSIGN(Feed feed, trainer.strategy().Distribute(data));
+  EXPECT_THAT(feed.plan().warnings,
+              Contains(HasSubstr("runs on the CPU: cuda:1: too old")));
+  EXPECT_EQ(BytesOf(trainer.Epoch(feed, "image").value()), Unoptimized(data));
+  EXPECT_EQ(fake_->calls(FakeCuda::Call::kDecodeJpegs), 0);
 }
 
 TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {

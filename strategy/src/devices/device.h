@@ -102,7 +102,7 @@ class Device {
   virtual absl::Status AttachThread() = 0;
 
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
-  // It is used, and destroyed, within RunOn.
+  // It is made, used and destroyed, within RunOn.
   virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
 };
 

@@ -23,8 +23,8 @@ struct JpegTarget {
   int64_t pitch = 0;
 };
 
-// For one thread at a time. One device is current in all calls, and when it is
-// destroyed; making it touches none.
+// For one thread at a time. One device is current when it is made, in all
+// calls, and when it is destroyed.
 class JpegDecoder {
  public:
   virtual ~JpegDecoder() = default;
@@ -36,7 +36,7 @@ class JpegDecoder {
                               CUstream_st* stream) = 0;
 };
 
-// Loads the library, if this build can.
+// Loads the library, if this build can, and starts it on the current device.
 absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder();
 
 }  // namespace mirrorfeed::internal

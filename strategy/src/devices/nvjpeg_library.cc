@@ -20,6 +20,20 @@ static_assert(kNvjpegSuccess == NVJPEG_STATUS_SUCCESS &&
               kNvjpegAllocatorFailure == NVJPEG_STATUS_ALLOCATOR_FAILURE &&
               kNvjpegArchMismatch == NVJPEG_STATUS_ARCH_MISMATCH);
 
+// Unless it is strict, nvJPEG makes what it can of a damaged file. Where it has
+// the flag, it interpolates colour as libjpeg does.
+#ifdef NVJPEG_FLAGS_UPSAMPLING_WITH_INTERPOLATION
+constexpr unsigned kNvjpegFlags = (NVJPEG_FLAGS_BITSTREAM_STRICT) |
+                                  (NVJPEG_FLAGS_UPSAMPLING_WITH_INTERPOLATION);
+#else
+constexpr unsigned kNvjpegFlags = NVJPEG_FLAGS_BITSTREAM_STRICT;
+#endif
+
+// Its buffers grow in such steps, and so rarely: freeing one waits for the
+// whole device. These are DALI's defaults.
+constexpr size_t kNvjpegDevicePadding = size_t{16} << 20;
+constexpr size_t kNvjpegPinnedPadding = size_t{8} << 20;
+
 // Calls a function of the library, with the type that nvjpeg.h gives it.
 #define MF_NVJPEG(function, ...)                                \
   CheckNvjpeg(#function, reinterpret_cast<decltype(function)*>( \
@@ -36,6 +50,17 @@ class NvjpegDecoder final : public JpegDecoder {
       MF_NVJPEG(nvjpegJpegStateDestroy, state_).IgnoreError();
     }
     if (handle_ != nullptr) MF_NVJPEG(nvjpegDestroy, handle_).IgnoreError();
+  }
+
+  absl::Status Start() {
+    // The back end that every GPU has.
+    MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegCreateEx, NVJPEG_BACKEND_GPU_HYBRID,
+                                 nullptr, nullptr, kNvjpegFlags, &handle_));
+    MF_RETURN_IF_ERROR(
+        MF_NVJPEG(nvjpegSetDeviceMemoryPadding, kNvjpegDevicePadding, handle_));
+    MF_RETURN_IF_ERROR(
+        MF_NVJPEG(nvjpegSetPinnedMemoryPadding, kNvjpegPinnedPadding, handle_));
+    return MF_NVJPEG(nvjpegJpegStateCreate, handle_, &state_);
   }
 
   absl::Status Decode(std::span<const JpegTarget> targets, int channels,
@@ -64,16 +89,6 @@ class NvjpegDecoder final : public JpegDecoder {
   using Batch = std::pair<int, nvjpegOutputFormat_t>;
 
   absl::Status Prepare(Batch batch) {
-    if (handle_ == nullptr) {
-      // The back end that every GPU has, with colour interpolated as libjpeg
-      // does it.
-      MF_RETURN_IF_ERROR(
-          MF_NVJPEG(nvjpegCreateEx, NVJPEG_BACKEND_GPU_HYBRID, nullptr, nullptr,
-                    NVJPEG_FLAGS_UPSAMPLING_WITH_INTERPOLATION, &handle_));
-    }
-    if (state_ == nullptr) {
-      MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegJpegStateCreate, handle_, &state_));
-    }
     if (prepared_for_ == batch) return absl::OkStatus();
     prepared_for_.reset();
     MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegDecodeBatchedInitialize, handle_, state_,
@@ -103,7 +118,9 @@ absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder() {
     return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
                               "; add its folder to LD_LIBRARY_PATH");
   }
-  return std::make_unique<NvjpegDecoder>(library);
+  auto decoder = std::make_unique<NvjpegDecoder>(library);
+  MF_RETURN_IF_ERROR(decoder->Start());
+  return decoder;
 }
 
 }  // namespace mirrorfeed::internal

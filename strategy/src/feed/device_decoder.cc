@@ -52,9 +52,14 @@ absl::StatusOr<std::unique_ptr<DeviceDecoder>> DeviceDecoder::Create(
   std::unique_ptr<DeviceDecoder> made(
       new DeviceDecoder(blueprint, lane, field, stream));
   made->launch_.levels = levels;
-  for (auto& [decoder, memory] : made->workspaces_) {
-    MF_ASSIGN_OR_RETURN(decoder, made->device().CreateJpegDecoder());
-    MF_ASSIGN_OR_RETURN(memory.ready, made->device().CreateEvent());
+  Device& device = made->device();
+  for (Workspace& workspace : made->workspaces_) {
+    MF_RETURN_IF_ERROR(
+        Within(device.info().name, device.RunOn([&]() -> absl::Status {
+          MF_ASSIGN_OR_RETURN(workspace.decoder, device.CreateJpegDecoder());
+          return absl::OkStatus();
+        })));
+    MF_ASSIGN_OR_RETURN(workspace.memory.ready, device.CreateEvent());
   }
   return made;
 }

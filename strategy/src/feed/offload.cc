@@ -13,6 +13,19 @@
 namespace mirrorfeed::internal {
 namespace {
 
+// A library that loads may still fail to start, and on only some devices.
+absl::Status ProbeDecoders(const Mirror& mirror) {
+  for (const Mirror::Lane& lane : mirror.lanes) {
+    Device& device = *lane.device;
+    const absl::Status status =
+        device.RunOn([&device] { return device.CreateJpegDecoder().status(); });
+    if (!status.ok()) {
+      return device.is_host() ? status : Within(device.info().name, status);
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status OffloadField(size_t field, bool may_decode, Blueprint& blueprint) {
   Route& route = blueprint.routes[field];
   const FieldSpec& wide = blueprint.tensors[field];
@@ -54,8 +67,7 @@ absl::Status OffloadFunctions(Blueprint& blueprint) {
   const FeedOptions& options = blueprint.options;
   const bool wants_decoder = AsksForGpuDecoding(*blueprint.steps);
   absl::Status decoder =
-      wants_decoder ? blueprint.mirror->DeviceOf(0).CreateJpegDecoder().status()
-                    : absl::OkStatus();
+      wants_decoder ? ProbeDecoders(*blueprint.mirror) : absl::OkStatus();
   if (options.whole_elements || !IsOn(options.optimize, kDeviceOffload)) {
     decoder.Update(FailedPrecondition(kDeviceOffload, " is off"));
   } else {
