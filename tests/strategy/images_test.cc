@@ -241,6 +241,17 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuIfNvjpegDoesNotStartOnEveryDevice) {
   EXPECT_EQ(fake_->calls(FakeCuda::Call::kDecodeJpegs), 0);
 }
 
+TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningThatNamesTheOption) {
+  const auto warnings = [this](const FeedOptions& options) {
+    const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
+    return MakeStrategy(1).Explain(data, options).value().warnings;
+  };
+  EXPECT_THAT(warnings({.whole_elements = true}),
+              Contains(HasSubstr("a strategy section")));
+  EXPECT_THAT(warnings({.optimize = {.by_default = false}}),
+              Contains(HasSubstr("device_offload is off")));
+}
+
 TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {
   for (const auto call :
        {FakeCuda::Call::kDecodeJpegs, FakeCuda::Call::kLaunchImages}) {

@@ -68,8 +68,12 @@ absl::Status OffloadFunctions(Blueprint& blueprint) {
   const bool wants_decoder = AsksForGpuDecoding(*blueprint.steps);
   absl::Status decoder =
       wants_decoder ? ProbeDecoders(*blueprint.mirror) : absl::OkStatus();
-  if (options.whole_elements || !IsOn(options.optimize, kDeviceOffload)) {
+  if (!IsOn(options.optimize, kDeviceOffload)) {
     decoder.Update(FailedPrecondition(kDeviceOffload, " is off"));
+  } else if (options.whole_elements) {
+    decoder.Update(FailedPrecondition(
+        "elements are delivered whole; give the file a strategy section, or in "
+        "C++ leave whole_elements unset"));
   } else {
     for (size_t field = 0; field < blueprint.routes.size(); ++field) {
       MF_RETURN_IF_ERROR(
