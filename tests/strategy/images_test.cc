@@ -98,6 +98,18 @@ class ImagesOnADevice : public BackEndTest,
                        .value());
   }
 
+  void ExpectWithinTolerance(const Dataset& data) const {
+    const std::string got = Delivered(data, "is decoded on the device");
+    const std::string want = Unoptimized(data);
+    ASSERT_EQ(got.size(), want.size());
+    int64_t error = 0;
+    for (size_t i = 0; i < got.size(); ++i) {
+      error += std::abs(static_cast<uint8_t>(got[i]) -
+                        static_cast<uint8_t>(want[i]));
+    }
+    EXPECT_LE(error, 2 * std::ssize(got)) << "more than 2 levels on average";
+  }
+
   absl::Status HasNvjpeg() const {
     return devices_[0]->RunOn(
         [this] { return devices_[0]->CreateJpegDecoder().status(); });
@@ -128,16 +140,45 @@ TEST_P(ImagesOnADevice, CrossTheLinkAsBytesAndAreNormalizedThere) {
 TEST_P(ImagesOnADevice, AreDecodedThereWithinTheTolerance) {
   if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
   for (const int64_t channels : {1, 3, 4}) {
-    const Dataset data = Crops(ImageDecoder::kGpu, channels).Batch(7);
-    const std::string got = Delivered(data, "is decoded on the device");
-    const std::string want = Unoptimized(data);
-    ASSERT_EQ(got.size(), want.size());
-    int64_t error = 0;
-    for (size_t i = 0; i < got.size(); ++i) {
-      error += std::abs(static_cast<uint8_t>(got[i]) -
-                        static_cast<uint8_t>(want[i]));
-    }
-    EXPECT_LE(error, 2 * std::ssize(got)) << "more than 2 levels on average";
+    ExpectWithinTolerance(Crops(ImageDecoder::kGpu, channels).Batch(7));
+  }
+}
+
+// Only then does nvJPEG do the Huffman decoding on the GPU. Each of the three
+// replicas gets 64 files for it in a step.
+TEST_P(ImagesOnADevice, AreWithinTheToleranceInBatchesOfOver50) {
+  if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
+  const Dataset files = ImageFolder(folder_.path()).Repeat(128);
+  for (const int64_t channels : {1, 3}) {
+    ExpectWithinTolerance(
+        CropsOf(files, ImageDecoder::kGpu, channels).Batch(384));
+  }
+}
+
+TEST_P(ImagesOnTheDouble, ReachNvjpegOver50AtOnceHoweverSlowTheSteps) {
+  const Dataset data = CropsOf(Jpegs(8 * 256)).Batch(256);
+  ASSERT_OK(MakeTrainer(8).Epoch(data, {}, "image"));
+  EXPECT_THAT(fake_->jpeg_batches(), testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(fake_->jpeg_batches(), testing::Each(testing::Ge(64)));
+}
+
+TEST_P(ImagesOnTheDouble, ShareASlotForNvjpegOrThePlanWarns) {
+  // By their size alone, these steps would have a slot each.
+  const Dataset crops =
+      Jpegs(8 * 256)
+          .Map(fn::DecodeImage({.decoder = ImageDecoder::kGpu}))
+          .Map(fn::RandomResizedCrop({224, 224}, {.seed = 1}));
+  const Dataset data = Normalized(crops, DType::kFloat32).Batch(256);
+  const auto warns = Contains(HasSubstr("nvJPEG gets at most 32 images"));
+  ASSERT_OK_AND_ASSIGN(const Plan plan, MakeStrategy(8).Explain(data));
+  EXPECT_EQ(plan.steps_per_slot, 2);
+  EXPECT_THAT(plan.warnings, testing::Not(Contains(HasSubstr("nvJPEG"))));
+  for (const FeedOptions& options : {FeedOptions{.steps_per_slot = 1},
+                                     FeedOptions{.device_budget = 64 * kMiB}}) {
+    ASSERT_OK_AND_ASSIGN(const Plan small,
+                         MakeStrategy(8).Explain(data, options));
+    EXPECT_EQ(small.steps_per_slot, 1);
+    EXPECT_THAT(small.warnings, warns);
   }
 }
 

@@ -198,7 +198,11 @@ absl::StatusOr<Blueprint> Blueprint::Draw(const Dataset& data,
     const auto shape = blueprint.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
+  blueprint.least_steps_per_slot = StepsToDecodeTogether(largest, blueprint);
   MF_RETURN_IF_ERROR(SizeRing(largest, blueprint));
+  blueprint.least_steps_per_slot =
+      std::min(blueprint.least_steps_per_slot, blueprint.plan.steps_per_slot);
+  WarnOfSmallDecodes(largest, blueprint);
   DescribeDelivery(largest, blueprint);
   return blueprint;
 }

@@ -108,6 +108,8 @@ struct Blueprint {
   // Whether a step has strings, which point into what it was made from.
   bool has_views = false;
   bool slots_grow = false;
+  // What a slot takes however slow its steps are, while memory lasts.
+  int64_t least_steps_per_slot = 1;
   // By lane. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
   std::vector<RegionSizes> late_sizes;

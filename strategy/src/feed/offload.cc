@@ -1,9 +1,11 @@
 #include "strategy/src/feed/offload.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
 
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/rewrites/device_decoding.h"
@@ -12,6 +14,33 @@
 
 namespace mirrorfeed::internal {
 namespace {
+
+// Up to so many files in a call, nvJPEG does their Huffman decoding on the
+// calling thread, which serves all of a feed's devices.
+constexpr int64_t kMostJpegsOnTheHost = 50;
+// With some to spare, for files that are not for nvJPEG.
+constexpr int64_t kJpegsWantedInACall = 64;
+
+// The fewest images in a full step, of the devices that decode any. kUnbounded
+// if there are none, or steps have no known size.
+int64_t ImagesPerDevice(const std::optional<StepShape>& largest,
+                        const Blueprint& blueprint) {
+  const auto decodes = [](const Route& route) {
+    return route.decoding != nullptr;
+  };
+  int64_t fewest = kUnbounded;
+  if (!largest || std::ranges::none_of(blueprint.routes, decodes))
+    return fewest;
+  for (const Mirror::Lane& lane : blueprint.mirror->lanes) {
+    int64_t rows = 0;
+    // Replicas that decode have one core each.
+    for (const int replica : lane.members) {
+      rows += blueprint.split.ShareOf(replica, largest->rows).count;
+    }
+    if (rows > 0) fewest = std::min(fewest, rows);
+  }
+  return fewest;
+}
 
 // A library that loads may still fail to start, and on only some devices.
 absl::Status ProbeDecoders(const Mirror& mirror) {
@@ -88,6 +117,25 @@ absl::Status OffloadFunctions(Blueprint& blueprint) {
       Concat("decode_image asks for the GPU and runs on the CPU: ",
              decoder.message()));
   return absl::OkStatus();
+}
+
+int64_t StepsToDecodeTogether(const std::optional<StepShape>& largest,
+                              const Blueprint& blueprint) {
+  return CeilDivide(
+      kJpegsWantedInACall,
+      std::min(ImagesPerDevice(largest, blueprint), kJpegsWantedInACall));
+}
+
+void WarnOfSmallDecodes(const std::optional<StepShape>& largest,
+                        Blueprint& blueprint) {
+  const int64_t images = SaturatingMultiply(ImagesPerDevice(largest, blueprint),
+                                            blueprint.plan.steps_per_slot);
+  if (images > kMostJpegsOnTheHost) return;
+  blueprint.plan.warnings.push_back(Concat(
+      "nvJPEG gets at most ", images, " images at once on a device, and with ",
+      kMostJpegsOnTheHost,
+      " or fewer one CPU thread does their Huffman decoding; raise the batch "
+      "size, steps_per_slot or the budgets, or set decoder: cpu"));
 }
 
 }  // namespace mirrorfeed::internal

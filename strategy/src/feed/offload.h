@@ -1,6 +1,9 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_FEED_OFFLOAD_H_
 #define MIRRORFEED_STRATEGY_SRC_FEED_OFFLOAD_H_
 
+#include <cstdint>
+#include <optional>
+
 #include "absl/status/status.h"
 #include "strategy/src/feed/blueprint.h"
 
@@ -10,6 +13,15 @@ namespace mirrorfeed::internal {
 // from the steps to the routes. The plan says what has moved, and why any such
 // decoding has not.
 absl::Status OffloadFunctions(Blueprint& blueprint);
+
+// The steps that a slot needs for nvJPEG to do all of its work on the GPU; 1 if
+// it has none.
+int64_t StepsToDecodeTogether(const std::optional<StepShape>& largest,
+                              const Blueprint& blueprint);
+
+// Adds a warning to the plan if its slots are too small for that.
+void WarnOfSmallDecodes(const std::optional<StepShape>& largest,
+                        Blueprint& blueprint);
 
 }  // namespace mirrorfeed::internal
 

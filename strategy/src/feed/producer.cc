@@ -91,7 +91,7 @@ void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
   const absl::Status status = CatchExceptions([&] {
     MF_RETURN_IF_ERROR(ring_.mirror().DeviceOf(0).AttachThread());
     sequencer_->set_stop(stop);
-    steps_per_slot_ = 1;
+    steps_per_slot_ = blueprint_.least_steps_per_slot;
     at_epoch_start_ = true;
     Produce(stop, CatchExceptions([&] { return sequencer_->Seek(start); }));
     return absl::OkStatus();
@@ -237,6 +237,12 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
   } else if (took > 4 * kSlotTime || IsShortOfMemoryFor(3)) {
     steps_per_slot_ = CeilDivide(steps_per_slot_, 2);
   }
+  // Back up to the floor, if three slots of that size would fit.
+  const int64_t least = blueprint_.least_steps_per_slot;
+  const int64_t last = std::max<int64_t>(std::ssize(slot.steps), 1);
+  if (steps_per_slot_ < least &&
+      !IsShortOfMemoryFor(CeilDivide(3 * least, last)))
+    steps_per_slot_ = least;
 
   const bool goes_on = slot.stretch.error.ok();
   filling_.pop_front();
