@@ -84,6 +84,8 @@ class FakeCuda final : public internal::CudaApi {
 
   // Makes each asynchronous copy take that long.
   void SlowCopies(std::chrono::milliseconds time) { copy_time_ = time; }
+  // The same for the device's part in decoding each file.
+  void SlowDecoding(std::chrono::milliseconds time) { decode_time_ = time; }
 
   // Those since the last call.
   std::vector<std::string> TakeViolations();
@@ -205,6 +207,7 @@ class FakeCuda final : public internal::CudaApi {
   int64_t memory_limit_ = kDeviceBytes;
   bool is_capturing_ = false;
   std::atomic<std::chrono::milliseconds> copy_time_ = {};
+  std::atomic<std::chrono::milliseconds> decode_time_ = {};
   std::string refused_jpeg_;
   std::vector<int64_t> jpeg_batches_;
   std::vector<std::string> violations_;

@@ -4,6 +4,7 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -60,6 +61,7 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     const Access out = {target.pixels, std::ssize(pixels), /*writes=*/true};
     auto run = [&cuda = cuda_, target, pixels = std::move(pixels),
                 file = std::string(target.file)](const Work& work, Lock&) {
+      std::this_thread::sleep_for(cuda.decode_time_.load());
       if (file != target.file) {
         cuda.Violate("a file went before it was decoded").IgnoreError();
       }

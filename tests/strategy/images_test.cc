@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -291,6 +292,19 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningThatNamesTheOption) {
               Contains(HasSubstr("a strategy section")));
   EXPECT_THAT(warnings({.optimize = {.by_default = false}}),
               Contains(HasSubstr("device_offload is off")));
+}
+
+TEST_P(ImagesOnTheDouble, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
+  fake_->SlowDecoding(std::chrono::milliseconds(20));
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed, MakeStrategy(1).Distribute(CropsOf(Jpegs(24)).Batch(1),
+                                            {.slots = 3, .steps_per_slot = 1}));
+  for (const Step& step : feed) EXPECT_EQ(step.rows(), 1);
+  const Profile profile = feed.TakeProfile();
+  EXPECT_THAT(profile.bottleneck.name, HasSubstr("nvJPEG")) << profile;
+  // Neither the copies nor a thread that waits have been busy with it.
+  for (const auto& link : profile.links) EXPECT_LT(link.seconds, 0.3);
+  for (const auto& work : profile.work) EXPECT_LT(work.seconds, 0.3) << profile;
 }
 
 TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {

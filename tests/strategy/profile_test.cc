@@ -146,7 +146,8 @@ TEST_F(Profiling, KeepsATimelineIfAsked) {
       IdRows(4).Map(Sleeping("slow", kSlow)).Batch(1), /*trace=*/true);
   EXPECT_GE(std::ranges::count_if(profile.timeline,
                                   [&](const Profile::Span& span) {
-                                    return span.name == "stage 2, ParallelMap(slow)" &&
+                                    return span.name ==
+                                               "stage 2, ParallelMap(slow)" &&
                                            span.seconds >= 0.02 &&
                                            span.start_seconds >= 0;
                                   }),
@@ -185,6 +186,22 @@ TEST_F(Blame, FallsOnStorageForTheFaultsOfMappedFiles) {
   EXPECT_EQ(Find().kind, Kind::kStage);
   readings_.page_faults = 9000;
   EXPECT_EQ(Find().kind, Kind::kStorage);
+}
+
+TEST_F(Blame, FallsOnNvjpegForItsWorkOnTheHost) {
+  readings_.links = {{.time_ahead = milliseconds(110)}};
+  On(Meter::kFirstStage).time = milliseconds(1500);
+  EXPECT_EQ(Find().name, "the map");
+  On(Meter::kSending).time = milliseconds(900);
+  EXPECT_THAT(Find().advice, HasSubstr("decoder: cpu"));
+}
+
+TEST_F(Blame, FallsOnNvjpegOnlyIfItIsWhatTheDevicesAreBusyWith) {
+  On(Meter::kAwaitingDevices).time = milliseconds(900);
+  readings_.links = {{.time_ahead = milliseconds(100)}};
+  EXPECT_EQ(Find().kind, Kind::kTrainer);
+  readings_.links = {{.time_ahead = milliseconds(700)}};
+  EXPECT_THAT(Find().name, HasSubstr("nvJPEG"));
 }
 
 TEST_F(Blame, ComesWithAdviceThatFitsTheThreads) {

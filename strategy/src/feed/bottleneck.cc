@@ -27,6 +27,14 @@ Profile::Bottleneck Link() {
           "resident_budget so that the source stays on the device."};
 }
 
+Profile::Bottleneck Nvjpeg() {
+  return {
+      Kind::kStage, "decoding images with nvJPEG",
+      "One thread calls it for all of a feed's devices, and it shares each "
+      "GPU with the trainer. Give each device over 50 images in a slot, use "
+      "a worker process for each GPU, or set decoder: cpu."};
+}
+
 Profile::Bottleneck Storage() {
   return {Kind::kStorage, "storage",
           "Read more files at once, with an interleave or more threads; pack "
@@ -81,18 +89,23 @@ Profile::Bottleneck FindBottleneck(const Readings& readings,
                                    int64_t threads) {
   const double whole = readings.seconds();
   double link = 0;
+  double decoding = 0;
   for (const Tally& each : readings.links) {
     link = std::max(link, SecondsIn(each.time));
+    decoding = std::max(decoding, SecondsIn(each.time_ahead));
   }
-  // A GPU waits for its copies without Next's waiting at all.
-  if (link > kSaturated * whole) return Link();
+  // They take turns on one stream.
+  const double stream = link + decoding;
+  const auto on_stream = decoding > link ? Nvjpeg : Link;
+  // A GPU waits for that stream without Next's waiting at all.
+  if (stream > kSaturated * whole) return on_stream();
   if (readings.SecondsOf(Meter::kTrainerWaits) <= kHarmlessWait * whole) {
     return Trainer();
   }
   // A trainer that only queues work waits in Next, when that work is behind.
   if (const double devices = readings.SecondsOf(Meter::kAwaitingDevices);
       devices > whole / 2) {
-    return link > devices / 2 ? Link() : Trainer();
+    return stream > devices / 2 ? on_stream() : Trainer();
   }
   if (readings.SecondsOf(Meter::kAwaitingCluster) > whole / 2) {
     return {Kind::kOtherWorkers, "the other workers",
@@ -101,6 +114,12 @@ Profile::Bottleneck FindBottleneck(const Readings& readings,
 
   const std::vector<double> seconds = CriticalSeconds(readings);
   const size_t slowest = std::ranges::max_element(seconds) - seconds.begin();
+  // Sending is then mostly nvJPEG's work on the host, and has only one thread.
+  if (decoding > 0 &&
+      (slowest == IndexOf(Meter::kSending) ||
+       readings.SecondsOf(Meter::kSending) > kSaturated * whole)) {
+    return Nvjpeg();
+  }
   if (slowest == IndexOf(Meter::kReading) ||
       readings.page_faults * kSecondsOfAFault > seconds[slowest] / 4) {
     return Storage();

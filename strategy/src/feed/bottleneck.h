@@ -12,6 +12,7 @@
 namespace mirrorfeed::internal {
 
 // `names` are the meters', and `threads` is the most that the feed may use.
+// A link's `time_ahead` is what decoding images took on its stream.
 Profile::Bottleneck FindBottleneck(const Readings& readings,
                                    std::span<const std::string> names,
                                    int64_t threads);

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstring>
 #include <string>
+#include <string_view>
 #include <utility>
 
+#include "base/src/client.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/images/image_program.h"
@@ -17,6 +19,7 @@ namespace {
 
 constexpr size_t kMostImagesInABatch = 4096;
 constexpr int64_t kMostDecodedBytes = int64_t{256} << 20;
+constexpr std::string_view kEarlierImages = "the decoding of earlier images";
 
 // All of the file's pixels, with no gap between rows.
 absl::StatusOr<const std::byte*> DecodeOnCpu(const ImageJob& job, int channels,
@@ -115,7 +118,10 @@ absl::Status DeviceDecoder::MakeRoom(std::span<const Image> images,
     sizes[image.job.is_jpeg ? Region::kGathered : Region::kStaged] +=
         Footprint(PixelBytes(image.job));
   }
-  MF_RETURN_IF_ERROR(memory.ready->Synchronize());
+  {
+    const Doing waiting(Meter::kAwaitingDevices, kEarlierImages);
+    MF_RETURN_IF_ERROR(memory.ready->Synchronize());
+  }
   memory.used = {};
   return memory.Reserve(blueprint_, lane_, sizes);
 }
@@ -178,7 +184,10 @@ absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
   return Decode(decoder, targets.subspan(half), images.subspan(half), slot);
 }
 
-absl::Status DeviceDecoder::AwaitStream() { return stream_.Synchronize(); }
+absl::Status DeviceDecoder::AwaitStream() {
+  const Doing waiting(Meter::kAwaitingDevices, kEarlierImages);
+  return stream_.Synchronize();
+}
 
 absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
                                           const Image& image, Slot& slot) {

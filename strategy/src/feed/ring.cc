@@ -70,8 +70,12 @@ absl::Status Ring::CountCopies(Slot& slot) {
     const std::optional<int64_t> bytes = std::exchange(memory.timed_bytes, {});
     if (!bytes) continue;
     MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
+    Tally tally = {.time = time, .bytes = *bytes};
+    if (const auto& decoding = slot.late_lanes[lane].timer) {
+      MF_ASSIGN_OR_RETURN(tally.time_ahead, decoding->Read());
+    }
     const std::lock_guard lock(mutex_);
-    readings_.links[lane].Add({.time = time, .bytes = *bytes});
+    readings_.links[lane].Add(tally);
   }
   return absl::OkStatus();
 }

@@ -88,13 +88,25 @@ absl::Status Uplink::Enqueue(Slot& slot) const {
   for (const ResidentGather& gather : memory.gathers) {
     MF_RETURN_IF_ERROR(stream_->Gather(gather));
   }
-  for (const auto& decoder : decoders_) {
-    MF_RETURN_IF_ERROR(decoder->Enqueue(slot));
-  }
   MF_RETURN_IF_ERROR(memory.timer->Stop(*stream_));
+  if (!decoders_.empty()) MF_RETURN_IF_ERROR(Decode(slot));
   MF_RETURN_IF_ERROR(stream_->Record(*memory.ready));
   memory.timed_bytes = memory.used.staged + late.used.staged;
   return absl::OkStatus();
+}
+
+// It is timed apart from the link, by the timer of the lane's late memory. That
+// spans nvJPEG's work on the host too, for which the stream stands idle.
+absl::Status Uplink::Decode(Slot& slot) const {
+  std::unique_ptr<Timer>& timer = slot.late_lanes[lane_].timer;
+  if (timer == nullptr) {
+    MF_ASSIGN_OR_RETURN(timer, device().CreateTimer());
+  }
+  MF_RETURN_IF_ERROR(timer->Start(*stream_));
+  for (const auto& decoder : decoders_) {
+    MF_RETURN_IF_ERROR(decoder->Enqueue(slot));
+  }
+  return timer->Stop(*stream_);
 }
 
 absl::Status Uplink::AddDecoder(const Blueprint& blueprint, size_t field) {

@@ -46,6 +46,7 @@ class Uplink {
   // Uploads a source to the first device, from which NCCL takes it to the rest.
   static absl::Status Spread(const Tensor& source, std::span<Uplink> uplinks);
   absl::Status Enqueue(Slot& slot) const;
+  absl::Status Decode(Slot& slot) const;
   absl::Status AddDecoder(const Blueprint& blueprint, size_t field);
   // By core.
   absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
