@@ -163,6 +163,14 @@ TEST_P(ImagesOnTheDouble, ReachNvjpegOver50AtOnceHoweverSlowTheSteps) {
   EXPECT_THAT(fake_->jpeg_batches(), testing::Each(testing::Ge(64)));
 }
 
+TEST_P(ImagesOnTheDouble, BeginWithOneStepUnderAMemoryBudget) {
+  const Dataset data = CropsOf(Jpegs(8 * 32)).Batch(32);
+  ASSERT_OK(MakeTrainer(1).Epoch(data, {.memory_budget = 512 * kMiB}, "image"));
+  const std::vector<int64_t> batches = fake_->jpeg_batches();
+  EXPECT_EQ(batches.at(0), 32);
+  EXPECT_GE(batches.at(1), 64);
+}
+
 TEST_P(ImagesOnTheDouble, ShareASlotForNvjpegOrThePlanWarns) {
   // By their size alone, these steps would have a slot each.
   const Dataset crops =

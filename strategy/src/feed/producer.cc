@@ -91,7 +91,10 @@ void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
   const absl::Status status = CatchExceptions([&] {
     MF_RETURN_IF_ERROR(ring_.mirror().DeviceOf(0).AttachThread());
     sequencer_->set_stop(stop);
-    steps_per_slot_ = blueprint_.least_steps_per_slot;
+    // Under a budget of the user's, one step first shows what steps take.
+    steps_per_slot_ = blueprint_.options.memory_budget == kAuto
+                          ? blueprint_.least_steps_per_slot
+                          : 1;
     at_epoch_start_ = true;
     Produce(stop, CatchExceptions([&] { return sequencer_->Seek(start); }));
     return absl::OkStatus();
