@@ -6,6 +6,7 @@
 #ifndef MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
 #define MIRRORFEED_TESTS_STRATEGY_FAKE_CUDA_H_
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -13,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -53,6 +55,7 @@ class FakeCuda final : public internal::CudaApi {
     kLaunchCombine,
     kLaunchImages,
     kDecodeJpegs,
+    kCreateJpegDecoder,
   };
 
   // Makes device 0 current on this thread, as it is on any new one.
@@ -70,12 +73,19 @@ class FakeCuda final : public internal::CudaApi {
   // While a graph is being captured, only threads that have relaxed their
   // capture mode may allocate or wait.
   void SetCapturing(bool capturing);
+  // Captures one stream, on which events may then be neither awaited nor
+  // recorded: each of ours joins it to work outside the graph.
+  void SetCaptured(CUstream_st* stream, bool is_captured);
 
   // Its nvJPEG gives libjpeg's pixels. It refuses what that refuses, and this.
   void RefuseJpeg(std::string file);
+  // The number of files in each call to it.
+  std::vector<int64_t> jpeg_batches() const;
 
   // Makes each asynchronous copy take that long.
   void SlowCopies(std::chrono::milliseconds time) { copy_time_ = time; }
+  // The same for the device's part in decoding each file.
+  void SlowDecoding(std::chrono::milliseconds time) { decode_time_ = time; }
 
   // Those since the last call.
   std::vector<std::string> TakeViolations();
@@ -165,6 +175,8 @@ class FakeCuda final : public internal::CudaApi {
   absl::Status Enter(Call call);
   absl::Status Violate(std::string what);
 
+  // Null is the current device's default stream. All others are non-blocking,
+  // so it has no order with them.
   absl::StatusOr<QueuePtr> Find(CUstream_st* stream);
   absl::StatusOr<Event*> Find(CUevent_st* event);
   // For work, which must be queued with the stream's device current.
@@ -183,6 +195,8 @@ class FakeCuda final : public internal::CudaApi {
   LateStreams late_;
   std::map<intptr_t, Memory> memory_;
   std::map<CUstream_st*, QueuePtr> streams_;
+  std::array<QueuePtr, kDevices> default_streams_;
+  std::set<CUstream_st*> captured_;
   std::map<CUevent_st*, Event> events_;
   // Handles are never used twice, so a stale one is always noticed.
   intptr_t last_handle_ = 0x100;
@@ -193,7 +207,9 @@ class FakeCuda final : public internal::CudaApi {
   int64_t memory_limit_ = kDeviceBytes;
   bool is_capturing_ = false;
   std::atomic<std::chrono::milliseconds> copy_time_ = {};
+  std::atomic<std::chrono::milliseconds> decode_time_ = {};
   std::string refused_jpeg_;
+  std::vector<int64_t> jpeg_batches_;
   std::vector<std::string> violations_;
   std::shared_ptr<FakeNccl> nccl_;
 };

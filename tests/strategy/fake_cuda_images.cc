@@ -4,7 +4,9 @@
 #include <cstring>
 #include <span>
 #include <string>
+#include <thread>
 #include <utility>
+#include <vector>
 
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/images/image_reader.h"
@@ -17,7 +19,7 @@ using internal::JpegTarget;
 
 class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
  public:
-  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda) {}
+  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda), device_(*cuda.GetDevice()) {}
 
   absl::Status Decode(std::span<const JpegTarget> targets, int channels,
                       CUstream_st* stream) override {
@@ -25,9 +27,13 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     MF_RETURN_IF_ERROR(cuda_.Enter(Call::kDecodeJpegs));
     MF_ASSIGN_OR_RETURN(const QueuePtr queue,
                         cuda_.FindOnCurrentDevice(stream));
+    if (queue->device != device_) {
+      return cuda_.Violate("a decoder was made on another device");
+    }
     if (last_.queue != nullptr && last_.queue->finished < last_.count) {
       return cuda_.Violate("a decoder was used before its last batch was done");
     }
+    cuda_.jpeg_batches_.push_back(std::ssize(targets));
     absl::Status status;
     for (const JpegTarget& target : targets) {
       if (status.ok()) status = Queue(target, channels, *queue);
@@ -55,6 +61,7 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     const Access out = {target.pixels, std::ssize(pixels), /*writes=*/true};
     auto run = [&cuda = cuda_, target, pixels = std::move(pixels),
                 file = std::string(target.file)](const Work& work, Lock&) {
+      std::this_thread::sleep_for(cuda.decode_time_.load());
       if (file != target.file) {
         cuda.Violate("a file went before it was decoded").IgnoreError();
       }
@@ -67,6 +74,7 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
   }
 
   FakeCuda& cuda_;
+  const int device_;
   LateStreams::Mark last_;
 };
 
@@ -75,8 +83,15 @@ void FakeCuda::RefuseJpeg(std::string file) {
   refused_jpeg_ = std::move(file);
 }
 
+std::vector<int64_t> FakeCuda::jpeg_batches() const {
+  const Lock lock(mutex_);
+  return jpeg_batches_;
+}
+
 absl::StatusOr<std::unique_ptr<internal::JpegDecoder>>
 FakeCuda::CreateJpegDecoder() {
+  const Lock lock(mutex_);
+  MF_RETURN_IF_ERROR(Enter(Call::kCreateJpegDecoder));
   return std::make_unique<Nvjpeg>(*this);
 }
 

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <array>
+#include <chrono>
 #include <cstdlib>
 #include <fstream>
 #include <iterator>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "mirrorfeed/mirrorfeed.h"
+#include "strategy/src/devices/nvjpeg_status.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
@@ -42,8 +44,18 @@ class ImagesOnADevice : public BackEndTest,
   }
 
   Dataset Crops(ImageDecoder decoder, int64_t channels = 3) const {
-    return ImageFolder(folder_.path())
-        .Repeat(5)
+    return CropsOf(ImageFolder(folder_.path()).Repeat(5), decoder, channels);
+  }
+
+  // So many of one file, which is for nvJPEG.
+  Dataset Jpegs(int64_t count) const {
+    return ImageFolder(folder_.path()).Skip(4).Take(1).Repeat(count);
+  }
+
+  static Dataset CropsOf(const Dataset& files,
+                         ImageDecoder decoder = ImageDecoder::kGpu,
+                         int64_t channels = 3) {
+    return files
         .Map(fn::DecodeImage({.channels = channels, .decoder = decoder}))
         .Map(fn::RandomResizedCrop({6, 5}, {.seed = 1}))
         .Map(fn::RandomFlip({.seed = 2}));
@@ -87,6 +99,23 @@ class ImagesOnADevice : public BackEndTest,
                        .value());
   }
 
+  void ExpectWithinTolerance(const Dataset& data) const {
+    const std::string got = Delivered(data, "is decoded on the device");
+    const std::string want = Unoptimized(data);
+    ASSERT_EQ(got.size(), want.size());
+    int64_t error = 0;
+    for (size_t i = 0; i < got.size(); ++i) {
+      error += std::abs(static_cast<uint8_t>(got[i]) -
+                        static_cast<uint8_t>(want[i]));
+    }
+    EXPECT_LE(error, 2 * std::ssize(got)) << "more than 2 levels on average";
+  }
+
+  absl::Status HasNvjpeg() const {
+    return devices_[0]->RunOn(
+        [this] { return devices_[0]->CreateJpegDecoder().status(); });
+  }
+
   const ScratchFolder folder_;
 };
 
@@ -110,20 +139,55 @@ TEST_P(ImagesOnADevice, CrossTheLinkAsBytesAndAreNormalizedThere) {
 }
 
 TEST_P(ImagesOnADevice, AreDecodedThereWithinTheTolerance) {
-  if (const auto decoder = devices_[0]->CreateJpegDecoder(); !decoder.ok()) {
-    GTEST_SKIP() << decoder.status();
-  }
+  if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
   for (const int64_t channels : {1, 3, 4}) {
-    const Dataset data = Crops(ImageDecoder::kGpu, channels).Batch(7);
-    const std::string got = Delivered(data, "is decoded on the device");
-    const std::string want = Unoptimized(data);
-    ASSERT_EQ(got.size(), want.size());
-    int64_t error = 0;
-    for (size_t i = 0; i < got.size(); ++i) {
-      error += std::abs(static_cast<uint8_t>(got[i]) -
-                        static_cast<uint8_t>(want[i]));
-    }
-    EXPECT_LE(error, 2 * std::ssize(got)) << "more than 2 levels on average";
+    ExpectWithinTolerance(Crops(ImageDecoder::kGpu, channels).Batch(7));
+  }
+}
+
+// Only then does nvJPEG do the Huffman decoding on the GPU. Each of the three
+// replicas gets 64 files for it in a step.
+TEST_P(ImagesOnADevice, AreWithinTheToleranceInBatchesOfOver50) {
+  if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
+  const Dataset files = ImageFolder(folder_.path()).Repeat(128);
+  for (const int64_t channels : {1, 3}) {
+    ExpectWithinTolerance(
+        CropsOf(files, ImageDecoder::kGpu, channels).Batch(384));
+  }
+}
+
+TEST_P(ImagesOnTheDouble, ReachNvjpegOver50AtOnceHoweverSlowTheSteps) {
+  const Dataset data = CropsOf(Jpegs(8 * 256)).Batch(256);
+  ASSERT_OK(MakeTrainer(8).Epoch(data, {}, "image"));
+  EXPECT_THAT(fake_->jpeg_batches(), testing::Not(testing::IsEmpty()));
+  EXPECT_THAT(fake_->jpeg_batches(), testing::Each(testing::Ge(64)));
+}
+
+TEST_P(ImagesOnTheDouble, BeginWithOneStepUnderAMemoryBudget) {
+  const Dataset data = CropsOf(Jpegs(8 * 32)).Batch(32);
+  ASSERT_OK(MakeTrainer(1).Epoch(data, {.memory_budget = 512 * kMiB}, "image"));
+  const std::vector<int64_t> batches = fake_->jpeg_batches();
+  EXPECT_EQ(batches.at(0), 32);
+  EXPECT_GE(batches.at(1), 64);
+}
+
+TEST_P(ImagesOnTheDouble, ShareASlotForNvjpegOrThePlanWarns) {
+  // By their size alone, these steps would have a slot each.
+  const Dataset crops =
+      Jpegs(8 * 256)
+          .Map(fn::DecodeImage({.decoder = ImageDecoder::kGpu}))
+          .Map(fn::RandomResizedCrop({224, 224}, {.seed = 1}));
+  const Dataset data = Normalized(crops, DType::kFloat32).Batch(256);
+  const auto warns = Contains(HasSubstr("nvJPEG gets at most 32 images"));
+  ASSERT_OK_AND_ASSIGN(const Plan plan, MakeStrategy(8).Explain(data));
+  EXPECT_EQ(plan.steps_per_slot, 2);
+  EXPECT_THAT(plan.warnings, testing::Not(Contains(HasSubstr("nvJPEG"))));
+  for (const FeedOptions& options : {FeedOptions{.steps_per_slot = 1},
+                                     FeedOptions{.device_budget = 64 * kMiB}}) {
+    ASSERT_OK_AND_ASSIGN(const Plan small,
+                         MakeStrategy(8).Explain(data, options));
+    EXPECT_EQ(small.steps_per_slot, 1);
+    EXPECT_THAT(small.warnings, warns);
   }
 }
 
@@ -147,7 +211,35 @@ TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesGoToTheCpuInOrder) {
   EXPECT_EQ(Delivered(data, "is decoded on the device"), Unoptimized(data));
 }
 
-TEST_P(ImagesOnTheDouble, ThatNobodyCanDecodeAreNamedAfterTheGoodSteps) {
+TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesAreFoundByHalving) {
+  fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
+  const Dataset refused = ImageFolder(folder_.path()).Skip(5);
+  const Dataset data = CropsOf(refused.Concatenate(Jpegs(63))).Batch(64);
+  ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(data));
+  NextStep(feed);
+  std::vector<int64_t> batches = fake_->jpeg_batches();
+  batches.resize(13);  // The next epoch may have begun.
+  EXPECT_THAT(batches,
+              testing::ElementsAre(64, 32, 16, 8, 4, 2, 1, 1, 2, 4, 8, 16, 32));
+}
+
+TEST(NvjpegStatus, BlamesAFileOnlyWhereOneCouldBeAtFault) {
+  using internal::CheckNvjpeg;
+  EXPECT_OK(CheckNvjpeg("nvjpegDecodeBatched", 0));
+  for (int status = 1; status <= 10; ++status) {
+    const absl::Status decoding = CheckNvjpeg("nvjpegDecodeBatched", status);
+    EXPECT_FALSE(decoding.ok());
+    EXPECT_EQ(absl::IsDataLoss(decoding),
+              status != 1 && status != 5 && status != 7);
+    for (const char* call :
+         {"nvjpegCreateEx", "nvjpegDecodeBatchedInitialize"}) {
+      EXPECT_FALSE(absl::IsDataLoss(CheckNvjpeg(call, status))) << call;
+    }
+  }
+}
+
+TEST_P(ImagesOnADevice, ThatNobodyCanDecodeAreNamedAfterTheGoodSteps) {
+  if (const absl::Status has = HasNvjpeg(); !has.ok()) GTEST_SKIP() << has;
   std::string damaged = ContentOf("rgb444.jpg");
   folder_.Write("a/z.jpg", damaged.erase(damaged.size() - 20, 18));
   Trainer trainer = MakeTrainer(2);
@@ -175,8 +267,8 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
   const Dataset crops = Crops(ImageDecoder::kGpu);
   const Dataset by_columns = Planar(crops).Map(
       fn::Normalize({1, 2, 3, 4, 5}, {2}), {.field = "image"});
-  for (const Dataset& data :
-       {crops.IgnoreErrors().Batch(4), crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
+  for (const Dataset& data : {crops.IgnoreErrors().Batch(4),
+                              crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
     Trainer trainer = MakeTrainer(3);
     ASSERT_OK_AND_ASSIGN(
         Feed feed, trainer.strategy().Distribute(
@@ -185,6 +277,42 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
     EXPECT_EQ(BytesOf(trainer.Epoch(feed, "image").value()),
               Unoptimized(data.Select({"image"})));
   }
+}
+
+TEST_P(ImagesOnTheDouble, StayOnTheCpuIfNvjpegDoesNotStartOnEveryDevice) {
+  const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
+  Trainer trainer = MakeTrainer(3);
+  fake_->FailOnce(FakeCuda::Call::kCreateJpegDecoder, 1,
+                  absl::InternalError("too old"));
+  ASSERT_OK_AND_ASSIGN(Feed feed, trainer.strategy().Distribute(data));
+  EXPECT_THAT(feed.plan().warnings,
+              Contains(HasSubstr("runs on the CPU: cuda:1: too old")));
+  EXPECT_EQ(BytesOf(trainer.Epoch(feed, "image").value()), Unoptimized(data));
+  EXPECT_EQ(fake_->calls(FakeCuda::Call::kDecodeJpegs), 0);
+}
+
+TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningThatNamesTheOption) {
+  const auto warnings = [this](const FeedOptions& options) {
+    const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
+    return MakeStrategy(1).Explain(data, options).value().warnings;
+  };
+  EXPECT_THAT(warnings({.whole_elements = true}),
+              Contains(HasSubstr("a strategy section")));
+  EXPECT_THAT(warnings({.optimize = {.by_default = false}}),
+              Contains(HasSubstr("device_offload is off")));
+}
+
+TEST_P(ImagesOnTheDouble, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
+  fake_->SlowDecoding(std::chrono::milliseconds(20));
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed, MakeStrategy(1).Distribute(CropsOf(Jpegs(24)).Batch(1),
+                                            {.slots = 3, .steps_per_slot = 1}));
+  for (const Step& step : feed) EXPECT_EQ(step.rows(), 1);
+  const Profile profile = feed.TakeProfile();
+  EXPECT_THAT(profile.bottleneck.name, HasSubstr("nvJPEG")) << profile;
+  // Neither the copies nor a thread that waits have been busy with it.
+  for (const auto& link : profile.links) EXPECT_LT(link.seconds, 0.3);
+  for (const auto& work : profile.work) EXPECT_LT(work.seconds, 0.3) << profile;
 }
 
 TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {

@@ -4,7 +4,11 @@
  * Later releases only add to this header, and run programs that were compiled
  * against it. One thread at a time may use a feed. Steps and tensors may be
  * used and released on any thread, and may outlive their feed. No function
- * keeps a pointer to its arguments, but for the stream. */
+ * keeps a pointer to its arguments, but for the stream.
+ *
+ * With GPUs, every thread that uses a feed, or releases steps or tensors,
+ * should have called cudaSetDevice. Its device is put back after each call,
+ * which on a new thread makes a context on GPU 0. */
 
 #ifndef MIRRORFEED_C_API_H_
 #define MIRRORFEED_C_API_H_
@@ -90,7 +94,8 @@ int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step);
 
 /* Lends a field, for reading only, and with no copy. Call the tensor's deleter
  * once the kernels that read it have been queued on the stream; its values stay
- * until they are done. After an error `*tensor` is null. */
+ * until they are done. After an error `*tensor` is null. Neither lend nor
+ * delete while the stream is being captured into a CUDA graph. */
 int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,
                            struct DLManagedTensor** tensor);
 

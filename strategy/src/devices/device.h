@@ -85,7 +85,8 @@ class Device {
   virtual absl::StatusOr<Buffer> AllocatePinned(int64_t bytes) = 0;
 
   virtual absl::StatusOr<std::unique_ptr<Stream>> CreateStream() = 0;
-  // Uses a stream that the trainer keeps.
+  // Uses a stream that the trainer keeps. FailedPrecondition means that it is
+  // being captured.
   virtual absl::StatusOr<std::unique_ptr<Stream>> Borrow(
       CUstream_st* stream) = 0;
   virtual absl::StatusOr<std::unique_ptr<Event>> CreateEvent() = 0;
@@ -101,7 +102,7 @@ class Device {
   virtual absl::Status AttachThread() = 0;
 
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
-  // It is used, and destroyed, within RunOn.
+  // It is made, used and destroyed, within RunOn.
   virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
 };
 
