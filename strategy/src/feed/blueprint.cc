@@ -113,7 +113,8 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
     if (options.auto_shard == AutoShardPolicy::kOff && MayDrawApart(*original))
       blueprint.salt = worker.index;
   } else {
-    blueprint.salt = std::exchange(worker, {}).index;
+    if (MayDrawApart(*original)) blueprint.salt = worker.index;
+    worker = {};
   }
   MF_ASSIGN_OR_RETURN(Optimized optimized,
                       Optimize(sharded.root, options.optimize));
