@@ -72,18 +72,21 @@ def original_files(crops: Array, labels: Array) -> Array:
         crops = crops.transpose(0, 2, 3, 1)
     if crops.dtype != "float32" or crops.shape[1:] != (CROP_SIDE, CROP_SIDE, 3):
         raise ValueError(f"the images are {crops.dtype}{list(crops.shape)}")
-    files = np.full(len(crops), -1)
-    for row, (crop, label) in enumerate(zip(crops, labels.ravel(), strict=True)):
+    places = np.empty(len(crops))
+    is_picture = np.empty(len(crops), bool)
+    for row, crop in enumerate(crops):
         planes = np.ascontiguousarray(crop.reshape(-1, 3).T)
         low, mean, high = (
             summary(planes, axis=1) * CHANNEL_DEVIATIONS + CHANNEL_MEANS
             for summary in (np.min, np.mean, np.max)
         )
-        place = np.round((mean @ TINT_WEIGHTS - tint_of(0)) / TINT_STEP)
-        is_picture = low.min() >= -1 and high.max() <= 256 and (low < high).any()
-        if is_picture and 0 <= place < FILES_PER_CLASS:
-            files[row] = label * FILES_PER_CLASS + place
-    return files
+        places[row] = (mean @ TINT_WEIGHTS - tint_of(0)) / TINT_STEP
+        is_picture[row] = low.min() >= -1 and high.max() <= 256 and (low < high).any()
+    # The fast DCT moves every tint alike, by nearly half a step.
+    shift = np.angle(np.exp(2j * np.pi * places).sum()) / (2 * np.pi)
+    places = np.round(places - shift).astype(int)
+    is_known = is_picture & (places >= 0) & (places < FILES_PER_CLASS)
+    return np.where(is_known, labels.ravel() * FILES_PER_CLASS + places, -1)
 
 
 def hash_step(workload: str, values: Array, labels: Array = None) -> Array:
