@@ -29,6 +29,20 @@ constexpr int64_t kCostlyTasksPerThread = 4;
 
 }  // namespace
 
+int64_t Fill::Write::RowAt(int64_t cost) const {
+  return std::min(CeilDivide(std::max<int64_t>(cost - start_cost, 0), row_cost),
+                  rows.count);
+}
+
+bool Fill::Write::Continues(const Write& before) const {
+  return table == before.table && parts.empty() && before.parts.empty() &&
+         rows.permutation.empty() && before.rows.permutation.empty() &&
+         rows.list == before.rows.list &&
+         rows.positions.step == before.rows.positions.step &&
+         rows.positions.start == before.rows.positions[before.rows.count] &&
+         out == table->layout().Advanced(before.out, before.rows.count);
+}
+
 void Fill::Add(const Table& table, const RowOrder& rows, Outputs out,
                int64_t label) {
   Append({.table = &table,
@@ -57,6 +71,7 @@ void Fill::Start(Executor& executor, const Workload& workload, Arena& arena,
   arena_ = &arena;
   stop_ = std::move(stop);
   in_order_ = workload.in_order;
+  joins_ = !workload.in_order && !workload.costly;
   task_cost_ = kTaskBytes;
   if (workload.costly) {
     task_cost_ = std::clamp<int64_t>(
@@ -98,15 +113,23 @@ void Fill::RunTask(int64_t task) {
   Arena arena;  // The task's own, so that it needs no lock.
   auto write =
       std::ranges::upper_bound(writes_, begin, {}, &Write::start_cost) - 1;
-  for (; write != writes_.end() && write->start_cost < end; ++write) {
-    const auto row_at = [&](int64_t cost) {
-      const int64_t within = std::max<int64_t>(cost - write->start_cost, 0);
-      return std::min(CeilDivide(within, write->row_cost), write->rows.count);
-    };
-    const int64_t first = row_at(begin);
-    const int64_t count = row_at(end) - first;
-    if (!RunRows(*write, first, first + count, arena)) break;
-    gathering.Count(count, count * write->row_cost);
+  const auto is_in_task = [&](auto each) {
+    return each != writes_.end() && each->start_cost < end;
+  };
+  while (is_in_task(write)) {
+    const int64_t first = write->RowAt(begin);
+    int64_t joined_end = write->RowAt(end);
+    auto next = write + 1;
+    for (; joins_ && is_in_task(next) && next->Continues(next[-1]); ++next)
+      joined_end += next->RowAt(end);
+    // Small steps are much quicker as one write. A failure is sought in each.
+    if (next == write + 1 || !Try(*write, first, joined_end, arena).ok()) {
+      next = write + 1;
+      joined_end = write->RowAt(end);
+      if (!RunRows(*write, first, joined_end, arena)) break;
+    }
+    gathering.Count(joined_end - first, (joined_end - first) * write->row_cost);
+    write = next;
   }
   if (arena.used() == 0) return;
   const std::lock_guard lock(mutex_);

@@ -80,6 +80,11 @@ class Fill {
 
  private:
   struct Write {
+    // The first row whose cost starts at `cost` or later.
+    int64_t RowAt(int64_t cost) const;
+    // Whether both its rows and their places follow on from those.
+    bool Continues(const Write& before) const;
+
     const Table* table;
     RowOrder rows;
     FieldPointers out;
@@ -103,6 +108,7 @@ class Fill {
   int64_t total_cost_ = 0;
   int64_t task_cost_ = 0;
   bool in_order_ = false;
+  bool joins_ = false;
   Arena* arena_ = nullptr;
   std::stop_token stop_;
   std::shared_ptr<Job> job_;
