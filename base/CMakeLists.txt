@@ -4,6 +4,7 @@ mirrorfeed_library(base
     src/buffer.cc
     src/checksum.cc
     src/client.cc
+    src/doing.cc
     src/errors.cc
     src/meter.cc
     src/units.cc

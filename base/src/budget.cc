@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 
 namespace mirrorfeed::internal {
 

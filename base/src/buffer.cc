@@ -8,6 +8,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/client.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -1,7 +1,6 @@
 #include "base/src/errors.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <exception>
 #include <new>
@@ -10,7 +9,6 @@
 #include <vector>
 
 #include "absl/strings/escaping.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
 namespace mirrorfeed::internal {
@@ -76,15 +74,6 @@ std::string Printable(std::string_view text) {
   constexpr size_t kLongest = 512;
   return absl::Utf8SafeCEscape(std::string(text.substr(0, kLongest))) +
          (text.size() > kLongest ? "..." : "");
-}
-
-std::string FormatBytes(int64_t bytes) {
-  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  if (bytes < 1024) return Concat(bytes, " bytes");
-  double size = static_cast<double>(bytes) / 1024;
-  size_t unit = 0;
-  for (; size >= 1024; size /= 1024) ++unit;
-  return absl::StrFormat("%.1f %s", size, kUnits[unit]);
 }
 
 }  // namespace mirrorfeed::internal

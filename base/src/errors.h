@@ -3,7 +3,6 @@
 #ifndef MIRRORFEED_BASE_SRC_ERRORS_H_
 #define MIRRORFEED_BASE_SRC_ERRORS_H_
 
-#include <cstdint>
 #include <span>
 #include <sstream>
 #include <string>
@@ -67,9 +66,6 @@ auto CatchExceptions(Function&& function) -> decltype(function()) {
     return CurrentExceptionAsStatus();
   }
 }
-
-// Such as "1.5 MiB".
-std::string FormatBytes(int64_t bytes);
 
 // Text from a data file, made safe and short enough to stand in a message.
 std::string Printable(std::string_view text);

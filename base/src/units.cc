@@ -1,6 +1,8 @@
 #include "base/src/units.h"
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/time/time.h"
 
 namespace mirrorfeed::internal {
@@ -25,6 +28,15 @@ std::optional<int64_t> ParseBytes(std::string_view text) {
     return static_cast<int64_t>(count * scale);
   }
   return std::nullopt;
+}
+
+std::string FormatBytes(int64_t bytes) {
+  constexpr std::array kUnits = {"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  if (bytes < 1024) return absl::StrFormat("%d bytes", bytes);
+  double size = static_cast<double>(bytes) / 1024;
+  size_t unit = 0;
+  for (; size >= 1024; size /= 1024) ++unit;
+  return absl::StrFormat("%.1f %s", size, kUnits[unit]);
 }
 
 std::optional<std::chrono::nanoseconds> ParseTime(std::string_view text) {

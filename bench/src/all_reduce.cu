@@ -16,6 +16,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_format.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/mirrorfeed.h"
 
 namespace mirrorfeed::bench {

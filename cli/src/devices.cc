@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/choose_devices.h"
 

@@ -14,6 +14,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "runtime/src/executor/machine.h"
 #include "strategy/src/devices/numa.h"
 

@@ -17,6 +17,7 @@
 
 #include "absl/strings/match.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/dataset.h"
 
 namespace mirrorfeed {

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 
 namespace mirrorfeed {
 namespace {

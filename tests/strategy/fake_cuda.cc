@@ -8,7 +8,7 @@
 #include <iterator>
 #include <utility>
 
-#include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "tests/strategy/fake_nccl.h"

@@ -6,6 +6,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/src/doing.h"
+
 namespace mirrorfeed::internal {
 namespace {
 

@@ -14,7 +14,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
-#include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 
 namespace mirrorfeed::internal {

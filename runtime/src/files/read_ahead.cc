@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/src/client.h"
+#include "base/src/doing.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/input_file.h"
 

@@ -6,6 +6,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "runtime/src/formats/record_format.h"
 
 namespace mirrorfeed::internal {

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"
 

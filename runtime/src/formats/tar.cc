@@ -15,6 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"
 #include "runtime/src/formats/tar_members.h"

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"

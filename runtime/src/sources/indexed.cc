@@ -5,6 +5,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/sources/table_source.h"

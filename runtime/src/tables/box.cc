@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -8,6 +8,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "strategy/src/devices/numa.h"
 
 namespace mirrorfeed::internal {

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/feed/feed_state.h"

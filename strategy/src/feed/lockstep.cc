@@ -15,7 +15,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
-#include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/batch_table.h"

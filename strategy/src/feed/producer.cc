@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/feed/ring_size.h"

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 

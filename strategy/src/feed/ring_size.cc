@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
+#include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -11,7 +11,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/client.h"
+#include "base/src/doing.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/executor.h"
 #include "strategy/src/feed/flat_share.h"

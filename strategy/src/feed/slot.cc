@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/src/arithmetic.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 
