@@ -78,7 +78,7 @@ absl::Status TimeEpochs(const mf::MirroredStrategy& strategy, mf::Feed& feed) {
   const auto start = std::chrono::steady_clock::now();
   int64_t rows = 0;
   for (int epoch = 0; epoch < kTimedEpochs; ++epoch) {
-    for (const mf::Step& step : feed) rows += step.rows();
+    for (const mf::Step& step : feed) rows += step.global_rows();
     MF_RETURN_IF_ERROR(feed.status());
   }
   MF_RETURN_IF_ERROR(strategy.Synchronize());

@@ -19,7 +19,7 @@ int main() {  // Learns the mean of 0 … 9999 by gradient descent.
       for (float value : replica["x"].values<float>()) gradient += mean - value;
     });
     if (!status.ok()) return 1;
-    mean -= gradient / step.rows() / (step.index() + 1);
+    mean -= gradient / step.global_rows() / (step.index() + 1);
   }
   std::cout << feed.status() << ", mean " << mean << '\n';
 }

@@ -147,7 +147,7 @@ class FeedContestant final : public Contestant {
     step_.reset();
     step_ = feed_.Next().value();
     if (!step_) step_ = feed_.Next().value();  // An epoch has ended.
-    return step_.value().rows();
+    return step_.value().global_rows();
   }
 
   void Consume() override {
@@ -234,7 +234,7 @@ class FeedContestant final : public Contestant {
   }
 
   void Visit(const Step& step, const RowsVisitor& visit) const {
-    for (int index = 0; index < step.replica_count(); ++index) {
+    for (int index = 0; index < step.replicas(); ++index) {
       const Replica replica = step.replica(index);
       const bool has_targets = replica.Field("targets").ok();
       const bool has_images = workload_.kind == Workload::Kind::kImages;

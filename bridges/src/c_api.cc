@@ -216,7 +216,7 @@ int64_t mirrorfeed_step_rows(const mirrorfeed_step* step) {
 }
 
 int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step) {
-  return step->step->rows();
+  return step->step->global_rows();
 }
 
 int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,

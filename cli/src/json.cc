@@ -214,17 +214,17 @@ absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
   Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
   if (plan.sharding.is_cluster) {
     line["worker"] = plan.sharding.worker_index;
-    line["global_rows"] = step.rows();
+    line["global_rows"] = step.global_rows();
   }
-  for (int index = 0; index < step.replica_count(); ++index) {
+  for (int index = 0; index < step.replicas(); ++index) {
     Json cores = Json::array();
-    for (int core = 0; core < step.core_count(); ++core) {
+    for (int core = 0; core < step.cores_per_replica(); ++core) {
       MF_ASSIGN_OR_RETURN(Json element,
                           ElementJson(step.replica(index, core), plan));
       cores.push_back(std::move(element));
     }
     line["replicas"].push_back(
-        std::move(step.core_count() > 1 ? cores : cores[0]));
+        std::move(step.cores_per_replica() > 1 ? cores : cores[0]));
     if (remainder == Remainder::kPad)
       line["valid_rows"].push_back(step.replica(index).rows());
   }

@@ -126,13 +126,13 @@ std::string Legend(const Step& step, const ImageField& field,
   int64_t drawn = 0;
   for (const Share& share : shares) drawn += share.real;
   int64_t rows = 0;
-  for (int index = 0; index < step.replica_count(); ++index)
+  for (int index = 0; index < step.replicas(); ++index)
     rows += step.replica(index).rows();
   const FieldSpec image = {internal::Printable(field.name), field.dtype,
                            shares[0].images.shape().Row()};
   return Concat("step ", step.index(), ", ", drawn, " of ", rows, " rows, ",
-                shares.size(), " of ", step.replica_count(), " replicas\n",
-                image, ", ",
+                shares.size(), " of ", step.replicas(), " replicas\n", image,
+                ", ",
                 range.least <= range.most
                     ? absl::StrFormat("from %.4g (black) to %.4g (white)",
                                       range.least, range.most)
@@ -146,7 +146,7 @@ absl::StatusOr<Preview> PreviewOf(const Step& step, const Plan& plan,
                                   const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const ImageField field,
                       FindImages(step.replica(0), plan, flags.field));
-  const int replicas = std::min(step.replica_count(), kMostReplicas);
+  const int replicas = std::min(step.replicas(), kMostReplicas);
   std::vector<Share> shares;
   for (int index = 0; index < replicas; ++index) {
     MF_ASSIGN_OR_RETURN(

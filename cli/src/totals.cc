@@ -31,9 +31,9 @@ std::string WithPrefix(double number) {
 
 void Totals::Count(const Step& step, const Plan& plan) {
   ++steps;
-  for (int index = 0; index < step.replica_count(); ++index) {
+  for (int index = 0; index < step.replicas(); ++index) {
     rows += step.replica(index).rows();
-    for (int core = 0; core < step.core_count(); ++core) {
+    for (int core = 0; core < step.cores_per_replica(); ++core) {
       const Replica padded = step.replica(index, core);
       const Replica real = padded.Slice(0, padded.rows());
       for (const Plan::Route& route : plan.routes) {

@@ -90,7 +90,7 @@ absl::Status Train(const char* training_file, const char* test_file) {
   MF_RETURN_IF_ERROR(tally.Take().status());
   for (const mf::Step& step : test_feed) {
     MF_RETURN_IF_ERROR(network.Test(step));
-    MF_RETURN_IF_ERROR(tally.Add(network.scores(), step.rows()));
+    MF_RETURN_IF_ERROR(tally.Add(network.scores(), step.global_rows()));
   }
   MF_RETURN_IF_ERROR(test_feed.status());
   MF_ASSIGN_OR_RETURN(const std::string means, tally.Take());

@@ -203,11 +203,11 @@ class FeedRunner final : public Runner {
 
   // The global batch, from shares that must have the right sizes and padding.
   Array Join(const Step& step, const std::string& name) const {
-    const int replicas = step.replica_count();
+    const int replicas = step.replicas();
     Array batch;
     for (int replica = 0; replica < replicas; ++replica) {
-      const int64_t rows =
-          step.rows() / replicas + (replica < step.rows() % replicas ? 1 : 0);
+      const int64_t rows = step.global_rows() / replicas +
+                           (replica < step.global_rows() % replicas ? 1 : 0);
       const int64_t padded =
           std::max(rows, (pad_for_ + replicas - 1) / replicas);
       const Array share = Read(step, replica, name);
@@ -220,7 +220,7 @@ class FeedRunner final : public Runner {
       if (std::any_of(padding, share.values.end(), std::identity())) {
         return {{Concat("dirty padding for replica ", replica)}};
       }
-      batch.spec = {name, share.spec.dtype, row.Stacked(step.rows())};
+      batch.spec = {name, share.spec.dtype, row.Stacked(step.global_rows())};
       batch.values.insert(batch.values.end(), share.values.begin(), padding);
     }
     return batch;

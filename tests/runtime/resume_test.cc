@@ -42,10 +42,10 @@ std::string NextEvent(Feed& feed) {
   if (!*next) return Concat("on to epoch ", feed.epoch());
   const Step& step = **next;
   std::string text =
-      Concat(step.epoch(), "/", step.index(), " of ", step.rows());
+      Concat(step.epoch(), "/", step.index(), " of ", step.global_rows());
   for (const FieldSpec& field : feed.plan().optimized.back().element) {
     std::vector<double> values;
-    for (int replica = 0; replica < step.replica_count(); ++replica) {
+    for (int replica = 0; replica < step.replicas(); ++replica) {
       const Array share =
           ToArray(field.name, step.replica(replica).Read(field.name).value());
       values.insert(values.end(), share.values.begin(), share.values.end());

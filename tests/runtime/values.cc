@@ -95,7 +95,7 @@ Ids IdsFrom(int64_t first, int64_t count) {
 Ids ReadEpoch(Feed& feed) {
   Ids ids;
   for (const Step& step : feed) {
-    for (int index = 0; index < step.replica_count(); ++index) {
+    for (int index = 0; index < step.replicas(); ++index) {
       const Tensor tensor = step.replica(index).Read("value").value();
       const auto values = tensor.values<int64_t>();
       ids.insert(ids.end(), values.begin(), values.end());

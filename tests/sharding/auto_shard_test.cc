@@ -237,7 +237,7 @@ TEST_F(AutoShard, CutsABatchIntoAStepForEachWorker) {
                                          3, 0, Remainder::kPad));
   Ids rows;
   for (const Step& step : feed) {
-    rows.push_back(step.rows());
+    rows.push_back(step.global_rows());
     EXPECT_EQ(step.replica(1)["value"].shape(), Shape({1}));
   }
   EXPECT_EQ(rows, Ids({2, 2, 1, 1, 1, 0}));

@@ -68,7 +68,7 @@ WorkersEpoch ReadEpoch(Feed& feed) {
     const Ids ids = Read(step);
     epoch.ids.insert(epoch.ids.end(), ids.begin(), ids.end());
     epoch.own_rows.push_back(std::ssize(ids));
-    epoch.global_rows.push_back(step.rows());
+    epoch.global_rows.push_back(step.global_rows());
   }
   EXPECT_OK(feed.status());
   return epoch;
@@ -160,7 +160,7 @@ TEST_P(ClusterTest, EmptyBatchesOfEveryKindOfFieldArrive) {
                                   }())
                       .value();
       const Step step = NextStep(feed);
-      EXPECT_EQ(step.rows(), 1);
+      EXPECT_EQ(step.global_rows(), 1);
       EXPECT_EQ(step.replica(0).rows(), is_dry ? 0 : 1);
       EXPECT_OK(step.replica(0).Read("value").status());
     }
@@ -324,7 +324,7 @@ TEST_P(ClusterTest, AFeedThatNobodyReadsHasNoTimeLimit) {
                       .value();
               std::this_thread::sleep_for(std::chrono::milliseconds(1500));
               for (int step = 0; step < 20; ++step)
-                EXPECT_EQ(NextStep(feed).rows(), 2);
+                EXPECT_EQ(NextStep(feed).global_rows(), 2);
             });
 }
 

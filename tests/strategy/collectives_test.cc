@@ -182,8 +182,9 @@ TEST_P(CollectiveTest, GatherUnevenAndEmptyShares) {
       ASSERT_OK(strategy.Run(
           step, [&](Replica& replica) { parts.push_back(replica["id"]); }));
       ASSERT_OK_AND_ASSIGN(const PerReplica whole, strategy.AllGather(parts));
-      EXPECT_THAT(Numbers(strategy, whole),
-                  ElementsAreArray(Iota(step.rows(), step.index() * batch)));
+      EXPECT_THAT(
+          Numbers(strategy, whole),
+          ElementsAreArray(Iota(step.global_rows(), step.index() * batch)));
     }
     EXPECT_EQ(feed.epoch(), 1);
   });
@@ -205,13 +206,13 @@ TEST_P(CollectiveTest, TrainAVariableOnMeansOverUnevenRows) {
     Feed feed = strategy.Distribute(data).value();
     double expected = 1000;
     for (const Step& step : feed) {
-      const PerReplica& target = step.rows() == all() ? sum : last;
+      const PerReplica& target = step.global_rows() == all() ? sum : last;
       ASSERT_OK(strategy.Run(step, [&](Replica& replica) {
         return replica.CopyTo("x", target[replica].bytes(), 8);
       }));
       ASSERT_OK(strategy.MeanOverRows(step, {target}));
       ASSERT_OK(variable.Add(-2, target));
-      expected -= 2 * (step.index() * all() + (step.rows() - 1) / 2.0);
+      expected -= 2 * (step.index() * all() + (step.global_rows() - 1) / 2.0);
     }
     EXPECT_THAT(Numbers(strategy, last), ElementsAre(all() > 1 ? rows - 1 : 0));
     EXPECT_THAT(Numbers(strategy, variable.copies()), ElementsAre(expected));

@@ -33,7 +33,7 @@ Ids ReadAsIds(const Replica& replica, const char* field) {
 // where cores disagree.
 Ids Assemble(const Step& step, int replica, const Shape& shape) {
   Ids whole(shape.value_count(), -1);
-  for (int core = 0; core < step.core_count(); ++core) {
+  for (int core = 0; core < step.cores_per_replica(); ++core) {
     const std::optional<Tile> tile =
         step.replica(replica, core).TileOf("x").value();
     if (!tile) continue;

@@ -121,7 +121,7 @@ Ids Read(const Replica& replica, const char* field) {
 
 Ids Read(const Step& step, const char* field) {
   Ids all;
-  for (int replica = 0; replica < step.replica_count(); ++replica) {
+  for (int replica = 0; replica < step.replicas(); ++replica) {
     const Ids share = Read(step.replica(replica), field);
     all.insert(all.end(), share.begin(), share.end());
   }

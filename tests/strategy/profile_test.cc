@@ -130,7 +130,7 @@ TEST_F(Profiling, CountsRowsAndBytesOnce) {
                                .Filter(Function::Predicate(
                                    [](const ElementView&) { return true; }))
                                .Batch(10)));
-  for (const Step& step : feed) EXPECT_EQ(step.rows(), 10);
+  for (const Step& step : feed) EXPECT_EQ(step.global_rows(), 10);
   const Profile profile = feed.TakeProfile();
   EXPECT_EQ(profile.steps, 100);
   EXPECT_EQ(WorkNamed(profile, "Filter").rows, 1000);
@@ -146,7 +146,8 @@ TEST_F(Profiling, KeepsATimelineIfAsked) {
       IdRows(4).Map(Sleeping("slow", kSlow)).Batch(1), /*trace=*/true);
   EXPECT_GE(std::ranges::count_if(profile.timeline,
                                   [&](const Profile::Span& span) {
-                                    return span.name == "stage 2, ParallelMap(slow)" &&
+                                    return span.name ==
+                                               "stage 2, ParallelMap(slow)" &&
                                            span.seconds >= 0.02 &&
                                            span.start_seconds >= 0;
                                   }),

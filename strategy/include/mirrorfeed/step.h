@@ -130,10 +130,11 @@ class Step {
   // From 0 in each epoch.
   int64_t index() const;
   // As Replica::global_rows.
-  int64_t rows() const;
+  int64_t global_rows() const;
 
-  int replica_count() const;
-  int core_count() const;
+  // As those of the strategy: on this worker.
+  int replicas() const;
+  int cores_per_replica() const;
   // `index` and `core` must be less than their counts.
   Replica replica(int index, int core = 0) const;
 

@@ -141,7 +141,7 @@ absl::Status MirroredStrategy::AllReduce(
 absl::Status MirroredStrategy::MeanOverRows(
     const Step& step, absl::Span<const PerReplica> sums) const {
   MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
-  std::vector<int64_t> rows = {step.rows()};
+  std::vector<int64_t> rows = {step.global_rows()};
   if (!step.counts_all_workers()) {
     MF_ASSIGN_OR_RETURN(rows, SumOverWorkers(mirror_, rows));
   }

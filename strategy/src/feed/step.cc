@@ -193,11 +193,11 @@ int64_t Step::epoch() const { return slot_->stretch.start.epoch; }
 
 int64_t Step::index() const { return slot_->stretch.start.step + step_; }
 
-int64_t Step::rows() const { return slot_->GlobalRows(step_); }
+int64_t Step::global_rows() const { return slot_->GlobalRows(step_); }
 
-int Step::replica_count() const { return ring_->mirror().replicas(); }
+int Step::replicas() const { return ring_->mirror().replicas(); }
 
-int Step::core_count() const { return ring_->mirror().cores; }
+int Step::cores_per_replica() const { return ring_->mirror().cores; }
 
 Replica Step::replica(int index, int core) const {
   return {*ring_, *slot_, step_, index, core};
