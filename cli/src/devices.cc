@@ -9,6 +9,7 @@
 #include "base/src/errors.h"
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/built_with.h"
 #include "strategy/src/devices/choose_devices.h"
 
 namespace mirrorfeed::cli {
@@ -73,8 +74,8 @@ void PrintMachine(const Machine& machine, std::ostream& out) {
   for (const Topology::Gpu& gpu : machine.topology.gpus)
     PrintDevice(gpu.info, out);
   out << "\nthreads: " << machine.threads
-      << "\nbuilt in: " << (BuiltWithCuda() ? "host, cuda" : "host")
-      << (BuiltWithMpi() ? ", mpi" : "") << "\nauto chooses: ";
+      << "\nbuilt in: " << (internal::kBuiltWithCuda ? "host, cuda" : "host")
+      << (internal::kBuiltWithMpi ? ", mpi" : "") << "\nauto chooses: ";
   if (machine.gpus.ok()) {
     out << "cuda\n\n";
   } else {

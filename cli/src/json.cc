@@ -13,6 +13,7 @@
 #include "cli/src/job.h"
 #include "cli/src/profile_json.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/built_with.h"
 
 namespace mirrorfeed::cli {
 namespace {
@@ -286,7 +287,8 @@ std::string MachineJson(const Machine& machine) {
     devices.push_back(GpuJson(gpu));
   return Print(
       {{"devices", devices},
-       {"features", {{"cuda", BuiltWithCuda()}, {"mpi", BuiltWithMpi()}}},
+       {"features",
+        {{"cuda", internal::kBuiltWithCuda}, {"mpi", internal::kBuiltWithMpi}}},
        {"threads", machine.threads},
        {"topology", TopologyJson(machine.topology)},
        {"limits", LimitsOf(machine.topology)}});

@@ -11,6 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/rewrites/optimize.h"
 
 namespace mirrorfeed::internal::config {
 
@@ -158,7 +159,7 @@ absl::Status Read(const Node& node, OptimizeOptions& out) {
     MF_RETURN_IF_ERROR(Read(entry, entry.key == "default"
                                        ? out.by_default
                                        : out.switches[entry.key]));
-    MF_RETURN_IF_ERROR(entry.At(out.Validate()));
+    MF_RETURN_IF_ERROR(entry.At(CheckRewriteNames(out)));
   }
   return absl::OkStatus();
 }

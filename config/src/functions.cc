@@ -9,6 +9,7 @@
 #include "base/src/errors.h"
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
+#include "runtime/src/functions/conformance.h"
 
 namespace mirrorfeed::internal::config {
 
@@ -16,7 +17,7 @@ using std::optional;
 
 const std::vector<Entry<Function>>& BuiltInFunctions() {
   static const auto& catalog = *new std::vector<Entry<Function>>{
-      {"identity", {}, fn::Identity},
+      {"identity", {}, Identity},
       {"add", {"value"}, fn::Add},
       {"multiply", {"value"}, fn::Multiply},
       {"cast", {"dtype"}, fn::Cast},
@@ -29,8 +30,8 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
       {"reshape", {"shape"}, fn::Reshape},
       {"transpose", {"perm"}, fn::Transpose},
       {"one_hot", {"depth"}, fn::OneHot},
-      {"assert_greater", {"value"}, fn::AssertGreater},
-      {"stateful_random", {"minval", "maxval", "seed"}, fn::StatefulRandom},
+      {"assert_greater", {"value"}, AssertGreater},
+      {"stateful_random", {"minval", "maxval", "seed"}, StatefulRandom},
       {"slice",
        {"start", "stop", "step", "axis"},
        [](optional<int64_t> start, optional<int64_t> stop,
@@ -39,7 +40,7 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
              {axis.value_or(0), start.value_or(0), stop, step.value_or(1)});
        }},
       {"log1p", {}, fn::Log1p},
-      {"arange", {}, fn::Arange},
+      {"arange", {}, Arange},
       {"decode_raw", {"dtype", "shape"}, fn::DecodeRaw},
       {"read_file",
        [](const Node& node) { return fn::ReadFile(FolderOf(node)); }},

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "base/src/errors.h"
-#include "kernels/src/convert.h"
 
 namespace mirrorfeed {
 namespace {
@@ -37,9 +36,6 @@ constexpr auto kDescriptions = std::to_array<Description>({
 });
 
 }  // namespace
-
-float ToFloat(Float16 value) { return internal::Convert<float>(value); }
-float ToFloat(BFloat16 value) { return internal::Convert<float>(value); }
 
 std::string_view DTypeName(DType dtype) {
   return kDescriptions[static_cast<size_t>(dtype)].name;

@@ -59,9 +59,6 @@ absl::StatusOr<std::vector<DeviceInfo>> ListGpus() {
   return list;
 }
 
-bool BuiltWithCuda() { return internal::CudaRuntime() != nullptr; }
-bool BuiltWithMpi() { return internal::kBuiltWithMpi; }
-
 absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
     const StrategyOptions& options) {
   MF_ASSIGN_OR_RETURN(

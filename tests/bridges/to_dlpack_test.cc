@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/src/access.h"
 #include "mirrorfeed/dlpack.h"
 #include "strategy/src/mirror.h"
 #include "tests/strategy/feed_fixture.h"
@@ -54,7 +55,7 @@ TEST_P(FeedTest, OrdersADLPackBorrowersStreamAfterTheCopyAndBeforeReuse) {
   ASSERT_OK_AND_ASSIGN(const auto borrower, device.CreateStream());
   ASSERT_OK_AND_ASSIGN(
       Feed feed,
-      MirroredStrategy(mirror).Distribute(
+      internal::Access::Make<MirroredStrategy>(mirror).Distribute(
           IdRows(kRows).Batch(2), OnPath({.slots = 2, .steps_per_slot = 1})));
   Ids expected;
   for (Step& next : feed) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/src/errors.h"
+#include "runtime/src/functions/conformance.h"
 #include "runtime/src/rewrites/optimize.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
@@ -84,7 +85,7 @@ TEST(ElementSpec, FollowsBuiltInFunctions) {
             "image: uint8[3, 4, 6], label: int32[]");
   EXPECT_EQ(SpecOf(Range(9).Batch(2).Map(fn::OneHot(5))),
             "value: float32[?, 5]");
-  EXPECT_EQ(SpecOf(OnImage(fn::StatefulRandom(0, 9, 1))),
+  EXPECT_EQ(SpecOf(OnImage(internal::StatefulRandom(0, 9, 1))),
             "image: int64[], label: int32[]");
 }
 
@@ -219,13 +220,14 @@ TEST(Mistake, InArithmetic) {
   EXPECT_TRUE(IsRefused(Texts().Map(fn::Cast(DType::kInt8)), {"cannot cast"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Cast(DType::kString)), {"cannot cast"}));
   EXPECT_TRUE(IsRefused(complex.Map(fn::Normalize({0}, {1})), {"real"}));
-  EXPECT_TRUE(IsRefused(complex.Map(fn::AssertGreater(0)), {"real"}));
+  EXPECT_TRUE(IsRefused(complex.Map(internal::AssertGreater(0)), {"real"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Normalize({0}, {1, 0, 1})), {"not be 0"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Normalize({0, 0}, {1})), {"one has 2"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Normalize({}, {})), {"one has 0"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Normalize({0}, {1}, DType::kInt8)),
                         {"must be a float, got int8"}));
-  EXPECT_TRUE(IsRefused(OnImage(fn::StatefulRandom(3, 3, 1)), {"minval"}));
+  EXPECT_TRUE(
+      IsRefused(OnImage(internal::StatefulRandom(3, 3, 1)), {"minval"}));
 }
 
 TEST(Mistake, InAChangeOfShape) {
@@ -274,7 +276,7 @@ std::vector<std::string> PlanOf(const Dataset& data,
 
 TEST(Rewrites, RemoveOnlyStagesThatChangeNothing) {
   const Dataset idle = Range(9).Take(-1).Skip(0).Repeat(1).Shard(1, 0);
-  EXPECT_THAT(PlanOf(idle.Prefetch(0).Map(fn::Identity()).Batch(2)),
+  EXPECT_THAT(PlanOf(idle.Prefetch(0).Map(internal::Identity()).Batch(2)),
               ElementsAre("1 Range", "8 Batch"));
   const Dataset busy = Range(9).Take(0).Skip(-1).Repeat(0).Shard(2, 0);
   EXPECT_EQ(PlanOf(busy.Prefetch().Batch(1).Shuffle(1)).size(), 8);
@@ -283,7 +285,7 @@ TEST(Rewrites, RemoveOnlyStagesThatChangeNothing) {
 TEST(Rewrites, ParallelizeOnlyPureMaps) {
   const Dataset data = Range(9)
                            .Map(fn::Add(1))
-                           .Map(fn::StatefulRandom(0, 9, 1))
+                           .Map(internal::StatefulRandom(0, 9, 1))
                            .Map(Callable({.pure = true}))
                            .Map(Callable());
   EXPECT_THAT(PlanOf(data), ElementsAre("1 Range", "2 ParallelMap", "3 Map",

@@ -6,6 +6,7 @@
 #include <set>
 #include <vector>
 
+#include "runtime/src/functions/conformance.h"
 #include "tests/runtime/model.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
@@ -156,7 +157,9 @@ TEST(Coverage, PaddingNeitherAddsNorLosesARow) {
 
 TEST(Coverage, RandomDrawsNeverRepeatAndIgnoreTheThreadCount) {
   const Dataset data =
-      Range(1000).Map(fn::StatefulRandom(INT64_MIN, INT64_MAX, 5)).Batch(64);
+      Range(1000)
+          .Map(internal::StatefulRandom(INT64_MIN, INT64_MAX, 5))
+          .Batch(64);
   const std::vector<Ids> epochs = Epochs(data, 2, 8);
   std::set<int64_t> draws;
   for (const Ids& ids : epochs) draws.insert(ids.begin(), ids.end());
@@ -207,7 +210,7 @@ TEST(BuiltInFunction, KeepsAll64BitsOfItsConstant) {
   EXPECT_THAT(RunEpoch(Range(2).Map(fn::Add(kOdd))).ids,
               ElementsAre(kOdd, kOdd + 1));
   const Outcome outcome =
-      RunEpoch(Range(kOdd + 1, 0, -1).Map(fn::AssertGreater(kOdd)));
+      RunEpoch(Range(kOdd + 1, 0, -1).Map(internal::AssertGreater(kOdd)));
   EXPECT_THAT(outcome.ids, ElementsAre(kOdd + 1));
   EXPECT_TRUE(Fails(outcome.status, absl::StatusCode::kInvalidArgument,
                     {"holds " + std::to_string(kOdd)}));

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "kernels/src/philox.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/runtime/random_pipeline.h"
 
 namespace mirrorfeed::test {
@@ -165,7 +166,7 @@ std::optional<Twin> RandomArithmetic(Dice& dice, const Site& site,
 
 std::optional<Twin> RandomRearrangement(Dice& dice, const Site& site,
                                         Pipeline& pipeline) {
-  if (dice.OneIn(5)) return PerField(site, fn::Identity(), [](Array&) {});
+  if (dice.OneIn(5)) return PerField(site, internal::Identity(), [](Array&) {});
   // Which rows a flaw would spoil after these is not specified.
   if (site.given.size() > 1 || pipeline.may_have_flaws) return std::nullopt;
   pipeline.shared_axes = 0;
@@ -195,7 +196,7 @@ std::optional<Twin> RandomAssertion(Dice& dice, const Site& site,
   pipeline.may_have_flaws = true;
   const int64_t bound = dice.Between(-5, 10);
   return MapTwin(
-      site, [=] { return fn::AssertGreater(bound); },
+      site, [=] { return internal::AssertGreater(bound); },
       [=](Element& element) {
         for (const Array& field : element.fields) {
           if (!site.Reads(field) || field.values.empty()) continue;
@@ -210,7 +211,7 @@ Twin StatefulRandom(const Site& site, Pipeline& pipeline) {
   pipeline.random_access = false;
   pipeline.shared_axes = 0;
   return MapTwin(
-      site, [] { return fn::StatefulRandom(10, 200, 5); },
+      site, [] { return internal::StatefulRandom(10, 200, 5); },
       [site, draws = uint64_t{0}](Element& element) mutable {
         model::Receive(element);
         const internal::PhiloxStream words = {.key = 5, .stream = 1};

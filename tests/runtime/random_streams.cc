@@ -16,6 +16,7 @@
 
 #include "absl/status/status.h"
 #include "mirrorfeed/files.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/runtime/random_pipeline.h"
 #include "tests/runtime/stream_model.h"
 #include "tests/support/scratch_folder.h"
@@ -136,7 +137,7 @@ Twin RandomInterleave(Dice& dice, Pipeline& pipeline) {
   const auto inner = [=](int64_t digest) {
     Dataset data = Range(digest, digest + digest % 5);
     if (shuffles) data = data.Shuffle(3, {.seed = digest});
-    return varies ? data.Map(fn::Arange()) : data;
+    return varies ? data.Map(internal::Arange()) : data;
   };
   const auto modelled = [=](const Element& outer) {
     const int64_t digest = Digest(outer.fields);
@@ -211,7 +212,7 @@ MaybeTwin RandomRaggedTrip(Dice& dice, Pipeline& pipeline) {
   if (!std::ranges::all_of(pipeline.spec, fits)) return std::nullopt;
   const int64_t size = dice.Between(1, 5);
   const Function same = pipeline.spec[0].dtype == DType::kString
-                            ? fn::Identity()
+                            ? internal::Identity()
                             : fn::Multiply(1);
   const MapOptions on_first = {.field = pipeline.spec[0].name};
   const auto as_it_is = [](StagePtr in) { return in; };

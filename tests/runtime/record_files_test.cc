@@ -12,6 +12,7 @@
 #include "absl/strings/str_join.h"
 #include "runtime/src/files/input_file.h"
 #include "runtime/src/formats/file_bytes.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/runtime/file_contents.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
@@ -250,7 +251,7 @@ TEST_F(RecordFiles, IgnoreErrorsListsWhatItSkips) {
       List(TFRecord({"missing", Write(whole.substr(0, 250)), folder_.path(),
                      Fixture("examples.tfrecord")})
                .Map(ParseId())
-               .Map(fn::AssertGreater(-3))
+               .Map(internal::AssertGreater(-3))
                .IgnoreErrors()
                .Batch(99));
   EXPECT_EQ(listing.lines, Lines({"id=[-2 -2 -1 0 1 2 3 4]"}));

@@ -22,6 +22,7 @@
 #include "gtest/gtest.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/random_pipeline.h"
 #include "tests/runtime/values.h"
@@ -134,7 +135,7 @@ Dataset Unseeded() {
       [](const ElementView& /*outer*/) { return Range(3).Shuffle(3); });
   const Dataset mixed = SampleFromDatasets(
       {inner_shuffles, Range(5).GlobalShuffle(),
-       Range(3).Map(fn::StatefulRandom(0, 99, std::nullopt))});
+       Range(3).Map(internal::StatefulRandom(0, 99, std::nullopt))});
   return mixed.Map(Jitter()).Shuffle(4).Batch(4).Prefetch(4);
 }
 
@@ -273,7 +274,7 @@ TEST(Resume, HoldsPositionsAndNoData) {
   };
   const auto shuffled = [](const Dataset& rows, int64_t buffer) {
     return rows.Shuffle(buffer, {.seed = 1})
-        .Map(fn::Identity())
+        .Map(internal::Identity())
         .Repeat()
         .Batch(1000);
   };

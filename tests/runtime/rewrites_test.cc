@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "mirrorfeed/mirrorfeed.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
@@ -57,7 +58,7 @@ TEST(NoopElimination, KeepsWhatOnlyLooksLikeANoop) {
                            .Repeat(0)
                            .Map(fn::Add(0))
                            .Map(Same({}))
-                           .Map(fn::AssertGreater(-1))
+                           .Map(internal::AssertGreater(-1))
                            .Shuffle(1)
                            .Cache()
                            .Batch(1)
@@ -96,18 +97,19 @@ TEST(Rewrites, ReachInnerPipelines) {
 }
 
 TEST(MapParallelization, TakesACallableForStatefulUntilItIsTold) {
-  EXPECT_EQ(
-      Optimized(
-          Range(9).Map(Same({})).Map(Same({.pure = true})).Map(fn::Identity()),
-          Only("map_parallelization")),
-      "Range Map ParallelMap ParallelMap");
+  EXPECT_EQ(Optimized(Range(9)
+                          .Map(Same({}))
+                          .Map(Same({.pure = true}))
+                          .Map(internal::Identity()),
+                      Only("map_parallelization")),
+            "Range Map ParallelMap ParallelMap");
 }
 
 TEST(MapFusion, JoinsPureNeighboursAndKeepsTheirErrorsApart) {
   const Dataset data = Range(5, 0, -1)
                            .Map(fn::Add(-3))
                            .Map(fn::Multiply(2))
-                           .Map(fn::AssertGreater(0))
+                           .Map(internal::AssertGreater(0))
                            .Map(fn::Cast(DType::kInt8));
   EXPECT_EQ(PlanOf(data).value().optimized[1].arguments,
             "add -3, multiply 2; assert_greater 0; cast to int8");

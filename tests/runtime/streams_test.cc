@@ -13,6 +13,8 @@
 #include <thread>
 
 #include "absl/status/status.h"
+#include "runtime/src/functions/conformance.h"
+#include "runtime/src/graph/skipped.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"
@@ -21,7 +23,7 @@
 namespace mirrorfeed::test {
 namespace {
 
-Dataset Lists(int64_t count) { return Range(count).Map(fn::Arange()); }
+Dataset Lists(int64_t count) { return Range(count).Map(internal::Arange()); }
 
 // Passes its input on, and counts the elements.
 Function Tally(std::atomic<int64_t>& calls) {
@@ -79,8 +81,9 @@ TEST(Functions, ParseTheListsOfABatchAsRagged) {
   };
   EXPECT_EQ(lowered(records.Batch(3).Map(parse)), expected);
   EXPECT_EQ(lowered(records.Map(parse).RaggedBatch(3)), expected);
-  EXPECT_TRUE(IsMistake(records.Batch(3).Map(parse).Map(fn::AssertGreater(0)),
-                        "cannot take the ragged"));
+  EXPECT_TRUE(
+      IsMistake(records.Batch(3).Map(parse).Map(internal::AssertGreater(0)),
+                "cannot take the ragged"));
   EXPECT_TRUE(IsMistake(records.Map(fn::ParseExample({{"id", DType::kInt32}})),
                         "cast it afterwards"));
 }
@@ -97,9 +100,9 @@ TEST(Resize, IsForAnyUsersCode) {
             Lines({"x=[]", "x=[[1]]", "x=[[1] [1]]"}));
   EXPECT_TRUE(FailsAfter(FromIndexed(spec, 4, ones), 3,
                          {"cannot have the shape [3, 2]"}));
-  EXPECT_TRUE(
-      FailsAfter(Range(int64_t{1} << 40, int64_t{1} << 41).Map(fn::Arange()), 0,
-                 {"at most 4"}));
+  EXPECT_TRUE(FailsAfter(
+      Range(int64_t{1} << 40, int64_t{1} << 41).Map(internal::Arange()), 0,
+      {"at most 4"}));
 }
 
 TEST(PaddedBatch, TakesAValueForEachFieldAMultipleAndLengths) {
@@ -165,11 +168,11 @@ TEST(IgnoreErrors, GivesUpOnEndlessFailure) {
   const Listing listing = List(broken.IgnoreErrors());
   EXPECT_TRUE(Fails(listing.status, absl::StatusCode::kResourceExhausted,
                     {"gave up", "no generator"}));
-  EXPECT_EQ(listing.skipped.errors.size(), Skipped::kMostErrors);
+  EXPECT_EQ(listing.skipped.errors.size(), internal::kMostSkippedErrors);
   const auto for_ever = [](const ElementView&) { return Range(4).Repeat(); };
   EXPECT_TRUE(FailsAfter(
-      Range(1).FlatMap(for_ever).Map(fn::AssertGreater(5)).IgnoreErrors(), 0,
-      {"gave up"}));
+      Range(1).FlatMap(for_ever).Map(internal::AssertGreater(5)).IgnoreErrors(),
+      0, {"gave up"}));
 }
 
 TEST(SampleFromDatasets, FollowsTheWeightsAndLosesNothing) {

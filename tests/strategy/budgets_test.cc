@@ -13,6 +13,7 @@
 #include "gtest/gtest.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
@@ -89,8 +90,10 @@ TEST_F(Budgets, LeaveTheTrainerMostOfADevice) {
 
 TEST_F(Budgets, HoldForStepsWhoseSizeDependsOnTheData) {
   // Each step has 2 MiB more than the last.
-  const Dataset lists =
-      Range(1, 9).Map(fn::Multiply(kMiB / 4)).Map(fn::Arange()).RaggedBatch(1);
+  const Dataset lists = Range(1, 9)
+                            .Map(fn::Multiply(kMiB / 4))
+                            .Map(internal::Arange())
+                            .RaggedBatch(1);
   ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
                                       lists, {.pinned_budget = 13 * kMiB}));
   int64_t steps = 0;

@@ -15,6 +15,7 @@
 #include "gtest/gtest.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
 #include "tests/support/scratch_folder.h"
@@ -137,7 +138,7 @@ TEST_P(ClusterTest, AWorkerThatAFilterEmptiesTakesEveryStep) {
 }
 
 TEST_P(ClusterTest, EmptyBatchesOfEveryKindOfFieldArrive) {
-  const Dataset lists = Range(1, 4).Map(fn::Arange());
+  const Dataset lists = Range(1, 4).Map(internal::Arange());
   const Dataset words = FromTensorSlices(
       {{"value", Tensor::Own(std::vector<std::string>{"a", "bc"}, {2})}});
   const std::vector<std::pair<Dataset, FeedOptions>> cases = {
@@ -269,7 +270,7 @@ absl::Status TrainUntilFailure(
 TEST_P(ClusterTest, ARowThatFailsOnOneWorkerEndsAll) {
   for (const Dataset& rows : {IdRows(100), IdFiles({50, 50})}) {
     const Dataset data = rows.Map(fn::Multiply(-1))
-                             .Map(fn::AssertGreater(-99))
+                             .Map(internal::AssertGreater(-99))
                              .Batch(2)
                              .Repeat();
     OnWorkers(2, {.replicas = 1}, [&](const MirroredStrategy& strategy) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "mirrorfeed/mirrorfeed.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/status_matchers.h"
 
@@ -97,8 +98,10 @@ TEST_P(FeedTest, TheTilesOfAllCoresMakeTheBatch) {
 TEST_P(StreamedFeedTest, AFieldIsPlacedLikeTheOneThatItIsMadeFrom) {
   const MirroredStrategy strategy(
       MakeMirror({.replicas = 1, .cores_per_replica = 2}));
-  const Dataset lists =
-      Range(1, 5).Map(fn::Arange()).Rename({{"value", "list"}}).Enumerate();
+  const Dataset lists = Range(1, 5)
+                            .Map(internal::Arange())
+                            .Rename({{"value", "list"}})
+                            .Enumerate();
   ASSERT_OK_AND_ASSIGN(
       Feed feed,
       strategy.Distribute(

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/src/access.h"
 #include "strategy/src/devices/choose_devices.h"
 #include "tests/strategy/require_gpu.h"
 #include "tests/strategy/thread_cluster.h"
@@ -72,7 +73,7 @@ std::shared_ptr<internal::Mirror> BackEndTest::MakeMirror(
 
 MirroredStrategy BackEndTest::MakeStrategy(int64_t replicas,
                                            int64_t threads) const {
-  return MirroredStrategy(
+  return internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = replicas, .threads = threads}));
 }
 
@@ -85,7 +86,7 @@ void BackEndTest::OnWorkers(
     const std::function<void(const MirroredStrategy&)>& work) const {
   options.threads = 2;
   RunWorkers(count, [&](internal::Launch launch) {
-    work(MirroredStrategy(
+    work(internal::Access::Make<MirroredStrategy>(
         internal::Mirror::Create(options, devices_, std::move(launch))
             .value()));
   });

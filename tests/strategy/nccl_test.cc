@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/src/access.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/strategy/fake_nccl.h"
@@ -59,7 +60,7 @@ class OnFakeNccl : public BackEndTest {
   }
 
   MirroredStrategy Impatient(int64_t replicas) const {
-    return MirroredStrategy(MakeMirror(
+    return internal::Access::Make<MirroredStrategy>(MakeMirror(
         {.replicas = replicas, .time_limit = std::chrono::milliseconds(100)}));
   }
 };
@@ -284,7 +285,7 @@ class OnRealNccl : public BackEndTest {
 TEST_F(OnRealNccl, OneRankConnectsRunsAndCloses) {
   const auto mirror = MakeMirror({.replicas = 1});
   const auto variable =
-      MirroredVariable::Create(MirroredStrategy(mirror),
+      MirroredVariable::Create(internal::Access::Make<MirroredStrategy>(mirror),
                                Tensor::Own(std::vector{5.0F}, {}))
           .value();
   ASSERT_OK_AND_ASSIGN(

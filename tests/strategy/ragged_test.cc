@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "mirrorfeed/mirrorfeed.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/status_matchers.h"
 
@@ -16,7 +17,7 @@ namespace {
 using RaggedShares = std::vector<std::vector<Ids>>;
 
 Dataset CountsUpTo(int64_t count) {
-  return Range(count).Map(fn::Arange()).Rename({{"value", "id"}});
+  return Range(count).Map(internal::Arange()).Rename({{"value", "id"}});
 }
 
 TEST_P(StreamedFeedTest, DeliversRaggedRowsAsValuesAndOffsets) {
@@ -82,7 +83,7 @@ TEST_P(StreamedFeedTest, DeliversTheRaggedStepsBeforeAFailure) {
   ASSERT_OK_AND_ASSIGN(
       Feed feed,
       MakeStrategy(2).Distribute(
-          Range(40, -9, -1).Map(fn::Arange()).RaggedBatch(2), OnPath()));
+          Range(40, -9, -1).Map(internal::Arange()).RaggedBatch(2), OnPath()));
   int64_t steps = 0;
   for (const Step& step : feed)
     EXPECT_EQ(Read(step.replica(1), "value"), Iota(39 - 2 * steps++));

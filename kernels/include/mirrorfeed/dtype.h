@@ -32,15 +32,13 @@ enum class DType : uint8_t {
   kString,  // Each value is a std::string_view of bytes on the host.
 };
 
-// The bits of CUDA's __half and __nv_bfloat16.
+// The bits of CUDA's __half and __nv_bfloat16. Tensor::Cast converts them.
 struct Float16 {
   uint16_t bits;
 };
 struct BFloat16 {
   uint16_t bits;
 };
-float ToFloat(Float16 value);
-float ToFloat(BFloat16 value);
 
 // Names are NumPy's, such as "float32".
 std::string_view DTypeName(DType dtype);
@@ -50,17 +48,19 @@ std::ostream& operator<<(std::ostream& out, DType dtype);
 // The bytes of one value.
 int64_t DTypeSize(DType dtype);
 
+namespace internal {
 // std::complex, cuda::std::complex and their like.
 template <typename T>
 concept ComplexValue = requires(T value) {
   requires std::is_floating_point_v<typename T::value_type>;
   value.imag();
 };
+}  // namespace internal
 
 // The C++ types that have a dtype.
 template <typename T>
 concept Value =
-    (std::is_arithmetic_v<T> && sizeof(T) <= 8) || ComplexValue<T> ||
+    (std::is_arithmetic_v<T> && sizeof(T) <= 8) || internal::ComplexValue<T> ||
     std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16> ||
     std::is_same_v<T, std::string_view>;
 
@@ -74,7 +74,7 @@ constexpr DType DTypeOf() {
                               std::countr_zero(sizeof(T)));
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? DType::kFloat32 : DType::kFloat64;
-  } else if constexpr (ComplexValue<T>) {
+  } else if constexpr (internal::ComplexValue<T>) {
     return sizeof(T) == 8 ? DType::kComplex64 : DType::kComplex128;
   } else if constexpr (std::is_same_v<T, std::string_view>) {
     return DType::kString;

@@ -204,12 +204,8 @@ struct InterleaveOptions {
 
 // What IgnoreErrors has left out.
 struct Skipped {
-  static constexpr size_t kMostErrors = 100;
-
-  void Add(const Skipped& more);
-
   int64_t count = 0;
-  // Those of the first.
+  // Those of the first 100.
   std::vector<absl::Status> errors = {};
 };
 
@@ -264,14 +260,12 @@ class Generator {
 using GeneratorFactory = std::function<std::unique_ptr<Generator>()>;
 Dataset FromGenerator(ElementSpec spec, GeneratorFactory make);
 
-// Which rewrites may improve a dataset's plan. None changes a result.
+// Which rewrites may improve a dataset's plan. They keep its results, but for
+// the exceptions in docs/images.md.
 struct OptimizeOptions {
   bool by_default = true;
   // By name, such as "map_fusion"; docs/optimisation.md lists them.
   std::map<std::string, bool> switches = {};
-
-  // Refuses an unknown name.
-  absl::Status Validate() const;
 };
 
 }  // namespace mirrorfeed

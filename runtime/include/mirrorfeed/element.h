@@ -39,18 +39,16 @@ absl::StatusOr<size_t> FindField(const ElementSpec& spec,
                                  std::string_view name);
 
 namespace internal {
+struct Access;
 class Arena;
 class Outlet;
 }  // namespace internal
 
+class ElementWriter;
+
 template <typename Byte>
 class BasicElementView {
  public:
-  // With `stacked`, each field holds that many elements along a new first axis.
-  BasicElementView(const ElementSpec& spec, Byte* const* fields,
-                   std::optional<int64_t> stacked)
-      : spec_(&spec), fields_(fields), stacked_(stacked) {}
-
   // An unknown name throws absl::BadStatusOrAccess, which becomes the stage's
   // error.
   BasicTensorView<Byte> operator[](std::string_view name) const {
@@ -64,6 +62,14 @@ class BasicElementView {
   }
 
  private:
+  friend class ElementWriter;
+  friend struct internal::Access;
+
+  // With `stacked`, each field holds that many elements along a new first axis.
+  BasicElementView(const ElementSpec& spec, Byte* const* fields,
+                   std::optional<int64_t> stacked)
+      : spec_(&spec), fields_(fields), stacked_(stacked) {}
+
   const ElementSpec* spec_;
   Byte* const* fields_;
   std::optional<int64_t> stacked_;
@@ -75,13 +81,6 @@ using ElementView = BasicElementView<const std::byte>;
 // uninitialised, and every value must be written.
 class ElementWriter : public BasicElementView<std::byte> {
  public:
-  ElementWriter(const ElementSpec& spec, std::byte* const* fields,
-                std::optional<int64_t> stacked, internal::Arena& arena,
-                internal::Outlet* outlet = nullptr)
-      : BasicElementView(spec, fields, stacked),
-        arena_(&arena),
-        outlet_(outlet) {}
-
   // Gives a field its shape, and returns its new, uninitialised values. It is
   // for fields that were declared with unknown dimensions, which are 0 until
   // then. A shape that does not fit the declared one throws
@@ -93,6 +92,16 @@ class ElementWriter : public BasicElementView<std::byte> {
   std::string_view Keep(std::string_view text) const;
 
  private:
+  friend class internal::Outlet;
+  friend struct internal::Access;
+
+  ElementWriter(const ElementSpec& spec, std::byte* const* fields,
+                std::optional<int64_t> stacked, internal::Arena& arena,
+                internal::Outlet* outlet = nullptr)
+      : BasicElementView(spec, fields, stacked),
+        arena_(&arena),
+        outlet_(outlet) {}
+
   internal::Arena* arena_;
   internal::Outlet* outlet_;
 };

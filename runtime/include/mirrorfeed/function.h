@@ -27,6 +27,7 @@
 namespace mirrorfeed {
 
 namespace internal {
+struct Access;
 struct FunctionDef;
 }  // namespace internal
 
@@ -62,13 +63,15 @@ class Random {
  public:
   using result_type = uint64_t;
 
-  Random(uint64_t seed, uint64_t key) : seed_(seed), key_(key) {}
-
   static constexpr result_type min() { return 0; }
   static constexpr result_type max() { return ~result_type{0}; }
   result_type operator()();
 
  private:
+  friend struct internal::Access;
+
+  Random(uint64_t seed, uint64_t key) : seed_(seed), key_(key) {}
+
   uint64_t seed_;
   uint64_t key_;
   uint64_t draws_ = 0;
@@ -144,11 +147,9 @@ struct Feature {
   std::optional<Tensor> default_value = std::nullopt;
 };
 
-// Each acts on every field that it is given, and all but StatefulRandom are
-// pure. Their arguments are checked by Map or Filter.
+// Each is pure, and acts on every field that it is given. Their arguments are
+// checked by Map or Filter.
 namespace fn {
-
-Function Identity();
 
 // These keep the dtype. Integers wrap, and need a whole `value`.
 Function Add(Number value);
@@ -182,9 +183,6 @@ Function Slice(const SliceOptions& options);
 // log(1 + x) of floats.
 Function Log1p();
 
-// An integer scalar n to the int64s from 0 to n - 1.
-Function Arange();
-
 // These give a bool for each value, and so on a scalar are predicates. Integers
 // are compared exactly; for floats, `value` is rounded to their dtype first.
 Function Greater(Number value);
@@ -206,13 +204,6 @@ Function ParseExample(std::vector<Feature> features);
 
 // Integers to float32 with a new last axis; zeros for an index out of range.
 Function OneHot(int64_t depth);
-
-// Its input, or InvalidArgument if any value is not greater than `bound`.
-Function AssertGreater(Number bound);
-
-// An int64 scalar in [min, max), from one generator that runs on across epochs.
-// Without a seed, one is drawn.
-Function StatefulRandom(int64_t min, int64_t max, std::optional<int64_t> seed);
 
 }  // namespace fn
 }  // namespace mirrorfeed

@@ -6,6 +6,7 @@
 #ifndef MIRRORFEED_TENSOR_H_
 #define MIRRORFEED_TENSOR_H_
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -31,13 +32,30 @@ inline constexpr int64_t kUnknownDim = -1;
 // A dimension that differs between the rows of one batch; see RaggedBatch.
 inline constexpr int64_t kRaggedDim = -2;
 
-class Shape : public absl::InlinedVector<int64_t, 6> {
+// A sequence of dimensions. Its container is no part of the API.
+class Shape : private absl::InlinedVector<int64_t, 6> {
  public:
+  using InlinedVector::const_iterator, InlinedVector::iterator,
+      InlinedVector::size_type, InlinedVector::value_type;
+
   // It sets its storage, or GCC would warn wherever an empty shape is copied.
   Shape() : InlinedVector(6) { clear(); }
   Shape(std::initializer_list<int64_t> dims) : InlinedVector(dims) {}
   explicit Shape(std::span<const int64_t> dims)
       : InlinedVector(dims.begin(), dims.end()) {}
+
+  // As std::vector's.
+  using InlinedVector::begin, InlinedVector::end, InlinedVector::rbegin,
+      InlinedVector::rend;
+  using InlinedVector::data, InlinedVector::empty, InlinedVector::size;
+  using InlinedVector::operator[], InlinedVector::back, InlinedVector::front;
+  using InlinedVector::assign, InlinedVector::clear, InlinedVector::erase,
+      InlinedVector::insert, InlinedVector::pop_back, InlinedVector::push_back,
+      InlinedVector::resize;
+
+  bool operator==(const Shape& other) const {
+    return std::equal(begin(), end(), other.begin(), other.end());
+  }
 
   bool is_known() const;
   // The product of the dimensions, which must be known. Saturates.

@@ -9,11 +9,11 @@
 #include "base/src/errors.h"
 #include "kernels/src/value_op.h"
 #include "mirrorfeed/function.h"
+#include "runtime/src/functions/conformance.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/tables/box.h"
 
-namespace mirrorfeed {
-namespace internal {
+namespace mirrorfeed::internal {
 namespace {
 
 absl::StatusOr<Binding> BindArange(const FieldSpec& field) {
@@ -40,10 +40,7 @@ absl::StatusOr<Binding> BindArange(const FieldSpec& field) {
 }
 
 }  // namespace
-}  // namespace internal
 
-Function fn::Arange() {
-  return internal::PerField("arange", internal::BindArange);
-}
+Function Arange() { return PerField("arange", BindArange); }
 
-}  // namespace mirrorfeed
+}  // namespace mirrorfeed::internal

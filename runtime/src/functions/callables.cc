@@ -11,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/access.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
@@ -66,14 +67,17 @@ using Driver = absl::Status (*)(const Function::Callable&, const Layout& in,
 
 absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
                          const Layout& out, const Call& call) {
-  return callable({in.spec(), call.in.data(), call.count},
-                  {out.spec(), call.out.data(), call.count, call.arena});
+  return callable(
+      Access::Make<ElementView>(in.spec(), call.in.data(), call.count),
+      Access::Make<ElementWriter>(out.spec(), call.out.data(), call.count,
+                                  call.arena));
 }
 
 absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
                         const Layout& out, const Call& call) {
   absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
-  const ElementView element(in.spec(), from.data(), std::nullopt);
+  const auto element =
+      Access::Make<ElementView>(in.spec(), from.data(), std::nullopt);
   Outlet outlet(out, call.out, call.arena);
   for (int64_t i = 0; i < call.count; ++i) {
     MF_RETURN_IF_ERROR(callable(element, outlet.Next()));

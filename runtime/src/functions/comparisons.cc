@@ -15,6 +15,7 @@
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/conformance.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/functions/number.h"
 
@@ -134,6 +135,14 @@ absl::StatusOr<Binding> BindAssertGreater(const Number& bound,
 }
 
 }  // namespace
+
+Function AssertGreater(Number bound) {
+  return PerField("assert_greater " + NumberText(bound),
+                  [bound](const FieldSpec& field) {
+                    return BindAssertGreater(bound, field);
+                  });
+}
+
 }  // namespace internal
 
 namespace fn {
@@ -156,13 +165,6 @@ Function ModEqual(int64_t divisor, int64_t remainder) {
       [=](const FieldSpec& field) {
         return internal::BindModEqual(divisor, remainder, field);
       });
-}
-
-Function AssertGreater(Number bound) {
-  return internal::PerField("assert_greater " + internal::NumberText(bound),
-                            [bound](const FieldSpec& field) {
-                              return internal::BindAssertGreater(bound, field);
-                            });
 }
 
 }  // namespace fn

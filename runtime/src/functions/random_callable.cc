@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/src/access.h"
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
 #include "mirrorfeed/function.h"
@@ -19,7 +20,7 @@ Function WithGenerator(
   const Function::Callable drawing =
       [callable, seed = seed.value(), key = KeyField().name](
           const ElementView& in, const ElementWriter& out) {
-        Random random(seed, *in[key].data<int64_t>());
+        auto random = Access::Make<Random>(seed, *in[key].data<int64_t>());
         return (*callable)(in, out, random);
       };
   FunctionDef def = {.name = Concat(options.name, ", ", seed),

@@ -15,6 +15,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "kernels/src/gather.h"
+#include "runtime/src/functions/conformance.h"
 #include "runtime/src/functions/function_def.h"
 
 namespace mirrorfeed {
@@ -134,20 +135,20 @@ absl::StatusOr<Binding> BindTranspose(const std::vector<int64_t>& axes,
 }
 
 }  // namespace
+
+Function Identity() {
+  return MakeFunction({.name = "identity",
+                       .bind =
+                           [](const ElementSpec& input) {
+                             return Binding{.output = input, .row_wise = true};
+                           },
+                       .per_field = true,
+                       .is_identity = true});
+}
+
 }  // namespace internal
 
 namespace fn {
-
-Function Identity() {
-  return internal::MakeFunction({.name = "identity",
-                                 .bind =
-                                     [](const ElementSpec& input) {
-                                       return internal::Binding{
-                                           .output = input, .row_wise = true};
-                                     },
-                                 .per_field = true,
-                                 .is_identity = true});
-}
 
 Function Reshape(Shape shape) {
   std::string name =

@@ -2,11 +2,11 @@
 
 #include "base/src/errors.h"
 #include "kernels/src/philox.h"
+#include "runtime/src/functions/conformance.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/graph/seed.h"
 
-namespace mirrorfeed {
-namespace internal {
+namespace mirrorfeed::internal {
 namespace {
 
 // The generator's whole state is the number of elements so far.
@@ -42,11 +42,9 @@ Function RandomFrom(int64_t min, int64_t max, const Seed& seed) {
 }
 
 }  // namespace
-}  // namespace internal
 
-Function fn::StatefulRandom(int64_t min, int64_t max,
-                            std::optional<int64_t> seed) {
-  return internal::RandomFrom(min, max, internal::Seed(seed));
+Function StatefulRandom(int64_t min, int64_t max, std::optional<int64_t> seed) {
+  return RandomFrom(min, max, Seed(seed));
 }
 
-}  // namespace mirrorfeed
+}  // namespace mirrorfeed::internal

@@ -244,13 +244,6 @@ ElementSpec Dataset::element_spec() const {
   return node_.ok() ? (*node_)->properties().spec : ElementSpec();
 }
 
-void Skipped::Add(const Skipped& more) {
-  count += more.count;
-  for (const absl::Status& error : more.errors) {
-    if (errors.size() < kMostErrors) errors.push_back(error);
-  }
-}
-
 int64_t Dataset::cardinality() const {
   return node_.ok() ? (*node_)->properties().cardinality : kUnknownCardinality;
 }

@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
+#include "base/src/access.h"
 #include "base/src/errors.h"
 #include "kernels/src/reframe.h"
 #include "mirrorfeed/status_macros.h"
@@ -74,7 +75,7 @@ absl::StatusOr<ImageSize> SizeAfter(const Reframing& step, ImageSize size) {
     return InvalidArgument("the image has no pixels");
   MF_RETURN_IF_ERROR(CheckPixelLimit(size));
   Framing framing = Framing::Whole(size.height, size.width);
-  Random any(0, 0);
+  auto any = Access::Make<Random>(0, 0);
   MF_RETURN_IF_ERROR(step.apply(framing, any));
   return ImageSize{framing.y.size(), framing.x.size()};
 }
@@ -203,7 +204,7 @@ absl::StatusOr<Framing> ImageProgram::FramingOf(ImageSize source,
   Framing framing = Framing::Whole(source.height, source.width);
   auto keys = call.in.begin();
   for (const Reframing& step : reframings) {
-    Random random(
+    auto random = Access::Make<Random>(
         step.seed.value_or(0),
         step.seed ? reinterpret_cast<const int64_t*>(*++keys)[element] : 0);
     MF_RETURN_IF_ERROR(step.apply(framing, random));

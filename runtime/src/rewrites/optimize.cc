@@ -14,8 +14,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/rewrites/rewrite.h"
 
-namespace mirrorfeed {
-namespace internal {
+namespace mirrorfeed::internal {
 namespace {
 
 constexpr std::string_view kFieldPruning = "field_pruning";
@@ -92,7 +91,7 @@ bool IsOn(const OptimizeOptions& options, std::string_view rewrite) {
 
 absl::StatusOr<Optimized> Optimize(const NodePtr& root,
                                    const OptimizeOptions& options) {
-  MF_RETURN_IF_ERROR(options.Validate());
+  MF_RETURN_IF_ERROR(CheckRewriteNames(options));
   OptimizeOptions allowed = options;
   // There, the failure of a field that nobody reads decides what is delivered.
   if (FindNode(*root, [](const Node& node) {
@@ -125,15 +124,13 @@ std::vector<std::string> RewriteNames() {
   return names;
 }
 
-}  // namespace internal
-
-absl::Status OptimizeOptions::Validate() const {
-  const std::vector<std::string> names = internal::RewriteNames();
-  for (const auto& [name, on] : switches) {
+absl::Status CheckRewriteNames(const OptimizeOptions& options) {
+  const std::vector<std::string> names = RewriteNames();
+  for (const auto& [name, on] : options.switches) {
     if (std::ranges::count(names, name) == 0)
-      return internal::UnknownName("rewrite", name, names);
+      return UnknownName("rewrite", name, names);
   }
   return absl::OkStatus();
 }
 
-}  // namespace mirrorfeed
+}  // namespace mirrorfeed::internal

@@ -26,6 +26,8 @@ inline constexpr std::string_view kDeviceOffload = "device_offload";
 
 // Those that OptimizeOptions can switch.
 std::vector<std::string> RewriteNames();
+// Refuses a switch that is none of those.
+absl::Status CheckRewriteNames(const OptimizeOptions& options);
 
 bool IsOn(const OptimizeOptions& options, std::string_view rewrite);
 

@@ -12,6 +12,7 @@
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/evaluate.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/graph/skipped.h"
 #include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed {
@@ -78,7 +79,7 @@ class IgnoreErrorsCursor final : public ChainedCursor {
   absl::Status Skip(int64_t count, const absl::Status& error) {
     MF_RETURN_IF_ERROR(context().CheckStop());
     if (error.ok() || IsFatal(error)) return error;
-    context().skipped.Add({count, {error}});
+    AddSkipped({count, {error}}, context().skipped);
     failures_in_a_row_ += count;
     const bool may_never_end =
         input_properties().may_be_endless || input_properties().may_block;

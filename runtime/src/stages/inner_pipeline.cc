@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/src/access.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/executor.h"
@@ -36,7 +37,8 @@ absl::StatusOr<NodePtr> BuildInner(const InnerPipeline& make,
   const SeedScope scope(seeds);
   return Within(
       "its inner pipeline", CatchExceptions([&]() -> absl::StatusOr<NodePtr> {
-        return make({table.layout().spec(), fields.data(), std::nullopt})
+        return make(Access::Make<ElementView>(table.layout().spec(),
+                                              fields.data(), std::nullopt))
             .node();
       }));
 }

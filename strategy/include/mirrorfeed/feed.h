@@ -28,6 +28,7 @@
 namespace mirrorfeed {
 
 namespace internal {
+struct Access;
 struct FeedState;
 }  // namespace internal
 
@@ -112,7 +113,6 @@ struct FeedOptions {
 
 class Feed {
  public:
-  explicit Feed(std::unique_ptr<internal::FeedState> state);
   Feed(Feed&&) noexcept;
   Feed& operator=(Feed&&) noexcept;
   // Tells a generator to stop, then waits for the feed's thread.
@@ -163,6 +163,10 @@ class Feed {
   Profile TakeProfile();
 
  private:
+  friend struct internal::Access;
+
+  explicit Feed(std::unique_ptr<internal::FeedState> state);
+
   std::unique_ptr<internal::FeedState> state_;
 };
 
@@ -171,8 +175,6 @@ class Feed::Iterator {
   using value_type = Step;
   using difference_type = std::ptrdiff_t;
 
-  explicit Iterator(Feed& feed) : feed_(&feed) { ++*this; }
-
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): checked against end().
   Step& operator*() const { return *step_; }
   Iterator& operator++();
@@ -180,6 +182,10 @@ class Feed::Iterator {
   bool operator==(std::default_sentinel_t /*end*/) const { return !step_; }
 
  private:
+  friend class Feed;
+
+  explicit Iterator(Feed& feed) : feed_(&feed) { ++*this; }
+
   Feed* feed_;
   mutable std::optional<Step> step_;
 };

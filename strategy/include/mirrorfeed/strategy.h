@@ -35,6 +35,7 @@ struct ncclComm;
 namespace mirrorfeed {
 
 namespace internal {
+struct Access;
 struct Mirror;
 }  // namespace internal
 
@@ -49,9 +50,6 @@ struct DeviceInfo {
 
 // The visible GPUs, or an error that says why there is none.
 absl::StatusOr<std::vector<DeviceInfo>> ListGpus();
-// Whether this build has the CUDA back end, and whether it can form a cluster.
-bool BuiltWithCuda();
-bool BuiltWithMpi();
 
 struct StrategyOptions {
   // On this worker. By default, as many as have devices of their own. More
@@ -94,8 +92,6 @@ class MirroredStrategy {
  public:
   static absl::StatusOr<MirroredStrategy> Create(
       const StrategyOptions& options = {});
-  explicit MirroredStrategy(std::shared_ptr<internal::Mirror> mirror)
-      : mirror_(std::move(mirror)) {}
 
   // On this worker.
   int replicas() const;
@@ -184,6 +180,10 @@ class MirroredStrategy {
 
  private:
   friend class MirroredVariable;
+  friend struct internal::Access;
+
+  explicit MirroredStrategy(std::shared_ptr<internal::Mirror> mirror)
+      : mirror_(std::move(mirror)) {}
 
   absl::Status RunEach(
       const Step& step,

@@ -58,8 +58,6 @@ class Communicator {
   virtual absl::StatusOr<std::optional<Note>> Receive() = 0;
 };
 
-inline constexpr bool kBuiltWithMpi = MIRRORFEED_HAS_MPI;
-
 // Whether the trainer, or an earlier strategy, has initialised it.
 bool MpiIsRunning();
 

@@ -10,6 +10,7 @@
 #include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/skipped.h"
 #include "strategy/src/feed/feed_state.h"
 #include "strategy/src/feed/profiler.h"
 
@@ -53,7 +54,7 @@ absl::StatusOr<bool> FeedState::FindStep(Clock::time_point deadline) {
     }
     MF_ASSIGN_OR_RETURN(slot, ring->TakeReady(deadline));
     next_in_slot = 0;
-    skipped.Add(slot->stretch.skipped);
+    AddSkipped(slot->stretch.skipped, skipped);
     if (slot->steps.empty()) LeaveSlot();
   }
   return true;

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/src/access.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/drawn_seeds.h"
@@ -100,7 +101,7 @@ absl::StatusOr<Feed> Run(const Dataset& data, Blueprint blueprint,
   MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(blueprint));
   auto state = CatchExceptions(
       [&] { return FeedState::Start(std::move(blueprint), start, channel); });
-  if (state.ok()) return Feed(*std::move(state));
+  if (state.ok()) return Access::Make<Feed>(*std::move(state));
   if (!can_fall_back || !absl::IsResourceExhausted(state.status()))
     return mirror->FailCluster(state.status());
   MF_ASSIGN_OR_RETURN(Blueprint staged, DrawToRun(data, frugal, mirror, input));
