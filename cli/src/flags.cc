@@ -2,13 +2,14 @@
 
 #include <CLI/CLI.hpp>
 #include <initializer_list>
-#include <map>
 #include <sstream>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/src/errors.h"
 #include "base/src/units.h"
+#include "strategy/src/feed/path_names.h"
 
 namespace mirrorfeed::cli {
 namespace {
@@ -128,11 +129,14 @@ void AddPreviewFlags(CLI::App& command, Flags& flags) {
             flags.columns, "The most images of each replica (8)");
 }
 
+std::optional<Path> ParsePathName(const std::string& name) {
+  for (size_t i = 0; i < internal::kPathNames.size(); ++i) {
+    if (name == internal::kPathNames[i]) return static_cast<Path>(i);
+  }
+  return std::nullopt;
+}
+
 void AddPipelineFlags(CLI::App& command, Flags& flags) {
-  static const auto& paths =
-      *new std::map<std::string, Path>{{"auto", Path::kAuto},
-                                       {"staged", Path::kStaged},
-                                       {"resident", Path::kResident}};
   command.add_option("FILE", flags.file, "The pipeline file")->required();
   command
       .add_option("--set", flags.overrides,
@@ -152,13 +156,9 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
       ->option_text("LIST");
   AddCount(command, "--threads", 1, Auto::kAllowed, flags.threads,
            "The threads that fill steps");
-  command
-      .add_option_function<std::string>(
-          "--path",
-          [&flags](const std::string& name) { flags.path = paths.at(name); },
-          "How bytes reach a device: auto, staged or resident")
-      ->check(CLI::IsMember(paths))
-      ->option_text("NAME");
+  const std::string paths = absl::StrJoin(internal::kPathNames, ", ");
+  AddParsed(command, "--path", "NAME", "one of " + paths, ParsePathName,
+            flags.path, "How bytes reach a device: " + paths);
   AddCount(command, "--workers", 1, Auto::kRefused, flags.workers,
            "Take one worker's share, of so many");
   AddCount(command, "--worker-index", 0, Auto::kRefused, flags.worker_index,

@@ -12,6 +12,7 @@
 #include <string_view>
 
 #include "base/src/errors.h"
+#include "runtime/src/files/compression_names.h"
 
 namespace mirrorfeed::cli {
 namespace {
@@ -42,7 +43,8 @@ std::string StreamSource(std::string_view name, const std::string& file,
   return Concat(name, ":\n      files: ", file,
                 survey.compression == Compression::kNone
                     ? ""
-                    : Concat("\n      compression: ", CompressionName(survey)));
+                    : Concat("\n      compression: ",
+                             internal::CompressionName(survey.compression)));
 }
 
 std::string Parsing(const Survey& survey) {
@@ -113,11 +115,6 @@ std::string_view FormatName(const Survey& survey) {
   return kNames[static_cast<size_t>(survey.format)];
 }
 
-std::string_view CompressionName(const Survey& survey) {
-  constexpr std::array kNames = {"none", "gzip", "zlib"};
-  return kNames[static_cast<size_t>(survey.compression)];
-}
-
 std::string StarterPipeline(const std::string& path, const Survey& survey) {
   const bool has_lists = std::ranges::any_of(
       survey.fields,
@@ -133,7 +130,7 @@ std::string InspectText(const std::string& path, const Survey& survey) {
       Concat("# format: ", FormatName(survey),
              survey.compression == Compression::kNone
                  ? ""
-                 : Concat(", ", CompressionName(survey)),
+                 : Concat(", ", internal::CompressionName(survey.compression)),
              "\n# ", survey.format == Format::kUnknown ? "bytes: " : "rows: ",
              survey.rows, "\n");
   const auto list = [&text](std::string_view title, const ElementSpec& fields) {

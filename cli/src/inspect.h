@@ -12,7 +12,6 @@ namespace mirrorfeed::cli {
 
 // Such as "tfrecord".
 std::string_view FormatName(const internal::Survey& survey);
-std::string_view CompressionName(const internal::Survey& survey);
 
 // A pipeline file that reads the data file at `path`, from any folder.
 std::string StarterPipeline(const std::string& path,

@@ -105,7 +105,8 @@ absl::Status Job::ForEachStep(
           stop.stop_requested() ? strategy_.Synchronize() : next.status();
       // Workers with data of their own have stopped at different steps.
       const Plan::Sharding& sharding = plan().sharding;
-      if (!sharding.is_cluster || (sharding.policy == "DATA" && status.ok()))
+      if (!sharding.is_cluster ||
+          (sharding.policy == AutoShardPolicy::kData && status.ok()))
         status.Update(SaveState());
       return status;
     }

@@ -9,10 +9,13 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/escaping.h"
+#include "base/src/errors.h"
 #include "cli/src/inspect.h"
 #include "cli/src/job.h"
 #include "cli/src/profile_json.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/compression_names.h"
+#include "sharding/src/names.h"
 #include "strategy/src/built_with.h"
 
 namespace mirrorfeed::cli {
@@ -243,38 +246,39 @@ std::string SweepJson(std::span<const Report> reports) {
 std::string PlanJson(const Plan& plan) {
   Json paths = Json::object();
   for (const Plan::Route& route : plan.routes) {
-    paths[route.field] = {{"path", route.path},
+    paths[route.field] = {{"path", internal::Concat(route.path)},
                           {"reason", route.reason},
                           {"sharding", route.sharding}};
   }
-  return Print({{"original", Names(plan.original)},
-                {"optimized", Names(plan.optimized)},
-                {"rewrites", plan.rewrites},
-                {"sharding",
-                 {{"workers", plan.sharding.workers},
-                  {"worker_index", plan.sharding.worker_index},
-                  {"policy", plan.sharding.policy},
-                  {"reason", plan.sharding.reason},
-                  {"shared_work", plan.sharding.shared_work}}},
-                {"warnings", plan.warnings},
-                {"stages", StagesJson(plan.optimized)},
-                {"replicas", ReplicasJson(plan)},
-                {"paths", paths},
-                {"threads", plan.threads},
-                {"slots", plan.slots},
-                {"steps_per_slot", plan.steps_per_slot},
-                {"host_bytes", plan.host_bytes},
-                {"pinned_bytes", plan.pinned_bytes},
-                {"device_bytes", plan.device_bytes},
-                {"stage_bytes", plan.stage_bytes},
-                {"memory_depends_on_data", plan.memory_depends_on_data},
-                {"memory_budget", plan.memory_budget}});
+  return Print(
+      {{"original", Names(plan.original)},
+       {"optimized", Names(plan.optimized)},
+       {"rewrites", plan.rewrites},
+       {"sharding",
+        {{"workers", plan.sharding.workers},
+         {"worker_index", plan.sharding.worker_index},
+         {"policy", internal::AutoShardPolicyName(plan.sharding.policy)},
+         {"reason", plan.sharding.reason},
+         {"shared_work", plan.sharding.shared_work}}},
+       {"warnings", plan.warnings},
+       {"stages", StagesJson(plan.optimized)},
+       {"replicas", ReplicasJson(plan)},
+       {"paths", paths},
+       {"threads", plan.threads},
+       {"slots", plan.slots},
+       {"steps_per_slot", plan.steps_per_slot},
+       {"host_bytes", plan.host_bytes},
+       {"pinned_bytes", plan.pinned_bytes},
+       {"device_bytes", plan.device_bytes},
+       {"stage_bytes", plan.stage_bytes},
+       {"memory_depends_on_data", plan.memory_depends_on_data},
+       {"memory_budget", plan.memory_budget}});
 }
 
 std::string SurveyJson(const std::string& path,
                        const internal::Survey& survey) {
   return Print({{"format", FormatName(survey)},
-                {"compression", CompressionName(survey)},
+                {"compression", internal::CompressionName(survey.compression)},
                 {"rows", survey.rows},
                 {"fields", SpecJson(survey.fields)},
                 {"other_arrays", SpecJson(survey.other_arrays)},

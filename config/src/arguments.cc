@@ -11,25 +11,29 @@
 #include "absl/strings/str_replace.h"
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/compression_names.h"
 #include "runtime/src/rewrites/optimize.h"
+#include "sharding/src/names.h"
+#include "strategy/src/feed/path_names.h"
 
 namespace mirrorfeed::internal::config {
 
 Choices ChoicesOf(AutoShardPolicy /*any*/) {
-  return {"policy", {"AUTO", "OFF", "FILE", "DATA", "HINT"}};
+  return {"policy",
+          {kAutoShardPolicyNames.begin(), kAutoShardPolicyNames.end()}};
 }
 Choices ChoicesOf(Compression /*any*/) {
-  return {"compression", {"none", "gzip", "zlib"}};
+  return {"compression", {kCompressionNames.begin(), kCompressionNames.end()}};
 }
 Choices ChoicesOf(Destination /*any*/) {
   return {"destination", {"device", "host", "both"}};
 }
 Choices ChoicesOf(ImageDecoder /*any*/) { return {"decoder", {"cpu", "gpu"}}; }
 Choices ChoicesOf(Path /*any*/) {
-  return {"path", {"auto", "staged", "resident"}};
+  return {"path", {kPathNames.begin(), kPathNames.end()}};
 }
 Choices ChoicesOf(Remainder /*any*/) {
-  return {"remainder", {"keep", "drop", "pad"}};
+  return {"remainder", {kRemainderNames.begin(), kRemainderNames.end()}};
 }
 
 absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices) {

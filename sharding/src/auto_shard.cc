@@ -177,11 +177,6 @@ std::vector<std::string> SharedWork(const Node& root) {
 
 }  // namespace internal
 
-std::string_view AutoShardPolicyName(AutoShardPolicy policy) {
-  constexpr std::array kNames = {"AUTO", "OFF", "FILE", "DATA", "HINT"};
-  return kNames[static_cast<size_t>(policy)];
-}
-
 absl::StatusOr<AutoShardRewriter> AutoShardRewriter::ForServicePolicy(
     int policy, int64_t workers, int64_t index) {
   using enum AutoShardPolicy;

@@ -1,5 +1,6 @@
 #include "mirrorfeed/plan.h"
 
+#include <array>
 #include <cstddef>
 #include <ostream>
 #include <string>
@@ -9,6 +10,7 @@
 #include "base/src/errors.h"
 #include "base/src/units.h"
 #include "mirrorfeed/dataset.h"
+#include "sharding/src/names.h"
 
 namespace mirrorfeed {
 namespace {
@@ -39,13 +41,19 @@ void PrintStages(std::ostream& out, const std::vector<Plan::Stage>& stages,
 
 }  // namespace
 
+std::ostream& operator<<(std::ostream& out, RoutePath path) {
+  constexpr std::array kNames = {"in place", "staged", "resident", "host"};
+  return out << kNames[static_cast<size_t>(path)];
+}
+
 std::ostream& operator<<(std::ostream& out, const Plan& plan) {
   PrintStages(out << "As written\n", plan.original);
   PrintStages(out << "Optimised\n", plan.optimized);
   PrintList(out, "Rewrites", plan.rewrites);
   const Plan::Sharding& sharding = plan.sharding;
   out << "Sharding\n  worker " << sharding.worker_index << " of "
-      << sharding.workers << ": " << sharding.policy << ", because "
+      << sharding.workers << ": "
+      << internal::AutoShardPolicyName(sharding.policy) << ", because "
       << sharding.reason << '\n';
   PrintList(out, "On every worker, for all rows", sharding.shared_work);
   out << "Replicas\n";

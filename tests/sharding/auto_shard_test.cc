@@ -15,6 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "mirrorfeed/mirrorfeed.h"
+#include "sharding/src/names.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"
@@ -183,7 +184,7 @@ TEST_F(AutoShard, AllWorkersTogetherGetEachRowOnce) {
       for (const AutoShardPolicy policy : {kAuto, kFile, kData, kHint}) {
         SCOPED_TRACE(testing::Message()
                      << workers << " workers, " << files << " files, "
-                     << AutoShardPolicyName(policy));
+                     << internal::AutoShardPolicyName(policy));
         const Dataset names = ListFiles(paths).Shuffle(4, {.seed = workers});
         const Dataset lines = policy == kHint  ? ReadEach(names.ShardHint())
                               : files % 2 == 0 ? ReadEach(names)
@@ -246,7 +247,7 @@ TEST_F(AutoShard, CutsABatchIntoAStepForEachWorker) {
 TEST_F(AutoShard, ExplainsItsChoiceAndWhatIsShared) {
   const Plan silent =
       Worker(2, 1).Explain(Range(8).Filter(fn::Less(7)).Batch(4)).value();
-  EXPECT_EQ(silent.sharding.policy, "DATA");
+  EXPECT_EQ(silent.sharding.policy, AutoShardPolicy::kData);
   EXPECT_THAT(silent.sharding.reason, HasSubstr("reads no files"));
   EXPECT_THAT(silent.sharding.shared_work,
               testing::ElementsAre(HasSubstr("Filter")));

@@ -79,8 +79,8 @@ TEST_F(Budgets, LeaveTheTrainerMostOfADevice) {
         .routes[0]
         .path;
   };
-  EXPECT_EQ(path_within(kAuto), "resident");
-  EXPECT_EQ(path_within(20 * kMiB), "staged");
+  EXPECT_EQ(path_within(kAuto), RoutePath::kResident);
+  EXPECT_EQ(path_within(20 * kMiB), RoutePath::kStaged);
   EXPECT_TRUE(Fails(strategy.Explain(WideRows(), {.path = Path::kResident,
                                                   .device_budget = 18 * kMiB}),
                     kExhausted, {"device_budget"}));

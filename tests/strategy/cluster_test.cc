@@ -16,6 +16,7 @@
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/functions/conformance.h"
+#include "sharding/src/names.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
 #include "tests/support/scratch_folder.h"
@@ -113,7 +114,8 @@ TEST_P(ClusterTest, EveryPolicyCoversUnevenFilesInEqualSteps) {
       EXPECT_EQ(ReadEpoch(feed), epochs[1][strategy.worker_index()]);
     });
     for (const auto& epoch : epochs)
-      EXPECT_EQ(Together(epoch), Iota(1044)) << AutoShardPolicyName(policy);
+      EXPECT_EQ(Together(epoch), Iota(1044))
+          << internal::AutoShardPolicyName(policy);
     EXPECT_NE(epochs[0], epochs[1]);
   }
 }

@@ -86,7 +86,7 @@ TEST_F(CudaBackEnd, StagesASourceThatIsOverTheResidentBudget) {
   ASSERT_OK_AND_ASSIGN(const Plan plan,
                        MakeStrategy(2).Explain(IdRows(1000).Batch(4),
                                                {.resident_budget = 7999}));
-  EXPECT_EQ(plan.routes[0].path, "staged");
+  EXPECT_EQ(plan.routes[0].path, RoutePath::kStaged);
   EXPECT_THAT(plan.routes[0].reason, testing::HasSubstr("resident budget"));
   EXPECT_EQ(fake_->calls(Call::kMalloc), 0);
 }
@@ -96,7 +96,7 @@ TEST_F(CudaBackEnd, StagesASourceForWhichMemoryRunsOut) {
   fake_->LimitMemory(2 * kMiB);
   const Dataset data = IdRows(kMiB / 4).Take(100).Batch(4);
   ASSERT_OK_AND_ASSIGN(Feed feed, trainer.strategy().Distribute(data));
-  EXPECT_EQ(feed.plan().routes[0].path, "staged");
+  EXPECT_EQ(feed.plan().routes[0].path, RoutePath::kStaged);
   EXPECT_EQ(ValuesOf(trainer.Epoch(feed).value()), Iota(100));
   EXPECT_TRUE(
       Fails(trainer.strategy().Distribute(data, {.path = Path::kResident}),

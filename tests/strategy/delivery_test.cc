@@ -81,9 +81,10 @@ Shares NaiveSplit(int64_t rows, int64_t batch, int64_t replicas,
 TEST_P(FeedTest, TakesThePathThatWasAskedFor) {
   ASSERT_OK_AND_ASSIGN(const Feed feed, MakeStrategy(2).Distribute(
                                             IdRows(8).Batch(4), OnPath()));
-  std::string expected = path() == Path::kStaged ? "staged" : "resident";
+  RoutePath expected =
+      path() == Path::kStaged ? RoutePath::kStaged : RoutePath::kResident;
   if (path() == Path::kAuto && back_end() == BackEnd::kHost) {
-    expected = "in place";
+    expected = RoutePath::kInPlace;
   }
   EXPECT_EQ(feed.plan().routes[0].path, expected);
 }

@@ -17,6 +17,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/files/compression_names.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -24,10 +25,6 @@ namespace {
 // Beyond so many in the process, a file is closed between its reads.
 constexpr int64_t kMostOpenFiles = 64;
 constexpr size_t kCompressedBytesAtATime = size_t{64} << 10;
-
-std::string_view NameOf(Compression compression) {
-  return compression == Compression::kGzip ? "gzip" : "zlib";
-}
 
 }  // namespace
 
@@ -81,17 +78,17 @@ absl::Status ByteStream::CheckStart() const {
   const std::string_view head(room.data(), count);
   if (!inflater_) return RefuseCompressed(head);
   const std::string_view actual = CompressionOf(head);
-  if (!actual.empty() && actual != NameOf(compression_)) {
+  if (!actual.empty() && actual != CompressionName(compression_)) {
     return DataLoss("it is compressed with ", actual, ", not with ",
-                    NameOf(compression_));
+                    CompressionName(compression_));
   }
   const bool may_be_it = compression_ == Compression::kGzip
                              ? head.starts_with('\x1f')
                              : !head.empty() && (head[0] & 0x0f) == Z_DEFLATED;
   return may_be_it
              ? absl::OkStatus()
-             : DataLoss("it is read as ", NameOf(compression_), ", but is ",
-                        head.empty() ? "empty" : "not compressed");
+             : DataLoss("it is read as ", CompressionName(compression_),
+                        ", but is ", head.empty() ? "empty" : "not compressed");
 }
 
 // What is appended meanwhile is left for the next pass.
@@ -111,14 +108,14 @@ absl::Status ByteStream::ReadCompressed(std::span<char>& out) {
     if (const absl::Status status = inflater_->Inflate(not_inflated_, out);
         !status.ok()) {
       return DataLoss(
-          "its ", NameOf(compression_), " data is damaged near byte ",
+          "its ", CompressionName(compression_), " data is damaged near byte ",
           stored_offset_ - not_inflated_.size(), " (", status.message(), ")");
     }
     if (out.empty()) return absl::OkStatus();
     if (stored_offset_ == stamp_->size) {
       return inflater_->is_between_members()
                  ? absl::OkStatus()
-                 : DataLoss("its ", NameOf(compression_),
+                 : DataLoss("its ", CompressionName(compression_),
                             " data is cut short at byte ", stored_offset_);
     }
     compressed_.resize(kCompressedBytesAtATime);

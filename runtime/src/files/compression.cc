@@ -9,6 +9,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
+#include "runtime/src/files/compression_names.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -38,10 +39,10 @@ std::string_view CompressionOf(std::string_view head) {
   if (head.starts_with("BZh") && head.find("1AY&SY") == 4) return "bzip2";
   if (head.starts_with("\x1f\x8b\x08") &&
       Inflates(Compression::kGzip, head, /*may_be_cut=*/true))
-    return "gzip";
+    return CompressionName(Compression::kGzip);
   if (head.starts_with('\x78') &&
       Inflates(Compression::kZlib, head, /*may_be_cut=*/false))
-    return "zlib";
+    return CompressionName(Compression::kZlib);
   return "";
 }
 
@@ -50,7 +51,7 @@ absl::Status RefuseCompressed(std::string_view head) {
   if (name.empty()) return absl::OkStatus();
   return DataLoss(
       "it is compressed with ", name, ", but is read as plain; ",
-      name == "gzip" || name == "zlib"
+      CompressionNamed(name)
           ? Concat("a stream reads it with `compression: ", name, "`")
           : "decompress it first");
 }

@@ -22,6 +22,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/chunk_reader.h"
 #include "runtime/src/files/compression.h"
+#include "runtime/src/files/compression_names.h"
 #include "runtime/src/formats/example.h"
 #include "runtime/src/formats/file_bytes.h"
 #include "runtime/src/formats/llmc.h"
@@ -242,9 +243,8 @@ absl::StatusOr<Survey> SurveyFile(const std::string& path) {
   MF_ASSIGN_OR_RETURN(const FileBytes file, Within(path, MapFile(path)));
   Survey survey;
   if (const std::string_view name = CompressionOf(file.text());
-      name == "gzip" || name == "zlib") {
-    survey.compression =
-        name == "gzip" ? Compression::kGzip : Compression::kZlib;
+      const std::optional<Compression> known = CompressionNamed(name)) {
+    survey.compression = *known;
   } else if (name != "zip") {
     MF_RETURN_IF_ERROR(Within(path, RefuseCompressed(file.text())));
   }

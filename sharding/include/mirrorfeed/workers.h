@@ -31,9 +31,6 @@ enum class AutoShardPolicy : uint8_t {
   kHint,
 };
 
-// As "AUTO".
-std::string_view AutoShardPolicyName(AutoShardPolicy policy);
-
 // Turns a dataset into one worker's part of it. MirroredStrategy::Distribute
 // does that by itself. Immutable.
 class AutoShardRewriter {

@@ -11,8 +11,23 @@
 #include <vector>
 
 #include "mirrorfeed/element.h"
+#include "mirrorfeed/workers.h"
 
 namespace mirrorfeed {
+
+// The path that a field has come to take.
+enum class RoutePath : uint8_t {
+  // Host replicas read what was filled.
+  kInPlace,
+  // As in Path.
+  kStaged,
+  kResident,
+  // It goes to no device.
+  kHost,
+};
+
+// Such as "in place".
+std::ostream& operator<<(std::ostream& out, RoutePath path);
 
 struct Plan {
   struct Stage {
@@ -27,8 +42,7 @@ struct Plan {
   };
   struct Route {
     std::string field;
-    // "in place", "staged", "resident" or "host".
-    std::string path;
+    RoutePath path = RoutePath::kInPlace;
     std::string reason;
     // Its OpSharding, and whose that was if it is inherited.
     std::string sharding;
@@ -51,8 +65,8 @@ struct Plan {
   struct Sharding {
     int64_t workers = 1;
     int64_t worker_index = 0;
-    // "OFF", "FILE", "DATA" or "HINT".
-    std::string policy;
+    // Never kAuto.
+    AutoShardPolicy policy = AutoShardPolicy::kOff;
     std::string reason;
     // Under DATA, what every worker computes of the others' rows too.
     std::vector<std::string> shared_work;

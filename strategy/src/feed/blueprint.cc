@@ -15,6 +15,7 @@
 #include "runtime/src/rewrites/optimize.h"
 #include "runtime/src/tables/box.h"
 #include "sharding/src/auto_shard.h"
+#include "sharding/src/names.h"
 #include "sharding/src/steps.h"
 #include "strategy/src/feed/describe.h"
 #include "strategy/src/feed/offload.h"
@@ -78,7 +79,7 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
                       Optimize(sharded.root, options.optimize));
   plan.optimized = DescribeStages(*optimized.root);
   plan.rewrites = std::move(optimized.changes);
-  plan.sharding.policy = AutoShardPolicyName(sharded.policy);
+  plan.sharding.policy = sharded.policy;
   plan.sharding.reason = std::move(sharded.reason);
   plan.warnings = Advise(*sharded.root);
   if (const absl::Status hint = CheckNoHint(*sharded.root); !hint.ok())
@@ -89,7 +90,7 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
              !worker.is_in_cluster && !options.steps_per_epoch &&
              optimized.root->properties().cardinality != kInfinite) {
     plan.warnings.push_back(
-        Concat("under ", plan.sharding.policy,
+        Concat("under ", AutoShardPolicyName(sharded.policy),
                ", workers with no cluster may take different numbers of steps; "
                "start them with mpirun, set steps_per_epoch, or use DATA"));
   }

@@ -61,7 +61,8 @@ struct Blueprint {
   bool Uses(Region region) const;
   // Whether all workers go through the same batches.
   bool has_one_order() const {
-    return plan.sharding.workers == 1 || plan.sharding.policy == "DATA";
+    return plan.sharding.workers == 1 ||
+           plan.sharding.policy == AutoShardPolicy::kData;
   }
   // An index of Slot::listed.
   size_t ListedAt(int64_t step, int member, size_t tensor) const {

@@ -27,10 +27,10 @@ std::vector<Plan::Stage> DescribeLineage(const Node& last, bool is_example) {
   return stages;
 }
 
-std::string PathName(const Route& route) {
-  if (route.recipe) return "resident";
-  if (route.region != Region::kHost) return "staged";
-  return route.to_device ? "in place" : "host";
+RoutePath PathTakenBy(const Route& route) {
+  if (route.recipe) return RoutePath::kResident;
+  if (route.region != Region::kHost) return RoutePath::kStaged;
+  return route.to_device ? RoutePath::kInPlace : RoutePath::kHost;
 }
 
 Plan::Core DescribeCore(const Blueprint& blueprint,
@@ -81,7 +81,7 @@ void DescribeDelivery(const std::optional<StepShape>& largest,
   }
   for (size_t tensor = 0; tensor < blueprint.tensors.size(); ++tensor) {
     const Route& route = blueprint.routes[blueprint.FieldOf(tensor)];
-    plan.routes.push_back({blueprint.tensors[tensor].name, PathName(route),
+    plan.routes.push_back({blueprint.tensors[tensor].name, PathTakenBy(route),
                            route.reason, route.sharding.ToString(),
                            route.sharding_source});
   }

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "runtime/src/stages/map.h"
+#include "sharding/src/names.h"
 #include "strategy/src/feed/blueprint.h"
 
 namespace mirrorfeed::internal {
@@ -33,21 +34,25 @@ constexpr std::string_view kSharding = "the sharding";
 
 }  // namespace
 
+void AddStepsPerEpoch(std::optional<int64_t> steps, Fingerprint& facts) {
+  facts.Add("steps_per_epoch", steps ? Concat(*steps) : "not set");
+}
+
 FeedIdentity FeedIdentity::Of(const Node& original,
                               const Blueprint& blueprint) {
   const Plan::Sharding& sharding = blueprint.plan.sharding;
   const FeedOptions& options = blueprint.options;
-  const bool is_shared = blueprint.has_one_order() && sharding.policy != "HINT";
+  const bool is_shared =
+      blueprint.has_one_order() && sharding.policy != AutoShardPolicy::kHint;
   FeedIdentity identity = {is_shared ? -1 : sharding.worker_index,
                            SeedsDrawnBy(original)};
   Fingerprint& facts = identity.fingerprint;
   facts.Add(std::string(kSharding),
             is_shared ? "DATA or none"
-                      : Concat(sharding.policy, " among ", sharding.workers));
+                      : Concat(AutoShardPolicyName(sharding.policy), " among ",
+                               sharding.workers));
   facts.Add("the worker", is_shared ? "any" : Concat(sharding.worker_index));
-  facts.Add("steps_per_epoch", options.steps_per_epoch
-                                   ? Concat(*options.steps_per_epoch)
-                                   : "not set");
+  AddStepsPerEpoch(options.steps_per_epoch, facts);
   facts.Add("the remainder",
             options.remainder == Remainder::kDrop ? "dropped" : "kept");
   facts.AddDataset(original);

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/position.h"
@@ -28,6 +29,9 @@ struct FeedPosition {
   std::shared_ptr<const FeedIdentity> identity;
   Bookmark bookmark;
 };
+
+// As a fact that workers, or a feed and a state, must have alike.
+void AddStepsPerEpoch(std::optional<int64_t> steps, Fingerprint& facts);
 
 Position MakePosition(const Blueprint& blueprint, Bookmark bookmark);
 

@@ -1,7 +1,5 @@
 #include "strategy/src/feed/start.h"
 
-#include <array>
-#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -15,7 +13,9 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/drawn_seeds.h"
 #include "runtime/src/graph/fingerprint.h"
+#include "sharding/src/names.h"
 #include "strategy/src/feed/feed_state.h"
+#include "strategy/src/feed/position.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -69,18 +69,15 @@ absl::StatusOr<Fingerprint> TermsOf(
     const Dataset& data, const absl::StatusOr<Blueprint>& blueprint) {
   MF_RETURN_IF_ERROR(blueprint.status());
   const FeedOptions& options = blueprint->options;
-  const std::string& policy = blueprint->plan.sharding.policy;
+  const AutoShardPolicy policy = blueprint->plan.sharding.policy;
   // Under OFF each may have data of its own.
   Fingerprint terms;
-  if (policy != "OFF") terms.AddDataset(**data.node());
-  terms.Add("the policy", policy);
+  if (policy != AutoShardPolicy::kOff) terms.AddDataset(**data.node());
+  terms.Add("the policy", std::string(AutoShardPolicyName(policy)));
   MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(*blueprint));
   terms.Add("the start", Concat("epoch ", start.epoch, ", step ", start.step));
-  terms.Add("steps_per_epoch", options.steps_per_epoch
-                                   ? Concat(*options.steps_per_epoch)
-                                   : "not set");
-  constexpr std::array kRemainders = {"keep", "drop", "pad"};
-  terms.Add("remainder", kRemainders[static_cast<size_t>(options.remainder)]);
+  AddStepsPerEpoch(options.steps_per_epoch, terms);
+  terms.Add("remainder", std::string(RemainderName(options.remainder)));
   for (const auto& [function, field] : options.per_replica)
     terms.Add("a per-replica function",
               Concat(function.def()->name, function.def()->constants, " on ",
