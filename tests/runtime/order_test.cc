@@ -9,6 +9,7 @@
 #include "runtime/src/functions/conformance.h"
 #include "tests/runtime/model.h"
 #include "tests/runtime/values.h"
+#include "tests/support/sorted.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {
@@ -25,11 +26,6 @@ std::vector<Ids> Epochs(const Dataset& batches, int count,
     EXPECT_OK(feed.status());
   }
   return epochs;
-}
-
-Ids Sorted(Ids ids) {
-  std::ranges::sort(ids);
-  return ids;
 }
 
 TEST(Shuffle, GivesTheOrderOfTfData) {

@@ -20,6 +20,7 @@
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
 #include "tests/support/scratch_folder.h"
+#include "tests/support/sorted.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {

@@ -12,6 +12,7 @@
 
 #include "strategy/src/devices/host_device.h"
 #include "tests/strategy/feed_fixture.h"
+#include "tests/support/sorted.h"
 
 namespace mirrorfeed::test {
 namespace {

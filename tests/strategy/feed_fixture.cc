@@ -107,11 +107,6 @@ Dataset IdRows(int64_t count) {
   return FromTensorSlices({{"id", Tensor::Own(Iota(count), {count})}});
 }
 
-Ids Sorted(Ids ids) {
-  std::ranges::sort(ids);
-  return ids;
-}
-
 Step NextStep(Feed& feed) { return feed.Next().value().value(); }
 
 Ids Read(const Replica& replica, const char* field) {

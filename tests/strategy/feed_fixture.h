@@ -71,7 +71,6 @@ class StreamedFeedTest : public FeedTest {};
 Ids Iota(int64_t count, int64_t first = 0);
 // Slices of the int64 field "id", from 0.
 Dataset IdRows(int64_t count);
-Ids Sorted(Ids ids);
 
 // These throw if there is no step, or no such field.
 Step NextStep(Feed& feed);

@@ -10,45 +10,29 @@
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/graph/node.h"
 #include "runtime/src/sources/range.h"
+#include "runtime/src/stages/numbering_cursor.h"
 #include "runtime/src/tables/combiner.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
 
-class EnumerateCursor final : public ChainedCursor {
+class EnumerateCursor final : public NumberingCursor {
  public:
   EnumerateCursor(const Node& node, RunContext& context,
                   const TablePtr& indexes)
-      : ChainedCursor(node, context),
-        indexes_(indexes),
-        combiner_(Combiner::OfAllFields(
-            std::array{input_properties().spec.size(), size_t{1}})) {
-    Track({&position_});
-  }
-
-  void Open() override {
-    position_ = 0;
-    input().Open();
-  }
-
-  Progress Advance(int64_t count, Block* out) override {
-    std::array<Block, 2> parts;
-    Progress progress =
-        input().Advance(count, out != nullptr ? parts.data() : nullptr);
-    if (out != nullptr) {
-      parts[1].Append({indexes_, RowOrder::Run(position_, progress.count)});
-      combiner_.Append(parts, *out);
-    }
-    // An error has its index too, as an element that fails later would.
-    position_ += progress.count + (progress.status.ok() ? 0 : 1);
-    return progress;
+      : NumberingCursor(
+            node, context, node.inputs()[0]->MakeCursor(context),
+            Combiner::OfAllFields(std::array{
+                node.inputs()[0]->properties().spec.size(), size_t{1}})),
+        indexes_(indexes) {
+    Track({position()});
   }
 
  private:
+  TablePtr Numbers() const override { return indexes_; }
+
   const TablePtr& indexes_;
-  Combiner combiner_;
-  int64_t position_ = 0;
 };
 
 class EnumerateStage final : public Stage {

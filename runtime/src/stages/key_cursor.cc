@@ -1,6 +1,5 @@
 #include "runtime/src/stages/key_cursor.h"
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -11,6 +10,7 @@
 #include "kernels/src/philox.h"
 #include "runtime/src/functions/function_def.h"
 #include "runtime/src/sources/range.h"
+#include "runtime/src/stages/numbering_cursor.h"
 #include "runtime/src/tables/combiner.h"
 
 namespace mirrorfeed::internal {
@@ -26,47 +26,36 @@ std::vector<Combiner::Column> ColumnsWithKeyAt(size_t place, size_t fields) {
 }
 
 // A pass's keys count up from a hash of all that sets the pass apart.
-class KeyCursor final : public ChainedCursor {
+class KeyCursor final : public NumberingCursor {
  public:
   // `input` gives the keys before that with this number.
   KeyCursor(const Node& node, RunContext& context,
             std::unique_ptr<Cursor> input, size_t place, size_t number,
             int ordinal)
-      : ChainedCursor(node, context, std::move(input)),
+      : NumberingCursor(
+            node, context, std::move(input),
+            Combiner(ColumnsWithKeyAt(
+                place + number,
+                node.inputs()[0]->properties().spec.size() + number))),
         name_(KeyField(number).name),
-        starts_{SaltOf(node, context), static_cast<uint64_t>(ordinal)},
-        combiner_(ColumnsWithKeyAt(place + number,
-                                   input_properties().spec.size() + number)) {
-    Track({&openings_, &position_});
+        starts_{SaltOf(node, context), static_cast<uint64_t>(ordinal)} {
+    Track({&openings_, position()});
   }
 
   void Open() override {
     ++openings_;
-    position_ = 0;
-    input().Open();
-  }
-
-  Progress Advance(int64_t count, Block* out) override {
-    std::array<Block, 2> parts;
-    Progress progress =
-        input().Advance(count, out != nullptr ? parts.data() : nullptr);
-    if (out != nullptr) {
-      parts[1].Append(
-          {MakeRangeTable(name_,
-                          static_cast<int64_t>(starts_.Word64(openings_)), 1),
-           RowOrder::Run(position_, progress.count)});
-      combiner_.Append(parts, *out);
-    }
-    position_ += progress.count + (progress.status.ok() ? 0 : 1);
-    return progress;
+    NumberingCursor::Open();
   }
 
  private:
+  TablePtr Numbers() const override {
+    return MakeRangeTable(name_,
+                          static_cast<int64_t>(starts_.Word64(openings_)), 1);
+  }
+
   const std::string name_;
   const PhiloxStream starts_;
-  Combiner combiner_;
   int64_t openings_ = 0;
-  int64_t position_ = 0;
 };
 
 }  // namespace
