@@ -5,17 +5,20 @@ mirrorfeed_program(mirrorfeed_cli
     src/commands.cc
     src/contact_sheet.cc
     src/devices.cc
+    src/drawn_seeds.cc
     src/flags.cc
     src/inspect.cc
     src/interrupt.cc
     src/job.cc
     src/json.cc
+    src/load.cc
     src/main.cc
     src/preview.cc
     src/profile_json.cc
     src/progress.cc
     src/report.cc
     src/stand_in.cc
+    src/step_json.cc
     src/thumbnails.cc
     src/topology.cc
     src/totals.cc

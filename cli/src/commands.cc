@@ -15,10 +15,12 @@
 #include "cli/src/interrupt.h"
 #include "cli/src/job.h"
 #include "cli/src/json.h"
+#include "cli/src/load.h"
 #include "cli/src/preview.h"
 #include "cli/src/profile_json.h"
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
+#include "cli/src/step_json.h"
 #include "config/src/schema.h"
 #include "mirrorfeed/status_macros.h"
 

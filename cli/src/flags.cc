@@ -20,8 +20,8 @@ enum class Auto : uint8_t { kRefused, kAllowed };
 
 // CLI11's own conversion reads "010" as 8.
 template <typename Target>
-void AddCount(CLI::App& command, const std::string& name, int64_t least,
-              Auto automatic, Target& target, const std::string& help) {
+CLI::Option* AddCount(CLI::App& command, const std::string& name, int64_t least,
+                      Auto automatic, Target& target, const std::string& help) {
   const bool takes_auto = automatic == Auto::kAllowed;
   const auto store = [=, &target](const std::string& text) {
     int64_t count = kAuto;
@@ -33,15 +33,15 @@ void AddCount(CLI::App& command, const std::string& name, int64_t least,
     }
     target = count;
   };
-  command.add_option_function<std::string>(name, store, help)
+  return command.add_option_function<std::string>(name, store, help)
       ->option_text(takes_auto ? "N|auto" : "N");
 }
 
 // `parse` gives nothing for text that is not what `rule` describes.
 template <typename Target, typename Parse>
-void AddParsed(CLI::App& command, const std::string& name,
-               const std::string& form, const std::string& rule, Parse parse,
-               Target& target, const std::string& help) {
+CLI::Option* AddParsed(CLI::App& command, const std::string& name,
+                       const std::string& form, const std::string& rule,
+                       Parse parse, Target& target, const std::string& help) {
   const auto store = [=, &target](const std::string& text) {
     const auto value = parse(text);
     if (!value)
@@ -49,7 +49,7 @@ void AddParsed(CLI::App& command, const std::string& name,
           Concat(name, " must be ", rule, ", got '", text, "'"));
     target = *value;
   };
-  command.add_option_function<std::string>(name, store, help)
+  return command.add_option_function<std::string>(name, store, help)
       ->option_text(form);
 }
 
@@ -83,11 +83,12 @@ void AddStateFlags(CLI::App& command, Flags& flags) {
       ->option_text("PATH");
   command
       .add_option("--save-state", flags.save_state,
-                  "Save the state there on stopping, for any cause")
+                  "Save the state there on stopping")
       ->check(CheckNamed)
       ->option_text("PATH");
   AddCount(command, "--save-every", 1, Auto::kRefused, flags.save_every,
-           "Save it after so many steps too");
+           "Save it after so many steps too")
+      ->needs("--save-state");
 }
 
 void AddRunFlags(CLI::App& command, Flags& flags) {
@@ -98,7 +99,8 @@ void AddRunFlags(CLI::App& command, Flags& flags) {
             "Sum so many bytes of gradients in each step");
   AddParsed(command, "--sweep", "replicas=LIST", "such as replicas=1,2,4,8",
             ParseSweep, flags.sweep,
-            "Run with each replica count, and print a table");
+            "Run with each replica count, and print a table")
+      ->excludes("--replicas");
   command.add_flag("--profile", flags.profile,
                    "Say where the time went, and what limits the run");
   command
@@ -162,7 +164,8 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
   AddCount(command, "--workers", 1, Auto::kRefused, flags.workers,
            "Take one worker's share, of so many");
   AddCount(command, "--worker-index", 0, Auto::kRefused, flags.worker_index,
-           "Which worker that is, from 0");
+           "Which worker that is, from 0")
+      ->needs("--workers");
   AddTime(command, "--time-limit", flags.time_limit,
           "The longest wait for another worker (10m)");
 }
@@ -235,13 +238,6 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
     return internal::InvalidArgument(
         "--workers needs --worker-index, from 0 to ", *flags.workers - 1);
   }
-  if (flags.save_every && flags.save_state.empty())
-    return internal::InvalidArgument("--save-every needs --save-state");
-  if (flags.worker_index && !flags.workers)
-    return internal::InvalidArgument("--worker-index needs --workers");
-  if (flags.replicas && !flags.sweep.empty())
-    return internal::InvalidArgument(
-        "--sweep takes the place of --replicas; give one");
   if (app.get_subcommands().empty()) {
     return internal::InvalidArgument("a command is needed\n\n", app.help());
   }

@@ -7,8 +7,6 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -19,16 +17,6 @@
 #include "mirrorfeed/mirrorfeed.h"
 
 namespace mirrorfeed::cli {
-
-absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags);
-
-// With no strategy and one worker, the one replica gets each element whole.
-FeedOptions FeedOptionsFor(const PipelineFile& file,
-                           const MirroredStrategy& strategy);
-
-// Each stage that drew its seed, by name, in branches too.
-std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
-    const std::vector<Plan::Stage>& stages);
 
 class Job {
  public:

@@ -1,19 +1,15 @@
 #include "cli/src/json.h"
 
-#include <cmath>
-#include <complex>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <string_view>
 #include <utility>
 
 #include "absl/status/status.h"
-#include "absl/strings/escaping.h"
 #include "base/src/errors.h"
+#include "cli/src/drawn_seeds.h"
 #include "cli/src/inspect.h"
-#include "cli/src/job.h"
+#include "cli/src/json_values.h"
 #include "cli/src/profile_json.h"
-#include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/compression_names.h"
 #include "sharding/src/names.h"
 #include "strategy/src/built_with.h"
@@ -21,88 +17,9 @@
 namespace mirrorfeed::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-// A field's name need not be UTF-8.
-std::string Print(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-template <typename T>
-void Append(T value, Json& data) {
-  data.push_back(value);
-}
-
-void Append(double value, Json& data) {
-  if (std::isfinite(value)) {
-    data.push_back(value);
-  } else {
-    data.push_back(std::isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
-  }
-}
-
-void Append(std::complex<double> value, Json& data) {
-  Append(value.real(), data);
-  Append(value.imag(), data);
-}
-
-void Append(std::string_view text, Json& data) {
-  data.push_back(absl::CEscape({text.data(), text.size()}));
-}
-
-// `Wide` holds every value of the tensor's dtype exactly.
-template <typename Wide>
-absl::StatusOr<Json> ValuesAs(Tensor tensor) {
-  if (tensor.dtype() != DTypeOf<Wide>()) {
-    MF_ASSIGN_OR_RETURN(tensor, tensor.Cast(DTypeOf<Wide>()));
-  }
-  Json data = Json::array();
-  for (const Wide& value : tensor.values<Wide>()) Append(value, data);
-  return data;
-}
-
-absl::StatusOr<Json> Values(const Tensor& tensor) {
-  switch (tensor.dtype()) {
-    case DType::kBool:
-      return ValuesAs<bool>(tensor);
-    case DType::kUInt64:
-      return ValuesAs<uint64_t>(tensor);
-    case DType::kFloat16:
-    case DType::kBFloat16:
-    case DType::kFloat32:
-    case DType::kFloat64:
-      return ValuesAs<double>(tensor);
-    case DType::kComplex64:
-    case DType::kComplex128:
-      return ValuesAs<std::complex<double>>(tensor);
-    case DType::kString:
-      return ValuesAs<std::string_view>(tensor);
-    default:
-      return ValuesAs<int64_t>(tensor);
-  }
-}
-
 template <typename T>
 Json OrNull(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
-}
-
-Json TypeJson(DType dtype, const Shape& shape) {
-  return {{"dtype", DTypeName(dtype)},
-          {"shape", std::vector<int64_t>(shape.begin(), shape.end())}};
-}
-
-absl::StatusOr<Json> ElementJson(const Replica& core, const Plan& plan) {
-  Json element = Json::object();
-  for (const Plan::Route& route : plan.routes) {
-    MF_ASSIGN_OR_RETURN(const std::optional<Tile> tile,
-                        core.TileOf(route.field));
-    if (!tile) continue;
-    MF_ASSIGN_OR_RETURN(const Tensor tensor, core.Read(route.field));
-    element[route.field] = TypeJson(tensor.dtype(), tensor.shape());
-    MF_ASSIGN_OR_RETURN(element[route.field]["data"], Values(tensor));
-  }
-  return element;
 }
 
 Json SpecJson(const ElementSpec& spec) {
@@ -213,34 +130,14 @@ Json TopologyJson(const Topology& topology) {
 
 }  // namespace
 
-absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
-                                     Remainder remainder) {
-  Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
-  if (plan.sharding.is_cluster) {
-    line["worker"] = plan.sharding.worker_index;
-    line["global_rows"] = step.global_rows();
-  }
-  for (int index = 0; index < step.replicas(); ++index) {
-    Json cores = Json::array();
-    for (int core = 0; core < step.cores_per_replica(); ++core) {
-      MF_ASSIGN_OR_RETURN(Json element,
-                          ElementJson(step.replica(index, core), plan));
-      cores.push_back(std::move(element));
-    }
-    line["replicas"].push_back(
-        std::move(step.cores_per_replica() > 1 ? cores : cores[0]));
-    if (remainder == Remainder::kPad)
-      line["valid_rows"].push_back(step.replica(index).rows());
-  }
-  return Print(line);
+std::string RunJson(const Report& report) {
+  return JsonText(ReportJson(report));
 }
-
-std::string RunJson(const Report& report) { return Print(ReportJson(report)); }
 
 std::string SweepJson(std::span<const Report> reports) {
   Json runs = Json::array();
   for (const Report& report : reports) runs.push_back(ReportJson(report));
-  return Print({{"sweep", std::move(runs)}});
+  return JsonText({{"sweep", std::move(runs)}});
 }
 
 std::string PlanJson(const Plan& plan) {
@@ -250,7 +147,7 @@ std::string PlanJson(const Plan& plan) {
                           {"reason", route.reason},
                           {"sharding", route.sharding}};
   }
-  return Print(
+  return JsonText(
       {{"original", Names(plan.original)},
        {"optimized", Names(plan.optimized)},
        {"rewrites", plan.rewrites},
@@ -277,19 +174,20 @@ std::string PlanJson(const Plan& plan) {
 
 std::string SurveyJson(const std::string& path,
                        const internal::Survey& survey) {
-  return Print({{"format", FormatName(survey)},
-                {"compression", internal::CompressionName(survey.compression)},
-                {"rows", survey.rows},
-                {"fields", SpecJson(survey.fields)},
-                {"other_arrays", SpecJson(survey.other_arrays)},
-                {"pipeline", StarterPipeline(path, survey)}});
+  return JsonText(
+      {{"format", FormatName(survey)},
+       {"compression", internal::CompressionName(survey.compression)},
+       {"rows", survey.rows},
+       {"fields", SpecJson(survey.fields)},
+       {"other_arrays", SpecJson(survey.other_arrays)},
+       {"pipeline", StarterPipeline(path, survey)}});
 }
 
 std::string MachineJson(const Machine& machine) {
   Json devices = Json::array({DeviceJson(machine.host)});
   for (const Topology::Gpu& gpu : machine.topology.gpus)
     devices.push_back(GpuJson(gpu));
-  return Print(
+  return JsonText(
       {{"devices", devices},
        {"features",
         {{"cuda", internal::kBuiltWithCuda}, {"mpi", internal::kBuiltWithMpi}}},

@@ -7,7 +7,6 @@
 #include <span>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "cli/src/devices.h"
 #include "cli/src/report.h"
 #include "cli/src/totals.h"
@@ -15,10 +14,6 @@
 #include "runtime/src/files/survey.h"
 
 namespace mirrorfeed::cli {
-
-// Reads the step back from its devices.
-absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
-                                     Remainder remainder);
 
 std::string RunJson(const Report& report);
 std::string SweepJson(std::span<const Report> reports);

@@ -1,24 +1,22 @@
 #include "cli/src/profile_json.h"
 
 #include <array>
-#include <nlohmann/json.hpp>
 
 #include "base/src/errors.h"
 #include "base/src/whole_file.h"
+#include "cli/src/json_values.h"
 
 namespace mirrorfeed::cli {
 
-using nlohmann::ordered_json;
-
-ordered_json ProfileJson(const Profile& profile) {
-  ordered_json work = ordered_json::array();
+Json ProfileJson(const Profile& profile) {
+  Json work = Json::array();
   for (const auto& [name, seconds, rows, bytes] : profile.work) {
     work.push_back({{"name", name},
                     {"seconds", seconds},
                     {"rows", rows},
                     {"bytes", bytes}});
   }
-  ordered_json links = ordered_json::array();
+  Json links = Json::array();
   for (const auto& [device, seconds, bytes] : profile.links) {
     links.push_back(
         {{"device", device}, {"seconds", seconds}, {"bytes", bytes}});
@@ -44,12 +42,11 @@ absl::Status WriteTrace(const Profile& profile, int64_t worker,
   // An event at a time, since a tree of a million would take a gigabyte.
   std::string events;
   for (const auto& [name, thread, start, seconds] : profile.timeline) {
-    const ordered_json event = {{"name", name},      {"ph", "X"},
-                                {"pid", worker + 1}, {"tid", thread},
-                                {"ts", start * 1e6}, {"dur", seconds * 1e6}};
+    const Json event = {{"name", name},      {"ph", "X"},
+                        {"pid", worker + 1}, {"tid", thread},
+                        {"ts", start * 1e6}, {"dur", seconds * 1e6}};
     events += events.empty() ? "\n" : ",\n";
-    events +=
-        event.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
+    events += JsonText(event);
   }
   return internal::Within(path,
                           internal::WriteWholeFile(

@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "cli/src/job.h"
+#include "cli/src/drawn_seeds.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -82,6 +82,8 @@ class StandIns(CommandTest):
         ]:
             result = mirrorfeed("run", self.write(ROWS), flag, value)
             self.assert_fails(result, 2, flag, value)
+        flags = ["--sweep", "replicas=1,2", "--replicas", "2"]
+        self.assert_fails(mirrorfeed("run", self.write(ROWS), *flags), 2, "excludes")
 
 
 if __name__ == "__main__":

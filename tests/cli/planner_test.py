@@ -48,7 +48,7 @@ strategy:
     def test_mistakes_show_before_any_step(self):
         for strategy, flags, words in [
             ("{}", ["--workers", "2"], "--worker-index"),
-            ("{}", ["--worker-index", "1"], "needs --workers"),
+            ("{}", ["--worker-index", "1"], "requires --workers"),
             ("{auto_shard: FILES}", [], "did you mean 'FILE'"),
             ("{cores_per_replica: 0}", [], "cores_per_replica"),
             ("{shardings: {x: {replicated}}}", [], "in quotes"),

@@ -93,7 +93,7 @@ class Resume(CommandTest):
             (["--save-state", self.folder / "no/state"], 1, "no/state: cannot write"),
             (["--save-state", self.folder], 1, "not a regular file"),
             (["--save-state", ""], 2, "empty"),
-            (["--save-every", "5"], 2, "needs --save-state"),
+            (["--save-every", "5"], 2, "requires --save-state"),
         ]:
             result = mirrorfeed("dump", file, *flags)
             self.assert_fails(result, status, words)
