@@ -22,6 +22,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/thumbnails.cc
     src/topology.cc
     src/totals.cc
+    src/worker_files.cc
   LIBRARIES
     mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json
     Threads::Threads PkgConfig::mirrorfeed_yaml)

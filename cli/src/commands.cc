@@ -21,6 +21,7 @@
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
 #include "cli/src/step_json.h"
+#include "cli/src/worker_files.h"
 #include "config/src/schema.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -41,7 +42,7 @@ Outcome AfterSteps(const Flags& flags, const absl::Status& status,
   return {interrupt.signal() != 0 ? 128 + interrupt.signal() : 0, status};
 }
 
-Outcome RunOnce(const PipelineFile& file, const Flags& flags,
+Outcome RunOnce(PipelineFile& file, const Flags& flags,
                 const Interrupt& interrupt, Report& report) {
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   Totals& totals = report.totals;
@@ -61,10 +62,8 @@ Outcome RunOnce(const PipelineFile& file, const Flags& flags,
   Profile profile = job.TakeProfile();
   if (!flags.trace.empty()) {
     const int64_t worker = report.plan.sharding.worker_index;
-    status.Update(WriteTrace(profile, worker,
-                             worker == 0
-                                 ? flags.trace
-                                 : internal::Concat(flags.trace, ".", worker)));
+    status.Update(
+        WriteTrace(profile, worker, PathOfWorker(flags.trace, worker)));
   }
   if (flags.profile) report.profile = std::move(profile);
   return AfterSteps(flags, status, interrupt);
@@ -94,7 +93,7 @@ Outcome Run(const Flags& flags) {
 }
 
 Outcome Dump(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
+  MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
   const Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   if (isatty(STDERR_FILENO) != 0) PrintDrawnSeeds(job.plan(), std::cerr);

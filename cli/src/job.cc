@@ -10,19 +10,24 @@
 #include "base/src/errors.h"
 #include "base/src/whole_file.h"
 #include "cli/src/load.h"
+#include "cli/src/worker_files.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
 
 using internal::kUnbounded;
 
-absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {
+absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   for (const std::string& path : {flags.save_state, flags.trace}) {
     if (path.empty()) continue;
     MF_RETURN_IF_ERROR(internal::Within(path, internal::CheckWritable(path)));
   }
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
+  if (!flags.restore_state.empty() && !file.feed.start) {
+    MF_ASSIGN_OR_RETURN(file.feed.start,
+                        LoadStateOfWorker(flags.restore_state, file, strategy));
+  }
   MF_ASSIGN_OR_RETURN(StandIn model, StandIn::Create(strategy, flags));
   MF_ASSIGN_OR_RETURN(
       Feed feed,
@@ -88,6 +93,8 @@ absl::Status Job::SaveState() const {
     return absl::ErrnoToStatus(errno, "cannot write the output");
   MF_ASSIGN_OR_RETURN(const Position position,
                       strategy_.GatherPosition(feed_.position()));
+  if (HasOwnState(plan().sharding))
+    return position.Save(PathOfWorker(save_state_, strategy_.worker_index()));
   const bool leaves_it_to_first =
       plan().sharding.is_cluster && strategy_.worker_index() > 0;
   return leaves_it_to_first ? absl::OkStatus() : position.Save(save_state_);

@@ -20,8 +20,9 @@ namespace mirrorfeed::cli {
 
 class Job {
  public:
-  static absl::StatusOr<Job> Start(const PipelineFile& file,
-                                   const Flags& flags);
+  // Keeps the restored state in `file`, so that each run of a sweep starts
+  // from it, whatever the one before has saved.
+  static absl::StatusOr<Job> Start(PipelineFile& file, const Flags& flags);
 
   const Plan& plan() const { return feed_.plan(); }
   const Skipped& skipped() const { return feed_.skipped(); }

@@ -12,9 +12,6 @@ absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
   if (!flags.devices.empty()) file.strategy.devices = flags.devices;
   file.feed.trace = !flags.trace.empty();
   if (flags.path) file.feed.path = *flags.path;
-  if (!flags.restore_state.empty()) {
-    MF_ASSIGN_OR_RETURN(file.feed.start, Position::Load(flags.restore_state));
-  }
   if (flags.time_limit) file.strategy.time_limit = *flags.time_limit;
   file.strategy.workers = flags.workers.value_or(kAuto);
   file.strategy.worker_index = flags.worker_index.value_or(0);

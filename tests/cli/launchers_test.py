@@ -54,6 +54,30 @@ class Launchers(CommandTest):
                 self.assertNotEqual(result.returncode, 0)
                 self.assertIn(words, result.stderr)
 
+    def test_workers_with_rows_of_their_own_keep_their_own_states(self):
+        state = self.folder / "state"
+
+        def on_both(text, *flags):
+            flags = [*flags, "--workers", "2", "--replicas", "1", "--worker-index"]
+            return [self.dump(text, *flags, worker) for worker in "01"]
+
+        for name in "ab":
+            (self.folder / f"{name}.txt").write_text(f"{name}\n{name * 2}\n" * 3)
+        # DATA comes last, and so meets a state.1 that is not its own.
+        for policy, stages in [
+            ("FILE", "text_lines: {files: '*.txt'}"),
+            ("HINT", "range: 12, shard: hint"),
+            ("OFF", "range: 12"),
+            ("DATA", "range: 12"),
+        ]:
+            text = f"pipeline: [{stages}, batch: 2]\nstrategy: {{auto_shard: {policy}}}"
+            with self.subTest(policy):
+                first = on_both(text, "--steps", "1", "--save-state", state)
+                rest = on_both(text, "--restore-state", state)
+                joined = [a + b for a, b in zip(first, rest, strict=True)]
+                self.assertEqual(joined, on_both(text))
+                self.assertTrue((self.folder / "state.1").exists())
+
     def test_a_collective_needs_a_cluster(self):
         flags = ["--workers", "2", "--worker-index", "0", "--all-reduce", "4"]
         self.assert_fails(mirrorfeed("run", self.write(ROWS), *flags), 1, "mpirun")
