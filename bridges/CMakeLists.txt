@@ -3,6 +3,7 @@ mirrorfeed_library(bridges
     src/c_api.cc
     src/dlpack_types.cc
     src/from_dlpack.cc
+    src/rank_device.cc
     src/to_dlpack.cc
   PUBLIC mirrorfeed_config
   PRIVATE dlpack::dlpack)

@@ -13,6 +13,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "base/src/errors.h"
+#include "bridges/src/rank_device.h"
 #include "mirrorfeed/dlpack.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/status_macros.h"
@@ -106,6 +107,10 @@ absl::Status ApplyOptions(const mirrorfeed_options& options,
           "options.rank must be at least 0 and less than options.world_size, "
           "got ",
           options.rank, " and ", options.world_size);
+    }
+    if (options.world_size > 1) {
+      MF_RETURN_IF_ERROR(
+          CheckRankHasDevice(file.strategy.devices, CudaRuntime()));
     }
     file.strategy.workers = options.world_size;
     file.strategy.worker_index = options.rank;

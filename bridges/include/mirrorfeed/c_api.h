@@ -49,7 +49,13 @@ typedef struct mirrorfeed_options {
   size_t override_count;
 
   /* This feed is number `rank` of `world_size`, which share each batch. By
-   * default the launcher tells, and with none it is the only one. */
+   * default the launcher tells, and with none it is the only one.
+   *
+   * Ranks that are given here divide their host's GPUs, CPUs and memory by
+   * LOCAL_RANK and LOCAL_WORLD_SIZE. Without LOCAL_RANK, each must name its
+   * `device` if there are several GPUs. Without both, each feed defaults to all
+   * the CPUs and a whole memory budget of its own, so override
+   * "options.threads" and "options.memory_budget". */
   int64_t rank;
   int64_t world_size;
 

@@ -73,7 +73,8 @@ struct StrategyOptions {
   // This process is one of so many, which each have the same replicas and
   // pipeline. By default the launcher tells: mpirun or srun, RANK and
   // WORLD_SIZE, or TF_CONFIG. Only through MPI are workers a cluster, which
-  // agrees on seeds and steps.
+  // agrees on seeds and steps. Workers that are given here or by RANK divide
+  // their host by LOCAL_RANK and LOCAL_WORLD_SIZE.
   int64_t workers = kAuto;
   int64_t worker_index = 0;
   // The workers, in place of MPI_COMM_WORLD: MPI_Comm_c2f of a communicator.

@@ -15,6 +15,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
+constexpr char kLocalRank[] = "LOCAL_RANK";
+
 absl::StatusOr<std::optional<int64_t>> NumberIn(const char* variable) {
   const char* const text = std::getenv(variable);
   if (text == nullptr) return std::nullopt;
@@ -39,6 +41,20 @@ absl::StatusOr<std::optional<Worker>> WorkerIn(const char* count_variable,
   return worker;
 }
 
+absl::StatusOr<Launch> WithLocalRank(const Worker& worker) {
+  MF_ASSIGN_OR_RETURN(const auto count, NumberIn("LOCAL_WORLD_SIZE"));
+  MF_ASSIGN_OR_RETURN(const auto index, NumberIn(kLocalRank));
+  if (!index) return Launch{worker};
+  // Some launchers set only the local rank. The workers do not bound it, since
+  // they may be only some of the host's processes.
+  if (!count && *index >= 0)
+    return Launch{worker, {.index = *index}, /*knows_host=*/false};
+  const Worker on_host = {count.value_or(worker.count), *index};
+  MF_RETURN_IF_ERROR(
+      Within("LOCAL_WORLD_SIZE and LOCAL_RANK", on_host.Validate()));
+  return Launch{worker, on_host};
+}
+
 bool CountsSeveral(const char* variable) {
   return NumberIn(variable).value_or(std::nullopt) > 1;
 }
@@ -53,6 +69,8 @@ absl::StatusOr<Launch> ThroughMpi(const StrategyOptions& options) {
 
 }  // namespace
 
+bool HasLocalRank() { return std::getenv(kLocalRank) != nullptr; }
+
 absl::StatusOr<Launch> Launch::Find(const StrategyOptions& options) {
   if (options.time_limit.count() <= 0)
     return InvalidArgument("time_limit must be more than 0");
@@ -61,23 +79,14 @@ absl::StatusOr<Launch> Launch::Find(const StrategyOptions& options) {
       return InvalidArgument(
           "workers and worker_index go together, and not with an "
           "mpi_communicator");
-    return Launch{{options.workers, options.worker_index}};
+    return WithLocalRank({options.workers, options.worker_index});
   }
   if (options.mpi_communicator || MpiIsRunning() ||
       CountsSeveral("OMPI_COMM_WORLD_SIZE") || CountsSeveral("PMI_SIZE"))
     return ThroughMpi(options);
   MF_ASSIGN_OR_RETURN(const std::optional<Worker> ranked,
                       WorkerIn("WORLD_SIZE", "RANK"));
-  if (ranked) {
-    // Some launchers set only the local rank.
-    MF_ASSIGN_OR_RETURN(const auto local_count, NumberIn("LOCAL_WORLD_SIZE"));
-    MF_ASSIGN_OR_RETURN(const auto local_index, NumberIn("LOCAL_RANK"));
-    if (!local_index) return Launch{*ranked};
-    const Worker on_host = {local_count.value_or(ranked->count), *local_index};
-    MF_RETURN_IF_ERROR(
-        Within("LOCAL_WORLD_SIZE and LOCAL_RANK", on_host.Validate()));
-    return Launch{*ranked, on_host, /*knows_host=*/local_count.has_value()};
-  }
+  if (ranked) return WithLocalRank(*ranked);
   if (const char* const config = std::getenv("TF_CONFIG");
       config != nullptr && *config != 0)
     return Within("TF_CONFIG", ParseTfConfig(config));

@@ -25,6 +25,9 @@ struct Launch {
   std::unique_ptr<Communicator> world = nullptr;
 };
 
+// Whether a worker that is given by number is told its place on its host.
+bool HasLocalRank();
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_STRATEGY_SRC_CLUSTER_LAUNCH_H_
