@@ -17,7 +17,8 @@
   } while (false)
 
 // Moves the value of `expression`, an absl::StatusOr, into `target`, which may
-// be a declaration, or returns its error.
+// be a declaration, or returns its error. It is several statements, so it needs
+// braces as the body of an `if` or a loop, and a line of its own.
 #define MF_ASSIGN_OR_RETURN(target, expression) \
   MF_ASSIGN_OR_RETURN_(MF_JOIN_(mf_result_, __LINE__), target, expression)
 

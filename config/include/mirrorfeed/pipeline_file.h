@@ -22,7 +22,9 @@ struct PipelineFile {
   // For MirroredStrategy::Create and Distribute.
   StrategyOptions strategy = {};
   FeedOptions feed = {};
-  // Whether the file has a `strategy` section.
+  // Whether the file has a `strategy` section. If not, `strategy` is no choice
+  // of its author, and a program may use its own or
+  // FeedOptions::whole_elements.
   bool has_strategy = false;
 };
 

@@ -1,9 +1,10 @@
 // Arrays in files, as tensors for FromTensorSlices. Any thread may call these.
 //
 // A file is mapped, with no copy, unless it is compressed, big-endian or in
-// Fortran order. A mapped file must not shrink or change while it is in use: to
-// shrink it kills the process. Errors name the file and the cause: a damaged
-// one gives DataLoss.
+// Fortran order. The tensor owns the mapping, which lasts as long as any copy
+// of it, or anything that is made from one. A mapped file must not shrink or
+// change while it is in use: to shrink it kills the process. Errors name the
+// file and the cause: a damaged one gives DataLoss.
 
 #ifndef MIRRORFEED_ARRAY_FILES_H_
 #define MIRRORFEED_ARRAY_FILES_H_

@@ -44,7 +44,9 @@ class AutoShardRewriter {
         index_(index),
         replicas_(replicas) {}
 
-  // For the number of a tf.data service's sharding policy.
+  // For the number of a tf.data service's sharding policy: 0 (OFF) and 1
+  // (DYNAMIC) give kOff, 2 kFile, 3 kData, 4 (FILE_OR_DATA) kAuto, and 5 kHint.
+  // Any other is an Internal error.
   static absl::StatusOr<AutoShardRewriter> ForServicePolicy(int policy,
                                                             int64_t workers,
                                                             int64_t index);

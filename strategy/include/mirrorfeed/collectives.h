@@ -1,4 +1,9 @@
 // What the collectives of a MirroredStrategy work on.
+//
+// Any thread may copy or drop these handles. Their tensors belong to the
+// replicas' streams, so only work that is queued there may use them. Dropping
+// the last handle of tensors that a strategy has allocated waits for those
+// streams, so never do that in work that is queued on one.
 
 #ifndef MIRRORFEED_COLLECTIVES_H_
 #define MIRRORFEED_COLLECTIVES_H_

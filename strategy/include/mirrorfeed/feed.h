@@ -75,7 +75,9 @@ struct FeedOptions {
   // The most steps that share a slot, and so a copy. Never shows in results.
   int64_t steps_per_slot = kAuto;
 
-  // Delivers each element whole, batch or not, to a strategy's only replica.
+  // Delivers each element whole, batch or not, to a strategy's only replica:
+  // for data with no row axis. It needs one core, one worker, Remainder::kKeep
+  // and no per-replica function.
   bool whole_elements = false;
 
   OptimizeOptions optimize = {};
@@ -153,9 +155,11 @@ class Feed {
   void Cancel();
 
   // What IgnoreErrors has left out since the feed began: before the steps that
-  // it has given, and perhaps a few more.
+  // it has given, and perhaps a few more. It changes as the feed is used, and
+  // is valid until the feed is destroyed or assigned to.
   const Skipped& skipped() const;
 
+  // Valid until the feed is destroyed or assigned to.
   const Plan& plan() const;
 
   // Where the time has gone since the last call, or else since the feed began.

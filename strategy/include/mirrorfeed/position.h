@@ -1,5 +1,5 @@
 // Where a feed is, as a value that can be saved, and gone back to in any
-// process.
+// process. Its copies share their content, and any thread may use one.
 
 #ifndef MIRRORFEED_POSITION_H_
 #define MIRRORFEED_POSITION_H_

@@ -1,8 +1,8 @@
 // Where a feed's time has gone, and what limits it. These are plain values,
 // which Feed::TakeProfile gives. docs/profiling.md says how to read them.
 
-#ifndef MIRRORFEED_STRATEGY_INCLUDE_MIRRORFEED_PROFILE_H_
-#define MIRRORFEED_STRATEGY_INCLUDE_MIRRORFEED_PROFILE_H_
+#ifndef MIRRORFEED_PROFILE_H_
+#define MIRRORFEED_PROFILE_H_
 
 #include <cstdint>
 #include <ostream>
@@ -79,4 +79,4 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile);
 
 }  // namespace mirrorfeed
 
-#endif  // MIRRORFEED_STRATEGY_INCLUDE_MIRRORFEED_PROFILE_H_
+#endif  // MIRRORFEED_PROFILE_H_

@@ -100,7 +100,8 @@ class MirroredStrategy {
   int64_t worker_index() const;
   int cores_per_replica() const;
   int threads() const;
-  // `replica` and `core` must be less than their counts.
+  // `replica` and `core` must be less than their counts. The results are valid
+  // as long as this strategy or a copy of it.
   const DeviceInfo& device(int replica, int core = 0) const;
   CUstream_st* stream(int replica, int core = 0) const;
 

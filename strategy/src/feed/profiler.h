@@ -14,8 +14,8 @@ namespace mirrorfeed::internal {
 // meter.
 void AddMeters(const Blueprint& blueprint);
 
-// All but the steps. It covers the time since `last`, which it brings up to
-// date.
+// All but the steps and the threads. It covers the time since `last`, which it
+// brings up to date.
 Profile TakeProfile(const Ring& ring, Readings& last);
 
 }  // namespace mirrorfeed::internal
