@@ -190,6 +190,32 @@ TEST_P(CollectiveTest, GatherUnevenAndEmptyShares) {
   });
 }
 
+TEST_P(CollectiveTest, GatherIntoOneBufferStepAfterStep) {
+  // The first replica has a row more.
+  const int64_t batch = all() + 1;
+  std::vector<int64_t> rows(all(), 1);
+  rows[0] = 2;
+  OnAll([&](const MirroredStrategy& strategy) {
+    constexpr auto kRefused = absl::StatusCode::kInvalidArgument;
+    const PerReplica whole = strategy.Allocate(DType::kInt64, {batch}).value();
+    const PerReplica small = strategy.Allocate(DType::kInt64, {1}).value();
+    Feed feed = strategy.Distribute(IdRows(2 * batch).Batch(batch)).value();
+    for (const Step& step : feed) {
+      std::vector<TensorView> parts;
+      ASSERT_OK(strategy.Run(
+          step, [&](Replica& replica) { parts.push_back(replica["id"]); }));
+      EXPECT_TRUE(Fails(strategy.AllGatherInto(small, parts, rows), kRefused,
+                        {"is to go into"}));
+      EXPECT_TRUE(Fails(strategy.AllGatherInto(whole, parts, {}), kRefused,
+                        {"`rows` must have"}));
+      ASSERT_OK(strategy.AllGatherInto(whole, parts, rows));
+      EXPECT_THAT(Numbers(strategy, whole),
+                  ElementsAreArray(Iota(batch, step.index() * batch)));
+    }
+    EXPECT_EQ(feed.epoch(), 1);
+  });
+}
+
 // Nothing waits until the end, so a missing wait between streams shows.
 TEST_P(CollectiveTest, TrainAVariableOnMeansOverUnevenRows) {
   const int64_t rows = 20 * all() + 1;

@@ -175,8 +175,8 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
   const Dataset crops = Crops(ImageDecoder::kGpu);
   const Dataset by_columns = Planar(crops).Map(
       fn::Normalize({1, 2, 3, 4, 5}, {2}), {.field = "image"});
-  for (const Dataset& data :
-       {crops.IgnoreErrors().Batch(4), crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
+  for (const Dataset& data : {crops.IgnoreErrors().Batch(4),
+                              crops.Batch(2).Batch(3), by_columns.Batch(4)}) {
     Trainer trainer = MakeTrainer(3);
     ASSERT_OK_AND_ASSIGN(
         Feed feed, trainer.strategy().Distribute(
@@ -196,6 +196,16 @@ TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {
         Fails(trainer.Epoch(Crops(ImageDecoder::kGpu).Batch(6), {}, "image"),
               absl::StatusCode::kAborted, {"cuda:", "injected"}));
   }
+}
+
+TEST(ImageClasses, AreTheVisibleFoldersInBytewiseOrder) {
+  const ScratchFolder root;
+  for (const char* file :
+       {"b/1.png", "a/deep/1.png", "Z/notes.txt", ".hidden/1.png", "loose.png"})
+    root.Write(file, "");
+  ASSERT_OK_AND_ASSIGN(const auto classes, ImageClasses(root.path()));
+  EXPECT_EQ(classes, (std::vector<std::string>{"Z", "a", "b"}));
+  EXPECT_TRUE(absl::IsNotFound(ImageClasses(root.path() / "absent").status()));
 }
 
 }  // namespace
