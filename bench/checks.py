@@ -1,7 +1,7 @@
 """What every workload on the host is asked besides its rate, as further targets."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from rows import HAND_LOOP
 from targets import (
@@ -13,6 +13,7 @@ from targets import (
     ScalingTarget,
     Target,
 )
+from verdicts import LIMITS
 
 # Growth is from this share of the usual rows to ten times that. These sources are
 # too large, or too slow, to start from all of them.
@@ -95,15 +96,29 @@ def auto(row: Row, _: int) -> list[Target]:
     return [RatioTarget(subject_of(row), (tuned,), goal=0.9, check="auto")]
 
 
-CHECKS: dict[str, Callable[[Row, int], list[Target]]] = {
-    "memory": limit("memory"),
-    "first-step": limit("first step"),
-    "epoch-gap": limit("epoch gap"),
-    "idle": limit("idle"),
-    "growth": growth,
-    "threads": threads,
-    "replicas": replicas,
-    "auto": auto,
+@dataclass(frozen=True)
+class Check:
+    targets: Callable[[Row, int], list[Target]]
+    # By the `check` of each of its verdicts, the head of that column.
+    heads: dict[str, str]
+
+
+def within_limit(name: str, head: str = "") -> Check:
+    return Check(limit(name), {name: head or LIMITS[name].what})
+
+
+CHECKS = {
+    "memory": within_limit("memory"),
+    "first-step": within_limit("first step"),
+    "epoch-gap": within_limit("epoch gap"),
+    "idle": within_limit("idle", "a core, when idle"),
+    "growth": Check(
+        growth,
+        {"growth": "rate at 10x the rows", "memory growth": "more memory at 10x"},
+    ),
+    "threads": Check(threads, {"threads": "share of linear"}),
+    "replicas": Check(replicas, {"replicas": "8 replicas / 1"}),
+    "auto": Check(auto, {"auto": "auto / best of a sweep"}),
 }
 
 
@@ -112,5 +127,6 @@ def with_checks(row: Row, names: Collection[str], most_threads: int) -> Row:
         return row
     # The row's own limits on memory give way to the check of that name.
     targets = [t for t in row.targets if not isinstance(t, MemoryTarget | LimitTarget)]
-    added = [t for n in CHECKS if n in names for t in CHECKS[n](row, most_threads)]
+    chosen = (check for name, check in CHECKS.items() if name in names)
+    added = [t for check in chosen for t in check.targets(row, most_threads)]
     return replace(row, targets=(*targets, *added))

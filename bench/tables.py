@@ -2,22 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from checks import CHECKS
 from child import Json
-from report import caveat, figure, verdict_line, with_range
+from report import caveat, contestant_line, figure, verdict_line, with_range
 from sweeps import BATCH, CLIFF, OURS, ROW_BYTES
-from verdicts import MIB, extra_mebibytes
 
 # By a verdict's `check`, the head of its column.
 CHECK_HEADS = {
-    "memory": "memory beyond the source and stated buffers",
-    "first step": "first step",
-    "epoch gap": "gap between epochs",
-    "idle": "a core, when idle",
-    "growth": "rate at 10x the rows",
-    "memory growth": "more memory at 10x",
-    "threads": "share of linear",
-    "replicas": "8 replicas / 1",
-    "auto": "auto / best of a sweep",
+    key: head for check in CHECKS.values() for key, head in check.heads.items()
 }
 
 
@@ -42,17 +34,7 @@ def is_missed(verdict: Json) -> bool:
 def rate_lines(rows: Json) -> Iterator[list[str]]:
     for name, row in rows.items():
         for who in row["headline"]:
-            result = row["contestants"][who]
-            yield [
-                f"`{name}`",
-                who,
-                with_range(result["rows_per_second"], divisor=1e3),
-                figure(result["peak_bytes"] / MIB),
-                figure(extra_mebibytes(result)),
-                figure(result["first_step_seconds"] * 1e3),
-                figure(result["median_wait_seconds"]["median"] * 1e6),
-                figure(result["p99_wait_seconds"]["median"] * 1e6),
-            ]
+            yield [f"`{name}`", *contestant_line(who, row["contestants"][who], 1e3)]
 
 
 def check_cell(verdicts: list[Json]) -> str:

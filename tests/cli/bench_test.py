@@ -156,7 +156,7 @@ class Verdicts(unittest.TestCase):
             self.assertEqual((goal["met"], "waived" in goal), (met, loop == 15))
 
     def test_stated_buffers_do_not_count_as_memory(self):
-        (target,) = checks.CHECKS["memory"](ROWS["tokens"], 2)
+        (target,) = checks.CHECKS["memory"].targets(ROWS["tokens"], 2)
         for stated, met in ((172, True), (171, False)):
             sizes = {"peak_bytes": 1300, "source_bytes": 1000, "stated_bytes": stated}
             results = {target.subject.name: {k: v << 20 for k, v in sizes.items()}}
