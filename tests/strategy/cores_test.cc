@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/src/access.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "runtime/src/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
@@ -54,7 +55,7 @@ Ids Assemble(const Step& step, int replica, const Shape& shape) {
 }
 
 TEST_P(FeedTest, TheTilesOfAllCoresMakeTheBatch) {
-  const MirroredStrategy tiled(
+  const auto tiled = internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = 2, .threads = 2, .cores_per_replica = kCores}));
   const Dataset data = Grids(23)
                            .Shuffle(9, {.seed = 1})
@@ -96,7 +97,7 @@ TEST_P(FeedTest, TheTilesOfAllCoresMakeTheBatch) {
 }
 
 TEST_P(StreamedFeedTest, AFieldIsPlacedLikeTheOneThatItIsMadeFrom) {
-  const MirroredStrategy strategy(
+  const auto strategy = internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = 1, .cores_per_replica = 2}));
   const Dataset lists = Range(1, 5)
                             .Map(internal::Arange())
@@ -131,7 +132,7 @@ TEST_P(StreamedFeedTest, AFieldIsPlacedLikeTheOneThatItIsMadeFrom) {
 }
 
 TEST_P(StreamedFeedTest, RefusesAPlacementThatCannotWork) {
-  const MirroredStrategy strategy(
+  const auto strategy = internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = 1, .cores_per_replica = 2}));
   const auto refuses = [&](const std::string& field,
                            const std::string& sharding,

@@ -186,7 +186,7 @@ TEST_F(OnFakeNccl, TheTrainerMayBringItsOwnCommunicators) {
                     absl::StatusCode::kInvalidArgument,
                     {"each of the 3 devices, got 2"}));
   {
-    const MirroredStrategy strategy(
+    const auto strategy = internal::Access::Make<MirroredStrategy>(
         MakeMirror({.replicas = 2, .communicators = comms}));
     const auto variable =
         MirroredVariable::Create(strategy, Tensor::Own(std::vector{5.0}, {}))
@@ -203,7 +203,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
   RunWorkers(2, [&](const internal::Launch& launch) {
     const int rank = static_cast<int>(launch.worker.index);
     StrategyOptions options = {.workers = 2, .worker_index = rank};
-    const MirroredStrategy alone(
+    const auto alone = internal::Access::Make<MirroredStrategy>(
         internal::Mirror::Create(options, {devices_[rank]}).value());
     EXPECT_TRUE(Fails(alone.Broadcast({}),
                       absl::StatusCode::kFailedPrecondition, {"mpirun"}));
@@ -214,7 +214,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
     }));
     AwaitReady(options.communicators);
     {
-      const MirroredStrategy strategy(
+      const auto strategy = internal::Access::Make<MirroredStrategy>(
           internal::Mirror::Create(options, {devices_[rank]}).value());
       Feed feed =
           strategy

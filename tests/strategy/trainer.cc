@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/src/access.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::test {
@@ -51,7 +52,8 @@ std::string BytesOf(const SeenSteps& steps) {
 }
 
 Trainer::Trainer(std::shared_ptr<internal::Mirror> mirror, int64_t capacity)
-    : mirror_(std::move(mirror)), strategy_(mirror_) {
+    : mirror_(std::move(mirror)),
+      strategy_(internal::Access::Make<MirroredStrategy>(mirror_)) {
   for (const internal::Mirror::Lane& lane : mirror_->lanes) {
     logs_.push_back({lane.device->Allocate(capacity).value()});
   }

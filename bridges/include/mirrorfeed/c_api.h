@@ -53,8 +53,8 @@ typedef struct mirrorfeed_options {
    *
    * Ranks that are given here divide their host's GPUs, CPUs and memory by
    * LOCAL_RANK and LOCAL_WORLD_SIZE. Without LOCAL_RANK, each must name its
-   * `device` if there are several GPUs. Without both, each feed defaults to all
-   * the CPUs and a whole memory budget of its own, so override
+   * `device` if there are several GPUs. Unless both are set, each feed defaults
+   * to all the CPUs and a whole memory budget of its own, so override
    * "options.threads" and "options.memory_budget". */
   int64_t rank;
   int64_t world_size;

@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/access.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
@@ -82,7 +83,7 @@ Operand OperandOf(const Mirror& mirror, const PerReplica& values, int core,
 absl::StatusOr<std::vector<int64_t>> SumOverWorkers(
     const std::shared_ptr<Mirror>& mirror, const std::vector<int64_t>& own) {
   if (mirror->worker.count == 1) return own;
-  const MirroredStrategy strategy(mirror);
+  const auto strategy = Access::Make<MirroredStrategy>(mirror);
   MF_ASSIGN_OR_RETURN(const PerReplica sums,
                       strategy.Allocate(DType::kInt64, {std::ssize(own)}));
   MF_RETURN_IF_ERROR(WriteTensor(*mirror, sums, 0, own.data()));
