@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from checks import CHECKS
 from child import Json
-from report import caveat, contestant_line, figure, verdict_line, with_range
+from report import caveat, contestant_line, verdict_line, with_range
 from sweeps import BATCH, CLIFF, OURS, ROW_BYTES
 
 # By a verdict's `check`, the head of its column.
