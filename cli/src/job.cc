@@ -3,64 +3,31 @@
 #include <algorithm>
 #include <cerrno>
 #include <iostream>
-#include <iterator>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "base/src/whole_file.h"
+#include "cli/src/load.h"
+#include "cli/src/worker_files.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
 
 using internal::kUnbounded;
 
-absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(
-      PipelineFile file,
-      LoadPipelineFile(flags.file, {.overrides = flags.overrides}));
-  if (flags.threads) file.strategy.threads = *flags.threads;
-  if (!flags.devices.empty()) file.strategy.devices = flags.devices;
-  file.feed.trace = !flags.trace.empty();
-  if (flags.path) file.feed.path = *flags.path;
-  if (!flags.restore_state.empty()) {
-    MF_ASSIGN_OR_RETURN(file.feed.start, Position::Load(flags.restore_state));
-  }
-  if (flags.time_limit) file.strategy.time_limit = *flags.time_limit;
-  file.strategy.workers = flags.workers.value_or(kAuto);
-  file.strategy.worker_index = flags.worker_index.value_or(0);
-  if (flags.replicas) file.strategy.replicas = *flags.replicas;
-  file.has_strategy |= flags.replicas || flags.workers || !flags.sweep.empty();
-  if (!file.has_strategy) file.strategy.replicas = 1;
-  return file;
-}
-
-FeedOptions FeedOptionsFor(const PipelineFile& file,
-                           const MirroredStrategy& strategy) {
-  FeedOptions options = file.feed;
-  options.whole_elements = !file.has_strategy && strategy.workers() == 1;
-  return options;
-}
-
-std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
-    const std::vector<Plan::Stage>& stages) {
-  std::vector<std::pair<std::string, int64_t>> seeds;
-  for (const Plan::Stage& stage : stages) {
-    for (const auto& branch : stage.branches)
-      std::ranges::copy(DrawnSeeds(branch), std::back_inserter(seeds));
-    if (stage.drawn_seed) seeds.emplace_back(stage.name, *stage.drawn_seed);
-  }
-  return seeds;
-}
-
-absl::StatusOr<Job> Job::Start(const PipelineFile& file, const Flags& flags) {
+absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   for (const std::string& path : {flags.save_state, flags.trace}) {
     if (path.empty()) continue;
     MF_RETURN_IF_ERROR(internal::Within(path, internal::CheckWritable(path)));
   }
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
+  if (!flags.restore_state.empty() && !file.feed.start) {
+    MF_ASSIGN_OR_RETURN(file.feed.start,
+                        LoadStateOfWorker(flags.restore_state, file, strategy));
+  }
   MF_ASSIGN_OR_RETURN(StandIn model, StandIn::Create(strategy, flags));
   MF_ASSIGN_OR_RETURN(
       Feed feed,
@@ -105,7 +72,8 @@ absl::Status Job::ForEachStep(
           stop.stop_requested() ? strategy_.Synchronize() : next.status();
       // Workers with data of their own have stopped at different steps.
       const Plan::Sharding& sharding = plan().sharding;
-      if (!sharding.is_cluster || (sharding.policy == "DATA" && status.ok()))
+      if (!sharding.is_cluster ||
+          (sharding.policy == AutoShardPolicy::kData && status.ok()))
         status.Update(SaveState());
       return status;
     }
@@ -125,6 +93,8 @@ absl::Status Job::SaveState() const {
     return absl::ErrnoToStatus(errno, "cannot write the output");
   MF_ASSIGN_OR_RETURN(const Position position,
                       strategy_.GatherPosition(feed_.position()));
+  if (HasOwnState(plan().sharding))
+    return position.Save(PathOfWorker(save_state_, strategy_.worker_index()));
   const bool leaves_it_to_first =
       plan().sharding.is_cluster && strategy_.worker_index() > 0;
   return leaves_it_to_first ? absl::OkStatus() : position.Save(save_state_);

@@ -7,8 +7,6 @@
 #include <optional>
 #include <stop_token>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -20,20 +18,11 @@
 
 namespace mirrorfeed::cli {
 
-absl::StatusOr<PipelineFile> LoadWithFlags(const Flags& flags);
-
-// With no strategy and one worker, the one replica gets each element whole.
-FeedOptions FeedOptionsFor(const PipelineFile& file,
-                           const MirroredStrategy& strategy);
-
-// Each stage that drew its seed, by name, in branches too.
-std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
-    const std::vector<Plan::Stage>& stages);
-
 class Job {
  public:
-  static absl::StatusOr<Job> Start(const PipelineFile& file,
-                                   const Flags& flags);
+  // Keeps the restored state in `file`, so that each run of a sweep starts
+  // from it, whatever the one before has saved.
+  static absl::StatusOr<Job> Start(PipelineFile& file, const Flags& flags);
 
   const Plan& plan() const { return feed_.plan(); }
   const Skipped& skipped() const { return feed_.skipped(); }

@@ -2,15 +2,13 @@
 
 #include <array>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "base/src/errors.h"
 #include "base/src/meter.h"
 #include "base/src/whole_file.h"
+#include "cli/src/json_values.h"
 
 namespace mirrorfeed::cli {
-
-using nlohmann::ordered_json;
 
 namespace {
 
@@ -18,11 +16,11 @@ namespace {
 std::string TrackNames(const Profile& profile, int64_t worker) {
   const auto event = [worker](const char* kind, int64_t thread,
                               const std::string& name) {
-    return ordered_json{{"name", kind},
-                        {"ph", "M"},
-                        {"pid", worker + 1},
-                        {"tid", thread},
-                        {"args", {{"name", name}}}}
+    return Json{{"name", kind},
+                {"ph", "M"},
+                {"pid", worker + 1},
+                {"tid", thread},
+                {"args", {{"name", name}}}}
         .dump();
   };
   std::map<int64_t, bool> is_trainer;
@@ -40,15 +38,15 @@ std::string TrackNames(const Profile& profile, int64_t worker) {
 
 }  // namespace
 
-ordered_json ProfileJson(const Profile& profile) {
-  ordered_json work = ordered_json::array();
+Json ProfileJson(const Profile& profile) {
+  Json work = Json::array();
   for (const auto& [name, seconds, rows, bytes] : profile.work) {
     work.push_back({{"name", name},
                     {"seconds", seconds},
                     {"rows", rows},
                     {"bytes", bytes}});
   }
-  ordered_json links = ordered_json::array();
+  Json links = Json::array();
   for (const auto& [device, seconds, bytes] : profile.links) {
     links.push_back(
         {{"device", device}, {"seconds", seconds}, {"bytes", bytes}});
@@ -74,12 +72,11 @@ absl::Status WriteTrace(const Profile& profile, int64_t worker,
   // An event at a time, since a tree of a million would take a gigabyte.
   std::string events = TrackNames(profile, worker);
   for (const auto& [name, thread, start, seconds] : profile.timeline) {
-    const ordered_json event = {{"name", name},      {"ph", "X"},
-                                {"pid", worker + 1}, {"tid", thread},
-                                {"ts", start * 1e6}, {"dur", seconds * 1e6}};
-    events += events.empty() ? "\n" : ",\n";
-    events +=
-        event.dump(-1, ' ', false, ordered_json::error_handler_t::replace);
+    const Json event = {{"name", name},      {"ph", "X"},
+                        {"pid", worker + 1}, {"tid", thread},
+                        {"ts", start * 1e6}, {"dur", seconds * 1e6}};
+    events += ",\n";
+    events += JsonText(event);
   }
   return internal::Within(path,
                           internal::WriteWholeFile(

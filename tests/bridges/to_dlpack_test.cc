@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/src/access.h"
 #include "mirrorfeed/dlpack.h"
 #include "strategy/src/mirror.h"
 #include "tests/strategy/feed_fixture.h"
@@ -51,10 +52,10 @@ void ExpectLoansInOrder(const std::shared_ptr<internal::Mirror>& mirror,
   constexpr int64_t kRows = 400;
   internal::Device& device = mirror->DeviceOf(1);
   ASSERT_OK_AND_ASSIGN(const auto log, device.Allocate(kRows * 8));
-  ASSERT_OK_AND_ASSIGN(Feed feed,
-                       MirroredStrategy(mirror).Distribute(
-                           IdRows(kRows).Batch(2),
-                           {.path = path, .slots = 2, .steps_per_slot = 1}));
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed, internal::Access::Make<MirroredStrategy>(mirror).Distribute(
+                     IdRows(kRows).Batch(2),
+                     {.path = path, .slots = 2, .steps_per_slot = 1}));
   Ids expected;
   for (Step& next : feed) {
     const auto step = std::make_shared<Step>(std::move(next));

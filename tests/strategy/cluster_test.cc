@@ -15,9 +15,12 @@
 #include "gtest/gtest.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/conformance.h"
+#include "sharding/src/names.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
 #include "tests/support/scratch_folder.h"
+#include "tests/support/sorted.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {
@@ -68,7 +71,7 @@ WorkersEpoch ReadEpoch(Feed& feed) {
     const Ids ids = Read(step);
     epoch.ids.insert(epoch.ids.end(), ids.begin(), ids.end());
     epoch.own_rows.push_back(std::ssize(ids));
-    epoch.global_rows.push_back(step.rows());
+    epoch.global_rows.push_back(step.global_rows());
   }
   EXPECT_OK(feed.status());
   return epoch;
@@ -112,7 +115,8 @@ TEST_P(ClusterTest, EveryPolicyCoversUnevenFilesInEqualSteps) {
       EXPECT_EQ(ReadEpoch(feed), epochs[1][strategy.worker_index()]);
     });
     for (const auto& epoch : epochs)
-      EXPECT_EQ(Together(epoch), Iota(1044)) << AutoShardPolicyName(policy);
+      EXPECT_EQ(Together(epoch), Iota(1044))
+          << internal::AutoShardPolicyName(policy);
     EXPECT_NE(epochs[0], epochs[1]);
   }
 }
@@ -137,7 +141,7 @@ TEST_P(ClusterTest, AWorkerThatAFilterEmptiesTakesEveryStep) {
 }
 
 TEST_P(ClusterTest, EmptyBatchesOfEveryKindOfFieldArrive) {
-  const Dataset lists = Range(1, 4).Map(fn::Arange());
+  const Dataset lists = Range(1, 4).Map(internal::Arange());
   const Dataset words = FromTensorSlices(
       {{"value", Tensor::Own(std::vector<std::string>{"a", "bc"}, {2})}});
   const std::vector<std::pair<Dataset, FeedOptions>> cases = {
@@ -160,7 +164,7 @@ TEST_P(ClusterTest, EmptyBatchesOfEveryKindOfFieldArrive) {
                                   }())
                       .value();
       const Step step = NextStep(feed);
-      EXPECT_EQ(step.rows(), 1);
+      EXPECT_EQ(step.global_rows(), 1);
       EXPECT_EQ(step.replica(0).rows(), is_dry ? 0 : 1);
       EXPECT_OK(step.replica(0).Read("value").status());
     }
@@ -269,7 +273,7 @@ absl::Status TrainUntilFailure(
 TEST_P(ClusterTest, ARowThatFailsOnOneWorkerEndsAll) {
   for (const Dataset& rows : {IdRows(100), IdFiles({50, 50})}) {
     const Dataset data = rows.Map(fn::Multiply(-1))
-                             .Map(fn::AssertGreater(-99))
+                             .Map(internal::AssertGreater(-99))
                              .Batch(2)
                              .Repeat();
     OnWorkers(2, {.replicas = 1}, [&](const MirroredStrategy& strategy) {
@@ -324,7 +328,7 @@ TEST_P(ClusterTest, AFeedThatNobodyReadsHasNoTimeLimit) {
                       .value();
               std::this_thread::sleep_for(std::chrono::milliseconds(1500));
               for (int step = 0; step < 20; ++step)
-                EXPECT_EQ(NextStep(feed).rows(), 2);
+                EXPECT_EQ(NextStep(feed).global_rows(), 2);
             });
 }
 

@@ -182,8 +182,35 @@ TEST_P(CollectiveTest, GatherUnevenAndEmptyShares) {
       ASSERT_OK(strategy.Run(
           step, [&](Replica& replica) { parts.push_back(replica["id"]); }));
       ASSERT_OK_AND_ASSIGN(const PerReplica whole, strategy.AllGather(parts));
+      EXPECT_THAT(
+          Numbers(strategy, whole),
+          ElementsAreArray(Iota(step.global_rows(), step.index() * batch)));
+    }
+    EXPECT_EQ(feed.epoch(), 1);
+  });
+}
+
+TEST_P(CollectiveTest, GatherIntoOneBufferStepAfterStep) {
+  // The first replica has a row more.
+  const int64_t batch = all() + 1;
+  std::vector<int64_t> rows(all(), 1);
+  rows[0] = 2;
+  OnAll([&](const MirroredStrategy& strategy) {
+    constexpr auto kRefused = absl::StatusCode::kInvalidArgument;
+    const PerReplica whole = strategy.Allocate(DType::kInt64, {batch}).value();
+    const PerReplica small = strategy.Allocate(DType::kInt64, {1}).value();
+    Feed feed = strategy.Distribute(IdRows(2 * batch).Batch(batch)).value();
+    for (const Step& step : feed) {
+      std::vector<TensorView> parts;
+      ASSERT_OK(strategy.Run(
+          step, [&](Replica& replica) { parts.push_back(replica["id"]); }));
+      EXPECT_TRUE(Fails(strategy.AllGatherInto(small, parts, rows), kRefused,
+                        {"is to go into"}));
+      EXPECT_TRUE(Fails(strategy.AllGatherInto(whole, parts, {}), kRefused,
+                        {"`rows` must have"}));
+      ASSERT_OK(strategy.AllGatherInto(whole, parts, rows));
       EXPECT_THAT(Numbers(strategy, whole),
-                  ElementsAreArray(Iota(step.rows(), step.index() * batch)));
+                  ElementsAreArray(Iota(batch, step.index() * batch)));
     }
     EXPECT_EQ(feed.epoch(), 1);
   });
@@ -205,13 +232,13 @@ TEST_P(CollectiveTest, TrainAVariableOnMeansOverUnevenRows) {
     Feed feed = strategy.Distribute(data).value();
     double expected = 1000;
     for (const Step& step : feed) {
-      const PerReplica& target = step.rows() == all() ? sum : last;
+      const PerReplica& target = step.global_rows() == all() ? sum : last;
       ASSERT_OK(strategy.Run(step, [&](Replica& replica) {
         return replica.CopyTo("x", target[replica].bytes(), 8);
       }));
       ASSERT_OK(strategy.MeanOverRows(step, {target}));
       ASSERT_OK(variable.Add(-2, target));
-      expected -= 2 * (step.index() * all() + (step.rows() - 1) / 2.0);
+      expected -= 2 * (step.index() * all() + (step.global_rows() - 1) / 2.0);
     }
     EXPECT_THAT(Numbers(strategy, last), ElementsAre(all() > 1 ? rows - 1 : 0));
     EXPECT_THAT(Numbers(strategy, variable.copies()), ElementsAre(expected));

@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "base/src/access.h"
 #include "mirrorfeed/mirrorfeed.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/status_matchers.h"
 
@@ -33,7 +35,7 @@ Ids ReadAsIds(const Replica& replica, const char* field) {
 // where cores disagree.
 Ids Assemble(const Step& step, int replica, const Shape& shape) {
   Ids whole(shape.value_count(), -1);
-  for (int core = 0; core < step.core_count(); ++core) {
+  for (int core = 0; core < step.cores_per_replica(); ++core) {
     const std::optional<Tile> tile =
         step.replica(replica, core).TileOf("x").value();
     if (!tile) continue;
@@ -53,7 +55,7 @@ Ids Assemble(const Step& step, int replica, const Shape& shape) {
 }
 
 TEST_P(FeedTest, TheTilesOfAllCoresMakeTheBatch) {
-  const MirroredStrategy tiled(
+  const auto tiled = internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = 2, .threads = 2, .cores_per_replica = kCores}));
   const Dataset data = Grids(23)
                            .Shuffle(9, {.seed = 1})
@@ -95,10 +97,12 @@ TEST_P(FeedTest, TheTilesOfAllCoresMakeTheBatch) {
 }
 
 TEST_P(StreamedFeedTest, AFieldIsPlacedLikeTheOneThatItIsMadeFrom) {
-  const MirroredStrategy strategy(
+  const auto strategy = internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = 1, .cores_per_replica = 2}));
-  const Dataset lists =
-      Range(1, 5).Map(fn::Arange()).Rename({{"value", "list"}}).Enumerate();
+  const Dataset lists = Range(1, 5)
+                            .Map(internal::Arange())
+                            .Rename({{"value", "list"}})
+                            .Enumerate();
   ASSERT_OK_AND_ASSIGN(
       Feed feed,
       strategy.Distribute(
@@ -128,7 +132,7 @@ TEST_P(StreamedFeedTest, AFieldIsPlacedLikeTheOneThatItIsMadeFrom) {
 }
 
 TEST_P(StreamedFeedTest, RefusesAPlacementThatCannotWork) {
-  const MirroredStrategy strategy(
+  const auto strategy = internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = 1, .cores_per_replica = 2}));
   const auto refuses = [&](const std::string& field,
                            const std::string& sharding,

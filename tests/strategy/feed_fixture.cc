@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/src/access.h"
 #include "strategy/src/devices/choose_devices.h"
 #include "tests/strategy/require_gpu.h"
 #include "tests/strategy/thread_cluster.h"
@@ -72,7 +73,7 @@ std::shared_ptr<internal::Mirror> BackEndTest::MakeMirror(
 
 MirroredStrategy BackEndTest::MakeStrategy(int64_t replicas,
                                            int64_t threads) const {
-  return MirroredStrategy(
+  return internal::Access::Make<MirroredStrategy>(
       MakeMirror({.replicas = replicas, .threads = threads}));
 }
 
@@ -85,7 +86,7 @@ void BackEndTest::OnWorkers(
     const std::function<void(const MirroredStrategy&)>& work) const {
   options.threads = 2;
   RunWorkers(count, [&](internal::Launch launch) {
-    work(MirroredStrategy(
+    work(internal::Access::Make<MirroredStrategy>(
         internal::Mirror::Create(options, devices_, std::move(launch))
             .value()));
   });
@@ -106,11 +107,6 @@ Dataset IdRows(int64_t count) {
   return FromTensorSlices({{"id", Tensor::Own(Iota(count), {count})}});
 }
 
-Ids Sorted(Ids ids) {
-  std::ranges::sort(ids);
-  return ids;
-}
-
 Step NextStep(Feed& feed) { return feed.Next().value().value(); }
 
 Ids Read(const Replica& replica, const char* field) {
@@ -121,7 +117,7 @@ Ids Read(const Replica& replica, const char* field) {
 
 Ids Read(const Step& step, const char* field) {
   Ids all;
-  for (int replica = 0; replica < step.replica_count(); ++replica) {
+  for (int replica = 0; replica < step.replicas(); ++replica) {
     const Ids share = Read(step.replica(replica), field);
     all.insert(all.end(), share.begin(), share.end());
   }

@@ -307,7 +307,7 @@ TEST_P(ImagesOnTheDouble, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
   ASSERT_OK_AND_ASSIGN(
       Feed feed, MakeStrategy(1).Distribute(CropsOf(Jpegs(24)).Batch(1),
                                             {.slots = 3, .steps_per_slot = 1}));
-  for (const Step& step : feed) EXPECT_EQ(step.rows(), 1);
+  for (const Step& step : feed) EXPECT_EQ(step.global_rows(), 1);
   const Profile profile = feed.TakeProfile();
   EXPECT_THAT(profile.bottleneck.name, HasSubstr("nvJPEG")) << profile;
   // Neither the copies nor a thread that waits have been busy with it.
@@ -324,6 +324,16 @@ TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {
         Fails(trainer.Epoch(Crops(ImageDecoder::kGpu).Batch(6), {}, "image"),
               absl::StatusCode::kAborted, {"cuda:", "injected"}));
   }
+}
+
+TEST(ImageClasses, AreTheVisibleFoldersInBytewiseOrder) {
+  const ScratchFolder root;
+  for (const char* file :
+       {"b/1.png", "a/deep/1.png", "Z/notes.txt", ".hidden/1.png", "loose.png"})
+    root.Write(file, "");
+  ASSERT_OK_AND_ASSIGN(const auto classes, ImageClasses(root.path()));
+  EXPECT_EQ(classes, (std::vector<std::string>{"Z", "a", "b"}));
+  EXPECT_TRUE(absl::IsNotFound(ImageClasses(root.path() / "absent").status()));
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/src/access.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/strategy/fake_nccl.h"
@@ -59,7 +60,7 @@ class OnFakeNccl : public BackEndTest {
   }
 
   MirroredStrategy Impatient(int64_t replicas) const {
-    return MirroredStrategy(MakeMirror(
+    return internal::Access::Make<MirroredStrategy>(MakeMirror(
         {.replicas = replicas, .time_limit = std::chrono::milliseconds(100)}));
   }
 };
@@ -185,7 +186,7 @@ TEST_F(OnFakeNccl, TheTrainerMayBringItsOwnCommunicators) {
                     absl::StatusCode::kInvalidArgument,
                     {"each of the 3 devices, got 2"}));
   {
-    const MirroredStrategy strategy(
+    const auto strategy = internal::Access::Make<MirroredStrategy>(
         MakeMirror({.replicas = 2, .communicators = comms}));
     const auto variable =
         MirroredVariable::Create(strategy, Tensor::Own(std::vector{5.0}, {}))
@@ -202,7 +203,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
   RunWorkers(2, [&](const internal::Launch& launch) {
     const int rank = static_cast<int>(launch.worker.index);
     StrategyOptions options = {.workers = 2, .worker_index = rank};
-    const MirroredStrategy alone(
+    const auto alone = internal::Access::Make<MirroredStrategy>(
         internal::Mirror::Create(options, {devices_[rank]}).value());
     EXPECT_TRUE(Fails(alone.Broadcast({}),
                       absl::StatusCode::kFailedPrecondition, {"mpirun"}));
@@ -213,7 +214,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
     }));
     AwaitReady(options.communicators);
     {
-      const MirroredStrategy strategy(
+      const auto strategy = internal::Access::Make<MirroredStrategy>(
           internal::Mirror::Create(options, {devices_[rank]}).value());
       Feed feed =
           strategy
@@ -284,7 +285,7 @@ class OnRealNccl : public BackEndTest {
 TEST_F(OnRealNccl, OneRankConnectsRunsAndCloses) {
   const auto mirror = MakeMirror({.replicas = 1});
   const auto variable =
-      MirroredVariable::Create(MirroredStrategy(mirror),
+      MirroredVariable::Create(internal::Access::Make<MirroredStrategy>(mirror),
                                Tensor::Own(std::vector{5.0F}, {}))
           .value();
   ASSERT_OK_AND_ASSIGN(

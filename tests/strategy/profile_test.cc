@@ -130,7 +130,7 @@ TEST_F(Profiling, CountsRowsAndBytesOnce) {
                                .Filter(Function::Predicate(
                                    [](const ElementView&) { return true; }))
                                .Batch(10)));
-  for (const Step& step : feed) EXPECT_EQ(step.rows(), 10);
+  for (const Step& step : feed) EXPECT_EQ(step.global_rows(), 10);
   const Profile profile = feed.TakeProfile();
   EXPECT_EQ(profile.steps, 100);
   EXPECT_EQ(WorkNamed(profile, "Filter").rows, 1000);
@@ -189,7 +189,7 @@ TEST_F(Blame, FallsOnStorageForTheFaultsOfMappedFiles) {
 }
 
 TEST_F(Blame, FallsOnNvjpegForItsWorkOnTheHost) {
-  readings_.links = {{.time_ahead = milliseconds(110)}};
+  readings_.decodings = {{.time = milliseconds(110)}};
   On(Meter::kFirstStage).time = milliseconds(1500);
   EXPECT_EQ(Find().name, "the map");
   On(Meter::kSending).time = milliseconds(900);
@@ -198,9 +198,9 @@ TEST_F(Blame, FallsOnNvjpegForItsWorkOnTheHost) {
 
 TEST_F(Blame, FallsOnNvjpegOnlyIfItIsWhatTheDevicesAreBusyWith) {
   On(Meter::kAwaitingDevices).time = milliseconds(900);
-  readings_.links = {{.time_ahead = milliseconds(100)}};
+  readings_.decodings = {{.time = milliseconds(100)}};
   EXPECT_EQ(Find().kind, Kind::kTrainer);
-  readings_.links = {{.time_ahead = milliseconds(700)}};
+  readings_.decodings = {{.time = milliseconds(700)}};
   EXPECT_THAT(Find().name, HasSubstr("nvJPEG"));
 }
 

@@ -30,7 +30,7 @@ struct RunContext {
   // It never shows in results.
   int64_t block_size = 65536;
   // Sets the random draws of the cursors that are being made apart from those
-  // of the same stages on another worker, or for another outer element.
+  // of the same stages for another worker, branch or outer element.
   uint64_t salt = 0;
   // What IgnoreErrors has skipped since somebody last took this.
   Skipped skipped = {};

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/cursor.h"
@@ -241,13 +242,6 @@ std::vector<NodePtr> Branches(const Node& node) {
 
 ElementSpec Dataset::element_spec() const {
   return node_.ok() ? (*node_)->properties().spec : ElementSpec();
-}
-
-void Skipped::Add(const Skipped& more) {
-  count += more.count;
-  for (const absl::Status& error : more.errors) {
-    if (errors.size() < kMostErrors) errors.push_back(error);
-  }
 }
 
 int64_t Dataset::cardinality() const {

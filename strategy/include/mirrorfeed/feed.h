@@ -28,6 +28,7 @@
 namespace mirrorfeed {
 
 namespace internal {
+struct Access;
 struct FeedState;
 }  // namespace internal
 
@@ -74,7 +75,9 @@ struct FeedOptions {
   // The most steps that share a slot, and so a copy. Never shows in results.
   int64_t steps_per_slot = kAuto;
 
-  // Delivers each element whole, batch or not, to a strategy's only replica.
+  // Delivers each element whole, batch or not, to a strategy's only replica:
+  // for data with no row axis. It needs one core, one worker, Remainder::kKeep
+  // and no per-replica function.
   bool whole_elements = false;
 
   OptimizeOptions optimize = {};
@@ -112,7 +115,6 @@ struct FeedOptions {
 
 class Feed {
  public:
-  explicit Feed(std::unique_ptr<internal::FeedState> state);
   Feed(Feed&&) noexcept;
   Feed& operator=(Feed&&) noexcept;
   // Tells a generator to stop, then waits for the feed's thread.
@@ -153,9 +155,11 @@ class Feed {
   void Cancel();
 
   // What IgnoreErrors has left out since the feed began: before the steps that
-  // it has given, and perhaps a few more.
+  // it has given, and perhaps a few more. It changes as the feed is used, and
+  // is valid until the feed is destroyed or assigned to.
   const Skipped& skipped() const;
 
+  // Valid until the feed is destroyed or assigned to.
   const Plan& plan() const;
 
   // Where the time has gone since the last call, or else since the feed began.
@@ -163,6 +167,10 @@ class Feed {
   Profile TakeProfile();
 
  private:
+  friend struct internal::Access;
+
+  explicit Feed(std::unique_ptr<internal::FeedState> state);
+
   std::unique_ptr<internal::FeedState> state_;
 };
 
@@ -171,8 +179,6 @@ class Feed::Iterator {
   using value_type = Step;
   using difference_type = std::ptrdiff_t;
 
-  explicit Iterator(Feed& feed) : feed_(&feed) { ++*this; }
-
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): checked against end().
   Step& operator*() const { return *step_; }
   Iterator& operator++();
@@ -180,6 +186,10 @@ class Feed::Iterator {
   bool operator==(std::default_sentinel_t /*end*/) const { return !step_; }
 
  private:
+  friend class Feed;
+
+  explicit Iterator(Feed& feed) : feed_(&feed) { ++*this; }
+
   Feed* feed_;
   mutable std::optional<Step> step_;
 };

@@ -35,6 +35,7 @@ struct ncclComm;
 namespace mirrorfeed {
 
 namespace internal {
+struct Access;
 struct Mirror;
 }  // namespace internal
 
@@ -49,9 +50,6 @@ struct DeviceInfo {
 
 // The visible GPUs, or an error that says why there is none.
 absl::StatusOr<std::vector<DeviceInfo>> ListGpus();
-// Whether this build has the CUDA back end, and whether it can form a cluster.
-bool BuiltWithCuda();
-bool BuiltWithMpi();
 
 struct StrategyOptions {
   // On this worker. By default, as many as have devices of their own. More
@@ -75,7 +73,8 @@ struct StrategyOptions {
   // This process is one of so many, which each have the same replicas and
   // pipeline. By default the launcher tells: mpirun or srun, RANK and
   // WORLD_SIZE, or TF_CONFIG. Only through MPI are workers a cluster, which
-  // agrees on seeds and steps.
+  // agrees on seeds and steps. Workers that are given here or by RANK divide
+  // their host by LOCAL_RANK and LOCAL_WORLD_SIZE.
   int64_t workers = kAuto;
   int64_t worker_index = 0;
   // The workers, in place of MPI_COMM_WORLD: MPI_Comm_c2f of a communicator.
@@ -94,8 +93,6 @@ class MirroredStrategy {
  public:
   static absl::StatusOr<MirroredStrategy> Create(
       const StrategyOptions& options = {});
-  explicit MirroredStrategy(std::shared_ptr<internal::Mirror> mirror)
-      : mirror_(std::move(mirror)) {}
 
   // On this worker.
   int replicas() const;
@@ -103,7 +100,8 @@ class MirroredStrategy {
   int64_t worker_index() const;
   int cores_per_replica() const;
   int threads() const;
-  // `replica` and `core` must be less than their counts.
+  // `replica` and `core` must be less than their counts. The results are valid
+  // as long as this strategy or a copy of it.
   const DeviceInfo& device(int replica, int core = 0) const;
   CUstream_st* stream(int replica, int core = 0) const;
 
@@ -184,6 +182,10 @@ class MirroredStrategy {
 
  private:
   friend class MirroredVariable;
+  friend struct internal::Access;
+
+  explicit MirroredStrategy(std::shared_ptr<internal::Mirror> mirror)
+      : mirror_(std::move(mirror)) {}
 
   absl::Status RunEach(
       const Step& step,

@@ -27,6 +27,13 @@ Profile::Bottleneck Link() {
           "resident_budget so that the source stays on the device."};
 }
 
+double LongestSeconds(const std::vector<Tally>& lanes) {
+  double longest = 0;
+  for (const Tally& lane : lanes)
+    longest = std::max(longest, SecondsIn(lane.time));
+  return longest;
+}
+
 Profile::Bottleneck Nvjpeg() {
   return {
       Kind::kStage, "decoding images with nvJPEG",
@@ -88,12 +95,8 @@ Profile::Bottleneck FindBottleneck(const Readings& readings,
                                    std::span<const std::string> names,
                                    int64_t threads) {
   const double whole = readings.seconds();
-  double link = 0;
-  double decoding = 0;
-  for (const Tally& each : readings.links) {
-    link = std::max(link, SecondsIn(each.time));
-    decoding = std::max(decoding, SecondsIn(each.time_ahead));
-  }
+  const double link = LongestSeconds(readings.links);
+  const double decoding = LongestSeconds(readings.decodings);
   // They take turns on one stream.
   const double stream = link + decoding;
   const auto on_stream = decoding > link ? Nvjpeg : Link;

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/images/image_program.h"

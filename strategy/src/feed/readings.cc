@@ -11,6 +11,9 @@ Readings Readings::Since(const Readings& earlier) const {
   for (size_t i = 0; i < earlier.links.size(); ++i) {
     change.links[i].Add(earlier.links[i], -1);
   }
+  for (size_t i = 0; i < earlier.decodings.size(); ++i) {
+    change.decodings[i].Add(earlier.decodings[i], -1);
+  }
   change.slots_taken -= earlier.slots_taken;
   change.slots_found -= earlier.slots_found;
   change.page_faults -= earlier.page_faults;

@@ -27,8 +27,9 @@ struct Readings {
   // From the feed's start.
   std::chrono::nanoseconds time = {};
   std::vector<Tally> meters;
-  // By lane.
+  // By lane: the copies and launches, and the decoding of images after them.
   std::vector<Tally> links;
+  std::vector<Tally> decodings;
   // The slots that the trainer has taken, and the sum of those that were ready
   // each time.
   int64_t slots_taken = 0;

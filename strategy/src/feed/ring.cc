@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/strings/str_join.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -25,6 +26,7 @@ Ring::Ring(Blueprint blueprint)
       on_alarm_(mirror().alarm.token(),
                 [this] { Fail(mirror().alarm.status()); }) {
   readings_.links.resize(mirror().lanes.size());
+  readings_.decodings.resize(mirror().lanes.size());
 }
 
 Ring::~Ring() {
@@ -70,12 +72,13 @@ absl::Status Ring::CountCopies(Slot& slot) {
     const std::optional<int64_t> bytes = std::exchange(memory.timed_bytes, {});
     if (!bytes) continue;
     MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
-    Tally tally = {.time = time, .bytes = *bytes};
-    if (const auto& decoding = slot.late_lanes[lane].timer) {
-      MF_ASSIGN_OR_RETURN(tally.time_ahead, decoding->Read());
+    Tally decoding;
+    if (memory.decoding_timer != nullptr) {
+      MF_ASSIGN_OR_RETURN(decoding.time, memory.decoding_timer->Read());
     }
     const std::lock_guard lock(mutex_);
-    readings_.links[lane].Add(tally);
+    readings_.links[lane].Add({.time = time, .bytes = *bytes});
+    readings_.decodings[lane].Add(decoding);
   }
   return absl::OkStatus();
 }

@@ -84,6 +84,8 @@ struct SlotMemory {
   // time has been counted.
   std::unique_ptr<Timer> timer;
   std::optional<int64_t> timed_bytes;
+  // Around the decoding of images after that, if there is any.
+  std::unique_ptr<Timer> decoding_timer;
 };
 
 struct Slot {

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/src/arithmetic.h"
-#include "base/src/client.h"
+#include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/devices/upload.h"
@@ -95,10 +95,10 @@ absl::Status Uplink::Enqueue(Slot& slot) const {
   return absl::OkStatus();
 }
 
-// It is timed apart from the link, by the timer of the lane's late memory. That
-// spans nvJPEG's work on the host too, for which the stream stands idle.
+// It is timed apart from the link, since it spans nvJPEG's work on the host
+// too, for which the stream stands idle.
 absl::Status Uplink::Decode(Slot& slot) const {
-  std::unique_ptr<Timer>& timer = slot.late_lanes[lane_].timer;
+  std::unique_ptr<Timer>& timer = slot.lanes[lane_].decoding_timer;
   if (timer == nullptr) {
     MF_ASSIGN_OR_RETURN(timer, device().CreateTimer());
   }
