@@ -10,6 +10,7 @@ import zlib
 
 import numpy as np
 from PIL import Image, ImageOps
+
 from programs import ROOT, CommandTest, mirrorfeed
 
 DECODE = "{map: {fn: decode_image}}"
@@ -121,7 +122,9 @@ class Decoding(ImageTest):
         self.store([encoded(picture(400, 520))])
         resize = "{map: {fn: resize, size: [40, 50]}}"
         (full,) = self.images(DECODE, resize)
-        (reduced,) = self.images("{map: {fn: decode_image, reduced_scale: true}}", resize)
+        (reduced,) = self.images(
+            "{map: {fn: decode_image, reduced_scale: true}}", resize
+        )
         self.assertFalse(np.array_equal(reduced, full))
         self.assert_near(reduced, full, 6)
 
@@ -151,7 +154,9 @@ class Geometry(ImageTest):
         # Each pixel holds its place, so two corners of a result tell the crop.
         y, x = np.mgrid[:150, :200].astype(np.uint8)
         self.store([encoded(Image.fromarray(np.dstack([y, x, x])), "PNG")])
-        crop = "{map: {fn: random_resized_crop, size: [2, 2], antialias: false, seed: 3}}"
+        crop = (
+            "{map: {fn: random_resized_crop, size: [2, 2], antialias: false, seed: 3}}"
+        )
         steps = self.dump(pipeline("{repeat: 3000}", DECODE, crop, "{batch: 500}"))
         got = np.array(images_in(steps))
         sides = 2 * (got[:, 1, 1, :2] - got[:, 0, 0, :2])
@@ -177,10 +182,14 @@ class Determinism(ImageTest):
             encoded(picture(40 + 7 * i, 99 - 5 * i, i), subsampling=i % 3)
             for i in range(12)
         )
-        self.text = pipeline("{shuffle: {buffer_size: 9, seed: 4}}", DECODE, *AUGMENT, "{batch: 5}")
+        self.text = pipeline(
+            "{shuffle: {buffer_size: 9, seed: 4}}", DECODE, *AUGMENT, "{batch: 5}"
+        )
 
     def values(self, *flags, text=None):
-        return np.array(images_in(self.dump(text or self.text, "--epochs", "2", *flags)))
+        return np.array(
+            images_in(self.dump(text or self.text, "--epochs", "2", *flags))
+        )
 
     def test_no_setting_changes_a_bit(self):
         want = self.values("--threads", "1")
@@ -200,11 +209,15 @@ class Determinism(ImageTest):
         np.testing.assert_array_equal(np.concatenate([first, rest]), self.values())
 
     def test_draws_do_not_repeat_across_epochs_passes_or_workers(self):
-        text = pipeline("{take: 1}", "{repeat: 2}", DECODE, *AUGMENT, "{repeat: 2}", "{batch: 2}")
+        text = pipeline(
+            "{take: 1}", "{repeat: 2}", DECODE, *AUGMENT, "{repeat: 2}", "{batch: 2}"
+        )
         seen = [
             image.tobytes()
             for index in "01"
-            for image in self.values("--workers", "2", "--worker-index", index, text=text)
+            for image in self.values(
+                "--workers", "2", "--worker-index", index, text=text
+            )
         ]
         self.assertEqual(len(seen), 8)
         self.assertEqual(len(set(seen)), 8)
@@ -228,7 +241,9 @@ class DirtyFolders(ImageTest):
         data = encoded(picture())
         strays = "b/.DS_Store", "b/Thumbs.db", "b/._x.jpg", ".git/x.jpg", "notes.txt"
         self.store(dict.fromkeys((*strays, "a/empty.txt"), b"junk"))
-        self.store({"b/x.JPEG": encoded(picture(), "PNG"), "b/in/y.Jpg": data, "c/z.jpg": data})
+        self.store(
+            {"b/x.JPEG": encoded(picture(), "PNG"), "b/in/y.Jpg": data, "c/z.jpg": data}
+        )
         (step,) = self.dump(pipeline(DECODE, "{batch: 9}"))
         self.assertEqual(step["replicas"][0]["label"]["data"], [1, 1, 2])
 
@@ -241,7 +256,13 @@ class DirtyFolders(ImageTest):
         self.assert_fails(result, 1, "photos/a/017.jpg", "empty")
         self.assertEqual(len(result.stderr.splitlines()), 1)
         report = self.output("run", pipeline(*stages, "ignore_errors", "{batch: 8}"))
-        for words in "98 rows", "Skipped 2 errors", "a/017.jpg", "a/060.jpg", "cut short":
+        for words in (
+            "98 rows",
+            "Skipped 2 errors",
+            "a/017.jpg",
+            "a/060.jpg",
+            "cut short",
+        ):
             self.assertIn(words, report)
 
     def test_a_png_whose_tail_is_zeros_is_refused(self):
@@ -277,7 +298,10 @@ class DirtyFolders(ImageTest):
             (jpeg[:size_at] + b"\xf0\0\xf0\0" + jpeg[size_at + 4 :], "over the limit"),
             (png[:-400], "cut short"),
             (png[:200] + bytes(50) + png[250:], "PNG"),
-            (png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:], "over the limit"),
+            (
+                png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:],
+                "over the limit",
+            ),
             (encoded(picture(), "GIF"), "GIF"),
             (b"<html>", "not a JPEG or PNG"),
         ):

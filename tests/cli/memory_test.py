@@ -68,7 +68,8 @@ class Memory(CommandTest):
             (self.folder / "photos/a" / name).write_bytes(cut)
         peaks = []
         for failures in 10_000, 100_000:
-            job = self.start(f"""pipeline: [image_folder: photos, repeat: {failures // 4},
+            job = self.start(f"""pipeline: [image_folder: photos,
+                repeat: {failures // 4},
                 map: {{fn: decode_image}}, ignore_errors, batch: 1]""")
             report = json.loads(job.stdout.read())
             job.stdout.close()

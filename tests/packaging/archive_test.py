@@ -65,7 +65,9 @@ class Archive(ProjectTest):
 
     def test_pkg_config_serves_cxx(self):
         source = self.consumer.source / "main_job.cc"
-        program = self.compile_with_pkg_config("mirrorfeed", "c++", "-std=c++20", source)
+        program = self.compile_with_pkg_config(
+            "mirrorfeed", "c++", "-std=c++20", source
+        )
         self.assertEqual(run(program), MAIN_JOB_OUTPUT)
 
     def test_pkg_config_serves_strict_c(self):

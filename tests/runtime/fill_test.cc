@@ -1,0 +1,100 @@
+// The short cuts that a fill takes, for small steps and for large rows.
+
+#include "runtime/src/executor/fill.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "tests/runtime/listing.h"
+#include "tests/runtime/values.h"
+#include "tests/support/status_matchers.h"
+
+namespace mirrorfeed::test {
+namespace {
+
+// Row i holds i, but for one that fails.
+class CountingTable final : public internal::Table {
+ public:
+  explicit CountingTable(int64_t bad_row)
+      : Table(internal::Layout::Make({{"value", DType::kInt64}})),
+        bad_row_(bad_row) {}
+
+  absl::Status Write(const internal::RowOrder& rows, internal::Outputs out,
+                     internal::Arena& /*arena*/) const override {
+    ++writes;
+    for (int64_t i = 0; i < rows.count; ++i) {
+      if (rows[i] == bad_row_) return absl::DataLossError("bad");
+      reinterpret_cast<int64_t*>(out[0])[i] = rows[i];
+    }
+    return absl::OkStatus();
+  }
+
+  mutable int writes = 0;
+
+ private:
+  int64_t bad_row_;
+};
+
+class SmallWrites : public testing::Test {
+ protected:
+  // Four rows from each of `firsts`, which go one after another.
+  std::span<const internal::Fill::Failure> Run(
+      const CountingTable& table, const std::vector<int64_t>& firsts) {
+    values_.assign(4 * firsts.size(), -1);
+    for (int64_t label = 0; label < std::ssize(firsts); ++label) {
+      auto* const out = reinterpret_cast<std::byte*>(&values_[4 * label]);
+      fill_.Add(table, internal::RowOrder::Run(firsts[label], 4), {&out, 1},
+                label);
+    }
+    fill_.Start(executor_, {}, arena_, {});
+    return fill_.Finish();
+  }
+
+  internal::Executor executor_{1};
+  internal::Arena arena_;
+  std::vector<int64_t> values_;
+  internal::Fill fill_{internal::Fill::OnFailure::kFindEarliest};
+};
+
+TEST_F(SmallWrites, AreJoinedOnlyWhereTheyFollowOn) {
+  const CountingTable table(/*bad_row=*/-1);
+  EXPECT_TRUE(Run(table, {0, 4, 20, 24}).empty());
+  EXPECT_THAT(values_, testing::ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 20, 21, 22,
+                                            23, 24, 25, 26, 27));
+  EXPECT_EQ(table.writes, 2);
+}
+
+TEST_F(SmallWrites, KeepTheirOwnFailures) {
+  const CountingTable table(/*bad_row=*/9);
+  const auto failures = Run(table, {0, 4, 8, 12});
+  ASSERT_EQ(failures.size(), 1);
+  EXPECT_EQ(failures[0].label, 2);
+  EXPECT_EQ(failures[0].row, 1);
+  EXPECT_EQ(values_[8], 8);
+}
+
+Dataset LargeShuffledRows() {
+  return FromTensorSlices(
+             {{"before", Tensor::Iota(DType::kInt64, {90}).value()},
+              {"x", Tensor::Iota(DType::kInt32, {90, 131}).value()},
+              {"after", Tensor::Iota(DType::kUInt8, {90}).value()}})
+      .GlobalShuffle({.seed = 3});
+}
+
+TEST(LargeRows, AreMappedWhereTheyLieAsTheyAreAfterAGather) {
+  const auto mapped = [](const Dataset& rows) {
+    return LinesOf(
+        rows.Map(fn::Cast(DType::kFloat64), {.field = "x"}).Batch(30));
+  };
+  const Lines in_place = mapped(LargeShuffledRows());
+  EXPECT_EQ(in_place.size(), 3);
+  // A function's results lie nowhere until they are written.
+  const Function same =
+      Function::OnValue<int32_t>([](int32_t x) { return x; }, {.pure = true});
+  EXPECT_EQ(in_place, mapped(LargeShuffledRows().Map(same, {.field = "x"})));
+}
+
+}  // namespace
+}  // namespace mirrorfeed::test
