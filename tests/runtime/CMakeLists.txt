@@ -10,6 +10,7 @@ mirrorfeed_test(runtime_test
     dataset_test.cc
     differential_test.cc
     executor_test.cc
+    fill_test.cc
     model.cc
     order_test.cc
     random_maps.cc

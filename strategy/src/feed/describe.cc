@@ -54,7 +54,7 @@ Plan::Core DescribeCore(const Blueprint& blueprint,
       ranges.push_back(Concat(tile->start[axis], ":",
                               tile->start[axis] + tile->shape[axis]));
     described.tiles[blueprint.tensors[field].name] =
-        ranges.empty() ? "" : "[" + absl::StrJoin(ranges, ", ") + "]";
+        ranges.empty() ? "" : Concat("[", absl::StrJoin(ranges, ", "), "]");
   }
   return described;
 }
