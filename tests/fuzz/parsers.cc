@@ -349,7 +349,7 @@ bool CheckImage(std::string_view bytes) {
   const auto channels = std::array{3, 1, 4}[bytes.size() % 3];
   return Evaluates(
       FromTensorSlices(
-          {{"image", Tensor::Own<std::string>({std::string(bytes)}, {1})}})
+          {{"image", Tensor::Own(std::vector{std::string(bytes)}, {1})}})
           .Map(fn::DecodeImage({.channels = channels,
                                 .exif_orientation = true,
                                 .reduced_scale = true}))
