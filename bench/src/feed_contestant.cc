@@ -1,5 +1,6 @@
 #include "bench/src/feed_contestant.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -280,6 +281,7 @@ std::unique_ptr<Contestant> MakeFeedContestant(const Workload& workload,
 std::vector<Options> SettingsAroundAuto(const Workload& workload,
                                         const Options& options) {
   constexpr int64_t kLargestRing = int64_t{1} << 30;
+  constexpr int64_t kMostSteps = 256;
   const Plan plan = FeedContestant(workload, options).plan();
   const int64_t step_bytes = workload.batch * workload.row_bytes();
   const int64_t auto_steps = plan.steps_per_slot;
@@ -293,8 +295,9 @@ std::vector<Options> SettingsAroundAuto(const Workload& workload,
   };
   for (const int64_t slots :
        std::set<int64_t>{2, plan.slots, 2 * plan.slots, 4 * plan.slots}) {
-    for (const int64_t steps : std::set<int64_t>{CeilDivide(auto_steps, 4),
-                                                 auto_steps, 4 * auto_steps}) {
+    for (const int64_t steps :
+         std::set<int64_t>{CeilDivide(auto_steps, 4), auto_steps,
+                           std::min(4 * auto_steps, kMostSteps)}) {
       const bool is_auto = slots == plan.slots && steps == auto_steps;
       if (is_auto || slots * steps * step_bytes <= kLargestRing) {
         add(options.threads, slots, steps);
