@@ -1,5 +1,7 @@
 #include "runtime/src/executor/io_threads.h"
 
+#include <sched.h>
+
 #include <functional>
 #include <mutex>
 #include <utility>
@@ -26,6 +28,10 @@ void IoThreads::Submit(std::function<void()> work) {
 }
 
 void IoThreads::Serve() {
+  // So that waking does not displace the feed's own thread, which all others
+  // wait for. Its share of the CPU stays the same, and a refusal does no harm.
+  const sched_param no_priority = {};
+  sched_setscheduler(0, SCHED_BATCH, &no_priority);
   std::unique_lock lock(mutex_);
   while (true) {
     ++idle_;

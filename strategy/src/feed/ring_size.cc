@@ -19,7 +19,7 @@ constexpr int64_t kMiB = int64_t{1} << 20;
 
 // Small steps share a slot, up to these sizes for each device, so that a
 // hand-over, copy or launch serves many. Host slots should stay in the cache.
-constexpr int64_t kHostSlotBytes = 2 * kMiB;
+constexpr int64_t kHostSlotBytes = 3 * kMiB;
 constexpr int64_t kStagedSlotBytes = 8 * kMiB;
 constexpr int64_t kGatheredSlotBytes = 16 * kMiB;
 // Large ones are slow, which keeps the producer from taking so many.
