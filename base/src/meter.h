@@ -10,7 +10,7 @@
 namespace mirrorfeed::internal {
 
 // The work that is no one stage's. Stages have the numbers after these.
-enum class Meter : uint16_t {
+enum class Meter : uint16_t {  // NOLINT(performance-enum-size)
   kPlanning,
   kGathering,
   kSecondPass,

@@ -47,7 +47,8 @@ int ReturnCode(absl::FunctionRef<absl::Status()> body) noexcept {
   return static_cast<int>(status.code());
 }
 
-absl::Status NotNull(std::string_view name, const void* pointer) {
+template <typename T>
+absl::Status NotNull(std::string_view name, T* pointer) {
   return pointer != nullptr ? absl::OkStatus()
                             : InvalidArgument(name, " must not be null");
 }

@@ -48,7 +48,7 @@ bool IsRowMajor(const Shape& shape, std::span<const int64_t> strides) {
 absl::StatusOr<Shape> ShapeOf(const DLTensor& tensor) {
   if (tensor.ndim < 0 || (tensor.ndim > 0 && tensor.shape == nullptr))
     return InvalidArgument("it has ", tensor.ndim, " axes, but no shape");
-  const Shape shape(std::span<const int64_t>(tensor.shape, tensor.ndim));
+  Shape shape(std::span<const int64_t>(tensor.shape, tensor.ndim));
   if (!shape.is_known()) return InvalidArgument("it has a negative dimension");
   if (tensor.data == nullptr && shape.value_count() > 0)
     return InvalidArgument("it has the shape ", shape, ", but no data");

@@ -47,6 +47,7 @@ CLI::Option* AddParsed(CLI::App& command, const std::string& name,
     if (!value)
       throw CLI::ValidationError(
           Concat(name, " must be ", rule, ", got '", text, "'"));
+    // NOLINTNEXTLINE(bugprone-optional-value-conversion): some targets only.
     target = *value;
   };
   return command.add_option_function<std::string>(name, store, help)

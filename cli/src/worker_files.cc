@@ -25,7 +25,7 @@ absl::StatusOr<Position> LoadStateOfWorker(const std::string& path,
     return Position::Load(path);
   // It may be left from a run that was sharded otherwise. The plan tells, but
   // needs a state, since that is how workers share drawn seeds.
-  MF_ASSIGN_OR_RETURN(const Position position, Position::Load(own));
+  MF_ASSIGN_OR_RETURN(Position position, Position::Load(own));
   FeedOptions options = file.feed;
   options.start = position;
   MF_ASSIGN_OR_RETURN(const Plan plan, strategy.Explain(file.data, options));
