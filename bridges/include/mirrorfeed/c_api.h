@@ -28,7 +28,8 @@ typedef struct mirrorfeed_step mirrorfeed_step;
 
 /* A function that returns an int gives 0 or an error, numbered as
  * absl::StatusCode is. These are the common ones. */
-enum { /* NOLINT(performance-enum-size): C has no such choice. */
+/* NOLINTNEXTLINE(performance-enum-size): C has no such choice. */
+enum {
   MIRRORFEED_OK = 0,
   MIRRORFEED_INVALID_ARGUMENT = 3,
   MIRRORFEED_NOT_FOUND = 5,
