@@ -12,6 +12,8 @@ from projects import ROOT, ProjectTest, run
 class Fetch(ProjectTest):
     def test_the_main_job_and_the_bridges_run(self):
         conda = os.environ["CONDA_PREFIX"]
+        # Its libraries need its own libstdc++, which is newer than Debian's.
+        os.environ["LDFLAGS"] = f"-L{conda}/lib -Wl,-rpath,{conda}/lib"
         self.consumer.configure(
             GIT_URL=ROOT.as_uri(),
             GIT_TAG=run("git", "-C", ROOT, "rev-parse", "HEAD").strip(),
