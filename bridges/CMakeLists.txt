@@ -9,7 +9,8 @@ mirrorfeed_library(bridges
   PRIVATE dlpack::dlpack)
 
 if(MIRRORFEED_TORCH)
-  find_package(Torch REQUIRED)
+  # Its targets name each other in expressions that other folders evaluate.
+  find_package(Torch REQUIRED GLOBAL)
   add_library(mirrorfeed_torch INTERFACE)
   add_library(mirrorfeed::torch ALIAS mirrorfeed_torch)
   target_link_libraries(mirrorfeed_torch INTERFACE mirrorfeed::mirrorfeed torch)
