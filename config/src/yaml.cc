@@ -33,6 +33,11 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMostFileBytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
+  if (text.starts_with("\x93NUMPY")) {
+    return InvalidArgument(
+        "it is an array, not a pipeline file; `mirrorfeed inspect` writes one "
+        "for it");
+  }
   if (file.gcount() > kMostFileBytes) {
     return InvalidArgument("a pipeline file has at most ",
                            FormatBytes(kMostFileBytes),

@@ -347,6 +347,34 @@ TEST(Resume, CannotSaveUsersCodeThatHasNoHooks) {
                     {"stage 2, Map", "give each its own"}));
 }
 
+TEST(Resume, RefusesACallableWhosePurityChanged) {
+  const auto options = [](bool pure) -> CallableOptions {
+    return {.pure = pure,
+            .save = [] { return ""; },
+            .restore = [](std::string_view) { return absl::OkStatus(); }};
+  };
+  const std::function<Dataset(bool)> pipelines[] = {
+      [&](bool pure) {
+        return Range(99).Map(Function::OnValue<int64_t>(
+            [](int64_t value) { return value; }, options(pure)));
+      },
+      [&](bool pure) {
+        return Range(99).Filter(Function::Predicate(
+            [](const ElementView& /*row*/) { return true; }, options(pure)));
+      }};
+  for (const auto& data : pipelines) {
+    for (const bool was_pure : {false, true}) {
+      const auto resume = [&](bool pure) {
+        return HostStrategy(1, 1).Distribute(
+            data(pure).Batch(2), {.start = After(3, data(was_pure).Batch(2))});
+      };
+      EXPECT_OK(resume(was_pure).status());
+      EXPECT_TRUE(Fails(resume(!was_pure), absl::StatusCode::kInvalidArgument,
+                        {"the callable of stage 2 is", "not pure"}));
+    }
+  }
+}
+
 // What pipeline files cannot name. With MIRRORFEED_WRITE_STATES it writes a
 // fixture that is missing.
 TEST(Resume, ReadsFormatOneOfUsersCode) {

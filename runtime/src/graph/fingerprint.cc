@@ -19,6 +19,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
+constexpr std::string_view kCallable = "the callable of ";
+
 // Whether it runs in parallel changes no result.
 std::string NameOf(const Stage& stage) {
   return stage.map_steps() != nullptr ? "Map" : stage.name();
@@ -82,6 +84,16 @@ void Fingerprint::Add(std::string subject, std::string value, int64_t depth) {
 std::optional<std::string> Fingerprint::Difference(
     const Fingerprint& other, std::string_view here,
     std::string_view there) const {
+  // Format 1 lets a state leave out whether its callables are pure.
+  const auto is_of_callable = [](const Fact& fact) {
+    return fact.subject.starts_with(kCallable);
+  };
+  if (std::ranges::any_of(facts_, is_of_callable) &&
+      std::ranges::none_of(other.facts_, is_of_callable)) {
+    Fingerprint rest = *this;
+    std::erase_if(rest.facts_, is_of_callable);
+    return rest.Difference(other, here, there);
+  }
   // A prefetch more or less changes the subjects' numbers, and no result.
   const auto [own, others] = std::ranges::mismatch(
       facts_, other.facts_, [](const Fact& a, const Fact& b) {
@@ -131,6 +143,9 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
                    node->properties().spec, "}", stage.sample()));
       }
     }
+    // The two kinds save different cursors.
+    if (const std::optional<bool> is_pure = traits.callable_is_pure)
+      Add(Concat(kCallable, subject), *is_pure ? "pure" : "not pure", depth);
     int branch_number = 0;
     for (const NodePtr& branch : Branches(*node)) {
       const bool is_example = branch == stage.example();

@@ -2,6 +2,7 @@
 #define MIRRORFEED_RUNTIME_SRC_GRAPH_TRAITS_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct Traits {
   bool waives_order = false;
   // Its example follows from the data, and so perhaps from a drawn seed.
   bool example_varies = false;
+  // Whether the user's callable that it calls is pure; none if it calls none.
+  std::optional<bool> callable_is_pure = std::nullopt;
   // The files that it reads as streams.
   int64_t streamed_files = 0;
   // What it computes of every element, delivered or not, as "their shapes".

@@ -173,6 +173,7 @@ class FilterStage final : public Stage {
         .passes_fields = true,
         .goes_by_position = !predicate_->pure,
         .evaluates = field_ ? Concat("field '", *field_, "'") : "all fields"};
+    if (predicate_->is_users) traits.callable_is_pure = predicate_->pure;
     for (const FieldSpec& field : node.properties().spec) {
       if (!field_ || field.name == *field_) traits.reads.push_back(field.name);
     }
