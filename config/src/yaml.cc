@@ -20,6 +20,7 @@
 #include "absl/strings/match.h"
 #include "base/src/errors.h"
 #include "base/src/units.h"
+#include "runtime/src/formats/npy.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -33,7 +34,7 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMostFileBytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
-  if (text.starts_with("\x93NUMPY")) {
+  if (IsNpy(text)) {
     return InvalidArgument(
         "it is an array, not a pipeline file; `mirrorfeed inspect` writes one "
         "for it");
