@@ -38,7 +38,7 @@ class Contest:
     def __init__(self, row: Row, method: Method) -> None:
         self._row = row
         self._method = method
-        self._rows = source_rows(row, method.scale)
+        self._rows = source_rows(row, method)
         self._children: dict[str, Child] = {}
         self._results: dict[str, Json] = {}
         self._left_out: dict[str, str] = {}
@@ -62,8 +62,8 @@ class Contest:
 
     def _start(self, contestant: Contestant, scratch: Path) -> Child:
         method, row = self._method, self._row
-        workload = contestant.workload or row.workload
-        rows = source_rows(row, method.scale, contestant.growth)
+        workload = row.workload
+        rows = source_rows(row, method, contestant.growth)
         arguments = {
             "serve": 1,
             "contestant": contestant.kind,
@@ -73,7 +73,6 @@ class Contest:
             "batch": row.batch,
             "folder": str(write_files(workload, rows, scratch, method)),
             "threads": method.threads,
-            "kernel_iterations": method.kernel_iterations if row.trains else 0,
             **row.arguments,
             **contestant.arguments,
         }

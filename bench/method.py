@@ -1,4 +1,4 @@
-"""How and where a run measures: the options that bench/run and bench/compare share."""
+"""How and where a run measures: its options, and the machine."""
 
 import argparse
 import contextlib
@@ -6,6 +6,7 @@ import math
 import platform
 import shutil
 import subprocess
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,8 +28,8 @@ class Method:
     scale: float
     threads: int
     timeout: float
-    # What makes the trainer's kernel take 1 ms on this GPU.
-    kernel_iterations: int
+    # By workload, before scaling.
+    source_rows: Mapping[str, int]
     # Where the photographs are kept between runs, if they are.
     photographs: Path | None
 
@@ -107,6 +108,7 @@ def prepare(
 ) -> tuple[Method, Json]:
     """Returns the method, and a description of it and of the machine."""
     machine = describe_machine(binary.resolve(), options.timeout)
+    sizes = [key for key in machine if key.startswith("rows of ")]
     method = Method(
         binary=binary.resolve(),
         peer_python=peer_python,
@@ -116,7 +118,7 @@ def prepare(
         scale=options.scale,
         threads=options.threads or machine["threads"],
         timeout=options.timeout,
-        kernel_iterations=machine.get("kernel_iterations", 0),
+        source_rows={key.removeprefix("rows of "): machine.pop(key) for key in sizes},
         photographs=options.photographs,
     )
     keys = ("threads", "rounds", "seconds", "scale")

@@ -8,7 +8,6 @@ from targets import (
     MemoryTarget,
     RatioTarget,
     Row,
-    WaitTarget,
 )
 
 
@@ -30,20 +29,6 @@ TF_DATA = Contestant("tf.data", "tf.data")
 PYTORCH = Contestant("PyTorch x[indexes]", "pytorch", "resident")
 PYTORCH_BY_HAND = Contestant("PyTorch by hand", "pytorch")
 DATA_LOADER = Contestant("DataLoader", "data-loader")
-# Copies of 20 MiB, so that the link is the limit and not the calls.
-PINNED_COPY = Contestant(
-    "pinned copy", "copy", "staged", {"batch": 65_536}, in_order=True
-)
-# A row of tokens is its inputs and targets, as int32.
-PINNED_COPY_OF_TOKENS = Contestant(
-    "pinned copy",
-    "copy",
-    "staged",
-    {"row_bytes": 8192, "rows": 65_536, "batch": 2560},
-    in_order=True,
-    workload="sized-rows",
-)
-DEVICE_COPY = Contestant("device copy", "copy", "resident", in_order=True)
 
 
 def image_peers(name: str, kind: str, path: str = "host") -> tuple[Contestant, ...]:
@@ -179,79 +164,11 @@ def worker_rows() -> list[Row]:
 
 
 def gpu_rows() -> list[Row]:
-    staged = feed("global_shuffle", "staged")
-    staged_shuffle = feed("shuffle", "staged")
-    staged_eight = feed("global_shuffle", "staged", "8 replicas", replicas=8)
-    resident = feed("global_shuffle", "resident")
-    resident_eight = feed("global_shuffle", "resident", "8 replicas", replicas=8)
-    constant = Contestant(
-        "constant batch", "constant", "resident", {"rows": 4096}, in_order=True
-    )
-    paths = ("staged", "resident")
-    trained = [feed("global_shuffle", path, path) for path in paths]
-    # Several times what a step takes to make, so that the next one is ready.
-    paced = [
-        feed("global_shuffle", path, path, pause_microseconds=250) for path in paths
-    ]
+    """Those that have peers. `mirrorfeed bench` has the rest."""
+    resident = (RatioTarget(feed("global_shuffle", "resident"), (PYTORCH,), 1, 3),)
     return [
-        Row(
-            "staged-slices",
-            "slices",
-            4096,
-            (
-                RatioTarget(staged, (PINNED_COPY, HAND_LOOP), 0.7, 0.9),
-                RatioTarget(staged_shuffle, (PINNED_COPY, HAND_LOOP), 0.7, 0.9),
-                RatioTarget(staged_eight, (staged,), 0.7, 0.9),
-            ),
-        ),
-        Row(
-            "staged-slices-batched",
-            "slices-batched",
-            4096,
-            (RatioTarget(staged_shuffle, (PINNED_COPY, HAND_LOOP), 0.7, 0.9),),
-        ),
-        Row(
-            "staged-tokens",
-            "tokens",
-            512,
-            (RatioTarget(staged, (PINNED_COPY_OF_TOKENS, HAND_LOOP), 0.7, 0.9),),
-        ),
-        Row(
-            "resident-large-batch",
-            "slices",
-            262_144,
-            (RatioTarget(resident, (DEVICE_COPY,), 0.4, 0.7),),
-        ),
-        Row(
-            "resident-slices",
-            "slices",
-            256,
-            (
-                RatioTarget(resident, (PYTORCH,), 1, 3),
-                RatioTarget(resident_eight, (resident,), 0.7, 0.9),
-            ),
-        ),
-        Row(
-            "resident-small-images",
-            "small-images",
-            256,
-            (RatioTarget(resident, (PYTORCH,), 1, 3),),
-        ),
-        Row(
-            "ready-step",
-            "slices",
-            4096,
-            tuple(WaitTarget(each, 100, 20) for each in paced),
-        ),
-        Row(
-            "busy-consumer",
-            "slices",
-            4096,
-            tuple(
-                RatioTarget(each, (constant,), 1 / 1.05, 1 / 1.01) for each in trained
-            ),
-            trains=True,
-        ),
+        Row("resident-slices", "slices", 256, resident),
+        Row("resident-small-images", "small-images", 256, resident),
         gpu_images_row(),
     ]
 

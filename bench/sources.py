@@ -9,15 +9,6 @@ from child import BenchError
 from method import BENCH, Method
 from targets import Row
 
-SOURCE_ROWS = {
-    "slices": 2_560_000,
-    "slices-batched": 2_560_000,
-    "cheap-map": 4_096_000,
-    "small-images": 60_000,
-    "records": 400_000,
-    "tokens": 1 << 20,
-    "images": 2048,
-}
 # Far more than a cache holds, unless that would take too many rows.
 SIZED_SOURCE_BYTES = 256 << 20
 MOST_SIZED_ROWS = 8 << 20
@@ -29,11 +20,12 @@ class NoPhotographs(BenchError):
     """The packages that have them are not installed."""
 
 
-def source_rows(row: Row, scale: float, growth: float = 1) -> int:
+def source_rows(row: Row, method: Method, growth: float = 1) -> int:
+    scale = method.scale
     if row.workload == "sized-rows":
         full = min(SIZED_SOURCE_BYTES // row.arguments["row_bytes"], MOST_SIZED_ROWS)
         return max(math.ceil(full * scale), FEWEST_SHUFFLED, 2 * row.batch)
-    rows = math.ceil(SOURCE_ROWS[row.workload] * scale * growth)
+    rows = math.ceil(method.source_rows[row.workload] * scale * growth)
     if row.workload == "slices-batched":
         return max(rows // row.batch, FEWEST_SHUFFLED) * row.batch
     if row.workload == "images":

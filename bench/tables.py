@@ -136,9 +136,6 @@ def format_document(document: Json) -> str:
         for name, row in rows.items()
         for who, result in row["contestants"].items()
     ]
-    settings += [
-        [f"`{n}`", "", row["note"]] for n, row in rows.items() if "note" in row
-    ]
     setup = ([key, str(value)] for key, value in document["setup"].items())
     parts = [
         "# mirrorfeed beside its peers",

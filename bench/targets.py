@@ -24,8 +24,6 @@ class Contestant:
     arguments: Mapping[str, str | int] = field(default_factory=dict)
     # Whether its rows must arrive in the source's order, or out of it.
     in_order: bool = False
-    # In place of the row's.
-    workload: str = ""
     # Multiplies the rows of its source.
     growth: float = 1
 
@@ -65,15 +63,6 @@ class ScalingTarget:
 
 
 @dataclass(frozen=True)
-class WaitTarget:
-    """The most microseconds for the 99th percentile of the wait in Next."""
-
-    subject: Contestant
-    first: float
-    goal: float
-
-
-@dataclass(frozen=True)
 class MemoryTarget:
     """The most MiB for the process's peak, beyond the source."""
 
@@ -91,7 +80,7 @@ class LimitTarget:
     baselines: tuple[Contestant, ...] = ()
 
 
-Target = RatioTarget | ScalingTarget | WaitTarget | MemoryTarget | LimitTarget
+Target = RatioTarget | ScalingTarget | MemoryTarget | LimitTarget
 
 
 def contestants_of(target: Target) -> tuple[Contestant, ...]:
@@ -104,8 +93,6 @@ class Row:
     workload: str
     batch: int
     targets: tuple[Target, ...]
-    # Whether each step is followed by a kernel that takes 1 ms.
-    trains: bool = False
     # Given to every contestant.
     arguments: Mapping[str, int] = field(default_factory=dict)
 

@@ -12,7 +12,6 @@ from targets import (
     RatioTarget,
     ScalingTarget,
     Target,
-    WaitTarget,
     contestants_of,
 )
 
@@ -140,10 +139,6 @@ def judge(target: Target, results: Results) -> Json | None:
     if not results.keys() >= {each.name for each in contestants_of(target)}:
         return None
     subject = target.subject.name
-    if isinstance(target, WaitTarget):
-        values = [each["p99_wait_seconds"] * 1e6 for each in results[subject]["rounds"]]
-        what = f"{subject}, p99 wait"
-        return make_verdict(what, " us", values, target.first, target.goal)
     if isinstance(target, MemoryTarget):
         values = [extra_mebibytes(results[subject])]
         what = f"{subject}, memory beyond the source"

@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 
 mirrorfeed_program(mirrorfeed_cli
   SOURCES
+    src/bench.cc
     src/commands.cc
     src/contact_sheet.cc
     src/devices.cc
@@ -24,7 +25,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/totals.cc
     src/worker_files.cc
   LIBRARIES
-    mirrorfeed::mirrorfeed CLI11::CLI11 nlohmann_json::nlohmann_json
+    mirrorfeed_workloads CLI11::CLI11 nlohmann_json::nlohmann_json
     Threads::Threads PkgConfig::mirrorfeed_yaml)
 set_target_properties(mirrorfeed_cli PROPERTIES OUTPUT_NAME mirrorfeed)
 # The parser's headers are vast, and it runs once.

@@ -1,6 +1,7 @@
 # Turns CUDA on where a toolkit is found, and sets MIRRORFEED_HAS_CUDA,
-# MIRRORFEED_HAS_NCCL and MIRRORFEED_HAS_NVJPEG.
+# MIRRORFEED_HAS_NCCL, MIRRORFEED_HAS_NVJPEG and nvcc's MIRRORFEED_CUDA_CODE.
 
+set(MIRRORFEED_CUDA_CODE "")
 set(MIRRORFEED_HAS_CUDA OFF)
 set(MIRRORFEED_HAS_NCCL OFF)
 set(MIRRORFEED_HAS_NVJPEG OFF)
@@ -11,8 +12,17 @@ endif()
 
 if(MIRRORFEED_CUDA AND CMAKE_CUDA_COMPILER)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
-    # Code for A100 and H100, and PTX for the T4 and for later cards.
-    set(CMAKE_CUDA_ARCHITECTURES 75-virtual 80-real 90)
+    # Machine code for every family from the T4 on, since a driver that is older
+    # than the toolkit refuses its PTX, which is only for cards yet to come. All
+    # is made from that one PTX, so that each source is parsed once.
+    set(CMAKE_CUDA_ARCHITECTURES 75-virtual)
+    execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code
+      OUTPUT_VARIABLE known_cards)
+    foreach(card sm_75 sm_80 sm_90 sm_100 sm_120)
+      if(known_cards MATCHES ${card})
+        list(APPEND MIRRORFEED_CUDA_CODE --generate-code=arch=compute_75,code=${card})
+      endif()
+    endforeach()
   endif()
   # With the runtime linked in, the programs start on a machine with no driver.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)

@@ -15,7 +15,8 @@ function(mirrorfeed_configure target)
   # No fused multiply-add, so that the CPU and the GPU round alike. Designated
   # initialisers that leave fields at their defaults are the API's style.
   set(cxx -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
-  set(cuda --fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers)
+  set(cuda --fmad=false -Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers
+    ${MIRRORFEED_CUDA_CODE})
   if(MIRRORFEED_WERROR)
     list(APPEND cxx -Werror)
     list(APPEND cuda --Werror=all-warnings)

@@ -3,14 +3,17 @@ mirrorfeed_library(strategy
     src/cluster/channel.cc
     src/cluster/cluster.cc
     src/cluster/launch.cc
+    src/cluster/stop_vote.cc
     src/cluster/tf_config.cc
     src/collectives/collectives.cc
     src/collectives/host_transport.cc
+    src/collectives/nccl_communicators.cc
     src/collectives/nccl_transport.cc
     src/collectives/operands.cc
     src/collectives/strategy_collectives.cc
     src/collectives/team.cc
     src/collectives/variable.cc
+    src/devices/block_cache.cc
     src/devices/choose_devices.cc
     src/devices/cuda_device.cc
     src/devices/host_device.cc

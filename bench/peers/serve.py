@@ -1,4 +1,4 @@
-"""A peer as a child of bench/run. bench/child.py has the protocol."""
+"""A peer as a child of bench/compare. bench/child.py has the protocol."""
 
 import importlib
 import importlib.util

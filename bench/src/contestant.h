@@ -1,7 +1,7 @@
 // What is timed: something that delivers one step after another, for ever.
 //
-// The benchmarks report every failure by throwing, since all that is left to do
-// is to print it and exit.
+// Within the benchmarks every failure is thrown, since it ends the whole run.
+// RunSuite turns it back into a status.
 
 #ifndef MIRRORFEED_BENCH_SRC_CONTESTANT_H_
 #define MIRRORFEED_BENCH_SRC_CONTESTANT_H_
@@ -12,12 +12,18 @@
 #include <functional>
 #include <string>
 
+#include "absl/status/statusor.h"
+
 namespace mirrorfeed::bench {
 
 using Clock = std::chrono::steady_clock;
 
 inline double SecondsSince(Clock::time_point start) {
   return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+inline void ThrowIfError(const absl::Status& status) {
+  if (!status.ok()) throw absl::BadStatusOrAccess(status);
 }
 
 inline int64_t CeilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -52,6 +58,8 @@ class Contestant {
   virtual int64_t steps_per_epoch() const = 0;
   // The most steps that it can prepare while nobody asks.
   virtual int64_t steps_ahead() const = 0;
+  // How many times it delivers each row: once to each GPU, or just once.
+  virtual int64_t copies() const { return 1; }
   virtual std::string settings() const = 0;
   // The buffers on the host that it tells its user of.
   virtual int64_t stated_bytes() const { return 0; }

@@ -4,13 +4,16 @@
 
 #include <array>
 #include <bit>
+#include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <ostream>
 #include <protozero/pbf_writer.hpp>
 #include <stdexcept>
 #include <string>
+#include <system_error>
 #include <utility>
 
 namespace mirrorfeed::bench {
@@ -25,7 +28,10 @@ void WriteOnce(const std::filesystem::path& path, Writer write) {
   std::ofstream out(partial, std::ios::binary);
   write(out);
   out.close();
-  if (!out) throw std::runtime_error("cannot write " + partial);
+  if (!out) {
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot write " + partial);
+  }
   std::filesystem::rename(partial, path);
 }
 
@@ -68,6 +74,21 @@ std::array<float, kRecordFloats> FloatsOfRecord(int64_t row) {
   for (int64_t i = 0; i < kRecordFloats; ++i)
     floats[i] = (row * kRecordFloats + i) * uint64_t{0x9E3779B97F4A7C15} >> 40;
   return floats;
+}
+
+TemporaryFolder::TemporaryFolder() {
+  std::string name =
+      std::filesystem::temp_directory_path() / "mirrorfeed-bench-XXXXXX";
+  if (mkdtemp(name.data()) == nullptr) {
+    throw std::system_error(errno, std::generic_category(),
+                            "cannot make " + name);
+  }
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
 }
 
 std::filesystem::path WriteRecords(const std::filesystem::path& folder,

@@ -24,6 +24,20 @@ constexpr uint64_t Mix(uint64_t bits) {
 std::array<float, kRecordFloats> FloatsOfRecord(int64_t row);
 inline uint8_t LabelOfRecord(int64_t row) { return row % 251; }
 
+// A new folder in TMPDIR, which is removed with this object.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 // Each writes its files into `folder` unless they are there, and returns their
 // name or glob.
 std::filesystem::path WriteRecords(const std::filesystem::path& folder,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <set>
 #include <sstream>
@@ -11,7 +12,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/src/gpu.h"
+#include "absl/strings/str_join.h"
 #include "bench/src/photographs.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/images.h"
@@ -21,10 +22,6 @@ namespace mirrorfeed::bench {
 namespace {
 
 constexpr int64_t kSeed = 7;
-
-void ThrowIfError(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-}
 
 Function AddOne(const std::string& stage) {
   if (stage == "built-in") return fn::Add(int64_t{1});
@@ -120,12 +117,10 @@ Path ParsePath(const std::string& path) {
 
 int64_t AutoIfZero(int64_t setting) { return setting == 0 ? kAuto : setting; }
 
-std::vector<std::byte> LowestBytes(const Tensor& labels) {
-  const Tensor wide = labels.Cast(DType::kInt64).value();
+std::vector<std::byte> LowestBytes(const TensorView& labels) {
   std::vector<std::byte> bytes;
-  for (const int64_t label : wide.values<int64_t>()) {
-    bytes.push_back(static_cast<std::byte>(label));
-  }
+  for (int64_t at = 0; at < labels.byte_size(); at += DTypeSize(labels.dtype()))
+    bytes.push_back(labels.bytes()[at]);
   return bytes;
 }
 
@@ -135,14 +130,9 @@ class FeedContestant final : public Contestant {
       : workload_(workload),
         options_(options),
         pause_(options.pause_microseconds),
-        strategy_(StrategyOf(0)),
-        feed_(Start(strategy_)) {
-    if constexpr (kHasCuda) {
-      if (options.uses_gpu() && options.kernel_iterations > 0) {
-        train_ = MakeTrainingKernel(options.kernel_iterations);
-      }
-    }
-  }
+        strategy_(StrategyOf(std::max<int64_t>(options.worker_index, 0))),
+        feed_(Start(strategy_)),
+        first_device_(options.hardware.Devices(options.devices)[0]) {}
 
   int64_t Next() override {
     step_.reset();
@@ -152,10 +142,11 @@ class FeedContestant final : public Contestant {
   }
 
   void Consume() override {
-    if (train_) {
+    if (options_.uses_gpu() && options_.kernel_iterations > 0) {
       ThrowIfError(strategy_.Run(*step_, [this](Replica& replica) {
         const TensorView values = replica["value"];
-        train_(values.bytes(), values.byte_size(), replica.stream());
+        options_.hardware.train(values.bytes(), values.byte_size(),
+                                options_.kernel_iterations, replica.stream());
       }));
     } else if (pause_.count() > 0) {
       // A trainer is busy between steps; sleeping would cool its core.
@@ -166,13 +157,16 @@ class FeedContestant final : public Contestant {
 
   // The other workers run only here, through the epoch that is checked.
   void Inspect(const RowsVisitor& visit) override {
-    Visit(*step_, visit);
+    Visit(*step_, strategy_, visit);
+    if (options_.worker_index >= 0) return;
     for (int64_t worker = 1; worker < options_.workers; ++worker) {
       if (std::ssize(others_) < worker) {
-        others_.push_back(Start(StrategyOf(worker)));
-        ThrowIfError(others_.back().Reset(step_->epoch()));
+        const MirroredStrategy strategy = StrategyOf(worker);
+        others_.emplace_back(strategy, Start(strategy));
+        ThrowIfError(others_.back().second.Reset(step_->epoch()));
       }
-      Visit(others_[worker - 1].Next().value().value(), visit);
+      auto& [strategy, feed] = others_[worker - 1];
+      Visit(feed.Next().value().value(), strategy, visit);
     }
   }
 
@@ -194,9 +188,10 @@ class FeedContestant final : public Contestant {
     for (const Plan::Route& route : plan.routes) {
       text << route.field << " " << route.path << "; ";
     }
-    text << plan.replicas.size() << " x " << plan.replicas[0].device << ", "
-         << plan.threads << " threads, " << plan.slots << " slots of "
-         << plan.steps_per_slot << " steps";
+    text << plan.replicas.size() << " on "
+         << absl::StrJoin(options_.devices, " ") << ", " << plan.threads
+         << " threads, " << plan.slots << " slots of " << plan.steps_per_slot
+         << " steps";
     if (plan.device_bytes > 0) {
       text << ", " << (plan.device_bytes >> 20) << " MiB on the device";
     }
@@ -216,12 +211,11 @@ class FeedContestant final : public Contestant {
 
  private:
   MirroredStrategy StrategyOf(int64_t worker) const {
-    return MirroredStrategy::Create({.replicas = options_.replicas,
-                                     .devices = {options_.device},
-                                     .threads = options_.threads,
-                                     .workers = options_.workers,
-                                     .worker_index = worker})
-        .value();
+    return options_.hardware.Strategy({.replicas = options_.replicas,
+                                       .devices = options_.devices,
+                                       .threads = AutoIfZero(options_.threads),
+                                       .workers = options_.workers,
+                                       .worker_index = worker});
   }
 
   Feed Start(const MirroredStrategy& strategy) const {
@@ -234,14 +228,32 @@ class FeedContestant final : public Contestant {
         .value();
   }
 
-  void Visit(const Step& step, const RowsVisitor& visit) const {
+  // From a GPU it is copied on the replica's stream, and so is what a kernel
+  // would find there.
+  TensorView Fetch(const Replica& replica, const MirroredStrategy& strategy,
+                   const std::string& field) {
+    const TensorView view = replica[field];
+    if (!options_.uses_gpu()) return view;
+    internal::Buffer& pinned = pinned_[field];
+    if (pinned.size() < view.byte_size())
+      pinned = first_device_->AllocatePinned(view.byte_size()).value();
+    ThrowIfError(replica.CopyTo(field, pinned.data(), pinned.size()));
+    ThrowIfError(strategy.Synchronize());
+    return {view.dtype(), view.shape(), pinned.data()};
+  }
+
+  void Visit(const Step& step, const MirroredStrategy& strategy,
+             const RowsVisitor& visit) {
+    using Kind = Workload::Kind;
+    const bool has_targets = workload_.kind == Kind::kTokens;
+    const bool has_images = workload_.kind == Kind::kImages;
+    const bool has_labels =
+        !has_targets && workload_.delivered_bytes() > workload_.row_bytes();
+    const char* const field = has_images ? "image" : "value";
     for (int index = 0; index < step.replicas(); ++index) {
       const Replica replica = step.replica(index);
-      const bool has_targets = replica.Field("targets").ok();
-      const bool has_images = workload_.kind == Workload::Kind::kImages;
-      const char* const other_field = has_images ? "image" : "value";
-      const Tensor values =
-          replica.Read(has_targets ? "inputs" : other_field).value();
+      const TensorView values =
+          Fetch(replica, strategy, has_targets ? "inputs" : field);
       if (has_images &&
           (values.dtype() != DType::kFloat32 ||
            values.shape() != Shape{replica.rows(), kCropSide, kCropSide, 3})) {
@@ -251,24 +263,24 @@ class FeedContestant final : public Contestant {
         throw std::runtime_error("a replica's tensor has the wrong size");
       }
       std::vector<std::byte> labels;
-      std::optional<Tensor> targets;
-      if (replica.Field("label").ok())
-        labels = LowestBytes(replica.Read("label").value());
-      if (has_targets) targets = replica.Read("targets").value();
+      if (has_labels) labels = LowestBytes(Fetch(replica, strategy, "label"));
       visit({replica.rows(), values.bytes(),
              labels.empty() ? nullptr : labels.data(),
-             targets ? targets->bytes() : nullptr});
+             has_targets ? Fetch(replica, strategy, "targets").bytes()
+                         : nullptr});
     }
   }
 
   const Workload& workload_;
   const Options options_;
   std::chrono::microseconds pause_;
-  TrainingKernel train_;
   MirroredStrategy strategy_;
   Feed feed_;
   std::optional<Step> step_;
-  std::vector<Feed> others_;
+  std::vector<std::pair<MirroredStrategy, Feed>> others_;
+  const internal::DevicePtr first_device_;
+  // By field, for reading steps back.
+  std::map<std::string, internal::Buffer> pinned_;
 };
 
 }  // namespace
@@ -300,12 +312,12 @@ std::vector<Options> SettingsAroundAuto(const Workload& workload,
                            std::min(4 * auto_steps, kMostSteps)}) {
       const bool is_auto = slots == plan.slots && steps == auto_steps;
       if (is_auto || slots * steps * step_bytes <= kLargestRing) {
-        add(options.threads, slots, steps);
+        add(plan.threads, slots, steps);
       }
     }
   }
-  if (options.threads > 1) add(options.threads / 2, 0, 0);
-  add(options.threads + 1, 0, 0);
+  if (plan.threads > 1) add(plan.threads / 2, 0, 0);
+  add(plan.threads + 1, 0, 0);
   return settings;
 }
 

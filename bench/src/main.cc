@@ -1,4 +1,4 @@
-// One contestant, alone or as a child of bench/run. bench/child.py has the
+// One contestant, alone or as a child of bench/compare. bench/child.py has the
 // protocol.
 
 #include <exception>
@@ -9,7 +9,6 @@
 #include <string>
 #include <string_view>
 
-#include "bench/src/gpu.h"
 #include "bench/src/options.h"
 #include "bench/src/referee.h"
 #include "bench/src/reply.h"
@@ -23,10 +22,14 @@ void Describe() {
   reply.Text("build", MIRRORFEED_BUILD).Number("threads", DefaultThreads());
   if (const auto gpus = ListGpus(); !gpus.ok()) {
     reply.Text("no_gpu", std::string(gpus.status().message()));
-  } else if constexpr (kHasCuda) {
+  } else {
     reply.Text("gpu", gpus->front().model)
-        .Text("cuda", CudaVersions())
-        .Number("kernel_iterations", KernelIterationsPerMillisecond());
+        .Text("cuda", Hardware::Real().Versions());
+  }
+  for (const char* workload : {"slices", "slices-batched", "cheap-map",
+                               "small-images", "records", "tokens", "images"}) {
+    reply.Number(std::string("rows of ") + workload,
+                 Options::For(workload).rows);
   }
   reply.Send();
 }
@@ -64,7 +67,7 @@ void Answer(const std::string& command, double seconds, Referee& referee) {
 }
 
 void Serve(const Options& options) {
-  Referee referee(options);
+  Referee referee(options, Workload::Make(options));
   Reply().Number("source_bytes", referee.source_bytes()).Send();
   std::string command;
   for (double seconds = 0; std::cin >> command >> seconds;) {
@@ -73,7 +76,7 @@ void Serve(const Options& options) {
 }
 
 void RunAlone(const Options& options) {
-  Referee referee(options);
+  Referee referee(options, Workload::Make(options));
   const double first_step = referee.Start();
   referee.WarmUp(options.seconds / 10);
   const Round round = referee.Time(options.seconds);

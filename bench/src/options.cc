@@ -22,10 +22,13 @@ Number ParseNumber(const std::string& key, const std::string& text) {
 }
 
 void Set(const std::string& key, const std::string& value, Options& options) {
+  if (key == "device") {
+    options.devices = {value};
+    return;
+  }
   for (const auto& [name, text] : {std::pair{"contestant", &options.contestant},
                                    {"stage", &options.stage},
                                    {"path", &options.path},
-                                   {"device", &options.device},
                                    {"decoder", &options.decoder},
                                    {"folder", &options.folder}}) {
     if (key != name) continue;
@@ -57,8 +60,9 @@ void Set(const std::string& key, const std::string& value, Options& options) {
   options.seconds = ParseNumber<double>(key, value);
 }
 
-// The sizes are those of bench/sources.py.
-Options DefaultsFor(const std::string& name) {
+}  // namespace
+
+Options Options::For(const std::string& name) {
   if (name == "slices" || name == "slices-batched") {
     return {
         .workload = name, .stage = "shuffle", .rows = 2'560'000, .batch = 4096};
@@ -95,10 +99,9 @@ Options DefaultsFor(const std::string& name) {
   throw std::invalid_argument("unknown workload '" + name + "'; see --help");
 }
 
-}  // namespace
-
 Options Options::Parse(std::span<char* const> words) {
-  Options options = DefaultsFor(words.front());
+  Options options = For(words.front());
+  options.devices.clear();
   for (const std::string word : words.subspan(1)) {
     const size_t equals = word.find('=');
     if (equals == std::string::npos) {
@@ -106,15 +109,20 @@ Options Options::Parse(std::span<char* const> words) {
     }
     Set(word.substr(0, equals), word.substr(equals + 1), options);
   }
-  if (options.device.empty()) {
-    options.device = options.path == "host" ? "host" : "cuda:0";
+  if (options.devices.empty()) {
+    options.devices = {options.path == "host" ? "host" : "cuda:0"};
   }
-  if (options.threads == 0) options.threads = DefaultThreads();
   return options;
 }
 
+int64_t Options::thread_count() const {
+  return threads != 0 ? threads : DefaultThreads();
+}
+
 int DefaultThreads() {
-  return MirroredStrategy::Create({.devices = {"host"}}).value().threads();
+  return MirroredStrategy::Create({.devices = {"host"}, .workers = 1})
+      .value()
+      .threads();
 }
 
 }  // namespace mirrorfeed::bench

@@ -1,4 +1,4 @@
-// The program's command line: words of the form key=value.
+// One contestant's settings, and their form as words on a command line.
 
 #ifndef MIRRORFEED_BENCH_SRC_OPTIONS_H_
 #define MIRRORFEED_BENCH_SRC_OPTIONS_H_
@@ -7,13 +7,16 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "bench/src/hardware.h"
 
 namespace mirrorfeed::bench {
 
 inline constexpr std::string_view kUsage =
     R"(usage: mirrorfeed_bench WORKLOAD [KEY=VALUE ...]
 
-Runs one contestant alone, as for a profiler. bench/run compares them.
+Runs one contestant alone, as for a profiler. bench/compare compares them.
 
 WORKLOAD is slices, slices-batched, cheap-map, small-images, records, tokens,
 images or sized-rows.
@@ -44,36 +47,45 @@ For mirrorfeed:
 )";
 
 struct Options {
+  // A workload's defaults.
+  static Options For(const std::string& name);
   // Fills in the defaults, and throws at a word that it does not understand.
   static Options Parse(std::span<char* const> words);
 
-  bool uses_gpu() const { return device != "host"; }
+  bool uses_gpu() const { return devices[0] != "host"; }
+  int64_t thread_count() const;
 
   std::string workload;
   std::string contestant = "mirrorfeed";
   std::string stage;
   std::string path = "host";
-  std::string device;
+  std::vector<std::string> devices = {"host"};
   std::string decoder = "cpu";
   std::string folder;
+  // A folder with the test set, which small-images then has as its source.
+  std::string fashion_mnist;
   int64_t rows = 0;
   int64_t batch = 0;
   int64_t row_bytes = 256;
-  int64_t threads = 0;
   // 0 is auto.
+  int64_t threads = 0;
   int64_t slots = 0;
   int64_t steps_per_slot = 0;
   int64_t tune = 0;
   int64_t replicas = 1;
   int64_t workers = 1;
+  // Without one, it is the first, and runs the others too for its check.
+  int64_t worker_index = -1;
   int64_t variant = -1;
   int64_t pause_microseconds = 0;
   int64_t kernel_iterations = 0;
 
   double seconds = 3;
   int64_t check = 0;
-  // Takes commands from bench/run.
+  // Takes commands from bench/compare.
   int64_t serve = 0;
+
+  Hardware hardware = Hardware::Real();
 };
 
 int DefaultThreads();

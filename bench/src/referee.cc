@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "bench/src/feed_contestant.h"
-#include "bench/src/gpu.h"
+#include "bench/src/gpu_baselines.h"
 #include "bench/src/hand_loop.h"
 
 namespace mirrorfeed::bench {
@@ -19,6 +19,9 @@ namespace {
 // is timed. A prime stride does not fall in with a ring's period.
 constexpr int kWaitStride = 7;
 constexpr size_t kMostWaits = 1 << 20;
+// A trainer reads its loss now and then. Without that, the host would queue a
+// second of work beyond the end of a round.
+constexpr int64_t kKernelsPerWait = 100;
 
 double Quantile(std::vector<float>& values, double share) {
   const auto nth = values.begin() + static_cast<int64_t>(share * values.size());
@@ -38,11 +41,11 @@ void PassSeconds(double seconds) {
 
 }  // namespace
 
-Referee::Referee(Options options)
-    : options_(std::move(options)), workload_(Workload::Make(options_)) {
-  if constexpr (kHasCuda) {
-    if (options_.uses_gpu()) StartCuda();
-  }
+Referee::Referee(Options options, Workload workload)
+    : options_(std::move(options)), workload_(std::move(workload)) {
+  // This makes the contexts, which a trainer has long before its first step.
+  for (const auto& device : options_.hardware.Devices(options_.devices))
+    ThrowIfError(device->FreeMemory().status());
   feed_variants_ = options_.tune != 0 ? SettingsAroundAuto(workload_, options_)
                                       : std::vector{options_};
 }
@@ -81,8 +84,8 @@ void Referee::WarmUp(double seconds) {
 Round Referee::Time(double seconds) {
   std::vector<float> waits;
   waits.reserve(kMostWaits);
-  const bool trainer_works =
-      options_.pause_microseconds > 0 || options_.kernel_iterations > 0;
+  const bool has_kernel = options_.kernel_iterations > 0;
+  const bool trainer_works = options_.pause_microseconds > 0 || has_kernel;
   const int stride = trainer_works ? 1 : kWaitStride;
 
   // What was prepared during the others' turns does not count.
@@ -90,7 +93,7 @@ Round Referee::Time(double seconds) {
   contestant.SetOnTurn(true);
   for (int64_t step = 0; step < contestant.steps_ahead(); ++step) {
     Next();
-    contestant.Consume();
+    if (!has_kernel) contestant.Consume();
   }
   contestant.Synchronize();
 
@@ -112,6 +115,7 @@ Round Referee::Time(double seconds) {
         round.rows += Next();
       }
       contestant.Consume();
+      if (has_kernel && steps_ % kKernelsPerWait == 0) contestant.Synchronize();
     }
   } while (SecondsSince(start) < seconds);
   contestant.Synchronize();
@@ -159,11 +163,12 @@ double Referee::EpochGapSeconds() {
   return std::max(Quantile(first_waits, 0.5) - Quantile(usual_waits, 0.5), 0.0);
 }
 
-Audit Referee::Check() {
-  Audit audit(workload_);
+Audit Referee::Check(int64_t epoch) {
+  Audit audit(workload_, contestant_->copies());
   const int64_t epoch_steps = contestant_->steps_per_epoch();
   contestant_->SetOnTurn(true);
-  while (steps_ % epoch_steps != 0) Next();
+  const int64_t start = std::max(epoch, next_epoch()) * epoch_steps;
+  while (steps_ < start) Next();
   for (int64_t step = 0; step < epoch_steps; ++step) {
     Next();
     contestant_->Inspect([&audit](const Rows& rows) { audit.Add(rows); });
@@ -193,26 +198,13 @@ std::unique_ptr<Contestant> Referee::MakeContestant(int variant) const {
   if (kind == "mirrorfeed")
     return MakeFeedContestant(workload_, feed_variants_[variant]);
   if (kind == "hand-loop" || kind == "memcpy") {
-    return MakeHandLoop(workload_, options_.threads, variant);
+    return MakeHandLoop(workload_, options_.thread_count(), variant);
   }
-  if constexpr (kHasCuda) {
-    // Only these workloads deliver the source's own bytes.
-    if (options_.uses_gpu() && (workload_.row_bytes() == kSliceBytes ||
-                                workload_.kind == Workload::Kind::kSizedRows)) {
-      const HostArray array = {workload_.values->bytes(), workload_.rows,
-                               workload_.row_bytes()};
-      if (kind == "constant") {
-        return MakeConstantBatch(array, options_.kernel_iterations);
-      }
-      if (kind == "copy") {
-        return MakeCopy(array, workload_.batch,
-                        options_.path == "resident" ? CopyFrom::kDevice
-                                                    : CopyFrom::kPinnedMemory);
-      }
-    }
-  }
-  throw std::invalid_argument("no contestant '" + kind +
-                              "' for this workload, path and build");
+  if (kind == "constant" && options_.uses_gpu())
+    return MakeConstantBatch(workload_, options_);
+  if (kind == "copy" && options_.uses_gpu())
+    return MakeCopy(workload_, options_);
+  throw std::invalid_argument("no contestant '" + kind + "' on this device");
 }
 
 int64_t Referee::Next() {

@@ -25,8 +25,7 @@ struct Round {
 
 class Referee {
  public:
-  // Makes the source.
-  explicit Referee(Options options);
+  Referee(Options options, Workload workload);
 
   // Builds the contestant, and returns the seconds until its first step lay on
   // its device. The functions below need this first.
@@ -39,8 +38,12 @@ class Referee {
   // How much longer a trainer waits for an epoch's first step than for others,
   // if it is so much slower than the contestant that those are ready.
   double EpochGapSeconds();
-  // Of the next whole epoch of the very contestant that was timed.
-  Audit Check();
+  // Of the next whole epoch of the very contestant that was timed, or of a
+  // later one.
+  Audit Check(int64_t epoch = 0);
+  int64_t next_epoch() const {
+    return CeilDivide(steps_, contestant_->steps_per_epoch());
+  }
   std::string settings() const { return contestant_->settings(); }
   int64_t stated_bytes() const { return contestant_->stated_bytes(); }
 

@@ -1,4 +1,4 @@
-// A flat JSON object on one line, for bench/run to read.
+// A flat JSON object on one line, for bench/compare to read.
 
 #ifndef MIRRORFEED_BENCH_SRC_REPLY_H_
 #define MIRRORFEED_BENCH_SRC_REPLY_H_

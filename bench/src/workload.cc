@@ -125,6 +125,19 @@ uint64_t HashSourceRow(const Workload& workload, int64_t row) {
                  workload.row_bytes());
 }
 
+Workload FashionMnist(const std::filesystem::path& folder, int64_t batch) {
+  const Tensor images = ReadIdx(folder / "t10k-images-idx3-ubyte.gz").value();
+  const Tensor labels = ReadIdx(folder / "t10k-labels-idx1-ubyte.gz").value();
+  const int64_t rows = labels.shape().value_count();
+  if (rows == 0 || images.shape() != Shape{rows, 28, 28} ||
+      images.dtype() != DType::kUInt8 || labels.dtype() != DType::kUInt8) {
+    throw std::invalid_argument(
+        folder.native() +
+        " must have uint8 images of 28 x 28, and a label each");
+  }
+  return {Workload::Kind::kSmallImages, rows, batch, images, labels};
+}
+
 }  // namespace
 
 Workload Workload::Make(const Options& options) {
@@ -167,6 +180,8 @@ Workload Workload::Make(const Options& options) {
             .values = ReadRaw(file, DType::kUInt16).value(),
             .files = file};
   }
+  if (name == "small-images" && !options.fashion_mnist.empty())
+    return FashionMnist(options.fashion_mnist, batch);
   if (name == "small-images") {
     return {Kind::kSmallImages, rows, batch,
             RandomTensor(DType::kUInt8, {rows, 28, 28}),
@@ -191,16 +206,27 @@ int64_t Workload::row_bytes() const {
   return kind == Kind::kSmallImages ? kPixels * sizeof(float) : kSliceBytes;
 }
 
+int64_t Workload::delivered_bytes() const {
+  if (kind == Kind::kTokens) return 2 * row_bytes();
+  if (kind == Kind::kSmallImages) return row_bytes() + sizeof(uint8_t);
+  const bool has_label = kind == Kind::kRecords || kind == Kind::kImages;
+  return row_bytes() + (has_label ? sizeof(int64_t) : 0);
+}
+
 int64_t Workload::source_bytes() const {
   return mapped_bytes + (values ? values->byte_size() : 0) +
          (labels ? labels->byte_size() : 0);
 }
 
-Audit::Audit(const Workload& workload)
-    : workload_(workload), source_hashes_(workload.rows) {
-  for (int64_t row = 0; row < workload.rows; ++row) {
-    source_hashes_[row] = HashSourceRow(workload, row);
-  }
+bool Workload::DeliversItsSource() const {
+  return kind == Kind::kSlices || kind == Kind::kSlicesBatched ||
+         kind == Kind::kSizedRows;
+}
+
+Audit::Audit(const Workload& workload, int64_t copies)
+    : workload_(workload), copies_(copies), source_hashes_(*workload.hashes) {
+  for (int64_t row = std::ssize(source_hashes_); row < workload.rows; ++row)
+    workload.hashes->push_back(HashSourceRow(workload, row));
 }
 
 void Audit::Add(const Rows& rows) {
@@ -227,7 +253,7 @@ void Audit::Add(const Rows& rows) {
 }
 
 uint64_t Audit::source_checksum() const {
-  return std::reduce(source_hashes_.begin(), source_hashes_.end());
+  return copies_ * std::reduce(source_hashes_.begin(), source_hashes_.end());
 }
 
 }  // namespace mirrorfeed::bench

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
@@ -41,7 +42,11 @@ struct Workload {
 
   // Of a delivered row's values, without its label or targets.
   int64_t row_bytes() const;
+  // With them.
+  int64_t delivered_bytes() const;
   int64_t source_bytes() const;
+  // Whether its rows arrive as they lie in `values`.
+  bool DeliversItsSource() const;
   int64_t steps_per_epoch() const { return CeilDivide(rows, batch); }
 
   Kind kind;
@@ -53,16 +58,21 @@ struct Workload {
   std::filesystem::path files = {};
   // Of those files, if the pipeline maps them and `values` does not.
   int64_t mapped_bytes = 0;
+  // Of each row of the source. The first audit makes them, for all copies.
+  std::shared_ptr<std::vector<uint64_t>> hashes =
+      std::make_shared<std::vector<uint64_t>>();
 };
 
 // Compares one epoch, as it was delivered, with the source.
 class Audit {
  public:
-  explicit Audit(const Workload& workload);
+  // Each row should come `copies` times.
+  Audit(const Workload& workload, int64_t copies);
 
   void Add(const Rows& rows);
 
   int64_t rows() const { return rows_; }
+  int64_t source_rows() const { return copies_ * workload_.rows; }
   // The rows that arrived at the position that they have in the source.
   int64_t rows_in_place() const { return rows_in_place_; }
   // Sums of the rows' hashes, so that their order does not matter.
@@ -71,7 +81,8 @@ class Audit {
 
  private:
   const Workload& workload_;
-  std::vector<uint64_t> source_hashes_;
+  const int64_t copies_;
+  const std::vector<uint64_t>& source_hashes_;
   int64_t rows_ = 0;
   int64_t rows_in_place_ = 0;
   uint64_t checksum_ = 0;

@@ -10,6 +10,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "base/src/whole_file.h"
+#include "cli/src/bench.h"
 #include "cli/src/devices.h"
 #include "cli/src/inspect.h"
 #include "cli/src/interrupt.h"
@@ -189,6 +190,8 @@ Outcome Dispatch(const Flags& flags) {
       return Inspect(flags);
     case Command::kDevices:
       return Devices(flags);
+    case Command::kBench:
+      return Bench(flags);
     case Command::kSchema:
       std::cout << internal::config::PipelineFileSchema() << '\n';
       break;

@@ -69,17 +69,23 @@ absl::StatusOr<Machine> FindMachine() {
                  ReadTopology(std::move(gpus))};
 }
 
-void PrintMachine(const Machine& machine, std::ostream& out) {
+void PrintDevices(const Machine& machine, std::ostream& out) {
   PrintDevice(machine.host, out);
   for (const Topology::Gpu& gpu : machine.topology.gpus)
     PrintDevice(gpu.info, out);
+}
+
+void PrintMachine(const Machine& machine, std::ostream& out) {
+  PrintDevices(machine, out);
   out << "\nthreads: " << machine.threads
       << "\nbuilt in: " << (internal::kBuiltWithCuda ? "host, cuda" : "host")
       << (internal::kBuiltWithMpi ? ", mpi" : "") << "\nauto chooses: ";
   if (machine.gpus.ok()) {
     out << "cuda\n\n";
   } else {
-    out << "host (" << machine.gpus.message() << ")\n\n";
+    // GPUs that are out of order are never replaced by the host.
+    out << (absl::IsFailedPrecondition(machine.gpus) ? "host" : "nothing")
+        << " (" << machine.gpus.message() << ")\n\n";
   }
   PrintTopology(machine.topology, out);
   const std::vector<std::string> limits = LimitsOf(machine.topology);

@@ -23,6 +23,8 @@ struct Machine {
 
 absl::StatusOr<Machine> FindMachine();
 
+// A line for the host and for each GPU.
+void PrintDevices(const Machine& machine, std::ostream& out);
 void PrintMachine(const Machine& machine, std::ostream& out);
 
 }  // namespace mirrorfeed::cli

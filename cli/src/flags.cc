@@ -139,6 +139,39 @@ std::optional<Path> ParsePathName(const std::string& name) {
   return std::nullopt;
 }
 
+void AddList(CLI::App& command, const std::string& name,
+             std::vector<std::string>& target, const std::string& help) {
+  const auto store = [&target](const std::string& list) {
+    target = absl::StrSplit(list, ',');
+  };
+  command.add_option_function<std::string>(name, store, help)
+      ->option_text("LIST");
+}
+
+void AddDevicesFlag(CLI::App& command, Flags& flags) {
+  AddList(command, "--devices", flags.devices,
+          "auto, host, cuda, or GPUs such as cuda:0,cuda:1");
+}
+
+void AddBenchFlags(CLI::App& command, Flags& flags) {
+  command.add_flag("--quick", flags.quick,
+                   "Smaller sources and fewer rounds, for rough figures");
+  AddList(command, "--rows", flags.rows,
+          "Only these, such as staged/slices,resident,tokens");
+  AddDevicesFlag(command, flags);
+  AddCount(command, "--replicas", 1, Auto::kRefused, flags.replicas,
+           "Of each process (one for each GPU)");
+  AddCount(command, "--threads", 1, Auto::kRefused, flags.threads,
+           "Of each process (its share of the CPUs)");
+  AddTime(command, "--round-time", flags.round_time,
+          "Of each round, such as 1s for figures to quote");
+  command
+      .add_option("--fashion-mnist", flags.fashion_mnist,
+                  "Feed the test set in this folder as small-images")
+      ->check(CLI::ExistingDirectory)
+      ->option_text("FOLDER");
+}
+
 void AddPipelineFlags(CLI::App& command, Flags& flags) {
   command.add_option("FILE", flags.file, "The pipeline file")->required();
   command
@@ -149,14 +182,7 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
       ->option_text("KEY=VALUE");
   AddCount(command, "--replicas", 1, Auto::kAllowed, flags.replicas,
            "Share each batch among so many replicas");
-  command
-      .add_option_function<std::string>(
-          "--devices",
-          [&flags](const std::string& list) {
-            flags.devices = absl::StrSplit(list, ',');
-          },
-          "auto, host, cuda, or GPUs such as cuda:0,cuda:1")
-      ->option_text("LIST");
+  AddDevicesFlag(command, flags);
   AddCount(command, "--threads", 1, Auto::kAllowed, flags.threads,
            "The threads that fill steps");
   const std::string paths = absl::StrJoin(internal::kPathNames, ", ");
@@ -223,6 +249,9 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
       {AddDataPath, AddJsonFlag});
   add(Command::kDevices, "devices",
       "List the devices, their topology, and what limits them", {AddJsonFlag});
+  add(Command::kBench, "bench",
+      "Measure how near to its limits this machine is fed",
+      {AddBenchFlags, AddJsonFlag});
   add(Command::kSchema, "schema", "Print the JSON Schema of pipeline files",
       {});
 

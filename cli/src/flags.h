@@ -21,6 +21,7 @@ enum class Command : uint8_t {
   kExplain,
   kInspect,
   kDevices,
+  kBench,
   kSchema,
   kPrint
 };
@@ -55,6 +56,12 @@ struct Flags {
   std::vector<int64_t> sweep;
   bool profile = false;
   std::string trace;
+
+  // For bench.
+  bool quick = false;
+  std::vector<std::string> rows;
+  std::optional<std::chrono::nanoseconds> round_time;
+  std::string fashion_mnist;
 
   // For preview. Without a field, it finds one.
   std::string out;

@@ -128,6 +128,42 @@ Json TopologyJson(const Topology& topology) {
           {"huge_pages", topology.huge_pages}};
 }
 
+Json MachineValue(const Machine& machine) {
+  Json devices = Json::array({DeviceJson(machine.host)});
+  for (const Topology::Gpu& gpu : machine.topology.gpus)
+    devices.push_back(GpuJson(gpu));
+  return {
+      {"devices", devices},
+      {"features",
+       {{"cuda", internal::kBuiltWithCuda}, {"mpi", internal::kBuiltWithMpi}}},
+      {"threads", machine.threads},
+      {"topology", TopologyJson(machine.topology)},
+      {"limits", LimitsOf(machine.topology)}};
+}
+
+Json BenchRowJson(const bench::Row& row) {
+  return {{"name", row.name},
+          {"gpus", row.gpus},
+          {"ranks", row.ranks},
+          {"replicas", row.replicas},
+          {"threads", row.threads},
+          {"rate", row.rate},
+          {"ceiling", row.ceiling},
+          {"unit", row.unit},
+          {"checked", row.checked},
+          {"ceiling_name", row.ceiling_name},
+          {"ratio",
+           {{"median", row.ratio.median},
+            {"min", row.ratio.least},
+            {"max", row.ratio.most}}},
+          {"scaling", row.scaling ? Json(*row.scaling) : Json()},
+          {"bytes_per_second", row.rate * row.unit_bytes},
+          {"median_wait_seconds", row.median_wait_seconds},
+          {"p99_wait_seconds", row.p99_wait_seconds},
+          {"first_step_seconds", row.first_step_seconds},
+          {"settings", row.settings}};
+}
+
 }  // namespace
 
 std::string RunJson(const Report& report) {
@@ -184,16 +220,29 @@ std::string SurveyJson(const std::string& path,
 }
 
 std::string MachineJson(const Machine& machine) {
-  Json devices = Json::array({DeviceJson(machine.host)});
-  for (const Topology::Gpu& gpu : machine.topology.gpus)
-    devices.push_back(GpuJson(gpu));
-  return JsonText(
-      {{"devices", devices},
-       {"features",
-        {{"cuda", internal::kBuiltWithCuda}, {"mpi", internal::kBuiltWithMpi}}},
-       {"threads", machine.threads},
-       {"topology", TopologyJson(machine.topology)},
-       {"limits", LimitsOf(machine.topology)}});
+  return JsonText(MachineValue(machine));
+}
+
+std::string BenchJson(const bench::Results& results, const Machine& machine) {
+  Json ceilings = Json::array();
+  for (const bench::Ceiling& ceiling : results.ceilings) {
+    ceilings.push_back({{"name", ceiling.name},
+                        {"rate", ceiling.bytes_per_second},
+                        {"unit", "bytes/s"},
+                        {"checked", ceiling.checked}});
+  }
+  Json rows = Json::array();
+  for (const bench::Row& row : results.rows) rows.push_back(BenchRowJson(row));
+  return JsonText({{"rows", rows},
+                   {"ceilings", ceilings},
+                   {"notes", results.notes},
+                   {"method",
+                    {{"rounds", results.method.rounds},
+                     {"round_seconds", results.method.seconds},
+                     {"scale", results.method.scale},
+                     {"ranks", results.method.ranks}}},
+                   {"versions", results.versions},
+                   {"machine", MachineValue(machine)}});
 }
 
 }  // namespace mirrorfeed::cli

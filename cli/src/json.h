@@ -7,6 +7,7 @@
 #include <span>
 #include <string>
 
+#include "bench/src/result.h"
 #include "cli/src/devices.h"
 #include "cli/src/report.h"
 #include "cli/src/totals.h"
@@ -20,6 +21,7 @@ std::string SweepJson(std::span<const Report> reports);
 std::string PlanJson(const Plan& plan);
 std::string SurveyJson(const std::string& path, const internal::Survey& survey);
 std::string MachineJson(const Machine& machine);
+std::string BenchJson(const bench::Results& results, const Machine& machine);
 
 }  // namespace mirrorfeed::cli
 

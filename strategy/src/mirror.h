@@ -15,6 +15,7 @@
 #include "strategy/src/alarm.h"
 #include "strategy/src/cluster/cluster.h"
 #include "strategy/src/cluster/launch.h"
+#include "strategy/src/cluster/stop_vote.h"
 #include "strategy/src/collectives/collectives.h"
 #include "strategy/src/devices/device.h"
 
@@ -70,6 +71,7 @@ struct Mirror {
   int64_t share_of_memory = 0;  // Among the workers of its host.
   mutable Alarm alarm;
   std::unique_ptr<Cluster> cluster;  // Null if there is none.
+  StopVote stop_vote;
   std::vector<Lane> lanes;
   std::vector<Member> members;
   std::unique_ptr<Executor> executor;

@@ -72,6 +72,10 @@ int MirroredStrategy::replicas() const { return mirror_->replicas(); }
 int64_t MirroredStrategy::workers() const { return mirror_->worker.count; }
 int64_t MirroredStrategy::worker_index() const { return mirror_->worker.index; }
 
+bool MirroredStrategy::in_cluster() const {
+  return mirror_->cluster != nullptr;
+}
+
 int MirroredStrategy::cores_per_replica() const { return mirror_->cores; }
 
 int MirroredStrategy::threads() const { return mirror_->executor->threads(); }
@@ -108,7 +112,7 @@ absl::StatusOr<Plan> MirroredStrategy::Explain(
 }
 
 absl::Status MirroredStrategy::RunEach(
-    const Step& step,
+    const Step& step, int (*get_last_error)(),
     absl::FunctionRef<absl::Status(Replica&)> function) const {
   MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
   const int cores = mirror_->cores;
@@ -116,7 +120,9 @@ absl::Status MirroredStrategy::RunEach(
     Replica replica = step.replica(member / cores, member % cores);
     internal::Device& device = mirror_->DeviceOf(member);
     const absl::Status status = device.RunOn([&] {
-      return internal::CatchExceptions([&] { return function(replica); });
+      MF_RETURN_IF_ERROR(
+          internal::CatchExceptions([&] { return function(replica); }));
+      return device.TakeLaunchError(get_last_error);
     });
     if (!status.ok()) {
       return internal::Within(
@@ -154,6 +160,20 @@ absl::StatusOr<Position> MirroredStrategy::GatherPosition(
     parts->push_back(each.parts()[0]);
   }
   return Position(std::move(parts));
+}
+
+absl::StatusOr<bool> MirroredStrategy::AgreeToStop(bool wants_to_stop) const {
+  if (!in_cluster()) return wants_to_stop;
+  return mirror_->stop_vote.Cast(wants_to_stop, mirror_->cluster->control());
+}
+
+absl::Status MirroredStrategy::Barrier() const {
+  if (in_cluster())
+    return mirror_->cluster->control().Gather("", "a barrier").status();
+  if (workers() == 1) return absl::OkStatus();
+  return internal::FailedPrecondition("this worker cannot reach the other ",
+                                      workers() - 1,
+                                      " for a barrier; start them with mpirun");
 }
 
 void MirroredStrategy::Abort(const absl::Status& reason) const {

@@ -26,5 +26,10 @@ mirrorfeed_test(strategy_test
   LIBRARIES TBB::tbb)
 
 if(MIRRORFEED_HAS_CUDA)
-  mirrorfeed_test(gpu_test SOURCES gpu_test.cu LIBRARIES CUDA::cudart_static)
+  mirrorfeed_test(gpu_test
+    SOURCES gpu_test.cu launch_error_test.cu LIBRARIES CUDA::cudart_static)
+
+  mirrorfeed_program(shared_gpu_test SOURCES launch_error_test.cu
+    LIBRARIES mirrorfeed::shared CUDA::cudart_static GTest::gmock_main)
+  gtest_discover_tests(shared_gpu_test DISCOVERY_MODE PRE_TEST TEST_PREFIX Shared.)
 endif()

@@ -53,6 +53,15 @@ TEST_F(CudaBackEnd, ThatIsOutOfOrderIsNotReplacedByTheHost) {
   EXPECT_TRUE(Fails(Chosen({"auto"}), kInternal, {"system not ready"}));
 }
 
+TEST_F(CudaBackEnd, WhoseDriverIsTooOldIsNotReplacedByTheHost) {
+  fake_->SetDriverVersion(12040);
+  EXPECT_TRUE(Fails(Chosen({"auto"}), kUnavailable,
+                    {"CUDA 12.4", "CUDA 13.0", "devices to host"}));
+  EXPECT_EQ(*Chosen({"host"}), "host ");
+  fake_->SetDriverVersion(0);
+  EXPECT_EQ(*Chosen({"auto"}), "host ");
+}
+
 TEST_F(CudaBackEnd, NeitherAllocatesNorWaitsForAStreamOnceStarted) {
   Trainer trainer = MakeTrainer(8);
   for (const Path path : {Path::kStaged, Path::kResident}) {

@@ -18,7 +18,8 @@ namespace {
 
 using Call = FakeCuda::Call;
 
-thread_local int current_device = 0;
+constexpr int kNoContext = -1;
+thread_local int current_context = kNoContext;
 thread_local bool has_relaxed_capture_mode = false;
 
 bool EndsACapture(Call call) {
@@ -31,7 +32,7 @@ bool EndsACapture(Call call) {
 }  // namespace
 
 FakeCuda::FakeCuda() : nccl_(std::make_shared<FakeNccl>(*this)) {
-  current_device = 0;
+  current_context = kNoContext;
   has_relaxed_capture_mode = false;
   for (int device = 0; device < kDevices; ++device) {
     default_streams_[device] = late_.Create(device);
@@ -107,9 +108,16 @@ int64_t FakeCuda::live_objects() const {
          std::ssize(nccl_->comms_);
 }
 
+std::set<int> FakeCuda::contexts() const {
+  const Lock lock(mutex_);
+  return contexts_;
+}
+
 absl::StatusOr<int> FakeCuda::GetDeviceCount() {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kGetDeviceCount));
+  if (driver_version_ < kRuntimeVersion)
+    return absl::NotFoundError("cudaErrorInsufficientDriver");
   return kDevices;
 }
 
@@ -123,16 +131,35 @@ absl::StatusOr<internal::CudaDeviceProperties> FakeCuda::GetDeviceProperties(
       .pci_bus_id = internal::Concat("double:", device)};
 }
 
-absl::StatusOr<int> FakeCuda::GetDevice() { return current_device; }
+absl::StatusOr<int> FakeCuda::GetDevice() {
+  return std::max(current_context, 0);
+}
 
 absl::Status FakeCuda::SetDevice(int device) {
   const Lock lock(mutex_);
   if (device < 0 || device >= kDevices) return Violate("no such device");
-  current_device = device;
+  contexts_.insert(current_context = device);
   return absl::OkStatus();
 }
 
-absl::Status FakeCuda::GetLastError() {
+// A context's handle is one more than its device.
+absl::StatusOr<CUctx_st*> FakeCuda::PrimaryCtxRetain(int device) {
+  const Lock lock(mutex_);
+  contexts_.insert(device);
+  return reinterpret_cast<CUctx_st*>(intptr_t{device} + 1);
+}
+
+absl::StatusOr<CUctx_st*> FakeCuda::CtxGetCurrent() {
+  return reinterpret_cast<CUctx_st*>(intptr_t{current_context} + 1);
+}
+
+absl::Status FakeCuda::CtxSetCurrent(CUctx_st* context) {
+  current_context = static_cast<int>(reinterpret_cast<intptr_t>(context) - 1);
+  return absl::OkStatus();
+}
+
+absl::Status FakeCuda::GetLastError(
+    internal::GetLastErrorFunction* /*trainers*/) {
   const Lock lock(mutex_);
   return Enter(Call::kGetLastError);
 }
@@ -145,13 +172,13 @@ absl::Status FakeCuda::RelaxStreamCaptureMode() {
 absl::StatusOr<int64_t> FakeCuda::MemGetFree() {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kMemGetFree));
-  return kDeviceBytes - BytesIn(current_device);
+  return kDeviceBytes - BytesIn(current_context);
 }
 
 absl::StatusOr<void*> FakeCuda::Malloc(int64_t bytes) {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kMalloc));
-  if (bytes > memory_limit_ - BytesIn(current_device)) {
+  if (bytes > memory_limit_ - BytesIn(current_context)) {
     return absl::ResourceExhaustedError("cudaMalloc: out of memory");
   }
   const internal::WorkingFor nobody(
@@ -161,7 +188,7 @@ absl::StatusOr<void*> FakeCuda::Malloc(int64_t bytes) {
   // to keep large rings cheap.
   std::memset(storage.data(), 0xCD, std::min<int64_t>(bytes, 1 << 18));
   void* const data = storage.data();
-  memory_[reinterpret_cast<intptr_t>(data)] = {current_device, bytes,
+  memory_[reinterpret_cast<intptr_t>(data)] = {current_context, bytes,
                                                std::move(storage)};
   return data;
 }
@@ -193,6 +220,8 @@ absl::StatusOr<std::shared_ptr<internal::NcclApi>> FakeCuda::LoadNccl() {
 
 absl::Status FakeCuda::Enter(Call call) {
   const int64_t number = calls_[call]++;
+  if (call != Call::kGetDeviceCount && call != Call::kGetLastError)
+    InitializeThread();
   if (is_capturing_ && EndsACapture(call) && !has_relaxed_capture_mode) {
     return Violate("an allocation or a wait broke a graph capture");
   }
@@ -205,6 +234,10 @@ absl::Status FakeCuda::Enter(Call call) {
 
 absl::Status FakeCuda::Violate(std::string what) {
   return absl::InternalError(violations_.emplace_back(std::move(what)));
+}
+
+void FakeCuda::InitializeThread() {
+  contexts_.insert(current_context = *GetDevice());
 }
 
 int FakeCuda::PlaceOf(const void* data, int64_t bytes) const {
@@ -237,6 +270,10 @@ absl::Status FakeCuda::Forget(Call call, void* memory) {
     late_.FinishAll(lock);
   }
   memory_.erase(found);
+  // It waits for the device, and meanwhile keeps other threads from launching.
+  if (nccl_->IsHalfLaunched())
+    return Violate("a free between two ranks' launches would deadlock");
+  late_.FinishDevice(current_context, lock);
   return status;
 }
 

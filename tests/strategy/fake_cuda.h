@@ -58,10 +58,14 @@ class FakeCuda final : public internal::CudaApi {
     kCreateJpegDecoder,
   };
 
-  // Makes device 0 current on this thread, as it is on any new one.
+  static constexpr int kRuntimeVersion = 13000;
+
+  // Leaves this thread as a new one: with no context, and so on device 0.
   FakeCuda();
 
   FakeNccl& nccl() { return *nccl_; }
+
+  void SetDriverVersion(int version) { driver_version_ = version; }
 
   // Lets `good_calls` more of these succeed, and fails the one after them.
   void FailOnce(Call call, int64_t good_calls, absl::Status error);
@@ -100,12 +104,22 @@ class FakeCuda final : public internal::CudaApi {
   // Allocations, pinned ranges, streams, events and communicators.
   int64_t live_objects() const;
 
+  // The devices that have a context, which takes about 0.5 GiB of each.
+  std::set<int> contexts() const;
+
+  // As a trainer would call them.
+  static absl::StatusOr<int> GetDevice();
+  absl::Status SetDevice(int device);
+
+  int DriverVersion() override { return driver_version_; }
+  int RuntimeVersion() override { return kRuntimeVersion; }
   absl::StatusOr<int> GetDeviceCount() override;
   absl::StatusOr<internal::CudaDeviceProperties> GetDeviceProperties(
       int device) override;
-  absl::StatusOr<int> GetDevice() override;
-  absl::Status SetDevice(int device) override;
-  absl::Status GetLastError() override;
+  absl::StatusOr<CUctx_st*> PrimaryCtxRetain(int device) override;
+  absl::StatusOr<CUctx_st*> CtxGetCurrent() override;
+  absl::Status CtxSetCurrent(CUctx_st* context) override;
+  absl::Status GetLastError(internal::GetLastErrorFunction* trainers) override;
   absl::Status RelaxStreamCaptureMode() override;
 
   absl::StatusOr<int64_t> MemGetFree() override;
@@ -137,8 +151,8 @@ class FakeCuda final : public internal::CudaApi {
                              CUstream_st* stream) override;
   absl::Status LaunchImages(const internal::ImageBatch& batch,
                             CUstream_st* stream) override;
-  absl::StatusOr<std::unique_ptr<internal::JpegDecoder>> CreateJpegDecoder()
-      override;
+  absl::StatusOr<std::unique_ptr<internal::JpegDecoder>> CreateJpegDecoder(
+      internal::JpegMemory memory) override;
   absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) override;
   absl::StatusOr<bool> EventQuery(CUevent_st* event) override;
   absl::StatusOr<std::shared_ptr<internal::NcclApi>> LoadNccl() override;
@@ -174,6 +188,8 @@ class FakeCuda final : public internal::CudaApi {
   // Counts the call, and returns the failure that is due, if any.
   absl::Status Enter(Call call);
   absl::Status Violate(std::string what);
+  // The runtime makes a context for a thread that has none.
+  void InitializeThread();
 
   // Null is the current device's default stream. All others are non-blocking,
   // so it has no order with them.
@@ -200,6 +216,9 @@ class FakeCuda final : public internal::CudaApi {
   std::map<CUevent_st*, Event> events_;
   // Handles are never used twice, so a stale one is always noticed.
   intptr_t last_handle_ = 0x100;
+
+  std::set<int> contexts_;
+  int driver_version_ = kRuntimeVersion;
 
   std::map<Call, int64_t> calls_;
   std::map<Call, Fault> faults_;

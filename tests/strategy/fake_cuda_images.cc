@@ -19,7 +19,7 @@ using internal::JpegTarget;
 
 class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
  public:
-  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda), device_(*cuda.GetDevice()) {}
+  explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda), device_(*GetDevice()) {}
 
   absl::Status Decode(std::span<const JpegTarget> targets, int channels,
                       CUstream_st* stream) override {
@@ -89,7 +89,7 @@ std::vector<int64_t> FakeCuda::jpeg_batches() const {
 }
 
 absl::StatusOr<std::unique_ptr<internal::JpegDecoder>>
-FakeCuda::CreateJpegDecoder() {
+FakeCuda::CreateJpegDecoder(internal::JpegMemory /*memory*/) {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kCreateJpegDecoder));
   return std::make_unique<Nvjpeg>(*this);

@@ -216,7 +216,7 @@ absl::Status FakeCuda::LaunchCombine(const internal::Combine& combine,
 absl::StatusOr<bool> FakeCuda::StreamIsCapturing(CUstream_st* stream) {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Find(stream).status());
-  return is_capturing_ || captured_.contains(stream);
+  return captured_.contains(stream);
 }
 
 absl::StatusOr<bool> FakeCuda::EventQuery(CUevent_st* event) {

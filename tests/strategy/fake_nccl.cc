@@ -45,6 +45,17 @@ void FakeNccl::StallConnections() {
   connections_stall_ = true;
 }
 
+void FakeNccl::OnceHalfLaunched(std::function<void()> hook) {
+  const Lock lock(cuda_.mutex_);
+  half_launched_hook_ = std::move(hook);
+}
+
+void FakeNccl::DestroyGraphs() {
+  const Lock lock(cuda_.mutex_);
+  for (const auto& [handle, comm] : comms_) comm->is_in_a_graph = false;
+  changed_.notify_all();
+}
+
 int64_t FakeNccl::collectives() const {
   const Lock lock(cuda_.mutex_);
   return collectives_;
@@ -64,12 +75,16 @@ absl::StatusOr<internal::NcclId> FakeNccl::GetUniqueId() {
 }
 
 absl::Status FakeNccl::CommInitRank(ncclComm** comm, int ranks,
-                                    const internal::NcclId& id, int rank) {
+                                    const internal::NcclId& id, int rank,
+                                    bool is_blocking) {
   const Lock lock(cuda_.mutex_);
+  if (version_ < 22602 &&
+      groups_[std::this_thread::get_id()].has_ended_non_blocking)
+    return cuda_.Violate("this NCCL crashes at a thread's second communicator");
   if (!cliques_.contains(id))
     return cuda_.Violate("an id that NCCL did not make");
   Clique& clique = *cliques_[id];
-  const int device = *cuda_.GetDevice();
+  const int device = *FakeCuda::GetDevice();
   if (clique.size == 0) clique.size = ranks;
   if (ranks != clique.size || rank < 0 || rank >= ranks ||
       clique.device_of_rank.contains(rank))
@@ -80,8 +95,8 @@ absl::Status FakeNccl::CommInitRank(ncclComm** comm, int ranks,
     return cuda_.Violate("two ranks on one device");
   clique.device_of_rank[rank] = device;
   *comm = reinterpret_cast<ncclComm*>(++cuda_.last_handle_);
-  return NoteCall(comms_[*comm] =
-                      std::make_shared<Comm>(Comm{cliques_[id], rank, device}));
+  return NoteCall(comms_[*comm] = std::make_shared<Comm>(
+                      Comm{cliques_[id], rank, device, is_blocking}));
 }
 
 absl::StatusOr<internal::NcclPlace> FakeNccl::CommPlace(ncclComm* comm) {
@@ -91,29 +106,38 @@ absl::StatusOr<internal::NcclPlace> FakeNccl::CommPlace(ncclComm* comm) {
 }
 
 absl::StatusOr<bool> FakeNccl::CommIsReady(ncclComm* comm) {
-  const Lock lock(cuda_.mutex_);
+  Lock lock(cuda_.mutex_);
   if (!comms_.contains(comm)) return cuda_.Violate("no such communicator");
   MF_RETURN_IF_ERROR(error_);
-  const CommPtr& found = comms_[comm];
-  if (connections_stall_ ||
+  const CommPtr found = comms_[comm];
+  if (found->polls_until_ready > 0 &&
+      found->caller != std::this_thread::get_id())
+    return cuda_.Violate("two threads used a communicator at once");
+  if (connections_stall_ || (found->is_finalized && found->is_in_a_graph) ||
       std::ssize(found->clique->device_of_rank) < found->clique->size)
     return false;
   found->polls_until_ready = std::max(found->polls_until_ready - 1, 0);
   if (found->polls_until_ready > 0) return false;
-  for (Part& part : std::exchange(found->unqueued, {}))
-    Queue(found, std::move(part));
+  Launch(found);
+  if (half_launched_hook_ != nullptr && IsHalfLaunched()) {
+    const auto hook = std::exchange(half_launched_hook_, nullptr);
+    lock.unlock();
+    hook();
+  }
   return true;
 }
 
 absl::Status FakeNccl::CommFinalize(ncclComm* comm) {
   const Lock lock(cuda_.mutex_);
   MF_ASSIGN_OR_RETURN(const CommPtr found, FindIdle(comm));
+  found->is_finalized = true;
   return NoteCall(found);
 }
 
 absl::Status FakeNccl::CommDestroy(ncclComm* comm) {
-  const Lock lock(cuda_.mutex_);
+  Lock lock(cuda_.mutex_);
   MF_ASSIGN_OR_RETURN(const CommPtr found, FindIdle(comm));
+  changed_.wait(lock, [&] { return !found->is_in_a_graph; });
   comms_.erase(comm);
   return found->finished == found->queued
              ? absl::OkStatus()
@@ -122,13 +146,15 @@ absl::Status FakeNccl::CommDestroy(ncclComm* comm) {
 }
 
 absl::Status FakeNccl::CommAbort(ncclComm* comm) {
-  const Lock lock(cuda_.mutex_);
-  const auto found = comms_.extract(comm);
-  if (!found) return cuda_.Violate("no such communicator");
+  Lock lock(cuda_.mutex_);
+  if (!comms_.contains(comm)) return cuda_.Violate("no such communicator");
+  const CommPtr found = comms_[comm];
   ++aborts_;
-  found.mapped()->is_aborted = true;
-  found.mapped()->clique->has_lost_a_rank = true;
+  found->is_aborted = true;
+  found->clique->has_lost_a_rank = true;
   changed_.notify_all();
+  changed_.wait(lock, [&] { return !found->is_in_a_graph; });
+  comms_.erase(comm);
   return absl::OkStatus();
 }
 
@@ -178,10 +204,36 @@ absl::Status FakeNccl::Submit(const Kind& kind, void* data, ncclComm* handle,
           comm->device)
     return cuda_.Violate("a collective on another device's stream or memory");
   if (kind.root >= comm->clique->size) return cuda_.Violate("no such root");
+  MF_RETURN_IF_ERROR(refusal_);
   ++collectives_;
+  if (cuda_.captured_.contains(stream)) {
+    for (const auto& [other_handle, other] : comms_) {
+      if (other != comm && other->clique == comm->clique &&
+          other->maker == comm->maker)
+        return cuda_.Violate("graphs of one thread's ranks would deadlock");
+    }
+    comm->is_in_a_graph = true;
+    return NoteCall(comm);
+  }
   comm->unqueued.push_back(
       {kind, static_cast<std::byte*>(data), std::move(queue)});
   return NoteCall(comm);
+}
+
+bool FakeNccl::IsHalfLaunched() const {
+  for (const auto& [handle, comm] : comms_) {
+    for (const auto& [other_handle, other] : comms_) {
+      if (other->clique == comm->clique && other->maker == comm->maker &&
+          other->queued != comm->queued)
+        return true;
+    }
+  }
+  return false;
+}
+
+void FakeNccl::Launch(const CommPtr& comm) {
+  for (Part& part : std::exchange(comm->unqueued, {}))
+    Queue(comm, std::move(part));
 }
 
 absl::Status FakeNccl::NoteCall(const CommPtr& comm) {
@@ -191,10 +243,14 @@ absl::Status FakeNccl::NoteCall(const CommPtr& comm) {
 }
 
 absl::Status FakeNccl::EndGroup() {
-  const std::vector<CommPtr> called =
-      std::exchange(groups_[std::this_thread::get_id()].called, {});
+  cuda_.InitializeThread();
+  Group& group = groups_[std::this_thread::get_id()];
+  const std::vector<CommPtr> called = std::exchange(group.called, {});
   for (const CommPtr& comm : std::set(called.begin(), called.end())) {
-    comm->polls_until_ready = 2;
+    comm->caller = std::this_thread::get_id();
+    comm->polls_until_ready = comm->is_blocking ? 0 : 2;
+    group.has_ended_non_blocking |= !comm->is_blocking;
+    if (comm->is_blocking) Launch(comm);
     for (const auto& [handle, other] : comms_) {
       if (other->clique == comm->clique && other->maker == comm->maker &&
           std::ranges::count(called, other) !=

@@ -63,7 +63,7 @@ void BackEndTest::TearDown() {
   if (fake_ == nullptr) return;
   EXPECT_EQ(fake_->TakeViolations(), std::vector<std::string>());
   EXPECT_EQ(fake_->live_objects(), 0);
-  EXPECT_EQ(*fake_->GetDevice(), 0) << "the current device was not put back";
+  EXPECT_EQ(*FakeCuda::GetDevice(), 0) << "the current device was not put back";
 }
 
 std::shared_ptr<internal::Mirror> BackEndTest::MakeMirror(

@@ -1,11 +1,13 @@
 // A trainer's own kernels, streams and graphs on a real GPU.
 
 #include <cuda_runtime.h>
+#include <dlfcn.h>
 
 #include <cstdint>
 #include <cuda/std/chrono>
 #include <memory>
 #include <numeric>
+#include <thread>
 #include <vector>
 
 #include "mirrorfeed/strategy.h"
@@ -133,14 +135,18 @@ TEST_P(Gpu, AGraphCanBeCapturedInMidEpochAndFedByCopyTo) {
   EXPECT_EQ(ToHost(sum.get(), 1)[0], kBatch * kSteps * (kSteps - 1) / 2);
 }
 
-TEST_P(Gpu, RunReportsALaunchThatWasRefused) {
-  ASSERT_OK_AND_ASSIGN(const auto strategy,
-                       MirroredStrategy::Create({.devices = {"cuda:0"}}));
-  Feed feed = Distribute(strategy);
-  const absl::Status status = strategy.Run(
-      feed.Next().value().value(),
-      [](Replica& replica) { Stall<<<1, 4096, 0, replica.stream()>>>(0); });
-  EXPECT_THAT(status.ToString(), testing::HasSubstr("replica 0 on cuda:0"));
+TEST_P(Gpu, AThreadWithNoContextIsLeftWithNone) {
+  const auto get_context = reinterpret_cast<int (*)(void**)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxGetCurrent"));
+  std::jthread([&] {
+    ASSERT_OK_AND_ASSIGN(const auto strategy, MirroredStrategy::Create());
+    Feed feed = Distribute(strategy);
+    for (const Step& step : feed) EXPECT_EQ(step.global_rows(), kBatch);
+    EXPECT_OK(strategy.Synchronize());
+    void* context = &context;
+    EXPECT_EQ(get_context(&context), 0);
+    EXPECT_EQ(context, nullptr);
+  }).join();
 }
 
 }  // namespace

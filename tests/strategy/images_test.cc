@@ -32,7 +32,10 @@ class ImagesOnADevice : public BackEndTest,
                                         "progressive.jpg", "noise.png"};
 
   static std::string ContentOf(const std::string& name) {
-    std::ifstream file(MIRRORFEED_TEST_DATA "/" + name, std::ios::binary);
+    // The kit has the files elsewhere.
+    const char* const moved = std::getenv("MIRRORFEED_TEST_DATA");
+    const std::string folder = moved != nullptr ? moved : MIRRORFEED_TEST_DATA;
+    std::ifstream file(folder + "/" + name, std::ios::binary);
     return {std::istreambuf_iterator<char>(file), {}};
   }
 
@@ -209,6 +212,19 @@ TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesGoToTheCpuInOrder) {
   fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
   const Dataset data = Crops(ImageDecoder::kGpu).Batch(14);
   EXPECT_EQ(Delivered(data, "is decoded on the device"), Unoptimized(data));
+}
+
+TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesFreeNothingWhileTheFeedRuns) {
+  fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
+  const Dataset data = Crops(ImageDecoder::kGpu).Batch(14);
+  ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(2).Distribute(data));
+  const auto frees = [this] {
+    return fake_->calls(FakeCuda::Call::kFree) +
+           fake_->calls(FakeCuda::Call::kHostUnregister);
+  };
+  const int64_t before = frees();
+  for (int step = 0; step < 3; ++step) NextStep(feed);
+  EXPECT_EQ(frees(), before);
 }
 
 TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesAreFoundByHalving) {

@@ -73,6 +73,12 @@ void LateStreams::FinishAll(Lock& lock) {
   for (const auto& queue : std::vector(queues_)) Reach(EndOf(queue), lock);
 }
 
+void LateStreams::FinishDevice(int device, Lock& lock) {
+  for (const auto& queue : std::vector(queues_)) {
+    if (queue->device == device) Reach(EndOf(queue), lock);
+  }
+}
+
 bool LateStreams::Overtakes(const Work& work, const Access& access) const {
   return std::ranges::any_of(queues_, [&](const auto& queue) {
     return queue->device == work.device &&

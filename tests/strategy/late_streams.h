@@ -62,6 +62,7 @@ class LateStreams {
   // Runs, on this thread, the work up to `mark` and all that it waits for.
   void Reach(const Mark& mark, Lock& lock);
   void FinishAll(Lock& lock);
+  void FinishDevice(int device, Lock& lock);
 
   // Whether work that was queued before `work` has yet to touch this memory, in
   // a way that makes their order matter. Had `work` waited for it, it would

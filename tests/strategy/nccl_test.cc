@@ -2,7 +2,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -10,6 +12,7 @@
 #include "base/src/access.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "runtime/src/functions/conformance.h"
 #include "tests/strategy/fake_nccl.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
@@ -37,8 +40,9 @@ class OnFakeNccl : public BackEndTest {
     for (int rank = 0; rank < std::ssize(devices); ++rank) {
       devices_[devices[rank]]
           ->RunOn([&] {
-            return nccl().CommInitRank(
-                &comms[rank], static_cast<int>(devices.size()), id, rank);
+            return nccl().CommInitRank(&comms[rank],
+                                       static_cast<int>(devices.size()), id,
+                                       rank, /*is_blocking=*/false);
           })
           .IgnoreError();
     }
@@ -210,7 +214,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
 
     ASSERT_OK(devices_[rank]->RunOn([&] {
       return nccl().CommInitRank(&options.communicators.emplace_back(), 2, id,
-                                 rank);
+                                 rank, /*is_blocking=*/false);
     }));
     AwaitReady(options.communicators);
     {
@@ -233,30 +237,130 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
   });
 }
 
-TEST_F(OnFakeNccl, AResidentSourceGoesUpOnceAndIsSpread) {
+// NCCL would take seconds to start, and may fail only at its first collective.
+TEST_F(OnFakeNccl, AResidentSourceReachesEveryGpuWithoutNccl) {
   constexpr int64_t kRows = 2 * kMiB;
   const Dataset data =
       FromTensorSlices({{"id", Tensor::Iota(DType::kInt64, {kRows}).value()}})
           .Skip(kRows - 16)
           .Batch(16);
-  const auto uploads = [&](const MirroredStrategy& strategy) {
-    const int64_t before = fake_->calls(FakeCuda::Call::kHostRegister);
-    Feed feed = strategy.Distribute(data, {.path = Path::kResident, .slots = 1})
-                    .value();
-    EXPECT_EQ(Read(NextStep(feed)), Iota(16, kRows - 16));
-    // Each device has a slot, and each upload two buffers.
-    return (fake_->calls(FakeCuda::Call::kHostRegister) - before - 4) / 2;
-  };
-  EXPECT_EQ(uploads(MakeStrategy(4)), 1);
-  EXPECT_EQ(nccl().collectives(), 4);
-  OnWorkers(2, {.replicas = 2}, [&](const MirroredStrategy& strategy) {
-    Feed feed = strategy.Distribute(data, {.path = Path::kResident}).value();
-    EXPECT_EQ(Read(NextStep(feed)),
-              Iota(8, kRows - 16 + 8 * strategy.worker_index()));
+  nccl().FailCollectives(absl::InternalError("/dev/shm is too small"));
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed,
+      MakeStrategy(4).Distribute(data, {.path = Path::kResident, .slots = 1}));
+  EXPECT_EQ(Read(NextStep(feed)), Iota(16, kRows - 16));
+  // Each device has a slot, and all share the two buffers of one upload.
+  EXPECT_EQ(fake_->calls(FakeCuda::Call::kHostRegister), 4 + 2);
+}
+
+TEST_F(OnFakeNccl, AVersionThatCrashesIsRefused) {
+  nccl().SetVersion(22501);
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    const MirroredStrategy strategy = MakeStrategy(2);
+    EXPECT_TRUE(Fails(
+        strategy.Broadcast({strategy.Allocate(DType::kInt8, {1}).value()}),
+        absl::StatusCode::kFailedPrecondition, {"2.26.2", "2.25.1"}));
+  }
+}
+
+TEST_F(OnFakeNccl, WorkersMakeContextsOnlyOnTheirOwnGpus) {
+  devices_ = {devices_[2], devices_[3], devices_[5], devices_[6]};
+  OnWorkers(2, {}, [](const MirroredStrategy& strategy) {
+    Feed feed = strategy.Distribute(IdRows(64).Batch(8)).value();
+    const PerReplica sums = strategy.Allocate(DType::kFloat32, {4}).value();
+    for (Step& step : feed) {
+      EXPECT_OK(strategy.Run(step, [](Replica& /*replica*/) {}));
+      EXPECT_OK(strategy.MeanOverRows(step, {sums}));
+      std::jthread([&step] { const Step released = std::move(step); }).join();
+    }
+    EXPECT_OK(strategy.Synchronize());
   });
-  EXPECT_EQ(nccl().collectives(), 8);
-  nccl().SetMissing();
-  EXPECT_EQ(uploads(MakeStrategy(4)), 4);
+  EXPECT_THAT(fake_->contexts(), testing::ElementsAre(2, 3, 5, 6));
+}
+
+TEST_F(OnFakeNccl, NoFreeComesBetweenTheLaunchesOfTwoGpus) {
+  const MirroredStrategy strategy = MakeStrategy(2);
+  const PerReplica values = strategy.Allocate(DType::kFloat32, {4}).value();
+  std::optional<Feed> feed = strategy.Distribute(IdRows(8).Batch(2)).value();
+  std::jthread other;
+  nccl().OnceHalfLaunched([&] {
+    other = std::jthread([&feed] { feed.reset(); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  });
+  EXPECT_OK(strategy.AllReduce(Reduction::kSum, {values}));
+  EXPECT_TRUE(other.joinable());
+}
+
+TEST_F(OnFakeNccl, AFeedFreesNothingWhileTheTrainerLaunchesItsOwnCollective) {
+  const std::vector<ncclComm*> comms = Connect({0, 1});
+  const MirroredStrategy model = MakeStrategy(2);
+  const PerReplica values = model.Allocate(DType::kFloat32, {4}).value();
+  const Dataset growing =
+      Range(0, 4000, 50).Map(internal::Arange()).RaggedBatch(2);
+  Feed feed = MakeStrategy(2)
+                  .Distribute(growing, {.slots = 2, .steps_per_slot = 1})
+                  .value();
+  ASSERT_OK(nccl().GroupStart());
+  for (const int gpu : {0, 1}) {
+    EXPECT_OK(nccl().AllReduce(values.tensors()[gpu].bytes(), 4,
+                               NcclType::kFloat32, NcclOp::kSum, comms[gpu],
+                               model.stream(gpu)));
+  }
+  ASSERT_OK(nccl().GroupEnd());
+  AwaitReady({comms[0]});
+  int64_t rows = 0;
+  for (const Step& step : feed) rows += step.global_rows();
+  EXPECT_EQ(rows, 80);
+  AwaitReady({comms[1]});
+  EXPECT_OK(model.Synchronize());
+  Abort(comms);
+}
+
+TEST_F(OnFakeNccl, TheTrainersCommunicatorsAreLeftAloneBetweenCalls) {
+  const std::vector<ncclComm*> comms = Connect({0});
+  {
+    const auto strategy = internal::Access::Make<MirroredStrategy>(
+        MakeMirror({.replicas = 1, .communicators = comms}));
+    const PerReplica values = strategy.Allocate(DType::kFloat32, {4}).value();
+    ASSERT_OK(nccl().AllReduce(values.tensors()[0].bytes(), 4,
+                               NcclType::kFloat32, NcclOp::kSum, comms[0],
+                               strategy.stream(0)));
+    std::this_thread::sleep_for(std::chrono::milliseconds(200));
+    AwaitReady(comms);
+    EXPECT_OK(strategy.Synchronize());
+  }
+  Abort(comms);
+}
+
+TEST_F(OnFakeNccl, SeveralGpusOfOneWorkerAreNotCapturedIntoAGraph) {
+  const MirroredStrategy strategy = MakeStrategy(2);
+  const PerReplica values = strategy.Allocate(DType::kFloat32, {4}).value();
+  fake_->SetCaptured(strategy.stream(1), true);
+  EXPECT_TRUE(Fails(strategy.AllReduce(Reduction::kSum, {values}),
+                    absl::StatusCode::kFailedPrecondition,
+                    {"graph", "a process for each GPU"}));
+  fake_->SetCaptured(strategy.stream(1), false);
+  EXPECT_OK(strategy.AllReduce(Reduction::kSum, {values}));
+}
+
+TEST_F(OnFakeNccl, AStrategyMayEndBeforeTheGraphsOfItsCollectives) {
+  devices_.resize(2);
+  for (const bool fails : {false, true}) {
+    OnWorkers(2, {}, [&](const MirroredStrategy& strategy) {
+      const PerReplica values = strategy.Allocate(DType::kFloat32, {4}).value();
+      fake_->SetCaptured(strategy.stream(0), true);
+      EXPECT_OK(strategy.AllReduce(Reduction::kSum, {values}));
+      fake_->SetCaptured(strategy.stream(0), false);
+      EXPECT_OK(strategy.Barrier());
+      if (fails && strategy.worker_index() == 0) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(100));
+        strategy.Abort(absl::AbortedError("enough"));
+      }
+    });
+    EXPECT_EQ(fake_->live_objects(), 2) << "the graphs keep the communicators";
+    nccl().DestroyGraphs();
+    while (fake_->live_objects() > 0) std::this_thread::yield();
+  }
 }
 
 TEST_F(OnFakeNccl, WorkersOnOneHostDivideItsGpus) {
@@ -290,10 +394,10 @@ TEST_F(OnRealNccl, OneRankConnectsRunsAndCloses) {
           .value();
   ASSERT_OK_AND_ASSIGN(
       const auto transport,
-      internal::MakeNcclTransport(
-          {.ranks = {{&mirror->DeviceOf(0), mirror->members[0].stream.get()}},
-           .time_limit = std::chrono::minutes(1)},
-          mirror->alarm));
+      internal::MakeNcclTransport({.ranks = {{mirror->lanes[0].device,
+                                              mirror->members[0].stream.get()}},
+                                   .time_limit = std::chrono::minutes(1)},
+                                  mirror->alarm));
   std::vector<internal::Exchange> exchanges(
       2, {.dtype = DType::kFloat32,
           .count = 1,

@@ -25,7 +25,11 @@ TEST_P(FeedTest, RunVisitsEachReplicaOnItsOwnDeviceAndStream) {
     EXPECT_EQ(replica.device(),
               devices_[index % devices_.size()]->info().ordinal);
     EXPECT_EQ(replica.stream(), strategy.stream(index));
-    EXPECT_EQ(cuda_ ? *cuda_->GetDevice() : -1, replica.device());
+    EXPECT_EQ(replica.device() >= 0, cuda_ != nullptr);
+    if (cuda_ != nullptr) {
+      EXPECT_EQ(*cuda_->CtxGetCurrent(),
+                *cuda_->PrimaryCtxRetain(replica.device()));
+    }
   }));
   EXPECT_EQ(visited, Iota(11));
 }

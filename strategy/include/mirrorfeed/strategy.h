@@ -37,6 +37,11 @@ namespace mirrorfeed {
 namespace internal {
 struct Access;
 struct Mirror;
+
+// cudaGetLastError of the CUDA runtime that the trainer links, or null. The
+// shared library has another, which does not hear of the trainer's launches.
+[[maybe_unused]] static int TrainersGetLastError()
+    __attribute__((weakref("cudaGetLastError")));
 }  // namespace internal
 
 struct DeviceInfo {
@@ -98,6 +103,8 @@ class MirroredStrategy {
   int replicas() const;
   int64_t workers() const;
   int64_t worker_index() const;
+  // Whether there are other workers, and it can reach them through MPI.
+  bool in_cluster() const;
   int cores_per_replica() const;
   int threads() const;
   // `replica` and `core` must be less than their counts. The results are valid
@@ -125,14 +132,16 @@ class MirroredStrategy {
   // Stops at the first error, exception or failed kernel launch.
   template <typename Work>
   absl::Status Run(const Step& step, Work&& function) const {
-    return RunEach(step, [&](Replica& replica) -> absl::Status {
-      if constexpr (std::is_void_v<decltype(function(replica))>) {
-        function(replica);
-        return absl::OkStatus();
-      } else {
-        return function(replica);
-      }
-    });
+    return RunEach(
+        step, internal::TrainersGetLastError,
+        [&](Replica& replica) -> absl::Status {
+          if constexpr (std::is_void_v<decltype(function(replica))>) {
+            function(replica);
+            return absl::OkStatus();
+          } else {
+            return function(replica);
+          }
+        });
   }
 
   // Waits for all that has been queued on the replicas' streams. Only this
@@ -176,6 +185,17 @@ class MirroredStrategy {
   // them all. Under DATA, or with no cluster, it is `own` as it is.
   absl::StatusOr<Position> GatherPosition(const Position& own) const;
 
+  // For stopping all workers after the same step, as when a scheduler's SIGTERM
+  // reaches them at different times. Each calls it after every step, and says
+  // whether it wants to stop. Once any has, it returns true on all at the same
+  // call: the next, or with quick steps one some 20 ms later. With no cluster
+  // it returns `wants_to_stop`. mirrorfeed installs no signal handler.
+  absl::StatusOr<bool> AgreeToStop(bool wants_to_stop) const;
+
+  // Waits on the host until every worker has called it. Several workers must be
+  // a cluster.
+  absl::Status Barrier() const;
+
   // Ends the feeds and collectives of this strategy for good, on every worker,
   // with this error. Any thread may call it.
   void Abort(const absl::Status& reason) const;
@@ -188,7 +208,7 @@ class MirroredStrategy {
       : mirror_(std::move(mirror)) {}
 
   absl::Status RunEach(
-      const Step& step,
+      const Step& step, int (*get_last_error)(),
       absl::FunctionRef<absl::Status(Replica&)> function) const;
 
   std::shared_ptr<internal::Mirror> mirror_;

@@ -17,10 +17,7 @@ namespace mirrorfeed::internal {
 
 Collectives::Collectives(const Mirror& mirror) : mirror_(mirror) {
   for (int core = 0; core < mirror.cores; ++core)
-    teams_.push_back(
-        std::make_unique<Team>(mirror, core, Team::Reach::kAllWorkers));
-  if (mirror.worker.count > 1)
-    own_team_ = std::make_unique<Team>(mirror, 0, Team::Reach::kThisWorker);
+    teams_.push_back(std::make_unique<Team>(mirror, core));
 }
 
 absl::Status Collectives::Adopt(std::span<ncclComm* const> communicators) {
@@ -51,24 +48,12 @@ absl::Status Collectives::Run(
   }
   const std::lock_guard lock(mutex_);
   MF_RETURN_IF_ERROR(mirror_.alarm.status());
+  for (const auto& team : teams_) MF_RETURN_IF_ERROR(team->CheckNotCaptured());
   absl::Status status;
   for (int core = 0; core < mirror_.cores && status.ok(); ++core)
     status = CatchExceptions([&] { return call(*teams_[core], core); });
   status.Update(mirror_.SettleOnHost());
   return mirror_.alarm.Raise(status);
-}
-
-bool Collectives::CanSpread() {
-  const std::lock_guard lock(mutex_);
-  return mirror_.cores == 1 && mirror_.lanes.size() > 1 &&
-         OwnTeam().Connect().ok();
-}
-
-absl::Status Collectives::Spread(std::span<std::byte* const> by_lane,
-                                 int64_t bytes) {
-  const std::lock_guard lock(mutex_);
-  MF_RETURN_IF_ERROR(mirror_.alarm.Raise(OwnTeam().Spread(by_lane, bytes)));
-  return mirror_.alarm.status();
 }
 
 }  // namespace mirrorfeed::internal

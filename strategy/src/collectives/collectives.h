@@ -1,8 +1,6 @@
 #ifndef MIRRORFEED_STRATEGY_SRC_COLLECTIVES_COLLECTIVES_H_
 #define MIRRORFEED_STRATEGY_SRC_COLLECTIVES_COLLECTIVES_H_
 
-#include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -28,19 +26,11 @@ class Collectives {
   // this one.
   absl::Status Run(absl::FunctionRef<absl::Status(Team&, int)> call);
 
-  // Whether NCCL can carry a source from this worker's first GPU to its others.
-  bool CanSpread();
-  absl::Status Spread(std::span<std::byte* const> by_lane, int64_t bytes);
-
  private:
-  Team& OwnTeam() { return own_team_ != nullptr ? *own_team_ : *teams_[0]; }
-
   const Mirror& mirror_;
   bool has_communicators_ = false;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Team>> teams_;
-  // Null if there are no other workers to leave out.
-  std::unique_ptr<Team> own_team_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "absl/functional/function_ref.h"
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_split.h"
@@ -20,6 +20,7 @@
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/machine.h"
+#include "strategy/src/collectives/nccl_communicators.h"
 #include "strategy/src/collectives/transport.h"
 
 namespace mirrorfeed::internal {
@@ -64,8 +65,9 @@ class NcclTransport final : public Transport {
   ~NcclTransport() override {
     for (const auto& event : finished_) event->Synchronize().IgnoreError();
     watchdog_ = {};
-    if (alarm_.status().ok() && (is_borrowed() || Close().ok())) return;
-    Abort();
+    if (alarm_.status().ok() && is_borrowed()) return;
+    End(alarm_.status().ok() && is_connected_ ? &NcclCommunicators::Close
+                                              : &NcclCommunicators::Abort);
   }
 
   absl::Status Start() {
@@ -81,20 +83,15 @@ class NcclTransport final : public Transport {
 
   absl::Status Run(std::span<const Exchange> exchanges) override {
     if (settings_.channel != nullptr) settings_.channel->Begin();
-    {
-      const std::lock_guard lock(mutex_);
-      MF_RETURN_IF_ERROR(alarm_.status());
-      MF_RETURN_IF_ERROR(InGroup([&] { return Enqueue(exchanges); }));
-      MF_RETURN_IF_ERROR(AwaitReady("NCCL to queue a collective"));
-    }
+    // Team has refused a capture of several ranks.
+    MF_ASSIGN_OR_RETURN(
+        const bool is_captured,
+        ranks_.size() == 1 ? ranks_[0].stream->IsCapturing() : false);
+    MF_RETURN_IF_ERROR(Launch(exchanges, is_captured));
     last_call_ = Clock::now();
-    for (size_t i = 0; i < ranks_.size(); ++i) {
-      // To ask after an event in a graph would end its capture.
-      MF_ASSIGN_OR_RETURN(const bool is_captured,
-                          ranks_[i].stream->IsCapturing());
-      if (!is_captured)
-        MF_RETURN_IF_ERROR(ranks_[i].stream->Record(*finished_[i]));
-    }
+    // To ask after an event in a graph would end its capture.
+    for (size_t i = 0; i < ranks_.size() && !is_captured; ++i)
+      MF_RETURN_IF_ERROR(ranks_[i].stream->Record(*finished_[i]));
     return absl::OkStatus();
   }
 
@@ -108,10 +105,10 @@ class NcclTransport final : public Transport {
   }
 
   absl::Status Adopt() {
-    MF_ASSIGN_OR_RETURN(nccl_, ranks_[0].device->LoadNccl());
+    MF_ASSIGN_OR_RETURN(all_.nccl, LoadSafeNccl(*ranks_[0].device));
     for (size_t i = 0; i < ranks_.size(); ++i) {
       MF_ASSIGN_OR_RETURN(const NcclPlace place,
-                          nccl_->CommPlace(settings_.communicators[i]));
+                          all_.nccl->CommPlace(settings_.communicators[i]));
       const DeviceInfo& device = ranks_[i].device->info();
       if (place.ranks == all_ranks() && place.rank == RankOf(i) &&
           place.device == device.ordinal)
@@ -121,15 +118,15 @@ class NcclTransport final : public Transport {
                              device.name, ", but is rank ", place.rank, " of ",
                              place.ranks, " on cuda:", place.device);
     }
-    comms_ = settings_.communicators;
+    all_.comms = settings_.communicators;
     return absl::OkStatus();
   }
 
   // The first worker's is the one that counts.
   absl::StatusOr<std::string> MakeId() {
-    MF_ASSIGN_OR_RETURN(nccl_, ranks_[0].device->LoadNccl());
+    MF_ASSIGN_OR_RETURN(all_.nccl, LoadSafeNccl(*ranks_[0].device));
     if (settings_.worker_index != 0) return "";
-    MF_ASSIGN_OR_RETURN(const NcclId id, nccl_->GetUniqueId());
+    MF_ASSIGN_OR_RETURN(const NcclId id, all_.nccl->GetUniqueId());
     return std::string(id.begin(), id.end());
   }
 
@@ -161,11 +158,12 @@ class NcclTransport final : public Transport {
     }
     MF_RETURN_IF_ERROR(bytes.status());
     const auto id = Load<NcclId>(bytes->data());
-    comms_.resize(ranks_.size());
-    MF_RETURN_IF_ERROR(InGroup([&] {
+    all_.comms.resize(ranks_.size());
+    MF_RETURN_IF_ERROR(all_.InGroup([&] {
       for (size_t i = 0; i < ranks_.size(); ++i) {
         MF_RETURN_IF_ERROR(ranks_[i].device->RunOn([&] {
-          return nccl_->CommInitRank(&comms_[i], all_ranks(), id, RankOf(i));
+          return all_.nccl->CommInitRank(&all_.comms[i], all_ranks(), id,
+                                         RankOf(i), /*is_blocking=*/false);
         }));
       }
       return absl::OkStatus();
@@ -175,6 +173,21 @@ class NcclTransport final : public Transport {
     return absl::OkStatus();
   }
 
+  absl::Status Launch(std::span<const Exchange> exchanges, bool is_captured) {
+    // See Device::memory_mutex. They come first, since a free may be waiting
+    // for a collective that only the watchdog can end.
+    absl::InlinedVector<std::unique_lock<std::mutex>, 8> no_frees;
+    if (ranks_.size() > 1) {
+      for (const DevicePtr& device : settings_.all_devices)
+        no_frees.emplace_back(device->memory_mutex());
+    }
+    const std::lock_guard lock(mutex_);
+    MF_RETURN_IF_ERROR(alarm_.status());
+    was_captured_ |= is_captured;
+    MF_RETURN_IF_ERROR(all_.InGroup([&] { return Enqueue(exchanges); }));
+    return AwaitReady("NCCL to queue a collective");
+  }
+
   absl::Status Enqueue(std::span<const Exchange> exchanges) {
     for (const Exchange& exchange : exchanges) {
       const NcclType type = NcclTypeOf(exchange.dtype);
@@ -182,35 +195,19 @@ class NcclTransport final : public Transport {
         CUstream_st* const stream = ranks_[i].stream->handle();
         MF_RETURN_IF_ERROR(
             exchange.root
-                ? nccl_->Broadcast(exchange.data[i], exchange.count, type,
-                                   *exchange.root, comms_[i], stream)
-                : nccl_->AllReduce(exchange.data[i], exchange.count, type,
-                                   NcclOpOf(exchange.fold), comms_[i], stream));
+                ? all_.nccl->Broadcast(exchange.data[i], exchange.count, type,
+                                       *exchange.root, all_.comms[i], stream)
+                : all_.nccl->AllReduce(exchange.data[i], exchange.count, type,
+                                       NcclOpOf(exchange.fold), all_.comms[i],
+                                       stream));
       }
     }
     return absl::OkStatus();
   }
 
-  // One thread drives several ranks, which may wait for one another.
-  absl::Status InGroup(absl::FunctionRef<absl::Status()> calls) {
-    MF_RETURN_IF_ERROR(nccl_->GroupStart());
-    absl::Status status = calls();
-    status.Update(nccl_->GroupEnd());
-    return status;
-  }
-
-  absl::StatusOr<bool> AreReady() {
-    bool are_ready = true;
-    for (ncclComm* const comm : comms_) {
-      MF_ASSIGN_OR_RETURN(const bool is_ready, nccl_->CommIsReady(comm));
-      are_ready &= is_ready;
-    }
-    return are_ready;
-  }
-
   absl::Status AwaitReady(std::string_view what) {
     for (const Backoff backoff;; backoff.Pause()) {
-      MF_ASSIGN_OR_RETURN(const bool are_ready, AreReady());
+      MF_ASSIGN_OR_RETURN(const bool are_ready, all_.AreReady());
       if (are_ready) return absl::OkStatus();
       MF_RETURN_IF_ERROR(alarm_.status());
       if (backoff.waited() > settings_.time_limit) return GiveUp(what);
@@ -230,14 +227,16 @@ class NcclTransport final : public Transport {
       if (!SleepUnlessStopped(kWatchingPeriod, stop)) return;
     }
     alarm_.Raise(status).IgnoreError();
-    Abort();
+    End(&NcclCommunicators::Abort);
   }
 
   absl::Status CheckHealth() {
     MF_RETURN_IF_ERROR(alarm_.status());
-    // A thread that holds it is asking already.
-    if (const std::unique_lock lock(mutex_, std::try_to_lock); lock)
-      MF_RETURN_IF_ERROR(AreReady().status());
+    // A thread that holds it is asking already. Asking completes a call that is
+    // in progress, so it must not meet the trainer's use of its own.
+    if (const std::unique_lock lock(mutex_, std::try_to_lock);
+        lock && !is_borrowed())
+      MF_RETURN_IF_ERROR(all_.AreReady().status());
     // A trainer whose GPU is stuck soon makes no more calls.
     const Clock::time_point last_call = last_call_;
     if (Clock::now() - last_call < settings_.time_limit)
@@ -250,46 +249,28 @@ class NcclTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  absl::Status Close() {
-    if (!is_connected_) return absl::AbortedError("it never connected");
-    MF_RETURN_IF_ERROR(
-        InGroup([this] { return ForEachComm(&NcclApi::CommFinalize); }));
-    // Another worker may go on for long, and that is no failure.
-    constexpr std::chrono::seconds kClosingTime{5};
-    for (const Backoff backoff;; backoff.Pause()) {
-      MF_ASSIGN_OR_RETURN(const bool are_ready, AreReady());
-      if (are_ready) break;
-      if (backoff.waited() > kClosingTime)
-        return absl::DeadlineExceededError("closing");
-    }
-    ForEachComm(&NcclApi::CommDestroy).IgnoreError();
-    return absl::OkStatus();
-  }
-
-  // Together, or the first would wait for the kernels of the rest.
-  void Abort() {
+  // NCCL would keep this thread until the trainer has destroyed its graphs,
+  // which it may do only after the strategy.
+  void End(void (NcclCommunicators::*end)()) {
     const std::lock_guard lock(mutex_);
-    std::erase(comms_, nullptr);
-    if (comms_.empty()) return;
-    InGroup([this] { return ForEachComm(&NcclApi::CommAbort); }).IgnoreError();
-    comms_.clear();
-  }
-
-  absl::Status ForEachComm(absl::Status (NcclApi::*call)(ncclComm*)) {
-    absl::Status status;
-    for (ncclComm* const comm : comms_) status.Update(((*nccl_).*call)(comm));
-    return status;
+    if (all_.comms.empty()) return;
+    if (!was_captured_) return (all_.*end)();
+    std::thread([all = all_, end]() mutable {
+      all.device->AttachThread().IgnoreError();
+      (all.*end)();
+    }).detach();
+    all_.comms.clear();
   }
 
   const NcclSettings settings_;
   const std::vector<Rank>& ranks_;
   Alarm& alarm_;
-  std::shared_ptr<NcclApi> nccl_;
   bool is_connected_ = false;
 
   // NCCL lets one thread at a time use a communicator.
   std::mutex mutex_;
-  std::vector<ncclComm*> comms_;
+  NcclCommunicators all_ = {.device = ranks_[0].device};
+  bool was_captured_ = false;
 
   // By rank: recorded after the last call.
   std::vector<std::unique_ptr<Event>> finished_;

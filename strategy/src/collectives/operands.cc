@@ -122,8 +122,10 @@ absl::StatusOr<PerReplica> AllocateZeros(
 absl::Status WriteTensor(const Mirror& mirror, const PerReplica& values,
                          int member, const void* bytes) {
   const MutableTensorView& tensor = values.tensors()[member];
-  return Upload(mirror.DeviceOf(member), *mirror.members[member].stream,
-                *mirror.executor, tensor.bytes(), bytes, tensor.byte_size());
+  const UploadTarget target = {&mirror.DeviceOf(member),
+                               mirror.members[member].stream.get(),
+                               tensor.bytes()};
+  return Upload({&target, 1}, *mirror.executor, bytes, tensor.byte_size());
 }
 
 absl::StatusOr<Tensor> ReadTensor(const Mirror& mirror,

@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/mirror.h"
 
 namespace mirrorfeed::internal {
 
-Team::Team(const Mirror& mirror, int core, Reach reach)
-    : mirror_(mirror), core_(core), reach_(reach) {
+Team::Team(const Mirror& mirror, int core) : mirror_(mirror), core_(core) {
   std::map<size_t, int> group_of_lane;
   for (int replica = 0; replica < mirror.replicas(); ++replica) {
     const auto [known, is_new] = group_of_lane.emplace(
@@ -29,6 +29,21 @@ absl::Status Team::Adopt(std::span<ncclComm* const> communicators) {
   settings.communicators.assign(communicators.begin(), communicators.end());
   MF_ASSIGN_OR_RETURN(transport_,
                       MakeNcclTransport(std::move(settings), mirror_.alarm));
+  return absl::OkStatus();
+}
+
+// Launching a graph may block until the other ranks have launched theirs.
+absl::Status Team::CheckNotCaptured() const {
+  if (groups_.size() == 1) return absl::OkStatus();
+  for (const Group& group : groups_) {
+    MF_ASSIGN_OR_RETURN(const bool is_captured,
+                        StreamOf(group[0]).IsCapturing());
+    if (!is_captured) continue;
+    return FailedPrecondition(
+        "a collective among several GPUs of one worker cannot be captured into "
+        "a graph, since NCCL would deadlock; call it between the graphs, or "
+        "start a process for each GPU");
+  }
   return absl::OkStatus();
 }
 
@@ -119,32 +134,22 @@ absl::Status Team::Broadcast(std::span<const Operand> operands,
   return Fork();
 }
 
-absl::Status Team::Spread(std::span<std::byte* const> by_device,
-                          int64_t bytes) {
-  exchanges_ = {{.count = bytes,
-                 .root = 0,
-                 .data = {by_device.begin(), by_device.end()}}};
-  MF_RETURN_IF_ERROR(RunExchanges());
-  absl::Status status;
-  for (const Group& group : groups_)
-    status.Update(StreamOf(group[0]).Synchronize());
-  return status;
-}
-
 Stream& Team::StreamOf(int replica) const {
   return *mirror_.members[mirror_.MemberOf(replica, core_)].stream;
 }
 
 NcclSettings Team::Settings() const {
-  const Worker worker =
-      reach_ == Reach::kAllWorkers ? mirror_.worker : Worker();
-  NcclSettings settings = {.workers = worker.count,
-                           .worker_index = worker.index,
+  NcclSettings settings = {.workers = mirror_.worker.count,
+                           .worker_index = mirror_.worker.index,
                            .time_limit = mirror_.time_limit};
-  for (const Group& group : groups_)
+  for (const Group& group : groups_) {
+    const Mirror::Member& first =
+        mirror_.members[mirror_.MemberOf(group[0], core_)];
     settings.ranks.push_back(
-        {&mirror_.DeviceOf(mirror_.MemberOf(group[0], core_)),
-         &StreamOf(group[0])});
+        {mirror_.lanes[first.lane].device, first.stream.get()});
+  }
+  for (const Mirror::Lane& lane : mirror_.lanes)
+    settings.all_devices.push_back(lane.device);
   return settings;
 }
 

@@ -38,30 +38,28 @@ struct Gift {
 // rest. For one thread at a time.
 class Team {
  public:
-  enum class Reach : uint8_t { kAllWorkers, kThisWorker };
-
   // `mirror` outlives it.
-  Team(const Mirror& mirror, int core, Reach reach);
+  Team(const Mirror& mirror, int core);
 
   size_t device_count() const { return groups_.size(); }
 
   // Uses the trainer's communicators, one for each device in turn.
   absl::Status Adopt(std::span<ncclComm* const> communicators);
-  // The first collective does this by itself.
-  absl::Status Connect();
+  // Refuses a graph that NCCL could not launch.
+  absl::Status CheckNotCaptured() const;
 
   absl::Status AllReduce(std::span<const Operand> operands, Fold fold,
                          double divisor);
   // The operands are bytes, and the gifts cover them.
   absl::Status Broadcast(std::span<const Operand> operands,
                          std::span<const Gift> gifts);
-  // From the first device's memory to that of each other one; and waits.
-  absl::Status Spread(std::span<std::byte* const> by_device, int64_t bytes);
 
  private:
   // The replicas on one device.
   using Group = std::vector<int>;
 
+  // The first collective does it.
+  absl::Status Connect();
   Stream& StreamOf(int replica) const;
   NcclSettings Settings() const;
   // Makes each group's first stream wait for its others, and the reverse.
@@ -75,7 +73,6 @@ class Team {
 
   const Mirror& mirror_;
   const int core_;
-  const Reach reach_;
   std::vector<Group> groups_;
   std::vector<int> group_of_replica_;
   bool is_connected_ = false;

@@ -33,7 +33,7 @@ struct Exchange {
 
 // A device, and the stream that its collectives are ordered on.
 struct Rank {
-  Device* device;
+  DevicePtr device;
   Stream* stream;
 };
 
@@ -54,6 +54,8 @@ std::unique_ptr<Transport> MakeHostTransport(Rank rank,
 struct NcclSettings {
   // Every worker has as many.
   std::vector<Rank> ranks;
+  // Those of the ranks, and the worker's others.
+  std::vector<DevicePtr> all_devices = {};
   // Null if the ranks of this worker are all.
   std::unique_ptr<Channel> channel = nullptr;
   // The trainer's own, one for each of `ranks`; and whose they are.

@@ -23,6 +23,17 @@ absl::StatusOr<int> CountGpus(const std::shared_ptr<CudaApi>& cuda) {
   absl::StatusOr<int> count = cuda->GetDeviceCount();
   // Any other error is that of a machine whose GPUs are out of order.
   if (count.ok() ? *count > 0 : !absl::IsNotFound(count.status())) return count;
+  const int driver = cuda->DriverVersion();
+  if (driver == 0) return FailedPrecondition("no GPU: there is no driver");
+  // Minor versions of the runtime work with any driver of their major one.
+  if (driver / 1000 < cuda->RuntimeVersion() / 1000) {
+    return absl::UnavailableError(Concat(
+        "the GPU driver runs up to CUDA ", CudaVersionText(driver),
+        ", but mirrorfeed was built with CUDA ",
+        CudaVersionText(cuda->RuntimeVersion()),
+        "; update the driver, build with an older toolkit, or set devices to "
+        "host"));
+  }
   return FailedPrecondition(
       "no GPU: ", count.ok() ? "CUDA sees none" : count.status().message());
 }

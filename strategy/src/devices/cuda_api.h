@@ -17,6 +17,7 @@
 #include "strategy/src/devices/jpeg_decoder.h"
 #include "strategy/src/devices/nccl_api.h"
 
+struct CUctx_st;
 struct CUevent_st;
 struct CUstream_st;
 
@@ -28,16 +29,27 @@ struct CudaDeviceProperties {
   std::string pci_bus_id;  // Such as "0000:3B:00.0".
 };
 
+using GetLastErrorFunction = int();
+
 class CudaApi {
  public:
   virtual ~CudaApi() = default;
 
+  // The newest CUDA that the driver runs, or 0 if there is no driver.
+  virtual int DriverVersion() = 0;
+  virtual int RuntimeVersion() = 0;
+
+  // NotFound if the driver is absent or too old, or has no GPU.
   virtual absl::StatusOr<int> GetDeviceCount() = 0;
   virtual absl::StatusOr<CudaDeviceProperties> GetDeviceProperties(
       int device) = 0;
-  virtual absl::StatusOr<int> GetDevice() = 0;
-  virtual absl::Status SetDevice(int device) = 0;
-  virtual absl::Status GetLastError() = 0;
+  // The driver's calls, since cudaSetDevice cannot put a thread back to having
+  // no context. The runtime's calls use whichever is current.
+  virtual absl::StatusOr<CUctx_st*> PrimaryCtxRetain(int device) = 0;
+  virtual absl::StatusOr<CUctx_st*> CtxGetCurrent() = 0;
+  virtual absl::Status CtxSetCurrent(CUctx_st* context) = 0;
+  // That of this runtime, and of the trainer's unless that is null.
+  virtual absl::Status GetLastError(GetLastErrorFunction* trainers) = 0;
   // cudaThreadExchangeStreamCaptureMode, to cudaStreamCaptureModeRelaxed.
   virtual absl::Status RelaxStreamCaptureMode() = 0;
 
@@ -80,8 +92,15 @@ class CudaApi {
 
   // The NCCL and the nvJPEG that go with this runtime.
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
-  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
+  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
+      JpegMemory memory) = 0;
 };
+
+// Such as "12.4" for 12040.
+inline std::string CudaVersionText(int version) {
+  return std::to_string(version / 1000) + "." +
+         std::to_string(version % 1000 / 10);
+}
 
 // The real runtime, or null in a build with no toolkit.
 std::shared_ptr<CudaApi> CudaRuntime();

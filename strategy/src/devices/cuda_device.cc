@@ -1,5 +1,7 @@
 #include "strategy/src/devices/cuda_device.h"
 
+#include <atomic>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -23,14 +25,23 @@ class Context {
   CudaApi& cuda() const { return *cuda_; }
   std::string name() const { return Concat("cuda:", ordinal_); }
 
-  // Returns `code()`, called with this device current.
+  // The first call makes it, and it then lasts as long as the process.
+  absl::StatusOr<CUctx_st*> Primary() const {
+    if (CUctx_st* const known = primary_) return known;
+    MF_ASSIGN_OR_RETURN(primary_, cuda_->PrimaryCtxRetain(ordinal_));
+    return primary_.load();
+  }
+
+  // Returns `code()`, called with this device current. A thread that had no
+  // context has none afterwards, so none is made on another rank's GPU.
   template <typename Code>
   auto Enter(Code code) const -> decltype(code()) {
-    MF_ASSIGN_OR_RETURN(const int previous, cuda_->GetDevice());
-    if (previous == ordinal_) return code();
-    MF_RETURN_IF_ERROR(cuda_->SetDevice(ordinal_));
+    MF_ASSIGN_OR_RETURN(CUctx_st* const own, Primary());
+    MF_ASSIGN_OR_RETURN(CUctx_st* const previous, cuda_->CtxGetCurrent());
+    if (previous == own) return code();
+    MF_RETURN_IF_ERROR(cuda_->CtxSetCurrent(own));
     const absl::Cleanup leave = [&] {
-      cuda_->SetDevice(previous).IgnoreError();
+      cuda_->CtxSetCurrent(previous).IgnoreError();
     };
     return code();
   }
@@ -45,6 +56,7 @@ class Context {
  private:
   std::shared_ptr<CudaApi> cuda_;
   int ordinal_;
+  mutable std::atomic<CUctx_st*> primary_ = nullptr;
 };
 
 class CudaEvent final : public Event {
@@ -186,10 +198,10 @@ class CudaDevice final : public Device {
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     MF_ASSIGN_OR_RETURN(void* const memory,
                         Within(Concat("cannot allocate ", FormatBytes(bytes)),
-                               context_.Call(&CudaApi::Malloc, bytes)));
+                               CallForMemory(&CudaApi::Malloc, bytes)));
     return Buffer(static_cast<std::byte*>(memory), bytes,
                   [this](std::byte* data) {
-                    context_.Call(&CudaApi::Free, data).IgnoreError();
+                    CallForMemory(&CudaApi::Free, data).IgnoreError();
                   });
   }
 
@@ -200,9 +212,9 @@ class CudaDevice final : public Device {
     if (numa_node_) PreferNumaNode(*pages, *numa_node_);
     MF_RETURN_IF_ERROR(
         Within(Concat("cannot pin ", FormatBytes(bytes)),
-               context_.Call(&CudaApi::HostRegister, pages->data(), bytes)));
+               CallForMemory(&CudaApi::HostRegister, pages->data(), bytes)));
     return Buffer(pages->data(), bytes, [this, pages](std::byte* data) {
-      context_.Call(&CudaApi::HostUnregister, data).IgnoreError();
+      CallForMemory(&CudaApi::HostUnregister, data).IgnoreError();
     });
   }
 
@@ -249,23 +261,25 @@ class CudaDevice final : public Device {
   }
 
   absl::Status RunOn(absl::FunctionRef<absl::Status()> code) override {
-    return context_.Enter([&] {
-      MF_RETURN_IF_ERROR(code());
-      return context_.cuda().GetLastError();
-    });
+    return context_.Enter(code);
+  }
+
+  absl::Status TakeLaunchError(GetLastErrorFunction* trainers) override {
+    return context_.cuda().GetLastError(trainers);
   }
 
   // While a trainer captures a graph, CUDA refuses other threads' waits and
-  // allocations, and ends the capture, unless those threads opt out. Setting
-  // the device keeps Enter from making a context on device 0, which may not be
-  // ours.
+  // allocations, and ends the capture, unless those threads opt out.
   absl::Status AttachThread() override {
-    MF_RETURN_IF_ERROR(context_.cuda().SetDevice(info_.ordinal));
+    MF_ASSIGN_OR_RETURN(CUctx_st* const own, context_.Primary());
+    MF_RETURN_IF_ERROR(context_.cuda().CtxSetCurrent(own));
     return context_.cuda().RelaxStreamCaptureMode();
   }
 
   absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
-    return context_.cuda().CreateJpegDecoder();
+    return context_.cuda().CreateJpegDecoder(
+        {.on_device = [this](int64_t bytes) { return Allocate(bytes); },
+         .pinned = [this](int64_t bytes) { return AllocatePinned(bytes); }});
   }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
@@ -273,6 +287,13 @@ class CudaDevice final : public Device {
   }
 
  private:
+  template <typename Method, typename... Arguments>
+  std::invoke_result_t<Method, CudaApi&, Arguments...> CallForMemory(
+      Method method, const Arguments&... arguments) {
+    const std::lock_guard lock(memory_mutex());
+    return context_.Call(method, arguments...);
+  }
+
   absl::StatusOr<std::unique_ptr<Event>> MakeEvent(bool is_timed) {
     MF_ASSIGN_OR_RETURN(CUevent_st* const event,
                         context_.Call(&CudaApi::EventCreate, is_timed));

@@ -10,7 +10,7 @@
 namespace mirrorfeed::internal {
 
 // The CUDA back end. Making one creates no context, and each call leaves the
-// thread's current device as it found it.
+// thread's current context as it found it.
 absl::StatusOr<DevicePtr> MakeCudaDevice(std::shared_ptr<CudaApi> cuda,
                                          int ordinal);
 

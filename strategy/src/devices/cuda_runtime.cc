@@ -1,8 +1,11 @@
+#include <cuda.h>
 #include <cuda_runtime_api.h>
+#include <dlfcn.h>
 
 #include <array>
 #include <memory>
 #include <string_view>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -34,8 +37,30 @@ absl::Status Check(std::string_view call, cudaError_t error) {
                                 cudaGetErrorName(error), ")")};
 }
 
+// The runtime has loaded the driver by the time that it has found a device.
+template <typename Signature>
+Signature* FindInDriver(const char* name) {
+  return reinterpret_cast<Signature*>(
+      dlsym(dlopen("libcuda.so.1", RTLD_NOW), name));
+}
+
+// The driver's errors have the numbers of the runtime's.
+#define MF_DRIVER(function, ...)                                           \
+  [&] {                                                                    \
+    static const auto found = FindInDriver<decltype(function)>(#function); \
+    return Check(#function, static_cast<cudaError_t>(found(__VA_ARGS__))); \
+  }()
+
 class Runtime final : public CudaApi {
  public:
+  int DriverVersion() override {
+    int version = 0;
+    Check("cudaDriverGetVersion", cudaDriverGetVersion(&version)).IgnoreError();
+    return version;
+  }
+
+  int RuntimeVersion() override { return CUDART_VERSION; }
+
   absl::StatusOr<int> GetDeviceCount() override {
     int count = 0;
     MF_RETURN_IF_ERROR(Check("cudaGetDeviceCount", cudaGetDeviceCount(&count)));
@@ -57,18 +82,27 @@ class Runtime final : public CudaApi {
         .pci_bus_id = bus_id.data()};
   }
 
-  absl::StatusOr<int> GetDevice() override {
-    int device = 0;
-    MF_RETURN_IF_ERROR(Check("cudaGetDevice", cudaGetDevice(&device)));
-    return device;
+  absl::StatusOr<CUctx_st*> PrimaryCtxRetain(int device) override {
+    CUcontext context = nullptr;
+    MF_RETURN_IF_ERROR(MF_DRIVER(cuDevicePrimaryCtxRetain, &context, device));
+    return context;
   }
 
-  absl::Status SetDevice(int device) override {
-    return Check("cudaSetDevice", cudaSetDevice(device));
+  absl::StatusOr<CUctx_st*> CtxGetCurrent() override {
+    CUcontext context = nullptr;
+    MF_RETURN_IF_ERROR(MF_DRIVER(cuCtxGetCurrent, &context));
+    return context;
   }
 
-  absl::Status GetLastError() override {
-    return Check("a CUDA call or launch failed", cudaGetLastError());
+  absl::Status CtxSetCurrent(CUctx_st* context) override {
+    return MF_DRIVER(cuCtxSetCurrent, context);
+  }
+
+  absl::Status GetLastError(GetLastErrorFunction* trainers) override {
+    const int error = trainers != nullptr ? trainers() : cudaSuccess;
+    return Check("a CUDA call or launch failed",
+                 error != cudaSuccess ? static_cast<cudaError_t>(error)
+                                      : cudaGetLastError());
   }
 
   absl::Status RelaxStreamCaptureMode() override {
@@ -209,14 +243,17 @@ class Runtime final : public CudaApi {
                  static_cast<cudaError_t>(LaunchImageBatch(batch, stream)));
   }
 
-  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
-    return MakeNvjpegDecoder();
+  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
+      JpegMemory memory) override {
+    return MakeNvjpegDecoder(std::move(memory));
   }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
     return LoadNcclLibrary();
   }
 };
+
+#undef MF_DRIVER
 
 }  // namespace
 

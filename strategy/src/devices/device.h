@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -18,6 +19,7 @@
 #include "kernels/src/image_batch.h"
 #include "kernels/src/resident_gather.h"
 #include "mirrorfeed/strategy.h"
+#include "strategy/src/devices/cuda_api.h"
 #include "strategy/src/devices/jpeg_decoder.h"
 #include "strategy/src/devices/nccl_api.h"
 
@@ -95,8 +97,11 @@ class Device {
   // Copies device memory that is complete to any host memory, and waits.
   virtual absl::Status ReadBack(void* to, const void* from, int64_t bytes) = 0;
 
-  // Calls others' code with this device current, and checks its launches.
+  // Calls others' code with this device current.
   virtual absl::Status RunOn(absl::FunctionRef<absl::Status()> code) = 0;
+  // Whether a launch of this thread has been refused; see
+  // CudaApi::GetLastError.
+  virtual absl::Status TakeLaunchError(GetLastErrorFunction* trainers) = 0;
 
   // Readies a thread of our own for making calls.
   virtual absl::Status AttachThread() = 0;
@@ -104,6 +109,14 @@ class Device {
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
   // It is made, used and destroyed, within RunOn.
   virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
+
+  // A GPU allocates and frees under it. Those calls may wait for all kernels
+  // and block other threads' launches, so they would deadlock between the
+  // launches of a collective on two GPUs.
+  std::mutex& memory_mutex() { return memory_mutex_; }
+
+ private:
+  std::mutex memory_mutex_;
 };
 
 using DevicePtr = std::shared_ptr<Device>;

@@ -215,6 +215,10 @@ class HostDevice final : public Device {
     return code();
   }
 
+  absl::Status TakeLaunchError(GetLastErrorFunction* /*trainers*/) override {
+    return absl::OkStatus();
+  }
+
   absl::Status AttachThread() override { return absl::OkStatus(); }
 
   absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {

@@ -5,12 +5,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/buffer.h"
 
 struct CUstream_st;
 
@@ -21,6 +23,14 @@ struct JpegTarget {
   std::string_view file;
   std::byte* pixels = nullptr;
   int64_t pitch = 0;
+};
+
+// Where a decoder gets its own memory.
+struct JpegMemory {
+  using Allocate = std::function<absl::StatusOr<Buffer>(int64_t bytes)>;
+
+  Allocate on_device;
+  Allocate pinned;
 };
 
 // For one thread at a time. One device is current when it is made, in all
@@ -37,7 +47,8 @@ class JpegDecoder {
 };
 
 // Loads the library, if this build can, and starts it on the current device.
-absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder();
+absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
+    JpegMemory memory);
 
 }  // namespace mirrorfeed::internal
 

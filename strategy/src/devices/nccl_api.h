@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -45,10 +46,13 @@ class NcclApi {
  public:
   virtual ~NcclApi() = default;
 
+  // Such as 22602 for 2.26.2.
+  virtual int GetVersion() = 0;
   virtual absl::StatusOr<NcclId> GetUniqueId() = 0;
-  // ncclCommInitRankConfig, non-blocking, on the current device.
+  // ncclCommInitRankConfig, on the current device.
   virtual absl::Status CommInitRank(ncclComm** comm, int ranks,
-                                    const NcclId& id, int rank) = 0;
+                                    const NcclId& id, int rank,
+                                    bool is_blocking) = 0;
   virtual absl::StatusOr<NcclPlace> CommPlace(ncclComm* comm) = 0;
   // ncclCommGetAsyncError.
   virtual absl::StatusOr<bool> CommIsReady(ncclComm* comm) = 0;
@@ -67,6 +71,14 @@ class NcclApi {
                                  int root, ncclComm* comm,
                                  CUstream_st* stream) = 0;
 };
+
+inline std::string NcclVersionText(int version) {
+  // Up to 2.8, the minor version had one digit.
+  const int major = version < 10000 ? 1000 : 10000;
+  return std::to_string(version / major) + "." +
+         std::to_string(version % major / 100) + "." +
+         std::to_string(version % 100);
+}
 
 // Loads the real one, which is large, and keeps it loaded. Defined only in
 // builds with CUDA.

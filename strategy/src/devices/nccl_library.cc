@@ -44,6 +44,12 @@ class NcclLibrary final : public NcclApi {
  public:
   explicit NcclLibrary(void* library) : library_(library) {}
 
+  int GetVersion() override {
+    int version = 0;
+    MF_NCCL(ncclGetVersion, &version).IgnoreError();
+    return version;
+  }
+
   absl::StatusOr<NcclId> GetUniqueId() override {
     ncclUniqueId id;
     MF_RETURN_IF_ERROR(MF_NCCL(ncclGetUniqueId, &id));
@@ -51,9 +57,9 @@ class NcclLibrary final : public NcclApi {
   }
 
   absl::Status CommInitRank(ncclComm** comm, int ranks, const NcclId& id,
-                            int rank) override {
+                            int rank, bool is_blocking) override {
     ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
-    config.blocking = 0;
+    config.blocking = is_blocking ? 1 : 0;
     return MF_NCCL(ncclCommInitRankConfig, comm, ranks,
                    std::bit_cast<ncclUniqueId>(id), rank, &config);
   }
@@ -126,15 +132,6 @@ absl::StatusOr<std::shared_ptr<NcclApi>> LoadNcclLibrary() {
   if (library == nullptr)
     return FailedPrecondition("collectives among GPUs need NCCL: ", dlerror(),
                               "; add its folder to LD_LIBRARY_PATH");
-  // Before that, aborting several communicators at once may hang.
-  int version = 0;
-  reinterpret_cast<decltype(ncclGetVersion)*>(dlsym(library, "ncclGetVersion"))(
-      &version);
-  if (version < NCCL_VERSION(2, 22, 0))
-    return FailedPrecondition(
-        "collectives need NCCL 2.22 or later, but libnccl.so.2 has the "
-        "version ",
-        version);
   return std::make_shared<NcclLibrary>(library);
 }
 

@@ -9,6 +9,7 @@
 
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/devices/block_cache.h"
 #include "strategy/src/devices/jpeg_decoder.h"
 #include "strategy/src/devices/nvjpeg_status.h"
 
@@ -29,10 +30,19 @@ constexpr unsigned kNvjpegFlags = (NVJPEG_FLAGS_BITSTREAM_STRICT) |
 constexpr unsigned kNvjpegFlags = NVJPEG_FLAGS_BITSTREAM_STRICT;
 #endif
 
-// Its buffers grow in such steps, and so rarely: freeing one waits for the
-// whole device. These are DALI's defaults.
-constexpr size_t kNvjpegDevicePadding = size_t{16} << 20;
-constexpr size_t kNvjpegPinnedPadding = size_t{8} << 20;
+int TakeBlock(void* cache, void** block, size_t bytes,
+              cudaStream_t /*stream*/) noexcept {
+  const absl::StatusOr<void*> taken = CatchExceptions(
+      [&] { return static_cast<BlockCache*>(cache)->Take(bytes); });
+  *block = taken.value_or(nullptr);
+  return taken.ok() ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+int GiveBlockBack(void* cache, void* block, size_t /*bytes*/,
+                  cudaStream_t /*stream*/) noexcept {
+  static_cast<BlockCache*>(cache)->GiveBack(block);
+  return cudaSuccess;
+}
 
 // Calls a function of the library, with the type that nvjpeg.h gives it.
 #define MF_NVJPEG(function, ...)                                \
@@ -41,7 +51,10 @@ constexpr size_t kNvjpegPinnedPadding = size_t{8} << 20;
 
 class NvjpegDecoder final : public JpegDecoder {
  public:
-  explicit NvjpegDecoder(void* library) : library_(library) {}
+  NvjpegDecoder(void* library, JpegMemory memory)
+      : library_(library),
+        on_device_(std::move(memory.on_device)),
+        pinned_(std::move(memory.pinned)) {}
   NvjpegDecoder(const NvjpegDecoder&) = delete;
   NvjpegDecoder& operator=(const NvjpegDecoder&) = delete;
 
@@ -54,17 +67,16 @@ class NvjpegDecoder final : public JpegDecoder {
 
   absl::Status Start() {
     // The back end that every GPU has.
-    MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegCreateEx, NVJPEG_BACKEND_GPU_HYBRID,
-                                 nullptr, nullptr, kNvjpegFlags, &handle_));
-    MF_RETURN_IF_ERROR(
-        MF_NVJPEG(nvjpegSetDeviceMemoryPadding, kNvjpegDevicePadding, handle_));
-    MF_RETURN_IF_ERROR(
-        MF_NVJPEG(nvjpegSetPinnedMemoryPadding, kNvjpegPinnedPadding, handle_));
+    MF_RETURN_IF_ERROR(MF_NVJPEG(nvjpegCreateExV2, NVJPEG_BACKEND_GPU_HYBRID,
+                                 &device_allocator_, &pinned_allocator_,
+                                 kNvjpegFlags, &handle_));
     return MF_NVJPEG(nvjpegJpegStateCreate, handle_, &state_);
   }
 
   absl::Status Decode(std::span<const JpegTarget> targets, int channels,
                       CUstream_st* stream) override {
+    on_device_.Recycle();
+    pinned_.Recycle();
     MF_RETURN_IF_ERROR(
         Prepare({static_cast<int>(targets.size()),
                  channels == 1 ? NVJPEG_OUTPUT_Y : NVJPEG_OUTPUT_RGBI}));
@@ -99,6 +111,12 @@ class NvjpegDecoder final : public JpegDecoder {
   }
 
   void* const library_;
+  BlockCache on_device_;
+  BlockCache pinned_;
+  nvjpegDevAllocatorV2_t device_allocator_ = {TakeBlock, GiveBlockBack,
+                                              &on_device_};
+  nvjpegPinnedAllocatorV2_t pinned_allocator_ = {TakeBlock, GiveBlockBack,
+                                                 &pinned_};
   nvjpegHandle_t handle_ = nullptr;
   nvjpegJpegState_t state_ = nullptr;
   std::optional<Batch> prepared_for_;
@@ -111,14 +129,15 @@ class NvjpegDecoder final : public JpegDecoder {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder() {
+absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
+    JpegMemory memory) {
   void* const library =
       dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
   if (library == nullptr) {
     return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
                               "; add its folder to LD_LIBRARY_PATH");
   }
-  auto decoder = std::make_unique<NvjpegDecoder>(library);
+  auto decoder = std::make_unique<NvjpegDecoder>(library, std::move(memory));
   MF_RETURN_IF_ERROR(decoder->Start());
   return decoder;
 }

@@ -3,7 +3,10 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder() {
+absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
+    // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps
+    // it.
+    JpegMemory /*memory*/) {
   return FailedPrecondition("nvjpeg.h was not found when mirrorfeed was built");
 }
 

@@ -6,11 +6,12 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
 #include "base/src/buffer.h"
+#include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -31,35 +32,46 @@ void CopyInParallel(Executor& executor, std::byte* to, const std::byte* from,
 
 }  // namespace
 
-absl::Status Upload(Device& device, Stream& stream, Executor& executor,
-                    std::byte* to, const void* from, int64_t bytes,
-                    int64_t most_pinned) {
+absl::Status Upload(std::span<const UploadTarget> targets, Executor& executor,
+                    const void* from, int64_t bytes, int64_t most_pinned) {
   // It goes through two pinned buffers in turn.
   const int64_t bounce_bytes =
       std::clamp<int64_t>(most_pinned / 2, 1 << 12, 8 << 20);
   struct Bounce {
     Buffer pinned;
-    std::unique_ptr<Event> emptied;
+    // By target.
+    std::vector<std::unique_ptr<Event>> emptied;
   };
   std::array<Bounce, 2> bounces;
-  // On every way out, before the buffers go.
-  const absl::Cleanup settle = [&stream] {
-    stream.Synchronize().IgnoreError();
-  };
-  for (int64_t done = 0; done < bytes; done += bounce_bytes) {
-    const int64_t count = std::min(bounce_bytes, bytes - done);
-    Bounce& bounce = bounces[done / bounce_bytes % bounces.size()];
-    if (bounce.emptied == nullptr) {
-      MF_ASSIGN_OR_RETURN(bounce.pinned, device.AllocatePinned(count));
-      MF_ASSIGN_OR_RETURN(bounce.emptied, device.CreateEvent());
+  const auto queue_copies = [&] {
+    for (int64_t done = 0; done < bytes; done += bounce_bytes) {
+      const int64_t count = std::min(bounce_bytes, bytes - done);
+      auto& [pinned, emptied] = bounces[done / bounce_bytes % bounces.size()];
+      if (emptied.empty()) {
+        MF_ASSIGN_OR_RETURN(pinned, targets[0].device->AllocatePinned(count));
+        for (const UploadTarget& target : targets) {
+          MF_ASSIGN_OR_RETURN(emptied.emplace_back(),
+                              target.device->CreateEvent());
+        }
+      }
+      for (const auto& event : emptied)
+        MF_RETURN_IF_ERROR(event->Synchronize());
+      CopyInParallel(executor, pinned.data(),
+                     static_cast<const std::byte*>(from) + done, count);
+      for (size_t i = 0; i < targets.size(); ++i) {
+        Stream& stream = *targets[i].stream;
+        MF_RETURN_IF_ERROR(
+            stream.Copy(targets[i].to + done, pinned.data(), count));
+        MF_RETURN_IF_ERROR(stream.Record(*emptied[i]));
+      }
     }
-    MF_RETURN_IF_ERROR(bounce.emptied->Synchronize());
-    CopyInParallel(executor, bounce.pinned.data(),
-                   static_cast<const std::byte*>(from) + done, count);
-    MF_RETURN_IF_ERROR(stream.Copy(to + done, bounce.pinned.data(), count));
-    MF_RETURN_IF_ERROR(stream.Record(*bounce.emptied));
-  }
-  return stream.Synchronize();
+    return absl::OkStatus();
+  };
+  // After a failure too, the copies must end before the buffers go.
+  absl::Status status = CatchExceptions(queue_copies);
+  for (const UploadTarget& target : targets)
+    status.Update(target.stream->Synchronize());
+  return status;
 }
 
 }  // namespace mirrorfeed::internal

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "absl/status/status.h"
 #include "base/src/arithmetic.h"
@@ -11,9 +12,16 @@
 
 namespace mirrorfeed::internal {
 
-// Copies pageable memory to a device, after the stream's work, and waits.
-absl::Status Upload(Device& device, Stream& stream, Executor& executor,
-                    std::byte* to, const void* from, int64_t bytes,
+struct UploadTarget {
+  Device* device;
+  Stream* stream;
+  std::byte* to;
+};
+
+// Copies pageable memory to some devices at once, after their streams' work,
+// and waits. It frees pinned memory, so a feed's thread must not call it.
+absl::Status Upload(std::span<const UploadTarget> targets, Executor& executor,
+                    const void* from, int64_t bytes,
                     int64_t most_pinned = kUnbounded);
 
 }  // namespace mirrorfeed::internal

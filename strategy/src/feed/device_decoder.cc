@@ -12,7 +12,6 @@
 #include "runtime/src/images/image_program.h"
 #include "runtime/src/images/image_reader.h"
 #include "runtime/src/tables/scratch.h"
-#include "strategy/src/devices/upload.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -200,8 +199,12 @@ absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
         Within(WhenceOf(*image.share, image.row, slot), pixels.status()));
     return absl::OkStatus();
   }
-  return Upload(device(), stream_, *blueprint_.mirror->executor, target.pixels,
-                *pixels, PixelBytes(image.job), blueprint_.budgets.room());
+  const int64_t bytes = PixelBytes(image.job);
+  MF_RETURN_IF_ERROR(refused_.Reserve(blueprint_, lane_, {.staged = bytes}));
+  std::memcpy(refused_.pinned.data(), *pixels, bytes);
+  MF_RETURN_IF_ERROR(
+      stream_.Copy(target.pixels, refused_.pinned.data(), bytes));
+  return AwaitStream();
 }
 
 }  // namespace mirrorfeed::internal

@@ -68,6 +68,8 @@ class DeviceDecoder {
   ImageBatch launch_;
   // Two, so that the CPU prepares one batch while the GPU works on the other.
   std::array<Workspace, 2> workspaces_;
+  // For an image that the CPU has had to decode.
+  SlotMemory refused_;
   size_t batches_ = 0;
 };
 

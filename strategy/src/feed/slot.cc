@@ -16,10 +16,17 @@ absl::Status SlotMemory::Reserve(const Blueprint& blueprint, size_t lane,
   Device& device = *blueprint.mirror->lanes[lane].device;
   // Steps whose sizes vary should not make it grow again and again.
   const bool has_slack = sizes.total() < budgets.room() / 8;
-  const auto grow = [has_slack](Buffer& buffer, int64_t bytes, auto allocate) {
+  // A free could deadlock the trainer's own NCCL calls, so it is put off for as
+  // long as the budgets allow.
+  if (!has_slack) outgrown.clear();
+  const auto grow = [&](Buffer& buffer, int64_t bytes, auto allocate) {
     if (bytes <= buffer.size()) return absl::OkStatus();
-    if (buffer.size() > 0 && has_slack) bytes += bytes / 2;
-    buffer = Buffer();  // First, so that both never exist at once.
+    if (buffer.size() > 0 && has_slack) {
+      bytes += bytes / 2;
+      if (&buffer != &host && !device.is_host())
+        outgrown.push_back(std::move(buffer));
+    }
+    buffer = Buffer();
     MF_ASSIGN_OR_RETURN(buffer,
                         Within("a buffer for the steps", allocate(bytes)));
     return absl::OkStatus();
@@ -38,6 +45,7 @@ absl::Status SlotMemory::Reserve(const Blueprint& blueprint, size_t lane,
 void SlotMemory::Free() {
   for (Buffer* buffer : {&host, &pinned, &staged, &gathered})
     *buffer = Buffer();
+  outgrown.clear();
 }
 
 bool SlotMemory::Holds(const RegionSizes& sizes) const {

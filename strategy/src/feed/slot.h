@@ -75,6 +75,8 @@ struct SlotMemory {
   Buffer pinned;
   Buffer staged;  // The device's copy of `pinned`.
   Buffer gathered;
+  // Those that they have replaced: at most twice their size in all.
+  std::vector<Buffer> outgrown;
   RegionSizes used;
   // The launches that follow the copy.
   std::vector<ResidentGather> gathers;

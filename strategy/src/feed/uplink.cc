@@ -34,34 +34,40 @@ absl::StatusOr<std::vector<Uplink>> Uplink::CreateAll(
       continue;
     }
     constexpr std::string_view kPlace = "a resident source";
-    // Smaller ones go up to every device sooner than NCCL starts.
-    constexpr int64_t kSmallestSpread = int64_t{16} << 20;
-    if (route.recipe && route.recipe->source.byte_size() >= kSmallestSpread &&
-        mirror.collectives->CanSpread()) {
-      MF_RETURN_IF_ERROR(Within(kPlace, Spread(route.recipe->source, uplinks)));
+    // Cores may each need only a part of it.
+    if (route.recipe && mirror.cores == 1 &&
+        route.recipe->source.byte_size() > 0) {
+      const Tensor& source = route.recipe->source;
+      MF_RETURN_IF_ERROR(Within(
+          kPlace, UploadToAll(uplinks, source.bytes(), source.byte_size())));
+      for (Uplink& uplink : uplinks)
+        uplink.whole_source_ = uplink.resident_.back().data();
     }
     for (Uplink& uplink : uplinks) {
       MF_ASSIGN_OR_RETURN(
           uplink.gathers_[field],
           Within(kPlace, uplink.GathersOf(
                              route, blueprint.tensors[field].shape.Row())));
-      uplink.spread_ = nullptr;
+      uplink.whole_source_ = nullptr;
     }
   }
   return uplinks;
 }
 
-absl::Status Uplink::Spread(const Tensor& source, std::span<Uplink> uplinks) {
-  MF_RETURN_IF_ERROR(
-      uplinks[0].Upload(source.bytes(), source.byte_size()).status());
-  std::vector<std::byte*> by_lane;
+absl::Status Uplink::UploadToAll(std::span<Uplink> uplinks, const void* data,
+                                 int64_t bytes) {
+  const Budgets& budgets = *uplinks[0].budgets_;
+  std::vector<UploadTarget> targets;
   for (Uplink& uplink : uplinks) {
-    if (uplink.lane_ > 0) {
-      MF_RETURN_IF_ERROR(uplink.Allocate(source.byte_size()).status());
-    }
-    uplink.spread_ = by_lane.emplace_back(uplink.resident_.back().data());
+    MF_ASSIGN_OR_RETURN(uplink.resident_.emplace_back(),
+                        AllocateOnDevice(uplink.device(), bytes,
+                                         budgets.devices[uplink.lane_]));
+    targets.push_back({&uplink.device(), uplink.stream_.get(),
+                       uplink.resident_.back().data()});
   }
-  return uplinks[0].mirror_->collectives->Spread(by_lane, source.byte_size());
+  return internal::Upload(
+      targets, *uplinks[0].mirror_->executor, data, bytes,
+      std::min(budgets.pinned->room(), budgets.memory()->room()));
 }
 
 absl::Status Uplink::Send(Slot& slot) const {
@@ -174,7 +180,7 @@ absl::StatusOr<ResidentGather> Uplink::MakeGather(
 absl::StatusOr<const std::byte*> Uplink::UploadTile(const Tensor& source,
                                                     const Shape& row,
                                                     const Tile& tile) {
-  if (spread_ != nullptr) return spread_;
+  if (whole_source_ != nullptr) return whole_source_;
   if (tile.shape.Row() == row)
     return Upload(source.bytes(), source.byte_size());
   const int64_t rows = source.shape()[0];
@@ -185,20 +191,10 @@ absl::StatusOr<const std::byte*> Uplink::UploadTile(const Tensor& source,
   return Upload(cut.data(), cut.size());
 }
 
-absl::StatusOr<std::byte*> Uplink::Allocate(int64_t bytes) {
-  MF_ASSIGN_OR_RETURN(
-      resident_.emplace_back(),
-      AllocateOnDevice(device(), bytes, budgets_->devices[lane_]));
-  return resident_.back().data();
-}
-
 absl::StatusOr<const std::byte*> Uplink::Upload(const void* data,
                                                 int64_t bytes) {
-  MF_ASSIGN_OR_RETURN(std::byte* const target, Allocate(bytes));
-  MF_RETURN_IF_ERROR(internal::Upload(
-      device(), *stream_, *mirror_->executor, target, data, bytes,
-      std::min(budgets_->pinned->room(), budgets_->memory()->room())));
-  return target;
+  MF_RETURN_IF_ERROR(UploadToAll({this, 1}, data, bytes));
+  return resident_.back().data();
 }
 
 }  // namespace mirrorfeed::internal

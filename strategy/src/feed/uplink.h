@@ -43,8 +43,9 @@ class Uplink {
         lane_(lane) {}
 
   Device& device() const { return *mirror_->lanes[lane_].device; }
-  // Uploads a source to the first device, from which NCCL takes it to the rest.
-  static absl::Status Spread(const Tensor& source, std::span<Uplink> uplinks);
+  // Adds a copy to the `resident_` of each.
+  static absl::Status UploadToAll(std::span<Uplink> uplinks, const void* data,
+                                  int64_t bytes);
   absl::Status Enqueue(Slot& slot) const;
   absl::Status Decode(Slot& slot) const;
   absl::Status AddDecoder(const Blueprint& blueprint, size_t field);
@@ -56,15 +57,14 @@ class Uplink {
   absl::StatusOr<const std::byte*> UploadTile(const Tensor& source,
                                               const Shape& row,
                                               const Tile& tile);
-  absl::StatusOr<std::byte*> Allocate(int64_t bytes);
   absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
 
   const Mirror* mirror_;
   const Budgets* budgets_;
   size_t lane_;
   std::vector<Buffer> resident_;
-  // The source that Spread has just brought, or null.
-  const std::byte* spread_ = nullptr;
+  // The source of the field that is being set up, if all devices have it.
+  const std::byte* whole_source_ = nullptr;
   std::vector<std::vector<ResidentGather>> gathers_;
   std::vector<std::unique_ptr<DeviceDecoder>> decoders_;
   // Last, so that it finishes its work before the memory above is freed.

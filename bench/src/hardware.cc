@@ -1,0 +1,57 @@
+#include "bench/src/hardware.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "base/src/access.h"
+#include "bench/src/contestant.h"
+#include "strategy/src/built_with.h"
+#include "strategy/src/devices/choose_devices.h"
+#include "strategy/src/mirror.h"
+
+namespace mirrorfeed::bench {
+
+Hardware Hardware::Real() {
+  Hardware hardware = {.cuda = internal::CudaRuntime()};
+  if constexpr (internal::kBuiltWithCuda) hardware.train = LaunchTrainingKernel;
+  return hardware;
+}
+
+std::vector<internal::DevicePtr> Hardware::Devices(
+    const std::vector<std::string>& names) const {
+  return internal::ChooseDevices(names, cuda).value();
+}
+
+MirroredStrategy Hardware::Strategy(const StrategyOptions& options) const {
+  return internal::Access::Make<MirroredStrategy>(
+      internal::Mirror::Create(options, Devices(options.devices)).value());
+}
+
+std::string Hardware::Versions() const {
+  return "runtime " + internal::CudaVersionText(cuda->RuntimeVersion()) +
+         ", driver " + internal::CudaVersionText(cuda->DriverVersion());
+}
+
+int Hardware::IterationsPerMillisecond(const std::string& device) const {
+  // The early attempts also load the kernel and bring the card's clock up.
+  constexpr int kAttempts = 6;
+  constexpr int kLaunches = 30;
+
+  const internal::DevicePtr gpu = Devices({device})[0];
+  const auto stream = gpu->CreateStream().value();
+  int iterations = 4096;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    const Clock::time_point start = Clock::now();
+    ThrowIfError(gpu->RunOn([&] {
+      for (int i = 0; i < kLaunches; ++i)
+        train(nullptr, 0, iterations, stream->handle());
+      return stream->Synchronize();
+    }));
+    const double milliseconds = SecondsSince(start) * 1e3 / kLaunches;
+    iterations = static_cast<int>(std::clamp<double>(
+        iterations / milliseconds, 1, std::numeric_limits<int>::max()));
+  }
+  return iterations;
+}
+
+}  // namespace mirrorfeed::bench

@@ -1,0 +1,39 @@
+// The benchmarks' one way to devices. Tests put a fake with 8 GPUs here.
+
+#ifndef MIRRORFEED_BENCH_SRC_HARDWARE_H_
+#define MIRRORFEED_BENCH_SRC_HARDWARE_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bench/src/training_kernel.h"
+#include "mirrorfeed/strategy.h"
+#include "strategy/src/devices/cuda_api.h"
+#include "strategy/src/devices/device.h"
+
+namespace mirrorfeed::bench {
+
+struct Hardware {
+  static Hardware Real();
+
+  // `names` are as in StrategyOptions::devices.
+  std::vector<internal::DevicePtr> Devices(
+      const std::vector<std::string>& names) const;
+  MirroredStrategy Strategy(const StrategyOptions& options) const;
+
+  // Such as "runtime 13.0, driver 13.0".
+  std::string Versions() const;
+  // The iterations that make the training kernel take 1 ms on that device.
+  int IterationsPerMillisecond(const std::string& device) const;
+
+  // Null in a build with no CUDA.
+  std::shared_ptr<internal::CudaApi> cuda;
+  std::function<decltype(LaunchTrainingKernel)> train;
+};
+
+}  // namespace mirrorfeed::bench
+
+#endif  // MIRRORFEED_BENCH_SRC_HARDWARE_H_

@@ -1,0 +1,126 @@
+#include "cli/src/bench.h"
+
+#include <algorithm>
+#include <chrono>
+#include <iostream>
+#include <string>
+
+#include "absl/strings/str_format.h"
+#include "base/src/errors.h"
+#include "bench/src/suite.h"
+#include "cli/src/devices.h"
+#include "cli/src/interrupt.h"
+#include "cli/src/json.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::cli {
+namespace {
+
+bench::SuiteOptions SuiteOptionsFor(const Flags& flags) {
+  bench::SuiteOptions options = {.rows = flags.rows,
+                                 .replicas = flags.replicas,
+                                 .threads = flags.threads,
+                                 .fashion_mnist = flags.fashion_mnist};
+  if (!flags.devices.empty()) options.devices = flags.devices;
+  if (flags.round_time)
+    options.seconds = std::chrono::duration<double>(*flags.round_time).count();
+  if (flags.quick) {
+    options.rounds = 3;
+    options.total_seconds = 6;
+    options.scale = 0.25;
+  }
+  return options;
+}
+
+// Such as "12.3 M".
+std::string CountText(double count) {
+  if (count >= 1e9) return absl::StrFormat("%.2f G", count / 1e9);
+  if (count >= 1e6) return absl::StrFormat("%.1f M", count / 1e6);
+  return absl::StrFormat("%.1f k", count / 1e3);
+}
+
+const char* CheckText(bool checked) { return checked ? "ok" : "WRONG"; }
+
+// Prints what has been added to the results since it last saw them.
+class BenchPrinter {
+ public:
+  explicit BenchPrinter(const Machine& machine) : machine_(machine) {}
+
+  void Show(const bench::Results& results) {
+    if (!std::exchange(has_begun_, true)) PrintHead(results);
+    for (; ceilings_ < results.ceilings.size(); ++ceilings_) {
+      const bench::Ceiling& ceiling = results.ceilings[ceilings_];
+      std::cout << absl::StrFormat("%-40s %8.1f  %s\n", ceiling.name,
+                                   ceiling.bytes_per_second / 1e9,
+                                   CheckText(ceiling.checked));
+    }
+    for (; rows_ < results.rows.size(); ++rows_) PrintRow(results.rows[rows_]);
+    std::cout.flush();
+  }
+
+ private:
+  void PrintHead(const bench::Results& results) const {
+    std::cout << results.versions << '\n';
+    PrintDevices(machine_, std::cout);
+    if (!machine_.gpus.ok()) std::cout << machine_.gpus.message() << '\n';
+    for (const std::string& limit : LimitsOf(machine_.topology))
+      std::cout << limit << '\n';
+    for (const std::string& note : results.notes) std::cout << note << '\n';
+    const bench::Method& method = results.method;
+    std::cout << absl::StrFormat(
+        "Medians of %d rounds of at least %.2f s, in %d %s%s. Rates are rows "
+        "or calls a second.\n\n%-40s %8s  check\n",
+        method.rounds, method.seconds, method.ranks,
+        method.ranks == 1 ? "process" : "processes",
+        method.scale < 1 ? ", on smaller sources" : "", "ceiling", "GB/s");
+  }
+
+  void PrintRow(const bench::Row& row) const {
+    if (rows_ == 0) {
+      std::cout
+          << "\nrow                     GPUs replicas threads     rate    "
+             "GB/s  ceiling  ratio (range)   scaling  wait 99% us  check"
+             "  the ceiling is\n";
+    }
+    std::cout << absl::StrFormat(
+        "%-23s %4d %8d %7d %8s %7.1f %8s  %.2f (%.2f-%.2f) %6s %12s  %-5s  "
+        "%s\n",
+        row.name, row.gpus, row.replicas, row.threads, CountText(row.rate),
+        row.rate * row.unit_bytes / 1e9, CountText(row.ceiling),
+        row.ratio.median, row.ratio.least, row.ratio.most,
+        row.scaling ? absl::StrFormat("%.2f", *row.scaling) : "",
+        row.p99_wait_seconds > 0
+            ? absl::StrFormat("%.1f", row.p99_wait_seconds * 1e6)
+            : "",
+        CheckText(row.checked), row.ceiling_name);
+  }
+
+  const Machine& machine_;
+  bool has_begun_ = false;
+  size_t ceilings_ = 0;
+  size_t rows_ = 0;
+};
+
+}  // namespace
+
+Outcome Bench(const Flags& flags) {
+  const Interrupt interrupt;
+  MF_ASSIGN_OR_RETURN(const Machine machine, FindMachine());
+  BenchPrinter printer(machine);
+  const auto outcome =
+      bench::RunSuite(SuiteOptionsFor(flags), interrupt.token(),
+                      [&](const bench::Results& so_far) {
+                        if (!flags.json) printer.Show(so_far);
+                      });
+  if (interrupt.signal() != 0)
+    return {128 + interrupt.signal(), absl::OkStatus()};
+  MF_ASSIGN_OR_RETURN(const std::optional<bench::Results> results, outcome);
+  if (!results) return absl::OkStatus();
+  if (flags.json) std::cout << BenchJson(*results, machine) << '\n';
+  if (std::ranges::all_of(results->rows, &bench::Row::checked) &&
+      std::ranges::all_of(results->ceilings, &bench::Ceiling::checked))
+    return absl::OkStatus();
+  return internal::DataLoss("what was delivered is not what the source has");
+}
+
+}  // namespace mirrorfeed::cli
