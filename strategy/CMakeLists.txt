@@ -2,7 +2,9 @@ mirrorfeed_library(strategy
   SOURCES
     src/cluster/channel.cc
     src/cluster/cluster.cc
+    src/cluster/host_share.cc
     src/cluster/launch.cc
+    src/cluster/launcher_variables.cc
     src/cluster/stop_vote.cc
     src/cluster/tf_config.cc
     src/collectives/collectives.cc

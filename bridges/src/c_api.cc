@@ -222,7 +222,12 @@ int64_t mirrorfeed_step_rows(const mirrorfeed_step* step) {
 }
 
 int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step) {
-  return step->step->global_rows();
+  int64_t rows = -1;
+  ReturnCode([&] {
+    rows = step->step->global_rows();
+    return absl::OkStatus();
+  });
+  return rows;
 }
 
 int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,

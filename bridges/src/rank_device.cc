@@ -2,7 +2,7 @@
 
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/cluster/launch.h"
+#include "strategy/src/cluster/launcher_variables.h"
 #include "strategy/src/devices/choose_devices.h"
 
 namespace mirrorfeed::internal {
@@ -11,7 +11,7 @@ absl::Status CheckRankHasDevice(const std::vector<std::string>& devices,
                                 const std::shared_ptr<CudaApi>& cuda) {
   // A local rank does not divide a list.
   const bool is_list = devices.size() > 1;
-  if (!is_list && HasLocalRank()) return absl::OkStatus();
+  if (!is_list && IsSet("LOCAL_RANK")) return absl::OkStatus();
   MF_ASSIGN_OR_RETURN(const std::vector<DevicePtr> chosen,
                       ChooseDevices(devices, cuda));
   if (chosen.size() == 1) return absl::OkStatus();

@@ -43,18 +43,17 @@ Outcome AfterSteps(const Flags& flags, const absl::Status& status,
   return {interrupt.signal() != 0 ? 128 + interrupt.signal() : 0, status};
 }
 
-Outcome RunOnce(PipelineFile& file, const Flags& flags,
-                const Interrupt& interrupt, Report& report) {
+Outcome RunOnce(PipelineFile& file, const Flags& flags, Interrupt& interrupt,
+                Report& report) {
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   Totals& totals = report.totals;
   ProgressBar progress(job.total_steps());
-  absl::Status status =
-      job.ForEachStep(interrupt.token(), [&](const Step& step) {
-        totals.Count(step, job.plan());
-        totals.seconds = job.seconds();
-        progress.Show(totals, step.epoch());
-        return absl::OkStatus();
-      });
+  absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
+    totals.Count(step, job.plan());
+    totals.seconds = job.seconds();
+    progress.Show(totals, step.epoch());
+    return absl::OkStatus();
+  });
   totals.seconds = job.seconds();
   totals.wait_seconds = job.wait_seconds();
   totals.skipped = job.skipped();
@@ -72,7 +71,7 @@ Outcome RunOnce(PipelineFile& file, const Flags& flags,
 
 Outcome Run(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
-  const Interrupt interrupt;
+  Interrupt interrupt;
   const bool sweeps = !flags.sweep.empty();
   std::vector<Report> reports;
   Outcome outcome = absl::OkStatus();
@@ -95,16 +94,15 @@ Outcome Run(const Flags& flags) {
 
 Outcome Dump(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
-  const Interrupt interrupt;
+  Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   if (isatty(STDERR_FILENO) != 0) PrintDrawnSeeds(job.plan(), std::cerr);
-  const absl::Status status =
-      job.ForEachStep(interrupt.token(), [&](const Step& step) {
-        MF_ASSIGN_OR_RETURN(const std::string line,
-                            StepJson(step, job.plan(), file.feed.remainder));
-        std::cout << line << '\n';
-        return OutputStatus();
-      });
+  const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
+    MF_ASSIGN_OR_RETURN(const std::string line,
+                        StepJson(step, job.plan(), file.feed.remainder));
+    std::cout << line << '\n';
+    return OutputStatus();
+  });
   if (isatty(STDERR_FILENO) != 0) PrintSkipped(job.skipped(), std::cerr);
   return AfterSteps(flags, status, interrupt);
 }
@@ -117,19 +115,17 @@ Outcome DrawPreview(Flags flags) {
   file.strategy.cores_per_replica = 1;
   file.feed.shardings.clear();
   flags.steps = internal::SaturatingAdd(flags.step, 1);
-  const Interrupt interrupt;
+  Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
   absl::StatusOr<Preview> preview =
       internal::InvalidArgument("there is no step to draw");
-  const absl::Status status =
-      job.ForEachStep(interrupt.token(), [&](const Step& step) {
-        preview =
-            step.index() == flags.step
-                ? PreviewOf(step, job.plan(), flags)
-                : internal::InvalidArgument("there is no step ", flags.step,
-                                            "; the last is ", step.index());
-        return absl::OkStatus();
-      });
+  const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
+    preview = step.index() == flags.step
+                  ? PreviewOf(step, job.plan(), flags)
+                  : internal::InvalidArgument("there is no step ", flags.step,
+                                              "; the last is ", step.index());
+    return absl::OkStatus();
+  });
   if (!status.ok() || interrupt.signal() != 0)
     return AfterSteps(flags, status, interrupt);
   MF_RETURN_IF_ERROR(Within(flags.file, preview.status()));

@@ -4,6 +4,9 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <optional>
+
+#include "cli/src/stopwatch.h"
 
 namespace mirrorfeed::cli {
 namespace {
@@ -30,12 +33,26 @@ Interrupt::~Interrupt() {
   pthread_kill(watcher_.native_handle(), SIGINT);  // Only ends its wait.
 }
 
+void Interrupt::StopWithOthers() {
+  int none = 0;
+  signal_.compare_exchange_strong(none, SIGTERM);
+}
+
 void Interrupt::Watch(const std::stop_token& closing) {
+  // `timeout` and launchers signal a process and then its group, which is one
+  // request.
+  constexpr double kRepeatSeconds = 1;
   const sigset_t signals = StopSignals();
+  std::optional<Stopwatch> since_first;
   int received = 0;
   while (sigwait(&signals, &received) == 0 && !closing.stop_requested()) {
-    if (signal_.exchange(received) != 0) std::_Exit(128 + received);
-    source_.request_stop();
+    if (!since_first) {
+      since_first.emplace();
+      signal_ = received;
+      source_.request_stop();
+    } else if (since_first->seconds() > kRepeatSeconds) {
+      std::_Exit(128 + received);
+    }
   }
 }
 

@@ -7,8 +7,9 @@
 
 namespace mirrorfeed::cli {
 
-// Turns Ctrl-C or SIGTERM into a request to stop. A second one ends the
-// process. Make it before any other thread, which then inherits its mask.
+// Turns Ctrl-C or SIGTERM into a request to stop. Another, a second or more
+// later, ends the process. Make it before any other thread, which then inherits
+// its mask.
 class Interrupt {
  public:
   Interrupt();
@@ -17,6 +18,8 @@ class Interrupt {
   std::stop_token token() const { return source_.get_token(); }
   // The signal's number, or 0.
   int signal() const { return signal_; }
+  // Another worker has had a signal, so this one ends as after SIGTERM.
+  void StopWithOthers();
 
  private:
   void Watch(const std::stop_token& closing);

@@ -60,27 +60,34 @@ Job::Job(MirroredStrategy strategy, StandIn model, Feed feed,
 }
 
 absl::Status Job::ForEachStep(
-    const std::stop_token& stop,
-    absl::FunctionRef<absl::Status(const Step&)> visit) {
-  const std::stop_callback cancel(stop, [this] { feed_.Cancel(); });
+    Interrupt& interrupt, absl::FunctionRef<absl::Status(const Step&)> visit) {
+  // The others of a cluster may be a step ahead, so its workers go on until all
+  // have agreed.
+  const std::stop_token stop = interrupt.token();
+  const bool is_cluster = strategy_.in_cluster();
+  const std::stop_callback cancel(is_cluster ? std::stop_token() : stop,
+                                  [this] { feed_.Cancel(); });
   for (int64_t steps = 0; steps < most_steps_ && feed_.epoch() < epochs_;) {
     const Stopwatch wait;
     const absl::StatusOr<std::optional<Step>> next = feed_.Next();
     wait_seconds_ += wait.seconds();
     if (!next.ok()) {
+      if (is_cluster) return next.status();
       absl::Status status =
           stop.stop_requested() ? strategy_.Synchronize() : next.status();
-      // Workers with data of their own have stopped at different steps.
-      const Plan::Sharding& sharding = plan().sharding;
-      if (!sharding.is_cluster ||
-          (sharding.policy == AutoShardPolicy::kData && status.ok()))
-        status.Update(SaveState());
+      status.Update(SaveState());
       return status;
     }
     if (!next->has_value()) continue;
     MF_RETURN_IF_ERROR(visit(**next));
     MF_RETURN_IF_ERROR(model_.Step());
     if (++steps % save_every_ == 0) MF_RETURN_IF_ERROR(SaveState());
+    if (!is_cluster || steps == most_steps_) continue;
+    MF_ASSIGN_OR_RETURN(const bool stops,
+                        strategy_.AgreeToStop(stop.stop_requested()));
+    if (!stops) continue;
+    interrupt.StopWithOthers();
+    break;
   }
   MF_RETURN_IF_ERROR(strategy_.Synchronize());
   return SaveState();
@@ -91,13 +98,19 @@ absl::Status Job::SaveState() const {
   // A step counts as delivered only once what was printed of it is out.
   if (!std::cout.flush())
     return absl::ErrnoToStatus(errno, "cannot write the output");
+  if (!strategy_.in_cluster()) {
+    const int64_t worker =
+        HasOwnState(plan().sharding) ? strategy_.worker_index() : 0;
+    return feed_.position().Save(PathOfWorker(save_state_, worker));
+  }
+  // All have delivered the step before it is saved. And none ends before that,
+  // since the launcher would then end the rest.
+  MF_RETURN_IF_ERROR(strategy_.Barrier());
   MF_ASSIGN_OR_RETURN(const Position position,
                       strategy_.GatherPosition(feed_.position()));
-  if (HasOwnState(plan().sharding))
-    return position.Save(PathOfWorker(save_state_, strategy_.worker_index()));
-  const bool leaves_it_to_first =
-      plan().sharding.is_cluster && strategy_.worker_index() > 0;
-  return leaves_it_to_first ? absl::OkStatus() : position.Save(save_state_);
+  if (strategy_.worker_index() == 0)
+    MF_RETURN_IF_ERROR(position.Save(save_state_));
+  return strategy_.Barrier();
 }
 
 }  // namespace mirrorfeed::cli

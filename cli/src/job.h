@@ -5,13 +5,13 @@
 
 #include <cstdint>
 #include <optional>
-#include <stop_token>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "cli/src/flags.h"
+#include "cli/src/interrupt.h"
 #include "cli/src/stand_in.h"
 #include "cli/src/stopwatch.h"
 #include "mirrorfeed/mirrorfeed.h"
@@ -36,7 +36,7 @@ class Job {
 
   // Visits the steps that the flags ask for, waits for the devices, and saves
   // the state. Stopping early is no error.
-  absl::Status ForEachStep(const std::stop_token& stop,
+  absl::Status ForEachStep(Interrupt& interrupt,
                            absl::FunctionRef<absl::Status(const Step&)> visit);
 
  private:

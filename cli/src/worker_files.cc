@@ -20,17 +20,18 @@ absl::StatusOr<Position> LoadStateOfWorker(const std::string& path,
                                            const PipelineFile& file,
                                            const MirroredStrategy& strategy) {
   const std::string own = PathOfWorker(path, strategy.worker_index());
-  if (std::error_code error;
-      own == path || !std::filesystem::exists(own, error))
+  std::error_code error;
+  if (own == path || !std::filesystem::exists(own, error))
     return Position::Load(path);
-  // It may be left from a run that was sharded otherwise. The plan tells, but
-  // needs a state, since that is how workers share drawn seeds.
-  MF_ASSIGN_OR_RETURN(Position position, Position::Load(own));
+  if (!std::filesystem::exists(path, error)) return Position::Load(own);
+  // It may be left from a run that was sharded otherwise. The first worker's
+  // state is always of the last run.
+  MF_ASSIGN_OR_RETURN(Position first, Position::Load(path));
   FeedOptions options = file.feed;
-  options.start = position;
+  options.start = first;
   MF_ASSIGN_OR_RETURN(const Plan plan, strategy.Explain(file.data, options));
-  if (HasOwnState(plan.sharding)) return position;
-  return Position::Load(path);
+  if (HasOwnState(plan.sharding)) return Position::Load(own);
+  return first;
 }
 
 }  // namespace mirrorfeed::cli

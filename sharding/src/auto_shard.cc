@@ -17,6 +17,7 @@
 #include "runtime/src/rewrites/rewrite.h"
 #include "runtime/src/stages/shard.h"
 #include "sharding/src/file_sharding.h"
+#include "sharding/src/names.h"
 #include "sharding/src/row_cuts.h"
 
 namespace mirrorfeed {
@@ -134,6 +135,27 @@ absl::StatusOr<Sharded> AutoShard(const NodePtr& root, AutoShardPolicy policy,
                  policy == AutoShardPolicy::kFile
                      ? kAskedFor
                      : "it reads streams, and every worker can have a file"};
+}
+
+absl::StatusOr<Sharded> AutoShardFeed(const NodePtr& root,
+                                      AutoShardPolicy policy,
+                                      std::optional<AutoShardPolicy> saved,
+                                      const Worker& worker) {
+  if (policy != AutoShardPolicy::kAuto) return AutoShard(root, policy, worker);
+  if (saved) {
+    MF_ASSIGN_OR_RETURN(Sharded sharded,
+                        Within(Concat("the state was saved under ",
+                                      AutoShardPolicyName(*saved)),
+                               AutoShard(root, *saved, worker)));
+    if (worker.count > 1) sharded.reason = "the state was saved under it";
+    return sharded;
+  }
+  if (worker.count == 1 || worker.is_in_cluster || root->properties().worker ||
+      !CheckShardableByFile(*root, worker.count, /*is_automatic=*/true).ok())
+    return AutoShard(root, policy, worker);
+  return ByData(root, worker,
+                "with no cluster, FILE could give the workers different "
+                "numbers of steps");
 }
 
 absl::Status CheckSharedOrder(const Node& node, const Worker& worker) {

@@ -2,6 +2,7 @@
 #define MIRRORFEED_SHARDING_SRC_AUTO_SHARD_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,14 @@ struct Sharded {
 // Refuses a policy that cannot work.
 absl::StatusOr<Sharded> AutoShard(const NodePtr& root, AutoShardPolicy policy,
                                   const Worker& worker);
+
+// As a feed does it. Only a cluster can give workers that have files of their
+// own the same number of steps, so without one kAuto is kData. A feed that is
+// restored keeps the `saved` policy.
+absl::StatusOr<Sharded> AutoShardFeed(const NodePtr& root,
+                                      AutoShardPolicy policy,
+                                      std::optional<AutoShardPolicy> saved,
+                                      const Worker& worker);
 
 // Refuses what workers cannot be sure to see alike, in `node` or before it.
 absl::Status CheckSharedOrder(const Node& node, const Worker& worker);

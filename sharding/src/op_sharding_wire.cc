@@ -29,7 +29,8 @@ enum WireField : uint8_t {
   kReplicatesLastAxis = 6,
   kLastAxes = 8,
   kIotaShape = 9,
-  kIotaPermutation = 10
+  kIotaPermutation = 10,
+  kNamedSharding = 14
 };
 enum WireType : uint8_t {
   kWireReplicated,
@@ -46,6 +47,7 @@ struct ShardingMessage {
 
   std::array<std::vector<int64_t>, kIotaPermutation + 1> numbers;
   std::vector<std::string_view> leaves;
+  bool is_named = false;
 };
 
 ShardingMessage ReadMessage(std::string_view bytes) {
@@ -68,6 +70,7 @@ ShardingMessage ReadMessage(std::string_view bytes) {
       const protozero::data_view leaf = reader.get_view();
       message.leaves.emplace_back(leaf.data(), leaf.size());
     } else {
+      message.is_named |= field == kNamedSharding;
       reader.skip();
     }
   }
@@ -76,6 +79,11 @@ ShardingMessage ReadMessage(std::string_view bytes) {
 
 absl::StatusOr<OpSharding> Decode(std::string_view bytes, bool is_leaf) {
   ShardingMessage message = ReadMessage(bytes);
+  // It replaces the other fields, which then read as replicated.
+  if (message.is_named)
+    return InvalidArgument(
+        "it has a named_sharding, which mirrorfeed does not read; give it as a "
+        "tiled sharding");
   const int64_t type = message.Last(kType);
   const std::vector<int64_t>& cores = message.numbers[kCores];
   if (type == kWireReplicated) return OpSharding();

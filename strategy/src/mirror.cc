@@ -1,7 +1,5 @@
 #include "strategy/src/mirror.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -18,6 +16,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/machine.h"
 #include "runtime/src/graph/fingerprint.h"
+#include "strategy/src/cluster/host_share.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -31,26 +30,6 @@ absl::StatusOr<int> Resolve(std::string_view name, int64_t value,
   if (value >= 1 && value <= most) return value;
   return InvalidArgument(name, " must be auto or from 1 to ", most, ", got ",
                          value);
-}
-
-// Among the workers that see the same devices of the same host.
-absl::StatusOr<Worker> PlaceOnHost(Channel& channel,
-                                   const std::vector<DevicePtr>& devices) {
-  std::string own = HostName();
-  for (const DevicePtr& device : devices) own += Concat(" ", device->bus_id());
-  MF_ASSIGN_OR_RETURN(const std::vector<std::string> all,
-                      channel.Gather(own, "the other workers' hosts"));
-  return Worker{std::ranges::count(all, own),
-                std::count(all.begin(), all.begin() + channel.rank(), own)};
-}
-
-std::vector<DevicePtr> OwnPart(const std::vector<DevicePtr>& devices,
-                               const Worker& on_host) {
-  const int64_t each =
-      std::max<int64_t>(std::ssize(devices) / on_host.count, 1);
-  const auto first =
-      devices.begin() + on_host.index * each % std::ssize(devices);
-  return {first, first + each};
 }
 
 absl::Status AddMembers(const StrategyOptions& options,
@@ -93,17 +72,14 @@ absl::Status AddMembers(const StrategyOptions& options,
 // Returns what all workers must have alike.
 absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
                                   const std::vector<DevicePtr>& devices,
-                                  int64_t workers_on_host, Mirror& mirror) {
+                                  const Tenants& tenants, Mirror& mirror) {
   MF_RETURN_IF_ERROR(AddMembers(options, devices, mirror));
-  const int64_t share_of_cpus =
-      std::max<int64_t>(sysconf(_SC_NPROCESSORS_ONLN) / workers_on_host, 1);
-  MF_ASSIGN_OR_RETURN(
-      const int threads,
-      Resolve("threads", options.threads,
-              std::min<int64_t>(AvailableCpus(), share_of_cpus), kMostThreads));
+  MF_ASSIGN_OR_RETURN(const int threads,
+                      Resolve("threads", options.threads,
+                              AvailableCpus(tenants), kMostThreads));
   mirror.executor = std::make_unique<Executor>(threads);
   mirror.threads_are_auto = options.threads == kAuto;
-  mirror.share_of_memory = AvailableMemory(workers_on_host);
+  mirror.share_of_memory = AvailableMemory(tenants);
   mirror.collectives = std::make_unique<Collectives>(mirror);
   if (!options.communicators.empty())
     MF_RETURN_IF_ERROR(mirror.collectives->Adopt(options.communicators));
@@ -138,19 +114,19 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
   auto mirror = std::make_shared<Mirror>();
   mirror->worker = launch.worker;
   mirror->time_limit = options.time_limit;
+  HostShare share = HostShare::Infer(launch.local, devices);
   if (launch.world != nullptr) {
     mirror->worker.is_in_cluster = true;
     MF_ASSIGN_OR_RETURN(
         mirror->cluster,
         Cluster::Join(*launch.world, options.time_limit, mirror->alarm));
-    MF_ASSIGN_OR_RETURN(launch.on_host,
-                        PlaceOnHost(mirror->cluster->control(), devices));
+    MF_ASSIGN_OR_RETURN(share,
+                        HostShare::Ask(mirror->cluster->control(), devices));
   }
-  if (!launch.knows_host) launch.on_host.count = std::ssize(devices);
   // A list is the trainer's own choice.
-  if (options.devices.size() == 1) devices = OwnPart(devices, launch.on_host);
+  if (options.devices.size() == 1) devices = share.OwnPartOf(devices);
   const absl::StatusOr<Fingerprint> equipped =
-      Equip(options, devices, launch.on_host.count, *mirror);
+      Equip(options, devices, share.tenants, *mirror);
   MF_RETURN_IF_ERROR(mirror->cluster != nullptr
                          ? mirror->cluster->control().Compare(
                                equipped, "the other workers' strategies")

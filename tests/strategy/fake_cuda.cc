@@ -271,7 +271,7 @@ absl::Status FakeCuda::Forget(Call call, void* memory) {
   }
   memory_.erase(found);
   // It waits for the device, and meanwhile keeps other threads from launching.
-  if (nccl_->IsHalfLaunched())
+  if (nccl_->IsHalfLaunched(current_context))
     return Violate("a free between two ranks' launches would deadlock");
   late_.FinishDevice(current_context, lock);
   return status;

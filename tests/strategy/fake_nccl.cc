@@ -119,7 +119,7 @@ absl::StatusOr<bool> FakeNccl::CommIsReady(ncclComm* comm) {
   found->polls_until_ready = std::max(found->polls_until_ready - 1, 0);
   if (found->polls_until_ready > 0) return false;
   Launch(found);
-  if (half_launched_hook_ != nullptr && IsHalfLaunched()) {
+  if (half_launched_hook_ != nullptr && IsHalfLaunched(found->device)) {
     const auto hook = std::exchange(half_launched_hook_, nullptr);
     lock.unlock();
     hook();
@@ -220,11 +220,11 @@ absl::Status FakeNccl::Submit(const Kind& kind, void* data, ncclComm* handle,
   return NoteCall(comm);
 }
 
-bool FakeNccl::IsHalfLaunched() const {
+bool FakeNccl::IsHalfLaunched(int device) const {
   for (const auto& [handle, comm] : comms_) {
     for (const auto& [other_handle, other] : comms_) {
       if (other->clique == comm->clique && other->maker == comm->maker &&
-          other->queued != comm->queued)
+          comm->device == device && other->queued != comm->queued)
         return true;
     }
   }

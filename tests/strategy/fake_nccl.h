@@ -140,7 +140,9 @@ class FakeNccl final : public internal::NcclApi {
   absl::StatusOr<CommPtr> FindIdle(ncclComm* handle);
   absl::Status Submit(const Kind& kind, void* data, ncclComm* handle,
                       CUstream_st* stream);
-  bool IsHalfLaunched() const;
+  // Among the ranks of the thread that has this device. Other threads stand for
+  // other processes.
+  bool IsHalfLaunched(int device) const;
   void Launch(const CommPtr& comm);
   absl::Status NoteCall(const CommPtr& comm);
   absl::Status EndGroup();

@@ -4,11 +4,7 @@
  * Later releases only add to this header, and run programs that were compiled
  * against it. One thread at a time may use a feed. Steps and tensors may be
  * used and released on any thread, and may outlive their feed. No function
- * keeps a pointer to its arguments, but for the stream.
- *
- * With GPUs, every thread that uses a feed, or releases steps or tensors,
- * should have called cudaSetDevice. Its device is put back after each call,
- * which on a new thread makes a context on GPU 0. */
+ * keeps a pointer to its arguments, but for the stream. */
 
 #ifndef MIRRORFEED_C_API_H_
 #define MIRRORFEED_C_API_H_
@@ -95,7 +91,9 @@ int mirrorfeed_feed_save(mirrorfeed_feed* feed, const void** position,
 /* `step` must not be null. The index starts from 0 in each epoch. */
 int64_t mirrorfeed_step_epoch(const mirrorfeed_step* step);
 int64_t mirrorfeed_step_index(const mirrorfeed_step* step);
-/* The real rows of this rank, and what to divide a sum over all ranks by. */
+/* The real rows of this rank, and what to divide a sum over all ranks by. The
+ * second is -1, with a last error, where ranks have rows of their own and no
+ * MPI: under auto_shard FILE, HINT or OFF. */
 int64_t mirrorfeed_step_rows(const mirrorfeed_step* step);
 int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step);
 

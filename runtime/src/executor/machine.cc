@@ -1,5 +1,6 @@
 #include "runtime/src/executor/machine.h"
 
+#include <sched.h>
 #include <tbb/info.h>
 #include <unistd.h>
 
@@ -62,18 +63,49 @@ std::optional<int64_t> Tightest(const std::filesystem::path& root,
   return tightest;
 }
 
-}  // namespace
-
-int AvailableCpus() {
-  const int by_affinity = tbb::info::default_concurrency();
-  return static_cast<int>(std::min<int64_t>(
-      by_affinity, CgroupCpuQuota("/").value_or(by_affinity)));
+// Empty if it cannot be asked.
+std::vector<int> AffinityOf(pid_t process) {
+  constexpr int kMostCpus = 8 * CPU_SETSIZE;
+  std::array<cpu_set_t, kMostCpus / CPU_SETSIZE> mask = {};
+  std::vector<int> cpus;
+  if (sched_getaffinity(process, sizeof(mask), mask.data()) != 0) return cpus;
+  for (int cpu = 0; cpu < kMostCpus; ++cpu) {
+    if (CPU_ISSET_S(cpu, sizeof(mask), mask.data())) cpus.push_back(cpu);
+  }
+  return cpus;
 }
 
-int64_t AvailableMemory(int64_t processes) {
+}  // namespace
+
+int AvailableCpus(const Tenants& tenants, const std::filesystem::path& root) {
+  const int64_t together = tenants.cpus.value_or(sysconf(_SC_NPROCESSORS_ONLN));
+  int64_t cpus = std::min<int64_t>(tbb::info::default_concurrency(),
+                                   together / tenants.of_machine);
+  if (const std::optional<int64_t> quota = CgroupCpuQuota(root))
+    cpus = std::min(cpus, *quota / tenants.of_cgroup);
+  return static_cast<int>(std::max<int64_t>(cpus, 1));
+}
+
+int64_t AvailableMemory(const Tenants& tenants,
+                        const std::filesystem::path& root) {
   const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min(installed / processes,
-                  CgroupMemoryLimit("/").value_or(installed));
+  return std::min(
+      installed / tenants.of_machine,
+      CgroupMemoryLimit(root).value_or(installed) / tenants.of_cgroup);
+}
+
+std::vector<int> AllowedCpus() { return AffinityOf(getpid()); }
+
+std::optional<int64_t> CpusOfParent() {
+  const std::vector<int> cpus = AffinityOf(getppid());
+  if (cpus.empty()) return std::nullopt;
+  return std::ssize(cpus);
+}
+
+std::string BootId() {
+  std::string id;
+  return std::ifstream("/proc/sys/kernel/random/boot_id") >> id ? id
+                                                                : HostName();
 }
 
 std::string HostName() {

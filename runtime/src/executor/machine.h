@@ -5,18 +5,36 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace mirrorfeed::internal {
 
-// The CPUs that the process may use, by its affinity and its cgroup's quota.
-// Older versions of oneTBB ignore the quota.
-int AvailableCpus();
+// The processes of one job that share what this one has, itself included.
+struct Tenants {
+  int64_t of_machine = 1;
+  // Of its cgroup's limits, as in one container.
+  int64_t of_cgroup = 1;
+  // The CPUs that those of the machine have together, if that is known.
+  std::optional<int64_t> cpus = std::nullopt;
+};
 
-// An equal share of the machine's memory, or the cgroup's limit if that is
+// Its equal share of the CPUs and of its cgroup's quota, within its affinity.
+// Older versions of oneTBB ignore the quota.
+int AvailableCpus(const Tenants& tenants = {},
+                  const std::filesystem::path& root = "/");
+
+// Its equal share of the machine's memory, or of its cgroup's limit if that is
 // less.
-int64_t AvailableMemory(int64_t processes);
+int64_t AvailableMemory(const Tenants& tenants,
+                        const std::filesystem::path& root = "/");
+
+// Those of its affinity, and how many its parent's has.
+std::vector<int> AllowedCpus();
+std::optional<int64_t> CpusOfParent();
 
 std::string HostName();
+// The same in all containers of a machine.
+std::string BootId();
 
 // The tightest of the process's cgroups and their parents; CPUs are rounded up.
 // `root` is where /proc and /sys are.

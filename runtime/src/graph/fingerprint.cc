@@ -81,6 +81,11 @@ void Fingerprint::Add(std::string subject, std::string value, int64_t depth) {
   facts_.push_back({std::move(subject), std::move(value), depth});
 }
 
+std::string_view Fingerprint::ValueOf(std::string_view subject) const {
+  const auto fact = std::ranges::find(facts_, subject, &Fact::subject);
+  return fact != facts_.end() ? fact->value : std::string_view();
+}
+
 std::optional<std::string> Fingerprint::Difference(
     const Fingerprint& other, std::string_view here,
     std::string_view there) const {

@@ -27,6 +27,9 @@ class Fingerprint {
   // A long value is kept as its start and its checksum.
   void Add(std::string subject, std::string value, int64_t depth = 0);
 
+  // That of the first such fact, or empty.
+  std::string_view ValueOf(std::string_view subject) const;
+
   // Such as "stage 2 is Batch(8) here, but Batch(4) there"; none if they are
   // equal.
   std::optional<std::string> Difference(const Fingerprint& other,

@@ -20,6 +20,8 @@ namespace mirrorfeed {
 // How several workers, each with its own copy of a pipeline, divide the data.
 enum class AutoShardPolicy : uint8_t {
   // kFile for streams where every worker can have a file, and otherwise kData.
+  // A feed takes kFile only in a cluster, and if it is restored, the policy of
+  // its state.
   kAuto,
   // Every worker has everything.
   kOff,

@@ -52,8 +52,9 @@ class Replica {
 
   // The real rows. Under Remainder::kPad the tensors may have more.
   int64_t rows() const { return rows_; }
-  // Those of all replicas together: what to divide a sum by. In a cluster, or
-  // under the policy DATA, it counts those of other workers too.
+  // Those of all replicas of all workers: what to divide a sum by. Unless
+  // Step::has_global_rows(), it throws absl::BadStatusOrAccess, which Run turns
+  // back into a Status.
   int64_t global_rows() const;
 
   // The field, on the device unless it goes only to the host. Its first
@@ -131,6 +132,11 @@ class Step {
   int64_t index() const;
   // As Replica::global_rows.
   int64_t global_rows() const;
+  // False only where workers have rows of their own and no cluster: under FILE,
+  // HINT or OFF, or with DistributeFromFunction. Sum rows() over them instead.
+  bool has_global_rows() const;
+  // The real rows of this worker's replicas.
+  int64_t rows() const;
 
   // As those of the strategy: on this worker.
   int replicas() const;
@@ -147,7 +153,6 @@ class Step {
   Step(std::shared_ptr<internal::Ring> ring, internal::Slot& slot, int64_t step)
       : ring_(std::move(ring)), slot_(&slot), step_(step) {}
   absl::Status CheckIsFrom(const internal::Mirror& mirror) const;
-  bool counts_all_workers() const;
 
   std::shared_ptr<internal::Ring> ring_;  // Null once moved from.
   internal::Slot* slot_;

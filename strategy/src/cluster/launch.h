@@ -9,24 +9,21 @@
 #include "mirrorfeed/strategy.h"
 #include "sharding/src/auto_shard.h"
 #include "strategy/src/cluster/communicator.h"
+#include "strategy/src/cluster/launcher_variables.h"
 
 namespace mirrorfeed::internal {
 
 struct Launch {
-  // From the options, or else from what the launcher has set.
+  // From the options, or else from the innermost launcher. Launchers that
+  // contradict one another are an error.
   static absl::StatusOr<Launch> Find(const StrategyOptions& options);
 
   Worker worker;
-  // Among the workers on its host, as far as the launcher tells.
-  Worker on_host = {};
-  // If not, only its index there is known, and it takes one GPU.
-  bool knows_host = true;
+  // Not used in a cluster, whose workers ask one another.
+  LocalRank local = {};
   // Null unless the workers can reach one another.
   std::unique_ptr<Communicator> world = nullptr;
 };
-
-// Whether a worker that is given by number is told its place on its host.
-bool HasLocalRank();
 
 }  // namespace mirrorfeed::internal
 

@@ -16,9 +16,10 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<Launch> ParseTfConfig(std::string_view json) try {
+absl::StatusOr<std::optional<LauncherRank>> ParseTfConfig(
+    std::string_view json) try {
   const auto config = nlohmann::json::parse(json);
-  if (!config.contains("cluster")) return Launch{};
+  if (!config.contains("cluster")) return std::nullopt;
   const auto type = config.at("task").at("type").get<std::string>();
   const auto index = config.at("task").at("index").get<int64_t>();
   std::vector<std::string> addresses;
@@ -34,7 +35,8 @@ absl::StatusOr<Launch> ParseTfConfig(std::string_view json) try {
   }
   if (!listed_at) {
     if (type == "evaluator" || config.at("cluster").contains(type))
-      return Launch{};
+      return LauncherRank{
+          .variables = Concat("TF_CONFIG has the task ", Printable(type))};
     return InvalidArgument("the cluster has no job '", Printable(type), "'");
   }
   const std::string& own = addresses[*listed_at];
@@ -50,8 +52,10 @@ absl::StatusOr<Launch> ParseTfConfig(std::string_view json) try {
     return std::ranges::count(std::span(addresses).first(end), host_of(own),
                               host_of);
   };
-  return Launch{{std::ssize(addresses), resolved},
-                {neighbours(std::ssize(addresses)), neighbours(resolved)}};
+  return LauncherRank{
+      {std::ssize(addresses), resolved},
+      {neighbours(std::ssize(addresses)), neighbours(resolved)},
+      Concat("TF_CONFIG has worker ", resolved, " of ", addresses.size())};
 } catch (const nlohmann::json::exception& error) {
   return InvalidArgument(error.what());
 }

@@ -141,8 +141,9 @@ absl::Status MirroredStrategy::AllReduce(
 absl::Status MirroredStrategy::MeanOverRows(
     const Step& step, absl::Span<const PerReplica> sums) const {
   MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
-  std::vector<int64_t> rows = {step.global_rows()};
-  if (!step.counts_all_workers()) {
+  std::vector<int64_t> rows = {step.has_global_rows() ? step.global_rows()
+                                                      : step.rows()};
+  if (!step.has_global_rows()) {
     MF_ASSIGN_OR_RETURN(rows, SumOverWorkers(mirror_, rows));
   }
   return Reduce(*mirror_, "MeanOverRows", Reduction::kMean, sums,

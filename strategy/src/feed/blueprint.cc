@@ -109,9 +109,11 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
   Sharded sharded = {original, AutoShardPolicy::kOff,
                      "the trainer builds each worker's dataset"};
   if (input == Blueprint::Input::kOfAllWorkers) {
-    MF_ASSIGN_OR_RETURN(sharded,
-                        AutoShard(original, options.auto_shard, worker));
-    if (options.auto_shard == AutoShardPolicy::kOff && MayDrawApart(*original))
+    std::optional<AutoShardPolicy> saved;
+    if (options.start) saved = PolicyOf(*options.start);
+    MF_ASSIGN_OR_RETURN(
+        sharded, AutoShardFeed(original, options.auto_shard, saved, worker));
+    if (sharded.policy == AutoShardPolicy::kOff && MayDrawApart(*original))
       blueprint.salt = worker.index;
   } else {
     if (MayDrawApart(*original)) blueprint.salt = worker.index;

@@ -73,6 +73,16 @@ const FeedPosition& PartFor(const Position& position, int64_t worker) {
   return position.parts()[0];
 }
 
+AutoShardPolicy PolicyOf(const Position& position) {
+  using enum AutoShardPolicy;
+  const std::string_view sharding =
+      position.parts()[0].identity->fingerprint.ValueOf(kSharding);
+  for (const AutoShardPolicy policy : {kFile, kHint, kOff}) {
+    if (sharding.starts_with(AutoShardPolicyName(policy))) return policy;
+  }
+  return kData;
+}
+
 absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
                                      const Blueprint& blueprint) {
   const FeedIdentity& own = *blueprint.identity;

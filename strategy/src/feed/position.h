@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/position.h"
+#include "mirrorfeed/workers.h"
 #include "runtime/src/graph/drawn_seeds.h"
 #include "runtime/src/graph/fingerprint.h"
 #include "runtime/src/graph/sequencer.h"
@@ -37,6 +38,9 @@ Position MakePosition(const Blueprint& blueprint, Bookmark bookmark);
 
 // That worker's, or else the first.
 const FeedPosition& PartFor(const Position& position, int64_t worker);
+
+// The policy that it was saved under, which is kData for a single worker.
+AutoShardPolicy PolicyOf(const Position& position);
 
 // Refuses a position that is not one of this feed, and names the difference.
 absl::StatusOr<Bookmark> BookmarkFor(const Position& position,

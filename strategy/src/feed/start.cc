@@ -41,7 +41,11 @@ absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
                          ? absl::StatusOr<std::string>(own.bytes())
                          : data.status(),
                      kFeeds));
-  if (options.auto_shard == AutoShardPolicy::kOff) return data.node();
+  const bool follows_state =
+      options.auto_shard == AutoShardPolicy::kAuto && options.start;
+  if ((follows_state ? PolicyOf(*options.start) : options.auto_shard) ==
+      AutoShardPolicy::kOff)
+    return data.node();
   StateReader first(all[0]);
   return WithDrawnSeeds(*data.node(), ReadSeeds(first));
 }

@@ -19,6 +19,23 @@ namespace mirrorfeed {
 
 using internal::InvalidArgument;
 
+namespace {
+
+bool KnowsGlobalRows(const internal::Ring& ring) {
+  return ring.mirror().cluster != nullptr || ring.blueprint().has_one_order();
+}
+
+int64_t GlobalRowsOf(const internal::Ring& ring, const internal::Slot& slot,
+                     int64_t step) {
+  if (KnowsGlobalRows(ring)) return slot.GlobalRows(step);
+  throw absl::BadStatusOrAccess(internal::FailedPrecondition(
+      "global_rows is not known, since the workers have rows of their own and "
+      "no cluster; start them with mpirun, use auto_shard DATA, or sum their "
+      "rows yourself"));
+}
+
+}  // namespace
+
 Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
                  int64_t step, int index, int core)
     : ring_(&ring), slot_(&slot), step_(step), index_(index), core_(core) {
@@ -34,7 +51,9 @@ int Replica::device() const {
 
 CUstream_st* Replica::stream() const { return queue().handle(); }
 
-int64_t Replica::global_rows() const { return slot_->GlobalRows(step_); }
+int64_t Replica::global_rows() const {
+  return GlobalRowsOf(*ring_, *slot_, step_);
+}
 
 absl::StatusOr<TensorView> Replica::Field(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field, Find(name));
@@ -193,7 +212,18 @@ int64_t Step::epoch() const { return slot_->stretch.start.epoch; }
 
 int64_t Step::index() const { return slot_->stretch.start.step + step_; }
 
-int64_t Step::global_rows() const { return slot_->GlobalRows(step_); }
+int64_t Step::global_rows() const {
+  return GlobalRowsOf(*ring_, *slot_, step_);
+}
+
+bool Step::has_global_rows() const { return KnowsGlobalRows(*ring_); }
+
+int64_t Step::rows() const {
+  int64_t rows = 0;
+  for (int index = 0; index < replicas(); ++index)
+    rows += replica(index).rows();
+  return rows;
+}
 
 int Step::replicas() const { return ring_->mirror().replicas(); }
 
@@ -211,11 +241,6 @@ absl::Status Step::CheckIsFrom(const internal::Mirror& mirror) const {
   if (ring_ != nullptr && &ring_->mirror() == &mirror) return absl::OkStatus();
   return InvalidArgument(
       "the step has been moved from, or comes from another strategy");
-}
-
-bool Step::counts_all_workers() const {
-  return ring_->mirror().cluster != nullptr ||
-         ring_->blueprint().has_one_order();
 }
 
 }  // namespace mirrorfeed

@@ -1,0 +1,32 @@
+// How the workers on one host divide its GPUs, CPUs and memory.
+
+#ifndef MIRRORFEED_STRATEGY_SRC_CLUSTER_HOST_SHARE_H_
+#define MIRRORFEED_STRATEGY_SRC_CLUSTER_HOST_SHARE_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "runtime/src/executor/machine.h"
+#include "strategy/src/cluster/cluster.h"
+#include "strategy/src/cluster/launcher_variables.h"
+#include "strategy/src/devices/device.h"
+
+namespace mirrorfeed::internal {
+
+struct HostShare {
+  // `devices` are those that this worker sees. All workers call the first.
+  static absl::StatusOr<HostShare> Ask(Channel& channel,
+                                       const std::vector<DevicePtr>& devices);
+  static HostShare Infer(const LocalRank& local,
+                         const std::vector<DevicePtr>& devices);
+
+  std::vector<DevicePtr> OwnPartOf(const std::vector<DevicePtr>& devices) const;
+
+  // Among the workers that see the same devices.
+  Worker among_devices;
+  Tenants tenants;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_SRC_CLUSTER_HOST_SHARE_H_
