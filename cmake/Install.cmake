@@ -46,7 +46,7 @@ foreach(module mirrorfeed mirrorfeed-c)
     DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endforeach()
 
-install(FILES README.md TYPE DOC)
+install(FILES README.md CHANGELOG.md TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)
 if(MIRRORFEED_PROGRAMS)
   set_target_properties(mirrorfeed_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)

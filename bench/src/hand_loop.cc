@@ -47,7 +47,7 @@ const uint32_t* Permutation(int64_t count) {
   constexpr int64_t kPadding =
       std::ranges::max(kVariants, {}, &Variant::prefetch_bytes).prefetch_bytes /
       kLine;
-  static std::map<int64_t, std::vector<uint32_t>> orders;
+  thread_local std::map<int64_t, std::vector<uint32_t>> orders;
   std::vector<uint32_t>& order = orders[count];
   if (!order.empty()) return order.data();
   order.resize(count + kPadding);

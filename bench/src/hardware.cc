@@ -24,7 +24,9 @@ std::vector<internal::DevicePtr> Hardware::Devices(
 
 MirroredStrategy Hardware::Strategy(const StrategyOptions& options) const {
   return internal::Access::Make<MirroredStrategy>(
-      internal::Mirror::Create(options, Devices(options.devices)).value());
+      internal::Mirror::Create(options, Devices(options.devices),
+                               find_launch(options).value())
+          .value());
 }
 
 std::string Hardware::Versions() const {

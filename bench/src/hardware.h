@@ -1,4 +1,4 @@
-// The benchmarks' one way to devices. Tests put a fake with 8 GPUs here.
+// The benchmarks' one way to devices and to other ranks. Tests put fakes here.
 
 #ifndef MIRRORFEED_BENCH_SRC_HARDWARE_H_
 #define MIRRORFEED_BENCH_SRC_HARDWARE_H_
@@ -11,6 +11,7 @@
 
 #include "bench/src/training_kernel.h"
 #include "mirrorfeed/strategy.h"
+#include "strategy/src/cluster/launch.h"
 #include "strategy/src/devices/cuda_api.h"
 #include "strategy/src/devices/device.h"
 
@@ -32,6 +33,8 @@ struct Hardware {
   // Null in a build with no CUDA.
   std::shared_ptr<internal::CudaApi> cuda;
   std::function<decltype(LaunchTrainingKernel)> train;
+  std::function<absl::StatusOr<internal::Launch>(const StrategyOptions&)>
+      find_launch = internal::Launch::Find;
 };
 
 }  // namespace mirrorfeed::bench

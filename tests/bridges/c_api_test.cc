@@ -163,6 +163,19 @@ TEST_F(CApi, TakesALaterHeadersOptionsUnlessTheyAreSet) {
   EXPECT_EQ(feed, nullptr);
 }
 
+TEST_F(CApi, NeverGivesARanksRowsAsThoseOfAll) {
+  const CFeed feed = Open(
+      "{pipeline: [range: 8, shard: hint, batch: 4], strategy: {auto_shard: "
+      "HINT}}",
+      {.rank = 1, .world_size = 2});
+  mirrorfeed_step* step = nullptr;
+  ASSERT_EQ(mirrorfeed_feed_next(feed.get(), &step), MIRRORFEED_OK);
+  EXPECT_EQ(mirrorfeed_step_rows(step), 2);
+  EXPECT_EQ(mirrorfeed_step_global_rows(step), -1);
+  EXPECT_THAT(mirrorfeed_last_error(), HasSubstr("no cluster"));
+  mirrorfeed_step_release(step);
+}
+
 TEST_F(CApi, LendsGpuMemoryToTheDefaultStream) {
   RequireGpu();
   if (IsSkipped() || HasFatalFailure()) return;

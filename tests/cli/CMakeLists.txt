@@ -32,6 +32,10 @@ endif()
 mirrorfeed_program_test(Docs docs_test.py)
 mirrorfeed_program_test(Layers layers_test.py)
 mirrorfeed_program_test(Bench bench_test.py)
+mirrorfeed_program_test(BenchCommand bench_command_test.py)
+if(MIRRORFEED_CUDA_CODE)
+  mirrorfeed_program_test(GpuCode gpu_code_test.py ${CMAKE_CUDA_COMPILER})
+endif()
 
 mirrorfeed_program_test(Conformance.Host conformance.py --devices host)
 mirrorfeed_program_test(Conformance.OneThread conformance.py

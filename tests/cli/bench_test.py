@@ -1,6 +1,5 @@
-"""bench/run and bench/compare, briefly and with no peers. No speed is asserted."""
+"""bench/compare, briefly and with no peers. No speed is asserted."""
 
-import dataclasses
 import json
 import struct
 import subprocess
@@ -12,13 +11,11 @@ from programs import BIN, ROOT, CommandTest
 
 sys.path.append(str(ROOT / "bench"))
 
-import all_reduce
 import checks
 import sweeps
 import tables
 import tints
 import verdicts
-from method import Method
 from rows import ROWS
 
 BRIEFLY = ["--no-peers", "--rounds", "1", "--seconds", "0.005", "--scale", "0.001"]
@@ -45,29 +42,26 @@ def tinted_png(file):
 
 
 class Programs(CommandTest):
-    def script(self, name, *flags):
+    def script(self, *flags):
         # With -S no installed package is seen, so the machine's do not matter.
         python = self.folder / "python"
         python.write_text(f'#!/bin/sh\nexec "{sys.executable}" -B -S "$@"\n')
         python.chmod(0o755)
-        command = [python, ROOT / "bench" / name, "--peer-python", python]
+        command = [python, ROOT / "bench/compare", "--peer-python", python]
         return subprocess.run([*command, *flags], capture_output=True, text=True)
 
     def compare(self, *flags, status=0):
         where = ["--build", BIN.parent, "--out", self.folder]
-        result = self.script("compare", *where, *BRIEFLY, *flags)
+        result = self.script(*where, *BRIEFLY, *flags)
         self.assertEqual(
             (result.returncode, result.stderr), (status, ""), result.stdout
         )
         self.table = (self.folder / "results.md").read_text("utf-8")
         return json.loads((self.folder / "results.json").read_text())
 
-    def test_run_checks_every_row_on_the_host(self):
-        out = self.folder / "run.json"
-        flags = ["--binary", BIN / "mirrorfeed_bench", "--json", out, "--rows", "host"]
-        result = self.script("run", *flags, *BRIEFLY)
-        self.assertEqual((result.returncode, result.stderr), (0, ""), result.stdout)
-        rows = json.loads(out.read_text())["rows"]
+    def test_compare_checks_every_row_on_the_host(self):
+        workers = ["workers-slices", "workers-records"]
+        rows = self.compare("--rows", "host", *workers, "--checks", "memory")["rows"]
         self.assertEqual(list(rows), [n for n in ROWS if not ROWS[n].needs_gpu])
         left_out = rows.pop("images")["left_out"]
         self.assertIn("no photographs", left_out["mirrorfeed global_shuffle"])
@@ -111,22 +105,8 @@ class Programs(CommandTest):
         self.assertIn("the checksum of an epoch is not that of the source", self.table)
 
     def test_a_missing_build_is_named(self):
-        result = self.script("compare", "--build", self.folder)
+        result = self.script("--build", self.folder)
         self.assert_fails(result, 1, str(self.folder), "--build")
-
-    def test_all_reduce_is_judged_at_each_size(self):
-        program = self.folder / "all_reduce_bench"
-        program.write_text(
-            "#!/bin/sh\necho '2 x GPU, NCCL 22809'\n"
-            "echo '      size    us a call   rate against NCCL'\n"
-            "echo '   1.0 KiB         12.0   0.95 (0.91-0.99)'\n"
-            "echo ' 256.0 MiB       1200.5   0.99 (0.97-1.01)'\n"
-        )
-        program.chmod(0o755)
-        fields = dict.fromkeys(each.name for each in dataclasses.fields(Method))
-        result = all_reduce.run_all_reduce(Method(**fields | {"binary": program}))
-        found = [(each["median"], each["goal"]["met"]) for each in result["targets"]]
-        self.assertEqual(found, [(0.95, False), (0.99, True)])
 
 
 def timed(*rates):

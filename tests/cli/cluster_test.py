@@ -8,7 +8,7 @@ import sys
 import time
 import unittest
 
-from programs import BIN, CommandTest, MpiJob, has_mpi
+from programs import BIN, CommandTest, MpiJob, has_mpi, mirrorfeed
 
 IDS = """fixed_length_records: {files: '*.ids', record_bytes: 8},
     map: {fn: decode_raw, dtype: int64, shape: []}"""
@@ -126,6 +126,41 @@ class Cluster(CommandTest):
         os.kill(int(job.read("pid", 1)), number)
         return job.wait()
 
+    def test_sigterm_to_one_worker_stops_all_at_one_step_and_saves_it(self):
+        state = self.folder / "state"
+        for policy in ("FILE", "DATA"):
+            sharding = ["--set", f"strategy.auto_shard={policy}"]
+            job = self.interfere(
+                3, signal.SIGTERM, "dump", *sharding, "--save-state", state
+            )
+            self.assertEqual(job.status, 128 + signal.SIGTERM, job.errors)
+            (delivered,) = {output.count("\n") for output in job.outputs}
+            flags = [*sharding, "--restore-state", state, "--steps", "1"]
+            (step,) = self.dump_all(3, (self.folder / "p.yaml").read_text(), *flags)
+            self.assertEqual(step[0]["step"], delivered)
+
+    def test_a_rank_that_a_container_hook_copies_keeps_the_cluster(self):
+        # As srun --mpi=pmix leaves it, with a PMIx server and no OMPI_COMM_WORLD_*.
+        script = self.folder / "task.sh"
+        script.write_text(
+            "unset OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_RANK\n"
+            "export SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=$1 RANK=$1 WORLD_SIZE=2\n"
+            'shift; exec "$@"'
+        )
+        file = self.write("pipeline: [range: 8, batch: 4]")
+        command = ["sh", script, "{rank}", BIN / "mirrorfeed", "dump", file]
+        job = MpiJob(self.folder, 2, command).wait()
+        lines = [json.loads(output.splitlines()[0]) for output in job.outputs]
+        found = [(line["worker"], line["global_rows"]) for line in lines]
+        self.assertEqual(found, [(0, 4), (1, 4)])
+
+    def test_an_mpi_that_does_not_know_its_launcher_is_refused(self):
+        env = os.environ | {"PMI_SIZE": "8", "PMI_RANK": "3"}
+        result = mirrorfeed(
+            "run", self.write("pipeline: [range: 8, batch: 4]"), env=env
+        )
+        self.assert_fails(result, 1, "PMI_SIZE=8", "MPI counts 1")
+
     def test_a_killed_worker_ends_all(self):
         job = self.interfere(2, signal.SIGKILL, "dump")
         self.assertNotEqual(job.status, 0)
@@ -144,7 +179,7 @@ class Cluster(CommandTest):
 
     def test_a_worker_that_stalls_at_the_start_or_the_end(self):
         run = f"{BIN}/mirrorfeed run {self.write('pipeline: [range: 8, batch: 2]')}"
-        run += " --devices host --time-limit 2s"
+        run += " --devices host --time-limit 2s --steps 1"
         for late, words in [("sleep 99;", "started"), ("", "ended")]:
             script = self.folder / "worker.sh"
             script.write_text(f"[ $1 = 0 ] && exec {run}; {late} {run} --step-time 99s")

@@ -2,9 +2,11 @@
 
 import json
 import os
+import subprocess
+import time
 import unittest
 
-from programs import CommandTest, mirrorfeed
+from programs import BIN, CommandTest, mirrorfeed
 
 ROWS = "pipeline: [range: 12, batch: 6]"
 
@@ -12,6 +14,26 @@ ROWS = "pipeline: [range: 12, batch: 6]"
 def tf_config(cluster, job, index):
     config = {"cluster": cluster, "task": {"type": job, "index": index}}
     return {"TF_CONFIG": json.dumps(config)}
+
+
+def torchrun(rank, size):
+    return {"RANK": str(rank), "WORLD_SIZE": str(size), "LOCAL_RANK": str(rank)}
+
+
+def srun(task, tasks):
+    return {
+        "SLURM_NTASKS": str(tasks),
+        "SLURM_STEP_NUM_TASKS": str(tasks),
+        "SLURM_PROCID": str(task),
+        "SLURM_LOCALID": str(task),
+    }
+
+
+def mpirun(rank, size):
+    return {"OMPI_COMM_WORLD_RANK": str(rank), "OMPI_COMM_WORLD_SIZE": str(size)}
+
+
+ELASTIC = {"TORCHELASTIC_RUN_ID": "none"}
 
 
 class Launchers(CommandTest):
@@ -28,6 +50,19 @@ class Launchers(CommandTest):
             (tf_config(hosts, "worker", 1), [4, 5]),
             (tf_config(hosts, "evaluator", 0), list(range(6))),
             ({"TF_CONFIG": "{}"}, list(range(6))),
+            (srun(2, 3), [4, 5]),
+            # A batch script, which is one process whatever its job's tasks.
+            ({"SLURM_NTASKS": "3", "SLURM_PROCID": "0"}, list(range(6))),
+            (srun(1, 3) | {"WORLD_SIZE": "3"}, [2, 3]),
+            (srun(1, 3) | torchrun(1, 3), [2, 3]),
+            (srun(0, 1) | {"RANK": "1", "WORLD_SIZE": "2"}, [3, 4, 5]),
+            (srun(1, 2) | torchrun(4, 6), [4]),
+            (srun(1, 2) | torchrun(0, 2) | ELASTIC, [0, 1, 2]),
+            (srun(0, 8) | {"SLURM_PTY_PORT": "1"} | torchrun(1, 3), [2, 3]),
+            (srun(3, 4) | tf_config(hosts, "worker", 1), [4, 5]),
+            (mpirun(1, 2) | torchrun(5, 6), [5]),
+            (mpirun(1, 2) | torchrun(0, 2) | ELASTIC, [0, 1, 2]),
+            (mpirun(0, 1) | srun(1, 2), list(range(6))),
         ]:
             with self.subTest(variables):
                 self.assertEqual(self.first_share(variables), share)
@@ -54,6 +89,74 @@ class Launchers(CommandTest):
                 self.assertNotEqual(result.returncode, 0)
                 self.assertIn(words, result.stderr)
 
+    def test_an_environment_that_contradicts_itself(self):
+        two = {"worker": ["a:1", "b:1"]}
+        for variables, *names in [
+            (srun(1, 2) | torchrun(0, 2), "RANK=0", "SLURM_PROCID=1"),
+            (srun(1, 2) | torchrun(0, 1), "WORLD_SIZE=1", "SLURM_STEP_NUM_TASKS=2"),
+            (srun(0, 2) | {"WORLD_SIZE": "4"}, "WORLD_SIZE=4", "SLURM_STEP_NUM_TASKS"),
+            (srun(0, 2) | {"SLURM_PTY_PORT": "1"}, "SLURM_PTY_PORT"),
+            (srun(2, 2), "SLURM_"),
+            (srun(0, 2) | {"SLURM_STEP_TASKS_PER_NODE": "3"}, "TASKS_PER_NODE"),
+            (mpirun(0, 2) | torchrun(0, 3), "WORLD_SIZE=3", "OMPI_COMM_WORLD_SIZE=2"),
+            (mpirun(0, 4) | torchrun(0, 1) | ELASTIC, "OMPI_COMM_WORLD_SIZE=4"),
+            (torchrun(0, 2) | {"LOCAL_WORLD_SIZE": "3"}, "LOCAL_WORLD_SIZE"),
+            (torchrun(0, 2) | tf_config(two, "worker", 1), "RANK=0", "TF_CONFIG"),
+        ]:
+            with self.subTest(variables):
+                result = mirrorfeed("run", self.write(ROWS), env=os.environ | variables)
+                self.assert_fails(result, 2, *names)
+                flags = ["--workers", "2", "--worker-index", "1"]
+                self.assertEqual(self.first_share(variables, *flags), [3, 4, 5])
+
+    def test_uneven_files_give_equal_steps_and_resume_on_fewer_ranks(self):
+        for file, lines in enumerate((40, 3, 20, 1)):
+            text = "".join(f"{file}-{line}\n" for line in range(lines))
+            (self.folder / f"{file}.txt").write_text(text)
+        state = self.folder / "state"
+
+        def batches(ranks, launcher, *flags):
+            text = "pipeline: [text_lines: '*.txt', batch: 8]\nstrategy: {replicas: 1}"
+            dumps = [
+                self.dump(text, *flags, env=os.environ | launcher(rank, ranks))
+                for rank in range(ranks)
+            ]
+            return [
+                [row for line in step for row in line["replicas"][0]["line"]["data"]]
+                for step in zip(*dumps, strict=True)
+            ]
+
+        whole = batches(1, torchrun)
+        self.assertEqual(len(whole), 8)
+        for launcher in (torchrun, srun):
+            self.assertEqual(batches(2, launcher), whole)
+            first = batches(4, launcher, "--steps", "3", "--save-state", state)
+            rest = batches(3, launcher, "--restore-state", state)
+            self.assertEqual(first + rest, whole)
+
+    def test_ranks_on_one_host_divide_its_cpus(self):
+        def threads(variables):
+            plan = self.output("explain", ROWS, "--json", env=os.environ | variables)
+            return json.loads(plan)["threads"]
+
+        half = max(threads({}) // 2, 1)
+        self.assertEqual(threads(torchrun(0, 2) | {"LOCAL_WORLD_SIZE": "2"}), half)
+        self.assertEqual(threads(srun(0, 2)), half)
+
+    def test_a_signal_that_comes_twice_is_one_request(self):
+        state = self.folder / "state"
+        file = self.write("pipeline: [range: 1000000000, batch: 2]")
+        command = [BIN / "mirrorfeed", "dump", file, "--save-state", state]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            # It cannot stop until its pipe is read, so both signals reach it.
+            process.stdout.read(1)
+            for _ in range(2):
+                time.sleep(0.1)
+                process.terminate()
+            time.sleep(0.1)
+            process.communicate()
+        self.assertTrue(state.exists())
+
     def test_workers_with_rows_of_their_own_keep_their_own_states(self):
         state = self.folder / "state"
 
@@ -77,6 +180,9 @@ class Launchers(CommandTest):
                 joined = [a + b for a, b in zip(first, rest, strict=True)]
                 self.assertEqual(joined, on_both(text))
                 self.assertTrue((self.folder / "state.1").exists())
+                # AUTO follows the state.
+                auto = text.replace(policy, "AUTO")
+                self.assertEqual(on_both(auto, "--restore-state", state), rest)
 
     def test_a_collective_needs_a_cluster(self):
         flags = ["--workers", "2", "--worker-index", "0", "--all-reduce", "4"]

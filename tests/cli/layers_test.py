@@ -8,8 +8,8 @@ from pathlib import Path
 
 from programs import ROOT
 
-# Each may use those before it. Nothing uses the last two, not even each other.
-LIBRARIES = ["base", "kernels", "runtime", "sharding", "strategy", "config"]
+# Each may use those before it. Nothing uses the bridges or the command.
+LIBRARIES = ["base", "kernels", "runtime", "sharding", "strategy", "config", "bench"]
 FOLDERS = [*LIBRARIES, "bridges", "cli"]
 
 # Parts that include each other, and so count as one.

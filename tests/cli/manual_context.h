@@ -4,6 +4,7 @@
 #define MIRRORFEED_TESTS_CLI_MANUAL_CONTEXT_H_
 
 #include <algorithm>
+#include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <iostream>
@@ -34,6 +35,7 @@ struct ManualContext {
   mf::Tensor initial = mf::Tensor::Iota(mf::DType::kFloat32, {4}).value();
   double rate = 0.1;
   int64_t epochs = 2;
+  volatile std::sig_atomic_t got_sigterm = 0;
   struct {
     std::string input;
   } checkpoint;

@@ -77,7 +77,7 @@ class Workers(CommandTest):
         self.assert_fails(self.call("run", text), 2, "all of stage 1, Range(0 to 5")
 
     def test_endless_short_batches_are_an_error(self):
-        text = """{strategy: {remainder: drop},
+        text = """{strategy: {remainder: drop, auto_shard: FILE},
             pipeline: [text_lines: t*.txt, batch: 4, repeat]}"""
         self.assert_fails(self.call("run", text), 1, "no step would ever come")
 
@@ -92,7 +92,7 @@ class Workers(CommandTest):
                 f"zip: {{pipelines: [[{lines}], [{lines}, rename: {{line: b}}]]}}",
                 "DATA, because stage 1, Zip",
             ),
-            (f"{lines}, skip: 2", "counts each worker's elements apart"),
+            (lines, "DATA, because with no cluster"),
             (
                 "range: 2, flat_map: {pipeline: [range: 8, "
                 "filter: {fn: less, value: 9}]}",
@@ -102,6 +102,9 @@ class Workers(CommandTest):
             with self.subTest(stages):
                 result = self.call("explain", f"pipeline: [{stages}, batch: 4]")
                 self.assertIn(words, result.stdout, result.stderr)
+        text = f"pipeline: [{lines}, skip: 2, batch: 4]\nstrategy: {{auto_shard: FILE}}"
+        plan = self.call("explain", text).stdout
+        self.assertIn("counts each worker's elements apart", plan)
 
 
 if __name__ == "__main__":

@@ -78,7 +78,8 @@ class Resume(CommandTest):
     def test_under_file_the_workers_must_stay(self):
         file = self.write("pipeline: [tfrecord: data/train-*.tfrecord, batch: 4]")
         worker = ["--worker-index", "0", "--workers"]
-        mirrorfeed("run", file, "--steps", "1", *worker, "2", *self.saving)
+        by_file = ["--set", "strategy.auto_shard=FILE"]
+        mirrorfeed("run", file, "--steps", "1", *by_file, *worker, "2", *self.saving)
         result = mirrorfeed("run", file, *worker, "3", *self.restoring)
         self.assert_fails(result, 2, "FILE among 3 here, but FILE among 2", "DATA")
         worker = ["--worker-index", "1", "--workers", "2"]

@@ -24,6 +24,8 @@ class Check:
     alone: bool = False
     # Why it cannot run here.
     skip: str = ""
+    # A regular expression that its output must have.
+    prints: str = ""
 
 
 @dataclass(frozen=True)
@@ -112,8 +114,19 @@ def tests(files: Path, machine: Machine) -> list[Check]:
             200,
             skip=no_gpu or no_torch or no_compiler,
         ),
-        Check("cuda-example", [files / "bin/cuda_trainer"], 30, skip=no_gpu),
-        Check("training-example", [files / "bin/trajectories", "4"], 60),
+        Check(
+            "cuda-example",
+            [files / "bin/cuda_trainer", files / "tests/kit/energy.yaml"],
+            30,
+            skip=no_gpu,
+            prints=f"energy {sum(i * i for i in range(100))}\n",
+        ),
+        Check(
+            "training-example",
+            [files / "bin/trajectories", "4"],
+            60,
+            prints=r"off by (0\n|\S+e-[1-9]\d)",
+        ),
         Check(
             "compute-sanitizer",
             [sanitizer or "", "--error-exitcode=1", *checked],

@@ -191,7 +191,7 @@ TEST(Resume, NamesWhatDiffers) {
   EXPECT_THAT(refusal(lines({a, b}), {.steps_per_epoch = 3}),
               HasSubstr("steps_per_epoch is 3"));
   EXPECT_THAT(
-      refusal(lines({a, b}), {}, 2),
+      refusal(lines({a, b}), {.auto_shard = AutoShardPolicy::kFile}, 2),
       HasSubstr(
           "FILE among 2 here, but DATA or none in the state; only under DATA"));
   EXPECT_EQ(refusal(lines({a, b}).Prefetch(9),

@@ -238,7 +238,7 @@ TEST_F(AutoShard, CutsABatchIntoAStepForEachWorker) {
                                          3, 0, Remainder::kPad));
   Ids rows;
   for (const Step& step : feed) {
-    rows.push_back(step.global_rows());
+    rows.push_back(step.rows());
     EXPECT_EQ(step.replica(1)["value"].shape(), Shape({1}));
   }
   EXPECT_EQ(rows, Ids({2, 2, 1, 1, 1, 0}));
@@ -252,8 +252,16 @@ TEST_F(AutoShard, ExplainsItsChoiceAndWhatIsShared) {
   EXPECT_THAT(silent.sharding.shared_work,
               testing::ElementsAre(HasSubstr("Filter")));
   EXPECT_EQ(silent.warnings, Lines());
-  EXPECT_THAT(Worker(2, 1).Explain(lines_.Batch(4)).value().warnings,
-              testing::ElementsAre(HasSubstr("different numbers of steps")));
+  const Plan alone = Worker(2, 1).Explain(lines_.Batch(4)).value();
+  EXPECT_EQ(alone.sharding.policy, AutoShardPolicy::kData);
+  EXPECT_THAT(alone.sharding.reason, HasSubstr("no cluster"));
+  EXPECT_EQ(alone.warnings, Lines());
+  EXPECT_THAT(
+      Worker(2, 1)
+          .Explain(lines_.Batch(4), {.auto_shard = AutoShardPolicy::kFile})
+          .value()
+          .warnings,
+      testing::ElementsAre(HasSubstr("different numbers of steps")));
 }
 
 TEST_F(AutoShard, LeavesADatasetThatTheTrainerBuildsAlone) {

@@ -105,6 +105,14 @@ TEST(OpSharding, RefusesTextThatIsWrong) {
   }
 }
 
+TEST(OpSharding, DoesNotTakeANamedShardingForAReplicatedOne) {
+  for (const std::string hex : {"7200", "72020a00", "08022a027200"}) {
+    EXPECT_TRUE(Fails(FromHex(hex), absl::StatusCode::kInvalidArgument,
+                      {"named_sharding"}))
+        << hex;
+  }
+}
+
 TEST(OpSharding, ReadsEachFormOfItsMessage) {
   const std::string tuple = "08022a002a0808011a0101220101";
   EXPECT_EQ(Printed(FromHex(tuple)), "{{replicated}, {maximal device=1}}");

@@ -1,3 +1,15 @@
+# Of CUDA, NCCL and MPI.
+add_library(mirrorfeed_fakes STATIC
+  fake_cuda.cc
+  fake_cuda_images.cc
+  fake_cuda_work.cc
+  fake_nccl.cc
+  late_streams.cc
+  thread_cluster.cc)
+mirrorfeed_configure(mirrorfeed_fakes)
+mirrorfeed_test_options(mirrorfeed_fakes)
+target_link_libraries(mirrorfeed_fakes PUBLIC mirrorfeed::mirrorfeed GTest::gtest)
+
 mirrorfeed_test(strategy_test
   SOURCES
     budgets_test.cc
@@ -7,23 +19,18 @@ mirrorfeed_test(strategy_test
     cuda_back_end_test.cc
     delivery_test.cc
     epochs_test.cc
-    fake_cuda.cc
-    fake_cuda_images.cc
     fake_cuda_test.cc
-    fake_cuda_work.cc
-    fake_nccl.cc
     feed_fixture.cc
+    host_share_test.cc
     images_test.cc
-    late_streams.cc
     nccl_test.cc
     profile_test.cc
     ragged_test.cc
     resources_test.cc
     step_test.cc
-    thread_cluster.cc
     trainer.cc
     tuner_test.cc
-  LIBRARIES TBB::tbb)
+  LIBRARIES mirrorfeed_fakes TBB::tbb)
 
 if(MIRRORFEED_HAS_CUDA)
   mirrorfeed_test(gpu_test

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/src/access.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mirrorfeed/files.h"
@@ -90,6 +91,62 @@ Ids Together(const std::vector<WorkersEpoch>& workers) {
   for (const WorkersEpoch& worker : workers)
     EXPECT_EQ(worker.global_rows, rows);
   return Sorted(ids);
+}
+
+TEST_P(ClusterTest, WorkersWithNoClusterTakeEqualStepsOrKnowNoGlobalCount) {
+  const Dataset data = IdFiles({40, 3, 20, 1}).Batch(8);
+  std::vector<WorkersEpoch> epochs;
+  for (const int64_t index : {0, 1}) {
+    const auto strategy = internal::Access::Make<MirroredStrategy>(
+        MakeMirror({.replicas = 2, .workers = 2, .worker_index = index}));
+    ASSERT_OK_AND_ASSIGN(Feed feed, strategy.Distribute(data));
+    epochs.push_back(ReadEpoch(feed));
+
+    ASSERT_OK_AND_ASSIGN(
+        feed,
+        strategy.Distribute(data, {.auto_shard = AutoShardPolicy::kFile}));
+    const Step step = NextStep(feed);
+    EXPECT_FALSE(step.has_global_rows());
+    EXPECT_EQ(step.rows(), std::ssize(Read(step)));
+    EXPECT_THROW(step.global_rows(), absl::BadStatusOrAccess);
+    EXPECT_TRUE(Fails(
+        strategy.Run(step, [](Replica& replica) { replica.global_rows(); }),
+        absl::StatusCode::kFailedPrecondition, {"no cluster", "DATA"}));
+    EXPECT_TRUE(Fails(strategy.Barrier(), absl::StatusCode::kFailedPrecondition,
+                      {"mpirun"}));
+    EXPECT_EQ(strategy.AgreeToStop(index == 1).value(), index == 1);
+  }
+  EXPECT_EQ(Together(epochs), Iota(64));
+}
+
+TEST_P(ClusterTest, AutoTakesThePolicyOfTheState) {
+  using enum AutoShardPolicy;
+  const Dataset data = IdFiles({40, 30}).Shuffle(9).Batch(8);
+  OnWorkers(2, {.replicas = 1}, [&](const MirroredStrategy& strategy) {
+    for (const AutoShardPolicy policy : {kData, kFile, kOff}) {
+      Feed saver = strategy.Distribute(data, {.auto_shard = policy}).value();
+      const Position start = NextStep(saver).position();
+      Feed restored = strategy.Distribute(data, {.start = start}).value();
+      EXPECT_EQ(restored.plan().sharding.policy, policy);
+      EXPECT_EQ(ReadEpoch(restored), ReadEpoch(saver));
+    }
+  });
+}
+
+TEST_P(ClusterTest, AllStopAtOneCallOnceAnyWantsTo) {
+  for (const int64_t asked_at : {0, 1, 7, 5000}) {
+    Ids stopped_at(3);
+    OnWorkers(3, {.replicas = 1}, [&](const MirroredStrategy& strategy) {
+      int64_t& call = stopped_at[strategy.worker_index()];
+      // It says so only once.
+      const bool asks = strategy.worker_index() == 1;
+      while (!strategy.AgreeToStop(asks && call == asked_at).value()) ++call;
+      EXPECT_FALSE(strategy.AgreeToStop(false).value());
+    });
+    EXPECT_THAT(stopped_at, Each(stopped_at[0]));
+    EXPECT_GE(stopped_at[0], asked_at);
+    EXPECT_LE(stopped_at[0], asked_at + std::min<int64_t>(asked_at, 1024));
+  }
 }
 
 TEST_P(ClusterTest, EveryPolicyCoversUnevenFilesInEqualSteps) {

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/devices/block_cache.h"
 #include "strategy/src/devices/choose_devices.h"
 #include "strategy/src/devices/numa.h"
 #include "tests/strategy/feed_fixture.h"
@@ -198,6 +199,26 @@ TEST_F(CudaBackEnd, ALostDeviceEndsTheFeed) {
     const Feed ended = std::move(feed);
   }
   fake_->TakeViolations();
+}
+
+TEST(BlockCache, FreesNothingAndReusesBlocksOnlyOnceTheirWorkIsDone) {
+  int64_t allocated = 0;
+  internal::BlockCache cache([&](int64_t bytes) {
+    allocated += bytes;
+    return internal::AllocateHost(bytes);
+  });
+  void* const first = cache.Take(1000).value();
+  cache.GiveBack(first);
+  void* block = cache.Take(1000).value();
+  EXPECT_NE(block, first);
+  cache.Recycle();
+  EXPECT_EQ(cache.Take(1024).value(), first);
+  for (int64_t bytes = 1000; bytes < kMiB; bytes += 1000) {
+    cache.GiveBack(block);
+    cache.Recycle();
+    block = cache.Take(bytes).value();
+  }
+  EXPECT_EQ(allocated, 2 * kMiB);
 }
 
 TEST(NumaNode, IsThatOfThePciDeviceIfItHasOne) {

@@ -86,6 +86,8 @@ class FakeCuda final : public internal::CudaApi {
   // The number of files in each call to it.
   std::vector<int64_t> jpeg_batches() const;
 
+  // Flips a bit in the middle of each asynchronous copy from the host.
+  void DamageCopies() { damages_copies_ = true; }
   // Makes each asynchronous copy take that long.
   void SlowCopies(std::chrono::milliseconds time) { copy_time_ = time; }
   // The same for the device's part in decoding each file.
@@ -224,6 +226,7 @@ class FakeCuda final : public internal::CudaApi {
   std::map<Call, Fault> faults_;
   absl::Status lasting_failure_;
   int64_t memory_limit_ = kDeviceBytes;
+  bool damages_copies_ = false;
   bool is_capturing_ = false;
   std::atomic<std::chrono::milliseconds> copy_time_ = {};
   std::atomic<std::chrono::milliseconds> decode_time_ = {};

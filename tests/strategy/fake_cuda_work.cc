@@ -156,6 +156,8 @@ absl::Status FakeCuda::MemcpyAsync(void* to, const void* from, int64_t bytes,
     }
     for (const Access& access : work.accesses) CheckOrder(work, access);
     std::memcpy(to, from, bytes);
+    if (damages_copies_ && !queued.empty())
+      static_cast<std::byte*>(to)[bytes / 2] ^= std::byte{1};
   };
   late_.Push(*queue, {.accesses = {{from, bytes}, {to, bytes, /*writes=*/true}},
                       .run = std::move(copy)});

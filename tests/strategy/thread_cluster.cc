@@ -159,6 +159,13 @@ class ThreadCommunicator final : public internal::Communicator {
 
 }  // namespace
 
+absl::StatusOr<internal::Launch> ThreadWorld::Join() const {
+  internal::Launch joined = {.worker = launch_.worker};
+  const auto request = launch_.world->StartDuplicate(joined.world).value();
+  while (!request->Test().value()) std::this_thread::yield();
+  return joined;
+}
+
 void RunWorkers(int count, const std::function<void(internal::Launch)>& work) {
   const auto world = std::make_shared<Line>(count);
   std::vector<std::jthread> threads(count);

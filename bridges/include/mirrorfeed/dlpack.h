@@ -2,8 +2,6 @@
 //
 // Only the name DLManagedTensor is declared here, so include whichever dlpack.h
 // your framework has. Any thread may call these functions, and the deleters.
-// With GPUs it should have called cudaSetDevice: its device is put back after
-// each call, which on a new thread makes a context on GPU 0.
 
 #ifndef MIRRORFEED_DLPACK_H_
 #define MIRRORFEED_DLPACK_H_
