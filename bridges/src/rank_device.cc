@@ -11,7 +11,8 @@ absl::Status CheckRankHasDevice(const std::vector<std::string>& devices,
                                 const std::shared_ptr<CudaApi>& cuda) {
   // A local rank does not divide a list.
   const bool is_list = devices.size() > 1;
-  if (!is_list && IsSet("LOCAL_RANK")) return absl::OkStatus();
+  if (!is_list && ReadLocalRank().value_or(LocalRank()).index)
+    return absl::OkStatus();
   MF_ASSIGN_OR_RETURN(const std::vector<DevicePtr> chosen,
                       ChooseDevices(devices, cuda));
   if (chosen.size() == 1) return absl::OkStatus();

@@ -165,7 +165,8 @@ absl::Status CheckSharedOrder(const Node& node, const Worker& worker) {
     return InvalidArgument(
         "all workers must follow one order, but each would draw its own seed "
         "for ",
-        drawn->label(), "; give that a seed, or start them with mpirun");
+        drawn->label(),
+        "; give that a seed, or start them with mpirun or srun --mpi=pmix");
   }
   if (const Node* loose = FindWaivedOrder(node)) {
     return InvalidArgument("all workers must follow one order, but ",

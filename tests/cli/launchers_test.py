@@ -1,8 +1,11 @@
 """Workers with no cluster, and the stand-ins for a model."""
 
+import fcntl
 import json
 import os
+import pty
 import subprocess
+import termios
 import time
 import unittest
 
@@ -38,7 +41,8 @@ ELASTIC = {"TORCHELASTIC_RUN_ID": "none"}
 
 class Launchers(CommandTest):
     def first_share(self, variables, *flags):
-        line = self.dump(ROWS, *flags, env=os.environ | variables)[0]
+        env = os.environ | variables
+        line = self.dump(ROWS, *flags, env=env, start_new_session=True)[0]
         return line["replicas"][0]["value"]["data"]
 
     def test_the_environment_names_the_worker(self):
@@ -58,7 +62,11 @@ class Launchers(CommandTest):
             (srun(0, 1) | {"RANK": "1", "WORLD_SIZE": "2"}, [3, 4, 5]),
             (srun(1, 2) | torchrun(4, 6), [4]),
             (srun(1, 2) | torchrun(0, 2) | ELASTIC, [0, 1, 2]),
-            (srun(0, 8) | {"SLURM_PTY_PORT": "1"} | torchrun(1, 3), [2, 3]),
+            # An srun from an interactive shell inherits the port, but no terminal.
+            (srun(0, 3) | {"SLURM_PTY_PORT": "1"}, [0, 1]),
+            (srun(1, 3) | {"RANK": "", "WORLD_SIZE": "", "LOCAL_RANK": "-1"}, [2, 3]),
+            # With --mpi=pmi2, which Open MPI cannot join.
+            (srun(1, 3) | {"PMI_RANK": "1", "PMI_SIZE": "3"}, [2, 3]),
             (srun(3, 4) | tf_config(hosts, "worker", 1), [4, 5]),
             (mpirun(1, 2) | torchrun(5, 6), [5]),
             (mpirun(1, 2) | torchrun(0, 2) | ELASTIC, [0, 1, 2]),
@@ -95,7 +103,7 @@ class Launchers(CommandTest):
             (srun(1, 2) | torchrun(0, 2), "RANK=0", "SLURM_PROCID=1"),
             (srun(1, 2) | torchrun(0, 1), "WORLD_SIZE=1", "SLURM_STEP_NUM_TASKS=2"),
             (srun(0, 2) | {"WORLD_SIZE": "4"}, "WORLD_SIZE=4", "SLURM_STEP_NUM_TASKS"),
-            (srun(0, 2) | {"SLURM_PTY_PORT": "1"}, "SLURM_PTY_PORT"),
+            (srun(0, 3) | {"WORLD_SIZE": "6", "LOCAL_RANK": "0"}, "WORLD_SIZE=6"),
             (srun(2, 2), "SLURM_"),
             (srun(0, 2) | {"SLURM_STEP_TASKS_PER_NODE": "3"}, "TASKS_PER_NODE"),
             (mpirun(0, 2) | torchrun(0, 3), "WORLD_SIZE=3", "OMPI_COMM_WORLD_SIZE=2"),
@@ -108,6 +116,52 @@ class Launchers(CommandTest):
                 self.assert_fails(result, 2, *names)
                 flags = ["--workers", "2", "--worker-index", "1"]
                 self.assertEqual(self.first_share(variables, *flags), [3, 4, 5])
+
+    def as_task(self, variables, title="slurmstepd: [7.0]", within=""):
+        """Under a Slurm task that begins with `variables`, and exports `within`."""
+        task = f'export SLURM_TASK_PID=$$ {within}; "$@"; exit $?'
+        daemon = ["-c", '"$@"; exit $?', "-", "sh", "-c", task, "-"]
+        return subprocess.run(
+            [title, *daemon, BIN / "mirrorfeed", "run", self.write(ROWS), "--json"],
+            executable="/bin/sh",
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+        )
+
+    def workers_of(self, result):
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return json.loads(result.stdout)["workers"]
+
+    def test_a_job_that_a_task_submits_is_not_that_task(self):
+        self.assertEqual(self.workers_of(self.as_task(srun(0, 2))), 2)
+        batch = self.as_task(srun(0, 2), "slurmstepd: [8.batch]")
+        self.assertEqual(self.workers_of(batch), 1)
+
+    def test_srun_within_another_launcher(self):
+        self.assertEqual(self.workers_of(self.as_task(mpirun(0, 1) | srun(1, 3))), 3)
+        for outer in (mpirun(0, 2), torchrun(0, 1) | ELASTIC, torchrun(0, 6)):
+            result = self.as_task(outer | srun(1, 3))
+            self.assert_fails(result, 2, "contradicts", "SLURM_STEP_NUM_TASKS=3")
+            within = " ".join(f"{name}={value}" for name, value in outer.items())
+            if "RANK" in outer:
+                result = self.as_task(srun(1, 3), within=within)
+                self.assertEqual(self.workers_of(result), int(outer["WORLD_SIZE"]))
+
+    def test_the_shell_of_an_interactive_step_is_not_one_of_its_tasks(self):
+        def on_terminal(variables):
+            screen, terminal = pty.openpty()
+            self.addCleanup(os.close, screen)
+            self.addCleanup(os.close, terminal)
+            return mirrorfeed(
+                *("run", self.write(ROWS), "--json"),
+                env=os.environ | srun(0, 8) | {"SLURM_PTY_PORT": "1"} | variables,
+                start_new_session=True,
+                preexec_fn=lambda: fcntl.ioctl(terminal, termios.TIOCSCTTY, 0),
+            )
+
+        self.assert_fails(on_terminal({}), 2, "SLURM_PTY_PORT")
+        self.assertEqual(self.workers_of(on_terminal(torchrun(1, 3))), 3)
 
     def test_uneven_files_give_equal_steps_and_resume_on_fewer_ranks(self):
         for file, lines in enumerate((40, 3, 20, 1)):
@@ -142,6 +196,9 @@ class Launchers(CommandTest):
         half = max(threads({}) // 2, 1)
         self.assertEqual(threads(torchrun(0, 2) | {"LOCAL_WORLD_SIZE": "2"}), half)
         self.assertEqual(threads(srun(0, 2)), half)
+        self.assertEqual(threads(srun(1, 2) | {"LOCAL_RANK": "0"}), half)
+        one_each = torchrun(0, 2) | {"LOCAL_WORLD_SIZE": "1"} | ELASTIC
+        self.assertEqual(threads(srun(0, 2) | one_each), half)
 
     def test_a_signal_that_comes_twice_is_one_request(self):
         state = self.folder / "state"

@@ -63,7 +63,7 @@ class Kit(unittest.TestCase):
         status, report = self.run_kit("--seconds", "0")
         self.assertEqual(status, 1)
         self.assertIn("FAILED main-job: no time was left", report)
-        checks = self.folder / "moved kit/checks.py"
+        checks = self.folder / "moved kit/check_list.py"
         checks.write_text(checks.read_text().replace("*brief], 90", "*brief], 0.01"))
         status, report = self.run_kit("--only", "main-job", "training")
         self.assertRegex(report, r"(?s)FAILED main-job: timed out.*PASSED training")

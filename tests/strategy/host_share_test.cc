@@ -90,12 +90,12 @@ TEST(Tenants, DivideTheLimitsOfTheirContainer) {
   root.Write("proc/self/cgroup", "0::/\n");
   root.Write("sys/fs/cgroup/cpu.max", "800000 100000\n");
   root.Write("sys/fs/cgroup/memory.max", "8000000\n");
-  const internal::Tenants together = {8, 8, 128};
+  const internal::Tenants together = {.of_cgroup = 8};
   EXPECT_EQ(internal::AvailableCpus(together, root.path()), 1);
   EXPECT_EQ(internal::AvailableMemory(together, root.path()), 1'000'000);
-  const internal::Tenants apart = {8, 1, 128};
-  EXPECT_EQ(internal::AvailableCpus(apart, root.path()),
+  EXPECT_EQ(internal::AvailableCpus({}, root.path()),
             std::min<int>(8, std::ssize(internal::AllowedCpus())));
+  const internal::Tenants apart = {.of_machine = 8};
   EXPECT_EQ(internal::AvailableMemory(apart, root.path()), 8'000'000);
 }
 

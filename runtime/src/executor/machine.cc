@@ -78,7 +78,8 @@ std::vector<int> AffinityOf(pid_t process) {
 }  // namespace
 
 int AvailableCpus(const Tenants& tenants, const std::filesystem::path& root) {
-  const int64_t together = tenants.cpus.value_or(sysconf(_SC_NPROCESSORS_ONLN));
+  const int64_t online = sysconf(_SC_NPROCESSORS_ONLN);
+  const int64_t together = std::min(online, tenants.cpus.value_or(online));
   int64_t cpus = std::min<int64_t>(tbb::info::default_concurrency(),
                                    together / tenants.of_machine);
   if (const std::optional<int64_t> quota = CgroupCpuQuota(root))

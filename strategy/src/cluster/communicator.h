@@ -61,6 +61,9 @@ class Communicator {
 // Whether the trainer, or an earlier strategy, has initialised it.
 bool MpiIsRunning();
 
+// Whether this MPI can join through PMI, as under `srun --mpi=pmi2`.
+bool MpiSpeaksPmi();
+
 // The world, or the trainer's communicator by its Fortran handle. It
 // initialises MPI if nobody has, and then finalises it as the process ends
 // well. If either takes longer than the limit, it ends the process.

@@ -53,10 +53,14 @@ HostShare HostShare::Infer(const LocalRank& local,
   // Some launchers set only the local rank, and start a process for each GPU.
   const int64_t count =
       local.count.value_or(std::max(std::ssize(devices), *local.index + 1));
+  const int64_t all = count * local.launchers;
   HostShare share = {
-      .tenants = {.of_machine = count, .of_cgroup = count, .cpus = local.cpus}};
-  // The launcher has not bound itself to a worker's part of the CPUs.
-  if (!local.cpus && count > 1) share.tenants.cpus = CpusOfParent();
+      .tenants = {.of_machine = all, .of_cgroup = all, .cpus = local.cpus}};
+  // A launcher has the CPUs of all its workers, even if it binds each to a
+  // part.
+  if (const auto of_launcher = CpusOfParent();
+      of_launcher && !local.cpus && all > 1)
+    share.tenants.cpus = *of_launcher * local.launchers;
   if (local.gpus_each != std::ssize(devices))
     share.among_devices = {count, *local.index};
   return share;

@@ -1,5 +1,6 @@
 #include "strategy/src/cluster/launch.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/built_with.h"
+#include "strategy/src/cluster/slurm_task.h"
 #include "strategy/src/cluster/tf_config.h"
 
 namespace mirrorfeed::internal {
@@ -21,27 +23,43 @@ struct OuterLauncher {
   bool has_mpi = false;
 };
 
-absl::StatusOr<OuterLauncher> FindOuterLauncher() {
-  // Within a Slurm job, mpirun has srun start its daemons, one on each node.
-  MF_ASSIGN_OR_RETURN(std::optional<LauncherRank> mpirun, ReadMpirun());
-  if (mpirun)
-    return OuterLauncher{std::move(mpirun), /*is_srun=*/false,
-                         /*has_mpi=*/true};
-  MF_ASSIGN_OR_RETURN(std::optional<LauncherRank> srun, ReadSrun());
-  const bool has_mpi = srun && kBuiltWithMpi && IsSet("PMIX_RANK");
-  return OuterLauncher{std::move(srun), /*is_srun=*/true, has_mpi};
-}
-
 bool IsSameWorker(const Worker& a, const Worker& b) {
   return a.count == b.count && a.index == b.index;
 }
 
-bool IsUnderTorchrun() { return IsSet("TORCHELASTIC_RUN_ID"); }
+absl::Status Contradiction(const std::string& one, const std::string& other) {
+  return InvalidArgument("the environment contradicts itself: ", one, ", but ",
+                         other,
+                         "; unset what is left from another launcher, or give "
+                         "workers and worker_index");
+}
 
-// Only the first task of `srun --pty` has the terminal. The others have often
-// ended, as under `srun --pty bash`.
+absl::StatusOr<OuterLauncher> FindOuterLauncher() {
+  MF_ASSIGN_OR_RETURN(const std::optional<LauncherRank> mpirun, ReadMpirun());
+  MF_ASSIGN_OR_RETURN(const std::optional<LauncherRank> srun, ReadSrun());
+  const OuterLauncher by_mpirun = {mpirun, /*is_srun=*/false, /*has_mpi=*/true};
+  const OuterLauncher by_srun = {srun, /*is_srun=*/true,
+                                 kBuiltWithMpi && IsSet("PMIX_RANK")};
+  if (!mpirun || !srun) return mpirun ? by_mpirun : by_srun;
+
+  const bool is_pmi = !IsSet("OMPI_COMM_WORLD_SIZE");
+  if (is_pmi && IsSameWorker(mpirun->worker, srun->worker))
+    return MpiSpeaksPmi() ? by_mpirun : by_srun;
+  // As a rule mpirun is within, and has had srun start its daemons.
+  if (!SlurmTaskBeganWith(is_pmi ? "PMI_SIZE" : "OMPI_COMM_WORLD_SIZE"))
+    return by_mpirun;
+  if (mpirun->worker.count == 1) return by_srun;
+  return Contradiction(mpirun->variables, srun->variables);
+}
+
+// Whether this process is torchrun's, with no srun in between.
+bool IsUnderTorchrun() {
+  constexpr char kRunId[] = "TORCHELASTIC_RUN_ID";
+  return IsSet(kRunId) && !SlurmTaskBeganWith(kRunId);
+}
+
 bool IsInteractive(const OuterLauncher& outer) {
-  return outer.is_srun && IsSet("SLURM_PTY_PORT");
+  return outer.is_srun && IsOnSlurmTerminal();
 }
 
 // Whether `ranked` comes from a launcher that `outer` has started, and not from
@@ -56,25 +74,20 @@ bool IsInnerLauncher(const LauncherRank& ranked, const OuterLauncher& outer) {
     return outer.is_srun || count >= outer_count ||
            NumberIn("GROUP_WORLD_SIZE").value_or(std::nullopt) > 1;
   }
-  return count > outer_count && count % outer_count == 0 && ranked.local.index;
-}
-
-absl::Status Contradiction(const std::string& one, const std::string& other) {
-  return InvalidArgument("the environment contradicts itself: ", one, ", but ",
-                         other,
-                         "; unset what is left from another launcher, or give "
-                         "workers and worker_index");
+  return IsSet("RANK") && !SlurmTaskBeganWith("RANK") && ranked.local.index &&
+         count > outer_count && count % outer_count == 0;
 }
 
 // LOCAL_RANK comes first, since the trainer may have set it.
-absl::StatusOr<Launch> ByNumber(const Worker& worker,
-                                const LocalRank& launchers) {
-  MF_ASSIGN_OR_RETURN(LocalRank own, ReadLocalRank());
+absl::StatusOr<Launch> ByNumber(const Worker& worker, LocalRank launchers) {
+  MF_ASSIGN_OR_RETURN(const LocalRank own, ReadLocalRank());
   if (!own.index) return Launch{worker, launchers};
-  if (own.index != launchers.index) return Launch{worker, own};
-  LocalRank both = launchers;
-  if (own.count) both.count = own.count;
-  return Launch{worker, both};
+  const bool are_its_workers =
+      launchers.count > std::max<int64_t>(*own.index, 1) &&
+      (!own.count || own.count == launchers.count);
+  if (!are_its_workers) return Launch{worker, own};
+  launchers.index = own.index;
+  return Launch{worker, launchers};
 }
 
 absl::StatusOr<Launch> InCluster(std::unique_ptr<Communicator> world) {
@@ -127,7 +140,10 @@ absl::StatusOr<Launch> FromEnvironment(const StrategyOptions& options) {
         outer.is_srun && !IsSet("RANK") && !IsSet("WORLD_SIZE");
     if (!is_tensorflows && !IsInnerLauncher(*numbered, outer))
       return Contradiction(numbered->variables, outer.rank->variables);
-    return Launch{numbered->worker, numbered->local};
+    Launch launch = {numbered->worker, numbered->local};
+    if (!is_tensorflows && !IsInteractive(outer))
+      launch.local.launchers = outer.rank->local.count.value_or(1);
+    return launch;
   }
   if (IsInteractive(outer) && !numbered) {
     return InvalidArgument(

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/cluster/slurm_task.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -37,6 +38,7 @@ absl::StatusOr<LocalRank> ReadLocal(const VariableNames& names) {
   LocalRank local;
   MF_ASSIGN_OR_RETURN(local.count, NumberIn(names.count));
   MF_ASSIGN_OR_RETURN(local.index, NumberIn(names.index));
+  if (local.index == -1) return LocalRank();  // Hugging Face's way to say none.
   const int64_t index = local.index.value_or(0);
   const Worker on_host = {local.count.value_or(std::max<int64_t>(index, 0) + 1),
                           index};
@@ -106,11 +108,14 @@ std::optional<int64_t> GpusPerTask() {
 
 }  // namespace
 
-bool IsSet(const char* variable) { return std::getenv(variable) != nullptr; }
+bool IsSet(const char* variable) {
+  const char* const text = std::getenv(variable);
+  return text != nullptr && *text != 0;
+}
 
 absl::StatusOr<std::optional<int64_t>> NumberIn(const char* variable) {
+  if (!IsSet(variable)) return std::nullopt;
   const char* const text = std::getenv(variable);
-  if (text == nullptr) return std::nullopt;
   if (int64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
   return InvalidArgument(variable, " must be a whole number, got '",
                          Printable(text), "'");
@@ -127,7 +132,7 @@ absl::StatusOr<std::optional<LauncherRank>> ReadMpirun() {
 }
 
 absl::StatusOr<std::optional<LauncherRank>> ReadSrun() {
-  if (!IsSet("SLURM_STEP_NUM_TASKS")) return std::nullopt;
+  if (!IsSet("SLURM_STEP_NUM_TASKS") || IsInBatchScript()) return std::nullopt;
   LocalRank local = {.gpus_each = GpusPerTask()};
   MF_ASSIGN_OR_RETURN(local.count, TasksOnThisNode());
   MF_ASSIGN_OR_RETURN(local.index, NumberIn("SLURM_LOCALID"));

@@ -20,6 +20,8 @@ struct LocalRank {
   std::optional<int64_t> cpus = std::nullopt;
   // The GPUs that the launcher gives each, and may hide from the others.
   std::optional<int64_t> gpus_each = std::nullopt;
+  // The launchers on the host, which each have `count` workers.
+  int64_t launchers = 1;
 };
 
 // What one launcher says.
@@ -30,7 +32,7 @@ struct LauncherRank {
   std::string variables = {};
 };
 
-// None if the variable is not set.
+// A variable that is empty is not set.
 absl::StatusOr<std::optional<int64_t>> NumberIn(const char* variable);
 bool IsSet(const char* variable);
 

@@ -296,6 +296,14 @@ bool MpiIsRunning() {
   return has_started != 0 && has_ended == 0;
 }
 
+bool MpiSpeaksPmi() {
+#ifdef OPEN_MPI
+  return false;
+#else
+  return true;
+#endif
+}
+
 absl::StatusOr<std::unique_ptr<Communicator>> JoinMpi(
     std::optional<int64_t> handle, Clock::duration time_limit) {
   mpi_time_limit = time_limit;

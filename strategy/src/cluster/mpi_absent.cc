@@ -9,6 +9,7 @@
 namespace mirrorfeed::internal {
 
 bool MpiIsRunning() { return false; }
+bool MpiSpeaksPmi() { return false; }
 
 absl::StatusOr<std::unique_ptr<Communicator>> JoinMpi(
     std::optional<int64_t> /*handle*/, Clock::duration /*time_limit*/) {

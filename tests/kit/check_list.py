@@ -47,7 +47,7 @@ def benchmarks(files: Path, machine: Machine) -> list[Check]:
     ]
     # With no GPU, the kit only shows that it works.
     brief = [] if machine.gpus else ["--quick"]
-    ranks = [files / "bin/mpirun", "-n", str(max(machine.gpus, 2))]
+    ranks: list[str | Path] = [files / "bin/mpirun", "-n", str(max(machine.gpus, 2))]
     return [
         Check("main-job", [*bench, *main_job, *brief], 90, alone=True),
         Check("bench", [*bench, *brief], 150, alone=True),
