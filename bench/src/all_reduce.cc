@@ -82,7 +82,8 @@ Row AllReduceBench::Measure(int64_t bytes, const Method& method) const {
              .replicas = group_.devices(),
              .threads = 1,
              .unit = "calls/s",
-             .unit_bytes = bytes};
+             // One rank moves nothing.
+             .unit_bytes = group_.devices() > 1 ? bytes : 0};
   const Contender ours =
       Enter("the strategy", &AllReduceBench::ThroughStrategy, bytes);
   Compare(ranks_, method, ours,

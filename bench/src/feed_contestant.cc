@@ -232,7 +232,7 @@ class FeedContestant final : public Contestant {
   // would find there.
   TensorView Fetch(const Replica& replica, const MirroredStrategy& strategy,
                    const std::string& field) {
-    const TensorView view = replica[field];
+    TensorView view = replica[field];
     if (!options_.uses_gpu()) return view;
     internal::Buffer& pinned = pinned_[field];
     if (pinned.size() < view.byte_size())

@@ -66,7 +66,8 @@ class Copy final : public GpuBaseline {
  public:
   Copy(const Workload& workload, const Options& options)
       : GpuBaseline(workload, options, options.path == "resident",
-                    kSlots * workload.batch * workload.row_bytes()) {}
+                    kSlots * workload.batch * workload.row_bytes()),
+        copies_per_wait_(options.path == "resident" ? 128 : 16) {}
 
   int64_t Next() override {
     const int64_t first = steps_ % steps_per_epoch() * workload_.batch;
@@ -78,7 +79,7 @@ class Copy final : public GpuBaseline {
                                     gpu.source.data() + first * row_bytes,
                                     step_rows_ * row_bytes));
     }
-    if (++steps_ % kCopiesPerWait == 0) Synchronize();
+    if (++steps_ % copies_per_wait_ == 0) Synchronize();
     return step_rows_;
   }
 
@@ -96,7 +97,7 @@ class Copy final : public GpuBaseline {
  private:
   static constexpr int64_t kSlots = 3;
   // Enough to hide the wait, and too few to queue far beyond a round's end.
-  static constexpr int64_t kCopiesPerWait = 128;
+  const int64_t copies_per_wait_;
 
   int64_t steps_ = 0;
   int64_t offset_ = 0;

@@ -45,6 +45,7 @@ bool IsDeliveredWhole(const Ranks& ranks, Referee* referee, bool is_shared) {
 Options Lineup::OptionsFor(const std::string& workload) const {
   Options options = Options::For(workload);
   options.hardware = hardware_;
+  options.times_whole_epochs = false;
   const int64_t steps =
       std::llround(method_.scale * options.rows / options.batch);
   if (method_.scale != 1)

@@ -80,6 +80,8 @@ struct Options {
   int64_t pause_microseconds = 0;
   int64_t kernel_iterations = 0;
 
+  // If not, a round may end early where all steps cost the same.
+  bool times_whole_epochs = true;
   double seconds = 3;
   int64_t check = 0;
   // Takes commands from bench/compare.

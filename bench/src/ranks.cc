@@ -48,12 +48,13 @@ int64_t Ranks::GpusOf(const Group& group) const {
   return std::ssize(cards);
 }
 
-std::vector<Group> Ranks::Groups() const {
+std::vector<Group> Ranks::Groups(int64_t most_per_rank) const {
+  const int64_t per_rank = std::min(std::ssize(devices_), most_per_rank);
   std::vector<Group> groups;
-  for (const int64_t devices : PowersOfTwoUpTo(std::ssize(devices_)))
+  for (const int64_t devices : PowersOfTwoUpTo(per_rank))
     groups.push_back({1, devices});
   for (const int64_t ranks : PowersOfTwoUpTo(count())) {
-    if (ranks > 1) groups.push_back({ranks, std::ssize(devices_)});
+    if (ranks > 1) groups.push_back({ranks, per_rank});
   }
   return groups;
 }

@@ -45,8 +45,9 @@ class Ranks {
   int64_t index_on_host() const { return index_on_host_; }
   int64_t most_on_a_host() const { return most_on_a_host_; }
 
-  // Those of 1, 2, 4 and so on up to all devices.
-  std::vector<Group> Groups() const;
+  // Those of 1, 2, 4 and so on up to all devices, of which a rank uses at most
+  // so many.
+  std::vector<Group> Groups(int64_t most_per_rank = INT64_MAX) const;
   // This rank's part of a group, which is empty if it sits out.
   std::vector<std::string> DevicesIn(const Group& group) const;
 

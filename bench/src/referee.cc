@@ -66,6 +66,7 @@ void Referee::WarmUp(double seconds) {
     // Noise only slows, so a variant is judged by the better of two tries. One
     // that was far behind at first has no second.
     constexpr double kFarBehind = 0.6;
+    const double try_seconds = std::max(seconds / 5, 0.02);
     std::vector<double> rates(VariantCount());
     for (int attempt = 0; attempt < 2 * VariantCount(); ++attempt) {
       const int variant = attempt % VariantCount();
@@ -74,7 +75,7 @@ void Referee::WarmUp(double seconds) {
         continue;
       }
       Build(variant);
-      rates[variant] = std::max(rates[variant], Time(seconds / 5).rate());
+      rates[variant] = std::max(rates[variant], Time(try_seconds).rate());
     }
     Build(std::ranges::max_element(rates) - rates.begin());
   }
@@ -97,9 +98,7 @@ Round Referee::Time(double seconds) {
   }
   contestant.Synchronize();
 
-  // Wherever it starts, an epoch's count of steps has all an epoch's costs. A
-  // trainer that sets the pace hides those, and would make an epoch long.
-  const int64_t lap_steps = trainer_works ? 1 : contestant.steps_per_epoch();
+  const int64_t lap_steps = trainer_works ? 1 : LapSteps();
   Round round;
   int until_sample = 1;
   const Clock::time_point start = Clock::now();
@@ -175,6 +174,19 @@ Audit Referee::Check(int64_t epoch) {
   }
   contestant_->SetOnTurn(false);
   return audit;
+}
+
+// Wherever it starts, an epoch's count of steps has all an epoch's costs, such
+// as filling a shuffle's buffer.
+int64_t Referee::LapSteps() const {
+  constexpr int64_t kLapBytes = 32 << 20;
+  const int64_t epoch_steps = contestant_->steps_per_epoch();
+  const bool has_buffer =
+      options_.contestant == "mirrorfeed" && options_.stage == "shuffle";
+  if (options_.times_whole_epochs || has_buffer) return epoch_steps;
+  return std::min(
+      epoch_steps,
+      CeilDivide(kLapBytes, workload_.batch * workload_.row_bytes()));
 }
 
 int Referee::VariantCount() const {

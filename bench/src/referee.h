@@ -51,6 +51,8 @@ class Referee {
   int64_t source_bytes() const { return workload_.source_bytes(); }
 
  private:
+  // The steps between two looks at the clock.
+  int64_t LapSteps() const;
   int VariantCount() const;
   void Build(int variant);
   std::unique_ptr<Contestant> MakeContestant(int variant) const;

@@ -19,6 +19,8 @@ using internal::Concat;
 
 // Several times what a step takes to make, so that the next one is ready.
 constexpr int64_t kPauseMicroseconds = 250;
+// In a round, for their 99th percentile to mean something.
+constexpr int64_t kFewestWaits = 500;
 constexpr std::array<int64_t, 4> kAllReduceBytes = {1 << 10, 64 << 10, 4 << 20,
                                                     256 << 20};
 
@@ -41,12 +43,8 @@ class Suite {
       : options_(options),
         ranks_(ranks),
         show_(show),
-        lineup_(options.hardware, ranks, results_.method) {
-    for (const Group& group : ranks.Groups()) {
-      if (group.devices_per_rank <= options.replicas.value_or(INT64_MAX))
-        groups_.push_back(group);
-    }
-  }
+        groups_(ranks.Groups(options.replicas.value_or(INT64_MAX))),
+        lineup_(options.hardware, ranks, results_.method) {}
 
   Results RunAll() {
     const std::vector<Run> runs = ChooseRuns();
@@ -242,8 +240,13 @@ class Suite {
                .threads = run.threads != 0 ? run.threads : DefaultThreads(),
                .unit_bytes = workload.delivered_bytes()};
     const std::vector<Contender> ceilings = CeilingsOf(run, options, workload);
-    Compare(ranks_, results_.method,
-            lineup_.Feed(options, workload, run.group, row), ceilings, row);
+    Method method = results_.method;
+    if (options.pause_microseconds > 0) {
+      method.seconds =
+          std::max(method.seconds, kFewestWaits * kPauseMicroseconds * 1e-6);
+    }
+    Compare(ranks_, method, lineup_.Feed(options, workload, run.group, row),
+            ceilings, row);
     return row;
   }
 
@@ -297,7 +300,7 @@ class Suite {
   const SuiteOptions& options_;
   const Ranks& ranks_;
   const std::function<void(const Results&)>& show_;
-  std::vector<Group> groups_;
+  const std::vector<Group> groups_;
   Results results_;
 
   std::optional<TemporaryFolder> folder_;

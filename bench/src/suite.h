@@ -26,9 +26,9 @@ struct SuiteOptions {
   std::optional<int64_t> threads = std::nullopt;
 
   int rounds = 5;
-  // Of a round. By default, all rounds together take `total_seconds`.
+  // Of a round. By default, all rounds together should take `total_seconds`.
   std::optional<double> seconds = std::nullopt;
-  double total_seconds = 45;
+  double total_seconds = 30;
   // Multiplies the rows of each source.
   double scale = 1;
 

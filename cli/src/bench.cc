@@ -83,11 +83,14 @@ class BenchPrinter {
              "  the ceiling is\n";
     }
     std::cout << absl::StrFormat(
-        "%-23s %4d %8d %7d %8s %7.1f %8s  %.2f (%.2f-%.2f) %6s %12s  %-5s  "
+        "%-23s %4d %8d %7d %8s %7s %8s  %.2f (%.2f-%.2f) %6s %12s  %-5s  "
         "%s\n",
         row.name, row.gpus, row.replicas, row.threads, CountText(row.rate),
-        row.rate * row.unit_bytes / 1e9, CountText(row.ceiling),
-        row.ratio.median, row.ratio.least, row.ratio.most,
+        row.unit_bytes > 0
+            ? absl::StrFormat("%.1f", row.rate * row.unit_bytes / 1e9)
+            : "",
+        CountText(row.ceiling), row.ratio.median, row.ratio.least,
+        row.ratio.most,
         row.scaling ? absl::StrFormat("%.2f", *row.scaling) : "",
         row.p99_wait_seconds > 0
             ? absl::StrFormat("%.1f", row.p99_wait_seconds * 1e6)

@@ -101,6 +101,13 @@ TEST_F(BenchOnFakeGpus, RunsOnMoreAndMoreRanksOfACluster) {
   EXPECT_EQ(results.ceilings.size(), 1 + 8 + 1 + 1);
 }
 
+TEST_F(BenchOnFakeGpus, UsesNoMoreGpusOfARankThanItHasReplicas) {
+  bench::SuiteOptions options = Briefly({"staged/slices", "all-reduce"});
+  options.replicas = 2;
+  EXPECT_THAT(GpusOfRows(RunOnRanks(2, options))["staged/slices"],
+              ElementsAre(1, 2, 4));
+}
+
 TEST_F(BenchOnFakeGpus, ShowsNoScalingForRanksThatShareAGpu) {
   bench::SuiteOptions options = Briefly({"staged/slices", "all-reduce"});
   options.devices = {"cuda:3"};

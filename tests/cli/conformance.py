@@ -116,11 +116,12 @@ def main():
         for file in sorted(DATA.parent.glob("cases/*.jsonl"))
         for line in file.read_bytes().splitlines()
     ]
+    failures = []
     with ThreadPoolExecutor(min(8, len(os.sched_getaffinity(0)))) as pool:
-        failures = list(pool.map(failure_of, cases))
-    for case, failure in zip(cases, failures, strict=True):
-        if failure:
-            print(f"{case['name']}: {failure[:500]}")
+        for case, failure in zip(cases, pool.map(failure_of, cases), strict=True):
+            failures.append(failure)
+            if failure:
+                print(f"{case['name']}: {failure[:500]}", flush=True)
     print(f"{failures.count(None)} of {len(cases)} cases pass")
     return 0 if cases and not any(failures) else 1
 

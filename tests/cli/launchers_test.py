@@ -139,7 +139,8 @@ class Launchers(CommandTest):
         self.assertEqual(self.workers_of(batch), 1)
 
     def test_srun_within_another_launcher(self):
-        self.assertEqual(self.workers_of(self.as_task(mpirun(0, 1) | srun(1, 3))), 3)
+        alone = mpirun(0, 1) | {"PMIX_RANK": "0"}
+        self.assertEqual(self.workers_of(self.as_task(alone | srun(1, 3))), 3)
         for outer in (mpirun(0, 2), torchrun(0, 1) | ELASTIC, torchrun(0, 6)):
             result = self.as_task(outer | srun(1, 3))
             self.assert_fails(result, 2, "contradicts", "SLURM_STEP_NUM_TASKS=3")

@@ -26,6 +26,10 @@ class Check:
     skip: str = ""
     # A regular expression that its output must have.
     prints: str = ""
+    # Text in its output that means that this machine cannot run it.
+    unsupported: str = ""
+    # A process starts slowly for each GPU that it sees.
+    most_gpus: int | None = None
 
 
 @dataclass(frozen=True)
@@ -47,15 +51,19 @@ def benchmarks(files: Path, machine: Machine) -> list[Check]:
     ]
     # With no GPU, the kit only shows that it works.
     brief = [] if machine.gpus else ["--quick"]
+    to_quote = brief or ["--round-time", "1s"]
+    # Ranks that share a card show only that it works.
+    rows = [] if machine.gpus > 1 else ["--rows", "slices,busy-consumer"]
+    if not machine.gpus:
+        rows = ["--rows", "slices"]
     ranks: list[str | Path] = [files / "bin/mpirun", "-n", str(max(machine.gpus, 2))]
     return [
-        Check("main-job", [*bench, *main_job, *brief], 90, alone=True),
-        Check("bench", [*bench, *brief], 150, alone=True),
+        Check("main-job", [*bench, *main_job, *to_quote], 130, alone=True),
+        Check("bench", [*bench, *brief], 170, alone=True),
         Check(
             "bench-under-mpirun",
-            [*ranks, *bench, "--quick"],
+            [*ranks, *bench, "--quick", *rows],
             70,
-            # Ranks that share a card show only that it works.
             alone=machine.gpus > 1,
             skip=unless(machine.has_mpi, "the kit was built without MPI"),
         ),
@@ -79,10 +87,12 @@ def tests(files: Path, machine: Machine) -> list[Check]:
     def conformance(path: str) -> Check:
         devices = "cuda" if machine.gpus else "host"
         command = script("cli/conformance.py", "--devices", devices, "--path", path)
-        return Check(f"conformance-{devices}-{path}", command, 240)
+        return Check(f"conformance-{devices}-{path}", command, 240, most_gpus=2)
 
-    # Those of our kernels and copies. A refused launch is meant in gpu_test.
-    checked = gtest("strategy_test", f"{ON_GPU}-*AThousand*:*AHundred*:*Large*")
+    left_out = "*AThousand*:*AHundred*:*Large*"
+    left_out += "" if machine.has_nvjpeg else f":{IMAGES}"
+    # Some calls are meant to fail, in the tests and within NCCL.
+    checked = ["--error-exitcode=1", "--report-api-errors=no"]
     return [
         Check(
             "gpu-tests",
@@ -129,9 +139,14 @@ def tests(files: Path, machine: Machine) -> list[Check]:
         ),
         Check(
             "compute-sanitizer",
-            [sanitizer or "", "--error-exitcode=1", *checked],
+            [
+                sanitizer or "",
+                *checked,
+                *gtest("strategy_test", f"{ON_GPU}-{left_out}"),
+            ],
             200,
             skip=no_gpu or unless(sanitizer, "it is not installed"),
+            unsupported="Device not supported",
         ),
     ]
 

@@ -64,7 +64,7 @@ class Kit(unittest.TestCase):
         self.assertEqual(status, 1)
         self.assertIn("FAILED main-job: no time was left", report)
         checks = self.folder / "moved kit/check_list.py"
-        checks.write_text(checks.read_text().replace("*brief], 90", "*brief], 0.01"))
+        checks.write_text(checks.read_text().replace("], 130,", "], 0.01,"))
         status, report = self.run_kit("--only", "main-job", "training")
         self.assertRegex(report, r"(?s)FAILED main-job: timed out.*PASSED training")
 

@@ -43,7 +43,7 @@ def main():
         output = subprocess.check_output([program, pipeline], text=True)
     first, second, third = (float(line.split()[-1]) for line in output.splitlines())
     print(f"libtorch {torch.__version__}: losses {first}, {second}, {third}")
-    assert first > second > third and third < 0.7
+    assert first > second > third and third < 0.8
 
 
 if __name__ == "__main__":

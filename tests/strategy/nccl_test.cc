@@ -13,6 +13,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "runtime/src/functions/conformance.h"
+#include "strategy/src/devices/choose_devices.h"
 #include "tests/strategy/fake_nccl.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
@@ -281,7 +282,10 @@ TEST_F(OnFakeNccl, WorkersMakeContextsOnlyOnTheirOwnGpus) {
 TEST_F(OnFakeNccl, NoFreeComesBetweenTheLaunchesOfTwoGpus) {
   const MirroredStrategy strategy = MakeStrategy(2);
   const PerReplica values = strategy.Allocate(DType::kFloat32, {4}).value();
-  std::optional<Feed> feed = strategy.Distribute(IdRows(8).Batch(2)).value();
+  // Another strategy has objects of its own for the same GPUs.
+  devices_ = internal::ChooseDevices({"cuda"}, cuda_).value();
+  std::optional<Feed> feed =
+      MakeStrategy(2).Distribute(IdRows(8).Batch(2)).value();
   std::jthread other;
   nccl().OnceHalfLaunched([&] {
     other = std::jthread([&feed] { feed.reset(); });

@@ -37,9 +37,9 @@ absl::Status Contradiction(const std::string& one, const std::string& other) {
 absl::StatusOr<OuterLauncher> FindOuterLauncher() {
   MF_ASSIGN_OR_RETURN(const std::optional<LauncherRank> mpirun, ReadMpirun());
   MF_ASSIGN_OR_RETURN(const std::optional<LauncherRank> srun, ReadSrun());
-  const OuterLauncher by_mpirun = {mpirun, /*is_srun=*/false, /*has_mpi=*/true};
-  const OuterLauncher by_srun = {srun, /*is_srun=*/true,
-                                 kBuiltWithMpi && IsSet("PMIX_RANK")};
+  OuterLauncher by_mpirun = {mpirun, /*is_srun=*/false, /*has_mpi=*/true};
+  OuterLauncher by_srun = {srun, /*is_srun=*/true,
+                           kBuiltWithMpi && IsSet("PMIX_RANK")};
   if (!mpirun || !srun) return mpirun ? by_mpirun : by_srun;
 
   const bool is_pmi = !IsSet("OMPI_COMM_WORLD_SIZE");
@@ -48,8 +48,10 @@ absl::StatusOr<OuterLauncher> FindOuterLauncher() {
   // As a rule mpirun is within, and has had srun start its daemons.
   if (!SlurmTaskBeganWith(is_pmi ? "PMI_SIZE" : "OMPI_COMM_WORLD_SIZE"))
     return by_mpirun;
-  if (mpirun->worker.count == 1) return by_srun;
-  return Contradiction(mpirun->variables, srun->variables);
+  if (mpirun->worker.count > 1)
+    return Contradiction(mpirun->variables, srun->variables);
+  by_srun.has_mpi = false;  // Its PMIx may be that of mpirun.
+  return by_srun;
 }
 
 // Whether this process is torchrun's, with no srun in between.

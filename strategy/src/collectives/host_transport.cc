@@ -21,7 +21,7 @@ constexpr std::string_view kCollective = "a collective";
 
 class HostTransport final : public Transport {
  public:
-  HostTransport(Rank rank, std::unique_ptr<Channel> channel)
+  HostTransport(const Rank& rank, std::unique_ptr<Channel> channel)
       : rank_(rank), channel_(std::move(channel)) {}
 
   absl::Status Run(std::span<const Exchange> exchanges) override {
@@ -107,7 +107,7 @@ class HostTransport final : public Transport {
 
 }  // namespace
 
-std::unique_ptr<Transport> MakeHostTransport(Rank rank,
+std::unique_ptr<Transport> MakeHostTransport(const Rank& rank,
                                              std::unique_ptr<Channel> channel) {
   return std::make_unique<HostTransport>(rank, std::move(channel));
 }

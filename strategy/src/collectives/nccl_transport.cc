@@ -1,6 +1,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstddef>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <set>
@@ -27,6 +28,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 constexpr std::chrono::milliseconds kWatchingPeriod{50};
+constexpr std::chrono::seconds kEndingTime{3};
 
 NcclType NcclTypeOf(DType dtype) {
   // clang-format off
@@ -255,10 +257,14 @@ class NcclTransport final : public Transport {
     const std::lock_guard lock(mutex_);
     if (all_.comms.empty()) return;
     if (!was_captured_) return (all_.*end)();
-    std::thread([all = all_, end]() mutable {
+    std::packaged_task<void()> ending([all = all_, end]() mutable {
       all.device->AttachThread().IgnoreError();
       (all.*end)();
-    }).detach();
+    });
+    const std::future<void> ended = ending.get_future();
+    std::thread(std::move(ending)).detach();
+    // If the graphs are gone, it should not run on into the process's exit.
+    ended.wait_for(kEndingTime);
     all_.comms.clear();
   }
 

@@ -1,5 +1,6 @@
 #include "strategy/src/collectives/team.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -150,6 +151,10 @@ NcclSettings Team::Settings() const {
   }
   for (const Mirror::Lane& lane : mirror_.lanes)
     settings.all_devices.push_back(lane.device);
+  // All strategies then take the devices' locks in one order.
+  std::ranges::sort(settings.all_devices, {}, [](const DevicePtr& device) {
+    return device->info().ordinal;
+  });
   return settings;
 }
 

@@ -48,13 +48,13 @@ class Transport {
 using TransportOr = absl::StatusOr<std::unique_ptr<Transport>>;
 
 // Among the workers' hosts. It waits for the stream, and then for the others.
-std::unique_ptr<Transport> MakeHostTransport(Rank rank,
+std::unique_ptr<Transport> MakeHostTransport(const Rank& rank,
                                              std::unique_ptr<Channel> channel);
 
 struct NcclSettings {
   // Every worker has as many.
   std::vector<Rank> ranks;
-  // Those of the ranks, and the worker's others.
+  // Those of the ranks, and the worker's others, by ordinal.
   std::vector<DevicePtr> all_devices = {};
   // Null if the ranks of this worker are all.
   std::unique_ptr<Channel> channel = nullptr;

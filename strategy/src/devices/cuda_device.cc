@@ -1,6 +1,7 @@
 #include "strategy/src/devices/cuda_device.h"
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -176,6 +177,14 @@ class CudaTimer final : public Timer {
   const std::unique_ptr<Event> stop_;
 };
 
+// Never destroyed, since a strategy may be static too.
+std::mutex& MemoryMutexOf(int ordinal) {
+  static std::mutex guard;
+  static auto& by_ordinal = *new std::map<int, std::mutex>();
+  const std::lock_guard lock(guard);
+  return by_ordinal[ordinal];
+}
+
 class CudaDevice final : public Device {
  public:
   CudaDevice(std::shared_ptr<CudaApi> cuda, int ordinal,
@@ -282,6 +291,8 @@ class CudaDevice final : public Device {
          .pinned = [this](int64_t bytes) { return AllocatePinned(bytes); }});
   }
 
+  std::mutex& memory_mutex() override { return memory_mutex_; }
+
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
     return context_.cuda().LoadNccl();
   }
@@ -290,7 +301,7 @@ class CudaDevice final : public Device {
   template <typename Method, typename... Arguments>
   std::invoke_result_t<Method, CudaApi&, Arguments...> CallForMemory(
       Method method, const Arguments&... arguments) {
-    const std::lock_guard lock(memory_mutex());
+    const std::lock_guard lock(memory_mutex_);
     return context_.Call(method, arguments...);
   }
 
@@ -304,6 +315,7 @@ class CudaDevice final : public Device {
   const DeviceInfo info_;
   const std::string bus_id_;
   const std::optional<int> numa_node_;
+  std::mutex& memory_mutex_ = MemoryMutexOf(info_.ordinal);
 };
 
 }  // namespace

@@ -112,11 +112,8 @@ class Device {
 
   // A GPU allocates and frees under it. Those calls may wait for all kernels
   // and block other threads' launches, so they would deadlock between the
-  // launches of a collective on two GPUs.
-  std::mutex& memory_mutex() { return memory_mutex_; }
-
- private:
-  std::mutex memory_mutex_;
+  // launches of a collective on two GPUs. All objects for one GPU share it.
+  virtual std::mutex& memory_mutex() = 0;
 };
 
 using DevicePtr = std::shared_ptr<Device>;

@@ -219,6 +219,11 @@ class HostDevice final : public Device {
     return absl::OkStatus();
   }
 
+  std::mutex& memory_mutex() override {
+    static std::mutex unused;
+    return unused;
+  }
+
   absl::Status AttachThread() override { return absl::OkStatus(); }
 
   absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
