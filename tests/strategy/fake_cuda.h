@@ -154,7 +154,7 @@ class FakeCuda final : public internal::CudaApi {
   absl::Status LaunchImages(const internal::ImageBatch& batch,
                             CUstream_st* stream) override;
   absl::StatusOr<std::unique_ptr<internal::JpegDecoder>> CreateJpegDecoder(
-      internal::JpegMemory memory) override;
+      const internal::JpegMemory& memory) override;
   absl::StatusOr<bool> StreamIsCapturing(CUstream_st* stream) override;
   absl::StatusOr<bool> EventQuery(CUevent_st* event) override;
   absl::StatusOr<std::shared_ptr<internal::NcclApi>> LoadNccl() override;

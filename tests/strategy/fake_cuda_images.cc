@@ -89,7 +89,7 @@ std::vector<int64_t> FakeCuda::jpeg_batches() const {
 }
 
 absl::StatusOr<std::unique_ptr<internal::JpegDecoder>>
-FakeCuda::CreateJpegDecoder(internal::JpegMemory /*memory*/) {
+FakeCuda::CreateJpegDecoder(const internal::JpegMemory& /*memory*/) {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kCreateJpegDecoder));
   return std::make_unique<Nvjpeg>(*this);

@@ -93,7 +93,7 @@ class CudaApi {
   // The NCCL and the nvJPEG that go with this runtime.
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
   virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
-      JpegMemory memory) = 0;
+      const JpegMemory& memory) = 0;
 };
 
 // Such as "12.4" for 12040.

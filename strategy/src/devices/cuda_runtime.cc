@@ -5,7 +5,6 @@
 #include <array>
 #include <memory>
 #include <string_view>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -244,8 +243,8 @@ class Runtime final : public CudaApi {
   }
 
   absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
-      JpegMemory memory) override {
-    return MakeNvjpegDecoder(std::move(memory));
+      const JpegMemory& memory) override {
+    return MakeNvjpegDecoder(memory);
   }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {

@@ -48,7 +48,7 @@ class JpegDecoder {
 
 // Loads the library, if this build can, and starts it on the current device.
 absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
-    JpegMemory memory);
+    const JpegMemory& memory);
 
 }  // namespace mirrorfeed::internal
 

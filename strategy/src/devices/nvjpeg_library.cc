@@ -51,10 +51,10 @@ int GiveBlockBack(void* cache, void* block, size_t /*bytes*/,
 
 class NvjpegDecoder final : public JpegDecoder {
  public:
-  NvjpegDecoder(void* library, JpegMemory memory)
+  NvjpegDecoder(void* library, const JpegMemory& memory)
       : library_(library),
-        on_device_(std::move(memory.on_device)),
-        pinned_(std::move(memory.pinned)) {}
+        on_device_(memory.on_device),
+        pinned_(memory.pinned) {}
   NvjpegDecoder(const NvjpegDecoder&) = delete;
   NvjpegDecoder& operator=(const NvjpegDecoder&) = delete;
 
@@ -130,14 +130,14 @@ class NvjpegDecoder final : public JpegDecoder {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
-    JpegMemory memory) {
+    const JpegMemory& memory) {
   void* const library =
       dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
   if (library == nullptr) {
     return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
                               "; add its folder to LD_LIBRARY_PATH");
   }
-  auto decoder = std::make_unique<NvjpegDecoder>(library, std::move(memory));
+  auto decoder = std::make_unique<NvjpegDecoder>(library, memory);
   MF_RETURN_IF_ERROR(decoder->Start());
   return decoder;
 }

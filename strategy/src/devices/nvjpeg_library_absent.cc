@@ -4,9 +4,7 @@
 namespace mirrorfeed::internal {
 
 absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
-    // NOLINTNEXTLINE(performance-unnecessary-value-param): the real one keeps
-    // it.
-    JpegMemory /*memory*/) {
+    const JpegMemory& /*memory*/) {
   return FailedPrecondition("nvjpeg.h was not found when mirrorfeed was built");
 }
 
