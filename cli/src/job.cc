@@ -93,16 +93,15 @@ absl::Status Job::ForEachStep(
   return SaveState();
 }
 
-absl::Status Job::SaveState() const {
+absl::Status Job::SaveState() {
   if (save_state_.empty()) return absl::OkStatus();
   // A step counts as delivered only once what was printed of it is out.
   if (!std::cout.flush())
     return absl::ErrnoToStatus(errno, "cannot write the output");
-  if (!strategy_.in_cluster()) {
-    const int64_t worker =
-        HasOwnState(plan().sharding) ? strategy_.worker_index() : 0;
-    return feed_.position().Save(PathOfWorker(save_state_, worker));
-  }
+  if (!std::exchange(has_saved_, true))
+    MF_RETURN_IF_ERROR(RemoveStaleStates(save_state_, plan().sharding));
+  if (!strategy_.in_cluster())
+    return SaveStateOfWorker(feed_.position(), save_state_, plan().sharding);
   // All have delivered the step before it is saved. And none ends before that,
   // since the launcher would then end the rest.
   MF_RETURN_IF_ERROR(strategy_.Barrier());

@@ -43,13 +43,14 @@ class Job {
   Job(MirroredStrategy strategy, StandIn model, Feed feed,
       const PipelineFile& file, const Flags& flags);
 
-  absl::Status SaveState() const;
+  absl::Status SaveState();
 
   MirroredStrategy strategy_;
   StandIn model_;
   Feed feed_;
   std::string save_state_;
   int64_t save_every_;
+  bool has_saved_ = false;
   int64_t epochs_;
   int64_t most_steps_;
   std::optional<int64_t> total_steps_;

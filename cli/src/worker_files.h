@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mirrorfeed/pipeline_file.h"
 
@@ -14,9 +15,15 @@ namespace mirrorfeed::cli {
 // PATH for the first worker, and PATH.N for the others.
 std::string PathOfWorker(const std::string& path, int64_t worker);
 
-// Whether this worker's state is of no use to the others, nor joined with
-// theirs.
-bool HasOwnState(const Plan::Sharding& sharding);
+// Saves the state of a worker that is in no cluster.
+absl::Status SaveStateOfWorker(const Position& position,
+                               const std::string& path,
+                               const Plan::Sharding& sharding);
+
+// Removes the states PATH.N-of-W that a run of this sharding will not replace,
+// and that would otherwise pass for its own.
+absl::Status RemoveStaleStates(const std::string& path,
+                               const Plan::Sharding& sharding);
 
 // This worker's own state if it has saved one, or else that at `path`.
 absl::StatusOr<Position> LoadStateOfWorker(const std::string& path,

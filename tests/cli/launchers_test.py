@@ -242,6 +242,31 @@ class Launchers(CommandTest):
                 auto = text.replace(policy, "AUTO")
                 self.assertEqual(on_both(auto, "--restore-state", state), rest)
 
+    def test_workers_that_stop_at_different_steps_lose_and_repeat_nothing(self):
+        text = "pipeline: [range: 24, batch: 4]"
+        state = self.folder / "state"
+        saving, restoring = ["--save-state", state], ["--restore-state", state]
+
+        def on(worker, *flags):
+            env = os.environ | torchrun(worker, 2)
+            return self.dump(text, "--replicas", "1", *flags, env=env)
+
+        first = [on(0, "--steps", "4", *saving), on(1, "--steps", "1", *saving)]
+        for worker in range(2):
+            self.assertEqual(first[worker] + on(worker, *restoring), on(worker))
+        result = mirrorfeed("dump", self.write(text), *restoring)
+        self.assert_fails(result, 2, "different steps", "state.0-of-2", "state.1-of-2")
+
+        # Once they are at one step, their number may change.
+        on(1, "--steps", "3", *saving, *restoring)
+        self.assertEqual(self.dump(text, *restoring), self.dump(text)[4:])
+
+        # A new run replaces all that the last one saved.
+        on(1, "--steps", "1", *saving)
+        self.dump(text, "--steps", "2", *saving)
+        for worker in range(2):
+            self.assertEqual(on(worker, *restoring), on(worker)[2:])
+
     def test_a_collective_needs_a_cluster(self):
         flags = ["--workers", "2", "--worker-index", "0", "--all-reduce", "4"]
         self.assert_fails(mirrorfeed("run", self.write(ROWS), *flags), 1, "mpirun")
