@@ -8,8 +8,10 @@ mirrorfeed_library(config
     src/functions.cc
     src/inner_pipelines.cc
     src/node.cc
+    src/numbers.cc
     src/overrides.cc
     src/padding.cc
+    src/paths.cc
     src/pipeline.cc
     src/pipeline_file.cc
     src/schema.cc

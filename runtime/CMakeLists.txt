@@ -10,7 +10,6 @@ mirrorfeed_library(runtime
     src/files/chunk_reader.cc
     src/files/compression.cc
     src/files/find_files.cc
-    src/files/input_file.cc
     src/files/read_ahead.cc
     src/files/read_file.cc
     src/files/record_index.cc
@@ -25,8 +24,10 @@ mirrorfeed_library(runtime
     src/formats/lines.cc
     src/formats/llmc.cc
     src/formats/npy.cc
+    src/formats/npy_strings.cc
     src/formats/npz.cc
     src/formats/raw.cc
+    src/formats/signatures.cc
     src/formats/tar.cc
     src/formats/tar_members.cc
     src/formats/tfrecord.cc
@@ -53,8 +54,10 @@ mirrorfeed_library(runtime
     src/graph/fingerprint.cc
     src/graph/lookahead.cc
     src/graph/node.cc
+    src/graph/open_sources.cc
     src/graph/seed.cc
     src/graph/sequencer.cc
+    src/graph/source_samples.cc
     src/graph/state.cc
     src/images/image_functions.cc
     src/images/image_job.cc
@@ -63,6 +66,10 @@ mirrorfeed_library(runtime
     src/images/jpeg.cc
     src/images/orientation.cc
     src/images/png.cc
+    src/io/bus_errors.cc
+    src/io/file_monitor.cc
+    src/io/input_file.cc
+    src/io/mapped_file.cc
     src/rewrites/advice.cc
     src/rewrites/device_decoding.cc
     src/rewrites/device_offload.cc

@@ -5,9 +5,11 @@
 #include <exception>
 #include <new>
 #include <numeric>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 
@@ -17,19 +19,35 @@ namespace {
 // Longer names are compared and quoted by their start.
 constexpr size_t kLongestName = 80;
 
-// Levenshtein distance.
+// Levenshtein distance, in any letter case.
 size_t EditDistance(std::string_view a, std::string_view b) {
   std::vector<size_t> row(b.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char letter : a) {
     size_t diagonal = row[0]++;
     for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      const size_t replaced =
+          diagonal +
+          (absl::ascii_tolower(letter) == absl::ascii_tolower(b[j - 1]) ? 0
+                                                                        : 1);
       diagonal = row[j];
       row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
     }
   }
   return row.back();
+}
+
+// Whether one is the other with a part added, as "batch" and "batch_size" are.
+bool Overlap(std::string_view a, std::string_view b) {
+  if (a.size() > b.size()) std::swap(a, b);
+  return a.size() > 2 && (b.starts_with(a) || b.ends_with(Concat("_", a)));
+}
+
+// A slip of the fingers changes about one letter in three, or swaps a few.
+bool IsSlipOf(std::string_view name, std::string_view valid) {
+  const size_t distance = EditDistance(name, valid);
+  return 3 * distance <= std::max(name.size(), valid.size()) ||
+         (distance == 2 && std::ranges::is_permutation(name, valid));
 }
 
 }  // namespace
@@ -44,16 +62,16 @@ absl::Status UnknownName(std::string_view kind, std::string_view name,
   name = name.substr(0, kLongestName);
   const std::string problem = Concat("unknown ", kind, " '", name, "'");
   if (valid.empty()) return InvalidArgument(problem, "; none is taken here");
-  const std::string& nearest =
-      *std::ranges::min_element(valid, {}, [&](const std::string& other) {
-        const bool completes_it = name.size() > 2 && other.starts_with(name);
-        return std::pair(!completes_it, EditDistance(name, other));
-      });
-  if (valid.size() == 1) {
-    return InvalidArgument(problem, "; did you mean '", nearest, "'?");
-  }
-  return InvalidArgument(problem, "; did you mean '", nearest,
-                         "'? Valid: ", absl::StrJoin(valid, ", "));
+  const auto rank = [name](const std::string& other) {
+    return std::tuple(!IsSlipOf(name, other), !Overlap(name, other),
+                      EditDistance(name, other));
+  };
+  const std::string& nearest = *std::ranges::min_element(valid, {}, rank);
+  const std::string all = absl::StrJoin(valid, ", ");
+  if (!IsSlipOf(name, nearest) && !Overlap(name, nearest))
+    return InvalidArgument(problem, "; valid: ", all);
+  return InvalidArgument(problem, "; did you mean '", nearest, "'?",
+                         valid.size() > 1 ? " Valid: " + all : "");
 }
 
 absl::Status CurrentExceptionAsStatus() {

@@ -49,7 +49,7 @@ absl::StatusOr<T> Within(std::string_view place, absl::StatusOr<T> result) {
   return Within(place, result.status());
 }
 
-// "unknown KIND 'name'", with the nearest of the valid names.
+// "unknown KIND 'name'", with the valid names, and the nearest if it is close.
 absl::Status UnknownName(std::string_view kind, std::string_view name,
                          std::span<const std::string> valid);
 

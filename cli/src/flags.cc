@@ -205,7 +205,9 @@ void AddLengthFlags(CLI::App& command, Flags& flags) {
 }
 
 void AddDataPath(CLI::App& command, Flags& flags) {
-  command.add_option("PATH", flags.file, "The data file")->required();
+  command
+      .add_option("PATH", flags.file, "The data file, or a folder of images")
+      ->required();
 }
 
 void AddJsonFlag(CLI::App& command, Flags& flags) {

@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 
+#include "absl/strings/str_join.h"
 #include "base/src/errors.h"
 #include "runtime/src/files/compression_names.h"
 
@@ -54,7 +55,8 @@ std::string Parsing(const Survey& survey) {
            return Concat("{dtype: ", field.dtype,
                          field.shape.empty()
                              ? ""
-                             : Concat(", shape: [", field.shape[0], "]"),
+                             : Concat(", shape: [",
+                                      absl::StrJoin(field.shape, ", "), "]"),
                          "}");
          });
 }
@@ -99,19 +101,20 @@ std::string Reading(const std::string& file, const Survey& survey) {
              "\n      fields:" + Extensions(survey) + kWindow;
     case Format::kText:
       return StreamSource("text_lines", file, survey) + kWindow;
-    case Format::kUnknown:
+    case Format::kImageFolder:
       break;
   }
-  return StreamSource("fixed_length_records", file, survey) +
-         "\n      record_bytes: 1  # Set this; for tokens or numbers, see "
-         "token_windows and raw.";
+  return Concat("image_folder: ", file, kGlobal,
+                "\n  - map: {fn: decode_image}",
+                "\n  - map: {fn: resize, shorter_side: 256}",
+                "\n  - map: {fn: center_crop, size: 224}");
 }
 
 }  // namespace
 
 std::string_view FormatName(const Survey& survey) {
   constexpr std::array kNames = {"npy",      "npz", "idx",  "llm.c tokens",
-                                 "tfrecord", "tar", "text", "unknown"};
+                                 "tfrecord", "tar", "text", "image folder"};
   return kNames[static_cast<size_t>(survey.format)];
 }
 
@@ -131,8 +134,9 @@ std::string InspectText(const std::string& path, const Survey& survey) {
              survey.compression == Compression::kNone
                  ? ""
                  : Concat(", ", internal::CompressionName(survey.compression)),
-             "\n# ", survey.format == Format::kUnknown ? "bytes: " : "rows: ",
-             survey.rows, "\n");
+             "\n# rows: ", survey.rows, "\n");
+  if (!survey.classes.empty())
+    text += Concat("# classes: ", survey.classes.size(), "\n");
   const auto list = [&text](std::string_view title, const ElementSpec& fields) {
     if (!fields.empty()) text += Concat("# ", title, ":\n");
     for (const FieldSpec& field : fields)

@@ -216,6 +216,7 @@ std::string SurveyJson(const std::string& path,
        {"rows", survey.rows},
        {"fields", SpecJson(survey.fields)},
        {"other_arrays", SpecJson(survey.other_arrays)},
+       {"classes", survey.classes},
        {"pipeline", StarterPipeline(path, survey)}});
 }
 

@@ -1,18 +1,15 @@
 #include "config/src/arguments.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstddef>
-#include <cstdlib>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "base/src/units.h"
+#include "config/src/numbers.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/compression_names.h"
 #include "runtime/src/rewrites/optimize.h"
@@ -48,61 +45,32 @@ absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices) {
   return IndexOf(node, choices.kind, name, choices.names);
 }
 
-namespace {
-
-// In any of YAML 1.2's three bases.
-template <typename Integer>
-bool ParseInteger(std::string_view text, Integer& out) {
-  const bool is_hex = text.starts_with("0x");
-  if (!is_hex && !text.starts_with("0o"))
-    return absl::SimpleAtoi(std::string(text), &out);
-  const char* const last = text.data() + text.size();
-  const auto [end, error] =
-      std::from_chars(text.data() + 2, last, out, is_hex ? 16 : 8);
-  return error == std::errc() && end == last && text[2] != '-';
-}
-
-// To JSON Schema 4.0 is an integer too. It never passes through a double, which
-// would round a large one.
-std::string_view WithoutZeroFraction(std::string_view text) {
-  const size_t last = text.find_last_not_of('0');
-  return last != std::string_view::npos && text[last] == '.'
-             ? text.substr(0, last)
-             : text;
-}
-
-}  // namespace
-
 absl::Status Read(const Node& node, bool& out) {
   if (absl::SimpleAtob(node.text, &out)) return absl::OkStatus();
   return node.MustBe("true or false");
 }
 
 absl::Status Read(const Node& node, int64_t& out) {
-  if (ParseInteger(WithoutZeroFraction(node.text), out))
-    return absl::OkStatus();
+  if (ParseNumber(node.text, out)) return absl::OkStatus();
   return node.MustBe("a whole number that fits int64");
 }
 
 absl::Status Read(const Node& node, uint64_t& out) {
-  if (ParseInteger(WithoutZeroFraction(node.text), out))
-    return absl::OkStatus();
+  if (ParseNumber(node.text, out)) return absl::OkStatus();
   return node.MustBe("a whole number that fits uint64");
 }
 
 absl::Status Read(const Node& node, double& out) {
-  const std::string text = absl::StrReplaceAll(
-      absl::AsciiStrToLower(node.text), {{".inf", "inf"}, {".nan", "nan"}});
-  if (absl::SimpleAtod(text, &out)) return absl::OkStatus();
-  uint64_t whole = 0;
-  if (!ParseInteger(node.text, whole)) return node.MustBe("a number");
-  out = static_cast<double>(whole);
-  return absl::OkStatus();
+  return ParseNumber(node.text, out) ? absl::OkStatus()
+                                     : node.MustBe("a number");
 }
 
+// 1e6 and -0.0 stay doubles.
 absl::Status Read(const Node& node, Number& out) {
-  if (ParseInteger(node.text, out.emplace<int64_t>()) ||
-      ParseInteger(node.text, out.emplace<uint64_t>())) {
+  const bool is_real = !node.text.starts_with("0x") &&
+                       node.text.find_first_of(".eE") != std::string::npos;
+  if (!is_real && (ParseNumber(node.text, out.emplace<int64_t>()) ||
+                   ParseNumber(node.text, out.emplace<uint64_t>()))) {
     return absl::OkStatus();
   }
   return Read(node, out.emplace<double>());
@@ -110,7 +78,8 @@ absl::Status Read(const Node& node, Number& out) {
 
 absl::Status Read(const Node& node, Bytes& out) {
   if (node.text == "auto") return absl::OkStatus();
-  const std::optional<int64_t> bytes = ParseBytes(node.text);
+  const std::optional<int64_t> bytes =
+      ParseBytes(absl::StrReplaceAll(node.text, {{"_", ""}}));
   if (!bytes) return node.MustBe("auto or a size such as 4GiB");
   out.value = *bytes;
   return absl::OkStatus();
@@ -127,37 +96,6 @@ absl::Status Read(const Node& node, std::string& out) {
   if (!node.is_scalar()) return node.MustBe("text");
   out = node.text;
   return absl::OkStatus();
-}
-
-absl::Status Read(const Node& node, std::filesystem::path& out) {
-  if (node.text.empty() || node.text.find('\0') != std::string::npos) {
-    return node.MustBe("a path");
-  }
-  if (node.text != "~" && !node.text.starts_with("~/")) {
-    out = node.place.file->parent_path() / node.text;
-    return absl::OkStatus();
-  }
-  const char* const home = std::getenv("HOME");
-  if (home == nullptr) return node.Mistake("'~' needs HOME, which is not set");
-  out = home + node.text.substr(1);
-  return absl::OkStatus();
-}
-
-absl::Status Read(const Node& node, Files& out) {
-  out.folder = FolderOf(node);
-  for (const Node& item :
-       node.is_list() ? std::span(node.children) : std::span(&node, 1)) {
-    std::filesystem::path path;
-    MF_RETURN_IF_ERROR(Read(item, path));
-    out.patterns.push_back(item.text.starts_with("~/") ? path.native()
-                                                       : item.text);
-  }
-  return out.patterns.empty() ? node.MustBe("a path, or a list of them")
-                              : absl::OkStatus();
-}
-
-std::filesystem::path FolderOf(const Node& node) {
-  return std::filesystem::absolute(*node.place.file).parent_path();
 }
 
 absl::Status Read(const Node& node, DType& out) {
@@ -188,6 +126,13 @@ absl::Status Read(const Node& node, std::array<double, 2>& out) {
     return node.MustBe("[least, most]");
   MF_RETURN_IF_ERROR(Read(node.children[0], out[0]));
   return Read(node.children[1], out[1]);
+}
+
+absl::Status Read(const Node& node, RowRange& out) {
+  if (!node.is_list() || node.children.size() != 2)
+    return node.MustBe("[start, stop], where a stop of null is the end");
+  MF_RETURN_IF_ERROR(Read(node.children[0], out.start));
+  return Read(node.children[1], out.stop);
 }
 
 absl::Status Read(const Node& node, OptimizeOptions& out) {

@@ -35,6 +35,15 @@ struct AutoOr {
 template <typename T>
 struct Named : std::vector<T> {};
 
+// The fields of a record, in order: a list of mappings with one field each, or
+// one mapping.
+struct RecordLayout : std::vector<FieldSpec> {};
+
+struct RowRange {
+  int64_t start = 0;
+  std::optional<int64_t> stop;
+};
+
 // A size such as 4GiB, or "auto".
 struct Bytes {
   int64_t value = kAuto;
@@ -88,7 +97,8 @@ absl::Status Read(const Node& node, Number& out);
 absl::Status Read(const Node& node, Bytes& out);
 absl::Status Read(const Node& node, std::chrono::nanoseconds& out);
 absl::Status Read(const Node& node, std::string& out);
-// From the pipeline file's folder, or with "~" from the home folder.
+// From the pipeline file's folder, or with "~" from the home folder. ${NAME} is
+// a variable of the environment.
 absl::Status Read(const Node& node, std::filesystem::path& out);
 absl::Status Read(const Node& node, DType& out);
 // Names or globs, from the same folders as a path.
@@ -99,6 +109,8 @@ absl::Status Read(const Node& node, ImageSize& out);
 // The least and the most.
 absl::Status Read(const Node& node, std::array<double, 2>& out);
 absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);
+absl::Status Read(const Node& node, RowRange& out);
+absl::Status Read(const Node& node, RecordLayout& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
 absl::Status Read(const Node& node, Shardings& out);
 // These take their names from their keys.

@@ -67,7 +67,25 @@ absl::StatusOr<Tensor> ReadNumbers(const Leaves& leaves, const Shape& shape,
   return result;
 }
 
+constexpr char kRowsKey[] = "rows";
+
+absl::StatusOr<Array> ReadKind(const Entry<Array>& kind, Node node) {
+  MF_RETURN_IF_ERROR(
+      MatchArguments(node, NamesOf(ParametersOfArray(kind))).status());
+  const Node range = node.Extract({kRowsKey});
+  optional<RowRange> rows;
+  MF_RETURN_IF_ERROR(ReadArguments(range, {kRowsKey}, rows));
+  MF_ASSIGN_OR_RETURN(const Array whole, kind.Build(node));
+  return rows ? whole.Rows(rows->start, rows->stop) : whole;
+}
+
 }  // namespace
+
+std::vector<Parameter> ParametersOfArray(const Entry<Array>& kind) {
+  std::vector<Parameter> parameters = kind.parameters();
+  parameters.push_back(Parameter::Of<optional<RowRange>>(kRowsKey));
+  return parameters;
+}
 
 const std::vector<Entry<Array>>& Arrays() {
   static const auto& catalog = *new std::vector<Entry<Array>>{
@@ -87,11 +105,11 @@ const std::vector<Entry<Array>>& Arrays() {
          return ReadIdx(file, {mmap.value_or(true)});
        }},
       {"raw",
-       {"raw", "dtype", "row_shape", "offset", "mmap"},
+       {"raw", "dtype", "row_shape", "offset", "drop_remainder", "mmap"},
        [](const path& file, DType dtype, const optional<Shape>& row_shape,
-          optional<int64_t> offset, optional<bool> mmap) {
-         return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(),
-                        offset.value_or(0), {mmap.value_or(true)});
+          optional<int64_t> offset, optional<bool> drop, optional<bool> mmap) {
+         return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(), offset,
+                        {mmap.value_or(true), drop.value_or(false)});
        }},
       {"values",
        {"values", "dtype"},
@@ -139,8 +157,9 @@ absl::StatusOr<Array> ReadArray(const Node& node) {
   }
   std::vector<std::string> keys;
   for (const Entry<Array>& kind : Arrays()) {
-    if (node.Find(kind.name()) != nullptr) return kind.Build(node);
-    std::ranges::copy(NamesOf(kind.parameters()), std::back_inserter(keys));
+    if (node.Find(kind.name()) != nullptr) return ReadKind(kind, node);
+    std::ranges::copy(NamesOf(ParametersOfArray(kind)),
+                      std::back_inserter(keys));
   }
   // A key that no kind has is probably the kind, misspelt.
   const std::vector<std::string> kinds = NamesOf(Arrays());

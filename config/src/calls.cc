@@ -37,18 +37,6 @@ absl::StatusOr<Entry<Function>> FindFunction(const Node& fn,
   return fn.At(UnknownName("function", name, names));
 }
 
-// Moves the entries that have one of `names` to a mapping of their own.
-Node Extract(Node& map, const std::vector<std::string>& names) {
-  Node extracted = {Node::Kind::kMap, map.place, map.key};
-  std::vector<Node> kept;
-  for (Node& entry : map.children) {
-    const bool is_named = std::ranges::count(names, entry.key) > 0;
-    (is_named ? extracted.children : kept).push_back(std::move(entry));
-  }
-  map.children = std::move(kept);
-  return extracted;
-}
-
 // The arguments of each stage that names a function, which "fn" leads.
 
 Entry<MapOptions> MapArguments() {
@@ -91,7 +79,7 @@ absl::StatusOr<Call<Options>> ReadCall(const Entry<Options>& stage,
   MF_RETURN_IF_ERROR(MatchArguments(node, all_keys).status());
 
   Node stage_arguments = node;
-  Node function_arguments = Extract(stage_arguments, function_keys);
+  Node function_arguments = stage_arguments.Extract(function_keys);
   function_arguments.key = entry.name();
   MF_ASSIGN_OR_RETURN(Options options, stage.Build(stage_arguments));
   MF_ASSIGN_OR_RETURN(Function function, entry.Build(function_arguments));

@@ -49,6 +49,27 @@ absl::Status Read(const Node& node, FieldSpec& out) {
 }
 Form FormOf(As<FieldSpec> /*type*/) { return FieldSpecEntry().form(); }
 
+absl::Status Read(const Node& node, RecordLayout& out) {
+  Named<FieldSpec> fields;
+  if (!node.is_list()) MF_RETURN_IF_ERROR(Read(node, fields));
+  for (size_t i = 0; node.is_list() && i < node.children.size(); ++i) {
+    const Node& item = node.children[i];
+    if (!item.is_map() || item.children.size() != 1)
+      return item.Mistake("each item of ", node.key,
+                          " must be one field, such as {label: uint8}");
+    MF_RETURN_IF_ERROR(Read(item, fields));
+  }
+  out.assign(fields.begin(), fields.end());
+  return absl::OkStatus();
+}
+
+Form FormOf(As<RecordLayout> /*type*/) {
+  const Form fields = FormOf(As<Named<FieldSpec>>());
+  Form one = fields;
+  one["minProperties"] = one["maxProperties"] = 1;
+  return AnyOf({fields, ListOf(one)});
+}
+
 absl::Status Read(const Node& node, Feature& out) {
   return ReadField(FeatureEntry(), node, out);
 }

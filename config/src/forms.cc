@@ -127,6 +127,10 @@ Form FormOf(As<ImageSize> /*type*/) {
   return AnyOf({Defined("integer"), PairOf(Defined("integer"))});
 }
 
+Form FormOf(As<RowRange> /*type*/) {
+  return PairOf(AnyOf({Defined("integer"), OfType("null")}));
+}
+
 Form FormOf(As<OptimizeOptions> /*type*/) {
   Form switches = MappingOf(false);
   switches["properties"]["default"] = Defined("boolean");

@@ -41,19 +41,24 @@ int NestingOf(const Node& node) {
   return deepest;
 }
 
+// ${NAME} is the environment's.
+bool IsVariable(std::string_view text) {
+  return text.starts_with('$') && !text.starts_with("${");
+}
+
 // Replaces each `$name` that stands for a field of `outer`. Those of a pipeline
 // further in stand for the fields of its own outer elements.
 absl::Status Substitute(const ElementSpec& outer, TextOfField text_of,
                         Node& node) {
   for (const FieldSpec& field : outer) {
-    if (node.text.starts_with('$') ||
+    if (IsVariable(node.text) ||
         node.text.find("$" + field.name) == std::string::npos)
       continue;
     return node.Mistake("$", field.name,
                         " must be the whole of an argument, not a part of '",
                         Printable(node.text), "'");
   }
-  if (node.is_scalar() && node.text.starts_with('$')) {
+  if (node.is_scalar() && IsVariable(node.text)) {
     MF_ASSIGN_OR_RETURN(const size_t field,
                         node.At(FindField(outer, node.text.substr(1))));
     if (!outer[field].shape.empty())

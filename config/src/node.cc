@@ -30,6 +30,17 @@ const Node* Node::Find(std::string_view name) const {
   return entry == children.end() ? nullptr : &*entry;
 }
 
+Node Node::Extract(const std::vector<std::string>& names) {
+  Node extracted = {Kind::kMap, place, key};
+  std::vector<Node> kept;
+  for (Node& entry : children) {
+    const bool is_named = std::ranges::count(names, entry.key) > 0;
+    (is_named ? extracted.children : kept).push_back(std::move(entry));
+  }
+  children = std::move(kept);
+  return extracted;
+}
+
 absl::Status Node::MustBe(std::string_view wanted) const {
   return Mistake(key.empty() ? "the file" : key, " must be ", wanted, ", got ",
                  Describe(*this));

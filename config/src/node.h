@@ -38,6 +38,9 @@ struct Node {
   // The entry of a map, or null.
   const Node* Find(std::string_view name) const;
 
+  // Moves the entries of a map that have one of `names` to a map of their own.
+  Node Extract(const std::vector<std::string>& names);
+
   // Puts this place before the message of a Status or a StatusOr.
   template <typename Result>
   Result At(Result result) const {

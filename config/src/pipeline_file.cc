@@ -34,6 +34,9 @@ absl::StatusOr<PipelineFile> LoadPipelineFile(const std::filesystem::path& path,
   return internal::CatchExceptions([&]() -> absl::StatusOr<PipelineFile> {
     MF_ASSIGN_OR_RETURN(Node root, internal::config::ReadYaml(path));
     if (!root.is_map()) return root.MustBe("a mapping with the key 'pipeline'");
+    std::erase_if(root.children, [](const Node& entry) {
+      return entry.key.starts_with(internal::config::kOwnKeyPrefix);
+    });
     for (const std::string& assignment : options.overrides)
       MF_RETURN_IF_ERROR(ApplyOverride(assignment, root));
     return ReadSections(root, options);

@@ -27,7 +27,7 @@ Form ItemForm(const std::vector<AnyEntry>& catalog) {
 Form ArrayForm() {
   std::vector<Form> kinds;
   for (const Entry<Array>& kind : Arrays())
-    kinds.push_back(MappingWith(kind.parameters()));
+    kinds.push_back(MappingWith(ParametersOfArray(kind)));
   return AnyOf(kinds);
 }
 
@@ -37,6 +37,7 @@ std::string PipelineFileSchema() {
   Form schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                  {"title", "A mirrorfeed pipeline file"}};
   schema.update(MappingWith(Sections()));
+  schema["patternProperties"][Concat("^", kOwnKeyPrefix)] = true;
   Form& definitions = schema["definitions"] = PlainDefinitions();
   definitions["pipeline"] = {{"type", "array"},
                              {"minItems", 1},

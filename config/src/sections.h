@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_CONFIG_SRC_SECTIONS_H_
 #define MIRRORFEED_CONFIG_SRC_SECTIONS_H_
 
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -32,6 +33,8 @@ using StageEntry = Entry<Dataset, Input>;
 const std::vector<Entry<Dataset, LoadOptions>>& Sources();
 const std::vector<StageEntry>& Stages();
 const std::vector<Entry<Array>>& Arrays();
+// A kind's own, and those that all kinds take.
+std::vector<Parameter> ParametersOfArray(const Entry<Array>& kind);
 const std::vector<Entry<Function>>& BuiltInFunctions();
 
 // The stages that take more than a few lines.
@@ -46,7 +49,9 @@ StageEntry BucketByLengthEntry();
 // "call".
 Form CallOnFieldForm();
 
-// The keys of the file itself.
+// The keys of the file itself. Any that starts with kOwnKeyPrefix is the
+// user's, as a place for anchors.
+inline constexpr std::string_view kOwnKeyPrefix = "x-";
 std::vector<Parameter> Sections();
 
 absl::Status ReadStrategy(const Node& node, PipelineFile& file);

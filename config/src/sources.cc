@@ -88,22 +88,23 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
          return TFRecord(WithMmap(files, mmap), Reading(compression, index));
        }},
       {"text_lines",
-       {"files", "compression", "index_folder", "mmap"},
+       {"files", "compression", "offset", "index_folder", "mmap"},
        [](const LoadOptions&, const Files& files,
-          optional<Compression> compression, const optional<path>& index,
-          optional<bool> mmap) {
-         return TextLines(WithMmap(files, mmap), Reading(compression, index));
+          optional<Compression> compression, optional<int64_t> offset,
+          const optional<path>& index, optional<bool> mmap) {
+         return TextLines(WithMmap(files, mmap), Reading(compression, index),
+                          offset);
        }},
       {"fixed_length_records",
-       {"files", "record_bytes", "header_bytes", "footer_bytes", "compression",
-        "index_folder", "mmap"},
+       {"files", "record_bytes", "header_bytes", "footer_bytes",
+        "drop_remainder", "compression", "index_folder", "mmap"},
        [](const LoadOptions&, const Files& files, int64_t record,
           optional<int64_t> header, optional<int64_t> footer,
-          optional<Compression> compression, const optional<path>& index,
-          optional<bool> mmap) {
+          optional<bool> drop, optional<Compression> compression,
+          const optional<path>& index, optional<bool> mmap) {
          return FixedLengthRecords(
              WithMmap(files, mmap),
-             {record, header.value_or(0), footer.value_or(0)},
+             {record, header, footer.value_or(0), drop.value_or(false)},
              Reading(compression, index));
        }},
       {"webdataset",
@@ -115,21 +116,22 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
                            Reading(compression, index));
        }},
       {"token_windows",
-       {"files", "length", "stride", "dtype", "offset", "mmap"},
+       {"files", "length", "stride", "dtype", "offset", "drop_remainder",
+        "mmap"},
        [](const LoadOptions&, const Files& files, int64_t length,
           optional<int64_t> stride, optional<DType> dtype,
-          optional<int64_t> offset, optional<bool> mmap) {
-         return TokenWindows(WithMmap(files, mmap),
-                             {length, stride, dtype.value_or(DType::kUInt16),
-                              offset.value_or(0)});
+          optional<int64_t> offset, optional<bool> drop, optional<bool> mmap) {
+         return TokenWindows(
+             WithMmap(files, mmap),
+             {length, stride, dtype, offset, drop.value_or(false)});
        }},
       {"raw",
-       {"files", "fields", "offset", "record_bytes", "mmap"},
-       [](const LoadOptions&, const Files& files,
-          const Named<FieldSpec>& fields, optional<int64_t> offset,
-          optional<int64_t> record, optional<bool> mmap) {
+       {"files", "fields", "offset", "record_bytes", "drop_remainder", "mmap"},
+       [](const LoadOptions&, const Files& files, const RecordLayout& fields,
+          optional<int64_t> offset, optional<int64_t> record,
+          optional<bool> drop, optional<bool> mmap) {
          return RawRecords(WithMmap(files, mmap), fields,
-                           {offset.value_or(0), record});
+                           {offset, record, drop.value_or(false)});
        }},
       {"image_folder",
        {"path"},

@@ -11,16 +11,18 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <sstream>
 #include <string>
 #include <string_view>
 #include <system_error>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "base/src/errors.h"
 #include "base/src/units.h"
-#include "runtime/src/formats/npy.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -34,7 +36,7 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMostFileBytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
-  if (IsNpy(text)) {
+  if (FormatOf(text) == FileFormat::kNpy) {
     return InvalidArgument(
         "it is an array, not a pipeline file; `mirrorfeed inspect` writes one "
         "for it");
@@ -60,8 +62,34 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
 
 constexpr std::string_view kUtf8Mark = "\xEF\xBB\xBF";
 
+std::string_view LineOf(const YAML::Mark& mark, std::string_view text) {
+  for (int line = 0; line < mark.line; ++line)
+    text.remove_prefix(text.find('\n') + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+// As in {files: ${DATA}/a} or [part-{0..9}.txt], where YAML takes the inner
+// ones for its own.
+bool HasPatternInBrackets(std::string_view line) {
+  for (size_t at = line.find_first_of("{["); at != line.npos;) {
+    at = line.find_first_of("{[", at + 1);
+    if (at != line.npos && !absl::StrContains(" \t,:[{", line[at - 1]))
+      return true;
+  }
+  return false;
+}
+
 // The parser's own messages do not name these causes.
-std::string_view Hint(const std::string& message, const std::string& text) {
+std::string_view Hint(const YAML::Exception& error, const std::string& text) {
+  const std::string& message = error.msg;
+  const std::string_view line = LineOf(error.mark, text);
+  if (message.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) ||
+      message == YAML::ErrorMsg::CHAR_IN_ALIAS ||
+      message == YAML::ErrorMsg::ALIAS_NOT_FOUND)
+    return " (a * starts an alias; put a glob such as '*.txt' in quotes)";
+  if (HasPatternInBrackets(line))
+    return " (within {} or [], put a path that has braces or brackets in "
+           "quotes)";
   if (message == YAML::ErrorMsg::DOC_IN_SCALAR)
     return " (a quote before this line is never closed)";
   if (message.starts_with(YAML::ErrorMsg::INVALID_UNICODE)) {
@@ -103,10 +131,7 @@ class TreeBuilder final : public YAML::EventHandler {
     // "?" is the tag of what has no quotes.
     if (text == "<<" && tag == "?" && !open_.empty() &&
         open_.back().node.is_map() && !open_.back().next_key) {
-      throw YAML::ParserException(
-          mark,
-          "merge keys (<<) are not read; write the keys out, or use an alias "
-          "for the whole mapping");
+      open_.back().merge_at = open_.back().node.children.size();
     }
     Open(Node::Kind::kScalar, mark, anchor).text = text;
     Close();
@@ -142,6 +167,8 @@ class TreeBuilder final : public YAML::EventHandler {
     // In a map: the keys so far, and the one whose value comes next.
     std::set<std::string> keys = {};
     std::optional<Node> next_key = std::nullopt;
+    // Which of its children is the value of a merge key.
+    std::optional<size_t> merge_at = std::nullopt;
   };
 
   Node& Open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
@@ -164,6 +191,7 @@ class TreeBuilder final : public YAML::EventHandler {
   void Close() {
     OpenNode closed = std::move(open_.back());
     open_.pop_back();
+    if (closed.merge_at) Merge(*closed.merge_at, closed);
     bytes_ += sizeof(Node) + closed.node.key.size() + closed.node.text.size();
     if (closed.anchor != YAML::NullAnchor) {
       bytes_ += bytes_ - closed.bytes_before;
@@ -181,6 +209,24 @@ class TreeBuilder final : public YAML::EventHandler {
       open_.back().next_key.reset();
     } else {
       SetKey(std::move(closed.node), closed.mark);
+    }
+  }
+
+  // A map's own entries win over merged ones, and earlier ones over later.
+  static void Merge(size_t at, OpenNode& map) {
+    std::vector<Node>& entries = map.node.children;
+    Node value = std::move(entries[at]);
+    auto place = entries.erase(entries.begin() + static_cast<int64_t>(at));
+    for (Node& other :
+         value.is_list() ? std::span(value.children) : std::span(&value, 1)) {
+      if (!other.is_map()) {
+        throw YAML::ParserException(
+            map.mark, "a merge key (<<) takes a mapping, or a list of them");
+      }
+      for (Node& entry : other.children) {
+        if (map.keys.insert(entry.key).second)
+          place = entries.insert(place, std::move(entry)) + 1;
+      }
     }
   }
 
@@ -277,7 +323,7 @@ absl::StatusOr<Node> ParseYaml(const std::string& text, const Place& place) {
     return root;
   } catch (const YAML::Exception& error) {
     return InvalidArgument(builder.PlaceOf(error.mark).ToString(), ": ",
-                           error.msg, Hint(error.msg, text));
+                           error.msg, Hint(error, text));
   }
 }
 

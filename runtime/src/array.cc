@@ -1,8 +1,11 @@
 #include "mirrorfeed/array.h"
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -11,6 +14,7 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/tables/array_def.h"
+#include "runtime/src/tables/layout.h"
 
 namespace mirrorfeed {
 namespace {
@@ -69,6 +73,28 @@ absl::Status CheckBounds(int64_t values, const Shape& shape,
   return absl::OkStatus();
 }
 
+// Appends rows `start` to `stop` of a piece, which are some, as regular pieces.
+// Its axes before `axis` have one place each.
+void AppendRows(ArrayPiece piece, size_t axis, int64_t start, int64_t stop,
+                std::vector<ArrayPiece>& out) {
+  if (!piece.damage.ok()) return out.push_back(std::move(piece));
+  const int64_t rows_in_place = piece.size() / piece.counts[axis];
+  while (start < stop) {
+    const int64_t within = start % rows_in_place;
+    const int64_t places = within == 0 ? (stop - start) / rows_in_place : 0;
+    ArrayPiece part = piece;
+    part.base += start / rows_in_place * piece.steps[axis];
+    part.counts[axis] = std::max<int64_t>(places, 1);
+    const int64_t rows = std::min(part.size() - within, stop - start);
+    if (places > 0) {
+      out.push_back(std::move(part));
+    } else {
+      AppendRows(std::move(part), axis + 1, within, within + rows, out);
+    }
+    start += rows;
+  }
+}
+
 }  // namespace
 
 Array::Array(const Tensor& tensor) : def_(Whole(tensor)) {}
@@ -106,6 +132,37 @@ Array Array::Join(const std::vector<Array>& parts) {
                         std::move(pieces));
 }
 
+Array Array::Rows(int64_t start, std::optional<int64_t> stop) const {
+  if (!def_.ok()) return *this;
+  const ArrayDef& def = **def_;
+  const auto position = [size = def.size()](int64_t given) {
+    return given < 0 ? given + size : given;
+  };
+  const int64_t first = position(start);
+  const int64_t end = position(stop.value_or(def.size()));
+  if (first < 0 || first > end || end > def.size()) {
+    return Array(
+        InvalidArgument("rows from ", start, " to ", stop.value_or(def.size()),
+                        " are not a range of its ", def.size(), " rows"));
+  }
+  if (const std::optional<Tensor>& whole = def.tensor) {
+    const int64_t row_bytes = internal::FieldBytes(def.dtype, def.row_shape);
+    return Tensor::Wrap(def.dtype, def.row_shape.Stacked(end - first),
+                        std::span(whole->bytes() + first * row_bytes,
+                                  (end - first) * row_bytes),
+                        *def_);
+  }
+  std::vector<ArrayPiece> pieces;
+  for (size_t i = 0; i < def.pieces.size(); ++i) {
+    const int64_t before = def.ends[i] - def.pieces[i].size();
+    const int64_t from = std::max(first, before);
+    const int64_t to = std::min(end, def.ends[i]);
+    if (from < to)
+      AppendRows(def.pieces[i], 0, from - before, to - before, pieces);
+  }
+  return ArrayDef::Make(def.dtype, def.row_shape, std::move(pieces));
+}
+
 Array Array::Windows(int64_t axis, int64_t length, int64_t stride) const {
   if (!def_.ok()) return *this;
   const ArrayDef& def = **def_;
@@ -132,6 +189,8 @@ Array Array::Windows(int64_t axis, int64_t length, int64_t stride) const {
       piece.steps.push_back(piece.strides[axis - 1]);
     }
     cut(piece.counts.back(), piece.steps.back());
+    if (!piece.trajectory_axes) piece.trajectory_axes = piece.counts.size() - 1;
+    piece.windows_overlap |= stride < length && piece.counts.back() > 1;
   }
   Shape row_shape = axis == 0 ? def.row_shape.Stacked(length) : def.row_shape;
   if (axis > 0) row_shape[axis - 1] = length;

@@ -11,6 +11,7 @@
 #include "base/src/buffer.h"
 #include "base/src/errors.h"
 #include "kernels/src/value_op.h"
+#include "runtime/src/io/mapped_file.h"
 
 namespace mirrorfeed {
 namespace {
@@ -146,11 +147,20 @@ absl::StatusOr<Tensor> Tensor::Iota(DType dtype, const Shape& shape) {
 absl::StatusOr<Tensor> Tensor::Cast(DType dtype) const {
   MF_RETURN_IF_ERROR(status_);
   // The copy aligns the values, which those of a mapped file may not be.
-  return Converted(this->dtype(), dtype, shape(),
-                   [this](int64_t first, int64_t count, int64_t* tile) {
-                     const int64_t size = DTypeSize(this->dtype());
-                     std::memcpy(tile, bytes() + first * size, count * size);
-                   });
+  absl::StatusOr<Tensor> copy =
+      Converted(this->dtype(), dtype, shape(),
+                [this](int64_t first, int64_t count, int64_t* tile) {
+                  const int64_t size = DTypeSize(this->dtype());
+                  std::memcpy(tile, bytes() + first * size, count * size);
+                });
+  MF_RETURN_IF_ERROR(CheckUnchanged());
+  return copy;
+}
+
+absl::Status Tensor::CheckUnchanged() const {
+  const internal::MappedFilePtr file = internal::MappedFile::At(bytes());
+  if (file == nullptr) return absl::OkStatus();
+  return internal::Within(file->path().native(), file->CheckUnchanged());
 }
 
 }  // namespace mirrorfeed

@@ -21,7 +21,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mirrorfeed/mirrorfeed.h"
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/io/input_file.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"

@@ -8,6 +8,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -38,6 +39,11 @@ class Array {
   // each a row. So [T, 3] gives [W, length, 3] on axis 0, and [N, T, 3] gives
   // [N × W, length, 3] on axis 1. No window spans two joined parts.
   Array Windows(int64_t axis, int64_t length, int64_t stride = 1) const;
+
+  // The rows from `start` up to but not including `stop`, which is by default
+  // the end. Negative positions count from the end, and one past it is an
+  // error.
+  Array Rows(int64_t start, std::optional<int64_t> stop = std::nullopt) const;
 
   // The first mistake in making it, which FromTensorSlices reports too.
   absl::Status status() const { return def_.status(); }

@@ -21,8 +21,9 @@
 namespace mirrorfeed {
 
 // Names or globs, in order. A glob's matches are sorted bytewise, and having
-// none is an error. One range such as {000..146} stands for its numbers. A name
-// that exists is never taken as either.
+// none is an error. ** stands for any depth of folders, {a,b} for each of its
+// choices, and {000..146} for its numbers. A name that exists is never taken as
+// any of those.
 struct Files {
   Files() = default;
   // NOLINTBEGIN(google-explicit-constructor): each of these names files.
@@ -47,6 +48,7 @@ Dataset ListFiles(const Files& files);
 
 // Streams. These read their files in order and ahead of need. A file that is
 // missing or damaged gives one error, after its good records, and ends there.
+// One that changes while a feed uses it ends that feed with Aborted.
 
 enum class Compression : uint8_t { kNone, kGzip, kZlib };
 
@@ -61,13 +63,19 @@ struct RecordOptions {
 Dataset TFRecord(const Files& files, const RecordOptions& options = {});
 
 // The string field "line", without its LF or CRLF, or a UTF-8 byte-order mark.
-Dataset TextLines(const Files& files, const RecordOptions& options = {});
+// Each file starts at byte `offset`. Without one, a file of a known format
+// other than text is refused.
+Dataset TextLines(const Files& files, const RecordOptions& options = {},
+                  std::optional<int64_t> offset = std::nullopt);
 
 struct FixedLength {
   int64_t record_bytes = 0;
-  // Left out of each file.
-  int64_t header_bytes = 0;
+  // Left out of each file. Without `header_bytes`, a file of a known format is
+  // refused.
+  std::optional<int64_t> header_bytes = std::nullopt;
   int64_t footer_bytes = 0;
+  // Leaves out a file's partial last record, which is otherwise an error.
+  bool drop_remainder = false;
 };
 
 // The string field "record".
@@ -86,17 +94,21 @@ struct TarField {
 Dataset WebDataset(const Files& files, const std::vector<TarField>& fields,
                    const RecordOptions& options = {});
 
-// Mapped files. These allow random access as they are. A file must not shrink
-// or change while it is in use, and one that is cut short ends in a row that
-// fails.
+// Mapped files. These allow random access as they are. A file that is cut short
+// ends in a row that fails, and one that changes ends the feed with Aborted.
+// Without an `offset`, a file of another known format is refused.
 
 struct TokenOptions {
   int64_t length = 0;
   // By default, `length`.
   std::optional<int64_t> stride = std::nullopt;
-  // For raw files. Those of NumPy and llm.c tell their own.
-  DType dtype = DType::kUInt16;
-  int64_t offset = 0;
+  // For files with no header, which need a dtype. Those of NumPy and llm.c tell
+  // their own.
+  std::optional<DType> dtype = std::nullopt;
+  std::optional<int64_t> offset = std::nullopt;
+  // Leaves out a partial last token of such a file, which is otherwise an
+  // error.
+  bool drop_remainder = false;
 };
 
 // The int32[length] fields "inputs" and "targets", which is one token later. No
@@ -105,9 +117,11 @@ Dataset TokenWindows(const Files& files, const TokenOptions& options);
 
 struct RawOptions {
   // The bytes before a file's first record.
-  int64_t offset = 0;
+  std::optional<int64_t> offset = std::nullopt;
   // By default, those of the fields together. Any more are left out.
   std::optional<int64_t> record_bytes = std::nullopt;
+  // As in FixedLength.
+  bool drop_remainder = false;
 };
 
 // Records in which the little-endian `fields` follow one another, with no gaps.

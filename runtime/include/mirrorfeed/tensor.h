@@ -161,6 +161,10 @@ class Tensor : public TensorView {
   // A copy with the values converted as fn::Cast does.
   absl::StatusOr<Tensor> Cast(DType dtype) const;
 
+  // For a program that reads a mapped file's values itself: OK if all that it
+  // has read so far was the file as it was mapped. Feeds check by themselves.
+  absl::Status CheckUnchanged() const;
+
   const absl::Status& status() const { return status_; }
 
  private:

@@ -18,6 +18,7 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/compression_names.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -27,6 +28,11 @@ constexpr int64_t kMostOpenFiles = 64;
 constexpr size_t kCompressedBytesAtATime = size_t{64} << 10;
 
 }  // namespace
+
+absl::StatusOr<FileVersion> FileVersion::Of(const InputFile& file) {
+  MF_ASSIGN_OR_RETURN(const uint32_t sample, file.Sample());
+  return FileVersion{file.stamp(), sample};
+}
 
 ByteStream::ByteStream(std::string path, Compression compression,
                        int64_t offset)
@@ -56,27 +62,29 @@ absl::Status ByteStream::Read(std::span<char>& out) {
 }
 
 int64_t ByteStream::most_left() const {
-  return stamp_ && !inflater_
-             ? std::max<int64_t>(stamp_->size - stored_offset_, 0)
+  return version_ && !inflater_
+             ? std::max<int64_t>(version_->stamp.size - stored_offset_, 0)
              : kUnbounded;
 }
 
 absl::Status ByteStream::Open() {
-  MF_ASSIGN_OR_RETURN(file_, InputFile::Open(path_));
+  absl::StatusOr<InputFile> file = InputFile::Open(path_);
+  if (version_ && absl::IsNotFound(file.status()))
+    return FileChanged("been moved or removed");
+  MF_ASSIGN_OR_RETURN(file_, std::move(file));
   posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
-  const std::optional<FileStamp> before = std::exchange(stamp_, file_->stamp());
-  if (!before) return CheckStart();
-  return before == stamp_ ? absl::OkStatus()
-                          : DataLoss("it has changed while it was being read");
+  if (version_) return version_->stamp.CheckStill(file_->stamp());
+  MF_ASSIGN_OR_RETURN(version_, FileVersion::Of(*file_));
+  return CheckStart(*file_);
 }
 
-absl::Status ByteStream::CheckStart() const {
-  if (stored_offset_ > file_->size())
+absl::Status ByteStream::CheckStart(const InputFile& file) const {
+  if (stored_offset_ > file.size())
     return DataLoss("it has become shorter since it was read");
-  std::array<char, 4096> room;
-  MF_ASSIGN_OR_RETURN(const int64_t count, file_->Read(0, room));
+  if (!inflater_) return absl::OkStatus();
+  std::array<char, kHeadBytes> room;
+  MF_ASSIGN_OR_RETURN(const int64_t count, file.Read(0, room));
   const std::string_view head(room.data(), count);
-  if (!inflater_) return RefuseCompressed(head);
   const std::string_view actual = CompressionOf(head);
   if (!actual.empty() && actual != CompressionName(compression_)) {
     return DataLoss("it is compressed with ", actual, ", not with ",
@@ -85,22 +93,24 @@ absl::Status ByteStream::CheckStart() const {
   const bool may_be_it = compression_ == Compression::kGzip
                              ? head.starts_with('\x1f')
                              : !head.empty() && (head[0] & 0x0f) == Z_DEFLATED;
-  return may_be_it
-             ? absl::OkStatus()
-             : DataLoss("it is read as ", CompressionName(compression_),
-                        ", but is ", head.empty() ? "empty" : "not compressed");
+  if (may_be_it) return absl::OkStatus();
+  MF_RETURN_IF_ERROR(RefuseKnownFormat(
+      head, Concat("compressed with ", CompressionName(compression_))));
+  return DataLoss("it is read as ", CompressionName(compression_), ", but is ",
+                  head.empty() ? "empty" : "not compressed");
 }
 
-// What is appended meanwhile is left for the next pass.
+// After an error, `out` has none of the bytes that were read.
 absl::Status ByteStream::ReadStored(std::span<char>& out) {
   const int64_t wanted =
-      std::min(std::ssize(out), stamp_->size - stored_offset_);
+      std::min(std::ssize(out), file_->size() - stored_offset_);
   MF_ASSIGN_OR_RETURN(const int64_t count,
                       file_->Read(stored_offset_, out.first(wanted)));
+  MF_RETURN_IF_ERROR(file_->CheckUnchanged());
+  if (count < wanted) return FileChanged("shrunk");
   stored_offset_ += count;
   out = out.subspan(count);
-  return count == wanted ? absl::OkStatus()
-                         : DataLoss("it has shrunk while it was being read");
+  return absl::OkStatus();
 }
 
 absl::Status ByteStream::ReadCompressed(std::span<char>& out) {
@@ -112,7 +122,7 @@ absl::Status ByteStream::ReadCompressed(std::span<char>& out) {
           stored_offset_ - not_inflated_.size(), " (", status.message(), ")");
     }
     if (out.empty()) return absl::OkStatus();
-    if (stored_offset_ == stamp_->size) {
+    if (stored_offset_ == file_->size()) {
       return inflater_->is_between_members()
                  ? absl::OkStatus()
                  : DataLoss("its ", CompressionName(compression_),

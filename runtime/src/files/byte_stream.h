@@ -8,11 +8,20 @@
 #include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "mirrorfeed/files.h"
 #include "runtime/src/files/compression.h"
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/io/input_file.h"
 
 namespace mirrorfeed::internal {
+
+// A file as it was first opened.
+struct FileVersion {
+  static absl::StatusOr<FileVersion> Of(const InputFile& file);
+
+  FileStamp stamp;
+  uint32_t sample = 0;  // See InputFile::Sample.
+};
 
 // A file's content, decompressed, from some byte on. For one thread at a time.
 // Errors do not name the file.
@@ -28,16 +37,19 @@ class ByteStream {
   // No more than so many bytes are left, as far as is known.
   int64_t most_left() const;
 
+  // None until the file has been opened.
+  const std::optional<FileVersion>& version() const { return version_; }
+
  private:
   absl::Status Open();
-  absl::Status CheckStart() const;
+  absl::Status CheckStart(const InputFile& file) const;
   absl::Status ReadStored(std::span<char>& out);
   absl::Status ReadCompressed(std::span<char>& out);
 
   const std::string path_;
   const Compression compression_;
   std::optional<InputFile> file_;
-  std::optional<FileStamp> stamp_;  // Since it was first opened.
+  std::optional<FileVersion> version_;
   int64_t stored_offset_ = 0;
 
   std::optional<Inflater> inflater_;

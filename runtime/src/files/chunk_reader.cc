@@ -32,6 +32,7 @@ Chunk ChunkReader::Read() {
   Chunk chunk = {.file = place_.file, .end = place_.offset};
   const std::shared_ptr<const RecordFile>& file = files_->files[place_.file];
   const Doing reading(Meter::kScanning, file->path);
+  const bool opens_file = !stream_.has_value();
   const absl::StatusOr<bool> ended = CatchExceptions([&] {
     const auto table = std::make_shared<RecordTable>(files_->layout, file);
     chunk.table = table;
@@ -39,6 +40,7 @@ Chunk ChunkReader::Read() {
     chunk.end += table->records.consumed;
     return result;
   });
+  if (opens_file && stream_) chunk.version = stream_->version();
   place_.offset = chunk.end;
   if (!ended.ok())
     chunk.error = Within(chunk.end == 0 && !absl::IsDataLoss(ended.status())

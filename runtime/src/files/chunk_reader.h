@@ -34,6 +34,8 @@ struct Chunk {
   int64_t size() const { return table != nullptr ? table->records.size() : 0; }
 
   int64_t file = 0;
+  // In the first chunk that a reader has of the file, if that could be opened.
+  std::optional<FileVersion> version;
   std::shared_ptr<const RecordTable> table;
   absl::Status error;
   // Where the error is, and where the next chunk starts.

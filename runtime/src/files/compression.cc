@@ -1,7 +1,6 @@
 #include "runtime/src/files/compression.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <new>
 #include <span>
@@ -9,52 +8,8 @@
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
-#include "runtime/src/files/compression_names.h"
 
 namespace mirrorfeed::internal {
-namespace {
-
-// Plain data may start as zlib's does, but does not go on like it.
-bool Inflates(Compression compression, std::string_view head, bool may_be_cut) {
-  constexpr size_t kConvincing = 4096;
-  const bool is_long = head.size() >= kConvincing;
-  head = head.substr(0, kConvincing);
-  Inflater inflater(compression);
-  std::array<char, kConvincing> room;
-  do {
-    std::span<char> out = room;
-    if (!inflater.Inflate(head, out).ok()) return false;
-  } while (!head.empty());
-  return is_long || may_be_cut || inflater.is_between_members();
-}
-
-}  // namespace
-
-std::string_view CompressionOf(std::string_view head) {
-  if (head.starts_with("\x28\xb5\x2f\xfd")) return "zstd";
-  if (head.starts_with(std::string_view("\xfd\x37\x7a\x58\x5a\0", 6)))
-    return "xz";
-  if (head.starts_with("\x04\x22\x4d\x18")) return "lz4";
-  if (head.starts_with("PK\3\4")) return "zip";
-  if (head.starts_with("BZh") && head.find("1AY&SY") == 4) return "bzip2";
-  if (head.starts_with("\x1f\x8b\x08") &&
-      Inflates(Compression::kGzip, head, /*may_be_cut=*/true))
-    return CompressionName(Compression::kGzip);
-  if (head.starts_with('\x78') &&
-      Inflates(Compression::kZlib, head, /*may_be_cut=*/false))
-    return CompressionName(Compression::kZlib);
-  return "";
-}
-
-absl::Status RefuseCompressed(std::string_view head) {
-  const std::string_view name = CompressionOf(head);
-  if (name.empty()) return absl::OkStatus();
-  return DataLoss(
-      "it is compressed with ", name, ", but is read as plain; ",
-      CompressionNamed(name)
-          ? Concat("a stream reads it with `compression: ", name, "`")
-          : "decompress it first");
-}
 
 Inflater::Inflater(Compression compression) {
   constexpr int kGzipFlag = 16;

@@ -11,13 +11,6 @@
 
 namespace mirrorfeed::internal {
 
-// Such as "gzip", "zlib" or "zstd", if a file that starts with `head` is
-// compressed; otherwise empty.
-std::string_view CompressionOf(std::string_view head);
-
-// Names the cause if such a file is about to be read as plain.
-absl::Status RefuseCompressed(std::string_view head);
-
 // Decompresses gzip or zlib data of any number of members.
 class Inflater {
  public:

@@ -9,7 +9,7 @@
 #include "base/src/errors.h"
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/io/input_file.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -26,6 +26,7 @@ absl::StatusOr<std::string_view> ReadUnnamed(const std::filesystem::path& path,
   auto* const content = reinterpret_cast<char*>(arena.Allocate(file.size()));
   MF_ASSIGN_OR_RETURN(const int64_t count,
                       file.Read(0, std::span(content, file.size())));
+  MF_RETURN_IF_ERROR(file.CheckUnchanged());
   return std::string_view(content, count);
 }
 

@@ -19,8 +19,7 @@
 #include "base/src/errors.h"
 #include "base/src/whole_file.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/compression.h"
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/io/input_file.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -107,13 +106,16 @@ absl::StatusOr<RecordIndex> RecordIndex::Open(
   MF_ASSIGN_OR_RETURN(const InputFile file,
                       Within(path, InputFile::Open(path)));
   RecordIndex index;
-  MF_ASSIGN_OR_RETURN(index.file, Within(path, MapFile(file, mmap)));
-  MF_RETURN_IF_ERROR(Within(path, RefuseCompressed(index.file.text())));
+  MF_ASSIGN_OR_RETURN(index.file, Within(path, MapFile(file, path, mmap)));
+  // A file of another format is refused now, and not at its first row.
+  Records none;
+  MF_RETURN_IF_ERROR(Within(path, format.Split({index.file.text()}, 0, none)));
   const std::filesystem::path kept =
       folder.empty() ? folder : IndexPath(path, format, folder);
   if (!kept.empty() && LoadStarts(kept, file.stamp(), format, index))
     return index;
   index.starts = FindStarts(index.file.text(), format);
+  MF_RETURN_IF_ERROR(Within(path, index.file.CheckUnchanged()));
   if (kept.empty()) return index;
   MF_RETURN_IF_ERROR(Within(
       kept.native(),

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -11,6 +12,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -19,15 +21,15 @@
 #include "base/src/errors.h"
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/array_files.h"
+#include "mirrorfeed/images.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/chunk_reader.h"
-#include "runtime/src/files/compression.h"
 #include "runtime/src/files/compression_names.h"
 #include "runtime/src/formats/example.h"
 #include "runtime/src/formats/file_bytes.h"
 #include "runtime/src/formats/llmc.h"
-#include "runtime/src/formats/npy.h"
 #include "runtime/src/formats/npz.h"
+#include "runtime/src/formats/signatures.h"
 #include "runtime/src/formats/tar_members.h"
 #include "runtime/src/tables/specs.h"
 
@@ -54,32 +56,47 @@ std::string HeadOf(const std::string& path, Compression compression,
   return head;
 }
 
-bool LooksLikeTFRecord(std::string_view head) {
-  constexpr size_t kLengthAndChecksum = 12;
-  Records none;
-  return head.size() >= kLengthAndChecksum &&
-         (*TFRecordFormat())
-             ->Split({head.substr(0, kLengthAndChecksum)}, 1, none)
-             .ok();
-}
-
-Format FormatOf(const std::string& path, std::string_view head) {
-  constexpr size_t kTarMagicAt = 257;
-  if (IsNpy(head)) return Format::kNpy;
-
-  if (LooksLikeTFRecord(head)) return Format::kTFRecord;
-  if (head.size() > kTarMagicAt &&
-      head.substr(kTarMagicAt).starts_with("ustar"))
-    return Format::kTar;
-  if (const auto llmc = ParseLlmcHeader(head); !llmc.ok() || llmc->has_value())
-    return Format::kLlmcTokens;
+// `head` is that of its content, decompressed.
+absl::StatusOr<Format> SurveyFormatOf(const std::string& path,
+                                      std::string_view head) {
+  switch (FormatOf(head)) {
+    case FileFormat::kNpy:
+      return Format::kNpy;
+    case FileFormat::kZip:
+      return Format::kNpz;
+    case FileFormat::kLlmcTokens:
+      return Format::kLlmcTokens;
+    case FileFormat::kTFRecord:
+      return Format::kTFRecord;
+    case FileFormat::kTar:
+      return Format::kTar;
+    default:
+      MF_RETURN_IF_ERROR(
+          RefuseKnownFormat(head, "a data file that a source reads"));
+  }
   if (head.starts_with(std::string_view("\0\0", 2)) && ReadIdx(path).ok())
     return Format::kIdx;
   // UTF-16 has zeros, and its reader names it.
-  const auto is_binary = [](unsigned char byte) { return byte < '\a'; };
-  return head.starts_with("\xff\xfe") || std::ranges::none_of(head, is_binary)
-             ? Format::kText
-             : Format::kUnknown;
+  if (head.starts_with("\xff\xfe") || LooksLikeText(head)) return Format::kText;
+  return DataLoss(
+      "its format is not known; if it has no header, give its layout to "
+      "token_windows, raw or fixed_length_records");
+}
+
+absl::StatusOr<Survey> SurveyImageFolder(const std::string& path) {
+  const Dataset images = ImageFolder(path);
+  if (absl::IsNotFound(images.status())) {
+    return absl::NotFoundError(
+        Concat(path,
+               ": it is a folder, but not one with a folder of images for each "
+               "class; inspect one of its files"));
+  }
+  MF_RETURN_IF_ERROR(images.status());
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> classes, ImageClasses(path));
+  return Survey{.format = Format::kImageFolder,
+                .rows = images.cardinality(),
+                .fields = images.element_spec(),
+                .classes = std::move(classes)};
 }
 
 absl::Status AddArray(const std::string& name,
@@ -112,6 +129,17 @@ class FeatureCensus {
                        .first->second;
       if (seen.count == count) ++seen.times;
     }
+    ForEachFeatureList(
+        example, [&](std::string_view key, std::string_view list) {
+          if (features.contains(key)) return;
+          ForEachStep(list, [&](std::string_view feature) {
+            const std::optional<DType> dtype = DTypeOfFeature(feature);
+            if (!dtype) return;
+            const int64_t count = ReadFeature(feature, *dtype, nullptr, 0);
+            seen_.try_emplace(std::string(key),
+                              Seen{*dtype, count, 0, /*is_sequence=*/true});
+          });
+        });
     ++examples_;
   } catch (const protozero::exception&) {
     are_examples_ = false;
@@ -125,6 +153,8 @@ class FeatureCensus {
                       seen.dtype,
                       {seen.times == examples_ ? seen.count : kUnknownDim}});
       if (spec.back().shape[0] == 1) spec.back().shape.clear();
+      if (seen.is_sequence && seen.count > 1)
+        spec.back().shape.push_back(seen.count);
     }
     return spec;
   }
@@ -134,6 +164,8 @@ class FeatureCensus {
     DType dtype;
     int64_t count;
     int64_t times = 0;  // With that count.
+    // A feature list of a SequenceExample, whose steps have `count` values.
+    bool is_sequence = false;
   };
 
   std::map<std::string, Seen> seen_;
@@ -204,11 +236,12 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
     case Format::kLlmcTokens: {
       MF_ASSIGN_OR_RETURN(const auto header,
                           Within(path, ParseLlmcHeader(file.text())));
-      return Within(path, AddArray("token",
-                                   header ? ToTensor(file, *header)
-                                          : absl::StatusOr<Tensor>(
-                                                RefuseCompressed(file.text())),
-                                   survey));
+      return Within(path,
+                    AddArray("token",
+                             header ? ToTensor(file, *header)
+                                    : absl::StatusOr<Tensor>(DataLoss(
+                                          "it is cut short, or compressed")),
+                             survey));
     }
     case Format::kTFRecord: {
       FeatureCensus census;
@@ -231,8 +264,8 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
       survey.fields = {{"line", DType::kString}};
       ReadThrough(path, LinesFormat(), nullptr, survey);
       break;
-    case Format::kUnknown:
-      survey.rows = file.size();
+    case Format::kImageFolder:
+      break;
   }
   return absl::OkStatus();
 }
@@ -240,19 +273,16 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
 }  // namespace
 
 absl::StatusOr<Survey> SurveyFile(const std::string& path) {
+  if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
+    return SurveyImageFolder(path);
   MF_ASSIGN_OR_RETURN(const FileBytes file, Within(path, MapFile(path)));
   Survey survey;
-  if (const std::string_view name = CompressionOf(file.text());
-      const std::optional<Compression> known = CompressionNamed(name)) {
-    survey.compression = *known;
-  } else if (name != "zip") {
-    MF_RETURN_IF_ERROR(Within(path, RefuseCompressed(file.text())));
-  }
-  constexpr int64_t kHeadBytes = 4096;
-  survey.format =
-      CompressionOf(file.text()) == "zip"
-          ? Format::kNpz
-          : FormatOf(path, HeadOf(path, survey.compression, kHeadBytes));
+  survey.compression =
+      CompressionNamed(CompressionOf(file.text())).value_or(Compression::kNone);
+  MF_ASSIGN_OR_RETURN(
+      survey.format,
+      Within(path, SurveyFormatOf(
+                       path, HeadOf(path, survey.compression, kHeadBytes))));
   MF_RETURN_IF_ERROR(LookInto(path, file, survey));
   return survey;
 }

@@ -48,6 +48,16 @@ absl::Status Archive::Read(std::span<std::byte> content) {
   return DataLoss("the data is not as long as its header says");
 }
 
+absl::Status Archive::Verify() {
+  const void* block = nullptr;
+  size_t size = 0;
+  la_int64_t offset = 0;
+  int result = ARCHIVE_OK;
+  while (result == ARCHIVE_OK)
+    result = archive_read_data_block(handle_.get(), &block, &size, &offset);
+  return result == ARCHIVE_EOF ? absl::OkStatus() : Error();
+}
+
 absl::Status Archive::Error() const {
   const char* const cause = archive_error_string(get());
   return DataLoss("damaged or cut short (",

@@ -36,6 +36,8 @@ class Archive {
 
   // Reads the current member, which must have just so many bytes.
   absl::Status Read(std::span<std::byte> content);
+  // Reads it only to check its checksum.
+  absl::Status Verify();
 
   // Why the last call failed.
   absl::Status Error() const;

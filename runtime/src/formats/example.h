@@ -1,5 +1,5 @@
-// Reading tf.train.Example, in protobuf's wire format. Bytes that are not that
-// throw protozero::exception.
+// Reading tf.train.Example and SequenceExample, in protobuf's wire format.
+// Bytes that are not that throw protozero::exception.
 
 #ifndef MIRRORFEED_RUNTIME_SRC_FORMATS_EXAMPLE_H_
 #define MIRRORFEED_RUNTIME_SRC_FORMATS_EXAMPLE_H_
@@ -32,28 +32,53 @@ inline std::string_view BytesOfField(protozero::pbf_reader& message) {
   return {bytes.data(), bytes.size()};
 }
 
-// Calls `visit(key, feature)` for each entry, with the serialised Feature.
+// Calls `visit(bytes)` for each field of `message` that has this number.
 template <typename Visitor>
-void ForEachFeature(std::string_view example, Visitor visit) {
-  const auto open = [](std::string_view bytes) {
-    return protozero::pbf_reader(bytes.data(), bytes.size());
-  };
-  // Examples that are written one after another count as one.
-  for (auto outer = open(example); outer.next(1);) {
-    for (auto features = open(BytesOfField(outer)); features.next(1);) {
+void ForEachField(std::string_view message, uint32_t number, Visitor visit) {
+  for (protozero::pbf_reader fields(message.data(), message.size());
+       fields.next(number);)
+    visit(BytesOfField(fields));
+}
+
+// Calls `visit(key, value)` for each entry of the map in that field. Examples
+// that are written one after another count as one.
+template <typename Visitor>
+void ForEachEntry(std::string_view example, uint32_t number, Visitor visit) {
+  ForEachField(example, number, [&](std::string_view map) {
+    ForEachField(map, 1, [&](std::string_view bytes) {
       std::string_view key;
-      std::string_view feature;
-      for (auto entry = open(BytesOfField(features)); entry.next();) {
+      std::string_view value;
+      for (protozero::pbf_reader entry(bytes.data(), bytes.size());
+           entry.next();) {
         if (entry.tag() > 2) {
           entry.skip();
         } else {
-          std::string_view& part = entry.tag() == 1 ? key : feature;
+          std::string_view& part = entry.tag() == 1 ? key : value;
           part = BytesOfField(entry);
         }
       }
-      visit(key, feature);
-    }
-  }
+      visit(key, value);
+    });
+  });
+}
+
+// Calls `visit(key, feature)` with each serialised Feature of an Example, or of
+// a SequenceExample's context.
+template <typename Visitor>
+void ForEachFeature(std::string_view example, Visitor visit) {
+  ForEachEntry(example, 1, visit);
+}
+
+// Calls `visit(key, list)` with each FeatureList of a SequenceExample.
+template <typename Visitor>
+void ForEachFeatureList(std::string_view example, Visitor visit) {
+  ForEachEntry(example, 2, visit);
+}
+
+// Calls `visit(feature)` for each step of a FeatureList.
+template <typename Visitor>
+void ForEachStep(std::string_view list, Visitor visit) {
+  ForEachField(list, 1, visit);
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,10 +1,7 @@
 #include "runtime/src/formats/file_bytes.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <bit>
-#include <cerrno>
 #include <utility>
 
 #include "base/src/arithmetic.h"
@@ -12,6 +9,7 @@
 #include "kernels/src/gather.h"
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/io/mapped_file.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -34,8 +32,8 @@ absl::StatusOr<FileBytes> ReadWhole(const InputFile& file) {
   MF_ASSIGN_OR_RETURN(
       const int64_t count,
       file.Read(0, std::span(buffer.as<char>(), buffer.size())));
-  if (count < file.size())
-    return DataLoss("it has shrunk while it was being read");
+  MF_RETURN_IF_ERROR(file.CheckUnchanged());
+  if (count < file.size()) return FileChanged("shrunk");
   return FileBytes::Own(std::move(buffer));
 }
 
@@ -55,26 +53,24 @@ FileBytes FileBytes::Own(Buffer buffer) {
   return {std::span(owner->data(), owner->size()), owner};
 }
 
+absl::Status FileBytes::CheckUnchanged() const {
+  const MappedFilePtr file = MappedFile::At(bytes.data());
+  return file != nullptr ? file->CheckUnchanged() : absl::OkStatus();
+}
+
 absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
                                   bool mmap) {
   MF_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  return MapFile(file, mmap);
+  return MapFile(file, path, mmap);
 }
 
-absl::StatusOr<FileBytes> MapFile(const InputFile& file, bool mmap) {
-  const int64_t size = file.size();
-  if (size == 0) return FileBytes();
+absl::StatusOr<FileBytes> MapFile(const InputFile& file,
+                                  const std::filesystem::path& path,
+                                  bool mmap) {
+  if (file.size() == 0) return FileBytes();
   if (!mmap) return ReadWhole(file);
-  void* const data =
-      ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
-  if (data == MAP_FAILED)
-    return absl::ErrnoToStatus(
-        errno,
-        errno == ENOMEM
-            ? "cannot map; a process has at most vm.max_map_count mappings"
-            : "cannot map");
-  return FileBytes::Own({static_cast<std::byte*>(data), size,
-                         [size](std::byte* start) { munmap(start, size); }});
+  MF_ASSIGN_OR_RETURN(const MappedFilePtr mapped, MappedFile::Map(file, path));
+  return FileBytes{mapped->bytes(), mapped};
 }
 
 int64_t StoredArray::end() const {

@@ -8,11 +8,15 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/tensor.h"
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/io/input_file.h"
 
 namespace mirrorfeed::internal {
 
@@ -34,12 +38,28 @@ struct FileBytes {
   FileBytes Slice(int64_t offset, int64_t count) const {
     return {bytes.subspan(offset, count), owner};
   }
+
+  // See MappedFile. OK for bytes that are not mapped.
+  absl::Status CheckUnchanged() const;
 };
 
-// Without `mmap` they read it into memory instead.
+// Without `mmap` they read it into memory instead. `file` is at `path`.
 absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
                                   bool mmap = true);
-absl::StatusOr<FileBytes> MapFile(const InputFile& file, bool mmap = true);
+absl::StatusOr<FileBytes> MapFile(const InputFile& file,
+                                  const std::filesystem::path& path, bool mmap);
+
+// Returns the StatusOr that `parse` makes of a file's bytes. Errors name the
+// file. If it changes meanwhile, that is the error.
+template <typename Parse>
+std::invoke_result_t<Parse, FileBytes> ParseFile(
+    const std::filesystem::path& path, bool mmap, Parse parse) {
+  MF_ASSIGN_OR_RETURN(const FileBytes file,
+                      Within(path.native(), MapFile(path, mmap)));
+  auto result = parse(file);
+  MF_RETURN_IF_ERROR(Within(path.native(), file.CheckUnchanged()));
+  return Within(path.native(), std::move(result));
+}
 
 // How an array lies in a file.
 struct StoredArray {

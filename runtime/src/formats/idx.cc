@@ -11,6 +11,7 @@
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/array_files.h"
 #include "runtime/src/formats/file_bytes.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -40,6 +41,7 @@ absl::StatusOr<StoredArray> ParseHeader(std::string_view text) {
   const auto* const type =
       std::ranges::find(kIdxTypeCodes, text[2], &std::pair<char, DType>::first);
   if (text[0] != 0 || text[1] != 0 || type == kIdxTypeCodes.end()) {
+    MF_RETURN_IF_ERROR(RefuseKnownFormat(text, "an IDX file"));
     return DataLoss(
         "is not an IDX file: it must start with two zeros and a type");
   }
@@ -87,8 +89,7 @@ absl::StatusOr<FileBytes> Gunzip(const std::filesystem::path& path,
 }
 
 absl::StatusOr<Tensor> ReadIdxFile(const std::filesystem::path& path,
-                                   ArrayFileOptions options) {
-  MF_ASSIGN_OR_RETURN(FileBytes file, MapFile(path, options.mmap));
+                                   FileBytes file) {
   if (path.extension() == ".gz") {
     MF_ASSIGN_OR_RETURN(file, Gunzip(path, file.size()));
   }
@@ -105,7 +106,10 @@ absl::StatusOr<Tensor> ReadIdxFile(const std::filesystem::path& path,
 
 absl::StatusOr<Tensor> ReadIdx(const std::filesystem::path& path,
                                ArrayFileOptions options) {
-  return internal::Within(path.native(), internal::ReadIdxFile(path, options));
+  return internal::ParseFile(path, options.mmap,
+                             [&path](const internal::FileBytes& file) {
+                               return internal::ReadIdxFile(path, file);
+                             });
 }
 
 }  // namespace mirrorfeed

@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +12,7 @@
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -19,11 +22,23 @@ constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
 class Lines final : public RecordFormat {
  public:
+  explicit Lines(std::optional<int64_t> offset)
+      : start_(offset.value_or(0)), checks_format_(!offset) {}
+
   std::vector<std::string> fields() const override { return {"line"}; }
-  std::string signature() const override { return "lines"; }
+  std::string signature() const override {
+    return start_ == 0 ? "lines" : Concat("lines from byte ", start_);
+  }
 
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {
+    if (window.offset == 0 && checks_format_)
+      MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "text", "offset"));
+    const int64_t size = std::ssize(window.bytes);
+    if (window.ends_file && window.offset + size < start_)
+      return DataLoss("cut short at byte ", window.offset + size,
+                      ", before the offset ", start_);
+    out.consumed = std::clamp(start_ - window.offset, out.consumed, size);
     while (out.size() < most) {
       const std::string_view rest =
           window.bytes.substr(out.consumed, kLongestLine + 1);
@@ -33,7 +48,7 @@ class Lines final : public RecordFormat {
       if (rest.empty() || (!is_ended && !is_too_long && !window.ends_file))
         break;
       std::string_view line = rest.substr(0, end);
-      if (window.offset + out.consumed == 0) {
+      if (window.offset + out.consumed == start_) {
         MF_RETURN_IF_ERROR(CheckFirstLine(line, is_ended));
         if (line.starts_with(kByteOrderMark))
           line.remove_prefix(kByteOrderMark.size());
@@ -69,10 +84,17 @@ class Lines final : public RecordFormat {
     }
     return absl::OkStatus();
   }
+
+  int64_t start_;
+  bool checks_format_;
 };
 
 }  // namespace
 
-FormatOr LinesFormat() { return std::make_shared<Lines>(); }
+FormatOr LinesFormat(std::optional<int64_t> offset) {
+  if (offset && *offset < 0)
+    return InvalidArgument("offset must not be negative, got ", *offset);
+  return std::make_shared<Lines>(offset);
+}
 
 }  // namespace mirrorfeed::internal

@@ -8,9 +8,12 @@
 #include <utility>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/numbers.h"
 #include "base/src/errors.h"
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/array_files.h"
+#include "runtime/src/formats/npy_strings.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -38,6 +41,12 @@ constexpr auto kTypeCodes = std::to_array<std::pair<std::string_view, DType>>({
     {"c16", DType::kComplex128},
 });
 
+struct NpyHeader {
+  // Strings are stored as rows of uint8 or of UTF-32, on one more axis.
+  StoredArray array;
+  bool holds_strings = false;
+};
+
 // Reads the Python dictionary that describes the array, such as
 // {'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }
 class HeaderParser {
@@ -46,7 +55,7 @@ class HeaderParser {
     array_.offset = end;
   }
 
-  absl::StatusOr<StoredArray> Parse() {
+  absl::StatusOr<NpyHeader> Parse() {
     if (!Accept("{")) return Expected("'{'");
     std::set<std::string_view> keys;
     while (!Accept("}")) {
@@ -57,7 +66,11 @@ class HeaderParser {
       Accept(",");
     }
     if (keys.size() != 3) return Expected("descr, fortran_order and shape");
-    return array_;
+    if (!string_length_) return NpyHeader{array_};
+    Shape& shape = array_.shape;
+    shape.insert(array_.fortran_order ? shape.begin() : shape.end(),
+                 *string_length_);
+    return NpyHeader{array_, /*holds_strings=*/true};
   }
 
  private:
@@ -85,9 +98,20 @@ class HeaderParser {
       array_.dtype = dtype;
       if (code == known) return absl::OkStatus();
     }
+    if (code == "O") {
+      return absl::UnimplementedError(
+          "holds pickled Python objects; for strings, save array.astype(str)");
+    }
+    if (uint32_t length = 0;
+        code.find_first_of("SU") == 0 &&
+        absl::SimpleAtoi(std::string(code.substr(1)), &length) && length > 0) {
+      array_.dtype = code[0] == 'S' ? DType::kUInt8 : DType::kUInt32;
+      string_length_ = length;
+      return absl::OkStatus();
+    }
     return absl::UnimplementedError(Concat(
         "has the dtype '", absl::CEscape(std::string(quoted->substr(0, 20))),
-        "'; only bool, integers, floats and complex numbers are read"));
+        "'; only bool, numbers and strings are read"));
   }
 
   absl::Status ParseShape() {
@@ -134,26 +158,20 @@ class HeaderParser {
 
   std::string_view rest_;
   StoredArray array_;
+  std::optional<int64_t> string_length_;
 };
 
 absl::Status NotNpy(std::string_view text) {
   if (text.empty()) return DataLoss("is empty");
-  if (text.starts_with("PK")) {
-    return DataLoss("is a zip archive, not a .npy file; read it as npz");
-  }
-  if (text.starts_with("\x1f\x8b")) {
-    return DataLoss("is gzipped, not a .npy file; decompress it first");
-  }
+  MF_RETURN_IF_ERROR(RefuseKnownFormat(text, "a .npy file"));
   return DataLoss("is not a .npy file: it does not start with \\x93NUMPY");
 }
 
 }  // namespace
 
-bool IsNpy(std::string_view head) { return head.starts_with(kMagic); }
-
 absl::StatusOr<Tensor> ParseNpy(const FileBytes& file) {
   const std::string_view text = file.text();
-  if (!IsNpy(text)) return NotNpy(text);
+  if (!text.starts_with(kMagic)) return NotNpy(text);
   const auto cut_short = [&] {
     return DataLoss("cut short at byte ", file.size(), ", within its header");
   };
@@ -174,25 +192,23 @@ absl::StatusOr<Tensor> ParseNpy(const FileBytes& file) {
   }
   if (start + length > file.size()) return cut_short();
   MF_ASSIGN_OR_RETURN(
-      const StoredArray array,
+      const NpyHeader header,
       HeaderParser(text.substr(start, length), start + length).Parse());
+  const StoredArray& array = header.array;
   // numpy.save into an open file appends, and those rows must not vanish.
   if (array.end() < file.size() &&
       text.substr(array.end()).starts_with(kMagic)) {
     return DataLoss("holds a second array from byte ", array.end(),
                     "; save one array to a file");
   }
-  return ToTensor(file, array);
+  return header.holds_strings ? ToStrings(file, array) : ToTensor(file, array);
 }
 
 }  // namespace internal
 
 absl::StatusOr<Tensor> ReadNpy(const std::filesystem::path& path,
                                ArrayFileOptions options) {
-  MF_ASSIGN_OR_RETURN(
-      const internal::FileBytes file,
-      internal::Within(path.native(), internal::MapFile(path, options.mmap)));
-  return internal::Within(path.native(), internal::ParseNpy(file));
+  return internal::ParseFile(path, options.mmap, internal::ParseNpy);
 }
 
 }  // namespace mirrorfeed

@@ -11,6 +11,7 @@
 #include "runtime/src/formats/archive.h"
 #include "runtime/src/formats/file_bytes.h"
 #include "runtime/src/formats/npy.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -22,9 +23,10 @@ absl::Status OpenZip(const FileBytes& file, Archive& zip) {
       ARCHIVE_OK) {
     return absl::OkStatus();
   }
-  return DataLoss(file.text().starts_with("PK")
-                      ? "is cut short: its zip directory is missing"
-                      : "is not a .npz file, which is a zip archive");
+  if (file.text().starts_with("PK"))
+    return DataLoss("is cut short: its zip directory is missing");
+  MF_RETURN_IF_ERROR(RefuseKnownFormat(file.text(), "a .npz file"));
+  return DataLoss("is not a .npz file, which is a zip archive");
 }
 
 std::string KeyOf(const Archive::Member& member) {
@@ -47,17 +49,17 @@ absl::StatusOr<Tensor> ReadMember(Archive& zip, int64_t size,
       size / (is_stored ? 1 : kBestDeflateRatio) > file.size() - start) {
     return DataLoss("its zip header gives sizes that the file cannot hold");
   }
-  // Checking the sum of a stored member would read all of it, so that is left.
-  if (is_stored) return ParseNpy(file.Slice(start, size));
+  if (is_stored) {
+    MF_RETURN_IF_ERROR(zip.Verify());
+    return ParseNpy(file.Slice(start, size));
+  }
   MF_ASSIGN_OR_RETURN(Buffer inflated, AllocateHost(size));
   MF_RETURN_IF_ERROR(zip.Read(std::span(inflated.data(), size)));
   return ParseNpy(FileBytes::Own(std::move(inflated)));
 }
 
-absl::StatusOr<Tensor> ReadArchive(const std::filesystem::path& path,
-                                   const std::string& key,
-                                   ArrayFileOptions options) {
-  MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path, options.mmap));
+absl::StatusOr<Tensor> ReadArchive(const FileBytes& file,
+                                   const std::string& key) {
   Archive zip;
   MF_RETURN_IF_ERROR(OpenZip(file, zip));
   std::vector<std::string> keys;
@@ -89,8 +91,10 @@ absl::StatusOr<std::vector<std::string>> NpzKeys(const FileBytes& file) {
 absl::StatusOr<Tensor> ReadNpz(const std::filesystem::path& path,
                                const std::string& key,
                                ArrayFileOptions options) {
-  return internal::Within(path.native(),
-                          internal::ReadArchive(path, key, options));
+  return internal::ParseFile(path, options.mmap,
+                             [&key](const internal::FileBytes& file) {
+                               return internal::ReadArchive(file, key);
+                             });
 }
 
 }  // namespace mirrorfeed

@@ -2,16 +2,18 @@
 #include "base/src/errors.h"
 #include "mirrorfeed/array_files.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/compression.h"
 #include "runtime/src/formats/file_bytes.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
 
-absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
-                                   DType dtype, const Shape& row_shape,
-                                   int64_t offset, ArrayFileOptions options) {
+absl::StatusOr<Tensor> ParseRaw(const FileBytes& file, DType dtype,
+                                const Shape& row_shape,
+                                std::optional<int64_t> given_offset,
+                                bool drop_remainder) {
+  const int64_t offset = given_offset.value_or(0);
   if (dtype == DType::kString) {
     return InvalidArgument("a raw file cannot hold strings");
   }
@@ -21,8 +23,8 @@ absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
   if (offset < 0) {
     return InvalidArgument("offset must not be negative, got ", offset);
   }
-  MF_ASSIGN_OR_RETURN(const FileBytes file, MapFile(path, options.mmap));
-  MF_RETURN_IF_ERROR(RefuseCompressed(file.text()));
+  if (!given_offset)
+    MF_RETURN_IF_ERROR(RefuseKnownFormat(file.text(), "raw values", "offset"));
   if (offset > file.size()) {
     return DataLoss("ends at byte ", file.size(), ", before the offset ",
                     offset);
@@ -30,6 +32,14 @@ absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
   const int64_t row_bytes =
       SaturatingMultiply(row_shape.value_count(), DTypeSize(dtype));
   const int64_t rows = (file.size() - offset) / row_bytes;
+  if (const int64_t rest = (file.size() - offset) % row_bytes;
+      rest > 0 && !drop_remainder) {
+    return DataLoss(
+        rest, " bytes are left over after ", rows, " rows of ", dtype,
+        row_shape,
+        ", so the file is cut short or dtype, row_shape or offset is wrong; "
+        "`drop_remainder` leaves them out");
+  }
   return ToTensor(
       file,
       {.dtype = dtype, .shape = row_shape.Stacked(rows), .offset = offset});
@@ -39,11 +49,14 @@ absl::StatusOr<Tensor> ReadRawFile(const std::filesystem::path& path,
 }  // namespace internal
 
 absl::StatusOr<Tensor> ReadRaw(const std::filesystem::path& path, DType dtype,
-                               const Shape& row_shape, int64_t offset,
+                               const Shape& row_shape,
+                               std::optional<int64_t> offset,
                                ArrayFileOptions options) {
-  return internal::Within(
-      path.native(),
-      internal::ReadRawFile(path, dtype, row_shape, offset, options));
+  return internal::ParseFile(
+      path, options.mmap, [&](const internal::FileBytes& file) {
+        return internal::ParseRaw(file, dtype, row_shape, offset,
+                                  options.drop_remainder);
+      });
 }
 
 }  // namespace mirrorfeed

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -70,10 +71,16 @@ class RecordFormat {
                              Records& out) const = 0;
 };
 
+// The error of a file that ends in so many bytes of a record.
+absl::Status PartialRecord(int64_t bytes, int64_t record_bytes);
+
 using FormatOr = absl::StatusOr<std::shared_ptr<const RecordFormat>>;
 
+// Whether the checksum of a first record's length is right.
+bool IsTFRecord(std::string_view head);
+
 FormatOr TFRecordFormat();
-FormatOr LinesFormat();
+FormatOr LinesFormat(std::optional<int64_t> offset = std::nullopt);
 FormatOr FixedLengthFormat(const FixedLength& sizes);
 FormatOr TarFormat(std::vector<TarField> fields);
 

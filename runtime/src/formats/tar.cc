@@ -18,6 +18,7 @@
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"
+#include "runtime/src/formats/signatures.h"
 #include "runtime/src/formats/tar_members.h"
 
 namespace mirrorfeed::internal {
@@ -63,6 +64,8 @@ class TarSamples final : public RecordFormat {
   // Archives may follow one another.
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {
+    if (window.offset == 0 && FormatOf(window.bytes) != FileFormat::kTar)
+      MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "a tar archive"));
     while (out.size() < most) {
       const std::string_view rest = window.bytes.substr(out.consumed);
       if (!StartsWithZeroBlock(rest)) {

@@ -15,6 +15,7 @@
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/formats/record_format.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -41,6 +42,8 @@ class TFRecords final : public RecordFormat {
 
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {
+    if (window.offset == 0 && !IsTFRecord(window.bytes))
+      MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "a TFRecord file"));
     // Records often have one length, whose checksum need be checked only once.
     const char* checked = nullptr;
     int64_t length = 0;
@@ -86,6 +89,11 @@ class TFRecords final : public RecordFormat {
 };
 
 }  // namespace
+
+bool IsTFRecord(std::string_view head) {
+  return std::ssize(head) >= kDataAt &&
+         ChecksumFollows(head.substr(0, kLengthBytes));
+}
 
 FormatOr TFRecordFormat() { return std::make_shared<TFRecords>(); }
 

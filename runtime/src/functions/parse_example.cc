@@ -104,8 +104,13 @@ class ExampleParser {
                        if (known.number >= 0) found[known.number] = feature;
                      });
       for (size_t i = 0; i < found.size(); ++i) {
-        MF_RETURN_IF_ERROR(Write(features_[i], found[i],
-                                 out[i] + row * bytes_[i], counts_[i], arena));
+        std::byte* const place = out[i] + row * bytes_[i];
+        const std::optional<std::string_view> list =
+            found[i].empty() ? FindFeatureList(records[row], features_[i].name)
+                             : std::nullopt;
+        MF_RETURN_IF_ERROR(
+            list ? WriteSequence(features_[i], *list, place, arena)
+                 : Write(features_[i], found[i], place, counts_[i], arena));
       }
       if (stencils_to_try-- > 0) AddStencil(records[row], found, stencils);
     }
@@ -146,10 +151,7 @@ class ExampleParser {
     const int64_t count =
         ReadFeature(feature, wanted.dtype, out, is_list ? 0 : room);
     if (count == kNoSuchList) {
-      if (const std::optional<DType> dtype = DTypeOfFeature(feature)) {
-        return InvalidArgument("feature '", wanted.name, "' holds ", *dtype,
-                               ", not ", wanted.dtype);
-      }
+      MF_RETURN_IF_ERROR(CheckHasNoList(wanted, feature));
       return is_list ? WriteList(wanted, feature, 0, *AsBoxes(out), arena)
                      : WriteDefault(wanted, out);
     }
@@ -165,6 +167,57 @@ class ExampleParser {
     out = Box::Make(wanted.dtype, shape, arena);
     ReadFeature(feature, wanted.dtype, out.bytes(), count);
     return absl::OkStatus();
+  }
+
+  static std::optional<std::string_view> FindFeatureList(
+      std::string_view record, std::string_view name) {
+    std::optional<std::string_view> found;
+    ForEachFeatureList(record,
+                       [&](std::string_view key, std::string_view list) {
+                         if (key == name) found = list;
+                       });
+    return found;
+  }
+
+  // The steps of a feature list lie along the first axis.
+  static absl::Status WriteSequence(const Feature& wanted,
+                                    std::string_view list, std::byte* out,
+                                    Arena& arena) {
+    std::vector<std::string_view> steps;
+    ForEachStep(list, [&](std::string_view step) { steps.push_back(step); });
+    Shape shape = wanted.shape;
+    if (shape.empty() ||
+        (shape[0] != kUnknownDim && shape[0] != std::ssize(steps))) {
+      return InvalidArgument("feature '", wanted.name, "' is a sequence of ",
+                             steps.size(),
+                             " steps, which do not fit the shape ", shape,
+                             "; -1 takes any number");
+    }
+    shape[0] = std::ssize(steps);
+    if (!wanted.shape.is_known())
+      out = (*AsBoxes(out) = Box::Make(wanted.dtype, shape, arena)).bytes();
+    const int64_t each = shape.Row().value_count();
+    for (size_t i = 0; i < steps.size(); ++i) {
+      const int64_t count = ReadFeature(steps[i], wanted.dtype, out, each);
+      if (count == kNoSuchList)
+        MF_RETURN_IF_ERROR(CheckHasNoList(wanted, steps[i]));
+      if (count != each) {
+        return InvalidArgument("step ", i, " of feature '", wanted.name,
+                               "' has ", std::max<int64_t>(count, 0),
+                               " values, but the shape ", wanted.shape, " has ",
+                               each, " in a step");
+      }
+      out += each * DTypeSize(wanted.dtype);
+    }
+    return absl::OkStatus();
+  }
+
+  static absl::Status CheckHasNoList(const Feature& wanted,
+                                     std::string_view feature) {
+    const std::optional<DType> dtype = DTypeOfFeature(feature);
+    if (!dtype) return absl::OkStatus();
+    return InvalidArgument("feature '", wanted.name, "' holds ", *dtype,
+                           ", not ", wanted.dtype);
   }
 
   static absl::Status WriteDefault(const Feature& wanted, std::byte* out) {

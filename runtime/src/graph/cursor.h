@@ -16,7 +16,9 @@
 #include "base/src/arithmetic.h"
 #include "runtime/src/executor/executor.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/graph/open_sources.h"
 #include "runtime/src/graph/state.h"
+#include "runtime/src/io/file_monitor.h"
 #include "runtime/src/tables/block.h"
 
 namespace mirrorfeed::internal {
@@ -37,6 +39,11 @@ struct RunContext {
   // About how many bytes have been read or computed, so that reading ahead can
   // be bounded by them.
   int64_t bytes_made = 0;
+  std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
+  OpenSources sources = {};
+
+  // For a cursor that is being made.
+  uint64_t SourceId(const Node& node) const { return sources.IdOf(node, salt); }
 
   // As `block_size`, but fewer of elements that hold memory.
   int64_t BiteOf(const Properties& input) const {
@@ -44,9 +51,10 @@ struct RunContext {
     return input.holds_bytes ? std::min(block_size, kMostHeld) : block_size;
   }
 
+  // A mapped file that has changed may keep a filter from ever finding a row.
   absl::Status CheckStop() const {
     return stop.stop_requested() ? absl::CancelledError("cancelled")
-                                 : absl::OkStatus();
+                                 : files->PollMapped();
   }
 };
 
@@ -66,7 +74,8 @@ struct Progress {
 // Whether an error leaves a cursor good only for Restore. After any other it
 // goes on with what follows, as IgnoreErrors needs.
 inline bool IsFatal(const absl::Status& error) {
-  return absl::IsCancelled(error) || absl::IsResourceExhausted(error);
+  return absl::IsCancelled(error) || absl::IsResourceExhausted(error) ||
+         absl::IsAborted(error);
 }
 
 class Cursor {

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -48,8 +46,8 @@ NodePtr WithoutSeeds(const NodePtr& example) {
 
 }  // namespace
 
-void Fingerprint::AddDataset(const Node& root) {
-  AddStages(root, "", 0, /*names_only=*/false);
+void Fingerprint::AddDataset(const Node& root, FileMonitor& files) {
+  AddStages(root, "", 0, /*names_only=*/false, files);
   Add("the element", Concat(root.properties().spec));
 }
 
@@ -124,7 +122,8 @@ std::optional<std::string> Fingerprint::Difference(
 }
 
 void Fingerprint::AddStages(const Node& last, const std::string& within,
-                            int64_t depth, bool names_only) {
+                            int64_t depth, bool names_only,
+                            FileMonitor& files) {
   for (const Node* node : Lineage(last)) {
     const Stage& stage = *node->stage();
     const Traits traits = node->traits();
@@ -141,7 +140,7 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
               ")", node->variables().empty() ? "" : " from ",
               node->variables()),
           depth);
-      if (node->variables().empty()) AddFiles(subject, stage.files());
+      if (node->variables().empty()) AddFiles(subject, stage.files(), files);
       if (node->inputs().empty()) {
         Add("the data of " + subject,
             Concat(CountText(node->properties().cardinality), " x {",
@@ -158,22 +157,24 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
                 Concat(" in pipeline ", ++branch_number, " of ", subject),
                 depth + 1,
                 names_only || (is_example && traits.example_varies &&
-                               !SeedsDrawnBy(*node->inputs()[0]).empty()));
+                               !SeedsDrawnBy(*node->inputs()[0]).empty()),
+                files);
     }
   }
 }
 
 void Fingerprint::AddFiles(const std::string& stage,
-                           const std::vector<std::string>& paths) {
+                           const std::vector<std::string>& paths,
+                           FileMonitor& files) {
   if (paths.empty()) return;
   const size_t folder = CommonFolderLength(paths);
   uint32_t names = 0;
   uint32_t sizes = 0;
   uintmax_t bytes = 0;
   for (const std::string& path : paths) {
-    std::error_code error;
-    const uintmax_t size = std::filesystem::file_size(path, error);
-    bytes += error ? 0 : size;
+    const std::optional<FileStamp> stamp = files.StampOf(path);
+    const uintmax_t size = stamp ? stamp->size : ~uintmax_t{0};
+    bytes += stamp ? size : 0;
     names = Checksum(path.substr(folder) + '\n', names);
     sizes = Checksum(Concat(size, '\n'), sizes);
   }

@@ -13,6 +13,7 @@
 
 #include "runtime/src/graph/node.h"
 #include "runtime/src/graph/state.h"
+#include "runtime/src/io/file_monitor.h"
 
 namespace mirrorfeed::internal {
 
@@ -23,7 +24,7 @@ class Fingerprint {
 
   // A dataset as it was written. It looks at its files' sizes, and at a few
   // rows of its arrays. Where its data's folder lies does not show.
-  void AddDataset(const Node& root);
+  void AddDataset(const Node& root, FileMonitor& files);
   // A long value is kept as its start and its checksum.
   void Add(std::string subject, std::string value, int64_t depth = 0);
 
@@ -45,9 +46,9 @@ class Fingerprint {
   };
 
   void AddStages(const Node& last, const std::string& within, int64_t depth,
-                 bool names_only);
-  void AddFiles(const std::string& stage,
-                const std::vector<std::string>& paths);
+                 bool names_only, FileMonitor& files);
+  void AddFiles(const std::string& stage, const std::vector<std::string>& paths,
+                FileMonitor& files);
 
   std::vector<Fact> facts_;
 };

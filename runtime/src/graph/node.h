@@ -148,6 +148,10 @@ class Stage {
   virtual std::string signature() const { return arguments(); }
   // The files that a source reads or lists.
   virtual std::vector<std::string> files() const { return {}; }
+  // Those whose sizes and bytes a saved state should know.
+  virtual std::vector<std::string> sampled_files() const { return files(); }
+  // What the user has called their generator or reader.
+  virtual std::string users_name() const { return {}; }
   // Text that tells the values of a source from others, by a few of them.
   virtual std::string sample() const { return {}; }
 

@@ -27,8 +27,9 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
                      RunContext context)
     : root_(std::move(root)),
       steps_per_epoch_(steps_per_epoch),
-      context_(std::move(context)),
-      cursor_(root_->MakeCursor(context_)) {
+      context_(std::move(context)) {
+  const OpenSources::Scope scope(context_.sources, *root_, /*key=*/0);
+  cursor_ = root_->MakeCursor(context_);
   cursor_->Save(unopened_);
 }
 
@@ -48,6 +49,8 @@ void Sequencer::Next(int64_t most_steps, Stretch& stretch) {
   context_.skipped = {};
   const int64_t bytes_before = context_.bytes_made;
   Progress progress = cursor_->Advance(asked, &stretch.elements);
+  const auto open_sources = context_.sources.Snapshot();
+  stretch.start.open_sources = open_sources;
   stretch.skipped = std::move(context_.skipped);
   if (stretch.elements.is_boxed()) {
     absl::StatusOr<Block> unboxed =
@@ -62,13 +65,19 @@ void Sequencer::Next(int64_t most_steps, Stretch& stretch) {
       stretch.error.ok() && (progress.count < asked || asked == left);
   if (!stretch.error.ok()) return;
   saved_ = SaveCursors();
-  if (progress.count == asked) stretch.end = {epoch_, step_, saved_};
+  if (progress.count == asked)
+    stretch.end = {.epoch = epoch_,
+                   .step = step_,
+                   .cursors = saved_,
+                   .open_sources = open_sources};
   if (!stretch.ends_epoch) return;
   ++epoch_;
   step_ = 0;
   is_open_ = steps_per_epoch_.has_value();
-  stretch.next_epoch = {
-      .epoch = epoch_, .cursors = saved_, .opens_pass = !is_open_};
+  stretch.next_epoch = {.epoch = epoch_,
+                        .cursors = saved_,
+                        .opens_pass = !is_open_,
+                        .open_sources = open_sources};
 }
 
 absl::Status Sequencer::CheckReachable(const Bookmark& bookmark) const {
@@ -91,6 +100,7 @@ absl::Status Sequencer::Seek(const Bookmark& bookmark) {
   epoch_ = bookmark.epoch;
   step_ = bookmark.step;
   saved_ = nullptr;
+  context_.sources.Expect(bookmark.open_sources);
   StateReader state(is_saved ? bookmark.cursors->bytes() : unopened_.bytes());
   MF_RETURN_IF_ERROR(cursor_->Restore(state));
   if (!is_saved) return SkipEpochs(bookmark.epoch);

@@ -26,9 +26,12 @@ struct Bookmark {
   int64_t steps_since_saved = 0;
   // The cursors are as the epoch before left them.
   bool opens_pass = false;
+  // May be null.
+  std::shared_ptr<const SourceChecksums> open_sources = nullptr;
 
   Bookmark After(int64_t steps) const {
-    return {epoch, step + steps, cursors, steps_since_saved + steps};
+    return {epoch, step + steps, cursors, steps_since_saved + steps,
+            false, open_sources};
   }
 };
 
@@ -79,7 +82,7 @@ class Sequencer {
   const NodePtr root_;
   const std::optional<int64_t> steps_per_epoch_;
   RunContext context_;
-  const std::unique_ptr<Cursor> cursor_;
+  std::unique_ptr<Cursor> cursor_;
   State unopened_;
   // The cursors as they are, or null.
   std::shared_ptr<const State> saved_;

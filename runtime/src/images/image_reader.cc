@@ -12,6 +12,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/formats/signatures.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -35,6 +36,7 @@ absl::Status NotAnImage(std::string_view file) {
       return DataLoss("the image is ", format,
                       "; only JPEG and PNG are decoded");
   }
+  MF_RETURN_IF_ERROR(RefuseKnownFormat(file, "a JPEG or PNG image"));
   return DataLoss("not a JPEG or PNG image: it starts with '",
                   Printable(file.substr(0, 16)), "'");
 }

@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
+#include "base/src/arithmetic.h"
 #include "base/src/checksum.h"
 #include "base/src/client.h"
 #include "base/src/errors.h"
@@ -94,6 +95,14 @@ class ImageFolderTable final : public Table {
   }
 
   int64_t size() const { return std::ssize(files_); }
+  // Looking at each of millions of files could take minutes.
+  std::vector<std::string> SomePaths() const {
+    constexpr int64_t kMaxPaths = 4096;
+    std::vector<std::string> paths;
+    for (int64_t row = 0; row < size(); row += CeilDivide(size(), kMaxPaths))
+      paths.push_back(PathOf(row));
+    return paths;
+  }
   uint32_t checksum_of_names() const { return Checksum(names_); }
 
   absl::Status Write(const RowOrder& rows, Outputs out,
@@ -142,14 +151,14 @@ absl::StatusOr<SourceRows> ImageFolderRows(const std::filesystem::path& root) {
                " has an image; it needs a folder for each class. For images "
                "with no classes, use list_files and read_file"));
   }
-  // Going by names spares a look at each file.
   return SourceRows{
       .table = table,
       .count = table->size(),
       .may_fail = true,
       .workload = {.costly = true},
       .signature = Concat(classes.size(), " classes, file names ",
-                          ChecksumText(table->checksum_of_names()))};
+                          ChecksumText(table->checksum_of_names())),
+      .sampled_files = table->SomePaths()};
 }
 
 }  // namespace

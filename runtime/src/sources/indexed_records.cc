@@ -13,6 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
+#include "kernels/src/prefetch.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/record_index.h"
 
@@ -26,10 +27,19 @@ class IndexedRecordTable final : public Table {
       : Table(files->layout),
         files_(std::move(files)),
         indexes_(std::move(indexes)) {
-    for (const RecordIndex& index : indexes_)
+    std::vector<MappedFilePtr> contents;
+    std::vector<MappedFilePtr> starts;
+    for (const RecordIndex& index : indexes_) {
       firsts_.push_back(size() + index.size());
+      contents.push_back(MappedFile::At(index.file.bytes.data()));
+      starts.push_back(MappedFile::At(index.starts.bytes.data()));
+    }
+    mapped_ = {MappedFileSet::Of(std::move(contents)),
+               MappedFileSet::Of(std::move(starts))};
+    std::erase(mapped_, nullptr);
   }
 
+  const std::vector<MappedFileSetPtr>& mapped() const { return mapped_; }
   int64_t size() const { return firsts_.back(); }
 
   absl::Status Write(const RowOrder& rows, Outputs out,
@@ -39,17 +49,23 @@ class IndexedRecordTable final : public Table {
     Records records;
     for (int64_t i = 0; i < rows.count; ++i) {
       constexpr int64_t kRecordsAhead = 8;
-      if (i + kRecordsAhead < rows.count)
-        __builtin_prefetch(WindowAt(places[i + kRecordsAhead]).bytes.data());
-      if (const absl::Status status = ReadOne(places[i], records); !status.ok())
-        return Within(Whence(rows[i]), status);
-      for (size_t field = 0; field < out.size(); ++field) {
+      if (i + kRecordsAhead < rows.count) {
+        // It is likely to be about as long as the last.
+        const std::string_view later =
+            WindowAt(places[i + kRecordsAhead]).bytes;
+        PrefetchRow(later.data(),
+                    std::min(records.consumed + 1, std::ssize(later)));
+      }
+      const absl::Status status = ReadOne(places[i], records);
+      // Copies, since a view would show what is written to the file later.
+      for (size_t field = 0; field < out.size() && status.ok(); ++field) {
         if (out[field] != nullptr)
           reinterpret_cast<std::string_view*>(out[field])[i] =
-              records.values[field];
+              arena.Keep(records.values[field]);
       }
+      for (const MappedFileSetPtr& set : mapped_) set->MarkRead(places[i].file);
+      if (!status.ok()) return Within(Whence(rows[i]), status);
     }
-    arena.Adopt(records.arena);
     return absl::OkStatus();
   }
 
@@ -87,7 +103,8 @@ class IndexedRecordTable final : public Table {
 
   std::shared_ptr<const RecordFiles> files_;
   std::vector<RecordIndex> indexes_;
-  std::vector<int64_t> firsts_ = {0};  // Each file's first row, and the end.
+  std::vector<MappedFileSetPtr> mapped_;  // The files, and their kept indexes.
+  std::vector<int64_t> firsts_ = {0};     // Each file's first row, and the end.
 };
 
 }  // namespace
@@ -106,7 +123,8 @@ absl::StatusOr<SourceRows> IndexRecords(
   return SourceRows{.table = table,
                     .count = table->size(),
                     .may_fail = true,
-                    .workload = {.costly = true}};
+                    .workload = {.costly = true},
+                    .mapped = table->mapped()};
 }
 
 }  // namespace mirrorfeed::internal

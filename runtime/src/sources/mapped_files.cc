@@ -9,9 +9,9 @@
 #include "absl/status/statusor.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/compression.h"
 #include "runtime/src/files/find_files.h"
 #include "runtime/src/formats/npy.h"
+#include "runtime/src/formats/record_format.h"
 #include "runtime/src/tables/array_def.h"
 #include "runtime/src/tables/layout.h"
 
@@ -22,9 +22,10 @@ absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
                                 bool mmap, ArrayReader read) {
   std::vector<Array> parts;
   for (const std::string& path : paths) {
-    MF_ASSIGN_OR_RETURN(const FileBytes bytes,
-                        Within(path, MapFile(path, mmap)));
-    MF_ASSIGN_OR_RETURN(Array part, Within(path, read(path, bytes)));
+    const auto parse = [&](const FileBytes& bytes) {
+      return read(path, bytes);
+    };
+    MF_ASSIGN_OR_RETURN(Array part, ParseFile(path, mmap, parse));
     parts.push_back(std::move(part));
     MF_RETURN_IF_ERROR(
         Within(path, Array::Join({parts.front(), parts.back()}).status()));
@@ -34,10 +35,10 @@ absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
 
 absl::StatusOr<Array> RowsOfRecords(const std::string& path,
                                     const FileBytes& bytes, int64_t offset,
-                                    const FieldSpec& record) {
+                                    const FieldSpec& record,
+                                    bool drop_remainder) {
   if (offset < 0)
     return InvalidArgument("offset must not be negative, got ", offset);
-  MF_RETURN_IF_ERROR(RefuseCompressed(bytes.text()));
   const int64_t record_bytes = FieldBytes(record.dtype, record.shape);
   const int64_t count =
       std::max<int64_t>(bytes.size() - offset, 0) / record_bytes;
@@ -52,10 +53,10 @@ absl::StatusOr<Array> RowsOfRecords(const std::string& path,
   if (end > bytes.size())
     return WithDamage(rows, DataLoss(path, ": cut short at byte ", bytes.size(),
                                      ", before the offset ", offset));
-  return WithDamage(
-      rows,
-      DataLoss(path, ", at byte ", end, ": cut short: ", bytes.size() - end,
-               " bytes are left over, and a record has ", record_bytes));
+  if (drop_remainder) return rows;
+  return WithDamage(rows,
+                    Within(Concat(path, ", at byte ", end),
+                           PartialRecord(bytes.size() - end, record_bytes)));
 }
 
 }  // namespace internal

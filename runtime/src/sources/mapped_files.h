@@ -21,10 +21,11 @@ absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
                                 bool mmap, ArrayReader read);
 
 // Rows of `record`, from byte `offset` on. Bytes that are left over give a row
-// that fails.
+// that fails, unless they are to be dropped.
 absl::StatusOr<Array> RowsOfRecords(const std::string& path,
                                     const FileBytes& bytes, int64_t offset,
-                                    const FieldSpec& record);
+                                    const FieldSpec& record,
+                                    bool drop_remainder = false);
 
 }  // namespace mirrorfeed::internal
 

@@ -11,6 +11,7 @@
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/files/find_files.h"
+#include "runtime/src/formats/signatures.h"
 #include "runtime/src/sources/mapped_files.h"
 #include "runtime/src/sources/tensor_slices.h"
 #include "runtime/src/tables/array_def.h"
@@ -37,12 +38,15 @@ absl::StatusOr<SourceRows> RawRows(const Files& files,
   }
   const FieldSpec record = {.dtype = DType::kUInt8, .shape = {record_bytes}};
   MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
-  MF_ASSIGN_OR_RETURN(
-      const Array records,
-      JoinFiles(paths, files.mmap,
-                [&](const std::string& path, const FileBytes& bytes) {
-                  return RowsOfRecords(path, bytes, options.offset, record);
-                }));
+  const auto read = [&](const std::string& path,
+                        const FileBytes& bytes) -> absl::StatusOr<Array> {
+    if (!options.offset)
+      MF_RETURN_IF_ERROR(
+          RefuseKnownFormat(bytes.text(), "raw records", "offset"));
+    return RowsOfRecords(path, bytes, options.offset.value_or(0), record,
+                         options.drop_remainder);
+  };
+  MF_ASSIGN_OR_RETURN(const Array records, JoinFiles(paths, files.mmap, read));
   // Each field is a view of the records.
   std::vector<ArrayPiece> pieces = (*records.def())->pieces;
   NamedArrays arrays;

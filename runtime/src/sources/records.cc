@@ -11,7 +11,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
+#include "kernels/src/philox.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/executor.h"
@@ -27,8 +29,11 @@ namespace {
 
 class RecordCursor final : public Cursor {
  public:
-  RecordCursor(std::shared_ptr<const RecordFiles> files, RunContext& context)
-      : files_(std::move(files)), context_(context) {}
+  RecordCursor(const Node& node, RunContext& context,
+               std::shared_ptr<const RecordFiles> files)
+      : files_(std::move(files)),
+        context_(context),
+        id_(context.SourceId(node)) {}
 
   void Open() override {
     GoTo({});
@@ -55,6 +60,10 @@ class RecordCursor final : public Cursor {
       if (!reader_) StartReading();
       std::optional<Chunk> next = reader_->Next();
       if (!next) break;
+      if (next->version) {
+        absl::Status status = OpenFile(next->file, *next->version);
+        if (!status.ok()) return {done, std::move(status)};
+      }
       chunk_ = *std::move(next);
       served_ = 0;
     }
@@ -75,10 +84,30 @@ class RecordCursor final : public Cursor {
   absl::Status Restore(StateReader& state) override {
     const int64_t file = state.ReadInt();
     GoTo({file, state.ReadInt()});
-    return absl::OkStatus();
+    // Checked now, since other files may give many steps before this is read.
+    if (chunk_.next.offset == 0 || !context_.sources.Expects(IdOf(file)))
+      return absl::OkStatus();
+    const std::string& path = files_->files.at(file)->path;
+    MF_ASSIGN_OR_RETURN(const InputFile input,
+                        Within(path, InputFile::Open(path)));
+    MF_ASSIGN_OR_RETURN(const FileVersion version,
+                        Within(path, FileVersion::Of(input)));
+    return OpenFile(file, version);
   }
 
  private:
+  uint64_t IdOf(int64_t file) const { return PhiloxStream{id_}.Word64(file); }
+
+  absl::Status OpenFile(int64_t file, const FileVersion& version) {
+    const std::string& path = files_->files[file]->path;
+    MF_RETURN_IF_ERROR(context_.files->CheckOpened(path, version.stamp));
+    const uint32_t checksum =
+        Checksum(path.substr(path.rfind('/') + 1), version.sample);
+    MF_ASSIGN_OR_RETURN(open_file_,
+                        context_.sources.Open(IdOf(file), checksum, path));
+    return absl::OkStatus();
+  }
+
   void GoTo(FilePlace place) {
     reader_.reset();
     chunk_ = {.next = place};
@@ -91,6 +120,8 @@ class RecordCursor final : public Cursor {
 
   const std::shared_ptr<const RecordFiles> files_;
   RunContext& context_;
+  const uint64_t id_;
+  OpenSources::Handle open_file_;
   std::optional<ReadAhead> reader_;
   Chunk chunk_;
   int64_t served_ = 0;
@@ -137,9 +168,9 @@ class RecordStage final : public Stage {
                       .may_fail = true};
   }
 
-  std::unique_ptr<Cursor> MakeCursor(const Node& /*node*/,
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return std::make_unique<RecordCursor>(*files_, context);
+    return std::make_unique<RecordCursor>(node, context, *files_);
   }
 
   Traits traits(const Node& /*node*/) const override {
@@ -199,9 +230,10 @@ Dataset TFRecord(const Files& files, const RecordOptions& options) {
                                 options);
 }
 
-Dataset TextLines(const Files& files, const RecordOptions& options) {
-  return internal::RecordSource("TextLines", files, internal::LinesFormat(),
-                                options);
+Dataset TextLines(const Files& files, const RecordOptions& options,
+                  std::optional<int64_t> offset) {
+  return internal::RecordSource("TextLines", files,
+                                internal::LinesFormat(offset), options);
 }
 
 Dataset FixedLengthRecords(const Files& files, const FixedLength& sizes,

@@ -11,13 +11,32 @@
 namespace mirrorfeed::internal {
 namespace {
 
+std::vector<MappedFilePtr> MappedFilesOf(const SourceRows& rows) {
+  std::vector<MappedFilePtr> all;
+  for (const MappedFileSetPtr& set : rows.mapped) {
+    if (set == nullptr) continue;
+    for (const MappedFilePtr& file : set->files()) {
+      if (file != nullptr && (all.empty() || all.back() != file))
+        all.push_back(file);
+    }
+  }
+  return all;
+}
+
 class TableCursor final : public Cursor {
  public:
-  explicit TableCursor(const SourceRows& rows) : rows_(rows) {}
+  TableCursor(const Node& node, RunContext& context, const SourceRows& rows)
+      : rows_(rows) {
+    for (const MappedFileSetPtr& files : rows.mapped) {
+      if (files != nullptr) context.files->Watch(files);
+    }
+    if (context.sources.is_inner()) status_ = OpenInner(node, context);
+  }
 
   void Open() override { next_ = 0; }
 
   Progress Advance(int64_t count, Block* out) override {
+    if (!status_.ok()) return {0, status_};
     count = std::min(count, rows_.count - next_);
     if (out != nullptr) out->Append({rows_.table, RowOrder::Run(next_, count)});
     next_ += count;
@@ -30,11 +49,34 @@ class TableCursor final : public Cursor {
 
   absl::Status Restore(StateReader& state) override {
     next_ = state.ReadInt();
-    return absl::OkStatus();
+    return status_;
   }
 
  private:
+  // The fingerprint does not know the data of an inner pipeline, whose files
+  // are also mapped anew in each pass.
+  absl::Status OpenInner(const Node& node, RunContext& context) {
+    if (rows_.arrays.empty() && rows_.mapped.empty()) return absl::OkStatus();
+    const Stage& stage = *node.stage();
+    uint32_t checksum = Checksum(Concat(rows_.count, stage.sample()));
+    std::string name;
+    for (const MappedFilePtr& file : MappedFilesOf(rows_)) {
+      MF_RETURN_IF_ERROR(
+          context.files->CheckOpened(file->path(), file->stamp()));
+      checksum =
+          Checksum(Concat(file->path().filename().native(), file->stamp().size),
+                   checksum);
+      name = name.empty() ? file->path().native() : node.label();
+    }
+    MF_ASSIGN_OR_RETURN(
+        open_, context.sources.Open(context.SourceId(node), checksum,
+                                    name.empty() ? node.label() : name));
+    return absl::OkStatus();
+  }
+
   const SourceRows& rows_;
+  absl::Status status_;
+  OpenSources::Handle open_;
   int64_t next_ = 0;
 };
 
@@ -52,6 +94,15 @@ class TableStage final : public Stage {
     return rows_->signature.value_or(arguments_);
   }
   std::vector<std::string> files() const override { return rows_->files; }
+  std::vector<std::string> sampled_files() const override {
+    if (!rows_->sampled_files.empty()) return rows_->sampled_files;
+    std::vector<std::string> paths = rows_->files;
+    if (!paths.empty()) return paths;
+    for (const MappedFilePtr& file : MappedFilesOf(*rows_))
+      paths.push_back(file->path());
+    return paths;
+  }
+  std::string users_name() const override { return rows_->users_name; }
 
   std::string sample() const override {
     if (rows_->arrays.empty()) return "";
@@ -71,9 +122,9 @@ class TableStage final : public Stage {
                       .provenance = rows_->provenance};
   }
 
-  std::unique_ptr<Cursor> MakeCursor(const Node& /*node*/,
-                                     RunContext& /*context*/) const override {
-    return std::make_unique<TableCursor>(*rows_);
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<TableCursor>(node, context, *rows_);
   }
 
  private:

@@ -22,10 +22,15 @@ struct SourceRows {
   bool may_fail = false;
   Workload workload = {};
   std::optional<Provenance> provenance = std::nullopt;
+  // Those that `table` holds and reads. Entries may be null.
+  std::vector<MappedFileSetPtr> mapped = {};
   // For fingerprints; see Stage.
   std::optional<std::string> signature = std::nullopt;
   std::vector<std::string> files = {};
   std::vector<std::shared_ptr<const ArrayDef>> arrays = {};
+  // By default `files`, or else those that are mapped.
+  std::vector<std::string> sampled_files = {};
+  std::string users_name = {};
 };
 
 // `name` and `arguments` are the stage's; an error in `rows` is reported as

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
@@ -55,9 +56,11 @@ class ArrayTable final : public Table {
     const ArrayDef& array = **fields_[field].second.def();
     const int64_t bytes = layout().bytes(field);
     const std::byte* const origin = array.Locate(rows[0]).first_value;
+    absl::InlinedVector<const ArrayPiece*, 16> pieces;
     for (int64_t& row : rows) {
       const auto [piece, values] = array.Locate(row);
       if (!piece->damage.ok()) return piece->damage;
+      if (pieces.empty() || pieces.back() != piece) pieces.push_back(piece);
       if (array.has_dense_rows) {
         row = reinterpret_cast<intptr_t>(values) -
               reinterpret_cast<intptr_t>(origin);
@@ -69,6 +72,7 @@ class ArrayTable final : public Table {
     }
     if (array.has_dense_rows)
       GatherRows({.base = origin, .stride = 1, .row_bytes = bytes}, rows, out);
+    for (const ArrayPiece* piece : pieces) array.MarkRead(piece);
     return absl::OkStatus();
   }
 
@@ -88,6 +92,7 @@ absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
     whole.push_back({name, def->dtype, def->row_shape.Stacked(def->size())});
     rows.may_fail |= def->is_damaged();
     rows.arrays.push_back(def);
+    rows.mapped.push_back(def->mapped);
     if (const std::optional<Tensor>& tensor = def->tensor) {
       data.push_back(tensor->bytes());
       provenance.fields.emplace_back(Recipe{*tensor});

@@ -21,6 +21,7 @@
 #include "runtime/src/files/find_files.h"
 #include "runtime/src/formats/llmc.h"
 #include "runtime/src/formats/npy.h"
+#include "runtime/src/formats/signatures.h"
 #include "runtime/src/sources/mapped_files.h"
 #include "runtime/src/sources/table_source.h"
 #include "runtime/src/tables/array_def.h"
@@ -52,7 +53,10 @@ class TokenTable final : public Table {
       const auto [piece, tokens] = windows_->Locate(numbers[i]);
       if (!piece->damage.ok()) return piece->damage;
       if (const std::optional<Token> misfit = FirstMisfit(tokens)) {
-        return DataLoss("window ", numbers[i], " holds the token ", *misfit,
+        windows_->MarkRead(piece);
+        const MappedFilePtr file = MappedFile::At(tokens);
+        return DataLoss(file != nullptr ? file->path().native() + ": " : "",
+                        "window ", numbers[i], " holds the token ", *misfit,
                         ", which does not fit int32; is the dtype right?");
       }
       const std::byte* const later =
@@ -65,6 +69,7 @@ class TokenTable final : public Table {
       };
       Widen(tokens, later != nullptr ? later : tokens, place(out[0]),
             place(out[1]));
+      windows_->MarkRead(piece);
     }
     return absl::OkStatus();
   }
@@ -82,7 +87,7 @@ class TokenTable final : public Table {
           count += std::in_range<int32_t>(token(i)) ? 0 : 1;
         misfits = count;
       });
-      for (int64_t i = 0; misfits > 0; ++i) {
+      for (int64_t i = 0; misfits > 0 && i <= length_; ++i) {
         if (!std::in_range<int32_t>(token(i))) return token(i);
       }
     }
@@ -120,9 +125,23 @@ class TokenTable final : public Table {
   int64_t length_;
 };
 
+absl::StatusOr<Array> BareTokensOf(const std::string& path,
+                                   const FileBytes& bytes,
+                                   const TokenOptions& options) {
+  if (!options.offset)
+    MF_RETURN_IF_ERROR(RefuseKnownFormat(bytes.text(), "tokens", "offset"));
+  if (!options.dtype) {
+    return InvalidArgument(
+        "it has no header that tells the width of its tokens; give `dtype`, "
+        "which is usually uint16, or uint32 for a vocabulary over 65,536");
+  }
+  return RowsOfRecords(path, bytes, options.offset.value_or(0),
+                       {.dtype = *options.dtype}, options.drop_remainder);
+}
+
 absl::StatusOr<Array> TokensOf(const std::string& path, const FileBytes& bytes,
                                const TokenOptions& options) {
-  if (IsNpy(bytes.text())) {
+  if (FormatOf(bytes.text()) == FileFormat::kNpy) {
     MF_ASSIGN_OR_RETURN(const Tensor tokens, ParseNpy(bytes));
     if (tokens.shape().size() == 1 && IsInteger(tokens.dtype()))
       return Array(tokens);
@@ -131,8 +150,7 @@ absl::StatusOr<Array> TokensOf(const std::string& path, const FileBytes& bytes,
   }
   MF_ASSIGN_OR_RETURN(const std::optional<StoredArray> llmc,
                       ParseLlmcHeader(bytes.text()));
-  if (!llmc)
-    return RowsOfRecords(path, bytes, options.offset, {.dtype = options.dtype});
+  if (!llmc) return BareTokensOf(path, bytes, options);
   const int64_t size = bytes.size() - (bytes.size() % DTypeSize(llmc->dtype));
   MF_ASSIGN_OR_RETURN(
       Array tokens,
@@ -151,8 +169,8 @@ absl::StatusOr<SourceRows> TokenRows(const Files& files,
   const int64_t stride = options.stride.value_or(options.length);
   if (options.length < 1 || stride < 1)
     return InvalidArgument("length and stride must be at least 1");
-  if (!IsInteger(options.dtype))
-    return InvalidArgument("dtype must be an integer, got ", options.dtype);
+  if (options.dtype && !IsInteger(*options.dtype))
+    return InvalidArgument("dtype must be an integer, got ", *options.dtype);
   MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
   MF_ASSIGN_OR_RETURN(
       const Array tokens,
@@ -164,6 +182,7 @@ absl::StatusOr<SourceRows> TokenRows(const Files& files,
       const auto windows,
       tokens.Windows(0, SaturatingAdd(options.length, 1), stride).def());
   SourceRows rows = {.count = windows->size(),
+                     .mapped = {windows->mapped},
                      .signature = Concat("stride ", stride),
                      .files = std::move(paths),
                      .arrays = {windows}};

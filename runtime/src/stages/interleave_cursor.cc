@@ -34,6 +34,7 @@ class InterleaveCursor final : public Cursor {
         context_(context),
         interleaving_(interleaving),
         seed_(PhiloxStream{interleaving.seed, SaltOf(node, context)}.Word64(0)),
+        id_(context.SourceId(node)),
         turn_length_(interleaving.cycle_length == 1
                          ? kUnbounded
                          : interleaving.block_length),
@@ -218,6 +219,9 @@ class InterleaveCursor final : public Cursor {
                                   salt = std::exchange(context_.salt, key)] {
       context_.salt = salt;
     };
+    const OpenSources::Scope scope(
+        context_.sources, *slot.node,
+        PhiloxStream{id_, static_cast<uint64_t>(at_.openings)}.Word64(number));
     slot.cursor = std::make_unique<Lookahead>(*slot.node, context_,
                                               Arranger(actual, expected));
     slot.cursor->Open();
@@ -229,6 +233,7 @@ class InterleaveCursor final : public Cursor {
   RunContext& context_;
   const Interleaving& interleaving_;
   const uint64_t seed_;
+  const uint64_t id_;
   const int64_t turn_length_;
   Lookahead outer_;
   Place at_;

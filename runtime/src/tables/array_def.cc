@@ -20,10 +20,13 @@ Array ArrayDef::Make(DType dtype, Shape row_shape,
   auto def = std::make_shared<ArrayDef>(
       ArrayDef{dtype, std::move(row_shape), std::move(pieces)});
   const Shape dense = DenseStrides(dtype, def->row_shape);
+  std::vector<MappedFilePtr> files;
   for (const ArrayPiece& piece : def->pieces) {
+    files.push_back(piece.size() > 0 ? MappedFile::At(piece.base) : nullptr);
     def->ends.push_back(SaturatingAdd(def->size(), piece.size()));
     def->has_dense_rows &= !piece.damage.ok() || piece.strides == dense;
   }
+  def->mapped = MappedFileSet::Of(std::move(files));
   if (def->size() == kUnbounded)
     return Array(
         InvalidArgument("an array must have fewer than 2^63 - 1 rows"));

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "mirrorfeed/array.h"
 #include "mirrorfeed/tensor.h"
+#include "runtime/src/io/mapped_file.h"
 
 namespace mirrorfeed::internal {
 
@@ -22,6 +23,10 @@ struct ArrayPiece {
   Shape steps;
   // Within a row.
   Shape strides;
+  // If its rows are windows: how many axes of `counts` number the trajectories
+  // that they are cut from.
+  std::optional<size_t> trajectory_axes = std::nullopt;
+  bool windows_overlap = false;
   // If set, the piece is one row that gives this, as at the end of a cut file.
   absl::Status damage = absl::OkStatus();
 
@@ -44,11 +49,17 @@ struct ArrayDef {
     const std::byte* first_value;
   };
   Row Locate(int64_t row) const;
+  // To be called once a piece's values have been read.
+  void MarkRead(const ArrayPiece* piece) const {
+    if (mapped != nullptr) mapped->MarkRead(piece - pieces.data());
+  }
 
   DType dtype;
   Shape row_shape;
   std::vector<ArrayPiece> pieces;
   std::vector<int64_t> ends;  // The row after each piece.
+  // By piece; null if none lies in a mapped file.
+  MappedFileSetPtr mapped;
   // Whether each row's values follow one another.
   bool has_dense_rows = true;
   // If the array is just that.

@@ -14,6 +14,7 @@
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/plan.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/io/file_monitor.h"
 #include "sharding/src/replica_split.h"
 #include "strategy/src/feed/budgets.h"
 #include "strategy/src/feed/position.h"
@@ -115,6 +116,8 @@ struct Blueprint {
   std::vector<RegionSizes> slot_sizes;
   std::vector<RegionSizes> late_sizes;
   Plan plan;
+  // Once it runs, only the feed's thread uses it.
+  std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
   // Null unless it is to run.
   std::shared_ptr<const FeedIdentity> identity;
 };

@@ -55,7 +55,8 @@ FeedIdentity FeedIdentity::Of(const Node& original,
   AddStepsPerEpoch(options.steps_per_epoch, facts);
   facts.Add("the remainder",
             options.remainder == Remainder::kDrop ? "dropped" : "kept");
-  facts.AddDataset(original);
+  facts.AddDataset(original, *blueprint.files);
+  identity.samples = SourceSamples::Of(original, *blueprint.files);
   facts.Add("the number of random maps left by field_pruning",
             Concat(CountRandomMaps(*blueprint.steps)));
   return identity;
@@ -89,9 +90,16 @@ absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
   const FeedPosition& part = PartFor(position, own.worker);
   const std::optional<std::string> difference = own.fingerprint.Difference(
       part.identity->fingerprint, "here", "in the state");
-  if (!difference) return part.bookmark;
-  std::string_view advice;
-  if (difference->starts_with(kSharding)) {
+  const std::optional<std::string> change =
+      own.samples.Difference(part.identity->samples);
+  if (!difference && !change) return part.bookmark;
+  if (!difference)
+    return InvalidArgument("the state is of other data: ", *change);
+  std::string advice;
+  if (change && (difference->starts_with("the size of the files") ||
+                 difference->starts_with("the data of"))) {
+    advice = "; " + *change;
+  } else if (difference->starts_with(kSharding)) {
     advice =
         "; only under DATA may the number of workers change, since otherwise "
         "each has rows of its own";

@@ -11,6 +11,7 @@
 #include "runtime/src/graph/drawn_seeds.h"
 #include "runtime/src/graph/fingerprint.h"
 #include "runtime/src/graph/sequencer.h"
+#include "runtime/src/graph/source_samples.h"
 
 namespace mirrorfeed::internal {
 
@@ -24,6 +25,7 @@ struct FeedIdentity {
   int64_t worker = -1;
   DrawnSeeds seeds;
   Fingerprint fingerprint;
+  SourceSamples samples;
 };
 
 struct FeedPosition {

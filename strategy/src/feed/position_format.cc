@@ -69,6 +69,22 @@ FeedPosition ReadPart(StateReader& state) {
   return part;
 }
 
+// These follow all the parts. A state that ends before them reads as having
+// none.
+void WriteSources(const FeedPosition& part, State& state) {
+  part.identity->samples.Write(state);
+  const auto& open = part.bookmark.open_sources;
+  WriteChecksums(open != nullptr ? *open : SourceChecksums(), state);
+}
+
+void ReadSources(StateReader& state, FeedPosition& part) {
+  auto identity = std::make_shared<FeedIdentity>(*part.identity);
+  identity->samples = SourceSamples::Read(state);
+  part.identity = std::move(identity);
+  part.bookmark.open_sources =
+      std::make_shared<SourceChecksums>(ReadChecksums(state));
+}
+
 // The facts of like stages repeat, so they shrink to a small part.
 std::string Deflated(std::string_view bytes) {
   uLongf size = compressBound(bytes.size());
@@ -129,14 +145,16 @@ absl::StatusOr<Position> Position::FromBytes(std::string_view bytes) {
   auto parts = std::make_shared<Parts>(state.ReadCount());
   if (parts->empty()) return internal::DataLoss("the state is empty");
   for (internal::FeedPosition& part : *parts) part = internal::ReadPart(state);
+  for (internal::FeedPosition& part : *parts)
+    internal::ReadSources(state, part);
   return Position(std::move(parts));
 }
 
 absl::StatusOr<Position> Position::Load(const std::filesystem::path& path) {
   // Mapped, so that a large file that is no state is refused at once.
-  MF_ASSIGN_OR_RETURN(const internal::FileBytes file,
-                      internal::Within(path.native(), internal::MapFile(path)));
-  return internal::Within(path.native(), FromBytes(file.text()));
+  return internal::ParseFile(
+      path, /*mmap=*/true,
+      [](const internal::FileBytes& file) { return FromBytes(file.text()); });
 }
 
 absl::StatusOr<std::string> Position::ToBytes() const {
@@ -144,6 +162,8 @@ absl::StatusOr<std::string> Position::ToBytes() const {
   payload.Write(std::ssize(parts()));
   for (const internal::FeedPosition& part : parts())
     MF_RETURN_IF_ERROR(internal::WritePart(part, payload));
+  for (const internal::FeedPosition& part : parts())
+    internal::WriteSources(part, payload);
   const std::string deflated = internal::Deflated(payload.bytes());
   const internal::StateHeader header = {
       internal::kStateFormat, internal::Checksum(deflated),

@@ -8,6 +8,7 @@
 #include "base/src/doing.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/io/bus_errors.h"
 #include "strategy/src/feed/ring_size.h"
 #include "strategy/src/feed/second_pass.h"
 
@@ -49,9 +50,10 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(
   const Blueprint& blueprint = ring.blueprint();
   MF_ASSIGN_OR_RETURN(
       auto sequencer,
-      Sequencer::Create(
-          blueprint.steps, blueprint.options.steps_per_epoch,
-          {.executor = ring.mirror().executor.get(), .salt = blueprint.salt}));
+      Sequencer::Create(blueprint.steps, blueprint.options.steps_per_epoch,
+                        {.executor = ring.mirror().executor.get(),
+                         .salt = blueprint.salt,
+                         .files = blueprint.files}));
   MF_ASSIGN_OR_RETURN(std::vector<Uplink> uplinks,
                       Uplink::CreateAll(blueprint));
   std::unique_ptr<Producer> producer(
@@ -89,6 +91,7 @@ absl::Status Producer::RestartAt(const Bookmark& bookmark) {
 
 void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
   const WorkingFor work(blueprint_.budgets.client);
+  UnblockBusErrors();
   const absl::Status status = CatchExceptions([&] {
     MF_RETURN_IF_ERROR(ring_.mirror().DeviceOf(0).AttachThread());
     sequencer_->set_stop(stop);
@@ -215,6 +218,9 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
   if (const auto failures = slot.fill.Finish(); !failures.empty()) {
     slot.EndAt(failures[0].label, failures[0].error);
   }
+  // After all reads. A change may also be the cause of any failure.
+  if (absl::Status status = blueprint_.files->CheckMapped(); !status.ok())
+    slot.EndAt(0, std::move(status));
   if (absl::Status status =
           lockstep_ ? lockstep_->Settle(slot, stop) : absl::OkStatus();
       !status.ok())

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/access.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/drawn_seeds.h"
@@ -76,7 +77,13 @@ absl::StatusOr<Fingerprint> TermsOf(
   const AutoShardPolicy policy = blueprint->plan.sharding.policy;
   // Under OFF each may have data of its own.
   Fingerprint terms;
-  if (policy != AutoShardPolicy::kOff) terms.AddDataset(**data.node());
+  if (policy != AutoShardPolicy::kOff) {
+    terms.AddDataset(**data.node(), *blueprint->files);
+    State samples;
+    blueprint->identity->samples.Write(samples);
+    terms.Add("the checksum of some of the files' bytes",
+              ChecksumText(Checksum(samples.bytes())));
+  }
   terms.Add("the policy", std::string(AutoShardPolicyName(policy)));
   MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(*blueprint));
   terms.Add("the start", Concat("epoch ", start.epoch, ", step ", start.step));

@@ -1,10 +1,11 @@
-#include "runtime/src/files/input_file.h"
+#include "runtime/src/io/input_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <cstdint>
@@ -14,15 +15,51 @@
 
 #include "absl/status/statusor.h"
 #include "base/src/arithmetic.h"
+#include "base/src/checksum.h"
 #include "base/src/doing.h"
 #include "base/src/errors.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
 std::atomic<int64_t> open_files = 0;
 
+FileStamp StampOf(const struct stat& info) {
+  return {info.st_size,
+          SaturatingAdd(SaturatingMultiply(info.st_mtim.tv_sec, 1'000'000'000),
+                        info.st_mtim.tv_nsec)};
+}
+
 }  // namespace
+
+std::optional<FileStamp> FileStamp::Of(const std::filesystem::path& path) {
+  struct stat info = {};
+  if (stat(path.c_str(), &info) != 0 || !S_ISREG(info.st_mode))
+    return std::nullopt;
+  return StampOf(info);
+}
+
+absl::StatusOr<FileStamp> FileStamp::Of(int descriptor) {
+  struct stat info = {};
+  if (fstat(descriptor, &info) != 0)
+    return absl::ErrnoToStatus(errno, "cannot read");
+  return StampOf(info);
+}
+
+absl::Status FileStamp::CheckStill(const FileStamp& now) const {
+  if (now == *this) return absl::OkStatus();
+  if (now.size == size) return FileChanged("been modified");
+  return FileChanged(Concat(now.size < size ? "shrunk" : "grown", " from ",
+                            size, " to ", now.size, " bytes"));
+}
+
+absl::Status FileChanged(std::string_view has) {
+  return absl::AbortedError(
+      Concat("the file has ", has,
+             " while it was in use; start again once it is complete, and give "
+             "new data a new name"));
+}
 
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   if (path.native().find('\0') != std::string::npos)
@@ -39,10 +76,7 @@ absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
     return FailedPrecondition(
         "a folder, not a regular file; FOLDER/* names the files in it");
   if (!S_ISREG(info.st_mode)) return FailedPrecondition("not a regular file");
-  file.stamp_ = {
-      info.st_size,
-      SaturatingAdd(SaturatingMultiply(info.st_mtim.tv_sec, 1'000'000'000),
-                    info.st_mtim.tv_nsec)};
+  file.stamp_ = StampOf(info);
   return file;
 }
 
@@ -70,6 +104,23 @@ absl::StatusOr<int64_t> InputFile::Read(int64_t offset,
   }
   reading.Count(0, done);
   return done;
+}
+
+absl::Status InputFile::CheckUnchanged() const {
+  MF_ASSIGN_OR_RETURN(const FileStamp now, FileStamp::Of(descriptor_));
+  return stamp_.CheckStill(now);
+}
+
+absl::StatusOr<uint32_t> InputFile::Sample() const {
+  std::array<char, 4096> part;
+  const int64_t last = std::max<int64_t>(size() - std::ssize(part), 0);
+  uint32_t checksum = Checksum(std::to_string(size()));
+  for (const int64_t offset : {int64_t{0}, last / 2, last}) {
+    MF_ASSIGN_OR_RETURN(const int64_t count, Read(offset, part));
+    checksum = Checksum(std::string_view(part.data(), count), checksum);
+    if (last == 0) break;
+  }
+  return checksum;
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,0 +1,107 @@
+#include "runtime/src/graph/source_samples.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/src/checksum.h"
+#include "base/src/errors.h"
+#include "runtime/src/io/input_file.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr size_t kSampledFiles = 8;
+
+uint32_t SampleOf(const std::string& path) {
+  const absl::StatusOr<InputFile> file = InputFile::Open(path);
+  return file.ok() ? file->Sample().value_or(0) : 0;
+}
+
+}  // namespace
+
+SourceSamples SourceSamples::Of(const Node& root, FileMonitor& files) {
+  SourceSamples samples;
+  ForEachNode(root, [&](const Node& node) {
+    if (node.inputs().empty())
+      samples.sources_.push_back(SourceOf(node, files));
+  });
+  return samples;
+}
+
+SourceSamples::Source SourceSamples::SourceOf(const Node& node,
+                                              FileMonitor& files) {
+  Source source = {.users_name = node.stage()->users_name(),
+                   .label = node.label()};
+  const std::vector<std::string> paths = node.stage()->sampled_files();
+  for (const std::string& path : paths) {
+    source.listing =
+        Checksum(Concat(files.StampOf(path).value_or(FileStamp()).size, '\n'),
+                 source.listing);
+  }
+  // Evenly spaced, from the first to the last.
+  const size_t count = std::min(paths.size(), kSampledFiles);
+  for (size_t i = 0; i < count; ++i) {
+    source.paths.push_back(
+        paths[i * (paths.size() - 1) / std::max<size_t>(count - 1, 1)]);
+    source.samples.push_back(SampleOf(source.paths.back()));
+  }
+  return source;
+}
+
+SourceSamples SourceSamples::Read(StateReader& state) {
+  SourceSamples samples;
+  samples.sources_.resize(state.ReadCount());
+  for (Source& source : samples.sources_) {
+    source.users_name = state.ReadBytes();
+    source.listing = static_cast<uint32_t>(state.ReadInt());
+    source.samples.resize(std::min<size_t>(state.ReadCount(), kSampledFiles));
+    for (uint32_t& sample : source.samples)
+      sample = static_cast<uint32_t>(state.ReadInt());
+  }
+  return samples;
+}
+
+void SourceSamples::Write(State& state) const {
+  state.Write(std::ssize(sources_));
+  for (const Source& source : sources_) {
+    state.Write(source.users_name);
+    state.Write(int64_t{source.listing});
+    state.Write(std::ssize(source.samples));
+    for (const uint32_t sample : source.samples) state.Write(int64_t{sample});
+  }
+}
+
+std::optional<std::string> SourceSamples::Difference(
+    const SourceSamples& saved) const {
+  if (sources_.size() != saved.sources_.size()) return std::nullopt;
+  for (size_t i = 0; i < sources_.size(); ++i) {
+    const Source& own = sources_[i];
+    const Source& other = saved.sources_[i];
+    if (!other.users_name.empty() && own.users_name != other.users_name) {
+      return Concat(own.label, " has the name '", Printable(own.users_name),
+                    "' here, but '", Printable(other.users_name),
+                    "' in the state");
+    }
+    // An array has no files unless it is mapped.
+    if (own.samples.size() != other.samples.size()) continue;
+    bool are_all_read = true;
+    for (size_t file = 0; file < own.samples.size(); ++file) {
+      if (own.samples[file] == 0 || other.samples[file] == 0) {
+        are_all_read = false;
+      } else if (own.samples[file] != other.samples[file]) {
+        return Concat(own.paths[file],
+                      " has other bytes than when it was saved");
+      }
+    }
+    if (are_all_read && own.listing != other.listing)
+      return Concat("a file of ", own.label,
+                    " has another size than when it was saved");
+  }
+  return std::nullopt;
+}
+
+}  // namespace mirrorfeed::internal

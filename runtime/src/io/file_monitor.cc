@@ -1,0 +1,55 @@
+#include "runtime/src/io/file_monitor.h"
+
+#include <chrono>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "base/src/errors.h"
+#include "runtime/src/io/bus_errors.h"
+
+namespace mirrorfeed::internal {
+
+std::optional<FileStamp> FileMonitor::StampOf(const std::string& path) {
+  const size_t key = std::hash<std::string>()(path);
+  if (const auto known = stamps_.find(key); known != stamps_.end())
+    return known->second;
+  const std::optional<FileStamp> stamp = FileStamp::Of(path);
+  if (stamp) stamps_.emplace(key, *stamp);
+  return stamp;
+}
+
+absl::Status FileMonitor::CheckOpened(const std::string& path,
+                                      const FileStamp& stamp) {
+  const FileStamp& first =
+      stamps_.try_emplace(std::hash<std::string>()(path), stamp).first->second;
+  return Within(path, first.CheckStill(stamp));
+}
+
+void FileMonitor::Watch(MappedFileSetPtr files) {
+  InstallBusErrorHandler();
+  mapped_.insert(std::move(files));
+}
+
+absl::Status FileMonitor::CheckMapped() {
+  if (mapped_.empty()) return status_;
+  InstallBusErrorHandler();
+  std::erase_if(mapped_, [this](const MappedFileSetPtr& files) {
+    // Asked first, so that no read can follow the last check.
+    const bool is_unused = files.use_count() == 1;
+    status_.Update(files->CheckUnchanged());
+    return is_unused;
+  });
+  last_check_ = std::chrono::steady_clock::now();
+  return status_;
+}
+
+absl::Status FileMonitor::PollMapped() {
+  constexpr std::chrono::seconds kInterval{1};
+  const bool is_due = !mapped_.empty() && std::chrono::steady_clock::now() >
+                                              last_check_ + kInterval;
+  return is_due ? CheckMapped() : status_;
+}
+
+}  // namespace mirrorfeed::internal
