@@ -6,6 +6,7 @@ mirrorfeed_library(base
     src/client.cc
     src/doing.cc
     src/errors.cc
+    src/fork.cc
     src/meter.cc
     src/units.cc
     src/whole_file.cc

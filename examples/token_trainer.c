@@ -117,6 +117,8 @@ int main(int argc, char** argv) {
   };
   mirrorfeed_feed* feed = NULL;
   Check(mirrorfeed_feed_open(argv[1], &options, &feed));
+  for (size_t i = 0; mirrorfeed_feed_warning(feed, i) != NULL; ++i)
+    fprintf(stderr, "warning: %s\n", mirrorfeed_feed_warning(feed, i));
   for (long done = 1; done <= steps; ++done) {
     mirrorfeed_step* const step = NextStep(feed);
     const double loss = Train(step, &checkpoint);

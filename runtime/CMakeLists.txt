@@ -37,11 +37,14 @@ mirrorfeed_library(runtime
     src/functions/bound_map.cc
     src/functions/callable_state.cc
     src/functions/callables.cc
+    src/functions/check_use.cc
     src/functions/comparisons.cc
     src/functions/log1p.cc
     src/functions/map_table.cc
+    src/functions/normalize.cc
     src/functions/one_hot.cc
     src/functions/parse_example.cc
+    src/functions/parse_number.cc
     src/functions/random_callable.cc
     src/functions/shapes.cc
     src/functions/stateful_random.cc
@@ -122,6 +125,9 @@ mirrorfeed_library(runtime
     src/stages/shuffle.cc
     src/stages/shuffle_window.cc
     src/stages/skip.cc
+    src/stages/split.cc
+    src/stages/split_groups.cc
+    src/stages/split_part.cc
     src/stages/take.cc
     src/stages/unbatch.cc
     src/stages/zip.cc
@@ -139,6 +145,7 @@ mirrorfeed_library(runtime
     src/tables/picker.cc
     src/tables/scratch.cc
     src/tables/selected_table.cc
+    src/tables/selection.cc
     src/tables/specs.cc
     src/tables/table.cc
     src/tensor.cc

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
@@ -198,6 +199,12 @@ int mirrorfeed_feed_open(const char* path, const mirrorfeed_options* options,
 }
 
 void mirrorfeed_feed_close(mirrorfeed_feed* feed) { delete feed; }
+
+const char* mirrorfeed_feed_warning(const mirrorfeed_feed* feed, size_t index) {
+  if (feed == nullptr) return nullptr;
+  const std::vector<std::string>& warnings = feed->feed.plan().warnings;
+  return index < warnings.size() ? warnings[index].c_str() : nullptr;
+}
 
 int mirrorfeed_feed_next(mirrorfeed_feed* feed, mirrorfeed_step** step) {
   return ReturnCode([&] { return TakeStep(feed, step); });

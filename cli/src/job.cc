@@ -1,8 +1,11 @@
 #include "cli/src/job.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <iostream>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -32,6 +35,11 @@ absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   MF_ASSIGN_OR_RETURN(
       Feed feed,
       strategy.Distribute(file.data, FeedOptionsFor(file, strategy)));
+  // Scripts get them from `explain --json`.
+  if (isatty(STDERR_FILENO) != 0 && strategy.worker_index() == 0) {
+    for (const std::string& warning : feed.plan().warnings)
+      std::cerr << "warning: " << warning << '\n';
+  }
   return Job(std::move(strategy), std::move(model), std::move(feed), file,
              flags);
 }

@@ -29,6 +29,9 @@ Choices ChoicesOf(Destination /*any*/) {
   return {"destination", {"device", "host", "both"}};
 }
 Choices ChoicesOf(ImageDecoder /*any*/) { return {"decoder", {"cpu", "gpu"}}; }
+Choices ChoicesOf(ImageLayout /*any*/) {
+  return {"layout", {"hwc", "chw", "hw"}};
+}
 Choices ChoicesOf(Path /*any*/) {
   return {"path", {kPathNames.begin(), kPathNames.end()}};
 }

@@ -75,6 +75,7 @@ Choices ChoicesOf(AutoShardPolicy);
 Choices ChoicesOf(Compression);
 Choices ChoicesOf(Destination);
 Choices ChoicesOf(ImageDecoder);
+Choices ChoicesOf(ImageLayout);
 Choices ChoicesOf(Path);
 Choices ChoicesOf(Remainder);
 

@@ -22,10 +22,14 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
       {"multiply", {"value"}, fn::Multiply},
       {"cast", {"dtype"}, fn::Cast},
       {"normalize",
-       {"mean", "std", "dtype"},
+       {"mean", "std", "dtype", "axis", "scale", "imaginary_mean"},
        [](const std::vector<double>& mean, const std::vector<double>& deviation,
-          optional<DType> dtype) {
-         return fn::Normalize(mean, deviation, dtype.value_or(DType::kFloat32));
+          optional<DType> dtype, optional<int64_t> axis, optional<double> scale,
+          const optional<std::vector<double>>& imaginary_mean) {
+         return fn::Normalize(
+             mean, deviation,
+             {dtype.value_or(DType::kFloat32), axis.value_or(-1), scale,
+              imaginary_mean.value_or(std::vector<double>())});
        }},
       {"reshape", {"shape"}, fn::Reshape},
       {"transpose", {"perm"}, fn::Transpose},
@@ -42,6 +46,8 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
       {"log1p", {}, fn::Log1p},
       {"arange", {}, Arange},
       {"decode_raw", {"dtype", "shape"}, fn::DecodeRaw},
+      {"parse_number", {"dtype"}, fn::ParseNumber},
+      {"decode_npy", {"dtype", "shape"}, fn::DecodeNpy},
       {"read_file",
        [](const Node& node) { return fn::ReadFile(FolderOf(node)); }},
       {"parse_example",
@@ -58,36 +64,43 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
                                  decoder.value_or(ImageDecoder::kCpu)});
        }},
       {"resize",
-       {"size", "shorter_side", "antialias"},
+       {"size", "shorter_side", "antialias", "layout"},
        [](optional<ImageSize> size, optional<int64_t> side,
-          optional<bool> antialias) -> absl::StatusOr<Function> {
+          optional<bool> antialias,
+          optional<ImageLayout> layout) -> absl::StatusOr<Function> {
          if (size.has_value() == side.has_value())
            return InvalidArgument(
                "resize needs either 'size' or 'shorter_side'");
-         const fn::ResizeOptions options = {antialias.value_or(true)};
+         const fn::ResizeOptions options = {antialias.value_or(true), layout};
          return size ? fn::Resize(*size, options)
                      : fn::ResizeShorterSide(*side, options);
        }},
-      {"center_crop", {"size"}, fn::CenterCrop},
+      {"center_crop",
+       {"size", "layout"},
+       [](ImageSize size, optional<ImageLayout> layout) {
+         return fn::CenterCrop(size, {layout});
+       }},
       {"random_crop",
-       {"size", "seed"},
-       [](ImageSize size, optional<int64_t> seed) {
-         return fn::RandomCrop(size, {seed});
+       {"size", "seed", "layout"},
+       [](ImageSize size, optional<int64_t> seed,
+          optional<ImageLayout> layout) {
+         return fn::RandomCrop(size, {seed, layout});
        }},
       {"random_resized_crop",
-       {"size", "scale", "ratio", "antialias", "seed"},
+       {"size", "scale", "ratio", "antialias", "seed", "layout"},
        [](ImageSize size, optional<std::array<double, 2>> scale,
           optional<std::array<double, 2>> ratio, optional<bool> antialias,
-          optional<int64_t> seed) {
+          optional<int64_t> seed, optional<ImageLayout> layout) {
          const fn::RandomResizedCropOptions usual;
          return fn::RandomResizedCrop(
              size, {scale.value_or(usual.scale), ratio.value_or(usual.ratio),
-                    antialias.value_or(true), seed});
+                    antialias.value_or(true), seed, layout});
        }},
       {"random_flip",
-       {"probability", "seed"},
-       [](optional<double> probability, optional<int64_t> seed) {
-         return fn::RandomFlip({probability.value_or(0.5), seed});
+       {"probability", "seed", "layout"},
+       [](optional<double> probability, optional<int64_t> seed,
+          optional<ImageLayout> layout) {
+         return fn::RandomFlip({probability.value_or(0.5), seed, layout});
        }},
       {"greater", {"value"}, fn::Greater},
       {"less", {"value"}, fn::Less},

@@ -55,9 +55,8 @@ absl::StatusOr<Dataset> ReadSample(const LoadOptions& options,
                                    optional<bool> stop) {
   MF_ASSIGN_OR_RETURN(const std::vector<Dataset> inputs,
                       ReadPipelines(*list.node, options));
-  return SampleFromDatasets(inputs,
-                            {weights.value_or(std::vector<double>()), seed,
-                             reshuffle.value_or(true), stop.value_or(false)});
+  return SampleFromDatasets(inputs, {weights.value_or(std::vector<double>()),
+                                     seed, reshuffle, stop.value_or(false)});
 }
 
 RecordOptions Reading(optional<Compression> compression,

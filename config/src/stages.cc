@@ -38,12 +38,18 @@ const std::vector<StageEntry>& Stages() {
        {"buffer_size", "seed", "reshuffle_each_iteration"},
        [](const Input& in, int64_t size, optional<int64_t> seed,
           optional<bool> reshuffle) {
-         return in.Shuffle(size, {seed, reshuffle.value_or(true)});
+         return in.Shuffle(size, {seed, reshuffle});
        }},
       {"global_shuffle",
        {"seed", "reshuffle_each_iteration"},
        [](const Input& in, optional<int64_t> seed, optional<bool> reshuffle) {
-         return in.GlobalShuffle({seed, reshuffle.value_or(true)});
+         return in.GlobalShuffle({seed, reshuffle});
+       }},
+      {"split",
+       {"parts", "take", "by"},
+       [](const Input& in, const std::map<std::string, double>& parts,
+          const std::string& take, const optional<std::string>& by) {
+         return in.Split(parts, take, {by});
        }},
       {"shard",
        [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {

@@ -35,9 +35,10 @@ struct ValueOp {
   DType to = DType::kBool;
   // kAdd and kMultiply: a value of `from`.
   Cell operand = {};
-  // kNormalize: `period` means and then `period` deviations; doubles if `to` is
-  // one, and floats otherwise. Those of the channels are repeated to fill the
-  // period, so that SIMD has long runs.
+  // kNormalize: `period` means, as many deviations, and for complex numbers as
+  // many imaginary means; doubles if `to` has those, and floats otherwise.
+  // Those of the channels are repeated to fill the period, so that SIMD has
+  // long runs.
   const void* constants = nullptr;
   int64_t channels = 1;
   int64_t period = 0;
@@ -46,7 +47,8 @@ struct ValueOp {
   int64_t plane = 1;
 
   int64_t constants_bytes() const {
-    return 2 * period * (to == DType::kFloat64 ? 8 : 4);
+    return (IsComplex(to) ? 3 : 2) * period *
+           (to == DType::kFloat64 || to == DType::kComplex128 ? 8 : 4);
   }
 };
 
@@ -81,6 +83,20 @@ MF_HOST_DEVICE void VisitNormalize(const ValueOp& op, Visitor visit) {
   });
 }
 
+template <typename From, typename To, typename Visitor>
+MF_HOST_DEVICE void VisitComplexNormalize(const ValueOp& op, Visitor visit) {
+  using Real = decltype(To::real);
+  const auto* mean = static_cast<const Real*>(op.constants);
+  const Real* deviation = mean + op.period;
+  const Real* imaginary_mean = deviation + op.period;
+  visit(From{}, [=](From value, int64_t phase) {
+    return To{
+        Canonical((Convert<Real>(value.real) - mean[phase]) / deviation[phase]),
+        Canonical((Convert<Real>(value.imag) - imaginary_mean[phase]) /
+                  deviation[phase])};
+  });
+}
+
 // Calls `visit(From{}, function)`, where `function(value, phase)` is the
 // operation on one value, and `phase` its position modulo `op.period`, or
 // modulo `op.channels`.
@@ -95,6 +111,8 @@ MF_HOST_DEVICE void VisitOp(const ValueOp& op, Visitor visit) {
       VisitNumeric(op.to, [&]<typename To>(To) {
         if constexpr (kIsHalf<To> || std::is_floating_point_v<To>) {
           if constexpr (!kIsComplex<From>) VisitNormalize<From, To>(op, visit);
+        } else if constexpr (kIsComplex<From> && kIsComplex<To>) {
+          VisitComplexNormalize<From, To>(op, visit);
         }
       });
     } else if constexpr (!std::is_same_v<From, Bool>) {

@@ -84,6 +84,9 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
   if (traits.shows_positions)
     return InvalidArgument(root.label(),
                            " numbers the elements of all files together");
+  if (is_automatic && traits.takes_a_part)
+    return InvalidArgument(root.label(),
+                           " counts the elements of all files together");
   if (is_automatic && traits.pairs_inputs)
     return InvalidArgument(
         root.label(), " pairs elements by their positions among all files");

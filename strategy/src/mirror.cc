@@ -111,7 +111,7 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
     Launch launch) {
   MF_RETURN_IF_ERROR(launch.worker.Validate());
 
-  auto mirror = std::make_shared<Mirror>();
+  auto mirror = MakeSharedInProcess<Mirror>();
   mirror->worker = launch.worker;
   mirror->time_limit = options.time_limit;
   HostShare share = HostShare::Infer(launch.local, devices);
@@ -135,6 +135,7 @@ absl::StatusOr<std::shared_ptr<Mirror>> Mirror::Create(
 }
 
 absl::Status Mirror::Synchronize() const {
+  MF_RETURN_IF_ERROR(alarm.process().Check());
   absl::Status status;
   for (const Member& member : members)
     status.Update(member.stream->Synchronize());

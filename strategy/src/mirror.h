@@ -55,6 +55,9 @@ struct Mirror {
     return among_all % replicas();
   }
 
+  // Whether this process is a child of the one that has its threads.
+  bool is_forked() const { return !alarm.process().is_current(); }
+
   absl::Status Synchronize() const;
   // A trainer on the host reads at once, not through the streams.
   absl::Status SettleOnHost() const {

@@ -115,6 +115,7 @@ absl::Status MirroredStrategy::RunEach(
     const Step& step, int (*get_last_error)(),
     absl::FunctionRef<absl::Status(Replica&)> function) const {
   MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
+  MF_RETURN_IF_ERROR(mirror_->alarm.process().Check());
   const int cores = mirror_->cores;
   for (int member = 0; member < std::ssize(mirror_->members); ++member) {
     Replica replica = step.replica(member / cores, member % cores);

@@ -26,6 +26,11 @@ def mirrorfeed(*arguments, **options):
     )
 
 
+def pipeline(*stages):
+    """A file's text, from that of its stages."""
+    return "pipeline:\n" + "".join(f"  - {stage}\n" for stage in stages)
+
+
 def has_gpu():
     return len(json.loads(mirrorfeed("devices", "--json").stdout)["devices"]) > 1
 
@@ -90,6 +95,25 @@ class CommandTest(unittest.TestCase):
     def dump(self, text, *flags, **options):
         lines = self.output("dump", text, *flags, **options).splitlines()
         return [json.loads(line) for line in lines]
+
+    def put(self, name, content):
+        """Writes a data file, in place if it is there."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def values(self, text, field, *flags, **options):
+        """All of a field's values in a run."""
+        steps = self.dump(text, *flags, **options)
+        return [x for s in steps for r in s["replicas"] for x in r[field]["data"]]
+
+    def assert_refused(self, text, *words, flags=()):
+        result = mirrorfeed("dump", self.write(text), *flags)
+        self.assertIn(result.returncode, (1, 2), text)
+        for word in words:
+            self.assertIn(word, result.stderr)
+        return result
 
     def assert_fails(self, result, status, *words):
         self.assertEqual(result.returncode, status, result.stderr)

@@ -31,6 +31,7 @@ enum {
   MIRRORFEED_NOT_FOUND = 5,
   MIRRORFEED_RESOURCE_EXHAUSTED = 8,
   MIRRORFEED_FAILED_PRECONDITION = 9,
+  MIRRORFEED_ABORTED = 10, /* As when a file has changed. */
   MIRRORFEED_DATA_LOSS = 15
 };
 
@@ -77,6 +78,11 @@ int mirrorfeed_feed_open(const char* path, const mirrorfeed_options* options,
                          mirrorfeed_feed** feed);
 /* Takes null too. */
 void mirrorfeed_feed_close(mirrorfeed_feed* feed);
+
+/* What may not be meant in the pipeline, for the trainer to log: sentence
+ * number `index`, from 0, or null after the last. It is valid until the feed is
+ * closed. */
+const char* mirrorfeed_feed_warning(const mirrorfeed_feed* feed, size_t index);
 
 /* Waits for the next step. `*step` is null after an error, and at the end of an
  * epoch; the call after that begins the next epoch. */

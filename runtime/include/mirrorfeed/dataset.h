@@ -48,12 +48,20 @@ struct BatchOptions {
 struct ShuffleOptions {
   // Without one, a seed is drawn when the stage is built; plans show it.
   std::optional<int64_t> seed = std::nullopt;
-  bool reshuffle_each_iteration = true;
+  // By default, true.
+  std::optional<bool> reshuffle_each_iteration = std::nullopt;
+};
+
+struct SplitOptions {
+  // Elements with the same value in this field, an integer or a string, go to
+  // the same part. For a source's field of windows, those of one trajectory do.
+  std::optional<std::string> by = std::nullopt;
 };
 
 struct MapOptions {
-  // The one field that the function is given, while the others pass through. By
-  // default it is given all.
+  // The one field that the function is given, while the others pass through, or
+  // "*" for all. A callable is given all by default, and a built-in function
+  // only if they are of one kind: not an image and its label.
   std::optional<std::string> field = std::nullopt;
   // The most calls of a pure callable at once, or kAuto. Unset, it is 1 unless
   // the rewrite map_parallelization makes it kAuto.
@@ -121,12 +129,22 @@ class Dataset {
   // it, such as Filter or Shuffle. Record files are indexed by this call.
   Dataset GlobalShuffle(ShuffleOptions options = {}) const;
 
+  // Keeps the part named `take`, of those that `parts` gives with their
+  // weights. The parts are disjoint, complete and evenly mixed, and the same in
+  // every process, epoch and release. It keeps the order, and random access.
+  // Put it before any shuffle, repeat or shard.
+  Dataset Split(const std::map<std::string, double>& parts,
+                const std::string& take,
+                const SplitOptions& options = {}) const;
+
   // Keeps the elements whose position modulo `num_shards` is `index`.
   Dataset Shard(int64_t num_shards, int64_t index) const;
 
   // Marks where AutoShardPolicy::kHint shards for the workers.
   Dataset ShardHint() const;
-  // A negative count stands for all elements, and in Repeat for ever.
+
+  // A negative count stands for all elements, and in Repeat for ever. Skip
+  // refuses a finite shuffled order, unless both ShuffleOptions are given.
   Dataset Take(int64_t count) const;
   Dataset Skip(int64_t count) const;
   Dataset Repeat(int64_t count = -1) const;
@@ -224,7 +242,7 @@ struct SampleOptions {
   std::vector<double> weights = {};
   // As in ShuffleOptions.
   std::optional<int64_t> seed = std::nullopt;
-  bool reshuffle_each_iteration = true;
+  std::optional<bool> reshuffle_each_iteration = std::nullopt;
   // Ends when an exhausted input is drawn, instead of going on with the others.
   bool stop_on_empty_dataset = false;
 };
@@ -234,11 +252,18 @@ struct SampleOptions {
 Dataset SampleFromDatasets(const std::vector<Dataset>& inputs,
                            SampleOptions options = {});
 
+struct ReaderOptions {
+  // Shown in plans and errors. A position of a source with another name is
+  // refused.
+  std::string name = {};
+};
+
 // `count` elements, of which `read` writes any one. It is called as a pure
 // callable is: on several threads at once, for the elements that are delivered.
 using IndexedReader =
     std::function<absl::Status(int64_t index, const ElementWriter& out)>;
-Dataset FromIndexed(ElementSpec spec, int64_t count, IndexedReader read);
+Dataset FromIndexed(ElementSpec spec, int64_t count, IndexedReader read,
+                    const ReaderOptions& options = {});
 
 // One pass over data that can only be read in order. It is used by one thread
 // at a time, and may block that thread.
@@ -258,7 +283,8 @@ class Generator {
 
 // `make` is called at the start of each pass.
 using GeneratorFactory = std::function<std::unique_ptr<Generator>()>;
-Dataset FromGenerator(ElementSpec spec, GeneratorFactory make);
+Dataset FromGenerator(ElementSpec spec, GeneratorFactory make,
+                      const ReaderOptions& options = {});
 
 // Which rewrites may improve a dataset's plan. They keep its results, but for
 // the exceptions in docs/images.md.

@@ -55,6 +55,7 @@ class BasicElementView {
     size_t i = 0;
     while (i < spec_->size() && (*spec_)[i].name != name) ++i;
     if (i == spec_->size()) i = FindField(*spec_, name).value();
+    if (is_used_ != nullptr) is_used_[i] = true;
     const FieldSpec& field = (*spec_)[i];
     return {field.dtype,
             stacked_ ? field.shape.Stacked(*stacked_) : field.shape,
@@ -67,21 +68,24 @@ class BasicElementView {
 
   // With `stacked`, each field holds that many elements along a new first axis.
   BasicElementView(const ElementSpec& spec, Byte* const* fields,
-                   std::optional<int64_t> stacked)
-      : spec_(&spec), fields_(fields), stacked_(stacked) {}
+                   std::optional<int64_t> stacked, bool* is_used = nullptr)
+      : spec_(&spec), fields_(fields), stacked_(stacked), is_used_(is_used) {}
 
   const ElementSpec* spec_;
   Byte* const* fields_;
   std::optional<int64_t> stacked_;
+  bool* is_used_;  // By field, or null.
 };
 
 using ElementView = BasicElementView<const std::byte>;
 
-// Where a callable writes its result: often the pinned buffer itself. It starts
-// uninitialised, and every value must be written.
+// Where a callable writes its result: often the pinned buffer itself. A field
+// that is also an input, with the same dtype and shape, starts as that input.
+// Any other starts as zeros, and it is an error if the callable never asks for
+// it.
 class ElementWriter : public BasicElementView<std::byte> {
  public:
-  // Gives a field its shape, and returns its new, uninitialised values. It is
+  // Gives a field its shape, and returns its new values, all zeros. It is
   // for fields that were declared with unknown dimensions, which are 0 until
   // then. A shape that does not fit the declared one throws
   // absl::BadStatusOrAccess.
@@ -93,12 +97,11 @@ class ElementWriter : public BasicElementView<std::byte> {
 
  private:
   friend class internal::Outlet;
-  friend struct internal::Access;
 
   ElementWriter(const ElementSpec& spec, std::byte* const* fields,
-                std::optional<int64_t> stacked, internal::Arena& arena,
-                internal::Outlet* outlet = nullptr)
-      : BasicElementView(spec, fields, stacked),
+                std::optional<int64_t> stacked, bool* is_used,
+                internal::Arena& arena, internal::Outlet* outlet)
+      : BasicElementView(spec, fields, stacked, is_used),
         arena_(&arena),
         outlet_(outlet) {}
 

@@ -36,8 +36,10 @@ struct CallableOptions {
   std::string name = "callable";
 
   // The fields that the callable writes, in place of those that it is given; by
-  // default the same ones. A first dimension of kUnknownDim follows that of the
-  // first input, as the rows of a batch do. OnValue ignores this.
+  // default the same ones. A dimension of kUnknownDim follows that of the input
+  // with the same name. In a new field only the first may be unknown, and
+  // follows that of the first input, as the rows of a batch do. OnValue ignores
+  // this.
   std::optional<ElementSpec> output = std::nullopt;
 
   // For OnElement: each unknown dimension of `output` is instead the callable's
@@ -147,8 +149,8 @@ struct Feature {
   std::optional<Tensor> default_value = std::nullopt;
 };
 
-// Each is pure, and acts on every field that it is given. Their arguments are
-// checked by Map or Filter.
+// Each is pure, and acts on every field that it is given; see
+// MapOptions::field. Their arguments are checked by Map or Filter.
 namespace fn {
 
 // These keep the dtype. Integers wrap, and need a whole `value`.
@@ -159,8 +161,22 @@ Function Multiply(Number value);
 // NaN gives 0. Integers wrap. Complex numbers lose their imaginary part.
 Function Cast(DType dtype);
 
+struct NormalizeOptions {
+  // Computed in float32, or in float64 if it is that. Complex values stay
+  // complex, with parts of this dtype.
+  DType dtype = DType::kFloat32;
+  int64_t axis = -1;
+  // Values are first divided by this. It is needed for uint8 values if the
+  // means and deviations are all below 1, as torchvision's are: then it is 255.
+  std::optional<double> scale = std::nullopt;
+  // For complex values.
+  std::vector<double> imaginary_mean = {};
+};
+
 // (x - mean) / deviation. Each list has one entry, or one for each position on
-// the last axis. Computed in float32, or in float64 if `dtype` is that.
+// the axis, by default the last.
+Function Normalize(std::vector<double> mean, std::vector<double> deviation,
+                   const NormalizeOptions& options);
 Function Normalize(std::vector<double> mean, std::vector<double> deviation,
                    DType dtype = DType::kFloat32);
 
@@ -194,6 +210,14 @@ Function ModEqual(int64_t divisor, int64_t remainder);
 // A string's bytes as a vector of little-endian values. With a `shape` that
 // every string fills, they are written straight into the batch.
 Function DecodeRaw(DType dtype, std::optional<Shape> shape = std::nullopt);
+
+// A string that holds one decimal number, perhaps within white space, to that
+// number. One that `dtype` cannot hold is an error.
+Function ParseNumber(DType dtype);
+
+// The bytes of a .npy file to its array, which must have this dtype and shape.
+// A dimension of kUnknownDim may have any length.
+Function DecodeNpy(DType dtype, Shape shape);
 
 // A path to the file's content. A relative one starts at `folder`.
 Function ReadFile(std::filesystem::path folder = {});

@@ -43,6 +43,11 @@ enum class ImageDecoder : uint8_t {
   kGpu,
 };
 
+// The axes of an array that is given to a crop, a resize or a flip, and of the
+// result. Without one, it must be plainly one image: [height, width, channels],
+// with 1, 3 or 4 channels, and no batch.
+enum class ImageLayout : uint8_t { kHwc, kChw, kHw };
+
 namespace fn {
 
 struct DecodeOptions {
@@ -62,19 +67,24 @@ Function DecodeImage(const DecodeOptions& options = {});
 // Bilinear, with half-pixel centres, for uint8, uint16 and float32.
 struct ResizeOptions {
   bool antialias = true;
+  std::optional<ImageLayout> layout = std::nullopt;
 };
 Function Resize(ImageSize size, const ResizeOptions& options = {});
 // Keeps the proportions, and rounds the longer side down.
 Function ResizeShorterSide(int64_t length, const ResizeOptions& options = {});
 
 // An image that is smaller than the crop is an error.
-Function CenterCrop(ImageSize size);
+struct CenterCropOptions {
+  std::optional<ImageLayout> layout = std::nullopt;
+};
+Function CenterCrop(ImageSize size, const CenterCropOptions& options = {});
 
 // The draws of these are as those of Function::OnElementRandomly. Without a
 // seed, one is drawn.
 
 struct RandomCropOptions {
   std::optional<int64_t> seed = std::nullopt;
+  std::optional<ImageLayout> layout = std::nullopt;
 };
 Function RandomCrop(ImageSize size, const RandomCropOptions& options = {});
 
@@ -86,6 +96,7 @@ struct RandomResizedCropOptions {
   std::array<double, 2> ratio = {3.0 / 4, 4.0 / 3};
   bool antialias = true;
   std::optional<int64_t> seed = std::nullopt;
+  std::optional<ImageLayout> layout = std::nullopt;
 };
 Function RandomResizedCrop(ImageSize size,
                            const RandomResizedCropOptions& options = {});
@@ -94,6 +105,7 @@ Function RandomResizedCrop(ImageSize size,
 struct RandomFlipOptions {
   double probability = 0.5;
   std::optional<int64_t> seed = std::nullopt;
+  std::optional<ImageLayout> layout = std::nullopt;
 };
 Function RandomFlip(const RandomFlipOptions& options = {});
 

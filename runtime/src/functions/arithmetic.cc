@@ -1,11 +1,6 @@
-// The built-in functions that are one operation on each value.
+// The built-in functions add, multiply and cast.
 
-#include "base/src/arithmetic.h"
-
-#include <algorithm>
 #include <cmath>
-#include <iterator>
-#include <memory>
 #include <string>
 #include <utility>
 
@@ -18,9 +13,6 @@
 namespace mirrorfeed {
 namespace internal {
 namespace {
-
-// The shortest run of values that normalise hands to SIMD.
-constexpr int64_t kShortestPeriod = 1024;
 
 absl::StatusOr<Binding> BindArithmetic(ValueOp::Kind kind, Number value,
                                        const FieldSpec& field) {
@@ -42,72 +34,12 @@ absl::StatusOr<Binding> BindArithmetic(ValueOp::Kind kind, Number value,
 }
 
 Function Arithmetic(std::string_view name, ValueOp::Kind kind, Number value) {
-  return PerField(
-      Concat(name, " ", NumberText(value)),
-      [kind, value](const FieldSpec& field) {
-        return BindArithmetic(kind, value, field);
-      },
-      /*maps_values=*/true);
+  return PerField(Concat(name, " ", NumberText(value)),
+                  [kind, value](const FieldSpec& field) {
+                    return BindArithmetic(kind, value, field);
+                  },
+                  {.maps_values = true});
 }
-
-struct Normalization {
-  std::vector<double> mean;
-  std::vector<double> deviation;
-  DType dtype;
-
-  int64_t channels() const {
-    return std::max(std::ssize(mean), std::ssize(deviation));
-  }
-
-  absl::Status Check(const FieldSpec& field) const {
-    if (IsComplex(field.dtype) || field.dtype == DType::kString) {
-      return InvalidArgument("field ", field, " does not hold real numbers");
-    }
-    if (!IsFloat(dtype)) {
-      return InvalidArgument("dtype must be a float, got ", dtype);
-    }
-    if (std::ranges::count(deviation, 0.0) > 0) {
-      return InvalidArgument("std must not be 0");
-    }
-    const int64_t last_dim = field.shape.empty() ? 1 : field.shape.back();
-    for (const int64_t length : {std::ssize(mean), std::ssize(deviation)}) {
-      const int64_t fits = last_dim == kUnknownDim ? channels() : last_dim;
-      if (length == 1 || (length == fits && length > 0)) continue;
-      return InvalidArgument(
-          "mean and std need one entry, or one for each place on the last axis "
-          "of ",
-          field, ", but one has ", length);
-    }
-    return absl::OkStatus();
-  }
-
-  template <typename Real>
-  OwnedOp MakeOp(DType from) const {
-    const int64_t period = RoundUp(kShortestPeriod, channels());
-    auto constants = std::make_shared<std::vector<Real>>();
-    for (const std::vector<double>* list : {&mean, &deviation}) {
-      for (int64_t i = 0; i < period; ++i) {
-        constants->push_back(static_cast<Real>((*list)[i % list->size()]));
-      }
-    }
-    return {{.kind = ValueOp::Kind::kNormalize,
-             .from = from,
-             .to = dtype,
-             .constants = constants->data(),
-             .channels = channels(),
-             .period = period},
-            constants};
-  }
-
-  absl::StatusOr<Binding> operator()(const FieldSpec& field) const {
-    MF_RETURN_IF_ERROR(Check(field));
-    Binding binding =
-        BindOps(field, {dtype == DType::kFloat64 ? MakeOp<double>(field.dtype)
-                                                 : MakeOp<float>(field.dtype)});
-    binding.row_wise = channels() == 1 || field.shape.size() > 1;
-    return binding;
-  }
-};
 
 }  // namespace
 }  // namespace internal
@@ -135,22 +67,7 @@ Function Cast(DType dtype) {
         }
         return internal::BindOps(field, {{{.from = field.dtype, .to = dtype}}});
       },
-      /*maps_values=*/true);
-}
-
-Function Normalize(std::vector<double> mean, std::vector<double> deviation,
-                   DType dtype) {
-  std::string constants =
-      internal::Concat(", mean ", internal::NumbersText(mean), ", std ",
-                       internal::NumbersText(deviation));
-  internal::FunctionDef def =
-      *internal::PerField(internal::Concat("normalize to ", dtype),
-                          internal::Normalization{std::move(mean),
-                                                  std::move(deviation), dtype},
-                          /*maps_values=*/true)
-           .def();
-  def.constants = std::move(constants);
-  return internal::MakeFunction(std::move(def));
+      {.keeps_values = true, .maps_values = true});
 }
 
 }  // namespace fn

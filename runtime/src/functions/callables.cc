@@ -22,6 +22,13 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
+// The input whose dimensions the unknown ones of `output` follow.
+const FieldSpec& ModelOf(const FieldSpec& output, const ElementSpec& input) {
+  const auto namesake = std::ranges::find(input, output.name, &FieldSpec::name);
+  return namesake != input.end() && !namesake->shape.empty() ? *namesake
+                                                             : input[0];
+}
+
 absl::StatusOr<ElementSpec> OutputSpec(
     const std::optional<ElementSpec>& declared, bool resizes,
     ElementSpec input) {
@@ -34,17 +41,41 @@ absl::StatusOr<ElementSpec> OutputSpec(
   if (resizes) return *declared;
   ElementSpec output = *declared;
   for (FieldSpec& field : output) {
-    if (field.shape.is_known()) continue;
-    if (field.shape[0] != kUnknownDim || !field.shape.Row().is_known() ||
-        input[0].shape.empty()) {
-      return InvalidArgument(
-          "output ", field,
-          " may leave only its first dimension unknown, to follow that of ",
-          input[0], "; for any other, set `resizes`");
+    const FieldSpec& model = ModelOf(field, input);
+    const bool follows_all =
+        model.name == field.name && model.shape.size() == field.shape.size();
+    for (size_t axis = 0; axis < field.shape.size(); ++axis) {
+      if (field.shape[axis] != kUnknownDim) continue;
+      if (model.shape.empty() || (axis > 0 && !follows_all)) {
+        return InvalidArgument(
+            "output ", field,
+            " may leave only its first dimension unknown, to follow that of ",
+            model, "; for any other, set `resizes`");
+      }
+      field.shape[axis] = model.shape[axis];
     }
-    field.shape[0] = input[0].shape[0];
   }
   return output;
+}
+
+// Beside an image and a list of boxes, nobody means a new list to be as long as
+// the image is high.
+absl::Status CheckNewLists(const ElementSpec& output,
+                           const ElementSpec& input) {
+  const auto is_list = [](const FieldSpec& field) {
+    return !field.shape.empty() && field.shape[0] < 0;
+  };
+  const auto list = std::ranges::find_if(input, is_list);
+  for (const FieldSpec& field : output) {
+    const FieldSpec& model = ModelOf(field, input);
+    if (!is_list(field) || model.name == field.name || is_list(model) ||
+        list == input.end())
+      continue;
+    return InvalidArgument("the first dimension of output ", field,
+                           " could follow that of ", model, " or of ", *list,
+                           "; set `resizes`, and give it its shape");
+  }
+  return absl::OkStatus();
 }
 
 Function UsersFunction(CallableOptions options, Binder bind) {
@@ -53,8 +84,16 @@ Function UsersFunction(CallableOptions options, Binder bind) {
       return InvalidArgument("set both save and restore, or neither");
     };
   }
+  UseCheck check_use = nullptr;
+  if (options.output && !options.resizes) {
+    check_use = [output = *options.output](const Node& /*input*/,
+                                           const ElementSpec& given) {
+      return CheckNewLists(output, given);
+    };
+  }
   return MakeFunction({.name = std::move(options.name),
                        .bind = std::move(bind),
+                       .check_use = std::move(check_use),
                        .pure = options.pure,
                        .is_users = true,
                        .costly = true,
@@ -67,10 +106,11 @@ using Driver = absl::Status (*)(const Function::Callable&, const Layout& in,
 
 absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
                          const Layout& out, const Call& call) {
-  return callable(
-      Access::Make<ElementView>(in.spec(), call.in.data(), call.count),
-      Access::Make<ElementWriter>(out.spec(), call.out.data(), call.count,
-                                  call.arena));
+  Outlet outlet(out, call.out, call.count, call.arena, {&in, call.in});
+  MF_RETURN_IF_ERROR(
+      callable(Access::Make<ElementView>(in.spec(), call.in.data(), call.count),
+               outlet.All()));
+  return outlet.CheckWritten();
 }
 
 absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
@@ -78,9 +118,10 @@ absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
   absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
   const auto element =
       Access::Make<ElementView>(in.spec(), from.data(), std::nullopt);
-  Outlet outlet(out, call.out, call.arena);
+  Outlet outlet(out, call.out, call.count, call.arena, {&in, call.in});
   for (int64_t i = 0; i < call.count; ++i) {
     MF_RETURN_IF_ERROR(callable(element, outlet.Next()));
+    MF_RETURN_IF_ERROR(outlet.CheckWritten());
     for (size_t f = 0; f < from.size(); ++f) from[f] += in.bytes(f);
   }
   return absl::OkStatus();

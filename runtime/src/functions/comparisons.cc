@@ -140,7 +140,8 @@ Function AssertGreater(Number bound) {
   return PerField("assert_greater " + NumberText(bound),
                   [bound](const FieldSpec& field) {
                     return BindAssertGreater(bound, field);
-                  });
+                  },
+                  {.is_check = true});
 }
 
 }  // namespace internal

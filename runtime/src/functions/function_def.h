@@ -44,6 +44,10 @@ struct ImageProgram;
 // none, an output that has one is written as a Box.
 using Binder = std::function<absl::StatusOr<Binding>(const ElementSpec& input)>;
 
+// As Stage::CheckUse, for the fields of `input` that a function is bound to.
+using UseCheck =
+    std::function<absl::Status(const Node& input, const ElementSpec& given)>;
+
 struct Binding {
   ElementSpec output;
   // Null if the bytes stay as they are.
@@ -65,6 +69,9 @@ inline FieldSpec KeyField(size_t number = 0) {
           DType::kInt64};
 }
 
+// As the name of a field.
+inline constexpr std::string_view kAllFields = "*";
+
 struct FunctionDef {
   size_t key_count() const {
     return seed ? std::max<size_t>(key_ordinals.size(), 1) : 0;
@@ -78,10 +85,17 @@ struct FunctionDef {
 
   std::string name;
   Binder bind;
+  UseCheck check_use = nullptr;
   // It is bound to each field in turn, not to all together.
   bool per_field = false;
   bool pure = true;
   bool is_identity = false;
+  // It only looks at its fields, and hands them on.
+  bool is_check = false;
+  // Its results have the range of its input's values.
+  bool keeps_values = false;
+  // It is for measurements, and would spoil a label.
+  bool rescales = false;
   bool is_users = false;
   // See Workload.
   bool costly = false;
@@ -114,10 +128,11 @@ inline Function MakeFunction(FunctionDef def) {
   return Function(std::make_shared<const FunctionDef>(std::move(def)));
 }
 
-// A pure built-in function, from what it does to one field.
+// A pure built-in function, from what it does to one field. `def` has what else
+// there is to say of it.
 template <typename BindField>
-Function PerField(std::string name, BindField bind, bool maps_values = false) {
-  FunctionDef def = {.per_field = true, .maps_values = maps_values};
+Function PerField(std::string name, BindField bind, FunctionDef def = {}) {
+  def.per_field = true;
   def.name = std::move(name);
   def.bind = [bind = std::move(bind)](
                  const ElementSpec& input) -> absl::StatusOr<Binding> {

@@ -28,10 +28,10 @@ Function WithGenerator(
                      .costly = true,
                      .drawn_seed = seed.if_drawn(),
                      .seed = seed.value()};
-  def.bind =
-      Function::OnElement(*callable == nullptr ? nullptr : drawing, options)
-          .def()
-          ->bind;
+  const Function plain =
+      Function::OnElement(*callable == nullptr ? nullptr : drawing, options);
+  def.bind = plain.def()->bind;
+  def.check_use = plain.def()->check_use;
   def.reseeded = [=](const Seed& other) {
     return WithGenerator(callable, other, options);
   };

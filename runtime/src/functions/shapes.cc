@@ -166,20 +166,20 @@ Function Slice(const SliceOptions& options) {
                        options.step, " of axis ", options.axis),
       [options](const FieldSpec& field) {
         return internal::BindSlice(options, field);
-      });
+      },
+      {.keeps_values = true});
 }
 
 Function Transpose(std::vector<int64_t> permutation) {
   std::string name =
       internal::Concat("transpose by [", absl::StrJoin(permutation, ", "), "]");
   const bool puts_channels_first = permutation == std::vector<int64_t>{2, 0, 1};
-  internal::FunctionDef def =
-      *internal::PerField(std::move(name), [axes = std::move(permutation)](
-                                               const FieldSpec& field) {
-         return internal::BindTranspose(axes, field);
-       }).def();
-  def.puts_channels_first = puts_channels_first;
-  return internal::MakeFunction(std::move(def));
+  return internal::PerField(
+      std::move(name),
+      [axes = std::move(permutation)](const FieldSpec& field) {
+        return internal::BindTranspose(axes, field);
+      },
+      {.keeps_values = true, .puts_channels_first = puts_channels_first});
 }
 
 }  // namespace fn

@@ -67,7 +67,7 @@ Function FuseValueMaps(std::shared_ptr<const FunctionDef> first,
     fused.row_wise = before.row_wise && after.row_wise;
     return fused;
   };
-  return PerField(std::move(name), bind, /*maps_values=*/true);
+  return PerField(std::move(name), bind, {.maps_values = true});
 }
 
 }  // namespace mirrorfeed::internal

@@ -76,6 +76,11 @@ class NamedCursor final : public Cursor {
   const std::unique_ptr<Cursor> cursor_;
 };
 
+std::string LabelOf(int number, const Stage& stage,
+                    const std::string& arguments) {
+  return Concat("stage ", number, ", ", stage.name(), "(", arguments, ")");
+}
+
 Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
              std::span<const Dataset> branches) {
   const int number = inputs.empty() ? 1 : inputs[0]->number() + 1;
@@ -87,6 +92,8 @@ Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
     if (!branch.node().ok()) return branch;
     inputs.push_back(*branch.node());
   }
+  if (const absl::Status use = stage->CheckUse(inputs); !use.ok())
+    return Dataset(Within(LabelOf(number, *stage, stage->arguments()), use));
   return Dataset(Node::Make(std::move(stage), std::move(inputs), number, "",
                             number - ordinal));
 }
@@ -106,6 +113,7 @@ void Inherit(const Properties& input, Properties& properties) {
   properties.holds_bytes |= input.holds_bytes;
   properties.may_fail |= input.may_fail;
   properties.workload.Add(input.workload);
+  properties.padding.insert(input.padding.begin(), input.padding.end());
   properties.provenance.reset();
 }
 
@@ -150,8 +158,7 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
   }
   node->stage_ = std::move(stage);
   node->variables_ = std::move(variables);
-  node->label_ = Concat("stage ", number, ", ", node->stage_->name(), "(",
-                        node->arguments(), ")");
+  node->label_ = LabelOf(number, *node->stage_, node->arguments());
   MF_ASSIGN_OR_RETURN(node->properties_,
                       Within(node->label_, node->stage_->Infer(inputs)));
   Properties& properties = node->properties_;
@@ -161,6 +168,11 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
   if (properties.cardinality != kUnknownCardinality)
     properties.may_be_endless = properties.cardinality == kInfinite;
   if (IsKnown(properties.spec)) properties.largest = properties.spec;
+  std::erase_if(properties.padding, [&](const auto& entry) {
+    const auto field =
+        std::ranges::find(properties.spec, entry.first, &FieldSpec::name);
+    return field == properties.spec.end() || field->dtype != entry.second.dtype;
+  });
   node->inputs_ = std::move(inputs);
   node->number_ = number;
   node->prefetches_before_ = prefetches_before;
@@ -203,6 +215,17 @@ const Node* FindNode(const Node& last,
     if (const Node* found = FindNode(*input, test)) return found;
   }
   return test(last) ? &last : nullptr;
+}
+
+const Node* FindNodeOrInner(const Node& last,
+                            absl::FunctionRef<bool(const Node&)> test) {
+  const Node* inner = nullptr;
+  const Node* const outer = FindNode(last, [&](const Node& node) {
+    if (const NodePtr example = node.stage()->example())
+      inner = FindNodeOrInner(*example, test);
+    return inner != nullptr || test(node);
+  });
+  return inner != nullptr ? inner : outer;
 }
 
 void ForEachNode(const Node& last, absl::FunctionRef<void(const Node&)> visit) {

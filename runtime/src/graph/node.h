@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,7 @@ namespace mirrorfeed::internal {
 class Cursor;
 class Node;
 class Stage;
+struct ArrayDef;
 struct RunContext;
 struct MapStep;
 
@@ -72,6 +74,14 @@ struct Provenance {
   std::vector<std::optional<Recipe>> fields = {};
 };
 
+// The value that a field has been padded with.
+struct PaddingValue {
+  DType dtype;
+  Cell value;
+  // Keeps the text of a string alive.
+  std::shared_ptr<const void> owner = nullptr;
+};
+
 // What is known of a node's elements before it runs. Rewrites and plans ask
 // these; they never match names.
 struct Properties {
@@ -109,6 +119,8 @@ struct Properties {
 
   Workload workload = {};
   std::optional<Provenance> provenance = std::nullopt;
+  // By field, unless it is 0 or empty. Rows that fill up a step take it too.
+  std::map<std::string, PaddingValue> padding = {};
 };
 
 // Adds what holds of elements that are made from those of `input` too. It
@@ -133,6 +145,12 @@ class Stage {
   // Checks the arguments, and works out the properties.
   virtual absl::StatusOr<Properties> Infer(Inputs inputs) const = 0;
 
+  // Refuses a use that would run, but give what nobody means. Unlike Infer, it
+  // sees the pipeline only as the user wrote it, and not after rewrites.
+  virtual absl::Status CheckUse(Inputs /*inputs*/) const {
+    return absl::OkStatus();
+  }
+
   // `node` holds this stage. It and `context` outlive the cursor.
   virtual std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                              RunContext& context) const = 0;
@@ -155,11 +173,21 @@ class Stage {
   // Text that tells the values of a source from others, by a few of them.
   virtual std::string sample() const { return {}; }
 
+  // The array behind a source's field, if its rows are windows.
+  virtual const ArrayDef* windows(const std::string& /*field*/) const {
+    return nullptr;
+  }
+
   virtual Traits traits(const Node& /*node*/) const { return {}; }
   // The field of its input, or of its example, that `field` is made from.
   virtual std::string OriginOf(const Node& /*node*/,
                                const std::string& field) const {
     return field;
+  }
+  // Whether the values of `field` have the range that its origin's have.
+  virtual bool KeepsValues(const Node& /*node*/,
+                           const std::string& /*field*/) const {
+    return example() == nullptr;
   }
   // The functions of a map, in turn; null for any other stage.
   virtual const std::vector<MapStep>* map_steps() const { return nullptr; }
@@ -168,9 +196,10 @@ class Stage {
     return nullptr;
   }
 
-  // The same source with random access, which takes a pass over its files; null
-  // if it cannot have that. A `trial` reads nothing, and has no rows.
-  virtual absl::StatusOr<StagePtr> Indexed(bool /*trial*/) const {
+  // The same stage with random access, which takes a pass over its files or its
+  // input; null if it cannot have that. A `trial` reads nothing.
+  virtual absl::StatusOr<StagePtr> Indexed(Inputs /*inputs*/,
+                                           bool /*trial*/) const {
     return nullptr;
   }
 
@@ -243,6 +272,10 @@ Dataset WithVariables(const Dataset& data, std::string variables);
 // The first node of `last`'s graph that passes the test, inputs first; or null.
 const Node* FindNode(const Node& last,
                      absl::FunctionRef<bool(const Node&)> test);
+
+// The same, but it looks at the examples of inner pipelines too.
+const Node* FindNodeOrInner(const Node& last,
+                            absl::FunctionRef<bool(const Node&)> test);
 
 // Visits them all, in that order.
 void ForEachNode(const Node& last, absl::FunctionRef<void(const Node&)> visit);

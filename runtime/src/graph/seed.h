@@ -58,7 +58,12 @@ class Seed {
 // How a shuffle of either kind picks its order.
 struct Shuffling {
   explicit Shuffling(const ShuffleOptions& options)
-      : seed(options.seed), reshuffle(options.reshuffle_each_iteration) {}
+      : seed(options.seed),
+        reshuffle(options.reshuffle_each_iteration.value_or(true)),
+        is_explicit(options.seed && options.reshuffle_each_iteration) {}
+
+  // Whether the order is the same in every pass and every run.
+  bool is_fixed() const { return is_explicit && !reshuffle; }
 
   friend std::ostream& operator<<(std::ostream& out, const Shuffling& self) {
     return out << self.seed << (self.reshuffle ? "" : ", no reshuffle");
@@ -66,6 +71,8 @@ struct Shuffling {
 
   Seed seed;
   bool reshuffle;
+  // The user has given both.
+  bool is_explicit;
 };
 
 }  // namespace mirrorfeed::internal

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "runtime/src/graph/seed.h"
+
 namespace mirrorfeed::internal {
 
 // What a stage does to its input, as far as plans need to know.
@@ -25,6 +27,12 @@ struct Traits {
   bool pairs_inputs = false;
   // The elements that it draws from at a time; 0 if it does not shuffle.
   int64_t shuffle_window = 0;
+  // How it draws its order, if it does.
+  std::optional<Shuffling> shuffling = std::nullopt;
+  // A field whose neighbouring rows are windows that overlap.
+  std::string overlapping_field = {};
+  // It keeps one worker's elements, or will.
+  bool shards = false;
 
   bool stores = false;
   bool repeats = false;

@@ -145,6 +145,7 @@ Function Resize(ImageSize size, const ResizeOptions& options) {
   return internal::FixedReframing(
       {.name = Concat("resize to ", internal::SizeText(size),
                       internal::Aliasing(options.antialias)),
+       .layout = options.layout,
        .mistake = internal::CheckSize(size),
        .size = size,
        .resizes = true,
@@ -164,14 +165,16 @@ Function ResizeShorterSide(int64_t length, const ResizeOptions& options) {
   return internal::FixedReframing(
       {.name = Concat("resize to a shorter side of ", length,
                       internal::Aliasing(options.antialias)),
+       .layout = options.layout,
        .mistake = internal::CheckSize({length, length}),
        .resizes = true,
        .apply = apply});
 }
 
-Function CenterCrop(ImageSize size) {
+Function CenterCrop(ImageSize size, const CenterCropOptions& options) {
   return internal::FixedReframing(
       {.name = "center_crop to " + internal::SizeText(size),
+       .layout = options.layout,
        .mistake = internal::CheckSize(size),
        .size = size,
        .apply = [size](Framing& framing, Random& /*random*/) {
@@ -182,6 +185,7 @@ Function CenterCrop(ImageSize size) {
 Function RandomCrop(ImageSize size, const RandomCropOptions& options) {
   return internal::RandomReframing(
       {.name = "random_crop to " + internal::SizeText(size),
+       .layout = options.layout,
        .mistake = internal::CheckSize(size),
        .size = size,
        .apply =
@@ -205,6 +209,7 @@ Function RandomResizedCrop(ImageSize size,
   return internal::RandomReframing(
       {.name = Concat("random_resized_crop to ", internal::SizeText(size),
                       internal::Aliasing(options.antialias)),
+       .layout = options.layout,
        .mistake = std::move(mistake),
        .size = size,
        .resizes = true,
@@ -223,6 +228,7 @@ Function RandomFlip(const RandomFlipOptions& options) {
   };
   return internal::RandomReframing(
       {.name = "random_flip",
+       .layout = options.layout,
        .mistake = probability >= 0 && probability <= 1
                       ? absl::OkStatus()
                       : InvalidArgument("probability must be from 0 to 1, got ",

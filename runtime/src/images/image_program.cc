@@ -37,23 +37,33 @@ std::string NameOf(const ImageProgram& program) {
   }
   for (const Reframing& step : program.reframings) parts.push_back(step.name);
   for (const auto& map : program.value_maps) parts.push_back(map->name);
+  if (program.layout() == ImageLayout::kChw) parts.emplace_back("layout chw");
+  if (program.layout() == ImageLayout::kHw) parts.emplace_back("layout hw");
   if (program.is_planar) parts.emplace_back("channels first");
   return absl::StrJoin(parts, ", ");
 }
 
-// The image that the reframings are given.
+// The image that the reframings are given, or each of its planes.
 absl::StatusOr<FieldSpec> SourceImage(const ImageProgram& program,
                                       const FieldSpec& field) {
   if (!program.decoding) {
     if (field.dtype == DType::kString)
       return InvalidArgument("field ", field,
                              " is not an image; decode_image comes first");
-    if (field.shape.size() != 3)
+    const ImageLayout layout = program.layout();
+    const Shape& shape = field.shape;
+    if (shape.size() != (layout == ImageLayout::kHw ? 2 : 3)) {
+      constexpr std::array kAxes = {"[height, width, channels]",
+                                    "[channels, height, width]",
+                                    "[height, width]"};
       return InvalidArgument(
-          "field ", field,
-          " is not [height, width, channels]; apply this before any batch, and "
-          "reshape a grey image to have 1 channel");
-    return field;
+          "field ", field, " is not ", kAxes[static_cast<int>(layout)],
+          "; apply this before any batch, and for an image with no channel "
+          "axis, give `layout: hw`");
+    }
+    if (layout == ImageLayout::kHwc) return field;
+    return FieldSpec{
+        field.name, field.dtype, {shape.end()[-2], shape.back(), 1}};
   }
   const int64_t channels = program.decoding->channels;
   if (channels != 1 && channels != 3 && channels != 4)
@@ -63,6 +73,25 @@ absl::StatusOr<FieldSpec> SourceImage(const ImageProgram& program,
                            " is not one string; decode before any batch");
   return FieldSpec{
       field.name, DType::kUInt8, {kUnknownDim, kUnknownDim, channels}};
+}
+
+// With no layout given, a wrong guess at the axes would be silent.
+absl::Status CheckIsPlainImage(const Node& input, const ElementSpec& given) {
+  const FieldSpec& field = given[0];
+  if (field.dtype == DType::kString || field.shape.size() != 3)
+    return absl::OkStatus();  // Binding says what is wrong with it.
+  if (input.properties().is_batch) {
+    return InvalidArgument(
+        "field ", field,
+        " is a batch, not [height, width, channels]; apply this before the "
+        "batch, with `layout: hw` if images have no channel axis");
+  }
+  const int64_t channels = field.shape.back();
+  if (channels == 1 || channels == 3 || channels == 4) return absl::OkStatus();
+  return InvalidArgument(
+      "field ", field,
+      " is not plainly [height, width, channels], with 1, 3 or 4 channels; "
+      "give `layout: chw` if its channels come first, or else `layout: hwc`");
 }
 
 // A size that is unknown may stay so.
@@ -110,8 +139,9 @@ struct BoundProgram {
       MF_ASSIGN_OR_RETURN(
           framing,
           program->FramingOf({source.shape[0], source.shape[1]}, call, i));
-      pixels = {call.in[0] + i * FieldBytes(source.dtype, source.shape),
-                FieldBytes(source.dtype, source.shape.Row())};
+      pixels = {
+          call.in[0] + i * planes * FieldBytes(source.dtype, source.shape),
+          FieldBytes(source.dtype, source.shape.Row())};
     }
     std::byte* out = call.out[0] + i * FieldBytes(result.dtype, result.shape);
     if (IsBoxed(result.shape)) {
@@ -120,13 +150,23 @@ struct BoundProgram {
       out =
           (*AsBoxes(out) = Box::Make(result.dtype, shape, call.arena)).bytes();
     }
-    return WriteImage(pixels, source.dtype, channels, framing, finish, out);
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      if (plane > 0) {
+        pixels.data += FieldBytes(source.dtype, source.shape);
+        out += FieldBytes(result.dtype, result.shape.Row());
+      }
+      MF_RETURN_IF_ERROR(
+          WriteImage(pixels, source.dtype, channels, framing, finish, out));
+    }
+    return absl::OkStatus();
   }
 
   std::shared_ptr<const ImageProgram> program;
   FieldSpec source;
   FieldSpec result;
   ImageFinish finish;
+  // Each is framed as an image of one channel, unless there is just one.
+  int64_t planes = 1;
 };
 
 absl::StatusOr<Binding> BindProgram(
@@ -145,9 +185,12 @@ absl::StatusOr<Binding> BindProgram(
   MF_ASSIGN_OR_RETURN(std::vector<OwnedOp> ops,
                       program->OpsOn({field.name, source.dtype,
                                       ImageShape(size, channels, false)}));
-  const FieldSpec result = {field.name,
-                            ops.empty() ? source.dtype : ops.back().op.to,
-                            ImageShape(size, channels, program->is_planar)};
+  FieldSpec result = {field.name, ops.empty() ? source.dtype : ops.back().op.to,
+                      ImageShape(size, channels, program->is_planar)};
+  const bool has_planes = program->layout() == ImageLayout::kChw;
+  const int64_t planes = has_planes ? field.shape[0] : 1;
+  if (has_planes) result.shape = ImageShape(size, planes, true);
+  if (program->layout() == ImageLayout::kHw) result.shape.pop_back();
   ImageFinish finish = {.ops = std::move(ops), .is_planar = program->is_planar};
   if (source.dtype == DType::kUInt8 && !finish.ops.empty() && channels >= 1 &&
       channels <= 4) {
@@ -155,19 +198,20 @@ absl::StatusOr<Binding> BindProgram(
   }
   return Binding{
       .output = {result},
-      .run = BoundProgram{program, source, result, std::move(finish)}};
+      .run = BoundProgram{program, source, result, std::move(finish), planes}};
 }
 
 }  // namespace
 
 std::optional<ImageProgram> ImageProgram::Then(
     const std::shared_ptr<const FunctionDef>& next) const {
-  if (is_planar) return std::nullopt;
+  if (is_planar || layout() != ImageLayout::kHwc) return std::nullopt;
   ImageProgram both = *this;
   both.is_planar = next->puts_channels_first;
   if (next->maps_values) both.value_maps.push_back(next);
   if (next->maps_values || both.is_planar) return both;
-  if (next->image == nullptr || next->image->decoding || !value_maps.empty())
+  if (next->image == nullptr || next->image->decoding || !value_maps.empty() ||
+      next->image->layout() != ImageLayout::kHwc)
     return std::nullopt;
   const Reframing& step = next->image->reframings.front();
   // Two resizes round twice, and a flip before one reorders its sums.
@@ -214,12 +258,15 @@ absl::StatusOr<Framing> ImageProgram::FramingOf(ImageSize source,
 
 FunctionDef DefineImageFunction(ImageProgram program) {
   FunctionDef def = {.name = NameOf(program),
+                     .keeps_values = program.value_maps.empty(),
                      .costly = true,
                      .usual_field = "image",
                      .key_ordinals = program.key_ordinals};
   for (const Reframing& step : program.reframings) {
     if (step.seed) def.seed = step.seed;
   }
+  if (!program.decoding && !program.reframings[0].layout)
+    def.check_use = CheckIsPlainImage;
   def.image = std::make_shared<const ImageProgram>(std::move(program));
   def.bind = [program = def.image](const ElementSpec& input) {
     return BindProgram(program, input[0]);

@@ -25,6 +25,7 @@ namespace mirrorfeed::internal {
 struct Reframing {
   // With its arguments and its seed.
   std::string name;
+  std::optional<ImageLayout> layout = std::nullopt;
   // A mistake in those.
   absl::Status mistake = absl::OkStatus();
   // That of every result, if it is fixed.
@@ -44,6 +45,12 @@ struct ImageProgram {
   // This and then `next`, if one program can do both.
   std::optional<ImageProgram> Then(
       const std::shared_ptr<const FunctionDef>& next) const;
+
+  // That of its input. Only a program of one part has another than kHwc.
+  ImageLayout layout() const {
+    return decoding ? ImageLayout::kHwc
+                    : reframings[0].layout.value_or(ImageLayout::kHwc);
+  }
 
   // The operations of `value_maps` on that image.
   absl::StatusOr<std::vector<OwnedOp>> OpsOn(FieldSpec image) const;

@@ -14,6 +14,8 @@
 #include <span>
 #include <utility>
 
+#include "base/src/fork.h"
+
 namespace mirrorfeed::internal {
 
 // The handler walks these with no lock, so they are reused and never freed.
@@ -31,7 +33,7 @@ using Range = BusErrorGuard::Range;
 using SignalAction = struct sigaction;
 
 // For all changes to the variables below.
-std::mutex guards_mutex;
+std::mutex& GuardsMutex() { return ForkSafeMutex<BusErrorGuard>(); }
 std::atomic<Range*> all_ranges = nullptr;
 Range* unused_ranges = nullptr;
 
@@ -92,7 +94,7 @@ constexpr auto kHandlers = []<size_t... kAll>(std::index_sequence<kAll...>) {
 
 BusErrorGuard::BusErrorGuard(std::span<const std::byte> mapping) {
   InstallBusErrorHandler();
-  const std::lock_guard lock(guards_mutex);
+  const std::lock_guard lock(GuardsMutex());
   if (unused_ranges == nullptr)
     all_ranges = unused_ranges = new Range{.next = all_ranges};
   range_ = std::exchange(unused_ranges, unused_ranges->next_unused);
@@ -102,7 +104,7 @@ BusErrorGuard::BusErrorGuard(std::span<const std::byte> mapping) {
 }
 
 BusErrorGuard::~BusErrorGuard() {
-  const std::lock_guard lock(guards_mutex);
+  const std::lock_guard lock(GuardsMutex());
   range_->begin = 0;
   range_->next_unused = std::exchange(unused_ranges, range_);
 }
@@ -110,7 +112,7 @@ BusErrorGuard::~BusErrorGuard() {
 bool BusErrorGuard::has_faulted() const { return range_->has_faulted; }
 
 void InstallBusErrorHandler() {
-  const std::lock_guard lock(guards_mutex);
+  const std::lock_guard lock(GuardsMutex());
   SignalAction current = {};
   sigaction(SIGBUS, nullptr, &current);
   size_t instance = 0;

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/src/errors.h"
+#include "base/src/fork.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -40,7 +41,7 @@ struct MappedFileRegistry {
     return registry;
   }
 
-  std::mutex mutex;
+  std::mutex& mutex = ForkSafeMutex<MappedFileRegistry>();
   // By the address of their end.
   std::map<const void*, std::weak_ptr<const MappedFile>> files;
 };

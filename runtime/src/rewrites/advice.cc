@@ -28,6 +28,11 @@ bool DiffersEachPass(const Node& node) {
 // Empty if there is nothing to say.
 std::string AdviceOn(const Node& node) {
   if (node.inputs().empty()) return "";
+  if (node.properties().cardinality == 0 && !node.properties().worker &&
+      node.inputs()[0]->properties().cardinality > 0) {
+    return Concat("leaves none of its ",
+                  node.inputs()[0]->properties().cardinality, " elements");
+  }
   const Traits traits = node.traits();
   const Properties& input = node.inputs()[0]->properties();
   const auto shuffles = [](const Node& earlier) {
@@ -59,8 +64,16 @@ std::string AdviceOn(const Node& node) {
                                 : nullptr) {
     return Concat("has other elements in each epoch, because of ",
                   shuffle->label(),
-                  "; to split data, put it first, or set "
-                  "reshuffle_each_iteration to false");
+                  "; to set data aside, use `split` before the shuffle");
+  }
+  for (const NodePtr& each : node.inputs()) {
+    const int64_t own = each->properties().cardinality;
+    if (const int64_t pairs = node.properties().cardinality;
+        traits.pairs_inputs && IsCount(pairs) && own > pairs) {
+      return Concat("ends after ", pairs, " elements, but ", each->label(),
+                    " has ", own, "; if that is meant, `take` ", pairs,
+                    " of them");
+    }
   }
   if (traits.takes_a_part && input.worker)
     return "counts each worker's elements apart, so that together they have "

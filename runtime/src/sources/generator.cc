@@ -1,9 +1,12 @@
 #include <algorithm>
 #include <memory>
+#include <string>
+#include <typeinfo>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/cursor.h"
@@ -25,10 +28,12 @@ class GeneratorCursor final : public Cursor {
       : node_(node),
         context_(context),
         make_(make),
+        id_(context.SourceId(node)),
         layout_(Layout::Make(node.properties().spec)) {}
 
   void Open() override {
     generator_ = nullptr;
+    open_ = nullptr;
     position_ = 0;
     ended_ = false;
   }
@@ -74,10 +79,19 @@ class GeneratorCursor final : public Cursor {
 
  private:
   absl::Status EnsureGenerator() {
-    if (generator_ == nullptr) generator_ = make_();
-    return generator_ != nullptr
-               ? absl::OkStatus()
-               : InvalidArgument("the factory returned no generator");
+    if (generator_ != nullptr) return absl::OkStatus();
+    std::unique_ptr<Generator> made = make_();
+    if (made == nullptr)
+      return InvalidArgument("the factory returned no generator");
+    // With no name to go by, its class tells whether a saved state is its own.
+    if (node_.stage()->users_name().empty()) {
+      const Generator& generator = *made;
+      MF_ASSIGN_OR_RETURN(
+          open_, context_.sources.Open(id_, Checksum(typeid(generator).name()),
+                                       "the generator's class"));
+    }
+    generator_ = std::move(made);
+    return absl::OkStatus();
   }
 
   absl::Status Generate(int64_t count, Block* out) {
@@ -86,7 +100,7 @@ class GeneratorCursor final : public Cursor {
     int64_t made = 0;
     absl::Status status = CatchExceptions([&] {
       MF_RETURN_IF_ERROR(EnsureGenerator());
-      Outlet outlet(*layout_, storage->fields, storage->arena);
+      Outlet outlet(*layout_, storage->fields, count, storage->arena);
       for (; made < count; ++made) {
         const absl::StatusOr<bool> wrote =
             generator_->Next(outlet.Next(), context_.stop);
@@ -95,6 +109,7 @@ class GeneratorCursor final : public Cursor {
         MF_RETURN_IF_ERROR(wrote.status());
         ended_ = !*wrote;
         if (ended_) break;
+        MF_RETURN_IF_ERROR(outlet.CheckWritten());
       }
       return absl::OkStatus();
     });
@@ -108,7 +123,9 @@ class GeneratorCursor final : public Cursor {
   const Node& node_;
   RunContext& context_;
   const GeneratorFactory& make_;
+  const uint64_t id_;
   const LayoutPtr layout_;
+  OpenSources::Handle open_;
   std::unique_ptr<Generator> generator_;
   int64_t position_ = 0;
   bool ended_ = false;
@@ -116,11 +133,15 @@ class GeneratorCursor final : public Cursor {
 
 class GeneratorStage final : public Stage {
  public:
-  GeneratorStage(ElementSpec spec, GeneratorFactory make)
-      : spec_(std::move(spec)), make_(std::move(make)) {}
+  GeneratorStage(ElementSpec spec, GeneratorFactory make, std::string name)
+      : spec_(std::move(spec)),
+        make_(std::move(make)),
+        name_(std::move(name)) {}
 
   std::string name() const override { return "Generator"; }
-  std::string arguments() const override { return ""; }
+  std::string arguments() const override { return name_; }
+  std::string signature() const override { return ""; }
+  std::string users_name() const override { return name_; }
 
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec_));
@@ -139,6 +160,7 @@ class GeneratorStage final : public Stage {
  private:
   ElementSpec spec_;
   GeneratorFactory make_;
+  std::string name_;
 };
 
 absl::Status NoStateHooks() {
@@ -158,9 +180,10 @@ absl::Status Generator::Restore(std::string_view /*state*/) {
   return internal::NoStateHooks();
 }
 
-Dataset FromGenerator(ElementSpec spec, GeneratorFactory make) {
+Dataset FromGenerator(ElementSpec spec, GeneratorFactory make,
+                      const ReaderOptions& options) {
   return internal::StartWith(std::make_shared<internal::GeneratorStage>(
-      std::move(spec), std::move(make)));
+      std::move(spec), std::move(make), options.name));
 }
 
 }  // namespace mirrorfeed

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -19,9 +20,10 @@ namespace {
 
 class IndexedTable final : public Table {
  public:
-  IndexedTable(LayoutPtr layout, int64_t count, IndexedReader read)
+  IndexedTable(LayoutPtr layout, const std::string& arguments,
+               IndexedReader read)
       : Table(std::move(layout)),
-        label_(Concat("stage 1, Indexed(", count, ")")),
+        label_(Concat("stage 1, Indexed(", arguments, ")")),
         read_(std::move(read)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
@@ -31,10 +33,11 @@ class IndexedTable final : public Table {
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));
-    Outlet outlet(layout(), all, arena);
+    Outlet outlet(layout(), all, rows.count, arena);
     for (int64_t i = 0; i < rows.count; ++i) {
-      const absl::Status status =
+      absl::Status status =
           CatchExceptions([&] { return read_(rows[i], outlet.Next()); });
+      if (status.ok()) status = outlet.CheckWritten();
       if (!status.ok()) {
         return Within(Concat("stage 1, Indexed, at index ", rows[i]), status);
       }
@@ -47,25 +50,35 @@ class IndexedTable final : public Table {
   IndexedReader read_;
 };
 
+std::string ReaderArguments(int64_t count, const std::string& name) {
+  return Concat(name, name.empty() ? "" : ", ", count);
+}
+
 absl::StatusOr<SourceRows> IndexedRows(ElementSpec spec, int64_t count,
-                                       IndexedReader read) {
+                                       IndexedReader read,
+                                       const std::string& name) {
   MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec));
   if (count < 0) return InvalidArgument("count must not be negative");
   if (read == nullptr) return InvalidArgument("the reader is null");
   return SourceRows{.table = std::make_shared<IndexedTable>(
-                        Layout::Make(std::move(spec)), count, std::move(read)),
+                        Layout::Make(std::move(spec)),
+                        ReaderArguments(count, name), std::move(read)),
                     .count = count,
                     .may_fail = true,
-                    .workload = {.costly = true}};
+                    .workload = {.costly = true},
+                    .signature = std::to_string(count),
+                    .users_name = name};
 }
 
 }  // namespace
 }  // namespace internal
 
-Dataset FromIndexed(ElementSpec spec, int64_t count, IndexedReader read) {
+Dataset FromIndexed(ElementSpec spec, int64_t count, IndexedReader read,
+                    const ReaderOptions& options) {
   return internal::TableSource(
-      "Indexed", std::to_string(count),
-      internal::IndexedRows(std::move(spec), count, std::move(read)));
+      "Indexed", internal::ReaderArguments(count, options.name),
+      internal::IndexedRows(std::move(spec), count, std::move(read),
+                            options.name));
 }
 
 }  // namespace mirrorfeed

@@ -190,7 +190,8 @@ class RecordStage final : public Stage {
     return stage;
   }
 
-  absl::StatusOr<StagePtr> Indexed(bool trial) const override {
+  absl::StatusOr<StagePtr> Indexed(Inputs /*inputs*/,
+                                   bool trial) const override {
     if (options_.compression != Compression::kNone) {
       return InvalidArgument(
           "a global shuffle cannot seek in compressed files; use a shuffle "

@@ -104,6 +104,13 @@ class TableStage final : public Stage {
   }
   std::string users_name() const override { return rows_->users_name; }
 
+  const ArrayDef* windows(const std::string& field) const override {
+    return rows_->windows.contains(field) ? rows_->windows.at(field) : nullptr;
+  }
+  Traits traits(const Node& /*node*/) const override {
+    return {.overlapping_field = rows_->overlapping_field};
+  }
+
   std::string sample() const override {
     if (rows_->arrays.empty()) return "";
     uint32_t checksum = 0;

@@ -2,6 +2,7 @@
 #define MIRRORFEED_RUNTIME_SRC_SOURCES_TABLE_SOURCE_H_
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -31,6 +32,10 @@ struct SourceRows {
   // By default `files`, or else those that are mapped.
   std::vector<std::string> sampled_files = {};
   std::string users_name = {};
+  // By field, those of `arrays` whose rows are windows.
+  std::map<std::string, const ArrayDef*> windows = {};
+  // See Traits.
+  std::string overlapping_field = {};
 };
 
 // `name` and `arguments` are the stage's; an error in `rows` is reported as

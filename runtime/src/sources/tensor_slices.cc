@@ -93,6 +93,10 @@ absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
     rows.may_fail |= def->is_damaged();
     rows.arrays.push_back(def);
     rows.mapped.push_back(def->mapped);
+    for (const ArrayPiece& piece : def->pieces) {
+      if (piece.trajectory_axes) rows.windows[name] = def.get();
+      if (piece.windows_overlap) rows.overlapping_field = name;
+    }
     if (const std::optional<Tensor>& tensor = def->tensor) {
       data.push_back(tensor->bytes());
       provenance.fields.emplace_back(Recipe{*tensor});

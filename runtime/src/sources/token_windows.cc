@@ -181,11 +181,15 @@ absl::StatusOr<SourceRows> TokenRows(const Files& files,
   MF_ASSIGN_OR_RETURN(
       const auto windows,
       tokens.Windows(0, SaturatingAdd(options.length, 1), stride).def());
-  SourceRows rows = {.count = windows->size(),
-                     .mapped = {windows->mapped},
-                     .signature = Concat("stride ", stride),
-                     .files = std::move(paths),
-                     .arrays = {windows}};
+  SourceRows rows = {
+      .count = windows->size(),
+      .mapped = {windows->mapped},
+      .signature = Concat("stride ", stride),
+      .files = std::move(paths),
+      .arrays = {windows},
+      .windows = {{"inputs", windows.get()}, {"targets", windows.get()}},
+      // Otherwise they share just one token, as a target and as an input.
+      .overlapping_field = stride < options.length ? "inputs" : ""};
   VisitNumeric(windows->dtype, [&]<typename Token>(Token) {
     if constexpr (std::is_integral_v<Token>) {
       rows.table = std::make_shared<TokenTable<Token>>(windows, options.length);

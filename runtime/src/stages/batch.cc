@@ -39,26 +39,28 @@ class BatchCursor final : public BatchingCursor {
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
+    Block unboxed;
     if (members.is_boxed()) {
       MF_ASSIGN_OR_RETURN(
-          const Block unboxed,
-          Unbox(members, input_properties().workload, context()));
-      return Group(unboxed, out);
+          unboxed, Unbox(members, input_properties().workload, context()));
     }
     for (int64_t first = 0; first < members.size();)
-      first += GroupAlike(members, first, out);
+      first += GroupAlike(unboxed.size() > 0 ? unboxed : members, members,
+                          first, out);
     return absl::OkStatus();
   }
 
   // Appends as many batches as can share a table; returns the members used.
-  int64_t GroupAlike(const Block& members, int64_t first, Block& out) {
+  // `originals` are the same before evaluation, which know their files.
+  int64_t GroupAlike(const Block& members, const Block& originals,
+                     int64_t first, Block& out) {
     const int64_t size = std::min(batch_size(), members.size() - first);
     const int64_t alike = CountAlike(members, first);
     const Table& leader = *members.Locate(first).segment->table;
     if (alike < size) {
-      const Table& odd = *members.Locate(first + alike).segment->table;
-      out.Append(FailedElements(StackedSpec(leader.layout().spec(), size), 1,
-                                Mismatch(leader, odd)));
+      out.Append(
+          FailedElements(StackedSpec(leader.layout().spec(), size), 1,
+                         Mismatch(members, originals, first, first + alike)));
       return size;
     }
     const int64_t batches = alike / size;
@@ -70,14 +72,23 @@ class BatchCursor final : public BatchingCursor {
     return batches * size;
   }
 
-  absl::Status Mismatch(const Table& first, const Table& second) const {
-    // The shape of an element that has failed means nothing.
-    MF_RETURN_IF_ERROR(FailureOf(first));
-    MF_RETURN_IF_ERROR(FailureOf(second));
-    return InvalidArgument(
-        node().label(), ": the elements of a batch differ in shape (",
-        first.layout().spec(), " and ", second.layout().spec(),
-        "); use padded_batch or ragged_batch");
+  absl::Status Mismatch(const Block& members, const Block& originals,
+                        int64_t first, int64_t second) const {
+    std::string both;
+    for (const int64_t member : {first, second}) {
+      const Table& table = *members.Locate(member).segment->table;
+      // The shape of an element that has failed means nothing.
+      MF_RETURN_IF_ERROR(FailureOf(table));
+      const auto [original, offset] = originals.Locate(member);
+      const std::string place = original->table->Whence(original->rows[offset]);
+      both += Concat(member == first ? "" : " and ", table.layout().spec(),
+                     place.empty() ? "" : " from ", place);
+    }
+    const bool has_images = FindField(node().properties().spec, "image").ok();
+    return InvalidArgument(node().label(),
+                           ": the elements of a batch differ in shape (", both,
+                           "); ", has_images ? "resize or crop them, or " : "",
+                           "use padded_batch or ragged_batch");
   }
 
   const LayoutPtr& Stacked(const LayoutPtr& member, int64_t size) {

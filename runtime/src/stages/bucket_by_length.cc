@@ -254,6 +254,7 @@ class BucketStage final : public Stage {
       properties.cardinality = kUnknownCardinality;
     properties.batch_size.reset();
     properties.is_batch = true;
+    padder.NoteValues(properties);
     NoteEvaluation(properties);
     return properties;
   }

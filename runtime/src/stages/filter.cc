@@ -1,3 +1,5 @@
+#include "runtime/src/stages/filter.h"
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -219,12 +221,19 @@ class FilterStage final : public Stage {
 };
 
 }  // namespace
+
+StagePtr MakeFilterStage(const Function& predicate,
+                         std::optional<std::string> field) {
+  return std::make_shared<FilterStage>(predicate.def(), std::move(field));
+}
+
 }  // namespace internal
 
 Dataset Dataset::Filter(const Function& predicate,
                         FilterOptions options) const {
-  return Extend(*this, std::make_shared<internal::FilterStage>(
-                           predicate.def(), std::move(options.field)));
+  if (options.field == internal::kAllFields) options.field.reset();
+  return Extend(*this,
+                internal::MakeFilterStage(predicate, std::move(options.field)));
 }
 
 }  // namespace mirrorfeed

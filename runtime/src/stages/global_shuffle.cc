@@ -117,8 +117,9 @@ absl::StatusOr<NodePtr> WithIndexes(const NodePtr& node, bool trial) {
   for (NodePtr& input : inputs) {
     MF_ASSIGN_OR_RETURN(input, WithIndexes(input, trial));
   }
-  MF_ASSIGN_OR_RETURN(const StagePtr indexed,
-                      Within(node->label(), node->stage()->Indexed(trial)));
+  MF_ASSIGN_OR_RETURN(
+      const StagePtr indexed,
+      Within(node->label(), node->stage()->Indexed(inputs, trial)));
   return node->With(indexed != nullptr ? indexed : node->stage(),
                     std::move(inputs));
 }
@@ -143,7 +144,8 @@ class GlobalShuffleStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .goes_by_position = true,
-            .shuffle_window = kUnbounded};
+            .shuffle_window = kUnbounded,
+            .shuffling = shuffling_};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/check_use.h"
+#include "runtime/src/functions/value_ops.h"
 #include "runtime/src/graph/cursor.h"
 #include "runtime/src/stages/map_cursors.h"
 #include "runtime/src/tables/specs.h"
@@ -36,6 +39,18 @@ std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
   }
   provenance.fields = map.Replace(std::move(provenance.fields), results);
   return provenance;
+}
+
+// A function of each value changes a field's padding as it does the rest.
+void MapPadding(const BoundMap& map,
+                std::map<std::string, PaddingValue>& padding) {
+  const std::vector<OwnedOp>& ops = map.binding.ops;
+  const auto entry = padding.find(map.input->spec()[map.first].name);
+  if (entry == padding.end() || ops.empty()) return;
+  const Cell before = entry->second.value;
+  entry->second = {ops.back().op.to, {}};
+  ApplyOps(ops, reinterpret_cast<const std::byte*>(&before), 1,
+           reinterpret_cast<std::byte*>(&entry->second.value));
 }
 
 // Whether the first axis is as long as it was, as far as can be told.
@@ -88,13 +103,17 @@ absl::StatusOr<Properties> AfterStep(const MapStep& step,
   for (const auto& map : chain) {
     if (std::optional<Provenance>& provenance = properties.provenance)
       provenance = Through(*map, *provenance);
+    MapPadding(*map, properties.padding);
   }
   return properties;
 }
 
 class MapStage final : public Stage {
  public:
-  explicit MapStage(std::vector<MapStep> steps) : steps_(std::move(steps)) {}
+  explicit MapStage(std::vector<MapStep> steps)
+      : steps_(std::move(steps)), given_field_(steps_[0].options.field) {
+    if (given_field_ == kAllFields) steps_[0].options.field.reset();
+  }
 
   std::string name() const override {
     return steps_[0].function->pure && steps_[0].options.num_parallel_calls
@@ -151,6 +170,19 @@ class MapStage final : public Stage {
     return is_new ? map.input->spec()[map.first].name : field;
   }
 
+  bool KeepsValues(const Node& node, const std::string& field) const override {
+    if (steps_[0].function->keeps_values) return true;
+    const MapChain chain = *steps_[0].Bind(node.inputs()[0]->properties().spec);
+    return std::ranges::none_of(chain, [&](const auto& map) {
+      return map->binding.run != nullptr &&
+             FindField(map->results->spec(), field).ok();
+    });
+  }
+
+  absl::Status CheckUse(Inputs inputs) const override {
+    return CheckUseOf(*steps_[0].function, given_field_, *inputs[0]);
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     for (const MapStep& step : steps_) {
@@ -166,6 +198,7 @@ class MapStage final : public Stage {
 
  private:
   std::vector<MapStep> steps_;
+  std::optional<std::string> given_field_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <variant>
@@ -24,9 +25,9 @@
 namespace mirrorfeed::internal {
 namespace {
 
-using PaddingValue = std::variant<Number, std::string>;
+using GivenValue = std::variant<Number, std::string>;
 
-absl::Status AddValue(const FieldSpec& field, const PaddingValue& value,
+absl::Status AddValue(const FieldSpec& field, const GivenValue& value,
                       Padding& padding) {
   const bool is_text = std::holds_alternative<std::string>(value);
   if (is_text != (field.dtype == DType::kString)) {
@@ -46,6 +47,8 @@ absl::Status AddValue(const FieldSpec& field, const PaddingValue& value,
           number);
     }
   });
+  // Only the rows that fill up a step would show it in a field of one shape.
+  if (!fits) cell = {};
   if (fits || field.shape.is_known()) return absl::OkStatus();
   return InvalidArgument("the padding value ", NumberText(number),
                          " does not fit field ", field);
@@ -65,7 +68,7 @@ absl::StatusOr<BatchPadder> BatchPadder::Make(
   }
   auto padding = std::make_shared<Padding>();
   for (const FieldSpec& field : members) {
-    PaddingValue value = options.padding_value;
+    GivenValue value = options.padding_value;
     if (field.dtype == DType::kString) value = std::string();
     if (options.padding_values.contains(field.name))
       value = options.padding_values.at(field.name);
@@ -108,6 +111,16 @@ std::string BatchPadder::OriginOf(const PaddedBatchOptions& options,
       options.lengths, field,
       [](const std::string& name) { return name + "_length"; });
   return measured != options.lengths.end() ? *measured : field;
+}
+
+void BatchPadder::NoteValues(Properties& batches) const {
+  for (size_t field = 0; field < padding_->values.size(); ++field) {
+    const FieldSpec& spec = row_spec_[field];
+    const std::string_view text = padding_->texts[field];
+    const Cell value = text.empty() ? padding_->values[field] : ToCell(text);
+    if (value.low != 0 || value.high != 0)
+      batches.padding[spec.name] = {spec.dtype, value, padding_};
+  }
 }
 
 void BatchPadder::AppendBatch(const Block& members, int64_t first,

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
+#include "runtime/src/graph/node.h"
 #include "runtime/src/tables/block.h"
 #include "runtime/src/tables/padded_table.h"
 
@@ -28,6 +29,9 @@ class BatchPadder {
 
   // That of a member once it is padded, with its lengths.
   const ElementSpec& row_spec() const { return row_spec_; }
+
+  // Adds its values to Properties::padding.
+  void NoteValues(Properties& batches) const;
 
   // Appends one batch of `count` members from `first` on, whose shapes have
   // been evaluated.

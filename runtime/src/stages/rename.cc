@@ -65,6 +65,9 @@ class RenameStage final : public Stage {
       MF_ASSIGN_OR_RETURN(properties.largest,
                           Renamed(*properties.largest, names_));
     }
+    for (auto& [name, value] : std::exchange(properties.padding, {}))
+      properties.padding[names_.contains(name) ? names_.at(name) : name] =
+          value;
     return properties;
   }
 

@@ -141,6 +141,10 @@ class SampleStage final : public Stage {
     return sampling_.shuffling.seed.if_drawn();
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.shuffling = sampling_.shuffling};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     const std::vector<double>& weights = sampling_.weights;
     if (inputs.empty()) return InvalidArgument("it needs an input");

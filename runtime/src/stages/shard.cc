@@ -97,7 +97,8 @@ class ShardStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .goes_by_position = true,
-            .takes_a_part = !is_for_workers_ && !is_noop()};
+            .takes_a_part = !is_for_workers_ && !is_noop(),
+            .shards = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -130,7 +131,10 @@ class HintStage final : public Stage {
   std::string name() const override { return "Shard"; }
   std::string arguments() const override { return "hint"; }
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .goes_by_position = true, .is_hint = true};
+    return {.passes_fields = true,
+            .goes_by_position = true,
+            .shards = true,
+            .is_hint = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -228,6 +228,7 @@ class ShuffleStage final : public Stage {
     return {
         .passes_fields = true,
         .shuffle_window = buffer_size_,
+        .shuffling = shuffling_,
         .memory = count == kUnknownCardinality
                       ? -1
                       : SaturatingMultiply(ExpectedSize(buffer_size_, count),

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "base/src/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/cursor.h"
 
@@ -54,6 +56,23 @@ class SkipStage final : public Stage {
     return {.passes_fields = true,
             .goes_by_position = true,
             .takes_a_part = !is_noop()};
+  }
+
+  // Skipping in an endless dataset only goes forward, and splits nothing.
+  absl::Status CheckUse(Inputs inputs) const override {
+    if (count_ <= 0 || inputs[0]->properties().may_be_endless)
+      return absl::OkStatus();
+    const Node* const shuffle =
+        FindNodeOrInner(*inputs[0], [](const Node& node) {
+          const std::optional<Shuffling> shuffling = node.traits().shuffling;
+          return shuffling && !shuffling->is_explicit;
+        });
+    if (shuffle == nullptr) return absl::OkStatus();
+    return InvalidArgument(
+        "it would skip other elements in each epoch or run, because of ",
+        shuffle->label(),
+        "; to set data aside, use `split` before the shuffle; or give the "
+        "shuffle both a `seed` and `reshuffle_each_iteration`");
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -19,6 +19,12 @@ bool WantsAny(Outputs out) {
 bool IsBoxed(Dims dims) { return std::ranges::count(dims, kUnknownDim) > 0; }
 bool IsRagged(Dims dims) { return std::ranges::count(dims, kRaggedDim) > 0; }
 
+bool Fits(Dims dims, Dims declared) {
+  return std::ranges::equal(dims, declared, [](int64_t dim, int64_t bound) {
+    return dim >= 0 && (bound == kUnknownDim || dim == bound);
+  });
+}
+
 int64_t FieldBytes(DType dtype, Dims dims) {
   if (IsBoxed(dims)) return sizeof(Box);
   int64_t count = 1;

@@ -30,6 +30,9 @@ bool IsBoxed(Dims dims);
 bool IsRagged(Dims dims);
 inline bool HoldsBoxes(Dims dims) { return IsBoxed(dims) || IsRagged(dims); }
 
+// Whether known dimensions are among those that `declared` stands for.
+bool Fits(Dims dims, Dims declared);
+
 // What one element's field takes in a table. Saturates.
 int64_t FieldBytes(DType dtype, Dims dims);
 

@@ -1,7 +1,8 @@
 // A dataset's steps, prepared ahead on a thread of the feed's own.
 //
 // One thread at a time may use a Feed, but any may call Cancel. It may outlive
-// its strategy, and be destroyed on another thread than made it.
+// its strategy, and be destroyed on another thread than made it. In a child of
+// fork() its calls give an error, and it can be destroyed.
 
 #ifndef MIRRORFEED_FEED_H_
 #define MIRRORFEED_FEED_H_
@@ -50,7 +51,7 @@ enum class Path : uint8_t {
 // A built-in function for each replica's share of a batch.
 struct ReplicaFunction {
   Function function;
-  // By default, every field.
+  // As in MapOptions.
   std::optional<std::string> field = std::nullopt;
 };
 
@@ -129,7 +130,12 @@ class Feed {
           std::chrono::steady_clock::time_point::max());
 
   // A range loop takes the rest of the current epoch, and holds one step at a
-  // time unless that is moved away. Check status() after it.
+  // time unless that is moved away. A loop that is left at the epoch's last
+  // step ends the epoch too; the feed's next call may wait to find that out.
+  //
+  // Check status() after it. An error that nobody has read is thrown by the
+  // next begin(), as absl::BadStatusOrAccess; is returned by Reset or Seek; or
+  // at last is printed by the destructor.
   class Iterator;
   Iterator begin();
   static std::default_sentinel_t end() { return {}; }
@@ -188,9 +194,10 @@ class Feed::Iterator {
  private:
   friend class Feed;
 
-  explicit Iterator(Feed& feed) : feed_(&feed) { ++*this; }
+  explicit Iterator(Feed& feed);
 
   Feed* feed_;
+  std::shared_ptr<const void> loop_;  // The feed sees when this goes.
   mutable std::optional<Step> step_;
 };
 

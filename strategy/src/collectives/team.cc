@@ -6,6 +6,7 @@
 #include <map>
 #include <span>
 #include <utility>
+#include <bit>
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
@@ -88,6 +89,7 @@ absl::Status Team::AllReduce(std::span<const Operand> operands, Fold fold,
     exchange.fold = fold;
     exchange.given_as = operand.given_as;
     exchange.divisor = divisor;
+    MF_RETURN_IF_ERROR(DivideEach(operand, EarlyDivisor(operand, divisor)));
     for (const Group& group : groups_) {
       MF_RETURN_IF_ERROR(FoldIntoFirst(operand, group, fold));
       exchange.data.push_back(operand.data[group[0]]);
@@ -96,8 +98,9 @@ absl::Status Team::AllReduce(std::span<const Operand> operands, Fold fold,
   MF_RETURN_IF_ERROR(RunExchanges());
   for (const Operand& operand : operands) {
     if (operand.count == 0) continue;
+    const double rest = divisor / EarlyDivisor(operand, divisor);
     for (const Group& group : groups_)
-      MF_RETURN_IF_ERROR(DivideIntoAll(operand, group, divisor));
+      MF_RETURN_IF_ERROR(DivideIntoAll(operand, group, rest));
   }
   return Fork();
 }
@@ -175,6 +178,31 @@ absl::Status Team::Fork() {
     MF_RETURN_IF_ERROR(StreamOf(group[0]).Record(done));
     for (const int replica : std::span(group).subspan(1))
       MF_RETURN_IF_ERROR(StreamOf(replica).Wait(done));
+  }
+  return absl::OkStatus();
+}
+
+// A float16 sum overflows long before the mean would. Dividing by a power of two
+// rounds nothing but the smallest values.
+double Team::EarlyDivisor(const Operand& operand, double divisor) const {
+  if (operand.dtype != DType::kFloat16 || divisor == 1) return 1;
+  return static_cast<double>(
+      std::bit_ceil(static_cast<uint64_t>(mirror_.all_replicas())));
+}
+
+absl::Status Team::DivideEach(const Operand& operand, double divisor) const {
+  if (divisor == 1) return absl::OkStatus();
+  for (const Group& group : groups_) {
+    for (const int replica : group) {
+      MF_RETURN_IF_ERROR(StreamOf(group[0]).Launch(
+          Combine{.dtype = operand.dtype,
+                  .count = operand.count,
+                  .divisor = divisor,
+                  .in_count = 1,
+                  .out_count = 1,
+                  .in = {operand.data[replica]},
+                  .out = {operand.data[replica]}}));
+    }
   }
   return absl::OkStatus();
 }

@@ -65,6 +65,9 @@ class Team {
   // Makes each group's first stream wait for its others, and the reverse.
   absl::Status Join();
   absl::Status Fork();
+  // The part of `divisor` that is applied before the sum.
+  double EarlyDivisor(const Operand& operand, double divisor) const;
+  absl::Status DivideEach(const Operand& operand, double divisor) const;
   absl::Status FoldIntoFirst(const Operand& operand, const Group& group,
                              Fold fold) const;
   absl::Status DivideIntoAll(const Operand& operand, const Group& group,

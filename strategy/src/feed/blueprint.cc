@@ -12,6 +12,7 @@
 #include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/check_use.h"
 #include "runtime/src/rewrites/advice.h"
 #include "runtime/src/rewrites/optimize.h"
 #include "runtime/src/stages/inner_pipeline.h"
@@ -62,12 +63,9 @@ absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
 }
 
 bool HasRandomMap(const Node& last) {
-  return FindNode(last, [](const Node& node) {
+  return FindNodeOrInner(last, [](const Node& node) {
            const std::vector<MapStep>* const steps = node.stage()->map_steps();
-           const NodePtr inner = node.stage()->example();
-           return (steps != nullptr &&
-                   steps->front().function->seed.has_value()) ||
-                  (inner != nullptr && HasRandomMap(*inner));
+           return steps != nullptr && steps->front().function->seed.has_value();
          }) != nullptr;
 }
 
@@ -97,6 +95,25 @@ bool MayDrawApart(const Node& root) {
                                       }) == nullptr;
 }
 
+// For workers that each draw their own seeds.
+absl::Status CheckOwnShards(const Node& root) {
+  const Node* shuffle = nullptr;
+  const Node* const shard = FindNode(root, [&](const Node& node) {
+    const Traits traits = node.traits();
+    if (!traits.shards || !traits.takes_a_part) return false;
+    shuffle = FindNode(node, [](const Node& earlier) {
+      return earlier.traits().shuffling && earlier.stage()->drawn_seed();
+    });
+    return shuffle != nullptr;
+  });
+  if (shard == nullptr) return absl::OkStatus();
+  return InvalidArgument(
+      shard->label(),
+      " would lose and repeat rows, because each worker draws "
+      "its own order for ",
+      shuffle->label(), "; give that a seed, or shard before it");
+}
+
 absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
                        Blueprint& blueprint) {
   const FeedOptions& options = blueprint.options;
@@ -119,6 +136,10 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
     if (MayDrawApart(*original)) blueprint.salt = worker.index;
     worker = {};
   }
+  if (sharded.policy == AutoShardPolicy::kOff && plan.sharding.workers > 1 &&
+      (!plan.sharding.is_cluster || input == Blueprint::Input::kOfAllWorkers ||
+       options.auto_shard == AutoShardPolicy::kOff))
+    MF_RETURN_IF_ERROR(CheckOwnShards(*original));
   MF_ASSIGN_OR_RETURN(Optimized optimized,
                       Optimize(sharded.root, options.optimize));
   plan.optimized = DescribeStages(*optimized.root);
@@ -150,12 +171,30 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
   return absl::OkStatus();
 }
 
-absl::Status PlanRoutes(const Node& original, Blueprint& blueprint) {
+// Each is held to what a map in its place would be.
+absl::Status CheckPerReplica(const NodePtr& original,
+                             const std::vector<ReplicaFunction>& functions) {
+  Dataset mapped(original);
+  for (const auto& [function, field] : functions) {
+    // A share has other shapes than a batch, so a map may not fit where they
+    // do.
+    if (!mapped.status().ok()) break;
+    MF_RETURN_IF_ERROR(
+        Within(function.def()->name,
+               CheckUseOf(*function.def(), field, **mapped.node())));
+    mapped = mapped.Map(function, {.field = field});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PlanRoutes(const NodePtr& original, Blueprint& blueprint) {
   const FeedOptions& options = blueprint.options;
+  MF_RETURN_IF_ERROR(
+      Within("per_replica", CheckPerReplica(original, options.per_replica)));
   MF_ASSIGN_OR_RETURN(
       std::vector<FieldSharding> shardings,
       Within("shardings",
-             PlaceFields(original, options.shardings, blueprint.mirror->cores,
+             PlaceFields(*original, options.shardings, blueprint.mirror->cores,
                          blueprint.plan.warnings)));
   MF_ASSIGN_OR_RETURN(
       blueprint.routes,
@@ -236,7 +275,7 @@ absl::StatusOr<Blueprint> Blueprint::Draw(const Dataset& data,
                       Budgets::For(options, *blueprint.mirror));
   MF_RETURN_IF_ERROR(PlanSteps(original, input, blueprint));
 
-  MF_RETURN_IF_ERROR(PlanRoutes(*original, blueprint));
+  MF_RETURN_IF_ERROR(PlanRoutes(original, blueprint));
 
   std::optional<StepShape> largest;
   if (const std::optional<ElementSpec>& spec = blueprint.properties().largest) {

@@ -1,8 +1,10 @@
 #include "mirrorfeed/feed.h"
 
+#include <iostream>
 #include <iterator>
 #include <memory>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/status/status.h"
@@ -31,6 +33,15 @@ absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
 }
 
 FeedState::~FeedState() {
+  if (ring != nullptr && ring->mirror().is_forked()) {
+    std::ignore = producer.release();
+    return;
+  }
+  if (!unseen_error.ok()) {
+    std::cerr << "mirrorfeed: a loop over a feed ended early, and nobody read "
+                 "Feed::status(): "
+              << unseen_error.message() << '\n';
+  }
   producer = nullptr;
   if (slot != nullptr) ring->Release(*slot);
 }
@@ -79,6 +90,19 @@ void FeedState::StartNextEpoch() {
   next_index = 0;
 }
 
+void FeedState::FinishLeftLoop(Clock::time_point deadline) {
+  // An error is for Next to give.
+  if (is_in_loop && loop.expired() && error.ok() && FindStep(deadline).ok())
+    is_in_loop = false;
+}
+
+void FeedState::FinishLeftLoopForQuery() {
+  if (!is_in_loop) return;
+  FinishLeftLoop(ring->blueprint().properties().may_block
+                     ? Clock::now()
+                     : Clock::time_point::max());
+}
+
 absl::Status FeedState::GoTo(const Bookmark& bookmark) {
   MF_RETURN_IF_ERROR(ring->failure());
   MF_RETURN_IF_ERROR(producer->CheckReachable(bookmark));
@@ -87,12 +111,24 @@ absl::Status FeedState::GoTo(const Bookmark& bookmark) {
   place = bookmark;
   next_index = bookmark.step;
   epoch_has_ended = false;
+  is_in_loop = false;
   last_status = error =
       CatchExceptions([&] { return producer->RestartAt(bookmark); });
   return error;
 }
 
 }  // namespace internal
+
+namespace {
+
+absl::Status TakeUnseenError(internal::FeedState& state) {
+  if (state.unseen_error.ok()) return absl::OkStatus();
+  return internal::Within(
+      "an earlier loop over the feed ended early, and nobody read its status()",
+      std::exchange(state.unseen_error, absl::OkStatus()));
+}
+
+}  // namespace
 
 Feed::Feed(std::unique_ptr<internal::FeedState> state)
     : state_(std::move(state)) {}
@@ -103,10 +139,17 @@ Feed::~Feed() = default;
 absl::StatusOr<std::optional<Step>> Feed::Next(
     std::chrono::steady_clock::time_point deadline) {
   internal::FeedState& state = *state_;
+  state.FinishLeftLoop(deadline);
   const absl::StatusOr<bool> found = state.FindStep(deadline);
   state.last_status = found.status();
-  if (!found.ok()) return found.status();
-  if (!*found) return std::nullopt;
+  if (!found.ok()) {
+    state.unseen_error = absl::OkStatus();
+    return found.status();
+  }
+  if (!*found) {
+    state.is_in_loop = false;
+    return std::nullopt;
+  }
 
   state.ring->HoldStep(*state.slot);
   Step step(state.ring, *state.slot, state.next_in_slot++);
@@ -116,19 +159,44 @@ absl::StatusOr<std::optional<Step>> Feed::Next(
   return step;
 }
 
-Feed::Iterator Feed::begin() { return Iterator(*this); }
+Feed::Iterator Feed::begin() {
+  if (!state_->unseen_error.ok())
+    throw absl::BadStatusOrAccess(TakeUnseenError(*state_));
+  state_->FinishLeftLoop(internal::Clock::time_point::max());
+  return Iterator(*this);
+}
+
+Feed::Iterator::Iterator(Feed& feed)
+    : feed_(&feed), loop_(std::make_shared<bool>()) {
+  feed.state_->loop = loop_;
+  ++*this;
+}
 
 Feed::Iterator& Feed::Iterator::operator++() {
   step_.reset();  // First, so that a ring of one slot is enough.
-  if (auto next = feed_->Next(); next.ok()) step_ = *std::move(next);
+  absl::StatusOr<std::optional<Step>> next = feed_->Next();
+  if (next.ok()) step_ = *std::move(next);
+  internal::FeedState& state = *feed_->state_;
+  state.is_in_loop = step_.has_value();
+  // Whoever cancels a feed knows why its loop ends.
+  if (!absl::IsCancelled(state.last_status))
+    state.unseen_error = state.last_status;
   return *this;
 }
 
-absl::Status Feed::status() const { return state_->last_status; }
+absl::Status Feed::status() const {
+  state_->unseen_error = absl::OkStatus();
+  return state_->last_status;
+}
 
-int64_t Feed::epoch() const { return state_->epoch; }
+int64_t Feed::epoch() const {
+  state_->FinishLeftLoopForQuery();
+  return state_->epoch;
+}
 
 absl::Status Feed::Reset(int64_t epoch) {
+  MF_RETURN_IF_ERROR(TakeUnseenError(*state_));
+  state_->is_in_loop = false;
   // A loop that resets before each epoch should keep what has been prefetched.
   if (state_->epoch_has_ended && state_->error.ok() &&
       epoch == state_->epoch + 1) {
@@ -141,14 +209,16 @@ absl::Status Feed::Reset(int64_t epoch) {
 }
 
 Position Feed::position() const {
+  state_->FinishLeftLoopForQuery();
   const internal::FeedState& state = *state_;
   return MakePosition(state.ring->blueprint(),
-                      state.slot != nullptr
+                      state.slot != nullptr && state.next_in_slot > 0
                           ? state.slot->stretch.After(state.next_in_slot)
                           : state.place);
 }
 
 absl::Status Feed::Seek(const Position& position) {
+  MF_RETURN_IF_ERROR(TakeUnseenError(*state_));
   MF_ASSIGN_OR_RETURN(
       const internal::Bookmark bookmark,
       internal::BookmarkFor(position, state_->ring->blueprint()));
@@ -162,6 +232,7 @@ void Feed::Cancel() {
 const Skipped& Feed::skipped() const { return state_->skipped; }
 
 Profile Feed::TakeProfile() {
+  if (state_->ring->mirror().is_forked()) return {};
   Profile profile = internal::TakeProfile(*state_->ring, state_->readings);
   profile.steps = std::exchange(state_->steps_given, 0);
   profile.threads = state_->producer->threads_when_ahead();

@@ -28,6 +28,13 @@ struct FeedState {
   void StartNextEpoch();
   absl::Status GoTo(const Bookmark& bookmark);
 
+  // If a range loop has been left at its epoch's last step, ends that epoch, as
+  // the loop would have. To know, it may have to wait for the next step.
+  void FinishLeftLoop(Clock::time_point deadline);
+  // The same, but it does not wait for a generator, which may wait for the
+  // trainer.
+  void FinishLeftLoopForQuery();
+
   std::shared_ptr<Ring> ring;
   std::unique_ptr<Producer> producer;
 
@@ -45,6 +52,13 @@ struct FeedState {
   absl::Status error;
   absl::Status last_status;
   Skipped skipped;
+
+  // A range loop has had a step, and has not come to the end. Its iterator
+  // holds `loop`.
+  bool is_in_loop = false;
+  std::weak_ptr<const void> loop;
+  // What ended a range loop, until the trainer has been told.
+  absl::Status unseen_error;
 
   // As of the last profile, and the steps since then.
   Readings readings;

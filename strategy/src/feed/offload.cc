@@ -59,7 +59,8 @@ absl::Status OffloadField(size_t field, bool may_decode, Blueprint& blueprint) {
   Route& route = blueprint.routes[field];
   const FieldSpec& wide = blueprint.tensors[field];
   if (route.region != Region::kStaged || route.to_host || route.is_listed() ||
-      !wide.shape.Row().is_known() || wide.shape.Row().value_count() == 0) {
+      route.padding || !wide.shape.Row().is_known() ||
+      wide.shape.Row().value_count() == 0) {
     return absl::OkStatus();
   }
   MF_ASSIGN_OR_RETURN(

@@ -11,6 +11,20 @@
 #include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
+namespace {
+
+void FillRows(const std::optional<PaddingValue>& padding, std::byte* rows,
+              int64_t bytes) {
+  if (!padding) {
+    std::memset(rows, 0, bytes);
+    return;
+  }
+  const int64_t size = DTypeSize(padding->dtype);
+  for (int64_t i = 0; i < bytes; i += size)
+    std::memcpy(rows + i, &padding->value, size);
+}
+
+}  // namespace
 
 absl::Status Packer::Pack(Slot& slot) {
   GroupSteps(slot);
@@ -165,8 +179,8 @@ FieldPointers Packer::Place(const StepShape& shape, int replica,
       address = slot.lanes[lane].Take(route.region, share.padded * row_bytes);
     }
     if (address.host != nullptr && share.padded > share.count) {
-      std::memset(address.host + share.count * row_bytes, 0,
-                  (share.padded - share.count) * row_bytes);
+      FillRows(route.padding, address.host + share.count * row_bytes,
+               (share.padded - share.count) * row_bytes);
     }
     out.push_back(address.host);
   }

@@ -14,7 +14,7 @@
 namespace mirrorfeed::internal {
 
 absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
-  auto ring = std::make_shared<Ring>(std::move(blueprint));
+  auto ring = MakeSharedInProcess<Ring>(std::move(blueprint));
   for (int64_t i = 0; i < ring->blueprint_.plan.slots; ++i) {
     MF_RETURN_IF_ERROR(ring->AddSlot());
   }
@@ -192,7 +192,7 @@ void Ring::ReleaseStep(Slot& slot) {
 }
 
 void Ring::Release(Slot& slot) {
-  if (--slot.holders > 0) return;
+  if (--slot.holders > 0 || mirror().is_forked()) return;
   for (size_t member = 0; member < slot.released.size(); ++member) {
     const absl::Status status =
         mirror().members[member].stream->Record(*slot.released[member]);
@@ -212,6 +212,7 @@ void Ring::DiscardReady() {
 }
 
 void Ring::Fail(const absl::Status& error) {
+  if (mirror().is_forked()) return;
   const std::lock_guard lock(mutex_);
   if (failure_.ok() || absl::IsCancelled(failure_)) failure_ = error;
   has_failed_ = true;
@@ -219,6 +220,7 @@ void Ring::Fail(const absl::Status& error) {
 }
 
 absl::Status Ring::failure() const {
+  if (mirror().is_forked()) return mirror().alarm.status();
   if (!has_failed_) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   return failure_;

@@ -44,9 +44,10 @@ absl::Status AddPerReplica(const ElementSpec& spec, const FeedOptions& options,
     if (def.is_users || !def.per_field)
       return InvalidArgument(def.name,
                              " is not a built-in function of one field");
-    if (name) MF_RETURN_IF_ERROR(FindField(spec, *name).status());
+    const bool takes_all = !name || name == kAllFields;
+    if (!takes_all) MF_RETURN_IF_ERROR(FindField(spec, *name).status());
     for (size_t field = 0; field < spec.size(); ++field) {
-      if (name && *name != spec[field].name) continue;
+      if (!takes_all && name != spec[field].name) continue;
       if (spec[field].dtype == DType::kString || routes[field].is_flat) {
         return InvalidArgument(
             def.name, " cannot take field ", spec[field],
@@ -166,6 +167,9 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
          .is_flat = IsRagged(spec.shape) || (spec.dtype == DType::kString &&
                                              destination != Destination::kHost),
          .has_cores = mirror.cores > 1});
+    if (options.remainder == Remainder::kPad && !IsRagged(spec.shape) &&
+        steps.padding.contains(spec.name))
+      routes.back().padding = steps.padding.at(spec.name);
   }
   MF_RETURN_IF_ERROR(
       Within("per_replica", AddPerReplica(steps.spec, options, routes)));

@@ -61,6 +61,8 @@ struct Route {
   // Or, in place of both: its rows are jobs, which a DeviceDecoder does.
   std::shared_ptr<const DeviceDecoding> decoding;
   std::string reason;
+  // What the rows that fill up a share hold, unless that is zeros.
+  std::optional<PaddingValue> padding;
 };
 
 // One for each field of `steps`, each with its sharding.

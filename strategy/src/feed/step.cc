@@ -123,6 +123,7 @@ absl::StatusOr<Tensor> Replica::Read(std::string_view name) const {
           std::memcpy(copy.bytes(), view.bytes(), view.byte_size());
           return absl::OkStatus();
         }
+        MF_RETURN_IF_ERROR(ring_->mirror().alarm.process().Check());
         MF_RETURN_IF_ERROR(queue().Synchronize());
         return ring_->mirror().DeviceOf(member()).ReadBack(
             copy.bytes(), view.bytes(), view.byte_size());

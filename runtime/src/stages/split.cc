@@ -1,0 +1,220 @@
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/errors.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/functions/number.h"
+#include "runtime/src/graph/cursor.h"
+#include "runtime/src/stages/filter.h"
+#include "runtime/src/stages/split_groups.h"
+#include "runtime/src/stages/split_part.h"
+#include "runtime/src/tables/selection.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class SplitCursor final : public ChainedCursor {
+ public:
+  SplitCursor(const Node& node, RunContext& context, SelectionPtr selection)
+      : ChainedCursor(node, context), selection_(std::move(selection)) {
+    Track({&position_});
+  }
+
+  void Open() override {
+    position_ = 0;
+    input().Open();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    // Other parts' elements come along, so take few unless they cost nothing.
+    const Properties& properties = input_properties();
+    const bool is_free =
+        out == nullptr || (properties.random_access && !properties.holds_bytes);
+    const int64_t reach = is_free ? kUnbounded : context().BiteOf(properties);
+    int64_t done = 0;
+    while (done < count) {
+      const int64_t before = selection_->CountBefore(position_);
+      const int64_t first = selection_->At(before);
+      const int64_t gap = first - position_;
+      Progress skipping = Pass(gap, nullptr);
+      if (skipping.count < gap || first == kUnbounded)
+        return {done, std::move(skipping.status)};
+
+      const int64_t wanted = std::min(
+          count - done,
+          selection_->CountBefore(SaturatingAdd(first, reach)) - before);
+      const int64_t span = selection_->At(before + wanted - 1) + 1 - first;
+      Block all;
+      Progress part = Pass(span, out != nullptr ? &all : nullptr);
+      if (out != nullptr) {
+        const absl::Status status =
+            AppendKept(SelectFrom(all, first, selection_), span / wanted,
+                       properties, *out);
+        if (!status.ok()) return {done, status};
+      }
+      done += selection_->CountBefore(first + part.count) - before;
+      if (part.count < span) return {done, std::move(part.status)};
+    }
+    return {done};
+  }
+
+ private:
+  // A damaged record is an error in a stream, and a row in an index. It has a
+  // position in both, so that both split alike.
+  Progress Pass(int64_t count, Block* out) {
+    Progress progress = input().Advance(count, out);
+    position_ += progress.count + (progress.status.ok() ? 0 : 1);
+    return progress;
+  }
+
+  const SelectionPtr selection_;
+  int64_t position_ = 0;
+};
+
+// A stage at or before `last` after which positions differ between passes, runs
+// or workers, or are several for one element. Null if there is none.
+const Node* FindMovedPositions(const Node& last) {
+  return FindNodeOrInner(last, [](const Node& node) {
+    const Traits traits = node.traits();
+    return (traits.shuffling && !traits.shuffling->is_fixed()) ||
+           traits.shards || (traits.repeats && !node.stage()->is_noop());
+  });
+}
+
+absl::Status CheckSplitsByPosition(const Node& input) {
+  if (const Node* obstacle = FindMovedPositions(input)) {
+    return InvalidArgument("the parts would overlap, because of ",
+                           obstacle->label(), "; put the split before that");
+  }
+  const Node* const source = FindNodeOrInner(input, [](const Node& node) {
+    return !node.traits().overlapping_field.empty();
+  });
+  if (source == nullptr) return absl::OkStatus();
+  const std::string field = source->traits().overlapping_field;
+  return InvalidArgument(
+      "the parts would share values, because the windows of field '", field,
+      "' overlap; to keep each trajectory in one part, split right after ",
+      source->label(), " with `by: ", field, "`");
+}
+
+// Keeps the elements at some positions.
+class SplitStage final : public Stage {
+ public:
+  SplitStage(std::string arguments, absl::StatusOr<SelectionPtr> selection)
+      : arguments_(std::move(arguments)), selection_(std::move(selection)) {}
+
+  std::string name() const override { return "Split"; }
+  std::string arguments() const override { return arguments_; }
+
+  Traits traits(const Node& /*node*/) const override {
+    return {.passes_fields = true,
+            .goes_by_position = true,
+            .shows_positions = true};
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    MF_RETURN_IF_ERROR(selection_.status());
+    Properties properties = inputs[0]->properties();
+    int64_t& count = properties.cardinality;
+    if (IsCount(count)) count = (*selection_)->CountBefore(count);
+    if (!IsCount(count) || count > kMostListedRows)
+      properties.provenance.reset();
+    return properties;
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<SplitCursor>(node, context, *selection_);
+  }
+
+ private:
+  std::string arguments_;
+  absl::StatusOr<SelectionPtr> selection_;
+};
+
+// Keeps the elements of some groups. It is a filter, until it is indexed.
+class GroupSplitStage final : public Stage {
+ public:
+  GroupSplitStage(std::string arguments, std::string field,
+                  std::shared_ptr<const SplitPart> part)
+      : arguments_(std::move(arguments)),
+        field_(std::move(field)),
+        part_(std::move(part)),
+        filter_(MakeFilterStage(IsInPart(part_), field_)) {}
+
+  std::string name() const override { return "Split"; }
+  std::string arguments() const override { return arguments_; }
+
+  Traits traits(const Node& node) const override {
+    return filter_->traits(node);
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs inputs) const override {
+    return filter_->Infer(inputs);
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return filter_->MakeCursor(node, context);
+  }
+
+  absl::StatusOr<StagePtr> Indexed(Inputs inputs, bool trial) const override {
+    const Node& input = *inputs[0];
+    if (!input.properties().random_access || FindMovedPositions(input))
+      return nullptr;
+    return std::make_shared<SplitStage>(
+        arguments_, trial ? absl::StatusOr<SelectionPtr>(part_)
+                          : SelectGroups(input, field_, *part_));
+  }
+
+ private:
+  std::string arguments_;
+  std::string field_;
+  std::shared_ptr<const SplitPart> part_;
+  StagePtr filter_;
+};
+
+StagePtr MakeSplitStage(const Node& input,
+                        const std::map<std::string, double>& parts,
+                        const std::string& take,
+                        const std::optional<std::string>& by) {
+  std::string arguments = take + " of";
+  for (const auto& [name, weight] : parts)
+    arguments += Concat(" ", name, ":", NumberText(weight));
+  if (by) arguments += ", by " + *by;
+  const auto keeping = [&](absl::StatusOr<SelectionPtr> selection) {
+    return std::make_shared<SplitStage>(arguments, std::move(selection));
+  };
+  const auto part = SplitPart::Make(parts, take);
+  if (!part.ok()) return keeping(part.status());
+  if (!by) {
+    const absl::Status use = CheckSplitsByPosition(input);
+    return use.ok() ? keeping(*part) : keeping(use);
+  }
+  if (const ArrayDef* windows = input.stage()->windows(*by))
+    return keeping(SelectTrajectories(*windows, **part));
+  return std::make_shared<GroupSplitStage>(arguments, *by, *part);
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset Dataset::Split(const std::map<std::string, double>& parts,
+                       const std::string& take,
+                       const SplitOptions& options) const {
+  if (!node_.ok()) return *this;
+  return Extend(*this,
+                internal::MakeSplitStage(**node_, parts, take, options.by));
+}
+
+}  // namespace mirrorfeed

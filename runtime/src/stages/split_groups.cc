@@ -1,0 +1,133 @@
+#include "runtime/src/stages/split_groups.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/src/arithmetic.h"
+#include "base/src/checksum.h"
+#include "base/src/errors.h"
+#include "kernels/src/numeric.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/src/executor/executor.h"
+#include "runtime/src/executor/machine.h"
+#include "runtime/src/functions/function_def.h"
+#include "runtime/src/graph/evaluate.h"
+#include "runtime/src/tables/failed_table.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// That of the `i`-th value. An integer has the same in every dtype.
+uint64_t GroupNumber(DType dtype, const std::byte* values, int64_t i) {
+  if (dtype == DType::kString)
+    return Checksum(reinterpret_cast<const std::string_view*>(values)[i]);
+  uint64_t number = 0;
+  VisitNumeric(dtype, [&]<typename T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      // NOLINTNEXTLINE(bugprone-signed-char-misuse): a number, not text.
+      number = static_cast<uint64_t>(Load<T>(values + i * sizeof(T)));
+    }
+  });
+  return number;
+}
+
+absl::StatusOr<Binding> BindIsInPart(
+    const std::shared_ptr<const SplitPart>& part, const FieldSpec& field) {
+  if (!field.shape.empty() ||
+      !(IsInteger(field.dtype) || field.dtype == DType::kString)) {
+    return InvalidArgument(
+        "`by` must name one integer or string, or windows right after their "
+        "source; field ",
+        field, " is neither");
+  }
+  return Binding{.output = {{field.name, DType::kBool}},
+                 .run = [part, dtype = field.dtype](const Call& call) {
+                   for (int64_t i = 0; i < call.count; ++i) {
+                     reinterpret_cast<bool*>(call.out[0])[i] =
+                         part->Contains(GroupNumber(dtype, call.in[0], i));
+                   }
+                   return absl::OkStatus();
+                 }};
+}
+
+}  // namespace
+
+Function IsInPart(std::shared_ptr<const SplitPart> part) {
+  return PerField("split", [part = std::move(part)](const FieldSpec& field) {
+    return BindIsInPart(part, field);
+  });
+}
+
+absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
+                                          const std::string& field,
+                                          const SplitPart& part) {
+  const Properties& properties = input.properties();
+  MF_ASSIGN_OR_RETURN(const size_t column, FindField(properties.spec, field));
+  const DType dtype = properties.spec[column].dtype;
+  Executor executor(AvailableCpus());
+  RunContext context = {.executor = &executor};
+  const std::unique_ptr<Cursor> cursor = input.MakeCursor(context);
+  cursor->Open();
+  auto selected = std::make_shared<SelectedRuns>();
+  // Few at a time, since the field may come with a whole record.
+  constexpr int64_t kElementsAtATime = 1024;
+  for (int64_t position = 0; position < properties.cardinality;) {
+    Block elements;
+    MF_RETURN_IF_ERROR(cursor->Advance(kElementsAtATime, &elements).status);
+    MF_ASSIGN_OR_RETURN(
+        elements,
+        Evaluate(
+            elements, [&](const FieldSpec& each) { return each.name == field; },
+            properties.workload, context));
+    for (const Segment& segment : elements.segments()) {
+      // Its group is unknown. It fails again, in any part that reaches it.
+      const bool has_failed = !FailureOf(*segment.table).ok();
+      const std::byte* const values = segment.table->Peek(column, segment.rows);
+      for (int64_t i = 0; i < segment.size(); ++i, ++position) {
+        if (has_failed || part.Contains(GroupNumber(dtype, values, i)))
+          selected->Append(position, 1);
+      }
+    }
+  }
+  MF_RETURN_IF_ERROR(context.files->CheckMapped());
+  return selected;
+}
+
+absl::StatusOr<SelectionPtr> SelectTrajectories(const ArrayDef& windows,
+                                                const SplitPart& part) {
+  auto selected = std::make_shared<SelectedRuns>();
+  int64_t position = 0;
+  int64_t trajectories = 0;
+  for (const ArrayPiece& piece : windows.pieces) {
+    if (!piece.damage.ok()) {
+      selected->Append(position++, 1);  // So that no part misses the error.
+      continue;
+    }
+    // Trajectories that are too short for a window count too, so that the parts
+    // do not depend on the windows' length.
+    int64_t count = 1;
+    for (size_t axis = 0;
+         axis < piece.trajectory_axes.value_or(piece.counts.size()); ++axis)
+      count = SaturatingMultiply(count, piece.counts[axis]);
+    for (int64_t i = 0; i < count && piece.size() > 0; ++i) {
+      if (part.Contains(trajectories + i))
+        selected->Append(position, piece.size() / count);
+      position += piece.size() / count;
+    }
+    trajectories = SaturatingAdd(trajectories, count);
+  }
+  if (selected->CountBefore(position) > 0) return selected;
+  return InvalidArgument(
+      "the part has no windows, with ", trajectories,
+      trajectories == 1 ? " trajectory" : " trajectories",
+      " to share; to split by time, give the array a range of `rows`");
+}
+
+}  // namespace mirrorfeed::internal

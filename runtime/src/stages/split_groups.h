@@ -1,0 +1,32 @@
+// Splits that keep groups of elements together.
+
+#ifndef MIRRORFEED_RUNTIME_STAGES_SPLIT_GROUPS_H_
+#define MIRRORFEED_RUNTIME_STAGES_SPLIT_GROUPS_H_
+
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/function.h"
+#include "runtime/src/graph/node.h"
+#include "runtime/src/stages/split_part.h"
+#include "runtime/src/tables/array_def.h"
+#include "runtime/src/tables/selection.h"
+
+namespace mirrorfeed::internal {
+
+// A predicate on one integer or string: whether `part` has that group.
+Function IsInPart(std::shared_ptr<const SplitPart> part);
+
+// The positions in `input`, which has random access, where it holds of `field`.
+absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
+                                          const std::string& field,
+                                          const SplitPart& part);
+
+// The windows of the part's trajectories. It is an error if there are none.
+absl::StatusOr<SelectionPtr> SelectTrajectories(const ArrayDef& windows,
+                                                const SplitPart& part);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_STAGES_SPLIT_GROUPS_H_
