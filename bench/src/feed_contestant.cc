@@ -88,7 +88,8 @@ Dataset Pipeline(const Workload& workload, const Options& options) {
   if (workload.kind == Workload::Kind::kRecords)
     return Records(workload, stage);
   if (workload.kind == Workload::Kind::kTokens) {
-    return FullShuffle(TokenWindows(workload.files, {.length = kWindowTokens}),
+    return FullShuffle(TokenWindows(workload.files, {.length = kWindowTokens,
+                                                     .dtype = DType::kUInt16}),
                        stage)
         .Batch(workload.batch);
   }

@@ -16,6 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/seed.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
@@ -110,6 +111,7 @@ struct InnerText {
 
   // With stand-ins for the outer element's values, so that no data is read.
   Dataset BuildExample() const {
+    const SeedScope derived_seeds({});  // As those of the real ones are.
     const auto with = [this](const char* number) {
       return Build([number](const FieldSpec& field) {
         return field.dtype == DType::kString ? "$" + field.name

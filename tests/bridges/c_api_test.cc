@@ -122,6 +122,14 @@ TEST_F(CApi, ResumesOnAnotherNumberOfRanks) {
                 "options.position", MIRRORFEED_DATA_LOSS);
 }
 
+TEST_F(CApi, GivesThePlansWarnings) {
+  EXPECT_EQ(mirrorfeed_feed_warning(Open(kInOrder).get(), 0), nullptr);
+  const CFeed feed = Open("pipeline: [range: 99, batch: 4, shuffle: 9]");
+  EXPECT_THAT(mirrorfeed_feed_warning(feed.get(), 0),
+              HasSubstr("shuffle first"));
+  EXPECT_EQ(mirrorfeed_feed_warning(feed.get(), 1), nullptr);
+}
+
 TEST_F(CApi, NamesEachMistake) {
   const char* const null_override[] = {nullptr};
   ExpectRefusal("pipeline: [rang: 3]", {}, "p.yaml:1:");

@@ -58,7 +58,7 @@ class Resume(CommandTest):
         for number in range(3):
             tokens = range(1000 * number, 1000 * number + 900)
             (self.folder / f"{number}.bin").write_bytes(struct.pack("<900H", *tokens))
-        text = """pipeline: [token_windows: {files: '*.bin', length: 8},
+        text = """pipeline: [token_windows: {files: '*.bin', length: 8, dtype: uint16},
             global_shuffle: {seed: 1}, batch: 16]"""
 
         def on(workers, *flags):

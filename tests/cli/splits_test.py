@@ -171,6 +171,9 @@ class Splits(CommandTest):
         for again in ("true", "false"):
             shuffle = f"global_shuffle: {{seed: 1, reshuffle_each_iteration: {again}}}"
             self.assertEqual(len(self.dump(pipeline("range: 10", shuffle, "skip: 8"))), 2)
+        inner = "range: 5, shuffle: {buffer_size: 5, reshuffle_each_iteration: true}"
+        nested = f"flat_map: {{pipeline: [{inner}, skip: 1], seed: 1}}"
+        self.assertEqual(len(self.dump(pipeline("range: 2", nested, "skip: 3"))), 5)
         endless = pipeline("range: 10", "shuffle: 4", "repeat", "skip: 25", "take: 3")
         self.assertEqual(len(self.dump(endless)), 3)
 

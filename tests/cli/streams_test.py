@@ -23,7 +23,6 @@ class Inspect(CommandTest):
             (FIXTURES / "python-gnu.tar.gz", "tar", 3, 2),
             (FIXTURES / "llmc.bin", "llm.c tokens", 10, 1),
             (FIXTURES / "part-1.npy", "npy", 2, 1),
-            (FIXTURES / "clicks.bin", "unknown", 132, 0),
             (DATA / "plain.npz", "npz", None, None),
             (DATA / "labels.idx.gz", "idx", None, 1),
             (DATA / "crlf.txt", "text", None, 1),

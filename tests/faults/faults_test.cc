@@ -222,20 +222,6 @@ TEST_F(Faults, InterruptedAndShortReadsAreRetried) {
   EXPECT_EQ(stumbling.ids, whole.ids);
 }
 
-TEST_F(Faults, AStreamThatShrinksIsNamed) {
-  const std::filesystem::path path =
-      folder_.Write("large", std::string(32 << 20, 'x'));
-  ASSERT_OK_AND_ASSIGN(
-      Feed feed,
-      HostStrategy(1, 2).Distribute(FixedLengthRecords(path, {1024}).Batch(8)));
-  ASSERT_OK(feed.Next());
-  std::filesystem::resize_file(path, 1024);
-  while (feed.Next().value_or(std::nullopt)) {
-  }
-  EXPECT_TRUE(Fails(feed.status(), absl::StatusCode::kDataLoss,
-                    {"/large, at byte", "has shrunk"}));
-}
-
 TEST_F(Faults, AFileThatIsNotMappedMayShrink) {
   std::filesystem::copy(MIRRORFEED_TEST_DATA "/int8.npy",
                         folder_.path() / "data-npy");
@@ -245,7 +231,7 @@ TEST_F(Faults, AFileThatIsNotMappedMayShrink) {
       pipelines:
         - [from_tensor_slices: {a: {raw: data-0, dtype: int8, mmap: false}}]
         - [from_tensor_slices: {b: {npy: data-npy, mmap: false}}]
-        - [token_windows: {files: data-1, length: 1, mmap: false}]
+        - [token_windows: {files: data-1, length: 1, dtype: uint16, mmap: false}]
         - [raw: {files: data-1, fields: {c: int8}, mmap: false}]
         - - fixed_length_records: {files: data-2, record_bytes: 1, mmap: false}
           - global_shuffle

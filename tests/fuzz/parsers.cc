@@ -396,7 +396,8 @@ const std::vector<Parser>& Parsers() {
       {"tokens",
        [] { return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"}); },
        [](string_view bytes) {
-         return Evaluates(TokenWindows(AsFile(bytes), {.length = 3}));
+         return Evaluates(TokenWindows(AsFile(bytes),
+                                       {.length = 3, .dtype = DType::kUInt16}));
        }},
       {"jpeg",
        [] {

@@ -19,8 +19,10 @@ mirrorfeed_test(runtime_test
     record_files_test.cc
     resume_test.cc
     rewrites_test.cc
+    split_test.cc
     stream_model.cc
     streams_test.cc
     users_code_test.cc
     views_test.cc
+    writers_test.cc
   LIBRARIES mirrorfeed_test_listing TBB::tbb ZLIB::ZLIB)

@@ -159,7 +159,7 @@ TEST_F(ArrayFiles, NpyAsOtherProgramsWriteIt) {
 }
 
 TEST_F(ArrayFiles, NpyThatCannotBeATensorSaysWhy) {
-  for (const std::string descr : {"|O", "<U3", "<M8[s]", "<f16"}) {
+  for (const std::string descr : {"<V3", "<M8[s]", "<f16"}) {
     EXPECT_TRUE(Fails(Npy(NpyDictionary(descr, "()"), ""),
                       StatusCode::kUnimplemented, {"file.npy", descr}));
   }
@@ -271,7 +271,11 @@ TEST_F(ArrayFiles, LongGzipIsCheckedToItsEnd) {
 TEST_F(ArrayFiles, RawGivesTheWholeRowsAfterItsOffset) {
   const auto path = folder_.Write(
       "file.bin", "abc" + LittleEndian(2, {1, 2, 3, 4, 5, 600, 7}) + "d");
-  EXPECT_EQ(Show(ReadRaw(path, DType::kInt16, {3}, 3)), kSix);
+  EXPECT_EQ(
+      Show(ReadRaw(path, DType::kInt16, {3}, 3, {.drop_remainder = true})),
+      kSix);
+  EXPECT_TRUE(
+      IsDamaged(ReadRaw(path, DType::kInt16, {3}, 3), "drop_remainder"));
   EXPECT_EQ(Show(ReadRaw(path, DType::kInt16, {3}, 18)), "x: int16[0, 3] = ");
   EXPECT_TRUE(IsDamaged(ReadRaw(path, DType::kInt8, {}, 19), "at byte 18"));
   for (const auto& [tensor, words] : {
@@ -287,7 +291,7 @@ TEST_F(ArrayFiles, RawGivesTheWholeRowsAfterItsOffset) {
 }
 
 TEST_F(ArrayFiles, OfAnotherFormatAreToldApart) {
-  EXPECT_TRUE(IsDamaged(Npy(SixAsNpz({})), "read it as npz"));
+  EXPECT_TRUE(IsDamaged(Npy(SixAsNpz({})), "read it as {npz"));
   EXPECT_TRUE(IsDamaged(Npy(Gzip(SixAsNpy())), "decompress it"));
   EXPECT_TRUE(IsDamaged(Npz(SixAsNpy()), "not a .npz file"));
   EXPECT_TRUE(IsDamaged(Idx(Gzip(SixAsIdx())), "must end in .gz"));

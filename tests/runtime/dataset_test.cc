@@ -75,7 +75,7 @@ TEST(ElementSpec, KnowsTheRowsOfABatchOnlyIfShortOnesAreDropped) {
 }
 
 TEST(ElementSpec, FollowsBuiltInFunctions) {
-  EXPECT_EQ(SpecOf(Images().Map(fn::Cast(DType::kBFloat16))),
+  EXPECT_EQ(SpecOf(Images().Map(fn::Cast(DType::kBFloat16), {.field = "*"})),
             "image: bfloat16[4, 6, 3], label: bfloat16[]");
   EXPECT_EQ(SpecOf(OnImage(fn::Normalize({1, 2, 3}, {4}))),
             "image: float32[4, 6, 3], label: int32[]");
@@ -219,7 +219,8 @@ TEST(Mistake, InArithmetic) {
   EXPECT_TRUE(IsRefused(OnImage(fn::Add(1e30)), {"whole value"}));
   EXPECT_TRUE(IsRefused(Texts().Map(fn::Cast(DType::kInt8)), {"cannot cast"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Cast(DType::kString)), {"cannot cast"}));
-  EXPECT_TRUE(IsRefused(complex.Map(fn::Normalize({0}, {1})), {"real"}));
+  EXPECT_TRUE(IsRefused(complex.Map(fn::Normalize({0}, {1}, DType::kFloat16)),
+                        {"complex64"}));
   EXPECT_TRUE(IsRefused(complex.Map(internal::AssertGreater(0)), {"real"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Normalize({0}, {1, 0, 1})), {"not be 0"}));
   EXPECT_TRUE(IsRefused(OnImage(fn::Normalize({0, 0}, {1})), {"one has 2"}));

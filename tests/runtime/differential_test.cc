@@ -217,7 +217,9 @@ class FeedRunner final : public Runner {
         return {{Concat("a wrong share for replica ", replica)}};
       }
       const auto padding = share.values.begin() + rows * row.value_count();
-      if (std::any_of(padding, share.values.end(), std::identity())) {
+      if (std::any_of(padding, share.values.end(), [&](double value) {
+            return value != (has_padding_value_ ? *padding : 0);
+          })) {
         return {{Concat("dirty padding for replica ", replica)}};
       }
       batch.spec = {name, share.spec.dtype, row.Stacked(step.global_rows())};
@@ -227,6 +229,8 @@ class FeedRunner final : public Runner {
   }
 
   Feed feed_;
+  bool has_padding_value_ =
+      Concat(feed_.plan()).find(", padding ") != std::string::npos;
   bool whole_;
   int64_t pad_for_;
   std::optional<Position> position_;

@@ -66,7 +66,7 @@ class ShuffleStage final : public Stage {
   ShuffleStage(StagePtr input, int64_t buffer_size, ShuffleOptions options)
       : input_(std::move(input)),
         buffer_size_(buffer_size),
-        reshuffle_(options.reshuffle_each_iteration) {
+        reshuffle_(options.reshuffle_each_iteration.value_or(true)) {
     int64_t seed = *options.seed % 2147483647;
     if (seed < 0) seed += 2147483647;
     master_.stream = {87654321, static_cast<uint64_t>(seed)};
@@ -110,7 +110,8 @@ class GlobalShuffleStage final : public Stage {
 
   void Open() override {
     const PhiloxStream keys = {static_cast<uint64_t>(*options_.seed)};
-    key_ = keys.Word64(options_.reshuffle_each_iteration ? openings_++ : 0);
+    key_ = keys.Word64(
+        options_.reshuffle_each_iteration.value_or(true) ? openings_++ : 0);
     all_.clear();
     next_ = 0;
     input_is_read_ = false;
@@ -244,6 +245,17 @@ StagePtr Shard(StagePtr input, int64_t shards, int64_t index) {
     MaybeElement element = from.Next();
     while (element && seen++ % shards != index) element = from.Next();
     return element;
+  });
+}
+
+StagePtr Split(StagePtr input, std::function<bool(int64_t)> keeps) {
+  return Simple(std::move(input), [keeps = std::move(keeps),
+                                   seen = int64_t{0}](Stage& from) mutable {
+    for (;;) {
+      const bool is_kept = keeps(seen++);
+      MaybeElement element = from.Next();
+      if (!element || is_kept) return element;
+    }
   });
 }
 

@@ -65,6 +65,8 @@ StagePtr Unbatch(StagePtr input);
 StagePtr Shuffle(StagePtr input, int64_t buffer_size, ShuffleOptions options);
 StagePtr GlobalShuffle(StagePtr input, ShuffleOptions options);
 StagePtr Shard(StagePtr input, int64_t shards, int64_t index);
+// Keeps the positions that pass the test. A failure has a position too.
+StagePtr Split(StagePtr input, std::function<bool(int64_t)> keeps);
 StagePtr Take(StagePtr input, int64_t count);
 StagePtr Skip(StagePtr input, int64_t count);
 StagePtr Repeat(StagePtr input, int64_t count);

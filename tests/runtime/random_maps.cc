@@ -113,7 +113,9 @@ void SpreadFlaws(Element& element) {
 
 Twin MapTwin(const Site& site, const std::function<Function()>& make,
              const std::function<void(Element&)>& change) {
-  return {[=](const Dataset& in) { return in.Map(make(), site.options); },
+  MapOptions options = site.options;
+  if (site.given.size() > 1) options.field = "*";
+  return {[=](const Dataset& in) { return in.Map(make(), options); },
           [=](StagePtr in) { return model::Map(std::move(in), change); }};
 }
 

@@ -3,12 +3,14 @@
 #include <algorithm>
 #include <cstdlib>
 #include <iterator>
+#include <map>
 #include <memory>
 #include <utility>
 
 #include "base/src/errors.h"
 #include "gtest/gtest.h"
 #include "runtime/src/graph/node.h"
+#include "runtime/src/stages/split_part.h"
 
 namespace mirrorfeed::test {
 namespace {
@@ -190,6 +192,22 @@ Twin RandomShard(Dice& dice) {
       [=](StagePtr in) { return model::Shard(std::move(in), shards, index); }};
 }
 
+std::optional<Twin> RandomSplit(Dice& dice, const Pipeline& pipeline) {
+  const std::map<std::string, double> parts = {
+      {"a", dice.Pick({1.0, 2.0, 7.0})}, {"b", dice.Pick({1.0, 3.0})}};
+  const std::string take = dice.OneIn(4) ? "b" : "a";
+  const Twin split = {
+      [=](const Dataset& in) { return in.Split(parts, take); },
+      [part = internal::SplitPart::Make(parts, take).value()](StagePtr in) {
+        return model::Split(std::move(in), [part](int64_t position) {
+          return part->Contains(position);
+        });
+      }};
+  // As after a shuffle.
+  if (!split.real(pipeline.Build()).status().ok()) return std::nullopt;
+  return split;
+}
+
 Twin Counted(Dataset (Dataset::*real)(int64_t) const,
              StagePtr (*modelled)(StagePtr, int64_t), int64_t count) {
   return {[=](const Dataset& in) { return (in.*real)(count); },
@@ -209,7 +227,7 @@ Twin RandomRepeat(Dice& dice, Pipeline& pipeline) {
 
 std::optional<Twin> RandomStage(Dice& dice, Pipeline& pipeline) {
   if (dice.OneIn(3)) return RandomStreamStage(dice, pipeline);
-  switch (dice.Between(0, 17)) {
+  switch (dice.Between(0, 19)) {
     case 0:
     case 1:
     case 2:
@@ -237,6 +255,9 @@ std::optional<Twin> RandomStage(Dice& dice, Pipeline& pipeline) {
       return Counted(
           &Dataset::Prefetch, [](StagePtr in, int64_t) { return in; },
           dice.Between(kAuto, 4));
+    case 14:
+    case 15:
+      return RandomSplit(dice, pipeline);
     default:
       return RandomMap(dice, pipeline);
   }

@@ -136,7 +136,7 @@ Twin RandomInterleave(Dice& dice, Pipeline& pipeline) {
   const bool varies = dice.OneIn(3);
   const auto inner = [=](int64_t digest) {
     Dataset data = Range(digest, digest + digest % 5);
-    if (shuffles) data = data.Shuffle(3, {.seed = digest});
+    if (shuffles) data = data.Shuffle(3, {digest, true});
     return varies ? data.Map(internal::Arange()) : data;
   };
   const auto modelled = [=](const Element& outer) {
@@ -292,7 +292,7 @@ MaybeTwin RandomZip(Dice& dice, Pipeline& pipeline) {
 Twin RandomJoin(Dice& dice, Pipeline& pipeline) {
   const Pipeline first = pipeline;
   const auto second = [=] {
-    return first.Build().Shuffle(3, {.seed = 1}).Skip(1);
+    return first.Build().Shuffle(3, {1, true}).Skip(1);
   };
   const auto second_model = [=] {
     return model::Skip(model::Shuffle(first.BuildModel(), 3, {.seed = 1}), 1);

@@ -150,8 +150,7 @@ TEST_F(RecordFiles, ARangeNamesNumberedFiles) {
   for (const char* number : {"08", "09", "10"}) Write(number, number);
   EXPECT_EQ(LinesOf(TextLines(folder_.path() / "{08..10}").Batch(9)),
             Lines({"line=['08' '09' '10']"}));
-  EXPECT_TRUE(
-      IsMistake(TextLines(folder_.path() / "**/*"), "does not search folders"));
+  EXPECT_EQ(LinesOf(TextLines(folder_.path() / "**/1*")), Lines({"line='10'"}));
   EXPECT_TRUE(IsMistake(TextLines("gs://bucket/file"), "is a URL"));
 }
 

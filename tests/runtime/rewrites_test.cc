@@ -219,7 +219,7 @@ TEST(Explain, PointsOutLikelyMistakes) {
   EXPECT_THAT(warnings(Range(99).Repeat().Cache().Batch(4)),
               ElementsAre(HasSubstr("only grows")));
   EXPECT_THAT(warnings(Range(99).Shuffle(99).Take(80).Batch(4)),
-              ElementsAre(HasSubstr("to split data")));
+              ElementsAre(HasSubstr("use `split`")));
   EXPECT_THAT(warnings(Range(99).Batch(3)),
               ElementsAre(HasSubstr("some never get one")));
   EXPECT_EQ(

@@ -214,7 +214,9 @@ StagePtr Sample(StagePtr first, StagePtr second, const SampleOptions& options) {
       [pair, options]() -> MaybeElement {
         const internal::PhiloxStream words = {
             static_cast<uint64_t>(*options.seed),
-            ~(options.reshuffle_each_iteration ? pair->openings - 1 : 0)};
+            ~(options.reshuffle_each_iteration.value_or(true)
+                  ? pair->openings - 1
+                  : 0)};
         while (!pair->ended[0] || !pair->ended[1]) {
           const double point =
               std::ldexp(words.Word64(pair->draws++) >> 11, -53);

@@ -92,11 +92,14 @@ TEST(TokenWindows, ReadEachKindOfFile) {
              "inputs=[70007 70008] targets=[70008 70009]"}));
   const std::string raw =
       folder.Write("raw", "." + LittleEndian(2, {1, 2, 65535, 4}));
-  EXPECT_EQ(LinesOf(TokenWindows({raw, Fixture("llmc.bin"), raw},
-                                 {.length = 2, .stride = 9, .offset = 1})
-                        .Batch(9)),
-            Lines({"inputs=[[1 2] [50000 50001] [1 2]] targets=[[2 65535] "
-                   "[50001 50002] [2 65535]]"}));
+  EXPECT_EQ(
+      LinesOf(
+          TokenWindows(
+              {raw, Fixture("llmc.bin"), raw},
+              {.length = 2, .stride = 9, .dtype = DType::kUInt16, .offset = 1})
+              .Batch(9)),
+      Lines({"inputs=[[1 2] [50000 50001] [1 2]] targets=[[2 65535] "
+             "[50001 50002] [2 65535]]"}));
   std::string header = LittleEndian(4, {20240801, 7, 2});
   header.resize(1024);
   EXPECT_EQ(
@@ -112,8 +115,9 @@ TEST(TokenWindows, NameWhatIsWrong) {
   EXPECT_TRUE(
       FailsAfter(TokenWindows(folder.Write("cut", whole.substr(0, 1035)), {2}),
                  2, {"cut: cut short", "byte 1035", "10 tokens"}));
-  EXPECT_TRUE(FailsAfter(TokenWindows(folder.Write("odd", "abcde"), {1}), 1,
-                         {"odd, at byte 4"}));
+  EXPECT_TRUE(FailsAfter(TokenWindows(folder.Write("odd", "abcde"),
+                                      {.length = 1, .dtype = DType::kUInt16}),
+                         1, {"odd, at byte 4"}));
   EXPECT_TRUE(FailsAfter(
       TokenWindows(folder.Write("large", LittleEndian(4, {1, 2, 1U << 31})),
                    {.length = 1, .dtype = DType::kUInt32}),

@@ -147,6 +147,17 @@ TEST_P(CollectiveTest, TakeTheMeanOfALargeTensor) {
   });
 }
 
+TEST_P(CollectiveTest, TakeAFloat16MeanWhoseSumWouldOverflow) {
+  const Tensor rows = Tensor::Own(std::vector<float>(all(), 32768), {all(), 1})
+                          .Cast(DType::kFloat16)
+                          .value();
+  OnAll([&](const MirroredStrategy& strategy) {
+    const PerReplica values = Deal(strategy, rows);
+    ASSERT_OK(strategy.AllReduce(Reduction::kMean, {values}));
+    EXPECT_EQ(Numbers(strategy, values), std::vector<double>{32768});
+  });
+}
+
 TEST_P(CollectiveTest, KeepComplexValuesWhole) {
   using Complex = std::complex<double>;
   const auto odd_nan = std::bit_cast<double>(0xFFF8'0000'0000'1234);

@@ -181,11 +181,11 @@ TEST_P(StreamedFeedTest, RunsFunctionsOnEachShareAfterTheSplit) {
 TEST_P(StreamedFeedTest, WidensFieldsOnTheDeviceToTheSameBytes) {
   const Dataset data = Grids(50)
                            .Enumerate()
-                           .Map(fn::Add(3))
+                           .Map(fn::Add(3), {.field = "*"})
                            .Map(fn::Normalize({1, 2, 3}, {7}), {.field = "x"})
                            .Shuffle(9, {.seed = 1})
                            .Batch(8)
-                           .Map(fn::Multiply(3));
+                           .Map(fn::Multiply(3), {.field = "*"});
   Trainer trainer = MakeTrainer(3);
   const FeedOptions options = {.remainder = Remainder::kPad,
                                .path = Path::kStaged};

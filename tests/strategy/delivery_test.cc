@@ -54,9 +54,9 @@ Dataset WithIds(const Tensor& x) {
 
 // The kernel is told its rows as a progression, a list or a permutation.
 std::vector<Dataset> InEveryOrder(const Dataset& rows) {
-  return {rows, rows.Shard(3, 1), rows.Shuffle(16, {.seed = 1}),
-          rows.GlobalShuffle({.seed = 2}),
-          rows.Skip(3).GlobalShuffle({.seed = 3}).Shard(2, 1).Repeat(2)};
+  return {rows, rows.Shard(3, 1), rows.Shuffle(16, {1, true}),
+          rows.GlobalShuffle({2, true}),
+          rows.Skip(3).GlobalShuffle({3, true}).Shard(2, 1).Repeat(2)};
 }
 
 // Deals the rows out like cards, and then gives each replica a run that long.
@@ -270,7 +270,7 @@ TEST_P(FeedTest, DeliversBatchesThatWereThemselvesReordered) {
     const Dataset batches = rows.Batch(4).Map(fn::Add(1));
     for (const Dataset& data :
          {batches.Shuffle(5, {.seed = 4}), batches.Shard(2, 1).Repeat(2),
-          batches.Shuffle(99, {.seed = 4}).Map(fn::Add(1)).Skip(1)}) {
+          batches.Shuffle(99, {4, true}).Map(fn::Add(1)).Skip(1)}) {
       ASSERT_OK_AND_ASSIGN(const SeenSteps expected, host.Epoch(data, {}));
       ASSERT_OK_AND_ASSIGN(const SeenSteps seen, trainer.Epoch(data, OnPath()));
       EXPECT_EQ(BatchesOf(seen), BatchesOf(expected));

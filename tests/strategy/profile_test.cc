@@ -72,11 +72,13 @@ class Profiling : public BackEndTest {
 };
 
 TEST_F(Profiling, NamesASlowSource) {
-  const Dataset source = FromIndexed({{"id", DType::kInt64}}, kSteps,
-                                     [](int64_t, const ElementWriter&) {
-                                       std::this_thread::sleep_for(kSlow);
-                                       return absl::OkStatus();
-                                     });
+  const Dataset source =
+      FromIndexed({{"id", DType::kInt64}}, kSteps,
+                  [](int64_t index, const ElementWriter& out) {
+                    *out["id"].data<int64_t>() = index;
+                    std::this_thread::sleep_for(kSlow);
+                    return absl::OkStatus();
+                  });
   const Profile profile = ProfileOf(source.Map(Sleeping("quick", {})).Batch(1));
   EXPECT_EQ(profile.bottleneck.kind, Kind::kStage) << profile;
   EXPECT_EQ(profile.bottleneck.name, "stage 1, Indexed(24)");

@@ -62,7 +62,8 @@ class Normalization {
   absl::Status CheckUse(const Node& input, const ElementSpec& given) const {
     const FieldSpec& field = given[0];
     const auto is_small = [](double value) { return std::abs(value) < 1; };
-    if (options_.scale || !std::ranges::all_of(mean_, is_small) ||
+    if (options_.scale || deviation_.empty() ||
+        !std::ranges::all_of(mean_, is_small) ||
         !std::ranges::all_of(deviation_, is_small) ||
         !HoldsLevels(input, field.name))
       return absl::OkStatus();

@@ -16,6 +16,8 @@ SeedScope::SeedScope(const PhiloxStream& words)
 
 SeedScope::~SeedScope() { innermost_scope = outer_; }
 
+bool SeedScope::is_active() { return innermost_scope != nullptr; }
+
 // 31 bits, which is what a shuffle makes of any seed.
 int64_t SeedScope::Draw() {
   SeedScope* const scope = innermost_scope;

@@ -21,6 +21,7 @@ class SeedScope {
 
   // From the innermost scope, or with none, from the system.
   static int64_t Draw();
+  static bool is_active();
 
  private:
   PhiloxStream words_;
@@ -60,7 +61,8 @@ struct Shuffling {
   explicit Shuffling(const ShuffleOptions& options)
       : seed(options.seed),
         reshuffle(options.reshuffle_each_iteration.value_or(true)),
-        is_explicit(options.seed && options.reshuffle_each_iteration) {}
+        is_explicit(options.reshuffle_each_iteration &&
+                    (options.seed || (reshuffle && SeedScope::is_active()))) {}
 
   // Whether the order is the same in every pass and every run.
   bool is_fixed() const { return is_explicit && !reshuffle; }
@@ -71,7 +73,8 @@ struct Shuffling {
 
   Seed seed;
   bool reshuffle;
-  // The user has given both.
+  // The user has given both. An inner pipeline that is said to reshuffle may
+  // derive its seed.
   bool is_explicit;
 };
 

@@ -108,7 +108,8 @@ class InterleaveStage final : public Stage {
         .may_be_endless = outer.may_be_endless || inner.may_be_endless,
         .holds_bytes = true,
         .may_fail = true,
-        .workload = inner.workload};
+        .workload = inner.workload,
+        .padding = inner.padding};
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,

@@ -1,12 +1,12 @@
 #include "strategy/src/collectives/team.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <map>
 #include <span>
 #include <utility>
-#include <bit>
 
 #include "absl/status/status.h"
 #include "base/src/errors.h"
@@ -182,8 +182,8 @@ absl::Status Team::Fork() {
   return absl::OkStatus();
 }
 
-// A float16 sum overflows long before the mean would. Dividing by a power of two
-// rounds nothing but the smallest values.
+// A float16 sum overflows long before the mean would. Dividing by a power of
+// two rounds nothing but the smallest values.
 double Team::EarlyDivisor(const Operand& operand, double divisor) const {
   if (operand.dtype != DType::kFloat16 || divisor == 1) return 1;
   return static_cast<double>(
@@ -194,14 +194,14 @@ absl::Status Team::DivideEach(const Operand& operand, double divisor) const {
   if (divisor == 1) return absl::OkStatus();
   for (const Group& group : groups_) {
     for (const int replica : group) {
-      MF_RETURN_IF_ERROR(StreamOf(group[0]).Launch(
-          Combine{.dtype = operand.dtype,
-                  .count = operand.count,
-                  .divisor = divisor,
-                  .in_count = 1,
-                  .out_count = 1,
-                  .in = {operand.data[replica]},
-                  .out = {operand.data[replica]}}));
+      MF_RETURN_IF_ERROR(
+          StreamOf(group[0]).Launch(Combine{.dtype = operand.dtype,
+                                            .count = operand.count,
+                                            .divisor = divisor,
+                                            .in_count = 1,
+                                            .out_count = 1,
+                                            .in = {operand.data[replica]},
+                                            .out = {operand.data[replica]}}));
     }
   }
   return absl::OkStatus();
