@@ -61,6 +61,8 @@ absl::Status UnknownName(std::string_view kind, std::string_view name,
                          std::span<const std::string> valid) {
   name = name.substr(0, kLongestName);
   const std::string problem = Concat("unknown ", kind, " '", name, "'");
+  if (name.find("\u00a0") != name.npos)
+    return InvalidArgument(problem, "; it has a no-break space, so retype it");
   if (valid.empty()) return InvalidArgument(problem, "; none is taken here");
   const auto rank = [name](const std::string& other) {
     return std::tuple(!IsSlipOf(name, other), !Overlap(name, other),

@@ -96,6 +96,9 @@ std::string_view Hint(const YAML::Exception& error, const std::string& text) {
     return " (surrogate pairs are not read; write the character itself, as "
            "json.dumps does with ensure_ascii=False)";
   }
+  if (absl::StrContains(text, "\n//") || absl::StrContains(text, " // ") ||
+      text.starts_with("//"))
+    return " (// starts no comment here; use #)";
   const size_t first = text.find_first_not_of(Concat(kUtf8Mark, " \t\r\n"));
   const bool is_json = first != std::string::npos && text[first] == '{';
   return !is_json && absl::StrContains(text, "\n\t")

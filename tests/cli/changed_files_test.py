@@ -43,6 +43,22 @@ class ChangedFiles(CommandTest):
         self.put("033.txt", lines("new", 10))
         self.assert_not_restored(text, "033.txt")
 
+    def test_the_open_one_of_many_mapped_files(self):
+        for source in [
+            "token_windows: {files: '*.npy', length: 1}",
+            "from_tensor_slices: {x: {npy: '*.npy'}}",
+        ]:
+            for number in range(30):
+                np.save(self.folder / f"{number:02}.npy", np.arange(100))
+            text = pipeline(source, "batch: 5")
+            self.save(text, 30)
+            self.assertTrue(self.dump(text, *self.restoring))
+            np.save(self.folder / "01.npy", np.arange(100) + 1)
+            self.assert_not_restored(text, "01.npy")
+        np.save(self.folder / "01.npy", np.arange(100))
+        (self.folder / "10.npy").rename(self.folder / "10x.npy")
+        self.assert_not_restored(text, "another name")
+
     def test_open_files_that_data_named(self):
         self.put("list.txt", "a.txt\nb.txt\n")
         for source in ["text_lines: $line", "raw: {files: $line, fields: {x: uint8}}"]:

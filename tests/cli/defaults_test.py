@@ -24,6 +24,8 @@ OTHER_FORMATS = {
     "LitGPT": b"LITPKDS" + struct.pack("<QBQ", 1, 8, 4) + bytes(8),
     "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
     "Arrow": b"ARROW1\0\0\xff\xff\xff\xff",
+    "Arrow stream": b"\xff" * 4 + struct.pack("<IIHH", 120, 16, 0, 10) + bytes(8),
+    "IDX": struct.pack(">4I", 0x803, 2, 2, 2) + bytes(8),
     "zstd": b"\x28\xb5\x2f\xfd" + bytes(12),
     "gzip": gzip.compress(bytes(100)),
 }
@@ -65,7 +67,9 @@ class Defaults(CommandTest):
         text = pipeline(source, "map: {fn: add, value: 1}")
         self.assertEqual(self.values(text, "b"), [1, 2, 3, 4])
         text = pipeline(source, "map: {fn: normalize, mean: 0, std: 2}")
-        self.assert_refused(text, "field")
+        self.assert_refused(text, "`field: a`")
+        text = pipeline(source, "rename: {b: label}", "map: {fn: add, value: 1}")
+        self.assert_refused(text, "`field: a`")
 
     def test_small_means_on_bytes_need_a_scale(self):
         image = np.arange(4 * 5 * 3, dtype=np.uint8).reshape(4, 5, 3) * 4
@@ -180,7 +184,7 @@ class Defaults(CommandTest):
                     refusal = self.assert_refused(pipeline(source % ""), word, f"`{key}`")
                     self.assertEqual(refusal.stdout, "")
                     self.assertTrue(self.dump(pipeline(source % f", {key}: 0")))
-            if word != "gzip":
+            if word not in ("gzip", "IDX"):
                 self.assert_fails(mirrorfeed("inspect", path), 1, word)
 
     def test_text_and_tokens_that_only_start_like_a_format_are_read(self):
@@ -198,6 +202,8 @@ class Defaults(CommandTest):
         found = json.loads(mirrorfeed("inspect", self.folder / "photos", "--json").stdout)
         self.assertEqual((found["rows"], found["classes"]), (3, ["cats", "dogs"]))
         self.assertCountEqual(self.values(found["pipeline"], "label"), [0, 0, 1])
+        np.save(self.folder / "one.npy", 3)
+        self.assert_fails(mirrorfeed("inspect", self.folder / "one.npy"), 2, "no rows")
         noise = self.put("noise", np.random.default_rng(1).bytes(4096))
         self.assert_fails(mirrorfeed("inspect", noise), 1, "noise")
 

@@ -94,6 +94,13 @@ class Splits(CommandTest):
             text = pipeline(source, split("train", by="p"), "global_shuffle: {}")
             self.assertCountEqual(self.values(text, "p"), train)
 
+    def test_a_second_split_is_independent_of_the_first(self):
+        for first in (split("validation", by="value"), split("validation")):
+            text = pipeline("range: 50000", first, split("validation", by="value"), "batch: 99")
+            rows = self.values(text, "value")
+            self.assertAlmostEqual(len(rows), 500, delta=80)
+            self.assertEqual(rows[:4], [104, 132, 170, 234])
+
     def test_windows_are_split_by_trajectory(self):
         frames = np.arange(20 * 12).reshape(20, 12)
         np.save(self.folder / "all.npy", frames)
@@ -140,6 +147,9 @@ class Splits(CommandTest):
         ]:
             text = pipeline("range: 50", stage, split("train"))
             self.assert_refused(text, "overlap", name, "put the split before")
+        numbered = ["range: 50", "shuffle: 50", "enumerate", "rename: {index: id}"]
+        self.assert_refused(pipeline(*numbered, split("train", by="id")), "overlap")
+        self.assertEqual(len(self.dump(pipeline(*numbered, split("train", by="value")))), 45)
         fixed = "global_shuffle: {seed: 1, reshuffle_each_iteration: false}"
         self.assertEqual(len(self.dump(pipeline("range: 50", fixed, split("train")))), 45)
 

@@ -120,10 +120,31 @@ TEST(ChangedFiles, AreNoticedInALaterEpoch) {
                                       ReadersOfBytes()[0](path).Batch(8)));
   ASSERT_OK(feed.Next());
   folder.Write("changing.bin", std::string(kFileBytes, 'n'));
-  const absl::Status reset = feed.Reset(7);
+  ASSERT_OK(feed.Reset(7));
   EXPECT_TRUE(GivesOnlyOldValues(feed, "record"));
   EXPECT_TRUE(
       Fails(feed.status(), absl::StatusCode::kAborted, {"changing.bin"}));
+}
+
+TEST(ChangedFiles, AreNoticedWhereEachEpochReadsThemWhole) {
+  const ScratchFolder folder;
+  const auto in_memory = [](const ElementView& file) {
+    Files files(*file["path"].data<std::string_view>());
+    files.mmap = false;
+    return RawRecords(files, {{"x", DType::kUInt8, {3}}});
+  };
+  const fs::path path = folder.Write("class/changing.png", "old");
+  for (const Dataset& data :
+       {ImageFolder(folder.path()), ListFiles(path).FlatMap(in_memory)}) {
+    folder.Write("class/changing.png", "old");
+    ASSERT_OK_AND_ASSIGN(
+        Feed feed, HostStrategy(1, 2).Distribute(data.IgnoreErrors().Batch(1)));
+    ASSERT_OK(feed.Next());
+    folder.Write("class/changing.png", "longer");
+    ASSERT_OK(feed.Reset(7));
+    EXPECT_TRUE(
+        Fails(feed.Next(), absl::StatusCode::kAborted, {"changing.png"}));
+  }
 }
 
 TEST(ChangedFiles, AreReportedToAProgramThatReadsATensor) {

@@ -1,11 +1,13 @@
 #include "runtime/src/files/read_file.h"
 
+#include <atomic>
 #include <cstdint>
 #include <filesystem>
 #include <span>
 #include <string_view>
 
 #include "absl/status/statusor.h"
+#include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "base/src/units.h"
 #include "mirrorfeed/status_macros.h"
@@ -16,9 +18,19 @@ namespace {
 
 constexpr int64_t kLargestReadFile = int64_t{1} << 30;
 
+bool IsSameVersion(const FileStamp& stamp, std::atomic<uint32_t>& version) {
+  const uint32_t now =
+      Checksum({reinterpret_cast<const char*>(&stamp), sizeof(stamp)}) | 1;
+  uint32_t first = 0;
+  return version.compare_exchange_strong(first, now) || first == now;
+}
+
 absl::StatusOr<std::string_view> ReadUnnamed(const std::filesystem::path& path,
-                                             Arena& arena) {
+                                             Arena& arena,
+                                             std::atomic<uint32_t>* version) {
   MF_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
+  if (version != nullptr && !IsSameVersion(file.stamp(), *version))
+    return FileChanged("been rewritten");
   if (file.size() > kLargestReadFile) {
     return FailedPrecondition("has ", file.size(), " bytes; the limit is ",
                               FormatBytes(kLargestReadFile));
@@ -33,8 +45,9 @@ absl::StatusOr<std::string_view> ReadUnnamed(const std::filesystem::path& path,
 }  // namespace
 
 absl::StatusOr<std::string_view> ReadContent(const std::filesystem::path& path,
-                                             Arena& arena) {
-  absl::StatusOr<std::string_view> content = ReadUnnamed(path, arena);
+                                             Arena& arena,
+                                             std::atomic<uint32_t>* version) {
+  absl::StatusOr<std::string_view> content = ReadUnnamed(path, arena, version);
   return content.ok() ? content
                       : Within(Printable(path.native()), content.status());
 }

@@ -64,6 +64,8 @@ absl::StatusOr<Format> SurveyFormatOf(const std::string& path,
       return Format::kNpy;
     case FileFormat::kZip:
       return Format::kNpz;
+    case FileFormat::kIdx:
+      return Format::kIdx;
     case FileFormat::kLlmcTokens:
       return Format::kLlmcTokens;
     case FileFormat::kTFRecord:
@@ -284,6 +286,8 @@ absl::StatusOr<Survey> SurveyFile(const std::string& path) {
       Within(path, SurveyFormatOf(
                        path, HeadOf(path, survey.compression, kHeadBytes))));
   MF_RETURN_IF_ERROR(LookInto(path, file, survey));
+  if (survey.fields.empty() && !survey.other_arrays.empty())
+    return InvalidArgument(path, ": it holds only scalars, which have no rows");
   return survey;
 }
 

@@ -9,6 +9,7 @@
 #include "kernels/src/gather.h"
 #include "kernels/src/numeric.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/io/file_monitor.h"
 #include "runtime/src/io/mapped_file.h"
 
 namespace mirrorfeed::internal {
@@ -71,6 +72,14 @@ absl::StatusOr<FileBytes> MapFile(const InputFile& file,
   if (!mmap) return ReadWhole(file);
   MF_ASSIGN_OR_RETURN(const MappedFilePtr mapped, MappedFile::Map(file, path));
   return FileBytes{mapped->bytes(), mapped};
+}
+
+absl::StatusOr<FileBytes> MapToParse(const std::filesystem::path& path,
+                                     bool mmap) {
+  MF_ASSIGN_OR_RETURN(const InputFile file,
+                      Within(path.native(), InputFile::Open(path)));
+  MF_RETURN_IF_ERROR(FileMonitor::CheckOpenedInScope(path, file.stamp()));
+  return Within(path.native(), MapFile(file, path, mmap));
 }
 
 int64_t StoredArray::end() const {

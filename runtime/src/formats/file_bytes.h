@@ -49,13 +49,17 @@ absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
 absl::StatusOr<FileBytes> MapFile(const InputFile& file,
                                   const std::filesystem::path& path, bool mmap);
 
+// As MapFile, but its errors name the file, and a feed that is building an
+// inner pipeline holds it to one version.
+absl::StatusOr<FileBytes> MapToParse(const std::filesystem::path& path,
+                                     bool mmap);
+
 // Returns the StatusOr that `parse` makes of a file's bytes. Errors name the
 // file. If it changes meanwhile, that is the error.
 template <typename Parse>
 std::invoke_result_t<Parse, FileBytes> ParseFile(
     const std::filesystem::path& path, bool mmap, Parse parse) {
-  MF_ASSIGN_OR_RETURN(const FileBytes file,
-                      Within(path.native(), MapFile(path, mmap)));
+  MF_ASSIGN_OR_RETURN(const FileBytes file, MapToParse(path, mmap));
   auto result = parse(file);
   MF_RETURN_IF_ERROR(Within(path.native(), file.CheckUnchanged()));
   return Within(path.native(), std::move(result));

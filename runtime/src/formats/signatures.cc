@@ -30,6 +30,23 @@ bool Inflates(std::string_view head) {
          inflater.is_between_members();
 }
 
+// After the type of bytes: the rank, and big-endian dimensions that could be
+// real.
+bool HasIdxDimensions(std::string_view head) {
+  const size_t rank = head.size() > 3 ? head[3] : 0;
+  if (rank < 1 || rank > 4 || head.size() <= 4 + 4 * rank) return false;
+  for (size_t axis = 0; axis < rank; ++axis) {
+    const size_t zeros = head.substr(4 + 4 * axis, 4).find_first_not_of('\0');
+    if (zeros == head.npos || zeros < (axis == 0 ? 1 : 2)) return false;
+  }
+  return true;
+}
+
+// After the marker and a length: the start of the schema's flatbuffer.
+bool HasArrowSchema(std::string_view head) {
+  return head.size() > 16 && head.substr(8, 8) == "\x10\0\0\0\0\0\x0a\0"sv;
+}
+
 constexpr auto kGitLfsMagic = "version https://git-lfs.github.com/spec/"sv;
 
 constexpr auto kConvert = "convert it to a format that is read, such as .npy"sv;
@@ -42,6 +59,8 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {kNpy, "a NumPy array", "read it as {npy: PATH}", "\x93NUMPY"},
     {kZip, "a zip archive", "unpack it, or read it as {npz: PATH, key: NAME}",
      "PK\3\4"},
+    {kIdx, "an IDX file", "read it as {idx: PATH}", "\0\0\x08"sv, 0,
+     HasIdxDimensions},
     {kLlmcTokens, "an llm.c token file", kReadTokens, "\x88\xd8\x34\x01"},
     {kLlmcTokens, "an llm.c token file", kReadTokens, "\xa1\xd9\x34\x01"},
     {kTFRecord, "a TFRecord file", "read it with tfrecord", "", 0, IsTFRecord},
@@ -63,6 +82,8 @@ constexpr auto kSignatures = std::to_array<Signature>({
      kGitLfsMagic},
     {kOther, "a Parquet file", kConvert, "PAR1"},
     {kOther, "an Arrow file", kConvert, "ARROW1"},
+    {kOther, "an Arrow stream", kConvert, "\xff\xff\xff\xff", 0,
+     HasArrowSchema},
     {kOther, "an HDF5 file", kConvert, "\x89HDF\r\n\x1a\n"},
     {kOther, "a MATLAB file", kConvert, "MATLAB "},
     {kOther, "a NetCDF file", kConvert, "CDF\1"},

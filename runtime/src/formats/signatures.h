@@ -18,6 +18,7 @@ inline constexpr size_t kHeadBytes = 4096;
 enum class FileFormat : uint8_t {
   kNpy,
   kZip,
+  kIdx,
   kLlmcTokens,
   kTFRecord,
   kTar,
@@ -36,7 +37,8 @@ struct Signature {
   std::string_view advice;
   std::string_view magic;
   size_t offset = 0;
-  // For a format whose `magic` is under four bytes, which tokens could match.
+  // For a format whose `magic` is short or plain, so that tokens could match
+  // it.
   bool (*confirm)(std::string_view head) = nullptr;
 };
 

@@ -18,11 +18,12 @@ absl::Status CheckFieldsAreAlike(const FunctionDef& function,
       fields.size() == 1)
     return absl::OkStatus();
   const auto is_like_the_first = [&](const FieldSpec& field) {
-    return field.name != "image" && field.shape == fields[0].shape &&
-           IsInteger(field.dtype) == IsInteger(fields[0].dtype) &&
-           !(function.rescales && IsInteger(field.dtype));
+    return field.name != "image" && field.name != "label" &&
+           field.name != "mask" && field.shape == fields[0].shape &&
+           IsInteger(field.dtype) == IsInteger(fields[0].dtype);
   };
-  if (std::ranges::all_of(fields, is_like_the_first)) return absl::OkStatus();
+  if (!function.rescales && std::ranges::all_of(fields, is_like_the_first))
+    return absl::OkStatus();
   return InvalidArgument("it would change each of the fields ", fields,
                          "; name one, as in `field: ", fields[0].name,
                          "`, or all, with `field: \"*\"`");

@@ -142,6 +142,10 @@ class Normalization {
     }
     if (places == kUnknownDim) places = channels();
     for (const auto* list : {&mean_, &deviation_, &options_.imaginary_mean}) {
+      for (const double value : *list) {
+        if (!std::isfinite(value))
+          return InvalidArgument("mean and std must be finite, got ", value);
+      }
       const int64_t length = std::ssize(*list);
       if (length == 1 || (length == places && length > 0)) continue;
       return InvalidArgument(

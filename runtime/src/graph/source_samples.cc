@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/src/checksum.h"
@@ -12,16 +13,11 @@
 #include "runtime/src/io/input_file.h"
 
 namespace mirrorfeed::internal {
-namespace {
-
-constexpr size_t kSampledFiles = 8;
 
 uint32_t SampleOf(const std::string& path) {
   const absl::StatusOr<InputFile> file = InputFile::Open(path);
   return file.ok() ? file->Sample().value_or(0) : 0;
 }
-
-}  // namespace
 
 SourceSamples SourceSamples::Of(const Node& root, FileMonitor& files) {
   SourceSamples samples;
@@ -39,7 +35,8 @@ SourceSamples::Source SourceSamples::SourceOf(const Node& node,
   const std::vector<std::string> paths = node.stage()->sampled_files();
   for (const std::string& path : paths) {
     source.listing =
-        Checksum(Concat(files.StampOf(path).value_or(FileStamp()).size, '\n'),
+        Checksum(Concat(std::string_view(path).substr(path.rfind('/') + 1), '/',
+                        files.StampOf(path).value_or(FileStamp()).size, '\n'),
                  source.listing);
   }
   // Evenly spaced, from the first to the last.
@@ -99,7 +96,7 @@ std::optional<std::string> SourceSamples::Difference(
     }
     if (are_all_read && own.listing != other.listing)
       return Concat("a file of ", own.label,
-                    " has another size than when it was saved");
+                    " has another name or size than when it was saved");
   }
   return std::nullopt;
 }

@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_SOURCE_SAMPLES_H_
 #define MIRRORFEED_RUNTIME_SRC_GRAPH_SOURCE_SAMPLES_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,6 +12,12 @@
 #include "runtime/src/io/file_monitor.h"
 
 namespace mirrorfeed::internal {
+
+// Of each source.
+inline constexpr size_t kSampledFiles = 8;
+
+// InputFile::Sample, or 0 if the file cannot be read.
+uint32_t SampleOf(const std::string& path);
 
 // What tells a dataset's sources from others, beyond its Fingerprint: the bytes
 // of a few files of each, and the names that users gave. What one side lacks is

@@ -31,6 +31,8 @@ struct Traits {
   std::optional<Shuffling> shuffling = std::nullopt;
   // A field whose neighbouring rows are windows that overlap.
   std::string overlapping_field = {};
+  // It keeps one part of a split.
+  bool splits = false;
   // It keeps one worker's elements, or will.
   bool shards = false;
 

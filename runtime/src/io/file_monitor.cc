@@ -10,6 +10,23 @@
 #include "runtime/src/io/bus_errors.h"
 
 namespace mirrorfeed::internal {
+namespace {
+
+thread_local FileMonitor* monitor_in_scope = nullptr;
+
+}  // namespace
+
+FileMonitor::Scope::Scope(FileMonitor& monitor)
+    : outer_(std::exchange(monitor_in_scope, &monitor)) {}
+
+FileMonitor::Scope::~Scope() { monitor_in_scope = outer_; }
+
+absl::Status FileMonitor::CheckOpenedInScope(const std::string& path,
+                                             const FileStamp& stamp) {
+  return monitor_in_scope != nullptr
+             ? monitor_in_scope->CheckOpened(path, stamp)
+             : absl::OkStatus();
+}
 
 std::optional<FileStamp> FileMonitor::StampOf(const std::string& path) {
   const size_t key = std::hash<std::string>()(path);

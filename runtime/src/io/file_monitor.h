@@ -24,6 +24,21 @@ class FileMonitor {
   // For a file that has just been opened.
   absl::Status CheckOpened(const std::string& path, const FileStamp& stamp);
 
+  // While one lives, its thread's calls of CheckOpenedInScope go to `monitor`.
+  // An inner pipeline reads its arrays as it is built, in each pass anew.
+  class Scope {
+   public:
+    explicit Scope(FileMonitor& monitor);
+    Scope(const Scope&) = delete;
+    Scope& operator=(const Scope&) = delete;
+    ~Scope();
+
+   private:
+    FileMonitor* const outer_;
+  };
+  static absl::Status CheckOpenedInScope(const std::string& path,
+                                         const FileStamp& stamp);
+
   // They are checked for as long as anything else holds them.
   void Watch(MappedFileSetPtr files);
   // OK if all that has been read of those was unchanged. An error stays.

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <filesystem>
 #include <memory>
 #include <string>
@@ -88,6 +90,7 @@ class ImageFolderTable final : public Table {
     for (const std::string& image : listing.images) {
       names_.append(folder).append("/").append(image);
       files_.push_back({names_.size(), label});
+      versions_.emplace_back();
     }
     for (const std::string& inner : listing.folders)
       MF_RETURN_IF_ERROR(Add(Concat(folder, "/", inner), label));
@@ -109,8 +112,9 @@ class ImageFolderTable final : public Table {
                      Arena& arena) const override {
     for (int64_t i = 0; i < rows.count; ++i) {
       if (out[0] != nullptr) {
-        MF_ASSIGN_OR_RETURN(reinterpret_cast<std::string_view*>(out[0])[i],
-                            ReadContent(PathOf(rows[i]), arena));
+        MF_ASSIGN_OR_RETURN(
+            reinterpret_cast<std::string_view*>(out[0])[i],
+            ReadContent(PathOf(rows[i]), arena, &versions_[rows[i]]));
       }
       if (out[1] != nullptr)
         reinterpret_cast<int64_t*>(out[1])[i] = files_[rows[i]].label;
@@ -137,6 +141,8 @@ class ImageFolderTable final : public Table {
   // From the root on, one after another: there may be millions.
   std::string names_;
   std::vector<File> files_;
+  // By file; see ReadContent.
+  mutable std::deque<std::atomic<uint32_t>> versions_;
 };
 
 absl::StatusOr<SourceRows> ImageFolderRows(const std::filesystem::path& root) {

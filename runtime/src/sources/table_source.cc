@@ -7,6 +7,7 @@
 #include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "runtime/src/graph/cursor.h"
+#include "runtime/src/graph/source_samples.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -26,11 +27,15 @@ std::vector<MappedFilePtr> MappedFilesOf(const SourceRows& rows) {
 class TableCursor final : public Cursor {
  public:
   TableCursor(const Node& node, RunContext& context, const SourceRows& rows)
-      : rows_(rows) {
+      : context_(context), rows_(rows), id_(context.SourceId(node)) {
     for (const MappedFileSetPtr& files : rows.mapped) {
       if (files != nullptr) context.files->Watch(files);
     }
-    if (context.sources.is_inner()) status_ = OpenInner(node, context);
+    if (context.sources.is_inner()) status_ = OpenInner(node);
+    for (const auto& array : rows.arrays) {
+      if (array->mapped != nullptr && array->pieces.size() > kSampledFiles)
+        long_arrays_.push_back({array.get()});
+    }
   }
 
   void Open() override { next_ = 0; }
@@ -38,6 +43,8 @@ class TableCursor final : public Cursor {
   Progress Advance(int64_t count, Block* out) override {
     if (!status_.ok()) return {0, status_};
     count = std::min(count, rows_.count - next_);
+    if (absl::Status status = OpenFilesOf(count); !status.ok())
+      return {0, std::move(status)};
     if (out != nullptr) out->Append({rows_.table, RowOrder::Run(next_, count)});
     next_ += count;
     return {count};
@@ -49,32 +56,66 @@ class TableCursor final : public Cursor {
 
   absl::Status Restore(StateReader& state) override {
     next_ = state.ReadInt();
+    for (LongArray& each : long_arrays_) each = {each.array};
     return status_;
   }
 
  private:
+  // One with more mapped files than a state samples anyway.
+  struct LongArray {
+    const ArrayDef* array;
+    int64_t open_piece = -1;
+    OpenSources::Handle open = nullptr;
+  };
+
+  // Has a state know the files that the next rows lie in, as it does a
+  // stream's. Of many, as for a shuffle, it takes only the last.
+  absl::Status OpenFilesOf(int64_t count) {
+    for (size_t i = 0; i < long_arrays_.size() && count > 0; ++i) {
+      auto& [array, open_piece, open] = long_arrays_[i];
+      const int64_t first = array->Locate(next_).piece - array->pieces.data();
+      const int64_t last =
+          array->Locate(next_ + count - 1).piece - array->pieces.data();
+      constexpr int64_t kMostAtOnce = 16;
+      for (int64_t piece = last - first < kMostAtOnce ? first : last;
+           piece <= last; ++piece) {
+        const MappedFilePtr& file = array->mapped->files()[piece];
+        if (std::exchange(open_piece, piece) == piece || file == nullptr)
+          continue;
+        MF_ASSIGN_OR_RETURN(open,
+                            context_.sources.Open(id_ + (i << 32) + piece + 1,
+                                                  SampleOf(file->path()),
+                                                  file->path().native()));
+      }
+    }
+    return absl::OkStatus();
+  }
+
   // The fingerprint does not know the data of an inner pipeline, whose files
   // are also mapped anew in each pass.
-  absl::Status OpenInner(const Node& node, RunContext& context) {
+  absl::Status OpenInner(const Node& node) {
     if (rows_.arrays.empty() && rows_.mapped.empty()) return absl::OkStatus();
     const Stage& stage = *node.stage();
     uint32_t checksum = Checksum(Concat(rows_.count, stage.sample()));
     std::string name;
     for (const MappedFilePtr& file : MappedFilesOf(rows_)) {
       MF_RETURN_IF_ERROR(
-          context.files->CheckOpened(file->path(), file->stamp()));
+          context_.files->CheckOpened(file->path(), file->stamp()));
       checksum =
           Checksum(Concat(file->path().filename().native(), file->stamp().size),
                    checksum);
       name = name.empty() ? file->path().native() : node.label();
     }
     MF_ASSIGN_OR_RETURN(
-        open_, context.sources.Open(context.SourceId(node), checksum,
-                                    name.empty() ? node.label() : name));
+        open_, context_.sources.Open(id_, checksum,
+                                     name.empty() ? node.label() : name));
     return absl::OkStatus();
   }
 
+  RunContext& context_;
   const SourceRows& rows_;
+  const uint64_t id_;
+  std::vector<LongArray> long_arrays_;
   absl::Status status_;
   OpenSources::Handle open_;
   int64_t next_ = 0;

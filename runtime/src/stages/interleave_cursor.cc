@@ -204,6 +204,7 @@ class InterleaveCursor final : public Cursor {
     }
     const uint64_t key =
         PhiloxStream{seed_, static_cast<uint64_t>(at_.openings)}.Word64(number);
+    const FileMonitor::Scope one_version(*context_.files);
     MF_ASSIGN_OR_RETURN(
         slot.node,
         Within(node_.label(),

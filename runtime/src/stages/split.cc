@@ -3,8 +3,10 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -119,7 +121,8 @@ class SplitStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .goes_by_position = true,
-            .shows_positions = true};
+            .shows_positions = true,
+            .splits = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -145,18 +148,33 @@ class SplitStage final : public Stage {
 // Keeps the elements of some groups. It is a filter, until it is indexed.
 class GroupSplitStage final : public Stage {
  public:
-  GroupSplitStage(std::string arguments, std::string field,
-                  std::shared_ptr<const SplitPart> part)
+  GroupSplitStage(std::string arguments, std::string field, PartOfGroups groups)
       : arguments_(std::move(arguments)),
         field_(std::move(field)),
-        part_(std::move(part)),
-        filter_(MakeFilterStage(IsInPart(part_), field_)) {}
+        groups_(std::move(groups)),
+        filter_(MakeFilterStage(IsInPart(groups_), field_)) {}
 
   std::string name() const override { return "Split"; }
   std::string arguments() const override { return arguments_; }
 
   Traits traits(const Node& node) const override {
-    return filter_->traits(node);
+    Traits traits = filter_->traits(node);
+    traits.splits = true;
+    return traits;
+  }
+
+  // An index that `enumerate` has added is only a position.
+  absl::Status CheckUse(Inputs inputs) const override {
+    std::string field = field_;
+    const std::vector<const Node*> earlier = Lineage(*inputs[0]);
+    for (const Node* node : std::views::reverse(earlier)) {
+      if (node->inputs().empty()) break;
+      if (node->traits().shows_positions &&
+          !FindField(node->inputs()[0]->properties().spec, field).ok())
+        return CheckSplitsByPosition(*node);
+      field = node->stage()->OriginOf(*node, field);
+    }
+    return absl::OkStatus();
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -173,16 +191,26 @@ class GroupSplitStage final : public Stage {
     if (!input.properties().random_access || FindMovedPositions(input))
       return nullptr;
     return std::make_shared<SplitStage>(
-        arguments_, trial ? absl::StatusOr<SelectionPtr>(part_)
-                          : SelectGroups(input, field_, *part_));
+        arguments_, trial ? absl::StatusOr<SelectionPtr>(groups_.part)
+                          : SelectGroups(input, field_, groups_));
   }
 
  private:
   std::string arguments_;
   std::string field_;
-  std::shared_ptr<const SplitPart> part_;
+  PartOfGroups groups_;
   StagePtr filter_;
 };
+
+// The most that an element of `node` has been through.
+uint32_t SplitsInARow(const Node& node) {
+  const NodePtr inner = node.stage()->example();
+  uint32_t most = 0;
+  for (const NodePtr& input : node.inputs())
+    most = std::max(most, SplitsInARow(*input));
+  if (inner != nullptr) most += SplitsInARow(*inner);
+  return most + (node.traits().splits ? 1 : 0);
+}
 
 StagePtr MakeSplitStage(const Node& input,
                         const std::map<std::string, double>& parts,
@@ -203,7 +231,8 @@ StagePtr MakeSplitStage(const Node& input,
   }
   if (const ArrayDef* windows = input.stage()->windows(*by))
     return keeping(SelectTrajectories(*windows, **part));
-  return std::make_shared<GroupSplitStage>(arguments, *by, *part);
+  return std::make_shared<GroupSplitStage>(
+      arguments, *by, PartOfGroups{*part, SplitsInARow(input)});
 }
 
 }  // namespace

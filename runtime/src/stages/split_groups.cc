@@ -6,7 +6,6 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -14,6 +13,7 @@
 #include "base/src/checksum.h"
 #include "base/src/errors.h"
 #include "kernels/src/numeric.h"
+#include "kernels/src/philox.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/executor/executor.h"
 #include "runtime/src/executor/machine.h"
@@ -38,8 +38,8 @@ uint64_t GroupNumber(DType dtype, const std::byte* values, int64_t i) {
   return number;
 }
 
-absl::StatusOr<Binding> BindIsInPart(
-    const std::shared_ptr<const SplitPart>& part, const FieldSpec& field) {
+absl::StatusOr<Binding> BindIsInPart(const PartOfGroups& groups,
+                                     const FieldSpec& field) {
   if (!field.shape.empty() ||
       !(IsInteger(field.dtype) || field.dtype == DType::kString)) {
     return InvalidArgument(
@@ -48,10 +48,10 @@ absl::StatusOr<Binding> BindIsInPart(
         field, " is neither");
   }
   return Binding{.output = {{field.name, DType::kBool}},
-                 .run = [part, dtype = field.dtype](const Call& call) {
+                 .run = [groups, dtype = field.dtype](const Call& call) {
                    for (int64_t i = 0; i < call.count; ++i) {
                      reinterpret_cast<bool*>(call.out[0])[i] =
-                         part->Contains(GroupNumber(dtype, call.in[0], i));
+                         groups.Contains(dtype, call.in[0], i);
                    }
                    return absl::OkStatus();
                  }};
@@ -59,15 +59,22 @@ absl::StatusOr<Binding> BindIsInPart(
 
 }  // namespace
 
-Function IsInPart(std::shared_ptr<const SplitPart> part) {
-  return PerField("split", [part = std::move(part)](const FieldSpec& field) {
-    return BindIsInPart(part, field);
+bool PartOfGroups::Contains(DType dtype, const std::byte* values,
+                            int64_t i) const {
+  const uint64_t number = GroupNumber(dtype, values, i);
+  return part->Contains(depth == 0 ? number
+                                   : PhiloxStream{depth, number}.Word64(0));
+}
+
+Function IsInPart(const PartOfGroups& groups) {
+  return PerField("split", [groups](const FieldSpec& field) {
+    return BindIsInPart(groups, field);
   });
 }
 
 absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
                                           const std::string& field,
-                                          const SplitPart& part) {
+                                          const PartOfGroups& groups) {
   const Properties& properties = input.properties();
   MF_ASSIGN_OR_RETURN(const size_t column, FindField(properties.spec, field));
   const DType dtype = properties.spec[column].dtype;
@@ -91,7 +98,7 @@ absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
       const bool has_failed = !FailureOf(*segment.table).ok();
       const std::byte* const values = segment.table->Peek(column, segment.rows);
       for (int64_t i = 0; i < segment.size(); ++i, ++position) {
-        if (has_failed || part.Contains(GroupNumber(dtype, values, i)))
+        if (has_failed || groups.Contains(dtype, values, i))
           selected->Append(position, 1);
       }
     }

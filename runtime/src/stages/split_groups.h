@@ -3,6 +3,8 @@
 #ifndef MIRRORFEED_RUNTIME_STAGES_SPLIT_GROUPS_H_
 #define MIRRORFEED_RUNTIME_STAGES_SPLIT_GROUPS_H_
 
+#include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <string>
 
@@ -15,13 +17,23 @@
 
 namespace mirrorfeed::internal {
 
-// A predicate on one integer or string: whether `part` has that group.
-Function IsInPart(std::shared_ptr<const SplitPart> part);
+// The groups of one part.
+struct PartOfGroups {
+  // The `i`-th of `values`, which are integers or strings.
+  bool Contains(DType dtype, const std::byte* values, int64_t i) const;
+
+  std::shared_ptr<const SplitPart> part;
+  // The splits before it, which may have chosen groups by the same numbers.
+  uint32_t depth = 0;
+};
+
+// A predicate on one integer or string: whether `groups` has it.
+Function IsInPart(const PartOfGroups& groups);
 
 // The positions in `input`, which has random access, where it holds of `field`.
 absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
                                           const std::string& field,
-                                          const SplitPart& part);
+                                          const PartOfGroups& groups);
 
 // The windows of the part's trajectories. It is an error if there are none.
 absl::StatusOr<SelectionPtr> SelectTrajectories(const ArrayDef& windows,

@@ -1,5 +1,6 @@
 #include "mirrorfeed/feed.h"
 
+#include <chrono>
 #include <iostream>
 #include <iterator>
 #include <memory>
@@ -97,10 +98,13 @@ void FeedState::FinishLeftLoop(Clock::time_point deadline) {
 }
 
 void FeedState::FinishLeftLoopForQuery() {
-  if (!is_in_loop) return;
+  if (!is_in_loop || !loop.expired()) return;
+  constexpr std::chrono::milliseconds kWaitForAGenerator{100};
   FinishLeftLoop(ring->blueprint().properties().may_block
-                     ? Clock::now()
+                     ? Clock::now() + kWaitForAGenerator
                      : Clock::time_point::max());
+  // If that was too short, the next loop must still agree with the answer.
+  is_in_loop = false;
 }
 
 absl::Status FeedState::GoTo(const Bookmark& bookmark) {

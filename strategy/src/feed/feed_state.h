@@ -31,7 +31,7 @@ struct FeedState {
   // If a range loop has been left at its epoch's last step, ends that epoch, as
   // the loop would have. To know, it may have to wait for the next step.
   void FinishLeftLoop(Clock::time_point deadline);
-  // The same, but it does not wait for a generator, which may wait for the
+  // The same, but it waits only briefly for a generator, which may wait for the
   // trainer.
   void FinishLeftLoopForQuery();
 
