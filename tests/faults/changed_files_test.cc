@@ -113,6 +113,24 @@ TEST(ChangedFiles, EndTheFeedByNameWithNoNewRow) {
   }
 }
 
+TEST(ChangedFiles, AreNoticedAmongHundreds) {
+  const ScratchFolder folder;
+  for (const std::string changed : {"100", "399"}) {
+    for (int file = 100; file < 400; ++file)
+      folder.Write(std::to_string(file), std::string(8, kOldValue));
+    const Dataset data = RawRecords(folder.path() / "*", {{"x", DType::kUInt8}})
+                             .GlobalShuffle()
+                             .Repeat(10'000)
+                             .Batch(1000);
+    ASSERT_OK_AND_ASSIGN(Feed feed, HostStrategy(1, 4).Distribute(data));
+    ASSERT_OK(feed.Next());
+    std::ofstream(folder.path() / changed) << "new, and longer";
+    EXPECT_TRUE(GivesOnlyOldValues(feed, "x"));
+    EXPECT_TRUE(
+        Fails(feed.status(), absl::StatusCode::kAborted, {"/" + changed}));
+  }
+}
+
 TEST(ChangedFiles, AreNoticedInALaterEpoch) {
   const ScratchFolder folder;
   const fs::path path = WriteOld(folder, "changing.bin");

@@ -92,6 +92,12 @@ Executor::Executor(int threads)
       workers_(threads - 1, [board = board_] { board->Work(); }),
       io_(threads) {}
 
+void Executor::Run(int64_t tasks, std::function<void(int64_t)> run) {
+  const auto job = std::make_shared<Job>(tasks, std::move(run));
+  Share(job, threads());
+  job->Finish();
+}
+
 void Executor::Share(std::shared_ptr<Job> job, int64_t most_threads) {
   const int64_t seats =
       std::min({job->tasks(), most_threads - 1, int64_t{workers_.count()}});

@@ -62,6 +62,9 @@ class Executor {
   // Lets workers join `job`, until it has `most_threads` with its owner.
   void Share(std::shared_ptr<Job> job, int64_t most_threads);
 
+  // Runs a job of those tasks to its end, with all the workers that come.
+  void Run(int64_t tasks, std::function<void(int64_t)> run);
+
   // As many again at most, for reading files.
   IoThreads& io() { return io_; }
 

@@ -49,13 +49,13 @@ void FileMonitor::Watch(MappedFileSetPtr files) {
   mapped_.insert(std::move(files));
 }
 
-absl::Status FileMonitor::CheckMapped() {
+absl::Status FileMonitor::CheckMapped(ParallelFor parallel_for) {
   if (mapped_.empty()) return status_;
   InstallBusErrorHandler();
-  std::erase_if(mapped_, [this](const MappedFileSetPtr& files) {
+  std::erase_if(mapped_, [&](const MappedFileSetPtr& files) {
     // Asked first, so that no read can follow the last check.
     const bool is_unused = files.use_count() == 1;
-    status_.Update(files->CheckUnchanged());
+    status_.Update(files->CheckUnchanged(parallel_for));
     return is_unused;
   });
   last_check_ = std::chrono::steady_clock::now();

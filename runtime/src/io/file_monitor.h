@@ -42,7 +42,7 @@ class FileMonitor {
   // They are checked for as long as anything else holds them.
   void Watch(MappedFileSetPtr files);
   // OK if all that has been read of those was unchanged. An error stays.
-  absl::Status CheckMapped();
+  absl::Status CheckMapped(ParallelFor parallel_for = SerialFor);
   // The same, for loops, but it looks at the files at most once a second.
   absl::Status PollMapped();
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cerrno>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -15,6 +16,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/src/arithmetic.h"
 #include "base/src/errors.h"
 #include "base/src/fork.h"
 #include "mirrorfeed/status_macros.h"
@@ -120,6 +122,10 @@ absl::Status MappedFile::CheckUnchanged() const {
       "has failed");
 }
 
+void SerialFor(int64_t tasks, const std::function<void(int64_t)>& run) {
+  for (int64_t task = 0; task < tasks; ++task) run(task);
+}
+
 MappedFileSetPtr MappedFileSet::Of(std::vector<MappedFilePtr> files) {
   if (std::ranges::count(files, nullptr, &MappedFilePtr::get) ==
       std::ssize(files))
@@ -130,13 +136,30 @@ MappedFileSetPtr MappedFileSet::Of(std::vector<MappedFilePtr> files) {
 MappedFileSet::MappedFileSet(std::vector<MappedFilePtr> files)
     : files_(std::move(files)), was_read_(files_.size()) {}
 
-absl::Status MappedFileSet::CheckUnchanged() const {
+// Each file costs a system call, which is more than a small row's copy, and a
+// shuffled batch may have a file for each row.
+absl::Status MappedFileSet::CheckUnchanged(ParallelFor parallel_for) const {
   const std::lock_guard lock(mutex_);
-  for (size_t i = 0; i < files_.size() && status_.ok(); ++i) {
+  if (!status_.ok()) return status_;
+  std::vector<const MappedFile*> read;
+  for (size_t i = 0; i < files_.size(); ++i) {
     if ((files_.size() > 1 && !was_read_[i]) || files_[i] == nullptr) continue;
     was_read_[i] = false;
-    status_ = Within(files_[i]->path().native(), files_[i]->CheckUnchanged());
+    read.push_back(files_[i].get());
   }
+  constexpr int64_t kFilesInATask = 32;
+  std::vector<absl::Status> results(
+      CeilDivide(std::ssize(read), kFilesInATask));
+  const auto check = [&](int64_t task) {
+    const int64_t end = std::min(std::ssize(read), (task + 1) * kFilesInATask);
+    for (int64_t i = task * kFilesInATask; i < end; ++i) {
+      results[task].Update(CatchExceptions([&] {
+        return Within(read[i]->path().native(), read[i]->CheckUnchanged());
+      }));
+    }
+  };
+  (results.size() > 1 ? parallel_for : SerialFor)(std::ssize(results), check);
+  for (const absl::Status& result : results) status_.Update(result);
   return status_;
 }
 

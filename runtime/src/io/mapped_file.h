@@ -6,12 +6,15 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/src/buffer.h"
@@ -56,6 +59,11 @@ class MappedFile {
   const int descriptor_;
 };
 
+// Calls `run` with each number below `tasks`, perhaps on several threads.
+using ParallelFor = absl::FunctionRef<void(
+    int64_t tasks, const std::function<void(int64_t)>& run)>;
+void SerialFor(int64_t tasks, const std::function<void(int64_t)>& run);
+
 // The files of one source, of which only those that were read are checked,
 // since there may be thousands. Thread-safe.
 class MappedFileSet {
@@ -74,7 +82,7 @@ class MappedFileSet {
   }
 
   // An error names the file, and stays.
-  absl::Status CheckUnchanged() const;
+  absl::Status CheckUnchanged(ParallelFor parallel_for) const;
 
  private:
   const std::vector<MappedFilePtr> files_;

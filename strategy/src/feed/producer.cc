@@ -1,6 +1,7 @@
 #include "strategy/src/feed/producer.h"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 #include <utility>
 
@@ -219,7 +220,9 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     slot.EndAt(failures[0].label, failures[0].error);
   }
   // After all reads. A change may also be the cause of any failure.
-  if (absl::Status status = blueprint_.files->CheckMapped(); !status.ok())
+  if (absl::Status status = blueprint_.files->CheckMapped(
+          std::bind_front(&Executor::Run, ring_.mirror().executor.get()));
+      !status.ok())
     slot.EndAt(0, std::move(status));
   if (absl::Status status =
           lockstep_ ? lockstep_->Settle(slot, stop) : absl::OkStatus();
