@@ -5,6 +5,7 @@ import unittest
 
 import numpy as np
 from PIL import Image
+
 from programs import CommandTest, pipeline
 
 
@@ -18,7 +19,9 @@ class ChangedFiles(CommandTest):
         self.dump(text, "--steps", str(steps), "--save-state", self.folder / "state")
 
     def assert_not_restored(self, text, *words):
-        self.assertEqual(self.assert_refused(text, *words, flags=self.restoring).stdout, "")
+        self.assertEqual(
+            self.assert_refused(text, *words, flags=self.restoring).stdout, ""
+        )
 
     def test_other_bytes_of_the_same_size(self):
         for stages in [
@@ -63,7 +66,9 @@ class ChangedFiles(CommandTest):
         self.put("list.txt", "a.txt\nb.txt\n")
         for source in ["text_lines: $line", "raw: {files: $line, fields: {x: uint8}}"]:
             inner = f"interleave: {{cycle_length: 2, pipeline: [{source}]}}"
-            text = pipeline("text_lines: list.txt", inner, "shuffle: {buffer_size: 9, seed: 1}")
+            text = pipeline(
+                "text_lines: list.txt", inner, "shuffle: {buffer_size: 9, seed: 1}"
+            )
             for changed in (lines("new"), lines("old", 1001)):
                 self.put("a.txt", lines("old"))
                 self.put("b.txt", lines("old"))
@@ -87,7 +92,9 @@ class ChangedFiles(CommandTest):
             " [from_tensor_slices: {x: {npy: here/a.npy}}]]}"
         )
         self.save(text, 997)
-        shutil.copytree(self.folder / "here", self.folder / "there", copy_function=shutil.copy)
+        shutil.copytree(
+            self.folder / "here", self.folder / "there", copy_function=shutil.copy
+        )
         rest = self.values(text.replace("here", "there"), "x", *self.restoring)
         self.assertEqual(rest, [997, 998, 999])
 

@@ -9,6 +9,7 @@ import unittest
 
 import numpy as np
 from PIL import Image
+
 from programs import CommandTest, mirrorfeed, pipeline
 
 LABELLED = """from_tensor_slices:
@@ -22,7 +23,7 @@ OTHER_FORMATS = {
     "HDF5": b"\x89HDF\r\n\x1a\n" + bytes(24),
     "Megatron": b"MMIDIDX\0\0" + struct.pack("<QB", 1, 8) + bytes(22),
     "LitGPT": b"LITPKDS" + struct.pack("<QBQ", 1, 8, 4) + bytes(8),
-    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\nsize 9\n",
     "Arrow": b"ARROW1\0\0\xff\xff\xff\xff",
     "Arrow stream": b"\xff" * 4 + struct.pack("<IIHH", 120, 16, 0, 10) + bytes(8),
     "IDX": struct.pack(">4I", 0x803, 2, 2, 2) + bytes(8),
@@ -54,12 +55,19 @@ class Defaults(CommandTest):
         ]:
             words = ["`field: image`", '`field: "*"`']
             self.assert_refused(pipeline(LABELLED, f"map: {{{call}}}"), *words)
-            text = pipeline(LABELLED, "batch: 3") + f"strategy: {{per_replica: [{{{call}}}]}}"
+            text = (
+                pipeline(LABELLED, "batch: 3")
+                + f"strategy: {{per_replica: [{{{call}}}]}}"
+            )
             self.assert_refused(text, "per_replica", *words)
         for field, labels in [("image", [0, 1, 2]), ("'*'", [0, 2, 4])]:
             call = f"{{fn: multiply, value: 2, field: {field}}}"
-            self.assertEqual(self.values(pipeline(LABELLED, f"map: {call}"), "label"), labels)
-            text = pipeline(LABELLED, "batch: 3") + f"strategy: {{per_replica: [{call}]}}"
+            self.assertEqual(
+                self.values(pipeline(LABELLED, f"map: {call}"), "label"), labels
+            )
+            text = (
+                pipeline(LABELLED, "batch: 3") + f"strategy: {{per_replica: [{call}]}}"
+            )
             self.assertEqual(self.values(text, "label"), labels)
 
     def test_fields_of_one_kind_need_no_name(self):
@@ -77,7 +85,11 @@ class Defaults(CommandTest):
         for between in [
             [],
             ["map: {fn: cast, dtype: float32}"],
-            ["map: {fn: cast, dtype: float32}", "map: {fn: resize, size: 2}", "batch: 1"],
+            [
+                "map: {fn: cast, dtype: float32}",
+                "map: {fn: resize, size: 2}",
+                "batch: 1",
+            ],
         ]:
             text = pipeline(source, *between, f"map: {{fn: normalize, {TORCHVISION}}}")
             self.assert_refused(text, "`scale: 255`")
@@ -99,7 +111,9 @@ class Defaults(CommandTest):
             others = [other for other in range(3) if other != axis % 3]
             expected = (values - np.expand_dims(mean, others)) / 4
             source = self.array(values)
-            self.assert_gives(pipeline(source, f"map: {{{call}, axis: {axis}}}"), expected)
+            self.assert_gives(
+                pipeline(source, f"map: {{{call}, axis: {axis}}}"), expected
+            )
             later = f"map: {{{call}, axis: {axis % 3 + 1}}}"
             text = pipeline(source, "repeat: 2", "batch: 2", later)
             self.assert_gives(text, expected[None], "--replicas", "2")
@@ -113,7 +127,9 @@ class Defaults(CommandTest):
         for dtype in ("", ", dtype: complex128"):
             text = pipeline(self.array(values), f"map: {{{call}{dtype}}}", "batch: 1")
             for path in ("staged", "resident"):
-                self.assert_gives(text, expected[None], "--replicas", "1", "--path", path)
+                self.assert_gives(
+                    text, expected[None], "--replicas", "1", "--path", path
+                )
         text = pipeline(self.array(values.real), f"map: {{{call}}}")
         self.assert_refused(text, "no imaginary part")
 
@@ -134,10 +150,15 @@ class Defaults(CommandTest):
                 source = self.array(planes[part])
                 text = pipeline(source, f"map: {{{call}}}")
                 self.assert_refused(text, f"`layout: {layout}`")
-                stages = [f"map: {{{call}, layout: {layout}}}", "map: {fn: add, value: 0}"]
+                stages = [
+                    f"map: {{{call}, layout: {layout}}}",
+                    "map: {fn: add, value: 0}",
+                ]
                 self.assert_gives(pipeline(source, *stages), expected[part])
         grey = "from_tensor_slices: {x: {iota: [5, 4, 4], dtype: uint8}}"
-        self.assert_refused(pipeline(grey, "batch: 5", "map: random_flip"), "is a batch")
+        self.assert_refused(
+            pipeline(grey, "batch: 5", "map: random_flip"), "is a batch"
+        )
         bands = "map: {fn: random_flip, probability: 1, layout: hwc}"
         self.assert_gives(pipeline(self.array(planes), bands), planes[:, ::-1])
 
@@ -159,7 +180,9 @@ class Defaults(CommandTest):
             for path in ("auto", "staged"):
                 self.assertEqual(self.values(text, field, "--path", path), expected)
         words = "from_tensor_slices: {x: {values: [[a]], dtype: string}}"
-        text = pipeline(words, "padded_batch: {batch_size: 2, padding_value: {x: <pad>}}")
+        text = pipeline(
+            words, "padded_batch: {batch_size: 2, padding_value: {x: <pad>}}"
+        )
         self.assertEqual(self.values(text + strategy, "x"), ["a", "<pad>"])
 
     def test_the_width_of_tokens_is_not_guessed(self):
@@ -181,7 +204,9 @@ class Defaults(CommandTest):
             path = self.put("f", content)
             for source, key in sources.items():
                 with self.subTest(word=word, source=source):
-                    refusal = self.assert_refused(pipeline(source % ""), word, f"`{key}`")
+                    refusal = self.assert_refused(
+                        pipeline(source % ""), word, f"`{key}`"
+                    )
                     self.assertEqual(refusal.stdout, "")
                     self.assertTrue(self.dump(pipeline(source % f", {key}: 0")))
             if word not in ("gzip", "IDX"):
@@ -199,7 +224,9 @@ class Defaults(CommandTest):
     def test_inspect_knows_image_folders_and_fails_on_the_unknown(self):
         for name in ("cats/a.png", "cats/b.png", "dogs/c.png"):
             Image.new("RGB", (5, 4)).save(self.put(f"photos/{name}", b""))
-        found = json.loads(mirrorfeed("inspect", self.folder / "photos", "--json").stdout)
+        found = json.loads(
+            mirrorfeed("inspect", self.folder / "photos", "--json").stdout
+        )
         self.assertEqual((found["rows"], found["classes"]), (3, ["cats", "dogs"]))
         self.assertCountEqual(self.values(found["pipeline"], "label"), [0, 0, 1])
         np.save(self.folder / "one.npy", 3)
@@ -216,10 +243,14 @@ class Defaults(CommandTest):
             "token_windows: {files: x.bin, length: 2, dtype: int32%s}",
         ]:
             self.assert_refused(pipeline(source % ""), "x.bin", "drop_remainder")
-            self.assertEqual(len(self.dump(pipeline(source % ", drop_remainder: true"))), 2)
+            self.assertEqual(
+                len(self.dump(pipeline(source % ", drop_remainder: true"))), 2
+            )
 
     def test_warnings_reach_a_terminal(self):
-        text = pipeline("zip: {pipelines: [[range: 4], [range: 6, rename: {value: b}]]}")
+        text = pipeline(
+            "zip: {pipelines: [[range: 4], [range: 6, rename: {value: b}]]}"
+        )
         self.assertEqual(len(self.dump(text)), 4)
         for command in ("dump", "run"):
             screen, terminal = pty.openpty()
@@ -227,7 +258,9 @@ class Defaults(CommandTest):
             os.close(terminal)
             shown = os.read(screen, 4096).decode()
             os.close(screen)
-            self.assertRegex(shown, "warning: .*Zip.* ends after 4 elements, but .* has 6")
+            self.assertRegex(
+                shown, "warning: .*Zip.* ends after 4 elements, but .* has 6"
+            )
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import unittest
 import numpy as np
 import yaml
 from PIL import Image
+
 from programs import CommandTest, pipeline
 
 
@@ -46,9 +47,14 @@ class OrdinaryInput(CommandTest):
             call = f"map: {{fn: parse_number, field: x, dtype: {dtype}}}"
             return pipeline(self.samples("cls", *contents), "batch: 9", call)
 
-        whole = text("int64", b"3", b" -12\r\n", b"+7", b"\xef\xbb\xbf007", b"9007199254740993")
+        whole = text(
+            "int64", b"3", b" -12\r\n", b"+7", b"\xef\xbb\xbf007", b"9007199254740993"
+        )
         self.assertEqual(self.values(whole, "x"), [3, -12, 7, 7, 2**53 + 1])
-        self.assertEqual(self.values(text("float32", b"1.5e2", b"-.5", b"1e-60"), "x"), [150, -0.5, 0])
+        self.assertEqual(
+            self.values(text("float32", b"1.5e2", b"-.5", b"1e-60"), "x"),
+            [150, -0.5, 0],
+        )
         for dtype, content, words in [
             ("int64", b"", "'' is not a number"),
             ("int64", b"1.5", "'1.5' is not a number of int64"),
@@ -80,13 +86,17 @@ class OrdinaryInput(CommandTest):
             self.assert_refused(text([2, 3], content), "a.tar", words)
 
     def test_sequence_examples(self):
-        steps = message(1, int64_feature(1, 2), int64_feature(3, 4), int64_feature(5, 6))
+        steps = message(
+            1, int64_feature(1, 2), int64_feature(3, 4), int64_feature(5, 6)
+        )
         context = message(1, entry(b"id", int64_feature(9)))
         source = self.samples("pb", context + message(2, entry(b"pairs", steps)))
 
         def text(shape):
             features = f"{{id: int64, pairs: {{dtype: int64, shape: {shape}}}}}"
-            return pipeline(source, f"map: {{fn: parse_example, field: x, features: {features}}}")
+            return pipeline(
+                source, f"map: {{fn: parse_example, field: x, features: {features}}}"
+            )
 
         for shape in ([-1, 2], [3, 2]):
             self.assertEqual(self.values(text(shape), "pairs"), [1, 2, 3, 4, 5, 6])
@@ -98,7 +108,12 @@ class OrdinaryInput(CommandTest):
         words = np.array([["", "ab"], ["ü😀", "c d"]])
         utf8 = r"\303\274\360\237\230\200"  # As `dump` escapes it.
         text = pipeline("from_tensor_slices: {x: {npy: x.npy}}")
-        for form in (words, np.asfortranarray(words), words.astype(">U5"), np.char.encode(words)):
+        for form in (
+            words,
+            np.asfortranarray(words),
+            words.astype(">U5"),
+            np.char.encode(words),
+        ):
             self.put("x.npy", npy(form))
             self.assertEqual(self.values(text, "x"), ["", "ab", utf8, "c d"])
         self.put("x.npy", npy(words.astype(object)))
@@ -137,7 +152,9 @@ class OrdinaryInput(CommandTest):
             ("${DATA}/{n/{1..2},y}.txt", "12y"),
             ("${DATA}/${EMPTY:-y}.txt", "y"),
         ]:
-            lines = self.values(pipeline(f"text_lines: '{files}'"), "line", env=environment)
+            lines = self.values(
+                pipeline(f"text_lines: '{files}'"), "line", env=environment
+            )
             self.assertEqual("".join(lines), expected)
         self.assert_refused(pipeline("text_lines: ${NO_SUCH}/a"), "NO_SUCH", "not set")
         self.assert_refused(pipeline("text_lines: *.txt"), "quot")

@@ -1,10 +1,12 @@
 """`split`, ranges of rows, and the splits that are refused."""
 
 import collections
+import itertools
 import json
 import unittest
 
 import numpy as np
+
 from programs import CommandTest, mirrorfeed, pipeline
 
 NINE_TO_ONE = "{train: 9, validation: 1}"
@@ -23,18 +25,23 @@ class Splits(CommandTest):
         for weights in [(9, 1), (1, 1), (0.8, 0.1, 0.1), (70, 17, 13), (3.14159, 2.7)]:
             parts = dict(zip("abc", weights, strict=False))
             rows = {n: self.part(5003, n, json.dumps(parts)) for n in parts}
-            self.assertEqual(sorted(sum(rows.values(), [])), list(range(5003)))
+            self.assertCountEqual(itertools.chain(*rows.values()), range(5003))
             for name, weight in parts.items():
                 self.assertEqual(rows[name], sorted(rows[name]))
                 share = 5003 * weight / sum(weights)
                 self.assertAlmostEqual(len(rows[name]), share, delta=3)
 
     def test_parts_never_change(self):
-        self.assertEqual(self.part(100, "validation"), [9, 13, 27, 38, 46, 54, 66, 70, 85, 98])
-        self.assertEqual(self.part(40, "b", "{a: 70, b: 17, c: 13}"), [4, 10, 16, 22, 29, 34, 38])
-        names = f"from_tensor_slices: {{x: {{values: {list('abcdefghijkl')}, dtype: string}}}}"
+        self.assertEqual(
+            self.part(100, "validation"), [9, 13, 27, 38, 46, 54, 66, 70, 85, 98]
+        )
+        self.assertEqual(
+            self.part(40, "b", "{a: 70, b: 17, c: 13}"), [4, 10, 16, 22, 29, 34, 38]
+        )
+        letters = list("abcdefghijkl")
+        names = f"from_tensor_slices: {{x: {{values: {letters}, dtype: string}}}}"
         text = pipeline(names, split("a", "{a: 1, b: 1}", "x"))
-        self.assertEqual("".join(self.values(text, "x")), 'cdfhjk')
+        self.assertEqual("".join(self.values(text, "x")), "cdfhjk")
 
     def test_only_names_and_proportions_count(self):
         rows = self.part(1000, "validation")
@@ -96,18 +103,23 @@ class Splits(CommandTest):
 
     def test_a_second_split_is_independent_of_the_first(self):
         for first in (split("validation", by="value"), split("validation")):
-            text = pipeline("range: 50000", first, split("validation", by="value"), "batch: 99")
+            text = pipeline(
+                "range: 50000", first, split("validation", by="value"), "batch: 99"
+            )
             rows = self.values(text, "value")
             self.assertAlmostEqual(len(rows), 500, delta=80)
             self.assertEqual(rows[:4], [104, 132, 170, 234])
 
     def test_windows_are_split_by_trajectory(self):
         frames = np.arange(20 * 12).reshape(20, 12)
-        np.save(self.folder / "all.npy", frames)
+        np.save(self.folder / "a.npy", frames)
         for number, one in enumerate(frames):
             np.save(self.folder / f"t{number:02}.npy", one)
         sources = [
-            ("from_tensor_slices: {x: {windows: {npy: all.npy}, axis: 1, length: 4}}", "x"),
+            (
+                "from_tensor_slices: {x: {windows: {npy: a.npy}, axis: 1, length: 4}}",
+                "x",
+            ),
             ("from_tensor_slices: {x: {windows: {npy: 't*.npy'}, length: 4}}", "x"),
             ("token_windows: {files: 't*.npy', length: 3, stride: 1}", "inputs"),
         ]
@@ -133,7 +145,9 @@ class Splits(CommandTest):
             self.assertEqual(self.values(text, "x"), list(range(start, stop)))
         text = source("{windows: {npy: a.npy, rows: [3, null]}, length: 2}")
         self.assertEqual(self.values(text, "x"), [3, 4, 4, 5])
-        text = source("{windows: {iota: [3, 4], dtype: int8}, axis: 1, length: 2, rows: [2, 7]}")
+        text = source(
+            "{windows: {iota: [3, 4], dtype: int8}, axis: 1, length: 2, rows: [2, 7]}"
+        )
         self.assertEqual(self.values(text, "x"), [2, 3, 4, 5, 5, 6, 6, 7, 8, 9])
         self.assert_refused(source("{npy: a.npy, rows: [0, 7]}"), "its 6 rows")
 
@@ -149,9 +163,13 @@ class Splits(CommandTest):
             self.assert_refused(text, "overlap", name, "put the split before")
         numbered = ["range: 50", "shuffle: 50", "enumerate", "rename: {index: id}"]
         self.assert_refused(pipeline(*numbered, split("train", by="id")), "overlap")
-        self.assertEqual(len(self.dump(pipeline(*numbered, split("train", by="value")))), 45)
+        self.assertEqual(
+            len(self.dump(pipeline(*numbered, split("train", by="value")))), 45
+        )
         fixed = "global_shuffle: {seed: 1, reshuffle_each_iteration: false}"
-        self.assertEqual(len(self.dump(pipeline("range: 50", fixed, split("train")))), 45)
+        self.assertEqual(
+            len(self.dump(pipeline("range: 50", fixed, split("train")))), 45
+        )
 
     def test_mistakes(self):
         for stage, word in [
@@ -166,7 +184,9 @@ class Splits(CommandTest):
         floats = "map: {fn: cast, dtype: float32}"
         text = pipeline("range: 9", floats, split("train", by="value"))
         self.assert_refused(text, "integer or string")
-        empty = self.write(pipeline("range: 3", split("validation", "{train: 999, validation: 1}")))
+        empty = self.write(
+            pipeline("range: 3", split("validation", "{train: 999, validation: 1}"))
+        )
         self.assertIn("leaves none of its 3", mirrorfeed("explain", empty).stdout)
 
     def test_a_skip_in_a_shuffled_order_must_be_spelled_out(self):
@@ -180,7 +200,9 @@ class Splits(CommandTest):
             self.assert_refused(pipeline(*shuffled, "skip: 3"), "`split`", "`seed`")
         for again in ("true", "false"):
             shuffle = f"global_shuffle: {{seed: 1, reshuffle_each_iteration: {again}}}"
-            self.assertEqual(len(self.dump(pipeline("range: 10", shuffle, "skip: 8"))), 2)
+            self.assertEqual(
+                len(self.dump(pipeline("range: 10", shuffle, "skip: 8"))), 2
+            )
         inner = "range: 5, shuffle: {buffer_size: 5, reshuffle_each_iteration: true}"
         nested = f"flat_map: {{pipeline: [{inner}, skip: 1], seed: 1}}"
         self.assertEqual(len(self.dump(pipeline("range: 2", nested, "skip: 3"))), 5)
@@ -190,7 +212,9 @@ class Splits(CommandTest):
     def test_workers_do_not_shard_orders_of_their_own(self):
         def text(shuffle, index):
             shard = f"shard: {{num_shards: 2, index: {index}}}"
-            stages = pipeline("range: 20", f"global_shuffle: {shuffle}", shard, "batch: 2")
+            stages = pipeline(
+                "range: 20", f"global_shuffle: {shuffle}", shard, "batch: 2"
+            )
             return stages + "strategy: {auto_shard: OFF}"
 
         flags = ["--workers", "2", "--worker-index"]
