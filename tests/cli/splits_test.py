@@ -161,6 +161,11 @@ class Splits(CommandTest):
         ]:
             text = pipeline("range: 50", stage, split("train"))
             self.assert_refused(text, "overlap", name, "put the split before")
+        drawn = "map: {fn: stateful_random, minval: 0, maxval: 9, seed: 1}"
+        text = pipeline(
+            "range: 50", drawn, "filter: {fn: less, value: 5}", split("train")
+        )
+        self.assert_refused(text, "overlap", "Filter")
         numbered = ["range: 50", "shuffle: 50", "enumerate", "rename: {index: id}"]
         self.assert_refused(pipeline(*numbered, split("train", by="id")), "overlap")
         self.assertEqual(

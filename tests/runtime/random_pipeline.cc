@@ -196,7 +196,7 @@ std::optional<Twin> RandomSplit(Dice& dice, const Pipeline& pipeline) {
   const std::map<std::string, double> parts = {
       {"a", dice.Pick({1.0, 2.0, 7.0})}, {"b", dice.Pick({1.0, 3.0})}};
   const std::string take = dice.OneIn(4) ? "b" : "a";
-  const Twin split = {
+  Twin split = {
       [=](const Dataset& in) { return in.Split(parts, take); },
       [part = internal::SplitPart::Make(parts, take).value()](StagePtr in) {
         return model::Split(std::move(in), [part](int64_t position) {

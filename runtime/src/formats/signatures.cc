@@ -148,7 +148,7 @@ absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted) {
 
 absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted,
                                std::string_view argument) {
-  const absl::Status refusal = RefuseKnownFormat(head, wanted);
+  absl::Status refusal = RefuseKnownFormat(head, wanted);
   if (refusal.ok()) return refusal;
   return DataLoss(refusal.message(), ". To read it as ", wanted,
                   " all the same, give `", argument, "`, even as 0");

@@ -39,7 +39,8 @@ absl::Status CheckUseOf(const FunctionDef& function,
   if (field == kAllFields && function.usual_field && spec.size() > 1)
     return InvalidArgument("it takes one field; name one of ", spec);
   if (function.check_use == nullptr) return absl::OkStatus();
-  const std::optional<std::string> only = function.FieldFor(field, spec.size());
+  const std::optional<std::string>& only =
+      function.FieldFor(field, spec.size());
   ElementSpec given = spec;
   if (only && only != kAllFields) {
     MF_ASSIGN_OR_RETURN(const size_t named, FindField(spec, *only));

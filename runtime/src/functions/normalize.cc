@@ -134,7 +134,7 @@ class Normalization {
     }
     if (std::ranges::count(deviation_, 0.0) > 0)
       return InvalidArgument("std must not be 0");
-    if (!(scale() >= 1 && std::isfinite(scale()))) {
+    if (!std::isfinite(scale()) || scale() < 1) {
       return InvalidArgument(
           "values are divided by `scale`, so it must be at least 1, such as "
           "255; got ",

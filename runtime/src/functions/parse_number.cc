@@ -32,11 +32,12 @@ std::string_view BareNumber(std::string_view text) {
 template <typename T>
 absl::Status ParseOne(std::string_view text, DType dtype, T& out) {
   const std::string_view bare = BareNumber(text);
-  const char* const end = bare.data() + bare.size();
   // Wide enough that what is tiny for the dtype still parses, and rounds to 0.
   std::conditional_t<std::is_integral_v<T>, T, double> number = 0;
-  const auto [stop, error] = std::from_chars(bare.data(), end, number);
-  if (error == std::errc::invalid_argument || stop != end) {
+  const auto [stop, error] =
+      std::from_chars(bare.data(), bare.data() + bare.size(), number);
+  if (error == std::errc::invalid_argument ||
+      stop != bare.data() + bare.size()) {
     return InvalidArgument("'", Printable(text), "' is not a number of ",
                            dtype);
   }

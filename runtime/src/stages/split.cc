@@ -88,7 +88,10 @@ class SplitCursor final : public ChainedCursor {
 const Node* FindMovedPositions(const Node& last) {
   return FindNodeOrInner(last, [](const Node& node) {
     const Traits traits = node.traits();
-    return (traits.shuffling && !traits.shuffling->is_fixed()) ||
+    // As a filter that may look at what a random function has made.
+    const bool reads_draws =
+        !traits.reads.empty() && node.properties().remembers_passes;
+    return (traits.shuffling && !traits.shuffling->is_fixed()) || reads_draws ||
            traits.shards || (traits.repeats && !node.stage()->is_noop());
   });
 }

@@ -41,7 +41,7 @@ uint64_t GroupNumber(DType dtype, const std::byte* values, int64_t i) {
 absl::StatusOr<Binding> BindIsInPart(const PartOfGroups& groups,
                                      const FieldSpec& field) {
   if (!field.shape.empty() ||
-      !(IsInteger(field.dtype) || field.dtype == DType::kString)) {
+      (!IsInteger(field.dtype) && field.dtype != DType::kString)) {
     return InvalidArgument(
         "`by` must name one integer or string, or windows right after their "
         "source; field ",

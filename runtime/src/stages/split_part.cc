@@ -74,7 +74,7 @@ absl::StatusOr<std::shared_ptr<const SplitPart>> SplitPart::Make(
   std::vector<std::string> names;
   std::vector<double> weights;
   for (const auto& [name, weight] : parts) {
-    if (!(weight > 0 && weight < 1e300))
+    if (std::isnan(weight) || weight <= 0 || weight > 1e300)
       return InvalidArgument("the weight of part '", name,
                              "' must be above 0, and finite; got ", weight);
     names.push_back(name);
