@@ -307,7 +307,7 @@ absl::Status CheckFeed(const Pipeline& pipeline, Dice& dice) {
   FeedOptions options = {
       .steps_per_epoch = RandomStepsPerEpoch(dice),
       .whole_elements = !pipeline.has_rows() || dice.OneIn(8)};
-  if (!options.whole_elements &&
+  if (!options.whole_elements && pipeline.batch_size &&
       (*pipeline.Build().node())->properties().batch_size) {
     options.remainder =
         dice.Pick({Remainder::kKeep, Remainder::kDrop, Remainder::kPad});

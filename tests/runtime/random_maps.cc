@@ -329,11 +329,17 @@ Twin RandomCallable(Dice& dice, Site site, Pipeline& pipeline) {
   const FieldSpec first = site.given[0];
   UsersFunction function = {dice.Pick({Form::kOnElement, Form::kOnStack}),
                             !dice.OneIn(3), dice.OneIn(5)};
+  // A new list could then follow either of two fields.
+  const auto is_list = [](const FieldSpec& field) {
+    return !field.shape.empty() && field.shape[0] < 0;
+  };
+  const bool is_ambiguous = !first.shape.empty() && !is_list(first) &&
+                            std::ranges::any_of(site.given, is_list);
   if (site.given.size() == 1 && first.dtype == DType::kInt64 && dice.OneIn(2)) {
     function.form = Form::kOnValue;
     // After a batch it fails by rows, which the model does not follow.
     function.fails &= first.shape.empty() || !function.pure;
-  } else if (dice.OneIn(3)) {
+  } else if (dice.OneIn(3) && !is_ambiguous) {
     const Shape shape = first.shape.empty() ? Shape{} : Shape{kUnknownDim};
     function.output = {{first.name, DType::kFloat64, shape},
                        {"text" + std::to_string(dice.Between(0, 1 << 30)),

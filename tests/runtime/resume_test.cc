@@ -97,6 +97,8 @@ absl::Status CheckResuming(const Pipeline& pipeline, Dice& dice) {
   FeedOptions options = {.whole_elements = !pipeline.has_rows()};
   if (dice.OneIn(5)) options.steps_per_epoch = dice.Between(1, 9);
   const bool draws_a_seed = dice.OneIn(3);
+  // This one may change what is saved.
+  options.optimize.switches["field_pruning"] = !dice.OneIn(3);
   return CheckEveryTail(
       [&](std::optional<Position> start) {
         const MirroredStrategy strategy =
@@ -116,6 +118,29 @@ absl::Status CheckResuming(const Pipeline& pipeline, Dice& dice) {
 
 TEST(RandomPipelines, ResumeFromEveryStepInANewFeed) {
   CheckSeeds(CheckResuming, 4'000'000, 200);
+}
+
+TEST(Resume, RefusesAnUnbatchThatFieldPruningHasChanged) {
+  const Dataset data = Range(40)
+                           .Enumerate()
+                           .Map(internal::Arange(), {.field = "value"})
+                           .PaddedBatch(4)
+                           .Unbatch()
+                           .RaggedBatch(5)
+                           .Map(fn::Add(1), {.field = "value"})
+                           .Unbatch()
+                           .Select({"index"})
+                           .Batch(4);
+  const MirroredStrategy strategy = HostStrategy(1, 1);
+  ASSERT_OK_AND_ASSIGN(Feed pruned, strategy.Distribute(data));
+  ASSERT_OK(pruned.Next());
+  FeedOptions options = {
+      .start =
+          Position::FromBytes(pruned.position().ToBytes().value()).value()};
+  EXPECT_OK(strategy.Distribute(data, options));
+  options.optimize.by_default = false;
+  EXPECT_TRUE(Fails(strategy.Distribute(data, options),
+                    absl::StatusCode::kInvalidArgument, {"field_pruning"}));
 }
 
 Function Jitter(std::optional<int64_t> seed = std::nullopt) {

@@ -36,6 +36,8 @@ struct Traits {
   // It keeps one worker's elements, or will.
   bool shards = false;
 
+  // It reads through a Lookahead only because its input's shapes have no bound.
+  bool looks_ahead = false;
   bool stores = false;
   bool repeats = false;
   bool hides_errors = false;

@@ -81,6 +81,7 @@ class UnbatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,
+            .looks_ahead = !node.inputs()[0]->properties().largest,
             .evaluates = node.inputs()[0]->properties().may_fail
                              ? "what a function makes of a whole element"
                              : ""};

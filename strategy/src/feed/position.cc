@@ -17,17 +17,28 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// Of all rewrites, only removing one of these changes what cursors save.
-int64_t CountRandomMaps(const Node& root) {
-  int64_t count = 0;
-  ForEachNode(root, [&count](const Node& node) {
-    const std::vector<MapStep>* const steps = node.stage()->map_steps();
-    if (steps != nullptr)
-      count += static_cast<int64_t>(steps->front().function->key_count());
+// Over all nodes, those of inner pipelines too.
+int64_t SumOverNodes(const Node& root, int64_t (*count)(const Node&)) {
+  int64_t sum = 0;
+  ForEachNode(root, [&](const Node& node) {
+    sum += count(node);
     if (const NodePtr example = node.stage()->example())
-      count += CountRandomMaps(*example);
+      sum += SumOverNodes(*example, count);
   });
-  return count;
+  return sum;
+}
+
+// Of all rewrites, only field_pruning changes what cursors save: where it
+// removes one of these two.
+int64_t RandomMapsOf(const Node& node) {
+  const std::vector<MapStep>* const steps = node.stage()->map_steps();
+  return steps != nullptr
+             ? static_cast<int64_t>(steps->front().function->key_count())
+             : 0;
+}
+
+int64_t LookaheadsOf(const Node& node) {
+  return node.traits().looks_ahead ? 1 : 0;
 }
 
 constexpr std::string_view kSharding = "the sharding";
@@ -58,7 +69,8 @@ FeedIdentity FeedIdentity::Of(const Node& original,
   facts.AddDataset(original, *blueprint.files);
   identity.samples = SourceSamples::Of(original, *blueprint.files);
   facts.Add("the number of random maps left by field_pruning",
-            Concat(CountRandomMaps(*blueprint.steps)));
+            Concat(SumOverNodes(*blueprint.steps, RandomMapsOf)));
+  identity.lookaheads = SumOverNodes(*blueprint.steps, LookaheadsOf);
   return identity;
 }
 
@@ -92,6 +104,13 @@ absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
       part.identity->fingerprint, "here", "in the state");
   const std::optional<std::string> change =
       own.samples.Difference(part.identity->samples);
+  if (!difference && part.identity->lookaheads &&
+      part.identity->lookaheads != own.lookaheads) {
+    return InvalidArgument(
+        "the state was saved with the rewrite field_pruning set otherwise, "
+        "which "
+        "changes what an unbatch saves; set `optimize` as it was then");
+  }
   if (!difference && !change) return part.bookmark;
   if (!difference)
     return InvalidArgument("the state is of other data: ", *change);

@@ -25,6 +25,8 @@ struct FeedIdentity {
   int64_t worker = -1;
   DrawnSeeds seeds;
   Fingerprint fingerprint;
+  // Like the count of random maps, but not in the states of 0.1.0.
+  std::optional<int64_t> lookaheads = std::nullopt;
   SourceSamples samples;
 };
 

@@ -75,14 +75,17 @@ void WriteSources(const FeedPosition& part, State& state) {
   part.identity->samples.Write(state);
   const auto& open = part.bookmark.open_sources;
   WriteChecksums(open != nullptr ? *open : SourceChecksums(), state);
+  state.Write(part.identity->lookaheads.value_or(-1) + 1);
 }
 
 void ReadSources(StateReader& state, FeedPosition& part) {
   auto identity = std::make_shared<FeedIdentity>(*part.identity);
   identity->samples = SourceSamples::Read(state);
-  part.identity = std::move(identity);
   part.bookmark.open_sources =
       std::make_shared<SourceChecksums>(ReadChecksums(state));
+  if (const int64_t count = state.ReadInt(); count > 0)
+    identity->lookaheads = count - 1;
+  part.identity = std::move(identity);
 }
 
 // The facts of like stages repeat, so they shrink to a small part.
