@@ -124,10 +124,7 @@ TEST(Resume, RefusesAnUnbatchThatFieldPruningHasChanged) {
   const Dataset data = Range(40)
                            .Enumerate()
                            .Map(internal::Arange(), {.field = "value"})
-                           .PaddedBatch(4)
-                           .Unbatch()
-                           .RaggedBatch(5)
-                           .Map(fn::Add(1), {.field = "value"})
+                           .PaddedBatch(4, {.drop_remainder = true})
                            .Unbatch()
                            .Select({"index"})
                            .Batch(4);
