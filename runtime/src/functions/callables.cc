@@ -102,11 +102,11 @@ Function UsersFunction(CallableOptions options, Binder bind) {
 }
 
 using Driver = absl::Status (*)(const Function::Callable&, const Layout& in,
-                                const Layout& out, const Call&);
+                                const OutputRules& out, const Call&);
 
 absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
-                         const Layout& out, const Call& call) {
-  Outlet outlet(out, call.out, call.count, call.arena, {&in, call.in});
+                         const OutputRules& out, const Call& call) {
+  Outlet outlet(out, call.out, call.count, call.arena, call.in);
   MF_RETURN_IF_ERROR(
       callable(Access::Make<ElementView>(in.spec(), call.in.data(), call.count),
                outlet.All()));
@@ -114,11 +114,11 @@ absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
 }
 
 absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
-                        const Layout& out, const Call& call) {
+                        const OutputRules& out, const Call& call) {
   absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
   const auto element =
       Access::Make<ElementView>(in.spec(), from.data(), std::nullopt);
-  Outlet outlet(out, call.out, call.count, call.arena, {&in, call.in});
+  Outlet outlet(out, call.out, call.count, call.arena, call.in);
   for (int64_t i = 0; i < call.count; ++i) {
     MF_RETURN_IF_ERROR(callable(element, outlet.Next()));
     MF_RETURN_IF_ERROR(outlet.CheckWritten());
@@ -141,8 +141,9 @@ Function Driven(Driver drive, Function::Callable callable,
                         OutputSpec(declared, resizes, input));
     return Binding{.output = output,
                    .run = [drive, shared, in = Layout::Make(input),
-                           out = Layout::Make(output)](const Call& call) {
-                     return drive(*shared, *in, *out, call);
+                           out = OutputRules(Layout::Make(output), input)](
+                              const Call& call) {
+                     return drive(*shared, *in, out, call);
                    }};
   };
   return UsersFunction(std::move(options), std::move(bind));

@@ -100,7 +100,7 @@ class GeneratorCursor final : public Cursor {
     int64_t made = 0;
     absl::Status status = CatchExceptions([&] {
       MF_RETURN_IF_ERROR(EnsureGenerator());
-      Outlet outlet(*layout_, storage->fields, count, storage->arena);
+      Outlet outlet(rules_, storage->fields, count, storage->arena);
       for (; made < count; ++made) {
         const absl::StatusOr<bool> wrote =
             generator_->Next(outlet.Next(), context_.stop);
@@ -125,6 +125,7 @@ class GeneratorCursor final : public Cursor {
   const GeneratorFactory& make_;
   const uint64_t id_;
   const LayoutPtr layout_;
+  const OutputRules rules_{layout_};
   OpenSources::Handle open_;
   std::unique_ptr<Generator> generator_;
   int64_t position_ = 0;

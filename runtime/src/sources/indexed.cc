@@ -33,7 +33,7 @@ class IndexedTable final : public Table {
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));
-    Outlet outlet(layout(), all, rows.count, arena);
+    Outlet outlet(rules_, all, rows.count, arena);
     for (int64_t i = 0; i < rows.count; ++i) {
       absl::Status status =
           CatchExceptions([&] { return read_(rows[i], outlet.Next()); });
@@ -48,6 +48,7 @@ class IndexedTable final : public Table {
  private:
   std::string label_;
   IndexedReader read_;
+  OutputRules rules_{shared_layout()};
 };
 
 std::string ReaderArguments(int64_t count, const std::string& name) {
