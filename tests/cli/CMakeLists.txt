@@ -29,6 +29,7 @@ mirrorfeed_program_test(Launchers launchers_test.py)
 mirrorfeed_program_test(Cluster cluster_test.py)
 mirrorfeed_program_test(Training training_test.py)
 mirrorfeed_program_test(Resume resume_test.py)
+mirrorfeed_program_test(Releases releases_test.py)
 # A sanitizer's own memory would be counted.
 if(NOT MIRRORFEED_SANITIZE)
   mirrorfeed_program_test(Memory memory_test.py)
