@@ -3,11 +3,11 @@ mirrorfeed_library(base
     src/budget.cc
     src/buffer.cc
     src/checksum.cc
-    src/client.cc
-    src/doing.cc
     src/errors.cc
+    src/feed_context.cc
     src/fork.cc
     src/meter.cc
+    src/trace_scope.cc
     src/units.cc
     src/whole_file.cc
   PUBLIC absl::status absl::statusor absl::strings absl::str_format

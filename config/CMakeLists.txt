@@ -18,6 +18,9 @@ mirrorfeed_library(config
     src/settings.cc
     src/sources.cc
     src/stages.cc
+    src/survey.cc
     src/yaml.cc
-  PUBLIC mirrorfeed_strategy
+  PUBLIC mirrorfeed_strategy mirrorfeed_vision
   PRIVATE absl::str_format nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_yaml)
+target_include_directories(mirrorfeed_config SYSTEM PRIVATE
+  ${PROTOZERO_INCLUDE_DIR})

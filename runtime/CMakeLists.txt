@@ -5,32 +5,6 @@ mirrorfeed_library(runtime
     src/executor/executor.cc
     src/executor/fill.cc
     src/executor/io_threads.cc
-    src/executor/machine.cc
-    src/files/byte_stream.cc
-    src/files/chunk_reader.cc
-    src/files/compression.cc
-    src/files/find_files.cc
-    src/files/read_ahead.cc
-    src/files/read_file.cc
-    src/files/record_index.cc
-    src/files/record_table.cc
-    src/files/survey.cc
-    src/formats/archive.cc
-    src/formats/example.cc
-    src/formats/example_stencil.cc
-    src/formats/file_bytes.cc
-    src/formats/fixed_length.cc
-    src/formats/idx.cc
-    src/formats/lines.cc
-    src/formats/llmc.cc
-    src/formats/npy.cc
-    src/formats/npy_strings.cc
-    src/formats/npz.cc
-    src/formats/raw.cc
-    src/formats/signatures.cc
-    src/formats/tar.cc
-    src/formats/tar_members.cc
-    src/formats/tfrecord.cc
     src/functions/any_shape.cc
     src/functions/arange.cc
     src/functions/arithmetic.cc
@@ -43,9 +17,9 @@ mirrorfeed_library(runtime
     src/functions/map_table.cc
     src/functions/normalize.cc
     src/functions/one_hot.cc
-    src/functions/parse_example.cc
     src/functions/parse_number.cc
     src/functions/random_callable.cc
+    src/functions/read_file.cc
     src/functions/shapes.cc
     src/functions/stateful_random.cc
     src/functions/strings.cc
@@ -62,22 +36,10 @@ mirrorfeed_library(runtime
     src/graph/sequencer.cc
     src/graph/source_samples.cc
     src/graph/state.cc
-    src/images/image_functions.cc
-    src/images/image_job.cc
-    src/images/image_program.cc
-    src/images/image_reader.cc
-    src/images/jpeg.cc
-    src/images/orientation.cc
-    src/images/png.cc
-    src/io/bus_errors.cc
-    src/io/file_monitor.cc
-    src/io/input_file.cc
-    src/io/mapped_file.cc
     src/rewrites/advice.cc
-    src/rewrites/device_decoding.cc
     src/rewrites/device_offload.cc
     src/rewrites/field_pruning.cc
-    src/rewrites/image_fusion.cc
+    src/rewrites/function_fusion.cc
     src/rewrites/inject_prefetch.cc
     src/rewrites/last_function.cc
     src/rewrites/map_fusion.cc
@@ -86,17 +48,10 @@ mirrorfeed_library(runtime
     src/rewrites/noop_elimination.cc
     src/rewrites/optimize.cc
     src/sources/generator.cc
-    src/sources/image_folder.cc
     src/sources/indexed.cc
-    src/sources/indexed_records.cc
-    src/sources/list_files.cc
-    src/sources/mapped_files.cc
     src/sources/range.cc
-    src/sources/raw_records.cc
-    src/sources/records.cc
     src/sources/table_source.cc
     src/sources/tensor_slices.cc
-    src/sources/token_windows.cc
     src/stages/assert_next.cc
     src/stages/batch.cc
     src/stages/batching.cc
@@ -135,29 +90,24 @@ mirrorfeed_library(runtime
     src/tables/array_def.cc
     src/tables/batch_table.cc
     src/tables/block.cc
-    src/tables/box.cc
     src/tables/combiner.cc
+    src/tables/dynamic_tensor.cc
     src/tables/failed_table.cc
     src/tables/layout.cc
     src/tables/memory_table.cc
-    src/tables/outlet.cc
     src/tables/padded_table.cc
     src/tables/picker.cc
+    src/tables/row_writer.cc
     src/tables/scratch.cc
     src/tables/selected_table.cc
     src/tables/selection.cc
     src/tables/specs.cc
     src/tables/table.cc
     src/tensor.cc
-  PUBLIC mirrorfeed_kernels absl::inlined_vector
+  PUBLIC mirrorfeed_devices mirrorfeed_io absl::inlined_vector
   PRIVATE
-    absl::cleanup absl::flat_hash_map absl::str_format JPEG::JPEG
-    LibArchive::LibArchive PkgConfig::mirrorfeed_exif
-    PkgConfig::mirrorfeed_isal PkgConfig::mirrorfeed_spng TBB::tbb
-    Threads::Threads ZLIB::ZLIB)
+    absl::cleanup absl::flat_hash_map absl::str_format TBB::tbb Threads::Threads)
 
-target_include_directories(mirrorfeed_runtime SYSTEM PRIVATE
-  ${PROTOZERO_INCLUDE_DIR})
 if(MIRRORFEED_SANITIZE MATCHES thread)
   target_sources(mirrorfeed_runtime PRIVATE src/executor/workers_threads.cc)
 else()

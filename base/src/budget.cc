@@ -1,12 +1,12 @@
-#include "base/src/budget.h"
+#include "base/interface/budget.h"
 
 #include <cstdint>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 
 namespace mirrorfeed::internal {
 

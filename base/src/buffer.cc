@@ -1,14 +1,14 @@
-#include "base/src/buffer.h"
+#include "base/interface/buffer.h"
 
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/src/arithmetic.h"
-#include "base/src/client.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/feed_context.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -1,4 +1,4 @@
-#include "base/src/checksum.h"
+#include "base/interface/checksum.h"
 
 #include <zlib.h>
 

@@ -1,4 +1,4 @@
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 #include <algorithm>
 #include <cstddef>

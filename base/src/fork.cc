@@ -1,4 +1,4 @@
-#include "base/src/fork.h"
+#include "base/interface/fork.h"
 
 #include <pthread.h>
 

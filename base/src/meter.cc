@@ -1,4 +1,4 @@
-#include "base/src/meter.h"
+#include "base/interface/meter.h"
 
 #include <array>
 

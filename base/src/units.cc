@@ -1,4 +1,4 @@
-#include "base/src/units.h"
+#include "base/interface/units.h"
 
 #include <algorithm>
 #include <array>

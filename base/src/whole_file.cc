@@ -1,4 +1,4 @@
-#include "base/src/whole_file.h"
+#include "base/interface/whole_file.h"
 
 #include <unistd.h>
 
@@ -14,7 +14,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

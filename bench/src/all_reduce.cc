@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string>
 
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::bench {

@@ -1,8 +1,8 @@
 // All-reduce through the strategy, beside NCCL called directly. Each call is
 // followed by a wait, as in a training step.
 
-#ifndef MIRRORFEED_BENCH_SRC_ALL_REDUCE_H_
-#define MIRRORFEED_BENCH_SRC_ALL_REDUCE_H_
+#ifndef MIRRORFEED_BENCH_ALL_REDUCE_H_
+#define MIRRORFEED_BENCH_ALL_REDUCE_H_
 
 #include <cstdint>
 #include <memory>
@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "bench/src/hardware.h"
+#include "bench/interface/hardware.h"
+#include "bench/interface/result.h"
 #include "bench/src/ranks.h"
-#include "bench/src/result.h"
 #include "bench/src/rounds.h"
 
 namespace mirrorfeed::bench {
@@ -48,4 +48,4 @@ class AllReduceBench {
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_ALL_REDUCE_H_
+#endif  // MIRRORFEED_BENCH_ALL_REDUCE_H_

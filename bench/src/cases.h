@@ -1,7 +1,7 @@
 // The rows of `mirrorfeed bench`: what is fed, how, and against which ceiling.
 
-#ifndef MIRRORFEED_BENCH_SRC_CASES_H_
-#define MIRRORFEED_BENCH_SRC_CASES_H_
+#ifndef MIRRORFEED_BENCH_CASES_H_
+#define MIRRORFEED_BENCH_CASES_H_
 
 #include <cstdint>
 #include <string>
@@ -48,4 +48,4 @@ std::vector<Case> GpuCases();
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_CASES_H_
+#endif  // MIRRORFEED_BENCH_CASES_H_

@@ -3,8 +3,8 @@
 // Within the benchmarks every failure is thrown, since it ends the whole run.
 // RunSuite turns it back into a status.
 
-#ifndef MIRRORFEED_BENCH_SRC_CONTESTANT_H_
-#define MIRRORFEED_BENCH_SRC_CONTESTANT_H_
+#ifndef MIRRORFEED_BENCH_CONTESTANT_H_
+#define MIRRORFEED_BENCH_CONTESTANT_H_
 
 #include <chrono>
 #include <cstddef>
@@ -67,4 +67,4 @@ class Contestant {
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_CONTESTANT_H_
+#endif  // MIRRORFEED_BENCH_CONTESTANT_H_

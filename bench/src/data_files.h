@@ -1,7 +1,7 @@
 // The files of the workloads that read files.
 
-#ifndef MIRRORFEED_BENCH_SRC_DATA_FILES_H_
-#define MIRRORFEED_BENCH_SRC_DATA_FILES_H_
+#ifndef MIRRORFEED_BENCH_DATA_FILES_H_
+#define MIRRORFEED_BENCH_DATA_FILES_H_
 
 #include <array>
 #include <cstdint>
@@ -47,4 +47,4 @@ std::filesystem::path WriteTokens(const std::filesystem::path& folder,
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_DATA_FILES_H_
+#endif  // MIRRORFEED_BENCH_DATA_FILES_H_

@@ -1,7 +1,7 @@
 // mirrorfeed as a contestant, used as a trainer would use it.
 
-#ifndef MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_
-#define MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_
+#ifndef MIRRORFEED_BENCH_FEED_CONTESTANT_H_
+#define MIRRORFEED_BENCH_FEED_CONTESTANT_H_
 
 #include <memory>
 #include <vector>
@@ -22,4 +22,4 @@ std::vector<Options> SettingsAroundAuto(const Workload& workload,
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_FEED_CONTESTANT_H_
+#endif  // MIRRORFEED_BENCH_FEED_CONTESTANT_H_

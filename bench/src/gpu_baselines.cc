@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::bench {
 namespace {

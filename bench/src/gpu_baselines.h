@@ -1,8 +1,8 @@
 // What GPUs do with no feed. Each of `options.devices` does all of it, and they
 // work at the same time.
 
-#ifndef MIRRORFEED_BENCH_SRC_GPU_BASELINES_H_
-#define MIRRORFEED_BENCH_SRC_GPU_BASELINES_H_
+#ifndef MIRRORFEED_BENCH_GPU_BASELINES_H_
+#define MIRRORFEED_BENCH_GPU_BASELINES_H_
 
 #include <memory>
 
@@ -23,4 +23,4 @@ std::unique_ptr<Contestant> MakeConstantBatch(const Workload& workload,
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_GPU_BASELINES_H_
+#endif  // MIRRORFEED_BENCH_GPU_BASELINES_H_

@@ -1,8 +1,8 @@
 // The hand loop's inner loops. Each writes `count` rows to `out`, and may read
 // `order` past its end, by one entry for each line of the prefetch distance.
 
-#ifndef MIRRORFEED_BENCH_SRC_HAND_KERNELS_H_
-#define MIRRORFEED_BENCH_SRC_HAND_KERNELS_H_
+#ifndef MIRRORFEED_BENCH_HAND_KERNELS_H_
+#define MIRRORFEED_BENCH_HAND_KERNELS_H_
 
 #include <array>
 #include <cstddef>
@@ -39,4 +39,4 @@ void GatherSizedRows(const std::byte* source, int64_t row_bytes,
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_HAND_KERNELS_H_
+#endif  // MIRRORFEED_BENCH_HAND_KERNELS_H_

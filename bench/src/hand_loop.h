@@ -1,7 +1,7 @@
 // The best plain C++ for each workload alone: the limit on the host.
 
-#ifndef MIRRORFEED_BENCH_SRC_HAND_LOOP_H_
-#define MIRRORFEED_BENCH_SRC_HAND_LOOP_H_
+#ifndef MIRRORFEED_BENCH_HAND_LOOP_H_
+#define MIRRORFEED_BENCH_HAND_LOOP_H_
 
 #include <memory>
 
@@ -20,4 +20,4 @@ std::unique_ptr<Contestant> MakeHandLoop(const Workload& workload, int threads,
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_HAND_LOOP_H_
+#endif  // MIRRORFEED_BENCH_HAND_LOOP_H_

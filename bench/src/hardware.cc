@@ -1,13 +1,12 @@
-#include "bench/src/hardware.h"
+#include "bench/interface/hardware.h"
 
 #include <algorithm>
 #include <limits>
 
-#include "base/src/access.h"
 #include "bench/src/contestant.h"
-#include "strategy/src/built_with.h"
-#include "strategy/src/devices/choose_devices.h"
-#include "strategy/src/mirror.h"
+#include "strategy/interface/built_with.h"
+#include "strategy/interface/choose_devices.h"
+#include "strategy/interface/create_strategy.h"
 
 namespace mirrorfeed::bench {
 
@@ -23,10 +22,9 @@ std::vector<internal::DevicePtr> Hardware::Devices(
 }
 
 MirroredStrategy Hardware::Strategy(const StrategyOptions& options) const {
-  return internal::Access::Make<MirroredStrategy>(
-      internal::Mirror::Create(options, Devices(options.devices),
-                               find_launch(options).value())
-          .value());
+  return internal::CreateStrategy(options, Devices(options.devices),
+                                  find_launch(options).value())
+      .value();
 }
 
 std::string Hardware::Versions() const {

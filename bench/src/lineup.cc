@@ -5,7 +5,7 @@
 #include <memory>
 #include <utility>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "bench/src/referee.h"
 
 namespace mirrorfeed::bench {

@@ -1,18 +1,18 @@
 // Makes the contenders of `mirrorfeed bench`, each warmed up and checked, and
 // keeps those that several rows are compared with.
 
-#ifndef MIRRORFEED_BENCH_SRC_LINEUP_H_
-#define MIRRORFEED_BENCH_SRC_LINEUP_H_
+#ifndef MIRRORFEED_BENCH_LINEUP_H_
+#define MIRRORFEED_BENCH_LINEUP_H_
 
 #include <cstdint>
 #include <map>
 #include <string>
 #include <vector>
 
-#include "bench/src/hardware.h"
+#include "bench/interface/hardware.h"
+#include "bench/interface/result.h"
 #include "bench/src/options.h"
 #include "bench/src/ranks.h"
-#include "bench/src/result.h"
 #include "bench/src/rounds.h"
 #include "bench/src/workload.h"
 
@@ -62,4 +62,4 @@ class Lineup {
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_LINEUP_H_
+#endif  // MIRRORFEED_BENCH_LINEUP_H_

@@ -1,7 +1,7 @@
 // One contestant's settings, and their form as words on a command line.
 
-#ifndef MIRRORFEED_BENCH_SRC_OPTIONS_H_
-#define MIRRORFEED_BENCH_SRC_OPTIONS_H_
+#ifndef MIRRORFEED_BENCH_OPTIONS_H_
+#define MIRRORFEED_BENCH_OPTIONS_H_
 
 #include <cstdint>
 #include <span>
@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "bench/src/hardware.h"
+#include "bench/interface/hardware.h"
 
 namespace mirrorfeed::bench {
 
@@ -94,4 +94,4 @@ int DefaultThreads();
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_OPTIONS_H_
+#endif  // MIRRORFEED_BENCH_OPTIONS_H_

@@ -1,8 +1,8 @@
 // The images that `images` delivers, and which file each came from.
 // bench/tints.py has the method, and bench/photographs.py writes the files.
 
-#ifndef MIRRORFEED_BENCH_SRC_PHOTOGRAPHS_H_
-#define MIRRORFEED_BENCH_SRC_PHOTOGRAPHS_H_
+#ifndef MIRRORFEED_BENCH_PHOTOGRAPHS_H_
+#define MIRRORFEED_BENCH_PHOTOGRAPHS_H_
 
 #include <array>
 #include <cstdint>
@@ -27,4 +27,4 @@ std::optional<int64_t> PlaceInClass(std::span<const float> crop);
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_PHOTOGRAPHS_H_
+#endif  // MIRRORFEED_BENCH_PHOTOGRAPHS_H_

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "base/src/errors.h"
-#include "runtime/src/executor/machine.h"
+#include "base/interface/errors.h"
+#include "devices/interface/machine.h"
 
 namespace mirrorfeed::bench {
 namespace {

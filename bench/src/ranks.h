@@ -1,8 +1,8 @@
 // The processes that measure together, and the devices of each. Without MPI,
 // this process is the only one.
 
-#ifndef MIRRORFEED_BENCH_SRC_RANKS_H_
-#define MIRRORFEED_BENCH_SRC_RANKS_H_
+#ifndef MIRRORFEED_BENCH_RANKS_H_
+#define MIRRORFEED_BENCH_RANKS_H_
 
 #include <cstdint>
 #include <cstring>
@@ -11,7 +11,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "bench/src/hardware.h"
+#include "bench/interface/hardware.h"
 #include "mirrorfeed/strategy.h"
 
 namespace mirrorfeed::bench {
@@ -87,4 +87,4 @@ std::vector<int64_t> PowersOfTwoUpTo(int64_t most);
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_RANKS_H_
+#endif  // MIRRORFEED_BENCH_RANKS_H_

@@ -1,7 +1,7 @@
 // Builds one contestant, times it, and checks what it delivers.
 
-#ifndef MIRRORFEED_BENCH_SRC_REFEREE_H_
-#define MIRRORFEED_BENCH_SRC_REFEREE_H_
+#ifndef MIRRORFEED_BENCH_REFEREE_H_
+#define MIRRORFEED_BENCH_REFEREE_H_
 
 #include <cstdint>
 #include <memory>
@@ -67,4 +67,4 @@ class Referee {
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_REFEREE_H_
+#endif  // MIRRORFEED_BENCH_REFEREE_H_

@@ -1,7 +1,7 @@
 // A flat JSON object on one line, for bench/compare to read.
 
-#ifndef MIRRORFEED_BENCH_SRC_REPLY_H_
-#define MIRRORFEED_BENCH_SRC_REPLY_H_
+#ifndef MIRRORFEED_BENCH_REPLY_H_
+#define MIRRORFEED_BENCH_REPLY_H_
 
 #include <algorithm>
 #include <iomanip>
@@ -39,4 +39,4 @@ class Reply {
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_REPLY_H_
+#endif  // MIRRORFEED_BENCH_REPLY_H_

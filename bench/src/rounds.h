@@ -1,15 +1,15 @@
 // Timing contenders in turns, on all ranks at once.
 
-#ifndef MIRRORFEED_BENCH_SRC_ROUNDS_H_
-#define MIRRORFEED_BENCH_SRC_ROUNDS_H_
+#ifndef MIRRORFEED_BENCH_ROUNDS_H_
+#define MIRRORFEED_BENCH_ROUNDS_H_
 
 #include <functional>
 #include <string>
 #include <vector>
 
+#include "bench/interface/result.h"
 #include "bench/src/ranks.h"
 #include "bench/src/referee.h"
-#include "bench/src/result.h"
 
 namespace mirrorfeed::bench {
 
@@ -34,4 +34,4 @@ double TimeAlone(const Ranks& ranks, const Method& method,
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_ROUNDS_H_
+#endif  // MIRRORFEED_BENCH_ROUNDS_H_

@@ -1,16 +1,16 @@
-#include "bench/src/suite.h"
+#include "bench/interface/suite.h"
 
 #include <algorithm>
 #include <array>
 #include <set>
 #include <utility>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "bench/src/all_reduce.h"
 #include "bench/src/cases.h"
 #include "bench/src/data_files.h"
 #include "bench/src/lineup.h"
-#include "strategy/src/collectives/nccl_communicators.h"
+#include "strategy/interface/collectives/nccl_communicators.h"
 
 namespace mirrorfeed::bench {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "bench/src/training_kernel.h"
+#include "bench/interface/training_kernel.h"
 
 namespace mirrorfeed::bench {
 namespace {

@@ -1,7 +1,7 @@
 // The data that contestants deliver, and the check that they did.
 
-#ifndef MIRRORFEED_BENCH_SRC_WORKLOAD_H_
-#define MIRRORFEED_BENCH_SRC_WORKLOAD_H_
+#ifndef MIRRORFEED_BENCH_WORKLOAD_H_
+#define MIRRORFEED_BENCH_WORKLOAD_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -90,4 +90,4 @@ class Audit {
 
 }  // namespace mirrorfeed::bench
 
-#endif  // MIRRORFEED_BENCH_SRC_WORKLOAD_H_
+#endif  // MIRRORFEED_BENCH_WORKLOAD_H_

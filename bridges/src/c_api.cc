@@ -13,7 +13,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "bridges/src/rank_device.h"
 #include "mirrorfeed/dlpack.h"
 #include "mirrorfeed/pipeline_file.h"

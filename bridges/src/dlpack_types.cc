@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 namespace {

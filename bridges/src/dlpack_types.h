@@ -1,7 +1,7 @@
 // Dtypes in DLPack's terms.
 
-#ifndef MIRRORFEED_BRIDGES_SRC_DLPACK_TYPES_H_
-#define MIRRORFEED_BRIDGES_SRC_DLPACK_TYPES_H_
+#ifndef MIRRORFEED_BRIDGES_DLPACK_TYPES_H_
+#define MIRRORFEED_BRIDGES_DLPACK_TYPES_H_
 
 #include <dlpack/dlpack.h>
 
@@ -15,4 +15,4 @@ absl::StatusOr<DType> FromDLDataType(DLDataType type);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_BRIDGES_SRC_DLPACK_TYPES_H_
+#endif  // MIRRORFEED_BRIDGES_DLPACK_TYPES_H_

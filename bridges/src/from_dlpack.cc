@@ -9,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "bridges/src/dlpack_types.h"
 #include "mirrorfeed/dlpack.h"
 #include "mirrorfeed/status_macros.h"

@@ -1,9 +1,9 @@
 #include "bridges/src/rank_device.h"
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/cluster/launcher_variables.h"
-#include "strategy/src/devices/choose_devices.h"
+#include "strategy/interface/choose_devices.h"
+#include "strategy/interface/cluster/launcher_variables.h"
 
 namespace mirrorfeed::internal {
 

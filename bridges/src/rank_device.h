@@ -1,14 +1,14 @@
 // Keeps the ranks of the C API from all landing on one GPU.
 
-#ifndef MIRRORFEED_BRIDGES_SRC_RANK_DEVICE_H_
-#define MIRRORFEED_BRIDGES_SRC_RANK_DEVICE_H_
+#ifndef MIRRORFEED_BRIDGES_RANK_DEVICE_H_
+#define MIRRORFEED_BRIDGES_RANK_DEVICE_H_
 
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "absl/status/status.h"
-#include "strategy/src/devices/cuda_api.h"
+#include "devices/interface/cuda_api.h"
 
 namespace mirrorfeed::internal {
 
@@ -19,4 +19,4 @@ absl::Status CheckRankHasDevice(const std::vector<std::string>& devices,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_BRIDGES_SRC_RANK_DEVICE_H_
+#endif  // MIRRORFEED_BRIDGES_RANK_DEVICE_H_

@@ -6,11 +6,11 @@
 #include <string_view>
 #include <utility>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "bridges/src/dlpack_types.h"
 #include "mirrorfeed/dlpack.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/feed/ring.h"
+#include "strategy/interface/delivery/ring.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "absl/strings/str_format.h"
-#include "base/src/errors.h"
-#include "bench/src/suite.h"
+#include "base/interface/errors.h"
+#include "bench/interface/suite.h"
 #include "cli/src/devices.h"
 #include "cli/src/interrupt.h"
 #include "cli/src/json.h"

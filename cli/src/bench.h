@@ -1,7 +1,7 @@
 // `mirrorfeed bench`.
 
-#ifndef MIRRORFEED_CLI_SRC_BENCH_H_
-#define MIRRORFEED_CLI_SRC_BENCH_H_
+#ifndef MIRRORFEED_CLI_BENCH_H_
+#define MIRRORFEED_CLI_BENCH_H_
 
 #include "cli/src/commands.h"
 #include "cli/src/flags.h"
@@ -14,4 +14,4 @@ Outcome Bench(const Flags& flags);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_BENCH_H_
+#endif  // MIRRORFEED_CLI_BENCH_H_

@@ -7,9 +7,9 @@
 #include <ostream>
 #include <utility>
 
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "base/src/whole_file.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/whole_file.h"
 #include "cli/src/bench.h"
 #include "cli/src/devices.h"
 #include "cli/src/inspect.h"
@@ -23,7 +23,7 @@
 #include "cli/src/report.h"
 #include "cli/src/step_json.h"
 #include "cli/src/worker_files.h"
-#include "config/src/schema.h"
+#include "config/interface/schema.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_CLI_SRC_COMMANDS_H_
-#define MIRRORFEED_CLI_SRC_COMMANDS_H_
+#ifndef MIRRORFEED_CLI_COMMANDS_H_
+#define MIRRORFEED_CLI_COMMANDS_H_
 
 #include "absl/status/status.h"
 #include "cli/src/flags.h"
@@ -25,4 +25,4 @@ Outcome Execute(const Flags& flags);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_COMMANDS_H_
+#endif  // MIRRORFEED_CLI_COMMANDS_H_

@@ -1,7 +1,7 @@
 // Rows of small pictures with numbers beneath, as one picture.
 
-#ifndef MIRRORFEED_CLI_SRC_CONTACT_SHEET_H_
-#define MIRRORFEED_CLI_SRC_CONTACT_SHEET_H_
+#ifndef MIRRORFEED_CLI_CONTACT_SHEET_H_
+#define MIRRORFEED_CLI_CONTACT_SHEET_H_
 
 #include <array>
 #include <cstdint>
@@ -38,4 +38,4 @@ Picture DrawSheet(const std::vector<SheetRow>& rows, ImageSize cell_size);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_CONTACT_SHEET_H_
+#endif  // MIRRORFEED_CLI_CONTACT_SHEET_H_

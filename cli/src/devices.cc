@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/built_with.h"
-#include "strategy/src/devices/choose_devices.h"
+#include "strategy/interface/built_with.h"
+#include "strategy/interface/choose_devices.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -1,7 +1,7 @@
 // What `mirrorfeed devices` tells.
 
-#ifndef MIRRORFEED_CLI_SRC_DEVICES_H_
-#define MIRRORFEED_CLI_SRC_DEVICES_H_
+#ifndef MIRRORFEED_CLI_DEVICES_H_
+#define MIRRORFEED_CLI_DEVICES_H_
 
 #include <ostream>
 
@@ -29,4 +29,4 @@ void PrintMachine(const Machine& machine, std::ostream& out);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_DEVICES_H_
+#endif  // MIRRORFEED_CLI_DEVICES_H_

@@ -1,7 +1,7 @@
 // The seeds that repeat a run.
 
-#ifndef MIRRORFEED_CLI_SRC_DRAWN_SEEDS_H_
-#define MIRRORFEED_CLI_SRC_DRAWN_SEEDS_H_
+#ifndef MIRRORFEED_CLI_DRAWN_SEEDS_H_
+#define MIRRORFEED_CLI_DRAWN_SEEDS_H_
 
 #include <cstdint>
 #include <string>
@@ -18,4 +18,4 @@ std::vector<std::pair<std::string, int64_t>> DrawnSeeds(
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_DRAWN_SEEDS_H_
+#endif  // MIRRORFEED_CLI_DRAWN_SEEDS_H_

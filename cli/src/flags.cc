@@ -7,9 +7,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
-#include "strategy/src/feed/path_names.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
+#include "strategy/interface/plan/path_names.h"
 
 namespace mirrorfeed::cli {
 namespace {

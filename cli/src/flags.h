@@ -1,7 +1,7 @@
 // The command line.
 
-#ifndef MIRRORFEED_CLI_SRC_FLAGS_H_
-#define MIRRORFEED_CLI_SRC_FLAGS_H_
+#ifndef MIRRORFEED_CLI_FLAGS_H_
+#define MIRRORFEED_CLI_FLAGS_H_
 
 #include <chrono>
 #include <cstdint>
@@ -74,4 +74,4 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_FLAGS_H_
+#endif  // MIRRORFEED_CLI_FLAGS_H_

@@ -12,8 +12,8 @@
 #include <string_view>
 
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
-#include "runtime/src/files/compression_names.h"
+#include "base/interface/errors.h"
+#include "io/interface/compression_names.h"
 
 namespace mirrorfeed::cli {
 namespace {

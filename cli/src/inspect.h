@@ -1,12 +1,12 @@
 // What `mirrorfeed inspect` prints.
 
-#ifndef MIRRORFEED_CLI_SRC_INSPECT_H_
-#define MIRRORFEED_CLI_SRC_INSPECT_H_
+#ifndef MIRRORFEED_CLI_INSPECT_H_
+#define MIRRORFEED_CLI_INSPECT_H_
 
 #include <string>
 #include <string_view>
 
-#include "runtime/src/files/survey.h"
+#include "config/interface/survey.h"
 
 namespace mirrorfeed::cli {
 
@@ -23,4 +23,4 @@ std::string InspectText(const std::string& path,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_INSPECT_H_
+#endif  // MIRRORFEED_CLI_INSPECT_H_

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_CLI_SRC_INTERRUPT_H_
-#define MIRRORFEED_CLI_SRC_INTERRUPT_H_
+#ifndef MIRRORFEED_CLI_INTERRUPT_H_
+#define MIRRORFEED_CLI_INTERRUPT_H_
 
 #include <atomic>
 #include <stop_token>
@@ -31,4 +31,4 @@ class Interrupt {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_INTERRUPT_H_
+#endif  // MIRRORFEED_CLI_INTERRUPT_H_

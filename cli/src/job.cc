@@ -9,9 +9,9 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "base/src/whole_file.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/whole_file.h"
 #include "cli/src/load.h"
 #include "cli/src/worker_files.h"
 #include "mirrorfeed/status_macros.h"

@@ -1,7 +1,7 @@
 // A pipeline file with the command line's settings, ready to run.
 
-#ifndef MIRRORFEED_CLI_SRC_JOB_H_
-#define MIRRORFEED_CLI_SRC_JOB_H_
+#ifndef MIRRORFEED_CLI_JOB_H_
+#define MIRRORFEED_CLI_JOB_H_
 
 #include <cstdint>
 #include <optional>
@@ -60,4 +60,4 @@ class Job {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_JOB_H_
+#endif  // MIRRORFEED_CLI_JOB_H_

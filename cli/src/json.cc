@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "cli/src/drawn_seeds.h"
 #include "cli/src/inspect.h"
 #include "cli/src/json_values.h"
 #include "cli/src/profile_json.h"
-#include "runtime/src/files/compression_names.h"
-#include "sharding/src/names.h"
-#include "strategy/src/built_with.h"
+#include "io/interface/compression_names.h"
+#include "sharding/interface/names.h"
+#include "strategy/interface/built_with.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -1,18 +1,18 @@
 // The command's JSON output, each an object on one line. Programs depend on
 // it: keys may be added, but none may change.
 
-#ifndef MIRRORFEED_CLI_SRC_JSON_H_
-#define MIRRORFEED_CLI_SRC_JSON_H_
+#ifndef MIRRORFEED_CLI_JSON_H_
+#define MIRRORFEED_CLI_JSON_H_
 
 #include <span>
 #include <string>
 
-#include "bench/src/result.h"
+#include "bench/interface/result.h"
 #include "cli/src/devices.h"
 #include "cli/src/report.h"
 #include "cli/src/totals.h"
+#include "config/interface/survey.h"
 #include "mirrorfeed/strategy.h"
-#include "runtime/src/files/survey.h"
 
 namespace mirrorfeed::cli {
 
@@ -25,4 +25,4 @@ std::string BenchJson(const bench::Results& results, const Machine& machine);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_JSON_H_
+#endif  // MIRRORFEED_CLI_JSON_H_

@@ -1,7 +1,7 @@
 // What all of the command's JSON is written with.
 
-#ifndef MIRRORFEED_CLI_SRC_JSON_VALUES_H_
-#define MIRRORFEED_CLI_SRC_JSON_VALUES_H_
+#ifndef MIRRORFEED_CLI_JSON_VALUES_H_
+#define MIRRORFEED_CLI_JSON_VALUES_H_
 
 #include <cstdint>
 #include <nlohmann/json.hpp>
@@ -27,4 +27,4 @@ inline Json TypeJson(DType dtype, const Shape& shape) {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_JSON_VALUES_H_
+#endif  // MIRRORFEED_CLI_JSON_VALUES_H_

@@ -1,7 +1,7 @@
 // A pipeline file, with the command line's settings in place of its own.
 
-#ifndef MIRRORFEED_CLI_SRC_LOAD_H_
-#define MIRRORFEED_CLI_SRC_LOAD_H_
+#ifndef MIRRORFEED_CLI_LOAD_H_
+#define MIRRORFEED_CLI_LOAD_H_
 
 #include "absl/status/statusor.h"
 #include "cli/src/flags.h"
@@ -17,4 +17,4 @@ FeedOptions FeedOptionsFor(const PipelineFile& file,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_LOAD_H_
+#endif  // MIRRORFEED_CLI_LOAD_H_

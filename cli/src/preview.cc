@@ -10,11 +10,11 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "cli/src/contact_sheet.h"
 #include "cli/src/thumbnails.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/images/png.h"
+#include "vision/interface/png.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -1,7 +1,7 @@
 // What `mirrorfeed preview` draws.
 
-#ifndef MIRRORFEED_CLI_SRC_PREVIEW_H_
-#define MIRRORFEED_CLI_SRC_PREVIEW_H_
+#ifndef MIRRORFEED_CLI_PREVIEW_H_
+#define MIRRORFEED_CLI_PREVIEW_H_
 
 #include <string>
 
@@ -25,4 +25,4 @@ absl::StatusOr<Preview> PreviewOf(const Step& step, const Plan& plan,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_PREVIEW_H_
+#endif  // MIRRORFEED_CLI_PREVIEW_H_

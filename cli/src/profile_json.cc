@@ -3,9 +3,9 @@
 #include <array>
 #include <map>
 
-#include "base/src/errors.h"
-#include "base/src/meter.h"
-#include "base/src/whole_file.h"
+#include "base/interface/errors.h"
+#include "base/interface/meter.h"
+#include "base/interface/whole_file.h"
 #include "cli/src/json_values.h"
 
 namespace mirrorfeed::cli {

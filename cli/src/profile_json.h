@@ -1,7 +1,7 @@
 // A profile for programs: its counters, and its timeline.
 
-#ifndef MIRRORFEED_CLI_SRC_PROFILE_JSON_H_
-#define MIRRORFEED_CLI_SRC_PROFILE_JSON_H_
+#ifndef MIRRORFEED_CLI_PROFILE_JSON_H_
+#define MIRRORFEED_CLI_PROFILE_JSON_H_
 
 #include <nlohmann/json_fwd.hpp>
 #include <string>
@@ -19,4 +19,4 @@ absl::Status WriteTrace(const Profile& profile, int64_t worker,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_PROFILE_JSON_H_
+#endif  // MIRRORFEED_CLI_PROFILE_JSON_H_

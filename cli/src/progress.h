@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_CLI_SRC_PROGRESS_H_
-#define MIRRORFEED_CLI_SRC_PROGRESS_H_
+#ifndef MIRRORFEED_CLI_PROGRESS_H_
+#define MIRRORFEED_CLI_PROGRESS_H_
 
 #include <cstdint>
 #include <optional>
@@ -27,4 +27,4 @@ class ProgressBar {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_PROGRESS_H_
+#endif  // MIRRORFEED_CLI_PROGRESS_H_

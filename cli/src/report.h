@@ -1,7 +1,7 @@
 // What `run` prints for people.
 
-#ifndef MIRRORFEED_CLI_SRC_REPORT_H_
-#define MIRRORFEED_CLI_SRC_REPORT_H_
+#ifndef MIRRORFEED_CLI_REPORT_H_
+#define MIRRORFEED_CLI_REPORT_H_
 
 #include <optional>
 #include <ostream>
@@ -31,4 +31,4 @@ void PrintSkipped(const Skipped& skipped, std::ostream& out);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_REPORT_H_
+#endif  // MIRRORFEED_CLI_REPORT_H_

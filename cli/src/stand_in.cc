@@ -4,7 +4,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {

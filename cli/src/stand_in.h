@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_CLI_SRC_STAND_IN_H_
-#define MIRRORFEED_CLI_SRC_STAND_IN_H_
+#ifndef MIRRORFEED_CLI_STAND_IN_H_
+#define MIRRORFEED_CLI_STAND_IN_H_
 
 #include <chrono>
 #include <optional>
@@ -31,4 +31,4 @@ class StandIn {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_STAND_IN_H_
+#endif  // MIRRORFEED_CLI_STAND_IN_H_

@@ -1,8 +1,8 @@
 // The lines of `mirrorfeed dump`. Programs depend on them: keys may be added,
 // but none may change.
 
-#ifndef MIRRORFEED_CLI_SRC_STEP_JSON_H_
-#define MIRRORFEED_CLI_SRC_STEP_JSON_H_
+#ifndef MIRRORFEED_CLI_STEP_JSON_H_
+#define MIRRORFEED_CLI_STEP_JSON_H_
 
 #include <string>
 
@@ -19,4 +19,4 @@ absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_STEP_JSON_H_
+#endif  // MIRRORFEED_CLI_STEP_JSON_H_

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_CLI_SRC_STOPWATCH_H_
-#define MIRRORFEED_CLI_SRC_STOPWATCH_H_
+#ifndef MIRRORFEED_CLI_STOPWATCH_H_
+#define MIRRORFEED_CLI_STOPWATCH_H_
 
 #include <chrono>
 
@@ -19,4 +19,4 @@ class Stopwatch {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_STOPWATCH_H_
+#endif  // MIRRORFEED_CLI_STOPWATCH_H_

@@ -5,7 +5,7 @@
 #include <iterator>
 #include <span>
 
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -1,7 +1,7 @@
 // A batch of images, in any layout and dtype, as pictures for a screen.
 
-#ifndef MIRRORFEED_CLI_SRC_THUMBNAILS_H_
-#define MIRRORFEED_CLI_SRC_THUMBNAILS_H_
+#ifndef MIRRORFEED_CLI_THUMBNAILS_H_
+#define MIRRORFEED_CLI_THUMBNAILS_H_
 
 #include <cstdint>
 #include <limits>
@@ -45,4 +45,4 @@ Picture Thumbnail(const Tensor& image, const ImageLayout& layout,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_THUMBNAILS_H_
+#endif  // MIRRORFEED_CLI_THUMBNAILS_H_

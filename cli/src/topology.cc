@@ -13,10 +13,10 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
-#include "runtime/src/executor/machine.h"
-#include "strategy/src/devices/numa.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
+#include "devices/interface/machine.h"
+#include "devices/interface/numa.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -1,7 +1,7 @@
 // The machine as this process finds it, and what in it holds a feed back.
 
-#ifndef MIRRORFEED_CLI_SRC_TOPOLOGY_H_
-#define MIRRORFEED_CLI_SRC_TOPOLOGY_H_
+#ifndef MIRRORFEED_CLI_TOPOLOGY_H_
+#define MIRRORFEED_CLI_TOPOLOGY_H_
 
 #include <cstdint>
 #include <filesystem>
@@ -66,4 +66,4 @@ std::string LinkText(const Topology::Link& link);
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_TOPOLOGY_H_
+#endif  // MIRRORFEED_CLI_TOPOLOGY_H_

@@ -1,7 +1,7 @@
 // What a run has delivered.
 
-#ifndef MIRRORFEED_CLI_SRC_TOTALS_H_
-#define MIRRORFEED_CLI_SRC_TOTALS_H_
+#ifndef MIRRORFEED_CLI_TOTALS_H_
+#define MIRRORFEED_CLI_TOTALS_H_
 
 #include <cstdint>
 #include <string>
@@ -33,4 +33,4 @@ struct Totals {
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_TOTALS_H_
+#endif  // MIRRORFEED_CLI_TOTALS_H_

@@ -1,7 +1,7 @@
 // The files of a worker that shares a command line with others.
 
-#ifndef MIRRORFEED_CLI_SRC_WORKER_FILES_H_
-#define MIRRORFEED_CLI_SRC_WORKER_FILES_H_
+#ifndef MIRRORFEED_CLI_WORKER_FILES_H_
+#define MIRRORFEED_CLI_WORKER_FILES_H_
 
 #include <cstdint>
 #include <string>
@@ -32,4 +32,4 @@ absl::StatusOr<Position> LoadStateOfWorker(const std::string& path,
 
 }  // namespace mirrorfeed::cli
 
-#endif  // MIRRORFEED_CLI_SRC_WORKER_FILES_H_
+#endif  // MIRRORFEED_CLI_WORKER_FILES_H_

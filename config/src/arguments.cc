@@ -8,13 +8,13 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
-#include "base/src/units.h"
+#include "base/interface/units.h"
 #include "config/src/numbers.h"
+#include "io/interface/compression_names.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/compression_names.h"
-#include "runtime/src/rewrites/optimize.h"
-#include "sharding/src/names.h"
-#include "strategy/src/feed/path_names.h"
+#include "runtime/interface/rewrites/optimize.h"
+#include "sharding/interface/names.h"
+#include "strategy/interface/plan/path_names.h"
 
 namespace mirrorfeed::internal::config {
 

@@ -1,8 +1,8 @@
 // Reading nodes as C++ values. Each overload of Read is one type of argument,
 // and has its like in forms.h.
 
-#ifndef MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
-#define MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
+#ifndef MIRRORFEED_CONFIG_ARGUMENTS_H_
+#define MIRRORFEED_CONFIG_ARGUMENTS_H_
 
 #include <array>
 #include <chrono>
@@ -211,4 +211,4 @@ absl::Status ReadArguments(const Node& node,
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_ARGUMENTS_H_
+#endif  // MIRRORFEED_CONFIG_ARGUMENTS_H_

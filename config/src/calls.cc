@@ -11,7 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"

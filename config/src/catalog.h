@@ -6,8 +6,8 @@
 // The lambda's types say how each argument is read, and which may be left out.
 // The schema of pipeline files is made from them too.
 
-#ifndef MIRRORFEED_CONFIG_SRC_CATALOG_H_
-#define MIRRORFEED_CONFIG_SRC_CATALOG_H_
+#ifndef MIRRORFEED_CONFIG_CATALOG_H_
+#define MIRRORFEED_CONFIG_CATALOG_H_
 
 #include <algorithm>
 #include <functional>
@@ -111,4 +111,4 @@ const AnyEntry* Lookup(const std::vector<AnyEntry>& catalog,
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_CATALOG_H_
+#endif  // MIRRORFEED_CONFIG_CATALOG_H_

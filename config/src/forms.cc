@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/src/rewrites/optimize.h"
+#include "runtime/interface/rewrites/optimize.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

@@ -1,8 +1,8 @@
 // What each type of argument looks like in a file, as JSON Schema (draft 7).
 // Each overload of FormOf describes one of Read in arguments.h.
 
-#ifndef MIRRORFEED_CONFIG_SRC_FORMS_H_
-#define MIRRORFEED_CONFIG_SRC_FORMS_H_
+#ifndef MIRRORFEED_CONFIG_FORMS_H_
+#define MIRRORFEED_CONFIG_FORMS_H_
 
 #include <array>
 #include <chrono>
@@ -120,4 +120,4 @@ Form FormOf(As<std::optional<T>> /*type*/) {
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_FORMS_H_
+#endif  // MIRRORFEED_CONFIG_FORMS_H_

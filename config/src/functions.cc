@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
-#include "runtime/src/functions/conformance.h"
+#include "runtime/interface/functions/conformance.h"
 
 namespace mirrorfeed::internal::config {
 

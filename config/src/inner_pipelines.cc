@@ -16,7 +16,7 @@
 #include "absl/strings/str_format.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/seed.h"
+#include "runtime/interface/graph/seed.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

@@ -1,7 +1,7 @@
 // A pipeline file as a tree, whose nodes know where they were written.
 
-#ifndef MIRRORFEED_CONFIG_SRC_NODE_H_
-#define MIRRORFEED_CONFIG_SRC_NODE_H_
+#ifndef MIRRORFEED_CONFIG_NODE_H_
+#define MIRRORFEED_CONFIG_NODE_H_
 
 #include <cstdint>
 #include <filesystem>
@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal::config {
 
@@ -66,4 +66,4 @@ struct Node {
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_NODE_H_
+#endif  // MIRRORFEED_CONFIG_NODE_H_

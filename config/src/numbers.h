@@ -1,7 +1,7 @@
 // Numbers as people write them: 0x10, 0o20, 1_000_000, 1e6 and 16.0.
 
-#ifndef MIRRORFEED_CONFIG_SRC_NUMBERS_H_
-#define MIRRORFEED_CONFIG_SRC_NUMBERS_H_
+#ifndef MIRRORFEED_CONFIG_NUMBERS_H_
+#define MIRRORFEED_CONFIG_NUMBERS_H_
 
 #include <cstdint>
 #include <string_view>
@@ -16,4 +16,4 @@ bool ParseNumber(std::string_view text, double& out);
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_NUMBERS_H_
+#endif  // MIRRORFEED_CONFIG_NUMBERS_H_

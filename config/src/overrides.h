@@ -1,7 +1,7 @@
 // Changing a pipeline file's tree by LoadOptions::overrides.
 
-#ifndef MIRRORFEED_CONFIG_SRC_OVERRIDES_H_
-#define MIRRORFEED_CONFIG_SRC_OVERRIDES_H_
+#ifndef MIRRORFEED_CONFIG_OVERRIDES_H_
+#define MIRRORFEED_CONFIG_OVERRIDES_H_
 
 #include <string>
 
@@ -16,4 +16,4 @@ absl::Status ApplyOverride(const std::string& assignment, Node& root);
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_OVERRIDES_H_
+#endif  // MIRRORFEED_CONFIG_OVERRIDES_H_

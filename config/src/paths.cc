@@ -10,8 +10,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "config/src/arguments.h"
+#include "io/interface/find_files.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/files/find_files.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

@@ -6,10 +6,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/node.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

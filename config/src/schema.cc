@@ -1,4 +1,4 @@
-#include "config/src/schema.h"
+#include "config/interface/schema.h"
 
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 // The readers of a pipeline file's parts.
 
-#ifndef MIRRORFEED_CONFIG_SRC_SECTIONS_H_
-#define MIRRORFEED_CONFIG_SRC_SECTIONS_H_
+#ifndef MIRRORFEED_CONFIG_SECTIONS_H_
+#define MIRRORFEED_CONFIG_SECTIONS_H_
 
 #include <string_view>
 #include <vector>
@@ -59,4 +59,4 @@ absl::Status ReadOptions(const Node& node, PipelineFile& file);
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_SECTIONS_H_
+#endif  // MIRRORFEED_CONFIG_SECTIONS_H_

@@ -20,9 +20,9 @@
 #include <vector>
 
 #include "absl/strings/match.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
-#include "runtime/src/formats/signatures.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
+#include "formats/interface/common/signatures.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

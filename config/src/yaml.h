@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_CONFIG_SRC_YAML_H_
-#define MIRRORFEED_CONFIG_SRC_YAML_H_
+#ifndef MIRRORFEED_CONFIG_YAML_H_
+#define MIRRORFEED_CONFIG_YAML_H_
 
 #include <filesystem>
 #include <string>
@@ -18,4 +18,4 @@ absl::StatusOr<Node> ParseYaml(const std::string& text, const Place& place);
 
 }  // namespace mirrorfeed::internal::config
 
-#endif  // MIRRORFEED_CONFIG_SRC_YAML_H_
+#endif  // MIRRORFEED_CONFIG_YAML_H_

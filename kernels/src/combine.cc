@@ -1,9 +1,9 @@
-#include "kernels/src/combine.h"
+#include "kernels/interface/combine.h"
 
 #include <algorithm>
 #include <cstdint>
 
-#include "kernels/src/simd.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 

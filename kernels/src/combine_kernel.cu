@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "base/src/arithmetic.h"
-#include "kernels/src/combine.h"
+#include "base/interface/arithmetic.h"
+#include "kernels/interface/combine.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed {
 namespace {

@@ -1,11 +1,11 @@
-#include "kernels/src/gather.h"
+#include "kernels/interface/gather.h"
 
 #include <algorithm>
 #include <cstring>
 #include <iterator>
 
-#include "kernels/src/prefetch.h"
-#include "kernels/src/simd.h"
+#include "kernels/interface/prefetch.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 namespace {

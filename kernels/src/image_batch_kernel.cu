@@ -1,7 +1,7 @@
 #include <cuda_runtime.h>
 
-#include "base/src/arithmetic.h"
-#include "kernels/src/image_batch.h"
+#include "base/interface/arithmetic.h"
+#include "kernels/interface/image_batch.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "kernels/src/simd.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,12 +1,12 @@
 // Normalising uint8 by one mean and deviation, with no division.
 
-#ifndef MIRRORFEED_KERNELS_SRC_NORMALIZE_BYTES_H_
-#define MIRRORFEED_KERNELS_SRC_NORMALIZE_BYTES_H_
+#ifndef MIRRORFEED_KERNELS_NORMALIZE_BYTES_H_
+#define MIRRORFEED_KERNELS_NORMALIZE_BYTES_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/src/value_op.h"
+#include "kernels/interface/value_op.h"
 
 namespace mirrorfeed::internal {
 
@@ -18,4 +18,4 @@ bool TryNormalizeBytes(const ValueOp& op, const std::byte* in, int64_t count,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_KERNELS_SRC_NORMALIZE_BYTES_H_
+#endif  // MIRRORFEED_KERNELS_NORMALIZE_BYTES_H_

@@ -1,12 +1,12 @@
-#include "kernels/src/permutation.h"
+#include "kernels/interface/permutation.h"
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <utility>
 
-#include "base/src/arithmetic.h"
-#include "kernels/src/simd.h"
+#include "base/interface/arithmetic.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,9 +1,9 @@
-#include "kernels/src/philox.h"
+#include "kernels/interface/philox.h"
 
 #include <algorithm>
 #include <array>
 
-#include "kernels/src/simd.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernels/src/reframe.h"
+#include "kernels/interface/reframe.h"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 #include <span>
 #include <type_traits>
 
-#include "kernels/src/gather.h"
-#include "kernels/src/resident_gather.h"
-#include "kernels/src/simd.h"
+#include "kernels/interface/gather.h"
+#include "kernels/interface/resident_gather.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 namespace {

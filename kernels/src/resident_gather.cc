@@ -1,4 +1,4 @@
-#include "kernels/src/resident_gather.h"
+#include "kernels/interface/resident_gather.h"
 
 #include <span>
 

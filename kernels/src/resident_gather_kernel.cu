@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/src/arithmetic.h"
-#include "kernels/src/resident_gather.h"
+#include "base/interface/arithmetic.h"
+#include "kernels/interface/resident_gather.h"
 
 namespace mirrorfeed::internal {
 namespace {

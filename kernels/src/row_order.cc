@@ -1,6 +1,6 @@
-#include "kernels/src/row_order.h"
+#include "kernels/interface/row_order.h"
 
-#include "kernels/src/simd.h"
+#include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
 

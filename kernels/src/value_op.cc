@@ -1,9 +1,9 @@
-#include "kernels/src/value_op.h"
+#include "kernels/interface/value_op.h"
 
 #include <algorithm>
 
+#include "kernels/interface/simd.h"
 #include "kernels/src/normalize_bytes.h"
-#include "kernels/src/simd.h"
 
 namespace mirrorfeed::internal {
 

@@ -11,10 +11,10 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/array_def.h"
-#include "runtime/src/tables/layout.h"
+#include "runtime/interface/tables/array_def.h"
+#include "runtime/interface/tables/layout.h"
 
 namespace mirrorfeed {
 namespace {

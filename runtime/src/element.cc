@@ -3,9 +3,9 @@
 #include <ostream>
 #include <string_view>
 
-#include "base/src/errors.h"
-#include "runtime/src/tables/arena.h"
-#include "runtime/src/tables/outlet.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/tables/arena.h"
+#include "runtime/src/tables/row_writer.h"
 
 namespace mirrorfeed {
 

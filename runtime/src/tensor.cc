@@ -7,11 +7,11 @@
 #include <ostream>
 #include <string_view>
 
-#include "base/src/arithmetic.h"
-#include "base/src/buffer.h"
-#include "base/src/errors.h"
-#include "kernels/src/value_op.h"
-#include "runtime/src/io/mapped_file.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/buffer.h"
+#include "base/interface/errors.h"
+#include "io/interface/mapped_file.h"
+#include "kernels/interface/value_op.h"
 
 namespace mirrorfeed {
 namespace {

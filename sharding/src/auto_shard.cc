@@ -1,4 +1,4 @@
-#include "sharding/src/auto_shard.h"
+#include "sharding/interface/auto_shard.h"
 
 #include <algorithm>
 #include <array>
@@ -12,12 +12,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/rewrites/rewrite.h"
-#include "runtime/src/stages/shard.h"
+#include "runtime/interface/rewrites/rewrite.h"
+#include "runtime/interface/stages/shard.h"
+#include "sharding/interface/names.h"
 #include "sharding/src/file_sharding.h"
-#include "sharding/src/names.h"
 #include "sharding/src/row_cuts.h"
 
 namespace mirrorfeed {

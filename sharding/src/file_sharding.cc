@@ -7,9 +7,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/stages/shard.h"
+#include "runtime/interface/stages/shard.h"
 
 namespace mirrorfeed::internal {
 namespace {

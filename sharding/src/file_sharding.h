@@ -1,11 +1,11 @@
-#ifndef MIRRORFEED_SHARDING_SRC_FILE_SHARDING_H_
-#define MIRRORFEED_SHARDING_SRC_FILE_SHARDING_H_
+#ifndef MIRRORFEED_SHARDING_FILE_SHARDING_H_
+#define MIRRORFEED_SHARDING_FILE_SHARDING_H_
 
 #include <cstdint>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "sharding/src/auto_shard.h"
+#include "sharding/interface/auto_shard.h"
 
 namespace mirrorfeed::internal {
 
@@ -20,4 +20,4 @@ absl::StatusOr<NodePtr> ShardByFile(const NodePtr& root, const Worker& worker);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_SHARDING_SRC_FILE_SHARDING_H_
+#endif  // MIRRORFEED_SHARDING_FILE_SHARDING_H_

@@ -9,15 +9,15 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/backlog_cursor.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/tables/batch_table.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
-#include "sharding/src/replica_split.h"
+#include "runtime/interface/graph/backlog_cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/batch_table.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
+#include "sharding/interface/replica_split.h"
 
 namespace mirrorfeed::internal {
 namespace {

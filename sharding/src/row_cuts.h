@@ -1,11 +1,11 @@
 // Stages that make batches of some of a batch's rows.
 
-#ifndef MIRRORFEED_SHARDING_SRC_ROW_CUTS_H_
-#define MIRRORFEED_SHARDING_SRC_ROW_CUTS_H_
+#ifndef MIRRORFEED_SHARDING_ROW_CUTS_H_
+#define MIRRORFEED_SHARDING_ROW_CUTS_H_
 
 #include <cstdint>
 
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/node.h"
 
 namespace mirrorfeed::internal {
 
@@ -17,4 +17,4 @@ StagePtr MakeOwnRowsStage(int64_t workers, int64_t index, int64_t replicas);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_SHARDING_SRC_ROW_CUTS_H_
+#endif  // MIRRORFEED_SHARDING_ROW_CUTS_H_

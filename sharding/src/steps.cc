@@ -1,16 +1,16 @@
-#include "sharding/src/steps.h"
+#include "sharding/interface/steps.h"
 
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/tables/failed_table.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/failed_table.h"
 #include "sharding/src/row_cuts.h"
 
 namespace mirrorfeed::internal {

@@ -10,12 +10,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/devices/choose_devices.h"
-#include "strategy/src/feed/blueprint.h"
+#include "strategy/interface/choose_devices.h"
+#include "strategy/interface/create_strategy.h"
+#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/interface/strategy_state.h"
+#include "strategy/src/checkpoint/position.h"
 #include "strategy/src/feed/start.h"
-#include "strategy/src/mirror.h"
 
 namespace mirrorfeed {
 
@@ -64,7 +66,7 @@ absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
   MF_ASSIGN_OR_RETURN(
       const std::vector<internal::DevicePtr> devices,
       internal::ChooseDevices(options.devices, internal::CudaRuntime()));
-  MF_ASSIGN_OR_RETURN(auto mirror, internal::Mirror::Create(options, devices));
+  MF_ASSIGN_OR_RETURN(auto mirror, internal::CreateMirror(options, devices));
   return MirroredStrategy(std::move(mirror));
 }
 

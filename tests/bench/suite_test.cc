@@ -1,7 +1,7 @@
 // The GPU rows of `mirrorfeed bench`, on the fake's 8 GPUs. No speed is
 // asserted.
 
-#include "bench/src/suite.h"
+#include "bench/interface/suite.h"
 
 #include <map>
 #include <memory>

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/status_matchers.h"
 
@@ -43,9 +44,9 @@ TEST_F(RankByNumber, TakesItsPartOfTheHostByItsLocalRank) {
   setenv("LOCAL_WORLD_SIZE", "4", 1);
   EXPECT_EQ(Gpus(), (std::vector{6, 7}));
   setenv("LOCAL_RANK", "4", 1);
-  EXPECT_TRUE(Fails(
-      internal::Mirror::Create({.workers = 2, .worker_index = 1}, devices_),
-      absl::StatusCode::kInvalidArgument, {"LOCAL_RANK"}));
+  EXPECT_TRUE(
+      Fails(internal::CreateMirror({.workers = 2, .worker_index = 1}, devices_),
+            absl::StatusCode::kInvalidArgument, {"LOCAL_RANK"}));
 }
 
 TEST_F(RankByNumber, IsRefusedByTheCApiUnlessSomethingPicksItsGpu) {

@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/src/access.h"
+#include "base/interface/access.h"
 #include "mirrorfeed/dlpack.h"
-#include "strategy/src/mirror.h"
+#include "strategy/interface/strategy_state.h"
 #include "tests/strategy/feed_fixture.h"
 
 namespace mirrorfeed::test {

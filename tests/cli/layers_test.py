@@ -8,12 +8,12 @@ from pathlib import Path
 
 from programs import ROOT
 
-# Each may use those before it. Nothing uses the bridges or the command.
-LIBRARIES = ["base", "kernels", "runtime", "sharding", "strategy", "config", "bench"]
-FOLDERS = [*LIBRARIES, "bridges", "cli"]
-
-# Parts that include each other, and so count as one.
-JOINED = {"runtime/formats": "runtime/files", "strategy/mirror": "strategy/collectives"}
+# Each may use those before it.
+LIBRARIES = "base kernels io devices runtime formats vision sharding strategy".split()
+LIBRARIES += ["config", "bench"]
+# Nothing uses these.
+FRONT_ENDS = ["bridges", "cli"]
+FOLDERS = LIBRARIES + FRONT_ENDS
 
 
 def includes():
@@ -32,14 +32,18 @@ def includes():
                     yield file.relative_to(ROOT), public.get(name, name)
 
 
-def may_use(folder, other):
-    return other in (folder, *LIBRARIES[: FOLDERS.index(folder)])
+def folder_of(file):
+    return file.parts[0]
+
+
+def visibility_of(file):
+    """`include` is for users, `interface` for other folders, and `src` private."""
+    return file.parts[1]
 
 
 def part_of(file):
-    """A sub-folder of src, or a header and its source that lie directly in it."""
-    part = f"{file.parts[0]}/{Path(file.parts[2]).stem}"
-    return JOINED.get(part, part)
+    """A sub-folder, or a header and its source that lie in none."""
+    return f"{folder_of(file)}/{Path(file.parts[2]).stem}"
 
 
 class Layers(unittest.TestCase):
@@ -47,27 +51,46 @@ class Layers(unittest.TestCase):
         self.includes = list(includes())
         self.assertGreater(len(self.includes), 500)
 
+    def assert_no_include(self, is_wrong):
+        wrong = [f"{a} includes {b}" for a, b in self.includes if is_wrong(a, b)]
+        self.assertEqual(wrong, [])
+
     def test_a_folder_uses_only_those_before_it(self):
-        wrong = [
-            f"{file} includes {header}"
-            for file, header in self.includes
-            if not may_use(file.parts[0], header.parts[0])
-        ]
-        self.assertEqual(wrong, [])
+        def is_later(file, header):
+            before = LIBRARIES[: FOLDERS.index(folder_of(file))]
+            return folder_of(header) not in (folder_of(file), *before)
 
-    def test_public_headers_include_no_private_one(self):
-        wrong = [
-            f"{file} includes {header}"
-            for file, header in self.includes
-            if file.parts[1] == "include" and header.parts[1] != "include"
-        ]
-        self.assertEqual(wrong, [])
+        self.assert_no_include(is_later)
 
-    def test_the_parts_of_runtime_and_strategy_have_no_cycle(self):
+    def test_no_folder_uses_the_private_headers_of_another(self):
+        self.assert_no_include(
+            lambda file, header: (
+                visibility_of(header) == "src" and folder_of(file) != folder_of(header)
+            )
+        )
+
+    def test_a_header_includes_none_that_is_less_visible(self):
+        order = ["include", "interface", "src"]
+        self.assert_no_include(
+            lambda file, header: (
+                order.index(visibility_of(header)) > order.index(visibility_of(file))
+            )
+        )
+
+    def test_an_interface_has_only_what_other_folders_need(self):
+        needed = {
+            header
+            for file, header in self.includes
+            if folder_of(file) != folder_of(header) or visibility_of(file) != "src"
+        }
+        published = {h.relative_to(ROOT) for h in ROOT.glob("*/interface/**/*.h")}
+        self.assertEqual(published - needed, set())
+
+    def test_the_parts_of_a_folder_have_no_cycle(self):
         uses = defaultdict(set)
         for file, header in self.includes:
-            in_src = file.parts[1] == header.parts[1] == "src"
-            if in_src and file.parts[0] in ("runtime", "strategy"):
+            is_internal = "include" not in (visibility_of(file), visibility_of(header))
+            if is_internal and folder_of(file) in ("runtime", "formats", "strategy"):
                 uses[part_of(file)] |= {part_of(header)} - {part_of(file)}
         self.assertIn("runtime/graph", uses["runtime/stages"])
         try:

@@ -14,11 +14,11 @@
 #include <set>
 #include <vector>
 
-#include "kernels/src/gather.h"
-#include "kernels/src/permutation.h"
-#include "kernels/src/philox.h"
-#include "kernels/src/resident_gather.h"
-#include "kernels/src/row_order.h"
+#include "kernels/interface/gather.h"
+#include "kernels/interface/permutation.h"
+#include "kernels/interface/philox.h"
+#include "kernels/interface/resident_gather.h"
+#include "kernels/interface/row_order.h"
 
 namespace mirrorfeed::internal {
 namespace {

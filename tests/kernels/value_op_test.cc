@@ -1,6 +1,6 @@
 // Cast, add, multiply and normalise, through the SIMD loops that feeds use.
 
-#include "kernels/src/value_op.h"
+#include "kernels/interface/value_op.h"
 
 #include <algorithm>
 #include <array>

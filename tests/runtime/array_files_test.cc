@@ -15,7 +15,7 @@
 #include <string>
 #include <vector>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "tests/runtime/file_contents.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "base/src/errors.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/rewrites/optimize.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/rewrites/optimize.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
 

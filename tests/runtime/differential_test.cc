@@ -11,11 +11,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/graph/sequencer.h"
-#include "runtime/src/tables/failed_table.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/sequencer.h"
+#include "runtime/interface/tables/failed_table.h"
 #include "tests/runtime/random_pipeline.h"
 #include "tests/support/status_matchers.h"
 

@@ -1,6 +1,6 @@
 // The threads that fill steps, and how many there are by default.
 
-#include "runtime/src/executor/executor.h"
+#include "runtime/interface/executor/executor.h"
 
 #include <tbb/global_control.h>
 
@@ -13,7 +13,7 @@
 #include <thread>
 #include <vector>
 
-#include "runtime/src/executor/machine.h"
+#include "devices/interface/machine.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"

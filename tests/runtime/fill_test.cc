@@ -1,6 +1,6 @@
 // The short cuts that a fill takes, for small steps and for large rows.
 
-#include "runtime/src/executor/fill.h"
+#include "runtime/interface/executor/fill.h"
 
 #include <cstddef>
 #include <cstdint>

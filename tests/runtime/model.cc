@@ -4,8 +4,8 @@
 #include <iterator>
 #include <utility>
 
-#include "kernels/src/permutation.h"
-#include "kernels/src/philox.h"
+#include "kernels/interface/permutation.h"
+#include "kernels/interface/philox.h"
 
 namespace mirrorfeed::test::model {
 namespace {

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "runtime/src/functions/conformance.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/runtime/model.h"
 #include "tests/runtime/values.h"
 #include "tests/support/sorted.h"

@@ -10,8 +10,8 @@
 #include <string>
 #include <utility>
 
-#include "kernels/src/philox.h"
-#include "runtime/src/functions/conformance.h"
+#include "kernels/interface/philox.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/runtime/random_pipeline.h"
 
 namespace mirrorfeed::test {

@@ -7,9 +7,10 @@
 #include <memory>
 #include <utility>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
+#include "formats/interface/common/stored_array.h"
 #include "gtest/gtest.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/node.h"
 #include "runtime/src/stages/split_part.h"
 
 namespace mirrorfeed::test {

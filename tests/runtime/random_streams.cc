@@ -16,7 +16,7 @@
 
 #include "absl/status/status.h"
 #include "mirrorfeed/files.h"
-#include "runtime/src/functions/conformance.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/runtime/random_pipeline.h"
 #include "tests/runtime/stream_model.h"
 #include "tests/support/scratch_folder.h"

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
-#include "runtime/src/formats/file_bytes.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/io/input_file.h"
+#include "io/interface/file_bytes.h"
+#include "io/interface/input_file.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/runtime/file_contents.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"

@@ -12,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/src/philox.h"
+#include "kernels/interface/philox.h"
 
 namespace mirrorfeed::test::model {
 namespace {

@@ -13,8 +13,8 @@
 #include <thread>
 
 #include "absl/status/status.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/graph/skipped.h"
+#include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/graph/skipped.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"

@@ -7,7 +7,8 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "kernels/src/convert.h"
+#include "formats/interface/common/stored_array.h"
+#include "kernels/interface/convert.h"
 
 namespace mirrorfeed::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/src/formats/file_bytes.h"
+#include "io/interface/file_bytes.h"
 #include "tests/runtime/file_contents.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"

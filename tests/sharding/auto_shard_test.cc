@@ -15,7 +15,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "mirrorfeed/mirrorfeed.h"
-#include "sharding/src/names.h"
+#include "sharding/interface/names.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/scratch_folder.h"

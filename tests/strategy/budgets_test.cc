@@ -13,7 +13,7 @@
 #include "gtest/gtest.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/conformance.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"

@@ -11,13 +11,14 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/access.h"
+#include "base/interface/access.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/conformance.h"
-#include "sharding/src/names.h"
+#include "runtime/interface/functions/conformance.h"
+#include "sharding/interface/names.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
 #include "tests/support/scratch_folder.h"
@@ -307,7 +308,7 @@ TEST_P(ClusterTest, ADifferenceIsNamedOnEveryWorker) {
   RunWorkers(2, [&](internal::Launch launch) {
     const StrategyOptions options = {.replicas = 1 + launch.worker.index};
     EXPECT_TRUE(
-        Fails(internal::Mirror::Create(options, devices_, std::move(launch)),
+        Fails(internal::CreateMirror(options, devices_, std::move(launch)),
               absl::StatusCode::kInvalidArgument,
               {"replicas is 1 on worker 0, but 2 on worker 1"}));
   });

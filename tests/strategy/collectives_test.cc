@@ -15,7 +15,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "tests/strategy/feed_fixture.h"

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
-#include "base/src/access.h"
+#include "base/interface/access.h"
 #include "mirrorfeed/mirrorfeed.h"
-#include "runtime/src/functions/conformance.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/status_matchers.h"
 

@@ -7,10 +7,11 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "devices/interface/numa.h"
+#include "devices/src/block_cache.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/devices/block_cache.h"
-#include "strategy/src/devices/choose_devices.h"
-#include "strategy/src/devices/numa.h"
+#include "strategy/interface/choose_devices.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 
@@ -127,7 +128,7 @@ TEST_F(CudaBackEnd, UsesTheTrainersStreamsAndLeavesThemAlive) {
               Iota(50));
   }
   EXPECT_TRUE(Fails(
-      internal::Mirror::Create({.streams = {streams[1], streams[0]}}, devices_),
+      internal::CreateMirror({.streams = {streams[1], streams[0]}}, devices_),
       kInvalidArgument, {"replica 0", "not one of cuda:0"}));
   EXPECT_EQ(fake_->TakeViolations().size(), 1) << "that of the probe";
   for (const int device : {1, 0}) {

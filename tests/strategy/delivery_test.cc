@@ -10,7 +10,8 @@
 #include <string_view>
 #include <vector>
 
-#include "strategy/src/devices/host_device.h"
+#include "devices/interface/host_device.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/sorted.h"
 
@@ -265,7 +266,7 @@ TEST_P(FeedTest, FusedFunctionsGiveTheStagedBytes) {
 TEST_P(FeedTest, DeliversBatchesThatWereThemselvesReordered) {
   Trainer trainer = MakeTrainer(3);
   Trainer host(
-      internal::Mirror::Create({}, {internal::MakeHostDevice()}).value());
+      internal::CreateMirror({}, {internal::MakeHostDevice()}).value());
   for (const Dataset& rows : InEveryOrder(IdRows(90))) {
     const Dataset batches = rows.Batch(4).Map(fn::Add(1));
     for (const Dataset& data :

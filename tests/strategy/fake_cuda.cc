@@ -8,8 +8,8 @@
 #include <iterator>
 #include <utility>
 
-#include "base/src/doing.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "tests/strategy/fake_nccl.h"
 

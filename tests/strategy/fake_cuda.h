@@ -20,8 +20,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/buffer.h"
-#include "strategy/src/devices/cuda_api.h"
+#include "base/interface/buffer.h"
+#include "devices/interface/cuda_api.h"
 #include "tests/strategy/late_streams.h"
 
 namespace mirrorfeed::test {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/images/image_reader.h"
 #include "tests/strategy/fake_cuda.h"
+#include "vision/interface/image_reader.h"
 
 namespace mirrorfeed::test {
 

@@ -13,7 +13,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "strategy/src/devices/nccl_api.h"
+#include "devices/interface/nccl_api.h"
 #include "tests/strategy/fake_cuda.h"
 
 namespace mirrorfeed::test {

@@ -8,8 +8,9 @@
 #include <string>
 #include <utility>
 
-#include "base/src/access.h"
-#include "strategy/src/devices/choose_devices.h"
+#include "base/interface/access.h"
+#include "strategy/interface/choose_devices.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/require_gpu.h"
 #include "tests/strategy/thread_cluster.h"
 
@@ -68,7 +69,7 @@ void BackEndTest::TearDown() {
 
 std::shared_ptr<internal::Mirror> BackEndTest::MakeMirror(
     const StrategyOptions& options) const {
-  return internal::Mirror::Create(options, devices_).value();
+  return internal::CreateMirror(options, devices_).value();
 }
 
 MirroredStrategy BackEndTest::MakeStrategy(int64_t replicas,
@@ -87,8 +88,7 @@ void BackEndTest::OnWorkers(
   options.threads = 2;
   RunWorkers(count, [&](internal::Launch launch) {
     work(internal::Access::Make<MirroredStrategy>(
-        internal::Mirror::Create(options, devices_, std::move(launch))
-            .value()));
+        internal::CreateMirror(options, devices_, std::move(launch)).value()));
   });
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "gtest/gtest.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
 #include "tests/support/scratch_folder.h"
@@ -23,7 +24,7 @@ class OnOneHost : public BackEndTest {
       const std::map<std::string, std::string>& variables) const {
     for (const auto& [name, value] : variables)
       setenv(name.c_str(), value.c_str(), 1);
-    auto mirror = internal::Mirror::Create({}, devices_);
+    auto mirror = internal::CreateMirror({}, devices_);
     for (const auto& [name, value] : variables) unsetenv(name.c_str());
     return mirror.value();
   }
@@ -78,7 +79,7 @@ TEST_F(OnOneHost, WorkersOfAClusterThatSeeOneGpuEachShareTheRest) {
   RunWorkers(4, [&](internal::Launch launch) {
     const internal::DevicePtr own = devices_[launch.worker.index];
     const auto mirror =
-        internal::Mirror::Create({}, {own}, std::move(launch)).value();
+        internal::CreateMirror({}, {own}, std::move(launch)).value();
     EXPECT_EQ(mirror->share_of_memory, memory_ / 4);
     EXPECT_EQ(mirror->executor->threads(),
               std::max(internal::AvailableCpus() / 4, 1));

@@ -11,8 +11,8 @@
 #include <string>
 #include <vector>
 
+#include "devices/src/nvjpeg_status.h"
 #include "mirrorfeed/mirrorfeed.h"
-#include "strategy/src/devices/nvjpeg_status.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"

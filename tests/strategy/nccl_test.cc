@@ -9,11 +9,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/access.h"
+#include "base/interface/access.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "runtime/src/functions/conformance.h"
-#include "strategy/src/devices/choose_devices.h"
+#include "runtime/interface/functions/conformance.h"
+#include "strategy/interface/choose_devices.h"
+#include "strategy/interface/create_strategy.h"
 #include "tests/strategy/fake_nccl.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
@@ -182,14 +183,13 @@ TEST_F(OnFakeNccl, ConnectingHasTheTimeLimitToo) {
 TEST_F(OnFakeNccl, TheTrainerMayBringItsOwnCommunicators) {
   const std::vector<ncclComm*> comms = Connect({0, 1});
   EXPECT_TRUE(Fails(
-      internal::Mirror::Create(
+      internal::CreateMirror(
           {.replicas = 2, .communicators = {comms[1], comms[0]}}, devices_),
       absl::StatusCode::kInvalidArgument,
       {"communicator 0 must be rank 0 of 2 on cuda:0"}));
-  EXPECT_TRUE(Fails(internal::Mirror::Create(
-                        {.replicas = 3, .communicators = comms}, devices_),
-                    absl::StatusCode::kInvalidArgument,
-                    {"each of the 3 devices, got 2"}));
+  EXPECT_TRUE(Fails(
+      internal::CreateMirror({.replicas = 3, .communicators = comms}, devices_),
+      absl::StatusCode::kInvalidArgument, {"each of the 3 devices, got 2"}));
   {
     const auto strategy = internal::Access::Make<MirroredStrategy>(
         MakeMirror({.replicas = 2, .communicators = comms}));
@@ -209,7 +209,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
     const int rank = static_cast<int>(launch.worker.index);
     StrategyOptions options = {.workers = 2, .worker_index = rank};
     const auto alone = internal::Access::Make<MirroredStrategy>(
-        internal::Mirror::Create(options, {devices_[rank]}).value());
+        internal::CreateMirror(options, {devices_[rank]}).value());
     EXPECT_TRUE(Fails(alone.Broadcast({}),
                       absl::StatusCode::kFailedPrecondition, {"mpirun"}));
 
@@ -220,7 +220,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
     AwaitReady(options.communicators);
     {
       const auto strategy = internal::Access::Make<MirroredStrategy>(
-          internal::Mirror::Create(options, {devices_[rank]}).value());
+          internal::CreateMirror(options, {devices_[rank]}).value());
       Feed feed =
           strategy
               .DistributeFromFunction(4,

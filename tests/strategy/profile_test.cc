@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "mirrorfeed/mirrorfeed.h"
-#include "strategy/src/feed/bottleneck.h"
+#include "strategy/src/profile/bottleneck.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mirrorfeed/mirrorfeed.h"
-#include "runtime/src/functions/conformance.h"
+#include "runtime/interface/functions/conformance.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/status_matchers.h"
 

@@ -16,7 +16,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "gtest/gtest.h"
 
 namespace mirrorfeed::test {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "strategy/src/cluster/launch.h"
+#include "strategy/interface/cluster/launch.h"
 
 namespace mirrorfeed::test {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/src/access.h"
+#include "base/interface/access.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::test {

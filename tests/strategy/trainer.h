@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/buffer.h"
+#include "base/interface/buffer.h"
 #include "mirrorfeed/strategy.h"
-#include "strategy/src/mirror.h"
+#include "strategy/interface/strategy_state.h"
 
 namespace mirrorfeed::test {
 

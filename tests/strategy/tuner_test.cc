@@ -1,4 +1,4 @@
-#include "strategy/src/feed/tuner.h"
+#include "strategy/src/delivery/tuner.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "runtime/src/executor/executor.h"
+#include "runtime/interface/executor/executor.h"
 
 #include <algorithm>
 #include <chrono>
@@ -6,7 +6,7 @@
 #include <thread>
 #include <vector>
 
-#include "base/src/doing.h"
+#include "base/interface/trace_scope.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/src/executor/fill.h"
+#include "runtime/interface/executor/fill.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,12 +10,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/doing.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/arena.h"
-#include "runtime/src/tables/scratch.h"
+#include "runtime/interface/tables/arena.h"
+#include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/src/executor/io_threads.h"
+#include "runtime/interface/executor/io_threads.h"
 
 #include <sched.h>
 

@@ -11,7 +11,7 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/src/executor/workers.h"
+#include "runtime/interface/executor/workers.h"
 
 namespace mirrorfeed::internal {
 

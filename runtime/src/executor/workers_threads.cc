@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/src/executor/workers.h"
+#include "runtime/interface/executor/workers.h"
 
 namespace mirrorfeed::internal {
 

@@ -11,12 +11,12 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/value_ops.h"
-#include "runtime/src/tables/box.h"
-#include "runtime/src/tables/layout.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/functions/value_ops.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
+#include "runtime/interface/tables/layout.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,8 +1,8 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_ANY_SHAPE_H_
-#define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_ANY_SHAPE_H_
+#ifndef MIRRORFEED_RUNTIME_FUNCTIONS_ANY_SHAPE_H_
+#define MIRRORFEED_RUNTIME_FUNCTIONS_ANY_SHAPE_H_
 
 #include "absl/status/statusor.h"
-#include "runtime/src/functions/function_def.h"
+#include "runtime/interface/functions/function_def.h"
 
 namespace mirrorfeed::internal {
 
@@ -13,4 +13,4 @@ absl::StatusOr<Binding> BindAnyShape(const Binder& bind,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_FUNCTIONS_ANY_SHAPE_H_
+#endif  // MIRRORFEED_RUNTIME_FUNCTIONS_ANY_SHAPE_H_

@@ -6,12 +6,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "kernels/src/value_op.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/value_op.h"
 #include "mirrorfeed/function.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/tables/box.h"
+#include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 #include <utility>
 
-#include "base/src/errors.h"
-#include "kernels/src/value_op.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/functions/number.h"
-#include "runtime/src/functions/value_ops.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/value_op.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/functions/number.h"
+#include "runtime/interface/functions/value_ops.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -1,12 +1,12 @@
-#include "runtime/src/functions/bound_map.h"
+#include "runtime/interface/functions/bound_map.h"
 
 #include <utility>
 
 #include "absl/status/status.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/functions/any_shape.h"
-#include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,11 +1,11 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_CALLABLE_STATE_H_
-#define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_CALLABLE_STATE_H_
+#ifndef MIRRORFEED_RUNTIME_FUNCTIONS_CALLABLE_STATE_H_
+#define MIRRORFEED_RUNTIME_FUNCTIONS_CALLABLE_STATE_H_
 
 #include <string>
 
 #include "absl/status/status.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/graph/state.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/graph/state.h"
 
 namespace mirrorfeed::internal {
 
@@ -22,4 +22,4 @@ absl::Status RestoreCallable(const FunctionDef& function,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_FUNCTIONS_CALLABLE_STATE_H_
+#endif  // MIRRORFEED_RUNTIME_FUNCTIONS_CALLABLE_STATE_H_

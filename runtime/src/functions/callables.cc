@@ -11,12 +11,12 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/access.h"
-#include "base/src/errors.h"
+#include "base/interface/access.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/tables/outlet.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/src/tables/row_writer.h"
 
 namespace mirrorfeed {
 namespace internal {

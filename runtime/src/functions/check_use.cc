@@ -1,11 +1,11 @@
-#include "runtime/src/functions/check_use.h"
+#include "runtime/interface/functions/check_use.h"
 
 #include <algorithm>
 #include <optional>
 #include <string>
 
 #include "absl/status/status.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -10,14 +10,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "kernels/src/convert.h"
-#include "kernels/src/numeric.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/convert.h"
+#include "kernels/interface/numeric.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/functions/number.h"
+#include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/functions/number.h"
 
 namespace mirrorfeed {
 namespace internal {

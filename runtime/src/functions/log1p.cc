@@ -5,11 +5,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "kernels/src/convert.h"
-#include "kernels/src/numeric.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/convert.h"
+#include "kernels/interface/numeric.h"
 #include "mirrorfeed/function.h"
-#include "runtime/src/functions/function_def.h"
+#include "runtime/interface/functions/function_def.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -10,14 +10,14 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/doing.h"
-#include "base/src/errors.h"
-#include "kernels/src/prefetch.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
+#include "kernels/interface/prefetch.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/arena.h"
-#include "runtime/src/tables/block.h"
-#include "runtime/src/tables/scratch.h"
+#include "runtime/interface/tables/arena.h"
+#include "runtime/interface/tables/block.h"
+#include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,10 +1,10 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_FUNCTIONS_MAP_TABLE_H_
-#define MIRRORFEED_RUNTIME_SRC_FUNCTIONS_MAP_TABLE_H_
+#ifndef MIRRORFEED_RUNTIME_FUNCTIONS_MAP_TABLE_H_
+#define MIRRORFEED_RUNTIME_FUNCTIONS_MAP_TABLE_H_
 
 #include <memory>
 
-#include "runtime/src/functions/bound_map.h"
-#include "runtime/src/tables/table.h"
+#include "runtime/interface/functions/bound_map.h"
+#include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
 
@@ -15,4 +15,4 @@ TablePtr MakeMapTable(std::shared_ptr<const BoundMap> map, TablePtr input);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_FUNCTIONS_MAP_TABLE_H_
+#endif  // MIRRORFEED_RUNTIME_FUNCTIONS_MAP_TABLE_H_

@@ -10,13 +10,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "kernels/src/value_op.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/value_op.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/functions/number.h"
-#include "runtime/src/functions/value_ops.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/functions/number.h"
+#include "runtime/interface/functions/value_ops.h"
 
 namespace mirrorfeed {
 namespace internal {

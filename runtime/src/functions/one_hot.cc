@@ -2,9 +2,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/src/errors.h"
-#include "kernels/src/numeric.h"
-#include "runtime/src/functions/function_def.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/numeric.h"
+#include "runtime/interface/functions/function_def.h"
 
 namespace mirrorfeed {
 namespace internal {

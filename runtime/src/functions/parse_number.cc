@@ -7,13 +7,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "kernels/src/convert.h"
-#include "kernels/src/numeric.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/convert.h"
+#include "kernels/interface/numeric.h"
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/functions/strings.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/functions/strings.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -3,12 +3,12 @@
 #include <optional>
 #include <utility>
 
-#include "base/src/access.h"
-#include "base/src/errors.h"
-#include "kernels/src/philox.h"
+#include "base/interface/access.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/philox.h"
 #include "mirrorfeed/function.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/graph/seed.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/graph/seed.h"
 
 namespace mirrorfeed {
 namespace internal {

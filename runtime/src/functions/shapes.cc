@@ -12,11 +12,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "kernels/src/gather.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/functions/function_def.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/gather.h"
+#include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/functions/function_def.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -1,10 +1,10 @@
 #include <utility>
 
-#include "base/src/errors.h"
-#include "kernels/src/philox.h"
-#include "runtime/src/functions/conformance.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/graph/seed.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/philox.h"
+#include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/graph/seed.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/src/functions/value_ops.h"
+#include "runtime/interface/functions/value_ops.h"
 
 #include <algorithm>
 #include <array>
@@ -12,9 +12,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/scratch.h"
+#include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
 

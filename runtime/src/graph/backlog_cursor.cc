@@ -1,9 +1,9 @@
-#include "runtime/src/graph/backlog_cursor.h"
+#include "runtime/interface/graph/backlog_cursor.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,7 +1,7 @@
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 
-#include "base/src/client.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
+#include "base/interface/feed_context.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

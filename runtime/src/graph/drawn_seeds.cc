@@ -1,10 +1,10 @@
-#include "runtime/src/graph/drawn_seeds.h"
+#include "runtime/interface/graph/drawn_seeds.h"
 
 #include <cstdint>
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "runtime/src/graph/state.h"
+#include "runtime/interface/graph/state.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "runtime/src/graph/evaluate.h"
+#include "runtime/interface/graph/evaluate.h"
 
 #include <algorithm>
 #include <array>
@@ -10,9 +10,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/executor/fill.h"
+#include "runtime/interface/executor/fill.h"
+#include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/tables/combiner.h"
-#include "runtime/src/tables/failed_table.h"
 #include "runtime/src/tables/memory_table.h"
 #include "runtime/src/tables/padded_table.h"
 

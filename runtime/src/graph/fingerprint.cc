@@ -1,4 +1,4 @@
-#include "runtime/src/graph/fingerprint.h"
+#include "runtime/interface/graph/fingerprint.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "absl/strings/str_replace.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
-#include "runtime/src/graph/drawn_seeds.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/graph/drawn_seeds.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,13 +1,13 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_JOINING_CURSOR_H_
-#define MIRRORFEED_RUNTIME_SRC_GRAPH_JOINING_CURSOR_H_
+#ifndef MIRRORFEED_RUNTIME_GRAPH_JOINING_CURSOR_H_
+#define MIRRORFEED_RUNTIME_GRAPH_JOINING_CURSOR_H_
 
 #include <deque>
 
 #include "absl/status/status.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 #include "runtime/src/graph/lookahead.h"
-#include "runtime/src/graph/node.h"
 
 namespace mirrorfeed::internal {
 
@@ -43,4 +43,4 @@ class JoiningCursor : public Cursor {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_JOINING_CURSOR_H_
+#endif  // MIRRORFEED_RUNTIME_GRAPH_JOINING_CURSOR_H_

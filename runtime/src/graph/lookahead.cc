@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

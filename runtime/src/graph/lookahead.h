@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_GRAPH_LOOKAHEAD_H_
-#define MIRRORFEED_RUNTIME_SRC_GRAPH_LOOKAHEAD_H_
+#ifndef MIRRORFEED_RUNTIME_GRAPH_LOOKAHEAD_H_
+#define MIRRORFEED_RUNTIME_GRAPH_LOOKAHEAD_H_
 
 #include <algorithm>
 #include <cstdint>
@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "runtime/src/graph/cursor.h"
+#include "base/interface/arithmetic.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed::internal {
 
@@ -107,4 +107,4 @@ class Lookahead final : public Cursor {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_GRAPH_LOOKAHEAD_H_
+#endif  // MIRRORFEED_RUNTIME_GRAPH_LOOKAHEAD_H_

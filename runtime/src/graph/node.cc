@@ -1,4 +1,4 @@
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/node.h"
 
 #include <algorithm>
 #include <memory>
@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/client.h"
-#include "base/src/doing.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
+#include "base/interface/feed_context.h"
+#include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

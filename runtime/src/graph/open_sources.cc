@@ -1,4 +1,4 @@
-#include "runtime/src/graph/open_sources.h"
+#include "runtime/interface/graph/open_sources.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "base/src/errors.h"
-#include "kernels/src/philox.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/philox.h"
 
 namespace mirrorfeed::internal {
 namespace {

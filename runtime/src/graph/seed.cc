@@ -1,4 +1,4 @@
-#include "runtime/src/graph/seed.h"
+#include "runtime/interface/graph/seed.h"
 
 #include <cstdint>
 #include <random>

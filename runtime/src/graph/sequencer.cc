@@ -1,4 +1,4 @@
-#include "runtime/src/graph/sequencer.h"
+#include "runtime/interface/graph/sequencer.h"
 
 #include <algorithm>
 #include <memory>
@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/evaluate.h"
+#include "runtime/interface/graph/evaluate.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "runtime/src/graph/source_samples.h"
+#include "runtime/interface/graph/source_samples.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
-#include "runtime/src/io/input_file.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "io/interface/input_file.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,9 +1,9 @@
-#include "runtime/src/graph/state.h"
+#include "runtime/interface/graph/state.h"
 
 #include <algorithm>
 #include <iterator>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "runtime/src/rewrites/advice.h"
+#include "runtime/interface/rewrites/advice.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 namespace {

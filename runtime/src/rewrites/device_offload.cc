@@ -1,17 +1,17 @@
-#include "runtime/src/rewrites/device_offload.h"
+#include "runtime/interface/rewrites/device_offload.h"
 
 #include <memory>
 #include <optional>
 #include <utility>
 
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/images/image_program.h"
-#include "runtime/src/rewrites/last_function.h"
+#include "runtime/interface/rewrites/function_rewrites.h"
+#include "runtime/interface/rewrites/last_function.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
-// Each of these sets `ops` to what it takes off.
+// Sets `ops` to what it takes off.
 
 std::optional<Replacement> PeelValueMap(const MapStep& step,
                                         const BoundMap& map,
@@ -26,27 +26,6 @@ std::optional<Replacement> PeelValueMap(const MapStep& step,
     others.steps.emplace_back(step).options.field = other.name;
   }
   return others;
-}
-
-absl::StatusOr<std::optional<Replacement>> PeelImageValueMaps(
-    MapStep step, const BoundMap& map, std::vector<OwnedOp>& ops) {
-  ImageProgram program = *step.function->image;
-  FieldSpec image = map.results->spec()[0];
-  if (program.value_maps.empty() || !image.shape.is_known()) {
-    return std::nullopt;
-  }
-  const auto [height, width, channels] = program.SidesOf(image.shape);
-  image.shape = {height, width, channels};
-  image.dtype =
-      program.decoding ? DType::kUInt8 : map.input->spec()[map.first].dtype;
-  MF_ASSIGN_OR_RETURN(ops, program.OpsOn(image));
-  for (OwnedOp& owned : ops) {
-    owned.op.plane = program.is_planar ? height * width : 1;
-  }
-  program.value_maps.clear();
-  step.function = std::make_shared<const FunctionDef>(
-      DefineImageFunction(std::move(program)));
-  return Replacement{.steps = {std::move(step)}, .least_rank = 3};
 }
 
 }  // namespace
@@ -64,7 +43,8 @@ absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
         [&](const MapStep& step,
             const BoundMap& map) -> absl::StatusOr<std::optional<Replacement>> {
       if (step.function->maps_values) return PeelValueMap(step, map, ops);
-      if (step.function->image) return PeelImageValueMaps(step, map, ops);
+      if (const auto& rewrites = step.function->rewrites)
+        return rewrites->PeelValueOps(step, map, ops);
       return std::nullopt;
     };
     MF_ASSIGN_OR_RETURN(tried.root,

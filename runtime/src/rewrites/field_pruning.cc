@@ -7,8 +7,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/rewrites/rewrite.h"
-#include "runtime/src/stages/map.h"
+#include "runtime/interface/rewrites/rewrite.h"
+#include "runtime/interface/stages/map.h"
 
 namespace mirrorfeed::internal {
 namespace {

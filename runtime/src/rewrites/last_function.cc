@@ -1,4 +1,4 @@
-#include "runtime/src/rewrites/last_function.h"
+#include "runtime/interface/rewrites/last_function.h"
 
 #include <algorithm>
 #include <utility>

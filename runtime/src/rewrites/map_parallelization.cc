@@ -2,8 +2,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "runtime/src/rewrites/rewrite.h"
-#include "runtime/src/stages/map.h"
+#include "runtime/interface/rewrites/rewrite.h"
+#include "runtime/interface/stages/map.h"
 
 namespace mirrorfeed::internal {
 

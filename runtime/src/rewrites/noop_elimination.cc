@@ -1,5 +1,5 @@
 #include "absl/status/statusor.h"
-#include "runtime/src/rewrites/rewrite.h"
+#include "runtime/interface/rewrites/rewrite.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "runtime/src/rewrites/optimize.h"
+#include "runtime/interface/rewrites/optimize.h"
 
 #include <algorithm>
 #include <array>
@@ -10,9 +10,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/rewrites/rewrite.h"
+#include "runtime/interface/rewrites/rewrite.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -32,7 +32,7 @@ constexpr std::array kRewrites = std::to_array<NamedRewrite>({
     {kFieldPruning, PruneFields, false},
     {"map_parallelization", ParallelizeMap, true},
     {"map_vectorization", VectorizeMap, true},
-    {"image_fusion", FuseImages, true},
+    {"image_fusion", FuseFunctions, true},
     {"map_fusion", FuseMaps, true},
     {kInjectPrefetch, InjectPrefetch, false},
 });

@@ -6,13 +6,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/tables/memory_table.h"
-#include "runtime/src/tables/outlet.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/src/tables/row_writer.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -5,14 +5,14 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "base/src/client.h"
-#include "base/src/doing.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
+#include "base/interface/feed_context.h"
+#include "base/interface/trace_scope.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/sources/table_source.h"
-#include "runtime/src/tables/outlet.h"
-#include "runtime/src/tables/scratch.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/sources/table_source.h"
+#include "runtime/interface/tables/scratch.h"
+#include "runtime/interface/tables/specs.h"
+#include "runtime/src/tables/row_writer.h"
 
 namespace mirrorfeed {
 namespace internal {

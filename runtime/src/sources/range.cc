@@ -5,11 +5,11 @@
 #include <string>
 #include <utility>
 
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "kernels/src/simd.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/simd.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/sources/table_source.h"
+#include "runtime/interface/sources/table_source.h"
 
 namespace mirrorfeed {
 namespace internal {

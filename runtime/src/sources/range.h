@@ -1,10 +1,10 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_SOURCES_RANGE_H_
-#define MIRRORFEED_RUNTIME_SRC_SOURCES_RANGE_H_
+#ifndef MIRRORFEED_RUNTIME_SOURCES_RANGE_H_
+#define MIRRORFEED_RUNTIME_SOURCES_RANGE_H_
 
 #include <cstdint>
 #include <string>
 
-#include "runtime/src/tables/table.h"
+#include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
 
@@ -13,4 +13,4 @@ TablePtr MakeRangeTable(std::string field, int64_t start, int64_t step);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_SOURCES_RANGE_H_
+#endif  // MIRRORFEED_RUNTIME_SOURCES_RANGE_H_

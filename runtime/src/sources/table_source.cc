@@ -1,13 +1,13 @@
-#include "runtime/src/sources/table_source.h"
+#include "runtime/interface/sources/table_source.h"
 
 #include <algorithm>
 #include <memory>
 #include <utility>
 
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/source_samples.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/source_samples.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/src/sources/tensor_slices.h"
+#include "runtime/interface/sources/tensor_slices.h"
 
 #include <algorithm>
 #include <array>
@@ -15,13 +15,13 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
-#include "kernels/src/gather.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/gather.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/array_def.h"
+#include "runtime/interface/tables/array_def.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/tables/memory_table.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -6,8 +6,8 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -6,16 +6,16 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/evaluate.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/batch_table.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/stages/batching.h"
-#include "runtime/src/tables/batch_table.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

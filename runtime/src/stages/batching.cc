@@ -7,9 +7,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "runtime/src/tables/specs.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,14 +1,14 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BATCHING_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_BATCHING_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_BATCHING_H_
+#define MIRRORFEED_RUNTIME_STAGES_BATCHING_H_
 
 #include <cstdint>
 #include <ostream>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/tables/block.h"
 
 namespace mirrorfeed::internal {
 
@@ -45,4 +45,4 @@ class BatchingCursor : public ChainedCursor {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_BATCHING_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_BATCHING_H_

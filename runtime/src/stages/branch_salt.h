@@ -1,12 +1,12 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BRANCH_SALT_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_BRANCH_SALT_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_BRANCH_SALT_H_
+#define MIRRORFEED_RUNTIME_STAGES_BRANCH_SALT_H_
 
 #include <cstddef>
 #include <cstdint>
 
-#include "kernels/src/philox.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "kernels/interface/philox.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 
 namespace mirrorfeed::internal {
 
@@ -37,4 +37,4 @@ class BranchSalt {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_BRANCH_SALT_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_BRANCH_SALT_H_

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BUCKETS_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_BUCKETS_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_BUCKETS_H_
+#define MIRRORFEED_RUNTIME_STAGES_BUCKETS_H_
 
 #include <cstdint>
 #include <memory>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "runtime/src/graph/state.h"
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/graph/state.h"
+#include "runtime/interface/tables/block.h"
 #include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed::internal {
@@ -74,4 +74,4 @@ class Bucket {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_BUCKETS_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_BUCKETS_H_

@@ -9,15 +9,15 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/client.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/feed_context.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/graph/node.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

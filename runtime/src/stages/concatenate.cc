@@ -9,8 +9,8 @@
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 #include "runtime/src/stages/branch_salt.h"
 #include "runtime/src/tables/combiner.h"
 

@@ -5,10 +5,10 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 #include "runtime/src/sources/range.h"
 #include "runtime/src/stages/numbering_cursor.h"
 #include "runtime/src/tables/combiner.h"

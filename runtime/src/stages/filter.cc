@@ -11,17 +11,17 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/bound_map.h"
+#include "runtime/interface/functions/bound_map.h"
+#include "runtime/interface/graph/backlog_cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/arena.h"
+#include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/functions/callable_state.h"
 #include "runtime/src/functions/map_table.h"
-#include "runtime/src/graph/backlog_cursor.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/tables/arena.h"
-#include "runtime/src/tables/failed_table.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "mirrorfeed/function.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/node.h"
 
 namespace mirrorfeed::internal {
 

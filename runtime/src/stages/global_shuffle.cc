@@ -7,13 +7,13 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "kernels/src/philox.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/philox.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/seed.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/seed.h"
 #include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed {

@@ -6,14 +6,14 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/graph/node.h"
-#include "runtime/src/graph/skipped.h"
-#include "runtime/src/tables/failed_table.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/graph/skipped.h"
+#include "runtime/interface/tables/failed_table.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -1,4 +1,4 @@
-#include "runtime/src/stages/inner_pipeline.h"
+#include "runtime/interface/stages/inner_pipeline.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -7,14 +7,14 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/access.h"
-#include "base/src/errors.h"
+#include "base/interface/access.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/executor/executor.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/graph/seed.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/executor/executor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/seed.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
 

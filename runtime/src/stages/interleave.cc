@@ -8,13 +8,13 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/seed.h"
-#include "runtime/src/stages/inner_pipeline.h"
+#include "runtime/interface/graph/seed.h"
+#include "runtime/interface/stages/inner_pipeline.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/stages/interleave_cursor.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -11,14 +11,14 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/stages/inner_pipeline.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/graph/lookahead.h"
-#include "runtime/src/stages/inner_pipeline.h"
 #include "runtime/src/tables/combiner.h"
 #include "runtime/src/tables/picker.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {

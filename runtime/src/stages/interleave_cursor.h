@@ -1,12 +1,12 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_INTERLEAVE_CURSOR_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_INTERLEAVE_CURSOR_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_INTERLEAVE_CURSOR_H_
+#define MIRRORFEED_RUNTIME_STAGES_INTERLEAVE_CURSOR_H_
 
 #include <cstdint>
 #include <memory>
 
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 
 namespace mirrorfeed::internal {
 
@@ -24,4 +24,4 @@ std::unique_ptr<Cursor> MakeInterleaveCursor(const Node& node,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_INTERLEAVE_CURSOR_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_INTERLEAVE_CURSOR_H_

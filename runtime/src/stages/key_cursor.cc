@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/src/philox.h"
-#include "runtime/src/functions/function_def.h"
+#include "kernels/interface/philox.h"
+#include "runtime/interface/functions/function_def.h"
 #include "runtime/src/sources/range.h"
 #include "runtime/src/stages/numbering_cursor.h"
 #include "runtime/src/tables/combiner.h"

@@ -1,11 +1,11 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_KEY_CURSOR_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_KEY_CURSOR_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_KEY_CURSOR_H_
+#define MIRRORFEED_RUNTIME_STAGES_KEY_CURSOR_H_
 
 #include <cstddef>
 #include <memory>
 #include <vector>
 
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed::internal {
 
@@ -17,4 +17,4 @@ std::unique_ptr<Cursor> MakeKeyCursor(const Node& map, RunContext& context,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_KEY_CURSOR_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_KEY_CURSOR_H_

@@ -1,4 +1,4 @@
-#include "runtime/src/stages/map.h"
+#include "runtime/interface/stages/map.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -12,14 +12,14 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/check_use.h"
-#include "runtime/src/functions/value_ops.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/functions/check_use.h"
+#include "runtime/interface/functions/value_ops.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/stages/map_cursors.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

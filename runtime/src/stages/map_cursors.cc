@@ -7,17 +7,17 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "runtime/src/functions/bound_map.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "runtime/interface/functions/bound_map.h"
+#include "runtime/interface/graph/backlog_cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/functions/callable_state.h"
 #include "runtime/src/functions/map_table.h"
-#include "runtime/src/graph/backlog_cursor.h"
-#include "runtime/src/graph/evaluate.h"
 #include "runtime/src/stages/key_cursor.h"
-#include "runtime/src/tables/failed_table.h"
 #include "runtime/src/tables/memory_table.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,11 +1,11 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_MAP_CURSORS_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_MAP_CURSORS_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_MAP_CURSORS_H_
+#define MIRRORFEED_RUNTIME_STAGES_MAP_CURSORS_H_
 
 #include <memory>
 #include <span>
 
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/stages/map.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/stages/map.h"
 
 namespace mirrorfeed::internal {
 
@@ -16,4 +16,4 @@ std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_MAP_CURSORS_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_MAP_CURSORS_H_

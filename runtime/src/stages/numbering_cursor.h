@@ -1,14 +1,14 @@
 // What Enumerate and the keys of a random map have in common.
 
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_NUMBERING_CURSOR_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_NUMBERING_CURSOR_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_NUMBERING_CURSOR_H_
+#define MIRRORFEED_RUNTIME_STAGES_NUMBERING_CURSOR_H_
 
 #include <array>
 #include <cstdint>
 #include <memory>
 #include <utility>
 
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 #include "runtime/src/tables/combiner.h"
 
 namespace mirrorfeed::internal {
@@ -54,4 +54,4 @@ class NumberingCursor : public ChainedCursor {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_NUMBERING_CURSOR_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_NUMBERING_CURSOR_H_

@@ -6,10 +6,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/evaluate.h"
+#include "runtime/interface/graph/evaluate.h"
 #include "runtime/src/stages/batching.h"
 #include "runtime/src/stages/padding.h"
 

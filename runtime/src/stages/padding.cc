@@ -12,15 +12,15 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "kernels/src/numeric.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/number.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/tables/batch_table.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/functions/number.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/batch_table.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {

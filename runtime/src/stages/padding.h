@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_PADDING_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_PADDING_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_PADDING_H_
+#define MIRRORFEED_RUNTIME_STAGES_PADDING_H_
 
 #include <cstdint>
 #include <memory>
@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/node.h"
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/tables/block.h"
 #include "runtime/src/tables/padded_table.h"
 
 namespace mirrorfeed::internal {
@@ -48,4 +48,4 @@ class BatchPadder {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_PADDING_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_PADDING_H_

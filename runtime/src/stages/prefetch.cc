@@ -2,9 +2,9 @@
 #include <memory>
 #include <string>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -8,16 +8,16 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/bound_map.h"
+#include "runtime/interface/functions/bound_map.h"
+#include "runtime/interface/tables/batch_table.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/functions/map_table.h"
 #include "runtime/src/stages/batching.h"
-#include "runtime/src/tables/batch_table.h"
-#include "runtime/src/tables/box.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

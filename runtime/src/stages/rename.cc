@@ -11,10 +11,10 @@
 #include "absl/strings/str_join.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/functions/bound_map.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/functions/bound_map.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
 #include "runtime/src/stages/map_cursors.h"
 
 namespace mirrorfeed {

@@ -3,10 +3,10 @@
 #include <string>
 #include <utility>
 
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed {
 namespace internal {

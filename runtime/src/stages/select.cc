@@ -10,10 +10,10 @@
 #include "absl/strings/str_join.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/tables/selected_table.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -1,4 +1,4 @@
-#include "runtime/src/stages/shard.h"
+#include "runtime/interface/stages/shard.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -8,10 +8,10 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed {
 namespace internal {

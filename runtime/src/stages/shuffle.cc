@@ -6,13 +6,13 @@
 #include <string>
 #include <utility>
 
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
-#include "kernels/src/philox.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/philox.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/cursor.h"
-#include "runtime/src/graph/seed.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/seed.h"
 #include "runtime/src/stages/shuffle_window.h"
 
 namespace mirrorfeed {

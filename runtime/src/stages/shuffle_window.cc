@@ -6,8 +6,8 @@
 #include <iterator>
 #include <limits>
 
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_SHUFFLE_WINDOW_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_SHUFFLE_WINDOW_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_SHUFFLE_WINDOW_H_
+#define MIRRORFEED_RUNTIME_STAGES_SHUFFLE_WINDOW_H_
 
 #include <cstdint>
 #include <memory>
@@ -10,10 +10,10 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/buffer.h"
-#include "kernels/src/philox.h"
-#include "runtime/src/graph/state.h"
-#include "runtime/src/tables/block.h"
+#include "base/interface/buffer.h"
+#include "kernels/interface/philox.h"
+#include "runtime/interface/graph/state.h"
+#include "runtime/interface/tables/block.h"
 #include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed::internal {
@@ -112,4 +112,4 @@ class ShuffleWindow {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_SHUFFLE_WINDOW_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_SHUFFLE_WINDOW_H_

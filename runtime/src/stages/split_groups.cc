@@ -9,17 +9,17 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
-#include "kernels/src/numeric.h"
-#include "kernels/src/philox.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "devices/interface/machine.h"
+#include "kernels/interface/numeric.h"
+#include "kernels/interface/philox.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/executor/executor.h"
-#include "runtime/src/executor/machine.h"
-#include "runtime/src/functions/function_def.h"
-#include "runtime/src/graph/evaluate.h"
-#include "runtime/src/tables/failed_table.h"
+#include "runtime/interface/executor/executor.h"
+#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -10,9 +10,9 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/function.h"
-#include "runtime/src/graph/node.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/tables/array_def.h"
 #include "runtime/src/stages/split_part.h"
-#include "runtime/src/tables/array_def.h"
 #include "runtime/src/tables/selection.h"
 
 namespace mirrorfeed::internal {

@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -3,9 +3,9 @@
 #include <string>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/dataset.h"
-#include "runtime/src/graph/cursor.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed {
 namespace internal {

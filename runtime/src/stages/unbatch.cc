@@ -6,15 +6,15 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/backlog_cursor.h"
-#include "runtime/src/graph/evaluate.h"
+#include "runtime/interface/graph/backlog_cursor.h"
+#include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/graph/lookahead.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
 
 namespace mirrorfeed {
 namespace internal {

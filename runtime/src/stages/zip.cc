@@ -8,7 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/joining_cursor.h"
 #include "runtime/src/tables/combiner.h"

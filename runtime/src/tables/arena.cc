@@ -1,11 +1,11 @@
-#include "runtime/src/tables/arena.h"
+#include "runtime/interface/tables/arena.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 
 namespace mirrorfeed::internal {
 namespace {

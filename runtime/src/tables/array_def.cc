@@ -1,4 +1,4 @@
-#include "runtime/src/tables/array_def.h"
+#include "runtime/interface/tables/array_def.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "runtime/src/tables/batch_table.h"
+#include "runtime/interface/tables/batch_table.h"
 
 #include <memory>
 #include <utility>

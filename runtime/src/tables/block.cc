@@ -1,4 +1,4 @@
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/tables/block.h"
 
 #include <algorithm>
 #include <iterator>

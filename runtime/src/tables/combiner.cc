@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/failed_table.h"
+#include "runtime/interface/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_COMBINER_H_
-#define MIRRORFEED_RUNTIME_SRC_TABLES_COMBINER_H_
+#ifndef MIRRORFEED_RUNTIME_TABLES_COMBINER_H_
+#define MIRRORFEED_RUNTIME_TABLES_COMBINER_H_
 
 #include <functional>
 #include <memory>
@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/tables/block.h"
 
 namespace mirrorfeed::internal {
 
@@ -44,4 +44,4 @@ std::function<Block(const Block&)> Arranger(const ElementSpec& from,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_COMBINER_H_
+#endif  // MIRRORFEED_RUNTIME_TABLES_COMBINER_H_

@@ -1,4 +1,4 @@
-#include "runtime/src/tables/failed_table.h"
+#include "runtime/interface/tables/failed_table.h"
 
 #include <algorithm>
 #include <memory>

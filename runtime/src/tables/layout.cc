@@ -1,4 +1,4 @@
-#include "runtime/src/tables/layout.h"
+#include "runtime/interface/tables/layout.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -6,8 +6,8 @@
 #include <memory>
 #include <utility>
 
-#include "base/src/arithmetic.h"
-#include "runtime/src/tables/box.h"
+#include "base/interface/arithmetic.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
 
 namespace mirrorfeed::internal {
 

@@ -10,10 +10,10 @@
 #include <utility>
 #include <vector>
 
-#include "base/src/arithmetic.h"
-#include "kernels/src/gather.h"
+#include "base/interface/arithmetic.h"
+#include "kernels/interface/gather.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/box.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
 
 namespace mirrorfeed::internal {
 namespace {

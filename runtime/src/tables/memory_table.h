@@ -1,7 +1,7 @@
 // Tables whose bytes exist: borrowed, mapped, or computed and kept.
 
-#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_MEMORY_TABLE_H_
-#define MIRRORFEED_RUNTIME_SRC_TABLES_MEMORY_TABLE_H_
+#ifndef MIRRORFEED_RUNTIME_TABLES_MEMORY_TABLE_H_
+#define MIRRORFEED_RUNTIME_TABLES_MEMORY_TABLE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -9,10 +9,10 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/buffer.h"
-#include "runtime/src/tables/arena.h"
-#include "runtime/src/tables/block.h"
-#include "runtime/src/tables/table.h"
+#include "base/interface/buffer.h"
+#include "runtime/interface/tables/arena.h"
+#include "runtime/interface/tables/block.h"
+#include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
 
@@ -42,4 +42,4 @@ TablePtr MakeMemoryTable(LayoutPtr layout,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_MEMORY_TABLE_H_
+#endif  // MIRRORFEED_RUNTIME_TABLES_MEMORY_TABLE_H_

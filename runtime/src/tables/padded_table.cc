@@ -10,11 +10,11 @@
 #include <string_view>
 #include <utility>
 
-#include "kernels/src/gather.h"
+#include "kernels/interface/gather.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/block.h"
-#include "runtime/src/tables/box.h"
-#include "runtime/src/tables/scratch.h"
+#include "runtime/interface/tables/block.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
+#include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,12 +1,12 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_PADDED_TABLE_H_
-#define MIRRORFEED_RUNTIME_SRC_TABLES_PADDED_TABLE_H_
+#ifndef MIRRORFEED_RUNTIME_TABLES_PADDED_TABLE_H_
+#define MIRRORFEED_RUNTIME_TABLES_PADDED_TABLE_H_
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "kernels/src/value_op.h"
-#include "runtime/src/tables/table.h"
+#include "kernels/interface/value_op.h"
+#include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
 
@@ -28,4 +28,4 @@ TablePtr MakePaddedTable(LayoutPtr layout,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_PADDED_TABLE_H_
+#endif  // MIRRORFEED_RUNTIME_TABLES_PADDED_TABLE_H_

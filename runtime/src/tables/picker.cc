@@ -12,10 +12,10 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "kernels/src/gather.h"
+#include "kernels/interface/gather.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/scratch.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
-#define MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
+#ifndef MIRRORFEED_RUNTIME_TABLES_PICKER_H_
+#define MIRRORFEED_RUNTIME_TABLES_PICKER_H_
 
 #include <array>
 #include <cstdint>
@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "runtime/src/tables/block.h"
-#include "runtime/src/tables/table.h"
+#include "runtime/interface/tables/block.h"
+#include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
 
@@ -68,4 +68,4 @@ class Picker {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_PICKER_H_
+#endif  // MIRRORFEED_RUNTIME_TABLES_PICKER_H_

@@ -1,9 +1,9 @@
-#include "runtime/src/tables/scratch.h"
+#include "runtime/interface/tables/scratch.h"
 
 #include <utility>
 #include <vector>
 
-#include "base/src/arithmetic.h"
+#include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

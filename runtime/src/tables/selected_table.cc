@@ -9,9 +9,9 @@
 
 #include "absl/status/status.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/block.h"
-#include "runtime/src/tables/failed_table.h"
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/tables/block.h"
+#include "runtime/interface/tables/failed_table.h"
+#include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
 namespace {

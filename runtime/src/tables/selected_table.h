@@ -1,10 +1,10 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_TABLES_SELECTED_TABLE_H_
-#define MIRRORFEED_RUNTIME_SRC_TABLES_SELECTED_TABLE_H_
+#ifndef MIRRORFEED_RUNTIME_TABLES_SELECTED_TABLE_H_
+#define MIRRORFEED_RUNTIME_TABLES_SELECTED_TABLE_H_
 
 #include <cstddef>
 #include <vector>
 
-#include "runtime/src/tables/table.h"
+#include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
 
@@ -23,4 +23,4 @@ std::vector<Entry> Selected(const std::vector<size_t>& fields,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_TABLES_SELECTED_TABLE_H_
+#endif  // MIRRORFEED_RUNTIME_TABLES_SELECTED_TABLE_H_

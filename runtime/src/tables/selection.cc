@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/arithmetic.h"
-#include "runtime/src/tables/failed_table.h"
+#include "base/interface/arithmetic.h"
+#include "runtime/interface/tables/failed_table.h"
 
 namespace mirrorfeed::internal {
 namespace {

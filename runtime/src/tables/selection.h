@@ -7,7 +7,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/tables/block.h"
 
 namespace mirrorfeed::internal {
 

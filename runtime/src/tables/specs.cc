@@ -1,4 +1,4 @@
-#include "runtime/src/tables/specs.h"
+#include "runtime/interface/tables/specs.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -6,8 +6,8 @@
 #include <string_view>
 #include <utility>
 
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,6 +1,6 @@
-#include "runtime/src/tables/table.h"
+#include "runtime/interface/tables/table.h"
 
-#include "runtime/src/tables/block.h"
+#include "runtime/interface/tables/block.h"
 
 namespace mirrorfeed::internal {
 

@@ -25,6 +25,7 @@
 #include "absl/types/span.h"
 #include "mirrorfeed/collectives.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/device_info.h"
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/step.h"
@@ -43,15 +44,6 @@ struct Mirror;
 [[maybe_unused]] static int TrainersGetLastError()
     __attribute__((weakref("cudaGetLastError")));
 }  // namespace internal
-
-struct DeviceInfo {
-  // "host", or such as "cuda:0".
-  std::string name;
-  // The CUDA device's number, or -1 for the host.
-  int ordinal = -1;
-  std::string model;
-  int64_t memory_bytes = 0;
-};
 
 // The visible GPUs, or an error that says why there is none.
 absl::StatusOr<std::vector<DeviceInfo>> ListGpus();

@@ -10,11 +10,11 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/state.h"
-#include "strategy/src/cluster/cluster.h"
+#include "runtime/interface/graph/state.h"
+#include "strategy/interface/cluster/cluster.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "strategy/src/cluster/cluster.h"
+#include "strategy/interface/cluster/cluster.h"
 
 #include <algorithm>
 #include <chrono>
@@ -18,10 +18,10 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/state.h"
+#include "runtime/interface/graph/state.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -4,9 +4,9 @@
 #include <set>
 #include <string>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/state.h"
+#include "runtime/interface/graph/state.h"
 
 namespace mirrorfeed::internal {
 

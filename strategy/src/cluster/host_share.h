@@ -1,15 +1,15 @@
 // How the workers on one host divide its GPUs, CPUs and memory.
 
-#ifndef MIRRORFEED_STRATEGY_SRC_CLUSTER_HOST_SHARE_H_
-#define MIRRORFEED_STRATEGY_SRC_CLUSTER_HOST_SHARE_H_
+#ifndef MIRRORFEED_STRATEGY_CLUSTER_HOST_SHARE_H_
+#define MIRRORFEED_STRATEGY_CLUSTER_HOST_SHARE_H_
 
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "runtime/src/executor/machine.h"
-#include "strategy/src/cluster/cluster.h"
-#include "strategy/src/cluster/launcher_variables.h"
-#include "strategy/src/devices/device.h"
+#include "devices/interface/device.h"
+#include "devices/interface/machine.h"
+#include "strategy/interface/cluster/cluster.h"
+#include "strategy/interface/cluster/launcher_variables.h"
 
 namespace mirrorfeed::internal {
 
@@ -29,4 +29,4 @@ struct HostShare {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_CLUSTER_HOST_SHARE_H_
+#endif  // MIRRORFEED_STRATEGY_CLUSTER_HOST_SHARE_H_

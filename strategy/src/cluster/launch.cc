@@ -1,4 +1,4 @@
-#include "strategy/src/cluster/launch.h"
+#include "strategy/interface/cluster/launch.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/built_with.h"
+#include "strategy/interface/built_with.h"
 #include "strategy/src/cluster/slurm_task.h"
 #include "strategy/src/cluster/tf_config.h"
 

@@ -1,4 +1,4 @@
-#include "strategy/src/cluster/launcher_variables.h"
+#include "strategy/interface/cluster/launcher_variables.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/cluster/slurm_task.h"
 

@@ -21,10 +21,10 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/cluster/communicator.h"
+#include "strategy/interface/cluster/communicator.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
-#include "strategy/src/cluster/communicator.h"
+#include "base/interface/errors.h"
+#include "strategy/interface/cluster/communicator.h"
 
 namespace mirrorfeed::internal {
 

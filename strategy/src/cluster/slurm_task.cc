@@ -8,7 +8,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,8 +1,8 @@
 // What Slurm's variables cannot tell, since every child process and every job
 // that is submitted inherits them.
 
-#ifndef MIRRORFEED_STRATEGY_SRC_CLUSTER_SLURM_TASK_H_
-#define MIRRORFEED_STRATEGY_SRC_CLUSTER_SLURM_TASK_H_
+#ifndef MIRRORFEED_STRATEGY_CLUSTER_SLURM_TASK_H_
+#define MIRRORFEED_STRATEGY_CLUSTER_SLURM_TASK_H_
 
 #include <string_view>
 
@@ -21,4 +21,4 @@ bool SlurmTaskBeganWith(std::string_view variable);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_CLUSTER_SLURM_TASK_H_
+#endif  // MIRRORFEED_STRATEGY_CLUSTER_SLURM_TASK_H_

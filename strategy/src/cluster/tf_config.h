@@ -1,11 +1,11 @@
-#ifndef MIRRORFEED_STRATEGY_SRC_CLUSTER_TF_CONFIG_H_
-#define MIRRORFEED_STRATEGY_SRC_CLUSTER_TF_CONFIG_H_
+#ifndef MIRRORFEED_STRATEGY_CLUSTER_TF_CONFIG_H_
+#define MIRRORFEED_STRATEGY_CLUSTER_TF_CONFIG_H_
 
 #include <optional>
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "strategy/src/cluster/launcher_variables.h"
+#include "strategy/interface/cluster/launcher_variables.h"
 
 namespace mirrorfeed::internal {
 
@@ -16,4 +16,4 @@ absl::StatusOr<std::optional<LauncherRank>> ParseTfConfig(
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_CLUSTER_TF_CONFIG_H_
+#endif  // MIRRORFEED_STRATEGY_CLUSTER_TF_CONFIG_H_

@@ -9,9 +9,9 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/mirror.h"
+#include "strategy/interface/strategy_state.h"
 
 namespace mirrorfeed::internal {
 

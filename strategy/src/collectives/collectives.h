@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_STRATEGY_SRC_COLLECTIVES_COLLECTIVES_H_
-#define MIRRORFEED_STRATEGY_SRC_COLLECTIVES_COLLECTIVES_H_
+#ifndef MIRRORFEED_STRATEGY_COLLECTIVES_COLLECTIVES_H_
+#define MIRRORFEED_STRATEGY_COLLECTIVES_COLLECTIVES_H_
 
 #include <memory>
 #include <mutex>
@@ -8,7 +8,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "strategy/src/collectives/team.h"
+#include "strategy/src/collectives/collective_group.h"
 
 namespace mirrorfeed::internal {
 
@@ -35,4 +35,4 @@ class Collectives {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_COLLECTIVES_COLLECTIVES_H_
+#endif  // MIRRORFEED_STRATEGY_COLLECTIVES_COLLECTIVES_H_

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/collectives/transport.h"
 

@@ -1,10 +1,10 @@
-#include "strategy/src/collectives/nccl_communicators.h"
+#include "strategy/interface/collectives/nccl_communicators.h"
 
 #include <chrono>
 
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/backoff.h"
+#include "strategy/interface/backoff.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -17,11 +17,11 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_split.h"
-#include "base/src/errors.h"
-#include "base/src/units.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
+#include "devices/interface/machine.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/executor/machine.h"
-#include "strategy/src/collectives/nccl_communicators.h"
+#include "strategy/interface/collectives/nccl_communicators.h"
 #include "strategy/src/collectives/transport.h"
 
 namespace mirrorfeed::internal {

@@ -10,13 +10,13 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/access.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/access.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/tables/layout.h"
-#include "strategy/src/devices/upload.h"
-#include "strategy/src/mirror.h"
+#include "runtime/interface/tables/layout.h"
+#include "strategy/interface/strategy_state.h"
+#include "strategy/src/upload.h"
 
 namespace mirrorfeed::internal {
 namespace {

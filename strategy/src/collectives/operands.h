@@ -1,7 +1,7 @@
 // Between the tensors that trainers see and the operands of teams.
 
-#ifndef MIRRORFEED_STRATEGY_SRC_COLLECTIVES_OPERANDS_H_
-#define MIRRORFEED_STRATEGY_SRC_COLLECTIVES_OPERANDS_H_
+#ifndef MIRRORFEED_STRATEGY_COLLECTIVES_OPERANDS_H_
+#define MIRRORFEED_STRATEGY_COLLECTIVES_OPERANDS_H_
 
 #include <cstdint>
 #include <memory>
@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "mirrorfeed/collectives.h"
-#include "strategy/src/collectives/team.h"
+#include "strategy/src/collectives/collective_group.h"
 
 namespace mirrorfeed::internal {
 
@@ -44,4 +44,4 @@ absl::StatusOr<Tensor> ReadTensor(const Mirror& mirror,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_COLLECTIVES_OPERANDS_H_
+#endif  // MIRRORFEED_STRATEGY_COLLECTIVES_OPERANDS_H_

@@ -16,13 +16,14 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/arithmetic.h"
-#include "base/src/errors.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
-#include "runtime/src/tables/layout.h"
+#include "runtime/interface/tables/layout.h"
+#include "strategy/interface/strategy_state.h"
+#include "strategy/src/collectives/collectives.h"
 #include "strategy/src/collectives/operands.h"
-#include "strategy/src/mirror.h"
 
 namespace mirrorfeed {
 namespace {

@@ -1,7 +1,7 @@
 // How collectives get from one device to another.
 
-#ifndef MIRRORFEED_STRATEGY_SRC_COLLECTIVES_TRANSPORT_H_
-#define MIRRORFEED_STRATEGY_SRC_COLLECTIVES_TRANSPORT_H_
+#ifndef MIRRORFEED_STRATEGY_COLLECTIVES_TRANSPORT_H_
+#define MIRRORFEED_STRATEGY_COLLECTIVES_TRANSPORT_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +13,8 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "strategy/src/cluster/cluster.h"
-#include "strategy/src/devices/device.h"
+#include "devices/interface/device.h"
+#include "strategy/interface/cluster/cluster.h"
 
 namespace mirrorfeed::internal {
 
@@ -70,4 +70,4 @@ TransportOr MakeNcclTransport(NcclSettings settings, Alarm& alarm);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_COLLECTIVES_TRANSPORT_H_
+#endif  // MIRRORFEED_STRATEGY_COLLECTIVES_TRANSPORT_H_

@@ -6,12 +6,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
+#include "strategy/interface/strategy_state.h"
+#include "strategy/src/collectives/collectives.h"
 #include "strategy/src/collectives/operands.h"
-#include "strategy/src/mirror.h"
 
 namespace mirrorfeed {
 

@@ -10,12 +10,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/doing.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/skipped.h"
+#include "runtime/interface/graph/skipped.h"
+#include "strategy/src/checkpoint/position.h"
 #include "strategy/src/feed/feed_state.h"
-#include "strategy/src/feed/profiler.h"
+#include "strategy/src/profile/profiler.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -237,7 +238,12 @@ const Skipped& Feed::skipped() const { return state_->skipped; }
 
 Profile Feed::TakeProfile() {
   if (state_->ring->mirror().is_forked()) return {};
-  Profile profile = internal::TakeProfile(*state_->ring, state_->readings);
+  const internal::Ring& ring = *state_->ring;
+  const internal::Readings now = ring.Read();
+  Profile profile = internal::TakeProfile(
+      ring.blueprint(), now.Since(std::exchange(state_->readings, now)),
+      ring.start_time());
+  profile.slots = ring.slot_count();
   profile.steps = std::exchange(state_->steps_given, 0);
   profile.threads = state_->producer->threads_when_ahead();
   return profile;

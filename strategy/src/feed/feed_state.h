@@ -1,15 +1,15 @@
-#ifndef MIRRORFEED_STRATEGY_SRC_FEED_FEED_STATE_H_
-#define MIRRORFEED_STRATEGY_SRC_FEED_FEED_STATE_H_
+#ifndef MIRRORFEED_STRATEGY_FEED_FEED_STATE_H_
+#define MIRRORFEED_STRATEGY_FEED_FEED_STATE_H_
 
 #include <cstdint>
 #include <memory>
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "runtime/src/graph/sequencer.h"
-#include "strategy/src/feed/blueprint.h"
-#include "strategy/src/feed/producer.h"
-#include "strategy/src/feed/ring.h"
+#include "runtime/interface/graph/sequencer.h"
+#include "strategy/interface/delivery/ring.h"
+#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/delivery/producer.h"
 
 namespace mirrorfeed::internal {
 
@@ -67,4 +67,4 @@ struct FeedState {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_FEED_FEED_STATE_H_
+#endif  // MIRRORFEED_STRATEGY_FEED_FEED_STATE_H_

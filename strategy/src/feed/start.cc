@@ -8,15 +8,15 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/src/access.h"
-#include "base/src/checksum.h"
-#include "base/src/errors.h"
+#include "base/interface/access.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/src/graph/drawn_seeds.h"
-#include "runtime/src/graph/fingerprint.h"
-#include "sharding/src/names.h"
+#include "runtime/interface/graph/drawn_seeds.h"
+#include "runtime/interface/graph/fingerprint.h"
+#include "sharding/interface/names.h"
+#include "strategy/src/checkpoint/position.h"
 #include "strategy/src/feed/feed_state.h"
-#include "strategy/src/feed/position.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -1,11 +1,11 @@
-#ifndef MIRRORFEED_STRATEGY_SRC_FEED_START_H_
-#define MIRRORFEED_STRATEGY_SRC_FEED_START_H_
+#ifndef MIRRORFEED_STRATEGY_FEED_START_H_
+#define MIRRORFEED_STRATEGY_FEED_START_H_
 
 #include <memory>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/feed.h"
-#include "strategy/src/feed/blueprint.h"
+#include "strategy/interface/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 
@@ -17,4 +17,4 @@ absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_SRC_FEED_START_H_
+#endif  // MIRRORFEED_STRATEGY_FEED_START_H_

@@ -11,8 +11,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/src/errors.h"
+#include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/checkpoint/position.h"
 #include "strategy/src/feed/feed_state.h"
 
 namespace mirrorfeed {

@@ -1,0 +1,72 @@
+// Feeds share threads. A client stands for one feed: the memory that a thread
+// allocates for it counts against its budget, what the thread is doing can be
+// told, and its time is counted.
+
+#ifndef MIRRORFEED_BASE_FEED_CONTEXT_H_
+#define MIRRORFEED_BASE_FEED_CONTEXT_H_
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/interface/budget.h"
+#include "base/interface/meter.h"
+
+namespace mirrorfeed::internal {
+
+class WorkingFor;
+
+// Thread-safe.
+class Client {
+ public:
+  // Later spans are dropped, until these have been taken.
+  static constexpr size_t kMostSpans = size_t{1} << 20;
+
+  explicit Client(BudgetPtr memory, bool keeps_spans = false);
+
+  // The one that this thread works for, and its budget; or null.
+  static std::shared_ptr<Client> Current();
+  static const BudgetPtr& CurrentBudget();
+
+  const BudgetPtr& memory() const { return memory_; }
+
+  // What its threads are doing now, each once.
+  std::set<std::string> Activities() const;
+
+  // Gives a stage of the plan a meter of its own, before any thread works.
+  void AddMeter(const std::string& label);
+  // The current client's meter for a stage. Those of inner pipelines, which may
+  // be countless, share one whatever their arguments.
+  static Meter MeterFor(std::string_view label);
+
+  // Both are by meter, and the tallies are up to this moment.
+  std::vector<std::string> MeterNames() const;
+  std::vector<Tally> Tallies() const;
+
+  std::vector<Span> TakeSpans();
+
+ private:
+  friend class WorkingFor;
+  friend class Doing;
+
+  // With `mutex_` held.
+  Meter FindOrAdd(const std::string& name);
+
+  const BudgetPtr memory_;
+  const bool keeps_spans_;
+  mutable std::mutex mutex_;
+  std::vector<const WorkingFor*> threads_;
+  std::map<std::string, Meter, std::less<>> stages_;
+  // Of the threads that have left.
+  std::vector<Tally> tallies_;
+  std::vector<Span> spans_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_BASE_FEED_CONTEXT_H_

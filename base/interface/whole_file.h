@@ -1,0 +1,22 @@
+#ifndef MIRRORFEED_BASE_WHOLE_FILE_H_
+#define MIRRORFEED_BASE_WHOLE_FILE_H_
+
+#include <filesystem>
+#include <initializer_list>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace mirrorfeed::internal {
+
+// Writes the parts as the file's content: whole or not at all, even if the
+// machine stops, or several processes write it at once. Errors do not name it.
+absl::Status WriteWholeFile(const std::filesystem::path& path,
+                            std::initializer_list<std::string_view> parts);
+
+// Whether that is likely to work.
+absl::Status CheckWritable(const std::filesystem::path& path);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_BASE_WHOLE_FILE_H_

@@ -1,0 +1,94 @@
+#include "base/interface/feed_context.h"
+
+#include <utility>
+
+#include "base/interface/trace_scope.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// The tallies never grow, so that counting cannot fail.
+constexpr size_t kMostMeters = 1024;
+constexpr size_t kMetersForInnerPipelines = 16;
+
+}  // namespace
+
+Client::Client(BudgetPtr memory, bool keeps_spans)
+    : memory_(std::move(memory)),
+      keeps_spans_(keeps_spans),
+      tallies_(IndexOf(Meter::kFirstStage) + kMetersForInnerPipelines) {
+  if (keeps_spans) spans_.reserve(kMostSpans);
+}
+
+std::shared_ptr<Client> Client::Current() {
+  const WorkingFor* const work = WorkingFor::Innermost();
+  return work != nullptr ? work->client_ : nullptr;
+}
+
+const BudgetPtr& Client::CurrentBudget() {
+  static const auto& none = *new BudgetPtr();
+  const WorkingFor* const work = WorkingFor::Innermost();
+  return work != nullptr && work->client_ != nullptr ? work->client_->memory_
+                                                     : none;
+}
+
+std::set<std::string> Client::Activities() const {
+  std::set<std::string> activities;
+  const std::lock_guard lock(mutex_);
+  for (const WorkingFor* thread : threads_) {
+    const std::lock_guard held(thread->mutex_);
+    if (!thread->activity_.empty()) activities.emplace(thread->activity_);
+  }
+  return activities;
+}
+
+void Client::AddMeter(const std::string& label) {
+  const std::lock_guard lock(mutex_);
+  if (tallies_.size() == kMostMeters || stages_.contains(label)) return;
+  tallies_.emplace_back();
+  FindOrAdd(label);
+}
+
+Meter Client::MeterFor(std::string_view label) {
+  const std::shared_ptr<Client> client = Current();
+  if (client == nullptr) return Meter::kPlanning;
+  const std::lock_guard lock(client->mutex_);
+  const auto known = client->stages_.find(label);
+  if (known != client->stages_.end()) return known->second;
+  return client->FindOrAdd("inner " +
+                           std::string(label.substr(0, label.find('('))));
+}
+
+Meter Client::FindOrAdd(const std::string& name) {
+  const size_t next = IndexOf(Meter::kFirstStage) + stages_.size();
+  if (next == tallies_.size() && !stages_.contains(name)) {
+    return Meter::kPlanning;
+  }
+  return stages_.try_emplace(name, static_cast<Meter>(next)).first->second;
+}
+
+std::vector<std::string> Client::MeterNames() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::string> names(tallies_.size());
+  for (size_t i = 0; i < IndexOf(Meter::kFirstStage); ++i) {
+    names[i] = NameOf(static_cast<Meter>(i));
+  }
+  for (const auto& [name, meter] : stages_) names[IndexOf(meter)] = name;
+  return names;
+}
+
+std::vector<Tally> Client::Tallies() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<Tally> tallies = tallies_;
+  for (const WorkingFor* thread : threads_) thread->AddTo(tallies);
+  return tallies;
+}
+
+std::vector<Span> Client::TakeSpans() {
+  const std::lock_guard lock(mutex_);
+  std::vector<Span> spans = spans_;
+  spans_.clear();
+  return spans;
+}
+
+}  // namespace mirrorfeed::internal

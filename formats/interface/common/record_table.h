@@ -1,0 +1,67 @@
+#ifndef MIRRORFEED_FORMATS_COMMON_RECORD_TABLE_H_
+#define MIRRORFEED_FORMATS_COMMON_RECORD_TABLE_H_
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "base/interface/buffer.h"
+#include "formats/interface/common/record_format.h"
+#include "mirrorfeed/files.h"
+#include "runtime/interface/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+// A file whose records are read.
+struct RecordFile {
+  // Such as "a.txt, at byte 80".
+  std::string PlaceOf(int64_t offset) const;
+
+  std::string path;
+  Compression compression = Compression::kNone;
+};
+
+// The layout of a format's records.
+LayoutPtr LayoutOf(const RecordFormat& format);
+
+// Records in memory, which know where they were read.
+class RecordTable final : public Table {
+ public:
+  // Its maker fills `bytes` and `records` before anybody else sees it.
+  RecordTable(LayoutPtr layout, std::shared_ptr<const RecordFile> file)
+      : Table(std::move(layout)), file_(std::move(file)) {}
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     Arena& arena) const override;
+  std::span<const std::string_view> strings() const override {
+    if (!records.failures.empty()) return {};
+    return records.values;
+  }
+  absl::Status Compact(const RowOrder& rows, Block& out) const override;
+  std::string Whence(int64_t row) const override {
+    return file_->PlaceOf(records.starts[row]);
+  }
+
+  // Copies the values to new `bytes` that hold nothing else.
+  absl::Status Repack();
+  int64_t ValueBytes() const;
+
+  Buffer bytes;
+  Records records;
+
+ private:
+  std::span<const std::string_view> ValuesOf(int64_t row) const {
+    return std::span(records.values)
+        .subspan(row * layout().field_count(), layout().field_count());
+  }
+
+  std::shared_ptr<const RecordFile> file_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_FORMATS_COMMON_RECORD_TABLE_H_

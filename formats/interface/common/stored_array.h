@@ -1,0 +1,32 @@
+// Arrays that lie whole in a file.
+
+#ifndef MIRRORFEED_FORMATS_COMMON_STORED_ARRAY_H_
+#define MIRRORFEED_FORMATS_COMMON_STORED_ARRAY_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "io/interface/file_bytes.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed::internal {
+
+// How an array lies in a file.
+struct StoredArray {
+  DType dtype = DType::kUInt8;
+  Shape shape;
+  int64_t offset = 0;
+  bool big_endian = false;
+  bool fortran_order = false;
+
+  // Saturates.
+  int64_t end() const;
+};
+
+// Shares the file's bytes, unless they have to be reordered.
+absl::StatusOr<Tensor> ToTensor(const FileBytes& file,
+                                const StoredArray& array);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_FORMATS_COMMON_STORED_ARRAY_H_

@@ -1,0 +1,252 @@
+// The sources that read record files as streams.
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "formats/src/common/indexed_records.h"
+#include "formats/src/common/read_ahead.h"
+#include "io/interface/find_files.h"
+#include "kernels/interface/philox.h"
+#include "mirrorfeed/files.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/interface/executor/executor.h"
+#include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/graph/node.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+class RecordCursor final : public Cursor {
+ public:
+  RecordCursor(const Node& node, RunContext& context,
+               std::shared_ptr<const RecordFiles> files)
+      : files_(std::move(files)),
+        context_(context),
+        id_(context.SourceId(node)) {}
+
+  void Open() override {
+    GoTo({});
+    StartReading();
+  }
+
+  Progress Advance(int64_t count, Block* out) override {
+    int64_t done = 0;
+    while (done < count) {
+      if (const int64_t length =
+              std::min(count - done, chunk_.size() - served_);
+          length > 0) {
+        if (out != nullptr)
+          out->Append({chunk_.table, RowOrder::Run(served_, length)});
+        context_.bytes_made +=
+            chunk_.table->bytes.size() / chunk_.size() * length;
+        served_ += length;
+        done += length;
+        continue;
+      }
+      absl::Status error = std::exchange(chunk_.error, absl::OkStatus());
+      error.Update(context_.CheckStop());
+      if (!error.ok()) return {done, std::move(error)};
+      if (!reader_) StartReading();
+      std::optional<Chunk> next = reader_->Next();
+      if (!next) break;
+      if (next->version) {
+        absl::Status status = OpenFile(next->file, *next->version);
+        if (!status.ok()) return {done, std::move(status)};
+      }
+      chunk_ = *std::move(next);
+      served_ = 0;
+    }
+    return {done};
+  }
+
+  absl::Status Drain() override { return absl::OkStatus(); }
+
+  void Save(State& state) const override {
+    FilePlace place = chunk_.next;
+    if (!chunk_.error.ok()) place = {chunk_.file, chunk_.end};
+    if (served_ < chunk_.size())
+      place = {chunk_.file, chunk_.table->records.starts[served_]};
+    state.Write(place.file);
+    state.Write(place.offset);
+  }
+
+  absl::Status Restore(StateReader& state) override {
+    const int64_t file = state.ReadInt();
+    GoTo({file, state.ReadInt()});
+    // Checked now, since other files may give many steps before this is read.
+    if (chunk_.next.offset == 0 || !context_.sources.Expects(IdOf(file)))
+      return absl::OkStatus();
+    const std::string& path = files_->files.at(file)->path;
+    MF_ASSIGN_OR_RETURN(const InputFile input,
+                        Within(path, InputFile::Open(path)));
+    MF_ASSIGN_OR_RETURN(const FileVersion version,
+                        Within(path, FileVersion::Of(input)));
+    return OpenFile(file, version);
+  }
+
+ private:
+  uint64_t IdOf(int64_t file) const { return PhiloxStream{id_}.Word64(file); }
+
+  absl::Status OpenFile(int64_t file, const FileVersion& version) {
+    const std::string& path = files_->files[file]->path;
+    MF_RETURN_IF_ERROR(context_.files->CheckOpened(path, version.stamp));
+    const uint32_t checksum =
+        Checksum(path.substr(path.rfind('/') + 1), version.sample);
+    MF_ASSIGN_OR_RETURN(open_file_,
+                        context_.sources.Open(IdOf(file), checksum, path));
+    return absl::OkStatus();
+  }
+
+  void GoTo(FilePlace place) {
+    reader_.reset();
+    chunk_ = {.next = place};
+    served_ = 0;
+  }
+
+  void StartReading() {
+    reader_.emplace(files_, chunk_.next, context_.executor->io());
+  }
+
+  const std::shared_ptr<const RecordFiles> files_;
+  RunContext& context_;
+  const uint64_t id_;
+  OpenSources::Handle open_file_;
+  std::optional<ReadAhead> reader_;
+  Chunk chunk_;
+  int64_t served_ = 0;
+};
+
+absl::StatusOr<std::shared_ptr<const RecordFiles>> FindRecordFiles(
+    const Files& files, const FormatOr& format, Compression compression) {
+  MF_RETURN_IF_ERROR(format.status());
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
+  RecordFiles found = {*format, LayoutOf(**format)};
+  for (std::string& path : paths)
+    found.files.push_back(
+        std::make_shared<RecordFile>(RecordFile{std::move(path), compression}));
+  return std::make_shared<const RecordFiles>(std::move(found));
+}
+
+class RecordStage final : public Stage {
+ public:
+  RecordStage(std::string name, const Files& files, const FormatOr& format,
+              RecordOptions options)
+      : name_(std::move(name)),
+        arguments_(Describe(files)),
+        options_(std::move(options)),
+        mmap_(files.mmap),
+        files_(FindRecordFiles(files, format, options_.compression)) {}
+
+  std::string name() const override { return name_; }
+  std::string arguments() const override { return arguments_; }
+  std::string signature() const override {
+    return (*files_)->format->signature() + (*files_)->format->choices();
+  }
+
+  std::vector<std::string> files() const override {
+    std::vector<std::string> paths;
+    for (const auto& file : (*files_)->files) paths.push_back(file->path);
+    return paths;
+  }
+
+  absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
+    MF_RETURN_IF_ERROR(files_.status());
+    return Properties{.spec = (*files_)->layout->spec(),
+                      .worker = worker_,
+                      .holds_bytes = true,
+                      .may_fail = true};
+  }
+
+  std::unique_ptr<Cursor> MakeCursor(const Node& node,
+                                     RunContext& context) const override {
+    return std::make_unique<RecordCursor>(node, context, *files_);
+  }
+
+  Traits traits(const Node& /*node*/) const override {
+    return {.streamed_files = std::ssize((*files_)->files)};
+  }
+
+  StagePtr ForWorker(int64_t workers, int64_t index) const override {
+    const RecordFiles& all = **files_;
+    RecordFiles own = {all.format, all.layout};
+    for (size_t file = index; file < all.files.size(); file += workers)
+      own.files.push_back(all.files[file]);
+    auto stage = std::make_shared<RecordStage>(*this);
+    stage->arguments_ +=
+        Concat(", ", own.files.size(), " of ", all.files.size(), " files");
+    stage->files_ = std::make_shared<const RecordFiles>(std::move(own));
+    stage->worker_ = index;
+    return stage;
+  }
+
+  absl::StatusOr<StagePtr> Indexed(Inputs /*inputs*/,
+                                   bool trial) const override {
+    if (options_.compression != Compression::kNone) {
+      return InvalidArgument(
+          "a global shuffle cannot seek in compressed files; use a shuffle "
+          "with a buffer");
+    }
+    auto indexed = std::make_shared<RecordFiles>(**files_);
+    if (trial) indexed->files.clear();
+    absl::StatusOr<SourceRows> rows =
+        IndexRecords(std::move(indexed), options_.index_folder, mmap_);
+    if (rows.ok()) {
+      rows->signature = signature();
+      rows->files = files();
+    }
+    return MakeTableStage(name_, arguments_ + ", indexed", std::move(rows));
+  }
+
+ private:
+  std::string name_;
+  std::string arguments_;
+  RecordOptions options_;
+  bool mmap_;
+  absl::StatusOr<std::shared_ptr<const RecordFiles>> files_;
+  std::optional<int64_t> worker_;
+};
+
+Dataset RecordSource(std::string name, const Files& files,
+                     const FormatOr& format, const RecordOptions& options) {
+  return StartWith(
+      std::make_shared<RecordStage>(std::move(name), files, format, options));
+}
+
+}  // namespace
+}  // namespace internal
+
+Dataset TFRecord(const Files& files, const RecordOptions& options) {
+  return internal::RecordSource("Tfrecord", files, internal::TFRecordFormat(),
+                                options);
+}
+
+Dataset TextLines(const Files& files, const RecordOptions& options,
+                  std::optional<int64_t> offset) {
+  return internal::RecordSource("TextLines", files,
+                                internal::LinesFormat(offset), options);
+}
+
+Dataset FixedLengthRecords(const Files& files, const FixedLength& sizes,
+                           const RecordOptions& options) {
+  return internal::RecordSource("FixedLengthRecords", files,
+                                internal::FixedLengthFormat(sizes), options);
+}
+
+Dataset WebDataset(const Files& files, const std::vector<TarField>& fields,
+                   const RecordOptions& options) {
+  return internal::RecordSource("Webdataset", files,
+                                internal::TarFormat(fields), options);
+}
+
+}  // namespace mirrorfeed

@@ -1,0 +1,80 @@
+#include "formats/interface/common/record_table.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "base/interface/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/interface/tables/block.h"
+
+namespace mirrorfeed::internal {
+
+std::string RecordFile::PlaceOf(int64_t offset) const {
+  return Concat(
+      path, ", at byte ", offset,
+      compression == Compression::kNone ? "" : " of its decompressed data");
+}
+
+LayoutPtr LayoutOf(const RecordFormat& format) {
+  ElementSpec spec;
+  for (std::string& name : format.fields())
+    spec.push_back({std::move(name), DType::kString});
+  return Layout::Make(std::move(spec));
+}
+
+absl::Status RecordTable::Write(const RowOrder& rows, Outputs out,
+                                Arena& /*arena*/) const {
+  for (int64_t i = 0; i < rows.count; ++i) {
+    const int64_t row = rows[i];
+    if (records.failures.contains(row))
+      return Within(Whence(row), records.failures.at(row));
+    for (size_t field = 0; field < out.size(); ++field) {
+      if (out[field] != nullptr)
+        reinterpret_cast<std::string_view*>(out[field])[i] =
+            ValuesOf(row)[field];
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status RecordTable::Compact(const RowOrder& rows, Block& out) const {
+  const auto copy = std::make_shared<RecordTable>(shared_layout(), file_);
+  Records& kept = copy->records;
+  kept.starts.reserve(rows.count);
+  kept.values.reserve(rows.count * layout().field_count());
+  for (int64_t i = 0; i < rows.count; ++i) {
+    const int64_t row = rows[i];
+    kept.starts.push_back(records.starts[row]);
+    if (records.failures.contains(row))
+      kept.failures.emplace(i, records.failures.at(row));
+    for (const std::string_view value : ValuesOf(row))
+      kept.values.push_back(value);
+  }
+  MF_RETURN_IF_ERROR(copy->Repack());
+  out.Append({copy, RowOrder::Run(0, rows.count)});
+  return absl::OkStatus();
+}
+
+absl::Status RecordTable::Repack() {
+  MF_ASSIGN_OR_RETURN(Buffer packed, AllocateHost(ValueBytes()));
+  char* next = packed.as<char>();
+  for (std::string_view& value : records.values) {
+    value = {next, value.copy(next, value.size())};
+    next += value.size();
+  }
+  bytes = std::move(packed);
+  return absl::OkStatus();
+}
+
+int64_t RecordTable::ValueBytes() const {
+  int64_t size = 0;
+  for (const std::string_view value : records.values) size += std::ssize(value);
+  return size;
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,68 @@
+#include "formats/interface/common/stored_array.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "kernels/interface/gather.h"
+#include "kernels/interface/numeric.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+Shape Strides(const StoredArray& array) {
+  Shape strides = array.shape;
+  int64_t stride = DTypeSize(array.dtype);
+  for (size_t i = 0; i < strides.size(); ++i) {
+    const size_t axis = array.fortran_order ? i : strides.size() - 1 - i;
+    strides[axis] = stride;
+    stride *= array.shape[axis];
+  }
+  return strides;
+}
+
+void SwapBytes(const MutableTensorView& tensor) {
+  const int64_t size =
+      DTypeSize(tensor.dtype()) / (IsComplex(tensor.dtype()) ? 2 : 1);
+  std::byte* const end = tensor.bytes() + tensor.byte_size();
+  for (std::byte* word = tensor.bytes(); word != end; word += size) {
+    std::reverse(word, word + size);
+  }
+}
+
+}  // namespace
+
+int64_t StoredArray::end() const {
+  return SaturatingAdd(
+      offset, SaturatingMultiply(shape.value_count(), DTypeSize(dtype)));
+}
+
+absl::StatusOr<Tensor> ToTensor(const FileBytes& file,
+                                const StoredArray& array) {
+  if (array.end() > file.size()) {
+    return DataLoss("cut short at byte ", file.size(), ": its ", array.dtype,
+                    array.shape, " array runs from byte ", array.offset, " to ",
+                    array.end());
+  }
+  const FileBytes data = file.Slice(array.offset, array.end() - array.offset);
+  Tensor stored =
+      Tensor::Wrap(array.dtype, array.shape, data.bytes, data.owner);
+  if (!stored.status().ok()) return DataLoss(stored.status().message());
+  const bool swap = array.big_endian && DTypeSize(array.dtype) > 1;
+  const bool transpose = array.fortran_order && array.shape.size() > 1;
+  if (!swap && !transpose) return stored;
+  return Tensor::Create(
+      array.dtype, array.shape, [&](const MutableTensorView& out) {
+        GatherStrided(stored.bytes(), array.shape, Strides(array),
+                      DTypeSize(array.dtype), out.bytes());
+        if (swap) SwapBytes(out);
+        return absl::OkStatus();
+      });
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
+#include "formats/interface/common/record_format.h"
+#include "formats/interface/common/signatures.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+class FixedLengths final : public RecordFormat {
+ public:
+  explicit FixedLengths(const FixedLength& sizes)
+      : sizes_(sizes), header_bytes_(sizes.header_bytes.value_or(0)) {}
+
+  std::vector<std::string> fields() const override { return {"record"}; }
+  std::string signature() const override {
+    return Concat("fixed ", sizes_.record_bytes, " ", header_bytes_, " ",
+                  sizes_.footer_bytes,
+                  sizes_.drop_remainder ? ", drop_remainder" : "");
+  }
+
+  absl::Status Split(const Window& window, int64_t most,
+                     Records& out) const override {
+    if (window.offset == 0 && !sizes_.header_bytes)
+      MF_RETURN_IF_ERROR(
+          RefuseKnownFormat(window.bytes, "records", "header_bytes"));
+    const int64_t size = std::ssize(window.bytes);
+    if (window.ends_file &&
+        window.offset + size < header_bytes_ + sizes_.footer_bytes) {
+      return DataLoss("cut short: ", window.offset + size,
+                      " bytes cannot hold its header and footer");
+    }
+    out.consumed =
+        std::clamp(header_bytes_ - window.offset, out.consumed, size);
+    // Any bytes at the window's end may prove to be the footer.
+    const int64_t end = size - sizes_.footer_bytes;
+    while (out.size() < most && out.consumed + sizes_.record_bytes <= end) {
+      out.values.push_back(
+          window.bytes.substr(out.consumed, sizes_.record_bytes));
+      out.Add(window, sizes_.record_bytes);
+    }
+    if (!window.ends_file || out.size() == most || out.consumed == end ||
+        sizes_.drop_remainder)
+      return absl::OkStatus();
+    return PartialRecord(end - out.consumed, sizes_.record_bytes);
+  }
+
+ private:
+  FixedLength sizes_;
+  int64_t header_bytes_;
+};
+
+}  // namespace
+
+absl::Status PartialRecord(int64_t bytes, int64_t record_bytes) {
+  return DataLoss(
+      "cut short: ", bytes, " bytes are left over, and a record has ",
+      record_bytes,
+      "; check the sizes, or set `drop_remainder` to leave them out");
+}
+
+FormatOr FixedLengthFormat(const FixedLength& sizes) {
+  const auto [least, most] = std::ranges::minmax(
+      {sizes.record_bytes, sizes.header_bytes.value_or(0), sizes.footer_bytes});
+  if (sizes.record_bytes == 0 || least < 0 || most > kLargestRecord) {
+    return InvalidArgument(
+        "record_bytes must be at least 1, header_bytes and footer_bytes at "
+        "least 0, and each at most ",
+        FormatBytes(kLargestRecord));
+  }
+  return std::make_shared<FixedLengths>(sizes);
+}
+
+}  // namespace mirrorfeed::internal

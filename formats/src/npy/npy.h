@@ -1,0 +1,15 @@
+#ifndef MIRRORFEED_FORMATS_NPY_NPY_H_
+#define MIRRORFEED_FORMATS_NPY_NPY_H_
+
+#include "absl/status/statusor.h"
+#include "io/interface/file_bytes.h"
+#include "mirrorfeed/tensor.h"
+
+namespace mirrorfeed::internal {
+
+// The array in the bytes of a .npy file.
+absl::StatusOr<Tensor> ParseNpy(const FileBytes& file);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_FORMATS_NPY_NPY_H_

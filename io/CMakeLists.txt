@@ -1,0 +1,11 @@
+mirrorfeed_library(io
+  SOURCES
+    src/bus_errors.cc
+    src/compression.cc
+    src/file_bytes.cc
+    src/file_monitor.cc
+    src/find_files.cc
+    src/input_file.cc
+    src/mapped_file.cc
+  PUBLIC mirrorfeed_kernels absl::function_ref
+  PRIVATE absl::cleanup ZLIB::ZLIB)

@@ -1,0 +1,99 @@
+// Mapped files show every change that is made to them. So whoever has read one
+// checks it afterwards, and before the bytes are used.
+
+#ifndef MIRRORFEED_IO_MAPPED_FILE_H_
+#define MIRRORFEED_IO_MAPPED_FILE_H_
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/interface/buffer.h"
+#include "io/interface/bus_errors.h"
+#include "io/interface/input_file.h"
+
+namespace mirrorfeed::internal {
+
+class MappedFile;
+using MappedFilePtr = std::shared_ptr<const MappedFile>;
+
+// A whole file, mapped for reading. What it has lost reads as zeros.
+// Thread-safe. Errors do not name it.
+class MappedFile {
+ public:
+  // `file` is at `path`, and is not empty.
+  static absl::StatusOr<MappedFilePtr> Map(const InputFile& file,
+                                           const std::filesystem::path& path);
+  // The one that `address` lies in, or null.
+  static MappedFilePtr At(const void* address);
+
+  ~MappedFile();
+
+  std::span<const std::byte> bytes() const {
+    return {mapping_.data(), static_cast<size_t>(mapping_.size())};
+  }
+  const std::filesystem::path& path() const { return path_; }
+  const FileStamp& stamp() const { return stamp_; }
+
+  // OK if all that has been read so far was the file as it was mapped.
+  absl::Status CheckUnchanged() const;
+
+ private:
+  MappedFile(const InputFile& file, const std::filesystem::path& path,
+             Buffer mapping);
+
+  const std::filesystem::path path_;
+  const FileStamp stamp_;
+  const Buffer mapping_;
+  const BusErrorGuard guard_;
+  // -1 if too many files have one. It is then checked by its path.
+  const int descriptor_;
+};
+
+// Calls `run` with each number below `tasks`, perhaps on several threads.
+using ParallelFor = absl::FunctionRef<void(
+    int64_t tasks, const std::function<void(int64_t)>& run)>;
+void SerialFor(int64_t tasks, const std::function<void(int64_t)>& run);
+
+// The files of one source, of which only those that were read are checked,
+// since there may be thousands. Thread-safe.
+class MappedFileSet {
+ public:
+  // Entries may be null. If all are, so is the result.
+  static std::shared_ptr<const MappedFileSet> Of(
+      std::vector<MappedFilePtr> files);
+
+  explicit MappedFileSet(std::vector<MappedFilePtr> files);
+
+  const std::vector<MappedFilePtr>& files() const { return files_; }
+
+  // To be called after the read. A set of one file needs no call.
+  void MarkRead(size_t file) const {
+    if (!was_read_[file]) was_read_[file] = true;
+  }
+
+  // An error names the file, and stays.
+  absl::Status CheckUnchanged(ParallelFor parallel_for) const;
+
+ private:
+  const std::vector<MappedFilePtr> files_;
+  mutable std::vector<std::atomic<bool>> was_read_;
+  // A mark that one feed has cleared counts for all, once its check is done.
+  mutable std::mutex mutex_;
+  mutable absl::Status status_;
+};
+
+using MappedFileSetPtr = std::shared_ptr<const MappedFileSet>;
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_IO_MAPPED_FILE_H_

@@ -1,0 +1,232 @@
+#include "io/interface/find_files.h"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <iterator>
+#include <set>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
+#include "base/interface/errors.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+namespace fs = std::filesystem;
+using Names = std::vector<std::string>;
+
+constexpr size_t kNowhere = std::string::npos;
+constexpr std::string_view kWildcards = "*?[\\";
+constexpr size_t kMaxExpansions = 1 << 20;
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+// A folder that cannot be read may hold matches, which must not go missing.
+int IsSerious(const char* /*path*/, int error) {
+  return error != ENOENT && error != ENOTDIR ? 1 : 0;
+}
+
+absl::Status AddGlob(const fs::path& pattern, Names& paths) {
+  glob_t matches = {};
+  const absl::Cleanup release = [&matches] { globfree(&matches); };
+  const int result = glob(pattern.c_str(), GLOB_NOSORT, IsSerious, &matches);
+  if (result != 0 && result != GLOB_NOMATCH)
+    return absl::ErrnoToStatus(errno, Concat("cannot list ", pattern.native()));
+  paths.insert(paths.end(), matches.gl_pathv,
+               matches.gl_pathv + matches.gl_pathc);
+  return absl::OkStatus();
+}
+
+// Adds `folder` and all folders within it, but hidden ones. Links are followed,
+// since shards are often linked, and each folder counts once.
+absl::Status AddFolders(const fs::path& folder, std::set<fs::path>& seen,
+                        Names& folders) {
+  std::error_code ignored;
+  if (!seen.insert(fs::canonical(folder / ".", ignored)).second)
+    return absl::OkStatus();
+  folders.push_back(folder);
+  Names inner;
+  MF_RETURN_IF_ERROR(
+      AddGlob(fs::path(EscapeGlob(folder.native())) / "*/", inner));
+  std::ranges::sort(inner);
+  for (const std::string& each : inner) {
+    if (fs::is_directory(each, ignored))
+      MF_RETURN_IF_ERROR(AddFolders(each, seen, folders));
+  }
+  return absl::OkStatus();
+}
+
+// As AddGlob, where a part that is ** stands for any number of folders.
+absl::Status AddDeepGlob(const std::string& pattern, Names& paths) {
+  const size_t stars = Concat("/", pattern, "/").find("/**/");
+  if (stars == kNowhere) return AddGlob(pattern, paths);
+  Names roots(stars == 0 ? 1 : 0);
+  if (stars > 0) MF_RETURN_IF_ERROR(AddGlob(pattern.substr(0, stars), roots));
+  std::ranges::sort(roots);
+  std::set<fs::path> seen;
+  Names folders;
+  for (const std::string& root : roots)
+    MF_RETURN_IF_ERROR(AddFolders(root, seen, folders));
+  const std::string rest =
+      stars + 3 < pattern.size() ? pattern.substr(stars + 3) : "*";
+  for (const std::string& folder : folders)
+    MF_RETURN_IF_ERROR(AddDeepGlob(fs::path(EscapeGlob(folder)) / rest, paths));
+  return absl::OkStatus();
+}
+
+absl::Status AddMatches(const fs::path& folder, const std::string& pattern,
+                        Names& paths) {
+  const fs::path literal = folder / pattern;
+  if (pattern.find_first_of(kWildcards) == kNowhere || Exists(literal)) {
+    paths.push_back(literal);
+    return absl::OkStatus();
+  }
+  for (const fs::path& part : fs::path(pattern)) {
+    if (part == "**" || part.native().find("**") == kNowhere) continue;
+    return InvalidArgument(
+        "'", Printable(pattern),
+        "': ** must stand alone between slashes, as in **/*.txt");
+  }
+  Names matches;
+  MF_RETURN_IF_ERROR(
+      AddDeepGlob(fs::path(EscapeGlob(folder.native())) / pattern, matches));
+  if (pattern.find("**") != kNowhere) {
+    std::erase_if(matches, [](const std::string& path) {
+      std::error_code ignored;
+      return fs::is_directory(path, ignored);
+    });
+  }
+  if (matches.empty())
+    return absl::NotFoundError(Concat("no file matches ", literal.native()));
+  std::ranges::sort(matches);
+  std::ranges::unique_copy(matches, std::back_inserter(paths));
+  return absl::OkStatus();
+}
+
+// The first `character` from `start` on that is neither escaped nor within
+// further braces.
+size_t FindOutsideBraces(std::string_view text, char character, size_t start) {
+  for (size_t at = start, depth = 0; at < text.size(); ++at) {
+    if (text[at] == character && depth == 0) return at;
+    if (text[at] == '{') ++depth;
+    if (text[at] == '}' && depth > 0) --depth;
+    if (text[at] == '\\') ++at;
+  }
+  return kNowhere;
+}
+
+// As shells and WebDataset have it, "08..10" is 08, 09 and 10, and "a,b" is a
+// and b. There are none for any other text between braces.
+absl::StatusOr<Names> ChoicesIn(const std::string& text) {
+  Names choices;
+  if (FindOutsideBraces(text, ',', 0) != kNowhere) {
+    for (size_t start = 0, end = 0; end != kNowhere; start = end + 1) {
+      end = FindOutsideBraces(text, ',', start);
+      choices.push_back(text.substr(start, end - start));
+    }
+    return choices;
+  }
+  const size_t dots = text.find("..");
+  uint32_t first = 0;
+  uint32_t last = 0;
+  if (dots == kNowhere || !absl::SimpleAtoi(text.substr(0, dots), &first) ||
+      !absl::SimpleAtoi(text.substr(dots + 2), &last))
+    return choices;
+  if (first > last || last - first >= kMaxExpansions)
+    return InvalidArgument("a range must count up, over at most ",
+                           kMaxExpansions, " numbers");
+  for (int64_t number = first; number <= last; ++number)
+    choices.push_back(absl::StrFormat("%0*d", dots, number));
+  return choices;
+}
+
+// Adds `pattern` with each choice of its braces from `start` on.
+absl::Status ExpandBraces(const std::string& pattern, size_t start,
+                          Names& patterns) {
+  for (size_t open = FindOutsideBraces(pattern, '{', start); open != kNowhere;
+       open = FindOutsideBraces(pattern, '{', open + 1)) {
+    const size_t close = FindOutsideBraces(pattern, '}', open + 1);
+    if (close == kNowhere) break;
+    MF_ASSIGN_OR_RETURN(const Names choices,
+                        ChoicesIn(pattern.substr(open + 1, close - open - 1)));
+    for (const std::string& choice : choices) {
+      MF_RETURN_IF_ERROR(ExpandBraces(
+          pattern.substr(0, open) + choice + pattern.substr(close + 1), open,
+          patterns));
+    }
+    if (!choices.empty()) return absl::OkStatus();
+  }
+  if (patterns.size() == kMaxExpansions)
+    return InvalidArgument("braces may stand for at most ", kMaxExpansions,
+                           " names");
+  patterns.push_back(pattern);
+  return absl::OkStatus();
+}
+
+absl::Status AddPattern(const fs::path& folder, const std::string& pattern,
+                        Names& paths) {
+  const std::string quoted = Concat("'", Printable(pattern), "'");
+  if (pattern.empty() || pattern.find('\0') != kNowhere)
+    return InvalidArgument(quoted, " is not a path");
+  if (pattern.find("://") != kNowhere)
+    return InvalidArgument(
+        quoted,
+        " is a URL; only files on this machine, or mounted on it, are read");
+  if (pattern.find('{') == kNowhere || Exists(folder / pattern))
+    return AddMatches(folder, pattern, paths);
+  if (pattern.size() > PATH_MAX)
+    return InvalidArgument(quoted, ": a pattern has at most ", PATH_MAX,
+                           " bytes");
+  Names patterns;
+  MF_RETURN_IF_ERROR(Within(quoted, ExpandBraces(pattern, 0, patterns)));
+  for (const std::string& each : patterns)
+    MF_RETURN_IF_ERROR(AddMatches(folder, each, paths));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> FindFiles(const Files& files) {
+  if (files.patterns.empty()) return InvalidArgument("no file is named");
+  std::vector<std::string> paths;
+  for (const std::string& pattern : files.patterns)
+    MF_RETURN_IF_ERROR(AddPattern(files.folder, pattern, paths));
+  return paths;
+}
+
+std::string EscapeGlob(std::string_view name) {
+  std::string escaped;
+  for (const char character : name) {
+    if (kWildcards.find(character) != kNowhere || character == '{' ||
+        character == '}')
+      escaped += '\\';
+    escaped += character;
+  }
+  return escaped;
+}
+
+std::string Describe(const Files& files) {
+  const size_t count = files.patterns.size();
+  if (count == 0) return "";
+  return Printable(files.patterns[0]) +
+         (count > 1 ? Concat(" and ", count - 1, " more") : "");
+}
+
+}  // namespace mirrorfeed::internal

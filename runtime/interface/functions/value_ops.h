@@ -1,0 +1,28 @@
+#ifndef MIRRORFEED_RUNTIME_FUNCTIONS_VALUE_OPS_H_
+#define MIRRORFEED_RUNTIME_FUNCTIONS_VALUE_OPS_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/interface/functions/function_def.h"
+
+namespace mirrorfeed::internal {
+
+// Applies `ops` in turn to `count` values. Between them, values stay in the
+// first-level cache.
+void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
+              std::byte* out);
+
+// Applies `ops` to each value of `field`. With none it leaves the bytes alone.
+Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops);
+
+// One function that does what two do, which both map values.
+Function FuseValueMaps(std::shared_ptr<const FunctionDef> first,
+                       std::shared_ptr<const FunctionDef> second);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_FUNCTIONS_VALUE_OPS_H_

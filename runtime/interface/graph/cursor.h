@@ -1,0 +1,185 @@
+// A cursor runs a node. One thread drives all the cursors of a feed, and they
+// handle references in blocks: no lock, and no virtual call for each row.
+
+#ifndef MIRRORFEED_RUNTIME_GRAPH_CURSOR_H_
+#define MIRRORFEED_RUNTIME_GRAPH_CURSOR_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "base/interface/arithmetic.h"
+#include "io/interface/file_monitor.h"
+#include "runtime/interface/executor/executor.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/graph/open_sources.h"
+#include "runtime/interface/graph/state.h"
+#include "runtime/interface/tables/block.h"
+
+namespace mirrorfeed::internal {
+
+struct RunContext {
+  Executor* executor = nullptr;
+  // Loops that may take long check this. A cursor that has been stopped is only
+  // good for Restore.
+  std::stop_token stop = {};
+  // The most elements that a stage asks for at a time, where it has the choice.
+  // It never shows in results.
+  int64_t block_size = 65536;
+  // Sets the random draws of the cursors that are being made apart from those
+  // of the same stages for another worker, branch or outer element.
+  uint64_t salt = 0;
+  // What IgnoreErrors has skipped since somebody last took this.
+  Skipped skipped = {};
+  // About how many bytes have been read or computed, so that reading ahead can
+  // be bounded by them.
+  int64_t bytes_made = 0;
+  std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
+  OpenSources sources = {};
+
+  // For a cursor that is being made.
+  uint64_t SourceId(const Node& node) const { return sources.IdOf(node, salt); }
+
+  // As `block_size`, but fewer of elements that hold memory.
+  int64_t BiteOf(const Properties& input) const {
+    constexpr int64_t kMostHeld = 512;
+    return input.holds_bytes ? std::min(block_size, kMostHeld) : block_size;
+  }
+
+  // A mapped file that has changed may keep a filter from ever finding a row.
+  absl::Status CheckStop() const {
+    return stop.stop_requested() ? absl::CancelledError("cancelled")
+                                 : files->PollMapped();
+  }
+};
+
+// For a cursor that is being made: what sets its random draws apart.
+inline uint64_t SaltOf(const Node& node, const RunContext& context) {
+  return context.salt +
+         (static_cast<uint64_t>(node.properties().worker.value_or(-1) + 1)
+          << 32);
+}
+
+// So many elements, and then perhaps an error.
+struct Progress {
+  int64_t count = 0;
+  absl::Status status = absl::OkStatus();
+};
+
+// Whether an error leaves a cursor good only for Restore. After any other it
+// goes on with what follows, as IgnoreErrors needs.
+inline bool IsFatal(const absl::Status& error) {
+  return absl::IsCancelled(error) || absl::IsResourceExhausted(error) ||
+         absl::IsAborted(error);
+}
+
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+
+  // Starts a pass. What a stage keeps between passes, such as how often it has
+  // been opened, stays in its cursor.
+  virtual void Open() = 0;
+
+  // Moves past `count` elements, and appends them to `out` unless that is null.
+  // Passes fewer only at an error or at the end, after which it passes none.
+  //
+  // A stage asks its input for exactly what `count` calls for one element would
+  // have asked. That is why block sizes cannot show in results.
+  virtual Progress Advance(int64_t count, Block* out) = 0;
+
+  // Leaves later passes as they would be if this one, which must be finite, ran
+  // to its end, and does as little as that takes. Only Open may follow, or
+  // after an error, Drain again.
+  virtual absl::Status Drain() = 0;
+
+  // The position of this cursor and of its inputs.
+  virtual void Save(State& state) const = 0;
+  virtual absl::Status Restore(StateReader& state) = 0;
+};
+
+// Counts off the errors that a replay must meet again. Any other, such as a
+// read that fails just now, would lose rows if it were passed over.
+class KnownErrors {
+ public:
+  explicit KnownErrors(int64_t count) : left_(count) {}
+
+  // Returns the error unless it may be one of them.
+  absl::Status Meet(const absl::Status& error) {
+    return error.ok() || IsFatal(error) || left_-- == 0 ? error
+                                                        : absl::OkStatus();
+  }
+
+  absl::Status CheckAllMet() const;
+
+ private:
+  int64_t left_;
+};
+
+// Replays so many events, of which `errors` are errors and the rest elements.
+absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors);
+
+// Appends elements that are about one in `one_in` of an input's. Where they are
+// few, they let go of the others' bytes.
+inline absl::Status AppendKept(const Block& kept, int64_t one_in,
+                               const Properties& properties, Block& out) {
+  if (properties.holds_bytes && one_in >= 4) return out.AppendCompacted(kept);
+  out.Append(kept);
+  return absl::OkStatus();
+}
+
+// Drain, for a stage that may end before its inputs do. How far they get may
+// matter to later passes.
+inline absl::Status DrainByRunning(Cursor& cursor,
+                                   const Properties& properties) {
+  return properties.remembers_passes
+             ? cursor.Advance(kUnbounded, nullptr).status
+             : absl::OkStatus();
+}
+
+// A cursor with one input. By default each call goes straight on to that.
+class ChainedCursor : public Cursor {
+ public:
+  ChainedCursor(const Node& node, RunContext& context);
+  // With a cursor that stands for that of the node's input.
+  ChainedCursor(const Node& node, RunContext& context,
+                std::unique_ptr<Cursor> input)
+      : node_(node), context_(context), input_(std::move(input)) {}
+
+  void Open() override;
+  Progress Advance(int64_t count, Block* out) override;
+  absl::Status Drain() override;
+  void Save(State& state) const override;
+  absl::Status Restore(StateReader& state) override;
+
+ protected:
+  // Has these members saved and restored.
+  void Track(std::initializer_list<int64_t*> counters) { counters_ = counters; }
+  void SaveCounters(State& state) const;
+  void RestoreCounters(StateReader& state);
+
+  // Where the input is, to come back to.
+  State NoteInput() const;
+
+  const Node& node() const { return node_; }
+  RunContext& context() const { return context_; }
+  Cursor& input() const { return *input_; }
+  const Properties& input_properties() const {
+    return node_.inputs()[0]->properties();
+  }
+
+ private:
+  const Node& node_;
+  RunContext& context_;
+  std::unique_ptr<Cursor> input_;
+  std::vector<int64_t*> counters_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_GRAPH_CURSOR_H_

@@ -1,0 +1,58 @@
+// Facts that must be alike on all workers, or in a saved and a resumed run.
+// They are kept as text, so that a difference can be named. Saved states hold
+// them, so their wording must not change.
+
+#ifndef MIRRORFEED_RUNTIME_GRAPH_FINGERPRINT_H_
+#define MIRRORFEED_RUNTIME_GRAPH_FINGERPRINT_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/interface/file_monitor.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/graph/state.h"
+
+namespace mirrorfeed::internal {
+
+class Fingerprint {
+ public:
+  static Fingerprint Read(StateReader& state);
+  void Write(State& state) const;
+
+  // A dataset as it was written. It looks at its files' sizes, and at a few
+  // rows of its arrays. Where its data's folder lies does not show.
+  void AddDataset(const Node& root, FileMonitor& files);
+  // A long value is kept as its start and its checksum.
+  void Add(std::string subject, std::string value, int64_t depth = 0);
+
+  // That of the first such fact, or empty.
+  std::string_view ValueOf(std::string_view subject) const;
+
+  // Such as "stage 2 is Batch(8) here, but Batch(4) there"; none if they are
+  // equal.
+  std::optional<std::string> Difference(const Fingerprint& other,
+                                        std::string_view here,
+                                        std::string_view there) const;
+
+ private:
+  struct Fact {
+    std::string subject;
+    std::string value;
+    // How many branches and inner pipelines it lies within.
+    int64_t depth = 0;
+  };
+
+  void AddStages(const Node& last, const std::string& within, int64_t depth,
+                 bool names_only, FileMonitor& files);
+  void AddFiles(const std::string& stage, const std::vector<std::string>& paths,
+                FileMonitor& files);
+
+  std::vector<Fact> facts_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_GRAPH_FINGERPRINT_H_

@@ -1,0 +1,50 @@
+#ifndef MIRRORFEED_RUNTIME_SOURCES_TABLE_SOURCE_H_
+#define MIRRORFEED_RUNTIME_SOURCES_TABLE_SOURCE_H_
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/dataset.h"
+#include "runtime/interface/graph/node.h"
+#include "runtime/interface/tables/array_def.h"
+#include "runtime/interface/tables/table.h"
+
+namespace mirrorfeed::internal {
+
+// The elements of a source that is indexed: the first rows of one table.
+struct SourceRows {
+  TablePtr table;
+  int64_t count = 0;
+  bool may_fail = false;
+  Workload workload = {};
+  std::optional<Provenance> provenance = std::nullopt;
+  // Those that `table` holds and reads. Entries may be null.
+  std::vector<MappedFileSetPtr> mapped = {};
+  // For fingerprints; see Stage.
+  std::optional<std::string> signature = std::nullopt;
+  std::vector<std::string> files = {};
+  std::vector<std::shared_ptr<const ArrayDef>> arrays = {};
+  // By default `files`, or else those that are mapped.
+  std::vector<std::string> sampled_files = {};
+  std::string users_name = {};
+  // By field, those of `arrays` whose rows are windows.
+  std::map<std::string, const ArrayDef*> windows = {};
+  // See Traits.
+  std::string overlapping_field = {};
+};
+
+// `name` and `arguments` are the stage's; an error in `rows` is reported as
+// its.
+StagePtr MakeTableStage(std::string name, std::string arguments,
+                        absl::StatusOr<SourceRows> rows);
+Dataset TableSource(std::string name, std::string arguments,
+                    absl::StatusOr<SourceRows> rows);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_SOURCES_TABLE_SOURCE_H_

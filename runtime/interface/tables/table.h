@@ -1,0 +1,78 @@
+// Tables hold elements, or know how to make them. Stages pass references to a
+// table's rows, and no byte moves until Write is called.
+
+#ifndef MIRRORFEED_RUNTIME_TABLES_TABLE_H_
+#define MIRRORFEED_RUNTIME_TABLES_TABLE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "kernels/interface/row_order.h"
+#include "runtime/interface/tables/layout.h"
+#include "runtime/interface/tables/specs.h"
+
+namespace mirrorfeed::internal {
+
+class Block;
+class Arena;
+
+// Numbered elements of one layout. Immutable, and used by many threads at once.
+class Table : public std::enable_shared_from_this<Table> {
+ public:
+  explicit Table(LayoutPtr layout) : layout_(std::move(layout)) {}
+  virtual ~Table() = default;
+
+  const Layout& layout() const { return *layout_; }
+  const LayoutPtr& shared_layout() const { return layout_; }
+
+  // Writes the elements at `rows`, one after another, to aligned memory. Their
+  // strings and boxes point into this table or into `arena`.
+  virtual absl::Status Write(const RowOrder& rows, Outputs out,
+                             Arena& arena) const = 0;
+
+  // Where the field already lies as Write would lay it out, or null.
+  virtual const std::byte* Peek(size_t /*field*/,
+                                const RowOrder& /*rows*/) const {
+    return nullptr;
+  }
+
+  // If each field is one string, and no row fails: all of them, by row and then
+  // field. Otherwise empty.
+  virtual std::span<const std::string_view> strings() const { return {}; }
+
+  // Whether Split may be called: whether a part of an element can be had
+  // without computing the whole.
+  virtual bool can_split() const { return false; }
+
+  // Appends what lies along the first axis of each element at `rows`. The
+  // fields must agree on its length.
+  virtual void Split(const RowOrder& /*rows*/, Block& /*out*/) const {}
+
+  // Appends the elements at `rows`, such that they keep no other row's bytes
+  // alive. It may copy stored bytes, but runs no function.
+  virtual absl::Status Compact(const RowOrder& rows, Block& out) const;
+
+  // Adds the fields that are computed along with `fields`.
+  virtual void AddSiblings(FieldMask& /*fields*/) const {}
+
+  // Where the element was read, such as "a.txt, at byte 80"; or empty.
+  virtual std::string Whence(int64_t /*row*/) const { return {}; }
+
+  // The table whose row numbers this one's are.
+  virtual const Table& origin() const { return *this; }
+
+ private:
+  LayoutPtr layout_;
+};
+
+using TablePtr = std::shared_ptr<const Table>;
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_TABLES_TABLE_H_

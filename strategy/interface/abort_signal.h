@@ -1,0 +1,46 @@
+#ifndef MIRRORFEED_STRATEGY_ABORT_SIGNAL_H_
+#define MIRRORFEED_STRATEGY_ABORT_SIGNAL_H_
+
+#include <mutex>
+#include <stop_token>
+
+#include "absl/status/status.h"
+#include "base/interface/fork.h"
+
+namespace mirrorfeed::internal {
+
+// The failure that ends a strategy: its feeds, its collectives and its cluster.
+// The first one stays. In a child of fork(), that is the failure. Thread-safe.
+class Alarm {
+ public:
+  // Returns the failure that stands. Callbacks of token() run on this thread.
+  absl::Status Raise(const absl::Status& failure) {
+    if (failure.ok() || !process_.is_current()) return failure;
+    {
+      const std::lock_guard lock(mutex_);
+      failure_.Update(failure);
+    }
+    raised_.request_stop();
+    return status();
+  }
+
+  absl::Status status() const {
+    if (!process_.is_current()) return process_.Check();
+    if (!raised_.stop_requested()) return absl::OkStatus();
+    const std::lock_guard lock(mutex_);
+    return failure_;
+  }
+
+  const OwningProcess& process() const { return process_; }
+  std::stop_token token() const { return raised_.get_token(); }
+
+ private:
+  OwningProcess process_;
+  mutable std::mutex mutex_;
+  absl::Status failure_;
+  std::stop_source raised_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_ABORT_SIGNAL_H_

@@ -1,0 +1,104 @@
+// The slots of a feed, as they go round: free, being filled by the producer,
+// ready, held by the trainer, and free again. Thread-safe.
+
+#ifndef MIRRORFEED_STRATEGY_DELIVERY_RING_H_
+#define MIRRORFEED_STRATEGY_DELIVERY_RING_H_
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <stop_token>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "strategy/interface/delivery/slot.h"
+#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/interface/profile/counters.h"
+
+namespace mirrorfeed::internal {
+
+class Ring {
+ public:
+  static absl::StatusOr<std::shared_ptr<Ring>> Create(Blueprint blueprint);
+  explicit Ring(Blueprint blueprint);
+  // Waits for the streams that still use a slot.
+  ~Ring();
+
+  const Blueprint& blueprint() const { return blueprint_; }
+  const Mirror& mirror() const { return *blueprint_.mirror; }
+
+  Clock::time_point start_time() const { return start_time_; }
+  Readings Read() const;
+  int64_t slot_count() const;
+  int64_t ready_count() const;
+
+  // For the producer.
+
+  absl::Status AddSlot();
+  // Counts what a slot's last copies took. They must be done.
+  absl::Status CountCopies(Slot& slot);
+  // Null if no slot is free.
+  Slot* TryTakeFree();
+  // Null once stopped.
+  Slot* TakeFree(const std::stop_token& stop);
+  // Returns when the consumer has had everything, and asks for more.
+  void AwaitDemand(const std::stop_token& stop);
+  // Whether it does so now.
+  bool is_starved() const;
+  void Publish(Slot& slot);
+  // Frees a slot that the trainer has not seen.
+  void Recycle(Slot& slot);
+
+  // For the consumer.
+
+  // Waits for the next slot, and makes the replicas' streams wait for its
+  // bytes. The caller holds it.
+  absl::StatusOr<Slot*> TakeReady(Clock::time_point deadline);
+  // For a step of a slot that is held.
+  void HoldStep(Slot& slot);
+  void ReleaseStep(Slot& slot);
+  void Release(Slot& slot);
+  int64_t held_steps() const { return held_steps_; }
+  // Frees the slots that are ready. The producer must be at rest.
+  void DiscardReady();
+
+  // Makes TakeReady give `error`, now and from now on.
+  void Fail(const absl::Status& error);
+  absl::Status failure() const;
+
+ private:
+  absl::Status AwaitReady(std::unique_lock<std::mutex>& lock,
+                          Clock::time_point deadline);
+  absl::Status AwaitBytes(const Slot& slot) const;
+  absl::Status Stall() const;
+  Slot* PopFree();
+
+  const Blueprint blueprint_;
+  const Clock::time_point start_time_ = Clock::now();
+  std::atomic<int64_t> held_steps_ = 0;
+  std::atomic<bool> has_failed_ = false;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any producer_wake_;
+  std::condition_variable consumer_wake_;
+  std::vector<std::unique_ptr<Slot>> slots_;
+  std::deque<Slot*> free_;
+  std::deque<Slot*> ready_;
+  // The consumer has asked for a slot that is not ready, even if it gave up.
+  bool demands_ = false;
+  bool producer_awaits_demand_ = false;
+  // Those that the client does not have.
+  Readings readings_;
+  absl::Status failure_;
+  std::stop_callback<std::function<void()>> on_alarm_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_DELIVERY_RING_H_

@@ -1,0 +1,55 @@
+#ifndef MIRRORFEED_STRATEGY_CHECKPOINT_POSITION_H_
+#define MIRRORFEED_STRATEGY_CHECKPOINT_POSITION_H_
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/position.h"
+#include "mirrorfeed/workers.h"
+#include "runtime/interface/graph/drawn_seeds.h"
+#include "runtime/interface/graph/fingerprint.h"
+#include "runtime/interface/graph/sequencer.h"
+#include "runtime/interface/graph/source_samples.h"
+
+namespace mirrorfeed::internal {
+
+struct Blueprint;
+
+// What a position means something for.
+struct FeedIdentity {
+  static FeedIdentity Of(const Node& original, const Blueprint& blueprint);
+
+  // Whose data it is; -1 where all workers follow one order.
+  int64_t worker = -1;
+  DrawnSeeds seeds;
+  Fingerprint fingerprint;
+  // Like the count of random maps, but not in the states of 0.1.0.
+  std::optional<int64_t> lookaheads = std::nullopt;
+  SourceSamples samples;
+};
+
+struct FeedPosition {
+  std::shared_ptr<const FeedIdentity> identity;
+  Bookmark bookmark;
+};
+
+// As a fact that workers, or a feed and a state, must have alike.
+void AddStepsPerEpoch(std::optional<int64_t> steps, Fingerprint& facts);
+
+Position MakePosition(const Blueprint& blueprint, Bookmark bookmark);
+
+// That worker's, or else the first.
+const FeedPosition& PartFor(const Position& position, int64_t worker);
+
+// The policy that it was saved under, which is kData for a single worker.
+AutoShardPolicy PolicyOf(const Position& position);
+
+// Refuses a position that is not one of this feed, and names the difference.
+absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
+                                     const Blueprint& blueprint);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_CHECKPOINT_POSITION_H_

@@ -1,0 +1,188 @@
+// A position as bytes. Users keep these, so format 1, with all that cursors and
+// fingerprints write into it, must stay readable.
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <new>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "base/interface/whole_file.h"
+#include "io/interface/file_bytes.h"
+#include "kernels/interface/numeric.h"
+#include "mirrorfeed/status_macros.h"
+#include "strategy/src/checkpoint/position.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+constexpr std::string_view kStateMagic = "MFSTATE\n";
+constexpr uint32_t kStateFormat = 1;
+
+// It follows the magic. The checksum is that of the deflated payload.
+struct StateHeader {
+  uint32_t format;
+  uint32_t checksum;
+  int64_t payload_bytes;
+  int64_t inflated_bytes;
+};
+
+absl::Status WritePart(const FeedPosition& part, State& state) {
+  const Bookmark& bookmark = part.bookmark;
+  if (bookmark.cursors != nullptr)
+    MF_RETURN_IF_ERROR(
+        Within("the position cannot be saved", bookmark.cursors->complete()));
+  state.Write(part.identity->worker);
+  WriteSeeds(part.identity->seeds, state);
+  part.identity->fingerprint.Write(state);
+  state.Write(bookmark.epoch);
+  state.Write(bookmark.step);
+  state.Write(bookmark.cursors != nullptr ? 1 : 0);
+  if (bookmark.cursors == nullptr) return absl::OkStatus();
+  state.Write(bookmark.opens_pass ? 1 : 0);
+  state.Write(bookmark.steps_since_saved);
+  state.Write(*bookmark.cursors);
+  return absl::OkStatus();
+}
+
+FeedPosition ReadPart(StateReader& state) {
+  // The members of a braced list are read in order.
+  FeedPosition part = {
+      std::make_shared<const FeedIdentity>(FeedIdentity{
+          state.ReadInt(), ReadSeeds(state), Fingerprint::Read(state)}),
+      {state.ReadInt(), state.ReadInt()}};
+  if (state.ReadInt() == 0) return part;
+  part.bookmark.opens_pass = state.ReadInt() != 0;
+  part.bookmark.steps_since_saved = state.ReadInt();
+  part.bookmark.cursors = std::make_shared<const State>(state.ReadBytes());
+  return part;
+}
+
+// These follow all the parts. A state that ends before them reads as having
+// none.
+void WriteSources(const FeedPosition& part, State& state) {
+  part.identity->samples.Write(state);
+  const auto& open = part.bookmark.open_sources;
+  WriteChecksums(open != nullptr ? *open : SourceChecksums(), state);
+  state.Write(part.identity->lookaheads.value_or(-1) + 1);
+}
+
+void ReadSources(StateReader& state, FeedPosition& part) {
+  auto identity = std::make_shared<FeedIdentity>(*part.identity);
+  identity->samples = SourceSamples::Read(state);
+  part.bookmark.open_sources =
+      std::make_shared<SourceChecksums>(ReadChecksums(state));
+  if (const int64_t count = state.ReadInt(); count > 0)
+    identity->lookaheads = count - 1;
+  part.identity = std::move(identity);
+}
+
+// The facts of like stages repeat, so they shrink to a small part.
+std::string Deflated(std::string_view bytes) {
+  uLongf size = compressBound(bytes.size());
+  std::string deflated(size, 0);
+  if (compress(reinterpret_cast<Bytef*>(deflated.data()), &size,
+               reinterpret_cast<const Bytef*>(bytes.data()),
+               bytes.size()) != Z_OK)
+    throw std::bad_alloc();
+  deflated.resize(size);
+  return deflated;
+}
+
+absl::StatusOr<std::string> Inflated(std::string_view bytes, int64_t expected) {
+  constexpr int64_t kHighestRatio = 1032;
+  uLongf size =
+      std::clamp<int64_t>(expected, 0, std::ssize(bytes) * kHighestRatio);
+  std::string inflated(size, 0);
+  if (uncompress(reinterpret_cast<Bytef*>(inflated.data()), &size,
+                 reinterpret_cast<const Bytef*>(bytes.data()),
+                 bytes.size()) == Z_OK &&
+      std::cmp_equal(size, expected))
+    return inflated;
+  return DataLoss("the state is corrupt: it does not inflate to ", expected,
+                  " bytes");
+}
+
+absl::StatusOr<std::string> PayloadOf(std::string_view bytes) {
+  constexpr size_t kPayloadAt = kStateMagic.size() + sizeof(StateHeader);
+  if (!kStateMagic.starts_with(bytes.substr(0, kStateMagic.size())))
+    return DataLoss("not a state that mirrorfeed has saved");
+  if (bytes.size() < kPayloadAt)
+    return DataLoss("the state is cut short at byte ", bytes.size(),
+                    ", within its header");
+  const auto header = Load<StateHeader>(&bytes[kStateMagic.size()]);
+  if (header.format != kStateFormat)
+    return FailedPrecondition("the state has format ", header.format,
+                              ", and this release reads ", kStateFormat,
+                              "; it is from a newer one, or corrupt");
+  const std::string_view payload = bytes.substr(kPayloadAt);
+  if (std::ssize(payload) != header.payload_bytes) {
+    return DataLoss(
+        "the state is ",
+        std::ssize(payload) < header.payload_bytes ? "cut short" : "too long",
+        ": ", payload.size(), " bytes follow its header, which tells of ",
+        header.payload_bytes);
+  }
+  if (Checksum(payload) != header.checksum)
+    return DataLoss("the state is corrupt: its checksum is wrong");
+  return Inflated(payload, header.inflated_bytes);
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<Position> Position::FromBytes(std::string_view bytes) {
+  MF_ASSIGN_OR_RETURN(const std::string payload, internal::PayloadOf(bytes));
+  internal::StateReader state(payload);
+  auto parts = std::make_shared<Parts>(state.ReadCount());
+  if (parts->empty()) return internal::DataLoss("the state is empty");
+  for (internal::FeedPosition& part : *parts) part = internal::ReadPart(state);
+  for (internal::FeedPosition& part : *parts)
+    internal::ReadSources(state, part);
+  return Position(std::move(parts));
+}
+
+absl::StatusOr<Position> Position::Load(const std::filesystem::path& path) {
+  // Mapped, so that a large file that is no state is refused at once.
+  return internal::ParseFile(
+      path, /*mmap=*/true,
+      [](const internal::FileBytes& file) { return FromBytes(file.text()); });
+}
+
+absl::StatusOr<std::string> Position::ToBytes() const {
+  internal::State payload;
+  payload.Write(std::ssize(parts()));
+  for (const internal::FeedPosition& part : parts())
+    MF_RETURN_IF_ERROR(internal::WritePart(part, payload));
+  for (const internal::FeedPosition& part : parts())
+    internal::WriteSources(part, payload);
+  const std::string deflated = internal::Deflated(payload.bytes());
+  const internal::StateHeader header = {
+      internal::kStateFormat, internal::Checksum(deflated),
+      std::ssize(deflated), std::ssize(payload.bytes())};
+  return std::string(internal::kStateMagic)
+      .append(reinterpret_cast<const char*>(&header), sizeof(header))
+      .append(deflated);
+}
+
+absl::Status Position::Save(const std::filesystem::path& path) const {
+  MF_ASSIGN_OR_RETURN(const std::string bytes, ToBytes());
+  return internal::Within(path.native(),
+                          internal::WriteWholeFile(path, {bytes}));
+}
+
+int64_t Position::epoch() const { return parts()[0].bookmark.epoch; }
+int64_t Position::step() const { return parts()[0].bookmark.step; }
+
+}  // namespace mirrorfeed

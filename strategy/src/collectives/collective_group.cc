@@ -1,0 +1,250 @@
+#include "strategy/src/collectives/collective_group.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "base/interface/errors.h"
+#include "mirrorfeed/status_macros.h"
+#include "strategy/interface/strategy_state.h"
+
+namespace mirrorfeed::internal {
+
+Team::Team(const Mirror& mirror, int core) : mirror_(mirror), core_(core) {
+  std::map<size_t, int> group_of_lane;
+  for (int replica = 0; replica < mirror.replicas(); ++replica) {
+    const auto [known, is_new] = group_of_lane.emplace(
+        mirror.members[mirror.MemberOf(replica, core)].lane, groups_.size());
+    if (is_new) groups_.emplace_back();
+    groups_[known->second].push_back(replica);
+    group_of_replica_.push_back(known->second);
+  }
+}
+
+absl::Status Team::Adopt(std::span<ncclComm* const> communicators) {
+  NcclSettings settings = Settings();
+  settings.communicators.assign(communicators.begin(), communicators.end());
+  MF_ASSIGN_OR_RETURN(transport_,
+                      MakeNcclTransport(std::move(settings), mirror_.alarm));
+  return absl::OkStatus();
+}
+
+// Launching a graph may block until the other ranks have launched theirs.
+absl::Status Team::CheckNotCaptured() const {
+  if (groups_.size() == 1) return absl::OkStatus();
+  for (const Group& group : groups_) {
+    MF_ASSIGN_OR_RETURN(const bool is_captured,
+                        StreamOf(group[0]).IsCapturing());
+    if (!is_captured) continue;
+    return FailedPrecondition(
+        "a collective among several GPUs of one worker cannot be captured into "
+        "a graph, since NCCL would deadlock; call it between the graphs, or "
+        "start a process for each GPU");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Team::Connect() {
+  if (is_connected_) return absl::OkStatus();
+  NcclSettings settings = Settings();
+  if (transport_ == nullptr && settings.workers * groups_.size() > 1) {
+    if (settings.workers > 1) {
+      MF_ASSIGN_OR_RETURN(
+          settings.channel,
+          mirror_.cluster->control().Duplicate("the first collective"));
+    }
+    if (settings.ranks[0].device->is_host()) {
+      transport_ =
+          MakeHostTransport(settings.ranks[0], std::move(settings.channel));
+    } else {
+      MF_ASSIGN_OR_RETURN(
+          transport_, MakeNcclTransport(std::move(settings), mirror_.alarm));
+    }
+  }
+  events_.resize(mirror_.replicas());
+  for (int replica = 0; replica < mirror_.replicas(); ++replica) {
+    MF_ASSIGN_OR_RETURN(
+        events_[replica],
+        mirror_.DeviceOf(mirror_.MemberOf(replica, core_)).CreateEvent());
+  }
+  is_connected_ = true;
+  return absl::OkStatus();
+}
+
+absl::Status Team::AllReduce(std::span<const Operand> operands, Fold fold,
+                             double divisor) {
+  MF_RETURN_IF_ERROR(Connect());
+  MF_RETURN_IF_ERROR(Join());
+  exchanges_.clear();
+  for (const Operand& operand : operands) {
+    if (operand.count == 0) continue;
+    Exchange& exchange = exchanges_.emplace_back();
+    exchange.dtype = operand.dtype;
+    exchange.count = operand.count;
+    exchange.fold = fold;
+    exchange.given_as = operand.given_as;
+    exchange.divisor = divisor;
+    MF_RETURN_IF_ERROR(DivideEach(operand, EarlyDivisor(operand, divisor)));
+    for (const Group& group : groups_) {
+      MF_RETURN_IF_ERROR(FoldIntoFirst(operand, group, fold));
+      exchange.data.push_back(operand.data[group[0]]);
+    }
+  }
+  MF_RETURN_IF_ERROR(RunExchanges());
+  for (const Operand& operand : operands) {
+    if (operand.count == 0) continue;
+    const double rest = divisor / EarlyDivisor(operand, divisor);
+    for (const Group& group : groups_)
+      MF_RETURN_IF_ERROR(DivideIntoAll(operand, group, rest));
+  }
+  return Fork();
+}
+
+absl::Status Team::Broadcast(std::span<const Operand> operands,
+                             std::span<const Gift> gifts) {
+  MF_RETURN_IF_ERROR(Connect());
+  MF_RETURN_IF_ERROR(Join());
+  exchanges_.clear();
+  for (const Gift& gift : gifts) {
+    if (gift.bytes == 0) continue;
+    const int giver = group_of_replica_[gift.replica % mirror_.replicas()];
+    Exchange& exchange = exchanges_.emplace_back();
+    exchange.count = gift.bytes;
+    exchange.given_as = operands[gift.operand].given_as;
+    exchange.root = gift.replica / mirror_.replicas() * groups_.size() + giver;
+    for (const Group& group : groups_)
+      exchange.data.push_back(operands[gift.operand].data[group[0]] +
+                              gift.offset);
+    if (gift.source != nullptr && gift.source != exchange.data[giver]) {
+      MF_RETURN_IF_ERROR(
+          StreamOf(groups_[giver][0])
+              .Copy(exchange.data[giver], gift.source, gift.bytes));
+    }
+  }
+  MF_RETURN_IF_ERROR(RunExchanges());
+  for (const Operand& operand : operands) {
+    for (const Group& group : groups_) {
+      for (size_t i = 1; i < group.size() && operand.count > 0; ++i) {
+        MF_RETURN_IF_ERROR(StreamOf(group[0]).Copy(
+            operand.data[group[i]], operand.data[group[0]], operand.count));
+      }
+    }
+  }
+  return Fork();
+}
+
+Stream& Team::StreamOf(int replica) const {
+  return *mirror_.members[mirror_.MemberOf(replica, core_)].stream;
+}
+
+NcclSettings Team::Settings() const {
+  NcclSettings settings = {.workers = mirror_.worker.count,
+                           .worker_index = mirror_.worker.index,
+                           .time_limit = mirror_.time_limit};
+  for (const Group& group : groups_) {
+    const Mirror::Member& first =
+        mirror_.members[mirror_.MemberOf(group[0], core_)];
+    settings.ranks.push_back(
+        {mirror_.lanes[first.lane].device, first.stream.get()});
+  }
+  for (const Mirror::Lane& lane : mirror_.lanes)
+    settings.all_devices.push_back(lane.device);
+  // All strategies then take the devices' locks in one order.
+  std::ranges::sort(settings.all_devices, {}, [](const DevicePtr& device) {
+    return device->info().ordinal;
+  });
+  return settings;
+}
+
+absl::Status Team::Join() {
+  for (const Group& group : groups_) {
+    for (const int replica : std::span(group).subspan(1)) {
+      MF_RETURN_IF_ERROR(StreamOf(replica).Record(*events_[replica]));
+      MF_RETURN_IF_ERROR(StreamOf(group[0]).Wait(*events_[replica]));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Team::Fork() {
+  for (const Group& group : groups_) {
+    if (group.size() == 1) continue;
+    Event& done = *events_[group[0]];
+    MF_RETURN_IF_ERROR(StreamOf(group[0]).Record(done));
+    for (const int replica : std::span(group).subspan(1))
+      MF_RETURN_IF_ERROR(StreamOf(replica).Wait(done));
+  }
+  return absl::OkStatus();
+}
+
+// A float16 sum overflows long before the mean would. Dividing by a power of
+// two rounds nothing but the smallest values.
+double Team::EarlyDivisor(const Operand& operand, double divisor) const {
+  if (operand.dtype != DType::kFloat16 || divisor == 1) return 1;
+  return static_cast<double>(
+      std::bit_ceil(static_cast<uint64_t>(mirror_.all_replicas())));
+}
+
+absl::Status Team::DivideEach(const Operand& operand, double divisor) const {
+  if (divisor == 1) return absl::OkStatus();
+  for (const Group& group : groups_) {
+    for (const int replica : group) {
+      MF_RETURN_IF_ERROR(
+          StreamOf(group[0]).Launch(Combine{.dtype = operand.dtype,
+                                            .count = operand.count,
+                                            .divisor = divisor,
+                                            .in_count = 1,
+                                            .out_count = 1,
+                                            .in = {operand.data[replica]},
+                                            .out = {operand.data[replica]}}));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Team::FoldIntoFirst(const Operand& operand, const Group& group,
+                                 Fold fold) const {
+  std::byte* const first = operand.data[group[0]];
+  for (size_t next = 1; next < group.size();) {
+    Combine combine = {.dtype = operand.dtype,
+                       .fold = fold,
+                       .count = operand.count,
+                       .in_count = 1,
+                       .out_count = 1,
+                       .in = {first},
+                       .out = {first}};
+    while (next < group.size() && combine.in_count < Combine::kMostTensors)
+      combine.in[combine.in_count++] = operand.data[group[next++]];
+    MF_RETURN_IF_ERROR(StreamOf(group[0]).Launch(combine));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Team::DivideIntoAll(const Operand& operand, const Group& group,
+                                 double divisor) const {
+  for (size_t next = divisor == 1 ? 1 : 0; next < group.size();) {
+    // After the first launch, what it reads has been divided.
+    Combine combine = {.dtype = operand.dtype,
+                       .count = operand.count,
+                       .divisor = next == 0 ? divisor : 1,
+                       .in_count = 1,
+                       .in = {operand.data[group[0]]}};
+    while (next < group.size() && combine.out_count < Combine::kMostTensors)
+      combine.out[combine.out_count++] = operand.data[group[next++]];
+    MF_RETURN_IF_ERROR(StreamOf(group[0]).Launch(combine));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Team::RunExchanges() {
+  return transport_ == nullptr || exchanges_.empty()
+             ? absl::OkStatus()
+             : transport_->Run(exchanges_);
+}
+
+}  // namespace mirrorfeed::internal

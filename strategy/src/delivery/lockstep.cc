@@ -1,0 +1,167 @@
+#include "strategy/src/delivery/lockstep.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/status.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/interface/tables/batch_table.h"
+#include "runtime/interface/tables/specs.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+constexpr std::string_view kSteps = "the other workers' next step";
+
+TablePtr EmptyBatchOf(ElementSpec spec) {
+  for (FieldSpec& field : spec) {
+    std::ranges::replace(field.shape, kUnknownDim, int64_t{0});
+    field.shape[0] = 0;
+  }
+  return MakeBatchTable(Layout::Make(std::move(spec)), Block());
+}
+
+}  // namespace
+
+Lockstep::Lockstep(const Ring& ring, std::unique_ptr<Channel> channel)
+    : ring_(ring),
+      channel_(std::move(channel)),
+      empty_batch_(EmptyBatchOf(ring.blueprint().properties().spec)) {}
+
+bool Lockstep::IsReady() {
+  if (round_ != nullptr && round_->Test().value_or(false)) Conclude();
+  return round_ == nullptr;
+}
+
+absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
+                             const std::stop_token& stop) {
+  Stretch& stretch = slot.stretch;
+  if (dry_at_) {
+    stretch.start = *dry_at_;
+    stretch.end.reset();
+    stretch.next_epoch = next_epoch_;
+  } else {
+    sequencer.Next(most_steps_, stretch);
+  }
+  if (stop.stop_requested()) return absl::CancelledError("cancelled");
+  std::vector<int64_t> rows;
+  for (const Segment& steps : stretch.elements.segments())
+    rows.insert(rows.end(), steps.size(),
+                SharedFirstDim(steps.table->layout().spec()).value_or(0));
+  // After an error the others go on, until its turn comes and they are told.
+  Report report = {.steps = most_steps_, .wish = wish};
+  if (dry_at_ || std::exchange(stretch.ends_epoch, false)) {
+    report.steps = std::ssize(rows);
+    report.ends_epoch = 1;
+    dry_at_ = stretch.start.After(most_steps_);
+    next_epoch_ = stretch.next_epoch;
+    while (stretch.elements.size() < most_steps_)
+      stretch.elements.Append({empty_batch_, RowOrder::Run(0, 1)});
+  }
+  MF_RETURN_IF_ERROR(Post(report, std::move(rows)));
+  slot_of_round_ = &slot;
+  return absl::OkStatus();
+}
+
+absl::Status Lockstep::Settle(Slot& slot, const std::stop_token& stop) {
+  if (slot_of_round_ != &slot) return absl::OkStatus();
+  const Doing waiting(Meter::kAwaitingCluster, kSteps);
+  // A feed that nobody reads, as for validation, may wait as long as it likes.
+  MF_RETURN_IF_ERROR(channel_->Await(*round_, kSteps, stop,
+                                     [this] { return ring_.is_starved(); }));
+  Conclude();
+  return absl::OkStatus();
+}
+
+absl::Status Lockstep::Restart() {
+  if (std::exchange(has_run_, true))
+    MF_RETURN_IF_ERROR(Drain([this] {
+      return channel_->Await(*round_, "the other workers' Reset or Seek");
+    }));
+  most_steps_ = 1;
+  at_epoch_start_ = true;
+  dry_at_.reset();
+  return absl::OkStatus();
+}
+
+void Lockstep::Leave() {
+  constexpr std::chrono::milliseconds kPatience{500};
+  const Backoff backoff;
+  Drain([&]() -> absl::Status {
+    for (; backoff.waited() < kPatience; backoff.Pause()) {
+      MF_RETURN_IF_ERROR(ring_.mirror().alarm.status());
+      MF_ASSIGN_OR_RETURN(const bool is_done, round_->Test());
+      if (is_done) return absl::OkStatus();
+    }
+    return absl::DeadlineExceededError("the others are still at work");
+  }).IgnoreError();
+}
+
+absl::Status Lockstep::Post(const Report& report, std::vector<int64_t> rows) {
+  rows.resize(most_steps_);
+  std::string message(reinterpret_cast<const char*>(&report), sizeof(report));
+  message.append(reinterpret_cast<const char*>(rows.data()),
+                 rows.size() * sizeof(int64_t));
+  MF_ASSIGN_OR_RETURN(round_, channel_->Begin().StartAllGather(message));
+  return absl::OkStatus();
+}
+
+bool Lockstep::Conclude() {
+  const std::string all = std::move(std::exchange(round_, nullptr)->bytes());
+  Report agreed = {.ends_epoch = 1, .wish = kUnbounded, .has_stopped = 1};
+  std::vector<int64_t> rows(most_steps_);
+  std::optional<int> stopped;
+  for (int worker = 0; worker < channel_->size(); ++worker) {
+    const char* const message =
+        all.data() + all.size() / channel_->size() * worker;
+    const auto report = Load<Report>(message);
+    agreed = {std::max(agreed.steps, report.steps),
+              agreed.ends_epoch & report.ends_epoch,
+              std::min(agreed.wish, report.wish),
+              agreed.has_stopped & report.has_stopped};
+    if (report.has_stopped != 0) stopped = worker;
+    for (size_t step = 0; step < rows.size(); ++step)
+      rows[step] +=
+          Load<int64_t>(message + sizeof(Report) + step * sizeof(int64_t));
+  }
+  most_steps_ = agreed.wish;
+  at_epoch_start_ = agreed.ends_epoch != 0;
+  if (at_epoch_start_) dry_at_.reset();
+  if (Slot* const slot = std::exchange(slot_of_round_, nullptr);
+      slot != nullptr && stopped) {
+    slot->EndAt(
+        0, FailedPrecondition("worker ", *stopped,
+                              " has left the feed; all workers must take the "
+                              "same steps, and Reset and Seek together"));
+  } else if (slot != nullptr) {
+    slot->steps.resize(std::min(std::ssize(slot->steps), agreed.steps));
+    slot->rows_of_all_workers = std::move(rows);
+    slot->stretch.ends_epoch = at_epoch_start_;
+  }
+  return agreed.has_stopped != 0;
+}
+
+absl::Status Lockstep::Drain(absl::FunctionRef<absl::Status()> await) {
+  slot_of_round_ = nullptr;
+  MF_RETURN_IF_ERROR(ring_.mirror().alarm.status());
+  do {
+    if (round_ == nullptr) MF_RETURN_IF_ERROR(Post({.has_stopped = 1}, {}));
+    MF_RETURN_IF_ERROR(await());
+  } while (!Conclude());
+  return absl::OkStatus();
+}
+
+}  // namespace mirrorfeed::internal

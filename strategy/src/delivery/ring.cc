@@ -1,0 +1,245 @@
+#include "strategy/interface/delivery/ring.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <set>
+#include <string>
+
+#include "absl/strings/str_join.h"
+#include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
+  auto ring = MakeSharedInProcess<Ring>(std::move(blueprint));
+  for (int64_t i = 0; i < ring->blueprint_.plan.slots; ++i) {
+    MF_RETURN_IF_ERROR(ring->AddSlot());
+  }
+  return ring;
+}
+
+Ring::Ring(Blueprint blueprint)
+    : blueprint_(std::move(blueprint)),
+      on_alarm_(mirror().alarm.token(),
+                [this] { Fail(mirror().alarm.status()); }) {
+  readings_.links.resize(mirror().lanes.size());
+  readings_.decodings.resize(mirror().lanes.size());
+}
+
+Ring::~Ring() {
+  for (const auto& slot : slots_) slot->AwaitIdle().IgnoreError();
+  // After a failure, the events may not stand for all of the trainer's work.
+  if (!has_failed_ || absl::IsCancelled(failure_)) return;
+  for (const Mirror::Member& member : mirror().members) {
+    member.stream->Synchronize().IgnoreError();
+  }
+}
+
+Readings Ring::Read() const {
+  rusage usage = {};
+  getrusage(RUSAGE_SELF, &usage);
+  const std::lock_guard lock(mutex_);
+  Readings readings = readings_;
+  readings.meters = blueprint_.budgets.client->Tallies();
+  readings.time = Clock::now() - start_time_;
+  readings.page_faults = usage.ru_majflt;
+  return readings;
+}
+
+int64_t Ring::slot_count() const {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(slots_);
+}
+
+int64_t Ring::ready_count() const {
+  const std::lock_guard lock(mutex_);
+  return std::ssize(ready_);
+}
+
+absl::Status Ring::AddSlot() {
+  MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(blueprint_));
+  const std::lock_guard lock(mutex_);
+  free_.push_back(slots_.emplace_back(std::move(slot)).get());
+  return absl::OkStatus();
+}
+
+absl::Status Ring::CountCopies(Slot& slot) {
+  for (size_t lane = 0; lane < slot.lanes.size(); ++lane) {
+    SlotMemory& memory = slot.lanes[lane];
+    const std::optional<int64_t> bytes = std::exchange(memory.timed_bytes, {});
+    if (!bytes) continue;
+    MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
+    Tally decoding;
+    if (memory.decoding_timer != nullptr) {
+      MF_ASSIGN_OR_RETURN(decoding.time, memory.decoding_timer->Read());
+    }
+    const std::lock_guard lock(mutex_);
+    readings_.links[lane].Add({.time = time, .bytes = *bytes});
+    readings_.decodings[lane].Add(decoding);
+  }
+  return absl::OkStatus();
+}
+
+Slot* Ring::TryTakeFree() {
+  const std::lock_guard lock(mutex_);
+  return PopFree();
+}
+
+Slot* Ring::TakeFree(const std::stop_token& stop) {
+  const Doing resting(Meter::kRingIsFull);
+  std::unique_lock lock(mutex_);
+  producer_wake_.wait(lock, stop, [this] { return !free_.empty(); });
+  return stop.stop_requested() ? nullptr : PopFree();
+}
+
+void Ring::AwaitDemand(const std::stop_token& stop) {
+  const Doing resting(Meter::kAwaitingDemand);
+  std::unique_lock lock(mutex_);
+  producer_awaits_demand_ = true;
+  producer_wake_.wait(lock, stop, [this] { return demands_; });
+  producer_awaits_demand_ = false;
+}
+
+bool Ring::is_starved() const {
+  const std::lock_guard lock(mutex_);
+  return demands_;
+}
+
+void Ring::Publish(Slot& slot) {
+  {
+    const std::lock_guard lock(mutex_);
+    ready_.push_back(&slot);
+    demands_ = false;
+  }
+  consumer_wake_.notify_one();
+}
+
+void Ring::Recycle(Slot& slot) {
+  // A slot that needs no wait goes first, while it is still in the cache. But
+  // one with views must not lie unused, keeping old data alive.
+  const bool is_idle =
+      !blueprint_.has_views &&
+      std::ranges::all_of(slot.released, &Event::is_known_done);
+  {
+    const std::lock_guard lock(mutex_);
+    free_.insert(is_idle ? free_.begin() : free_.end(), &slot);
+  }
+  producer_wake_.notify_one();
+}
+
+absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
+  std::unique_lock lock(mutex_);
+  const int64_t found = std::ssize(ready_);
+  if (found == 0) MF_RETURN_IF_ERROR(AwaitReady(lock, deadline));
+  MF_RETURN_IF_ERROR(failure_);
+  Slot* const slot = ready_.front();
+  ready_.pop_front();
+  ++readings_.slots_taken;
+  readings_.slots_found += found;
+  lock.unlock();
+
+  slot->holders = 1;
+  if (absl::Status status = CatchExceptions([&] { return AwaitBytes(*slot); });
+      !status.ok()) {
+    Release(*slot);
+    Fail(status);
+    return status;
+  }
+  return slot;
+}
+
+absl::Status Ring::AwaitReady(std::unique_lock<std::mutex>& lock,
+                              Clock::time_point deadline) {
+  demands_ = true;
+  if (producer_awaits_demand_) producer_wake_.notify_one();
+  // Counting the wait allocates.
+  return CatchExceptions([&] {
+    const WorkingFor work(blueprint_.budgets.client);
+    const Doing waiting(Meter::kTrainerWaits);
+    const bool is_in_time = consumer_wake_.wait_until(
+        lock, deadline, [this] { return !ready_.empty() || has_failed_; });
+    return is_in_time ? absl::OkStatus() : Stall();
+  });
+}
+
+absl::Status Ring::AwaitBytes(const Slot& slot) const {
+  for (const Mirror::Member& member : mirror().members) {
+    if (!slot.Sends(member.lane)) continue;
+    const Event& ready = *slot.lanes[member.lane].ready;
+    if (!mirror().lanes[member.lane].device->is_host()) {
+      MF_RETURN_IF_ERROR(member.stream->Wait(ready));
+      continue;
+    }
+    // A trainer on the host reads at once, not through the stream.
+    const WorkingFor work(blueprint_.budgets.client);
+    const Doing waiting(Meter::kTrainerWaits);
+    MF_RETURN_IF_ERROR(ready.Synchronize());
+  }
+  return absl::OkStatus();
+}
+
+void Ring::HoldStep(Slot& slot) {
+  ++slot.holders;
+  ++held_steps_;
+}
+
+void Ring::ReleaseStep(Slot& slot) {
+  Release(slot);
+  --held_steps_;
+}
+
+void Ring::Release(Slot& slot) {
+  if (--slot.holders > 0 || mirror().is_forked()) return;
+  for (size_t member = 0; member < slot.released.size(); ++member) {
+    const absl::Status status =
+        mirror().members[member].stream->Record(*slot.released[member]);
+    // Without its event the slot can never safely be used again.
+    if (!status.ok()) {
+      Fail(status);
+      return;
+    }
+  }
+  Recycle(slot);
+}
+
+void Ring::DiscardReady() {
+  const std::lock_guard lock(mutex_);
+  free_.insert(free_.end(), ready_.begin(), ready_.end());
+  ready_.clear();
+}
+
+void Ring::Fail(const absl::Status& error) {
+  if (mirror().is_forked()) return;
+  const std::lock_guard lock(mutex_);
+  if (failure_.ok() || absl::IsCancelled(failure_)) failure_ = error;
+  has_failed_ = true;
+  consumer_wake_.notify_all();
+}
+
+absl::Status Ring::failure() const {
+  if (mirror().is_forked()) return mirror().alarm.status();
+  if (!has_failed_) return absl::OkStatus();
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+absl::Status Ring::Stall() const {
+  const std::set<std::string> activities =
+      blueprint_.budgets.client->Activities();
+  return absl::DeadlineExceededError(
+      Concat("no step came by the deadline; the feed waits on ",
+             activities.empty() ? "its own threads, which have no time to run"
+                                : absl::StrJoin(activities, " and on ")));
+}
+
+Slot* Ring::PopFree() {
+  if (free_.empty()) return nullptr;
+  Slot* const slot = free_.front();
+  free_.pop_front();
+  return slot;
+}
+
+}  // namespace mirrorfeed::internal

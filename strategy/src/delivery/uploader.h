@@ -1,0 +1,76 @@
+// A feed's way onto one device: its copy stream, and the sources that stay
+// there.
+
+#ifndef MIRRORFEED_STRATEGY_DELIVERY_UPLOADER_H_
+#define MIRRORFEED_STRATEGY_DELIVERY_UPLOADER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "base/interface/buffer.h"
+#include "devices/interface/device.h"
+#include "kernels/interface/resident_gather.h"
+#include "strategy/interface/delivery/slot.h"
+#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/delivery/device_decoder.h"
+
+namespace mirrorfeed::internal {
+
+class Uplink {
+ public:
+  // One for each lane. It uploads the resident sources, and waits for that.
+  static absl::StatusOr<std::vector<Uplink>> CreateAll(
+      const Blueprint& blueprint);
+
+  // For a gathered field: a launch that lacks only its pieces, and its source
+  // unless that is resident.
+  const ResidentGather& gather(size_t core, size_t field) const {
+    return gathers_[field][core];
+  }
+
+  // Queues the copy and the launches that complete this lane of a filled slot.
+  absl::Status Send(Slot& slot) const;
+
+ private:
+  Uplink(const Blueprint& blueprint, size_t lane)
+      : mirror_(blueprint.mirror.get()),
+        budgets_(&blueprint.budgets),
+        lane_(lane) {}
+
+  Device& device() const { return *mirror_->lanes[lane_].device; }
+  // Adds a copy to the `resident_` of each.
+  static absl::Status UploadToAll(std::span<Uplink> uplinks, const void* data,
+                                  int64_t bytes);
+  absl::Status Enqueue(Slot& slot) const;
+  absl::Status Decode(Slot& slot) const;
+  absl::Status AddDecoder(const Blueprint& blueprint, size_t field);
+  // By core.
+  absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
+                                                        const Shape& row);
+  absl::StatusOr<ResidentGather> MakeGather(DType dtype, const Shape& row,
+                                            std::span<const OwnedOp> ops);
+  absl::StatusOr<const std::byte*> UploadTile(const Tensor& source,
+                                              const Shape& row,
+                                              const Tile& tile);
+  absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
+
+  const Mirror* mirror_;
+  const Budgets* budgets_;
+  size_t lane_;
+  std::vector<Buffer> resident_;
+  // The source of the field that is being set up, if all devices have it.
+  const std::byte* whole_source_ = nullptr;
+  std::vector<std::vector<ResidentGather>> gathers_;
+  std::vector<std::unique_ptr<DeviceDecoder>> decoders_;
+  // Last, so that it finishes its work before the memory above is freed.
+  std::unique_ptr<Stream> stream_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_DELIVERY_UPLOADER_H_

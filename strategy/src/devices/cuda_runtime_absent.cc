@@ -1,7 +1,0 @@
-#include "strategy/src/devices/cuda_api.h"
-
-namespace mirrorfeed::internal {
-
-std::shared_ptr<CudaApi> CudaRuntime() { return nullptr; }
-
-}  // namespace mirrorfeed::internal

@@ -1,0 +1,86 @@
+#include "strategy/interface/plan/budgets.h"
+
+#include <algorithm>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "base/interface/arithmetic.h"
+#include "devices/interface/machine.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+template <typename Allocate>
+absl::StatusOr<Buffer> AllocateCharged(int64_t bytes, const BudgetPtr& budget,
+                                       Allocate allocate) {
+  MF_ASSIGN_OR_RETURN(Charge charge, Charge::Take(budget, bytes));
+  MF_ASSIGN_OR_RETURN(Buffer buffer, allocate());
+  // It may bear a charge of its own.
+  auto inner = std::make_shared<const Buffer>(std::move(buffer));
+  Buffer outer(inner->data(), bytes,
+               [inner](std::byte* /*data*/) mutable { inner = nullptr; });
+  outer.Bear(std::move(charge));
+  return outer;
+}
+
+}  // namespace
+
+absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
+                                     const Mirror& mirror) {
+  const auto make = [](const std::string& name, int64_t given,
+                       int64_t automatic) {
+    return std::make_shared<Budget>(
+        given == kAuto ? "the default " + name : name,
+        given == kAuto ? automatic : given);
+  };
+  Budgets budgets = {
+      std::make_shared<Client>(make("memory_budget", options.memory_budget,
+                                    mirror.share_of_memory / 4 * 3),
+                               options.trace),
+      make("pinned_budget", options.pinned_budget, kUnbounded)};
+  const bool is_forced = options.path == Path::kResident;
+  int64_t least_free = kUnbounded;
+  for (const Mirror::Lane& lane : mirror.lanes) {
+    MF_ASSIGN_OR_RETURN(const int64_t free, lane.device->FreeMemory());
+    least_free = std::min(least_free, free);
+    // Most of a device is the trainer's. The host's memory has a budget
+    // already.
+    const int64_t wanted =
+        SaturatingAdd(free / 2, std::max<int64_t>(options.resident_budget, 0));
+    budgets.devices.push_back(
+        make("device_budget", options.device_budget,
+             is_forced || lane.device->is_host() ? kUnbounded : wanted));
+  }
+  budgets.resident = options.resident_budget != kAuto ? options.resident_budget
+                                                      : least_free / 10;
+  // The steps need some of it.
+  if (options.device_budget != kAuto)
+    budgets.resident = std::min(budgets.resident, options.device_budget / 2);
+  if (is_forced) budgets.resident = kUnbounded;
+  return budgets;
+}
+
+int64_t Budgets::room() const {
+  int64_t least = std::min(memory()->room(), pinned->room());
+  for (const BudgetPtr& device : devices)
+    least = std::min(least, device->room());
+  return least;
+}
+
+absl::StatusOr<Buffer> AllocatePinned(Device& device, int64_t bytes,
+                                      const BudgetPtr& budget) {
+  return AllocateCharged(bytes, budget,
+                         [&] { return device.AllocatePinned(bytes); });
+}
+
+absl::StatusOr<Buffer> AllocateOnDevice(Device& device, int64_t bytes,
+                                        const BudgetPtr& budget) {
+  return AllocateCharged(bytes, budget, [&] { return device.Allocate(bytes); });
+}
+
+}  // namespace mirrorfeed::internal

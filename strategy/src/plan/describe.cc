@@ -1,0 +1,97 @@
+#include "strategy/src/plan/describe.h"
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "base/interface/errors.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// The seeds of an example are not those of the pipelines that run.
+std::vector<Plan::Stage> DescribeLineage(const Node& last, bool is_example) {
+  std::vector<Plan::Stage> stages;
+  for (const Node* node : Lineage(last)) {
+    const Stage& stage = *node->stage();
+    stages.push_back({stage.name(), node->arguments(), node->properties().spec,
+                      node->properties().cardinality,
+                      is_example ? std::nullopt : stage.drawn_seed()});
+    for (const NodePtr& branch : Branches(*node)) {
+      stages.back().branches.push_back(
+          DescribeLineage(*branch, is_example || branch == stage.example()));
+    }
+  }
+  return stages;
+}
+
+RoutePath PathTakenBy(const Route& route) {
+  if (route.recipe) return RoutePath::kResident;
+  if (route.region != Region::kHost) return RoutePath::kStaged;
+  return route.to_device ? RoutePath::kInPlace : RoutePath::kHost;
+}
+
+Plan::Core DescribeCore(const Blueprint& blueprint,
+                        const std::optional<StepShape>& largest, int replica,
+                        int core) {
+  Plan::Core described = {
+      blueprint.mirror->DeviceOf(blueprint.mirror->MemberOf(replica, core))
+          .info()
+          .name};
+  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
+    const Route& route = blueprint.routes[field];
+    std::optional<Tile> tile = route.sharding.TileOf({}, core);
+    if (!tile) continue;
+    if (largest && !route.is_flat) {
+      const auto whole = route.Delivered(largest->ShareSpec(
+          field, blueprint.split.ShareOf(replica, largest->rows).padded));
+      if (whole.ok()) tile = route.sharding.TileOf(whole->shape, core);
+    }
+    std::vector<std::string> ranges;
+    for (size_t axis = 0; tile && axis < tile->shape.size(); ++axis)
+      ranges.push_back(Concat(tile->start[axis], ":",
+                              tile->start[axis] + tile->shape[axis]));
+    described.tiles[blueprint.tensors[field].name] =
+        ranges.empty() ? "" : Concat("[", absl::StrJoin(ranges, ", "), "]");
+  }
+  return described;
+}
+
+}  // namespace
+
+std::vector<Plan::Stage> DescribeStages(const Node& last) {
+  return DescribeLineage(last, /*is_example=*/false);
+}
+
+void DescribeDelivery(const std::optional<StepShape>& largest,
+                      Blueprint& blueprint) {
+  Plan& plan = blueprint.plan;
+  const Mirror& mirror = *blueprint.mirror;
+  plan.threads = mirror.executor->threads();
+  plan.steps_per_pass = blueprint.properties().cardinality;
+  for (int replica = 0; replica < mirror.replicas(); ++replica) {
+    Plan::Share& share = plan.replicas.emplace_back();
+    share.device = mirror.DeviceOf(mirror.MemberOf(replica, 0)).info().name;
+    if (largest)
+      share.rows = blueprint.split.ShareOf(replica, largest->rows).count;
+    for (int core = 0; core < mirror.cores && mirror.cores > 1; ++core)
+      share.cores.push_back(DescribeCore(blueprint, largest, replica, core));
+  }
+  for (size_t tensor = 0; tensor < blueprint.tensors.size(); ++tensor) {
+    const Route& route = blueprint.routes[blueprint.FieldOf(tensor)];
+    plan.routes.push_back({blueprint.tensors[tensor].name, PathTakenBy(route),
+                           route.reason, route.sharding.ToString(),
+                           route.sharding_source});
+  }
+  if (largest && largest->has_row_axis && largest->rows > 0 &&
+      largest->rows < blueprint.split.replicas) {
+    plan.warnings.push_back(Concat(
+        "a step has at most ", largest->rows, " rows for ",
+        blueprint.split.replicas,
+        " replicas, so some never get one; the batch size is the global one"));
+  }
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,23 @@
+// From a feed's counters to its Profile.
+
+#ifndef MIRRORFEED_STRATEGY_PROFILE_PROFILER_H_
+#define MIRRORFEED_STRATEGY_PROFILE_PROFILER_H_
+
+#include "mirrorfeed/profile.h"
+#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/interface/profile/counters.h"
+
+namespace mirrorfeed::internal {
+
+// Gives each stage of the plan, and each function that is fused into one, a
+// meter.
+void AddMeters(const Blueprint& blueprint);
+
+// All but the steps, the slots and the threads, for the time that `readings`
+// cover. The timeline counts from `start_time`.
+Profile TakeProfile(const Blueprint& blueprint, const Readings& readings,
+                    Clock::time_point start_time);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_STRATEGY_PROFILE_PROFILER_H_

@@ -1,0 +1,185 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/ascii.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/checksum.h"
+#include "base/interface/errors.h"
+#include "base/interface/feed_context.h"
+#include "mirrorfeed/images.h"
+#include "mirrorfeed/status_macros.h"
+#include "runtime/interface/functions/read_file.h"
+#include "runtime/interface/sources/table_source.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// Those of formats that are not decoded are among them, so that such an image
+// gives an error, and does not go missing.
+bool HasImageExtension(const std::filesystem::path& file) {
+  constexpr std::array kExtensions = {
+      ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".avif", ".bmp",
+      ".gif", ".heic", ".pgm", ".ppm",  ".tif", ".tiff", ".webp"};
+  return std::ranges::count(
+             kExtensions, absl::AsciiStrToLower(file.extension().native())) > 0;
+}
+
+// Such as .DS_Store, ._photo.jpg, and what archivers and file servers add.
+bool IsLitter(const std::filesystem::path& path) {
+  const std::string name = path.filename();
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
+}
+
+struct Listing {
+  // By name, each sorted bytewise.
+  std::vector<std::string> folders;
+  std::vector<std::string> images;
+};
+
+absl::StatusOr<Listing> ListFolder(const std::filesystem::path& folder) {
+  Listing listing;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(folder, error);
+       !error && entry != std::filesystem::directory_iterator();
+       entry.increment(error)) {
+    if (IsLitter(entry->path())) continue;
+    std::error_code is_broken;
+    if (entry->is_directory(is_broken)) {
+      listing.folders.push_back(entry->path().filename());
+    } else if (HasImageExtension(entry->path())) {
+      listing.images.push_back(entry->path().filename());
+    } else if (is_broken) {
+      // It may stand for a class, without which the labels would shift.
+      return absl::ErrnoToStatus(
+          is_broken.value(),
+          Concat("cannot follow ", Printable(entry->path().native())));
+    }
+  }
+  if (error)
+    return absl::ErrnoToStatus(
+        error.value(), Concat("cannot list ", Printable(folder.native())));
+  std::ranges::sort(listing.folders);
+  std::ranges::sort(listing.images);
+  return listing;
+}
+
+class ImageFolderTable final : public Table {
+ public:
+  explicit ImageFolderTable(std::filesystem::path root)
+      : Table(Layout::Make(
+            {{"image", DType::kString}, {"label", DType::kInt64}})),
+        root_(std::move(root)) {}
+
+  // Adds the images of a folder, and then those of the folders within it.
+  absl::Status Add(const std::string& folder, int64_t label) {
+    MF_ASSIGN_OR_RETURN(const Listing listing, ListFolder(root_ / folder));
+    for (const std::string& image : listing.images) {
+      names_.append(folder).append("/").append(image);
+      files_.push_back({names_.size(), label});
+      versions_.emplace_back();
+    }
+    for (const std::string& inner : listing.folders)
+      MF_RETURN_IF_ERROR(Add(Concat(folder, "/", inner), label));
+    return absl::OkStatus();
+  }
+
+  int64_t size() const { return std::ssize(files_); }
+  // Looking at each of millions of files could take minutes.
+  std::vector<std::string> SomePaths() const {
+    constexpr int64_t kMaxPaths = 4096;
+    std::vector<std::string> paths;
+    for (int64_t row = 0; row < size(); row += CeilDivide(size(), kMaxPaths))
+      paths.push_back(PathOf(row));
+    return paths;
+  }
+  uint32_t checksum_of_names() const { return Checksum(names_); }
+
+  absl::Status Write(const RowOrder& rows, Outputs out,
+                     Arena& arena) const override {
+    for (int64_t i = 0; i < rows.count; ++i) {
+      if (out[0] != nullptr) {
+        MF_ASSIGN_OR_RETURN(
+            reinterpret_cast<std::string_view*>(out[0])[i],
+            ReadContent(PathOf(rows[i]), arena, &versions_[rows[i]]));
+      }
+      if (out[1] != nullptr)
+        reinterpret_cast<int64_t*>(out[1])[i] = files_[rows[i]].label;
+    }
+    return absl::OkStatus();
+  }
+
+  std::string Whence(int64_t row) const override {
+    return Printable(PathOf(row).native());
+  }
+
+ private:
+  struct File {
+    size_t name_end;
+    int64_t label;
+  };
+
+  std::filesystem::path PathOf(int64_t row) const {
+    const size_t start = row == 0 ? 0 : files_[row - 1].name_end;
+    return root_ / names_.substr(start, files_[row].name_end - start);
+  }
+
+  const std::filesystem::path root_;
+  // From the root on, one after another: there may be millions.
+  std::string names_;
+  std::vector<File> files_;
+  // By file; see ReadContent.
+  mutable std::deque<std::atomic<uint32_t>> versions_;
+};
+
+absl::StatusOr<SourceRows> ImageFolderRows(const std::filesystem::path& root) {
+  MF_ASSIGN_OR_RETURN(const std::vector<std::string> classes,
+                      ImageClasses(root));
+  auto table = std::make_shared<ImageFolderTable>(root);
+  for (int64_t label = 0; label < std::ssize(classes); ++label)
+    MF_RETURN_IF_ERROR(table->Add(classes[label], label));
+  if (table->size() == 0) {
+    return absl::NotFoundError(
+        Concat("no folder within ", Printable(root.native()),
+               " has an image; it needs a folder for each class. For images "
+               "with no classes, use list_files and read_file"));
+  }
+  return SourceRows{
+      .table = table,
+      .count = table->size(),
+      .may_fail = true,
+      .workload = {.costly = true},
+      .signature = Concat(classes.size(), " classes, file names ",
+                          ChecksumText(table->checksum_of_names())),
+      .sampled_files = table->SomePaths()};
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<std::vector<std::string>> ImageClasses(
+    const std::filesystem::path& path) {
+  MF_ASSIGN_OR_RETURN(internal::Listing listing, internal::ListFolder(path));
+  return std::move(listing.folders);
+}
+
+Dataset ImageFolder(const std::filesystem::path& path) {
+  return internal::TableSource("ImageFolder",
+                               internal::Printable(path.native()),
+                               internal::ImageFolderRows(path));
+}
+
+}  // namespace mirrorfeed
