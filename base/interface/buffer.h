@@ -27,7 +27,7 @@ class Buffer {
       : data_(data, std::move(release)), size_(size) {}
 
   // The charge lasts as long as the memory.
-  void Bear(Charge charge) { charge_ = std::move(charge); }
+  void AddCharge(Charge charge) { charge_ = std::move(charge); }
 
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return data_ ? size_ : 0; }
@@ -43,7 +43,7 @@ class Buffer {
   int64_t size_ = 0;
 };
 
-// Both count against the budget of the thread's Client.
+// Both count against the budget of the thread's FeedContext.
 
 // Uninitialised memory, never null. Large sizes come from AllocatePages.
 absl::StatusOr<Buffer> AllocateHost(int64_t bytes);

@@ -41,12 +41,12 @@ absl::Status DataLoss(const Parts&... parts) {
 }
 
 // Puts "place: " before the message of a failure.
-absl::Status Within(std::string_view place, const absl::Status& status);
+absl::Status Annotate(std::string_view place, const absl::Status& status);
 
 template <typename T>
-absl::StatusOr<T> Within(std::string_view place, absl::StatusOr<T> result) {
+absl::StatusOr<T> Annotate(std::string_view place, absl::StatusOr<T> result) {
   if (result.ok()) return result;
-  return Within(place, result.status());
+  return Annotate(place, result.status());
 }
 
 // "unknown KIND 'name'", with the valid names, and the nearest if it is close.

@@ -1,6 +1,6 @@
-// Feeds share threads. A client stands for one feed: the memory that a thread
-// allocates for it counts against its budget, what the thread is doing can be
-// told, and its time is counted.
+// Feeds share threads. A feed context stands for one feed: the memory that a
+// thread allocates for it counts against its budget, what the thread is doing
+// can be told, and its time is counted.
 
 #ifndef MIRRORFEED_BASE_FEED_CONTEXT_H_
 #define MIRRORFEED_BASE_FEED_CONTEXT_H_
@@ -19,18 +19,18 @@
 
 namespace mirrorfeed::internal {
 
-class WorkingFor;
+class ContextScope;
 
 // Thread-safe.
-class Client {
+class FeedContext {
  public:
   // Later spans are dropped, until these have been taken.
-  static constexpr size_t kMostSpans = size_t{1} << 20;
+  static constexpr size_t kMaxSpans = size_t{1} << 20;
 
-  explicit Client(BudgetPtr memory, bool keeps_spans = false);
+  explicit FeedContext(BudgetPtr memory, bool keeps_spans = false);
 
   // The one that this thread works for, and its budget; or null.
-  static std::shared_ptr<Client> Current();
+  static std::shared_ptr<FeedContext> Current();
   static const BudgetPtr& CurrentBudget();
 
   const BudgetPtr& memory() const { return memory_; }
@@ -40,8 +40,8 @@ class Client {
 
   // Gives a stage of the plan a meter of its own, before any thread works.
   void AddMeter(const std::string& label);
-  // The current client's meter for a stage. Those of inner pipelines, which may
-  // be countless, share one whatever their arguments.
+  // The current feed context's meter for a stage. Those of inner pipelines,
+  // which may be countless, share one whatever their arguments.
   static Meter MeterFor(std::string_view label);
 
   // Both are by meter, and the tallies are up to this moment.
@@ -51,8 +51,8 @@ class Client {
   std::vector<Span> TakeSpans();
 
  private:
-  friend class WorkingFor;
-  friend class Doing;
+  friend class ContextScope;
+  friend class TraceScope;
 
   // With `mutex_` held.
   Meter FindOrAdd(const std::string& name);
@@ -60,7 +60,7 @@ class Client {
   const BudgetPtr memory_;
   const bool keeps_spans_;
   mutable std::mutex mutex_;
-  std::vector<const WorkingFor*> threads_;
+  std::vector<const ContextScope*> threads_;
   std::map<std::string, Meter, std::less<>> stages_;
   // Of the threads that have left.
   std::vector<Tally> tallies_;

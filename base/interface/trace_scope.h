@@ -1,4 +1,5 @@
-// Scopes by which a thread says which client it works for, and what it does.
+// Scopes by which a thread says which feed context it works for, and what it
+// does.
 
 #ifndef MIRRORFEED_BASE_TRACE_SCOPE_H_
 #define MIRRORFEED_BASE_TRACE_SCOPE_H_
@@ -16,28 +17,29 @@
 
 namespace mirrorfeed::internal {
 
-// While one lives, its thread works for that client, which may be null.
-class WorkingFor {
+// While one lives, its thread works for that feed context, which may be null.
+class ContextScope {
  public:
-  explicit WorkingFor(std::shared_ptr<Client> client, bool is_ahead = false);
-  WorkingFor(const WorkingFor&) = delete;
-  WorkingFor& operator=(const WorkingFor&) = delete;
-  ~WorkingFor();
+  explicit ContextScope(std::shared_ptr<FeedContext> feed_context,
+                        bool is_ahead = false);
+  ContextScope(const ContextScope&) = delete;
+  ContextScope& operator=(const ContextScope&) = delete;
+  ~ContextScope();
 
  private:
-  friend class Client;
-  friend class Doing;
+  friend class FeedContext;
+  friend class TraceScope;
   using Time = std::chrono::steady_clock::time_point;
 
   // This thread's, or null.
-  static const WorkingFor* Innermost();
+  static const ContextScope* Innermost();
 
   // The time since the last change of meter.
   Tally Running(Time now) const;
   void AddTo(std::vector<Tally>& tallies) const;
 
-  const std::shared_ptr<Client> client_;
-  WorkingFor* const outer_;
+  const std::shared_ptr<FeedContext> feed_context_;
+  ContextScope* const outer_;
   const bool is_ahead_;
   // Others take it only to report, so the thread counts without contention.
   mutable std::mutex mutex_;
@@ -50,17 +52,17 @@ class WorkingFor {
 // Says what this thread does: for the profile, for NVTX, and for the report of
 // a stall. The innermost one counts. It costs a few allocations' time, so it is
 // not for each row.
-class Doing {
+class TraceScope {
  public:
   // For a stage. Its label outlives this.
-  Doing(const std::string& label, Meter meter)
-      : Doing(meter, label.c_str(), label) {}
+  TraceScope(const std::string& label, Meter meter)
+      : TraceScope(meter, label.c_str(), label) {}
   // With what a stall should name, if not what it named before.
-  explicit Doing(Meter meter, std::string_view activity = {})
-      : Doing(meter, NameOf(meter), activity) {}
-  Doing(const Doing&) = delete;
-  Doing& operator=(const Doing&) = delete;
-  ~Doing();
+  explicit TraceScope(Meter meter, std::string_view activity = {})
+      : TraceScope(meter, NameOf(meter), activity) {}
+  TraceScope(const TraceScope&) = delete;
+  TraceScope& operator=(const TraceScope&) = delete;
+  ~TraceScope();
 
   void Count(int64_t rows, int64_t bytes) {
     done_.rows += rows;
@@ -68,15 +70,15 @@ class Doing {
   }
 
  private:
-  Doing(Meter meter, const char* name, std::string_view activity);
+  TraceScope(Meter meter, const char* name, std::string_view activity);
 
   // Exchanges these with the thread's, and returns when.
-  WorkingFor::Time Swap();
+  ContextScope::Time Swap();
 
-  WorkingFor* const thread_;
+  ContextScope* const thread_;
   Meter meter_;
   std::string_view activity_;
-  WorkingFor::Time start_;
+  ContextScope::Time start_;
   Tally done_;
 };
 

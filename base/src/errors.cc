@@ -52,7 +52,7 @@ bool IsSlipOf(std::string_view name, std::string_view valid) {
 
 }  // namespace
 
-absl::Status Within(std::string_view place, const absl::Status& status) {
+absl::Status Annotate(std::string_view place, const absl::Status& status) {
   if (status.ok()) return status;
   return {status.code(), Concat(place, ": ", status.message())};
 }

@@ -8,58 +8,59 @@ namespace mirrorfeed::internal {
 namespace {
 
 // The tallies never grow, so that counting cannot fail.
-constexpr size_t kMostMeters = 1024;
+constexpr size_t kMaxMeters = 1024;
 constexpr size_t kMetersForInnerPipelines = 16;
 
 }  // namespace
 
-Client::Client(BudgetPtr memory, bool keeps_spans)
+FeedContext::FeedContext(BudgetPtr memory, bool keeps_spans)
     : memory_(std::move(memory)),
       keeps_spans_(keeps_spans),
       tallies_(IndexOf(Meter::kFirstStage) + kMetersForInnerPipelines) {
-  if (keeps_spans) spans_.reserve(kMostSpans);
+  if (keeps_spans) spans_.reserve(kMaxSpans);
 }
 
-std::shared_ptr<Client> Client::Current() {
-  const WorkingFor* const work = WorkingFor::Innermost();
-  return work != nullptr ? work->client_ : nullptr;
+std::shared_ptr<FeedContext> FeedContext::Current() {
+  const ContextScope* const work = ContextScope::Innermost();
+  return work != nullptr ? work->feed_context_ : nullptr;
 }
 
-const BudgetPtr& Client::CurrentBudget() {
+const BudgetPtr& FeedContext::CurrentBudget() {
   static const auto& none = *new BudgetPtr();
-  const WorkingFor* const work = WorkingFor::Innermost();
-  return work != nullptr && work->client_ != nullptr ? work->client_->memory_
-                                                     : none;
+  const ContextScope* const work = ContextScope::Innermost();
+  return work != nullptr && work->feed_context_ != nullptr
+             ? work->feed_context_->memory_
+             : none;
 }
 
-std::set<std::string> Client::Activities() const {
+std::set<std::string> FeedContext::Activities() const {
   std::set<std::string> activities;
   const std::lock_guard lock(mutex_);
-  for (const WorkingFor* thread : threads_) {
+  for (const ContextScope* thread : threads_) {
     const std::lock_guard held(thread->mutex_);
     if (!thread->activity_.empty()) activities.emplace(thread->activity_);
   }
   return activities;
 }
 
-void Client::AddMeter(const std::string& label) {
+void FeedContext::AddMeter(const std::string& label) {
   const std::lock_guard lock(mutex_);
-  if (tallies_.size() == kMostMeters || stages_.contains(label)) return;
+  if (tallies_.size() == kMaxMeters || stages_.contains(label)) return;
   tallies_.emplace_back();
   FindOrAdd(label);
 }
 
-Meter Client::MeterFor(std::string_view label) {
-  const std::shared_ptr<Client> client = Current();
-  if (client == nullptr) return Meter::kPlanning;
-  const std::lock_guard lock(client->mutex_);
-  const auto known = client->stages_.find(label);
-  if (known != client->stages_.end()) return known->second;
-  return client->FindOrAdd("inner " +
-                           std::string(label.substr(0, label.find('('))));
+Meter FeedContext::MeterFor(std::string_view label) {
+  const std::shared_ptr<FeedContext> feed_context = Current();
+  if (feed_context == nullptr) return Meter::kPlanning;
+  const std::lock_guard lock(feed_context->mutex_);
+  const auto known = feed_context->stages_.find(label);
+  if (known != feed_context->stages_.end()) return known->second;
+  return feed_context->FindOrAdd("inner " +
+                                 std::string(label.substr(0, label.find('('))));
 }
 
-Meter Client::FindOrAdd(const std::string& name) {
+Meter FeedContext::FindOrAdd(const std::string& name) {
   const size_t next = IndexOf(Meter::kFirstStage) + stages_.size();
   if (next == tallies_.size() && !stages_.contains(name)) {
     return Meter::kPlanning;
@@ -67,7 +68,7 @@ Meter Client::FindOrAdd(const std::string& name) {
   return stages_.try_emplace(name, static_cast<Meter>(next)).first->second;
 }
 
-std::vector<std::string> Client::MeterNames() const {
+std::vector<std::string> FeedContext::MeterNames() const {
   const std::lock_guard lock(mutex_);
   std::vector<std::string> names(tallies_.size());
   for (size_t i = 0; i < IndexOf(Meter::kFirstStage); ++i) {
@@ -77,14 +78,14 @@ std::vector<std::string> Client::MeterNames() const {
   return names;
 }
 
-std::vector<Tally> Client::Tallies() const {
+std::vector<Tally> FeedContext::Tallies() const {
   const std::lock_guard lock(mutex_);
   std::vector<Tally> tallies = tallies_;
-  for (const WorkingFor* thread : threads_) thread->AddTo(tallies);
+  for (const ContextScope* thread : threads_) thread->AddTo(tallies);
   return tallies;
 }
 
-std::vector<Span> Client::TakeSpans() {
+std::vector<Span> FeedContext::TakeSpans() {
   const std::lock_guard lock(mutex_);
   std::vector<Span> spans = spans_;
   spans_.clear();

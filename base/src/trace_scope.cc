@@ -11,43 +11,46 @@
 namespace mirrorfeed::internal {
 namespace {
 
-thread_local WorkingFor* innermost_work = nullptr;
+thread_local ContextScope* innermost_work = nullptr;
 
 }  // namespace
 
-const WorkingFor* WorkingFor::Innermost() { return innermost_work; }
+const ContextScope* ContextScope::Innermost() { return innermost_work; }
 
-WorkingFor::WorkingFor(std::shared_ptr<Client> client, bool is_ahead)
-    : client_(std::move(client)), outer_(innermost_work), is_ahead_(is_ahead) {
-  if (client_ != nullptr) {
-    const std::lock_guard lock(client_->mutex_);
-    tallies_.resize(client_->tallies_.size());
-    client_->threads_.push_back(this);
+ContextScope::ContextScope(std::shared_ptr<FeedContext> feed_context,
+                           bool is_ahead)
+    : feed_context_(std::move(feed_context)),
+      outer_(innermost_work),
+      is_ahead_(is_ahead) {
+  if (feed_context_ != nullptr) {
+    const std::lock_guard lock(feed_context_->mutex_);
+    tallies_.resize(feed_context_->tallies_.size());
+    feed_context_->threads_.push_back(this);
   }
   innermost_work = this;
 }
 
-WorkingFor::~WorkingFor() {
+ContextScope::~ContextScope() {
   innermost_work = outer_;
-  if (client_ == nullptr) return;
-  const std::lock_guard lock(client_->mutex_);
-  AddTo(client_->tallies_);
-  std::erase(client_->threads_, this);
+  if (feed_context_ == nullptr) return;
+  const std::lock_guard lock(feed_context_->mutex_);
+  AddTo(feed_context_->tallies_);
+  std::erase(feed_context_->threads_, this);
 }
 
-Tally WorkingFor::Running(Time now) const {
+Tally ContextScope::Running(Time now) const {
   return is_ahead_ ? Tally{.time_ahead = now - since_}
                    : Tally{.time = now - since_};
 }
 
-void WorkingFor::AddTo(std::vector<Tally>& tallies) const {
+void ContextScope::AddTo(std::vector<Tally>& tallies) const {
   const std::lock_guard lock(mutex_);
   for (size_t i = 0; i < tallies_.size(); ++i) tallies[i].Add(tallies_[i]);
   tallies[IndexOf(meter_)].Add(Running(std::chrono::steady_clock::now()));
 }
 
-Doing::Doing(Meter meter, [[maybe_unused]] const char* name,
-             std::string_view activity)
+TraceScope::TraceScope(Meter meter, [[maybe_unused]] const char* name,
+                       std::string_view activity)
     // A table may outlive the feed that numbered its meter.
     : thread_(innermost_work != nullptr &&
                       IndexOf(meter) < innermost_work->tallies_.size()
@@ -63,24 +66,24 @@ Doing::Doing(Meter meter, [[maybe_unused]] const char* name,
 #endif
 }
 
-Doing::~Doing() {
+TraceScope::~TraceScope() {
   if (thread_ == nullptr) return;
 #if MIRRORFEED_HAS_CUDA
   nvtxRangePop();
 #endif
-  const WorkingFor::Time end = Swap();
-  Client& client = *thread_->client_;
-  if (!client.keeps_spans_) return;
+  const ContextScope::Time end = Swap();
+  FeedContext& feed_context = *thread_->feed_context_;
+  if (!feed_context.keeps_spans_) return;
   thread_local const int32_t thread_id = gettid();
-  const std::lock_guard lock(client.mutex_);
-  if (client.spans_.size() < Client::kMostSpans) {
-    client.spans_.push_back({meter_, thread_id, start_, end});
+  const std::lock_guard lock(feed_context.mutex_);
+  if (feed_context.spans_.size() < FeedContext::kMaxSpans) {
+    feed_context.spans_.push_back({meter_, thread_id, start_, end});
   }
 }
 
-WorkingFor::Time Doing::Swap() {
+ContextScope::Time TraceScope::Swap() {
   const std::lock_guard lock(thread_->mutex_);
-  const WorkingFor::Time now = std::chrono::steady_clock::now();
+  const ContextScope::Time now = std::chrono::steady_clock::now();
   Tally& tally = thread_->tallies_[IndexOf(thread_->meter_)];
   tally.Add(thread_->Running(now));
   tally.Add(done_);

@@ -294,7 +294,7 @@ std::unique_ptr<Contestant> MakeFeedContestant(const Workload& workload,
 std::vector<Options> SettingsAroundAuto(const Workload& workload,
                                         const Options& options) {
   constexpr int64_t kLargestRing = int64_t{1} << 30;
-  constexpr int64_t kMostSteps = 256;
+  constexpr int64_t kMaxSteps = 256;
   const Plan plan = FeedContestant(workload, options).plan();
   const int64_t step_bytes = workload.batch * workload.row_bytes();
   const int64_t auto_steps = plan.steps_per_slot;
@@ -310,7 +310,7 @@ std::vector<Options> SettingsAroundAuto(const Workload& workload,
        std::set<int64_t>{2, plan.slots, 2 * plan.slots, 4 * plan.slots}) {
     for (const int64_t steps :
          std::set<int64_t>{CeilDivide(auto_steps, 4), auto_steps,
-                           std::min(4 * auto_steps, kMostSteps)}) {
+                           std::min(4 * auto_steps, kMaxSteps)}) {
       const bool is_auto = slots == plan.slots && steps == auto_steps;
       if (is_auto || slots * steps * step_bytes <= kLargestRing) {
         add(plan.threads, slots, steps);

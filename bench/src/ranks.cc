@@ -37,7 +37,7 @@ Ranks::Ranks(const Hardware& hardware, const std::vector<std::string>& devices)
   const std::vector<std::string> hosts = Gather(host);
   first_on_host_ = std::ranges::find(hosts, host) - hosts.begin();
   index_on_host_ = std::count(hosts.begin(), hosts.begin() + index(), host);
-  most_on_a_host_ = std::ranges::max(GatherValues(index_on_host_)) + 1;
+  max_on_a_host_ = std::ranges::max(GatherValues(index_on_host_)) + 1;
 }
 
 int64_t Ranks::GpusOf(const Group& group) const {
@@ -48,8 +48,8 @@ int64_t Ranks::GpusOf(const Group& group) const {
   return std::ssize(cards);
 }
 
-std::vector<Group> Ranks::Groups(int64_t most_per_rank) const {
-  const int64_t per_rank = std::min(std::ssize(devices_), most_per_rank);
+std::vector<Group> Ranks::Groups(int64_t max_per_rank) const {
+  const int64_t per_rank = std::min(std::ssize(devices_), max_per_rank);
   std::vector<Group> groups;
   for (const int64_t devices : PowersOfTwoUpTo(per_rank))
     groups.push_back({1, devices});

@@ -43,11 +43,11 @@ class Ranks {
   int64_t first_on_host() const { return first_on_host_; }
   // The place of this rank among those on its host, and the most that any has.
   int64_t index_on_host() const { return index_on_host_; }
-  int64_t most_on_a_host() const { return most_on_a_host_; }
+  int64_t max_on_a_host() const { return max_on_a_host_; }
 
   // Those of 1, 2, 4 and so on up to all devices, of which a rank uses at most
   // so many.
-  std::vector<Group> Groups(int64_t most_per_rank = INT64_MAX) const;
+  std::vector<Group> Groups(int64_t max_per_rank = INT64_MAX) const;
   // This rank's part of a group, which is empty if it sits out.
   std::vector<std::string> DevicesIn(const Group& group) const;
 
@@ -79,7 +79,7 @@ class Ranks {
   bool share_gpus_ = false;
   int64_t first_on_host_ = 0;
   int64_t index_on_host_ = 0;
-  int64_t most_on_a_host_ = 1;
+  int64_t max_on_a_host_ = 1;
 };
 
 // 1, 2, 4 and so on, and `most` itself.

@@ -18,7 +18,7 @@ namespace {
 // Reading the clock twice costs a good part of a small step, so only a sample
 // is timed. A prime stride does not fall in with a ring's period.
 constexpr int kWaitStride = 7;
-constexpr size_t kMostWaits = 1 << 20;
+constexpr size_t kMaxWaits = 1 << 20;
 // A trainer reads its loss now and then. Without that, the host would queue a
 // second of work beyond the end of a round.
 constexpr int64_t kKernelsPerWait = 100;
@@ -84,7 +84,7 @@ void Referee::WarmUp(double seconds) {
 
 Round Referee::Time(double seconds) {
   std::vector<float> waits;
-  waits.reserve(kMostWaits);
+  waits.reserve(kMaxWaits);
   const bool has_kernel = options_.kernel_iterations > 0;
   const bool trainer_works = options_.pause_microseconds > 0 || has_kernel;
   const int stride = trainer_works ? 1 : kWaitStride;
@@ -109,7 +109,7 @@ Round Referee::Time(double seconds) {
         const Clock::time_point asked = Clock::now();
         round.rows += Next();
         const double wait = SecondsSince(asked);
-        if (waits.size() < kMostWaits) waits.push_back(wait);
+        if (waits.size() < kMaxWaits) waits.push_back(wait);
       } else {
         round.rows += Next();
       }

@@ -168,7 +168,7 @@ class Suite {
     if (!ranks_.has_gpus()) return;
     // Hosts take their turns at the same time, and the slowest counts.
     const std::vector<std::string> own = ranks_.DevicesIn(all);
-    for (int64_t gpu = 0; gpu < ranks_.most_on_a_host() * std::ssize(own);
+    for (int64_t gpu = 0; gpu < ranks_.max_on_a_host() * std::ssize(own);
          ++gpu) {
       std::vector<std::string> devices;
       if (gpu / std::ssize(own) == ranks_.index_on_host())

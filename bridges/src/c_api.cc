@@ -122,8 +122,8 @@ absl::Status ApplyOptions(const mirrorfeed_options& options,
   MF_RETURN_IF_ERROR(NotNull("options.position", options.position));
   const std::string_view position(static_cast<const char*>(options.position),
                                   options.position_size);
-  MF_ASSIGN_OR_RETURN(file.feed.start, Within("options.position",
-                                              Position::FromBytes(position)));
+  MF_ASSIGN_OR_RETURN(file.feed.start, Annotate("options.position",
+                                                Position::FromBytes(position)));
   return absl::OkStatus();
 }
 
@@ -136,8 +136,8 @@ absl::Status OpenFeed(const char* path, const mirrorfeed_options* given,
   MF_RETURN_IF_ERROR(ApplyOptions(options, file));
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
-  MF_ASSIGN_OR_RETURN(Feed feed,
-                      Within(path, strategy.Distribute(file.data, file.feed)));
+  MF_ASSIGN_OR_RETURN(
+      Feed feed, Annotate(path, strategy.Distribute(file.data, file.feed)));
   *result =
       new mirrorfeed_feed{std::move(strategy), std::move(feed), options.stream};
   return absl::OkStatus();

@@ -96,7 +96,7 @@ Array::DefOr Import(const std::shared_ptr<const DLManagedTensor>& owner) {
 
 Array FromDLPack(DLPackTensor tensor) {
   return Array(
-      internal::Within("DLPack tensor", internal::Import(std::move(tensor))));
+      internal::Annotate("DLPack tensor", internal::Import(std::move(tensor))));
 }
 
 }  // namespace mirrorfeed

@@ -29,18 +29,18 @@ absl::Status LentDuringCapture() {
 
 // All that a lent tensor needs: its description, its step, and the link
 // between the borrower's stream and the replica's.
-class Loan {
+class ExportedTensor {
  public:
   static absl::StatusOr<DLPackTensor> Make(std::shared_ptr<const Step> step,
                                            const Replica& replica,
                                            std::string_view field,
                                            std::optional<CUstream_st*> stream);
 
-  Loan(std::shared_ptr<const Step> step, const TensorView& view,
-       DLDataType type, DLDevice device);
-  Loan(const Loan&) = delete;
-  Loan& operator=(const Loan&) = delete;
-  ~Loan();
+  ExportedTensor(std::shared_ptr<const Step> step, const TensorView& view,
+                 DLDataType type, DLDevice device);
+  ExportedTensor(const ExportedTensor&) = delete;
+  ExportedTensor& operator=(const ExportedTensor&) = delete;
+  ~ExportedTensor();
 
  private:
   static bool IsOf(const Step& step, const Replica& replica);
@@ -59,33 +59,33 @@ class Loan {
   std::unique_ptr<Event> event_;
 };
 
-absl::StatusOr<DLPackTensor> Loan::Make(std::shared_ptr<const Step> step,
-                                        const Replica& replica,
-                                        std::string_view field,
-                                        std::optional<CUstream_st*> stream) {
+absl::StatusOr<DLPackTensor> ExportedTensor::Make(
+    std::shared_ptr<const Step> step, const Replica& replica,
+    std::string_view field, std::optional<CUstream_st*> stream) {
   if (step == nullptr || !IsOf(*step, replica))
     return InvalidArgument("the replica is not one of the step given with it");
   MF_ASSIGN_OR_RETURN(const size_t index, replica.Find(field));
   const bool to_device = replica.RouteOf(index).to_device;
   const TensorView view = replica.View(index, to_device);
   const absl::StatusOr<DLDataType> type = ToDLDataType(view.dtype());
-  if (!type.ok()) return Within(Concat("field '", field, "'"), type.status());
+  if (!type.ok()) return Annotate(Concat("field '", field, "'"), type.status());
 
   const bool on_gpu = to_device && replica.device() >= 0;
   if (on_gpu) {
     MF_ASSIGN_OR_RETURN(const bool is_captured, replica.queue().IsCapturing());
     if (is_captured) return LentDuringCapture();
   }
-  auto loan = std::make_unique<Loan>(
+  auto exported = std::make_unique<ExportedTensor>(
       std::move(step), view, *type,
       on_gpu ? DLDevice{kDLCUDA, replica.device()} : DLDevice{kDLCPU, 0});
   if (on_gpu && stream.has_value() && *stream != replica.stream())
-    MF_RETURN_IF_ERROR(loan->LendTo(*stream, replica));
-  return DLPackTensor(&loan.release()->tensor_);
+    MF_RETURN_IF_ERROR(exported->LendTo(*stream, replica));
+  return DLPackTensor(&exported.release()->tensor_);
 }
 
-Loan::Loan(std::shared_ptr<const Step> step, const TensorView& view,
-           DLDataType type, DLDevice device)
+ExportedTensor::ExportedTensor(std::shared_ptr<const Step> step,
+                               const TensorView& view, DLDataType type,
+                               DLDevice device)
     : step_(std::move(step)), shape_(view.shape()), strides_(shape_) {
   // Null would mean the same, but DLPack 1.2 no longer allows it.
   int64_t stride = 1;
@@ -103,24 +103,25 @@ Loan::Loan(std::shared_ptr<const Step> step, const TensorView& view,
                            .byte_offset = 0},
              .manager_ctx = this,
              .deleter = [](DLManagedTensor* tensor) {
-               delete static_cast<Loan*>(tensor->manager_ctx);
+               delete static_cast<ExportedTensor*>(tensor->manager_ctx);
              }};
 }
 
 // The ring reuses a slot after the work on the replica's stream alone, so that
 // stream must wait for the borrower's before the step is released.
-Loan::~Loan() {
+ExportedTensor::~ExportedTensor() {
   if (lender_ != nullptr && !Order(*borrower_, *lender_).ok())
     borrower_->Synchronize().IgnoreError();
 }
 
-bool Loan::IsOf(const Step& step, const Replica& replica) {
+bool ExportedTensor::IsOf(const Step& step, const Replica& replica) {
   const Replica own = step.replica(0);
   return own.slot_ == replica.slot_ && own.step_ == replica.step_;
 }
 
-absl::Status Loan::LendTo(CUstream_st* stream, const Replica& replica) {
-  Device& device = replica.ring_->mirror().DeviceOf(replica.member());
+absl::Status ExportedTensor::LendTo(CUstream_st* stream,
+                                    const Replica& replica) {
+  Device& device = replica.ring_->strategy().DeviceOf(replica.replica_core());
   absl::StatusOr<std::unique_ptr<Stream>> borrowed = device.Borrow(stream);
   if (absl::IsFailedPrecondition(borrowed.status())) return LentDuringCapture();
   MF_ASSIGN_OR_RETURN(borrower_, std::move(borrowed));
@@ -130,7 +131,7 @@ absl::Status Loan::LendTo(CUstream_st* stream, const Replica& replica) {
   return absl::OkStatus();
 }
 
-absl::Status Loan::Order(Stream& earlier, Stream& later) {
+absl::Status ExportedTensor::Order(Stream& earlier, Stream& later) {
   MF_RETURN_IF_ERROR(earlier.Record(*event_));
   return later.Wait(*event_);
 }
@@ -145,7 +146,8 @@ absl::StatusOr<DLPackTensor> ToDLPack(std::shared_ptr<const Step> step,
                                       const Replica& replica,
                                       std::string_view field,
                                       std::optional<CUstream_st*> stream) {
-  return internal::Loan::Make(std::move(step), replica, field, stream);
+  return internal::ExportedTensor::Make(std::move(step), replica, field,
+                                        stream);
 }
 
 }  // namespace mirrorfeed

@@ -29,7 +29,7 @@
 namespace mirrorfeed::cli {
 namespace {
 
-using internal::Within;
+using internal::Annotate;
 
 absl::Status OutputStatus() {
   return std::cout ? absl::OkStatus()
@@ -39,13 +39,13 @@ absl::Status OutputStatus() {
 // Once steps flow, any error is the data's or a device's.
 Outcome AfterSteps(const Flags& flags, const absl::Status& status,
                    const Interrupt& interrupt) {
-  if (!status.ok()) return {kFailure, Within(flags.file, status)};
+  if (!status.ok()) return {kFailure, Annotate(flags.file, status)};
   return {interrupt.signal() != 0 ? 128 + interrupt.signal() : 0, status};
 }
 
 Outcome RunOnce(PipelineFile& file, const Flags& flags, Interrupt& interrupt,
                 Report& report) {
-  MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
+  MF_ASSIGN_OR_RETURN(Job job, Annotate(flags.file, Job::Start(file, flags)));
   Totals& totals = report.totals;
   ProgressBar progress(job.total_steps());
   absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
@@ -95,7 +95,7 @@ Outcome Run(const Flags& flags) {
 Outcome Dump(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
   Interrupt interrupt;
-  MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
+  MF_ASSIGN_OR_RETURN(Job job, Annotate(flags.file, Job::Start(file, flags)));
   if (isatty(STDERR_FILENO) != 0) PrintDrawnSeeds(job.plan(), std::cerr);
   const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
     MF_ASSIGN_OR_RETURN(const std::string line,
@@ -109,14 +109,14 @@ Outcome Dump(const Flags& flags) {
 
 Outcome DrawPreview(Flags flags) {
   MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
-  MF_RETURN_IF_ERROR(Within(flags.out, internal::CheckWritable(flags.out)));
+  MF_RETURN_IF_ERROR(Annotate(flags.out, internal::CheckWritable(flags.out)));
   // Each replica's share is drawn whole, however its cores would divide it.
   file.has_strategy = true;
   file.strategy.cores_per_replica = 1;
   file.feed.shardings.clear();
   flags.steps = internal::SaturatingAdd(flags.step, 1);
   Interrupt interrupt;
-  MF_ASSIGN_OR_RETURN(Job job, Within(flags.file, Job::Start(file, flags)));
+  MF_ASSIGN_OR_RETURN(Job job, Annotate(flags.file, Job::Start(file, flags)));
   absl::StatusOr<Preview> preview =
       internal::InvalidArgument("there is no step to draw");
   const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
@@ -128,9 +128,9 @@ Outcome DrawPreview(Flags flags) {
   });
   if (!status.ok() || interrupt.signal() != 0)
     return AfterSteps(flags, status, interrupt);
-  MF_RETURN_IF_ERROR(Within(flags.file, preview.status()));
+  MF_RETURN_IF_ERROR(Annotate(flags.file, preview.status()));
   MF_RETURN_IF_ERROR(
-      Within(flags.out, internal::WriteWholeFile(flags.out, {preview->png})));
+      Annotate(flags.out, internal::WriteWholeFile(flags.out, {preview->png})));
   std::cout << flags.out << ": " << preview->legend;
   PrintDrawnSeeds(job.plan(), std::cout);
   PrintSkipped(job.skipped(), std::cout);
@@ -141,11 +141,11 @@ absl::Status Explain(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
   MF_ASSIGN_OR_RETURN(
       const auto strategy,
-      Within(flags.file, MirroredStrategy::Create(file.strategy)));
+      Annotate(flags.file, MirroredStrategy::Create(file.strategy)));
   MF_ASSIGN_OR_RETURN(
       const Plan plan,
-      Within(flags.file,
-             strategy.Explain(file.data, FeedOptionsFor(file, strategy))));
+      Annotate(flags.file,
+               strategy.Explain(file.data, FeedOptionsFor(file, strategy))));
   if (flags.json) {
     std::cout << PlanJson(plan) << '\n';
   } else {

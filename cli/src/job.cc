@@ -23,7 +23,7 @@ using internal::kUnbounded;
 absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   for (const std::string& path : {flags.save_state, flags.trace}) {
     if (path.empty()) continue;
-    MF_RETURN_IF_ERROR(internal::Within(path, internal::CheckWritable(path)));
+    MF_RETURN_IF_ERROR(internal::Annotate(path, internal::CheckWritable(path)));
   }
   MF_ASSIGN_OR_RETURN(MirroredStrategy strategy,
                       MirroredStrategy::Create(file.strategy));
@@ -52,7 +52,7 @@ Job::Job(MirroredStrategy strategy, StandIn model, Feed feed,
       save_state_(flags.save_state),
       save_every_(flags.save_every.value_or(kUnbounded)),
       epochs_(flags.epochs),
-      most_steps_(flags.steps.value_or(kUnbounded)) {
+      max_steps_(flags.steps.value_or(kUnbounded)) {
   const int64_t per_epoch =
       file.feed.steps_per_epoch.value_or(feed_.plan().steps_per_pass);
   const Position start = feed_.position();
@@ -62,7 +62,7 @@ Job::Job(MirroredStrategy strategy, StandIn model, Feed feed,
           : internal::SaturatingMultiply(
                 per_epoch, std::max<int64_t>(epochs_ - start.epoch(), 0));
   const int64_t total = std::min(
-      most_steps_,
+      max_steps_,
       left == kUnbounded ? left : std::max<int64_t>(left - start.step(), 0));
   if (total != kUnbounded) total_steps_ = total;
 }
@@ -75,7 +75,7 @@ absl::Status Job::ForEachStep(
   const bool is_cluster = strategy_.in_cluster();
   const std::stop_callback cancel(is_cluster ? std::stop_token() : stop,
                                   [this] { feed_.Cancel(); });
-  for (int64_t steps = 0; steps < most_steps_ && feed_.epoch() < epochs_;) {
+  for (int64_t steps = 0; steps < max_steps_ && feed_.epoch() < epochs_;) {
     const Stopwatch wait;
     const absl::StatusOr<std::optional<Step>> next = feed_.Next();
     wait_seconds_ += wait.seconds();
@@ -90,7 +90,7 @@ absl::Status Job::ForEachStep(
     MF_RETURN_IF_ERROR(visit(**next));
     MF_RETURN_IF_ERROR(model_.Step());
     if (++steps % save_every_ == 0) MF_RETURN_IF_ERROR(SaveState());
-    if (!is_cluster || steps == most_steps_) continue;
+    if (!is_cluster || steps == max_steps_) continue;
     MF_ASSIGN_OR_RETURN(const bool stops,
                         strategy_.AgreeToStop(stop.stop_requested()));
     if (!stops) continue;

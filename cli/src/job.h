@@ -52,7 +52,7 @@ class Job {
   int64_t save_every_;
   bool has_saved_ = false;
   int64_t epochs_;
-  int64_t most_steps_;
+  int64_t max_steps_;
   std::optional<int64_t> total_steps_;
   Stopwatch running_;
   double wait_seconds_ = 0;

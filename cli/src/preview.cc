@@ -21,7 +21,7 @@ namespace {
 
 using internal::Concat;
 
-constexpr int kMostReplicas = 16;
+constexpr int kMaxReplicas = 16;
 constexpr char kUsualField[] = "image";
 constexpr char kCaptionField[] = "label";
 
@@ -146,7 +146,7 @@ absl::StatusOr<Preview> PreviewOf(const Step& step, const Plan& plan,
                                   const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const ImageField field,
                       FindImages(step.replica(0), plan, flags.field));
-  const int replicas = std::min(step.replicas(), kMostReplicas);
+  const int replicas = std::min(step.replicas(), kMaxReplicas);
   std::vector<Share> shares;
   for (int index = 0; index < replicas; ++index) {
     MF_ASSIGN_OR_RETURN(

@@ -78,9 +78,9 @@ absl::Status WriteTrace(const Profile& profile, int64_t worker,
     events += ",\n";
     events += JsonText(event);
   }
-  return internal::Within(path,
-                          internal::WriteWholeFile(
-                              path, {R"({"traceEvents":[)", events, "\n]}\n"}));
+  return internal::Annotate(
+      path, internal::WriteWholeFile(
+                path, {R"({"traceEvents":[)", events, "\n]}\n"}));
 }
 
 }  // namespace mirrorfeed::cli

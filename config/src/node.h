@@ -45,7 +45,7 @@ struct Node {
   template <typename Result>
   Result At(Result result) const {
     if (result.ok()) return result;
-    return Within(place.ToString(), std::move(result));
+    return Annotate(place.ToString(), std::move(result));
   }
   template <typename... Parts>
   absl::Status Mistake(const Parts&... parts) const {

@@ -20,7 +20,7 @@ namespace mirrorfeed::internal::config {
 namespace {
 
 // As deep as a file may nest.
-constexpr size_t kMostKeyParts = 64;
+constexpr size_t kMaxKeyParts = 64;
 
 bool IsCall(const Node& item) {
   return item.is_scalar() || (item.is_map() && item.children.size() == 1);
@@ -164,7 +164,7 @@ absl::Status ApplyOverride(const std::string& assignment, Node& root) {
   const size_t equals = assignment.find('=');
   const std::vector<std::string> parts =
       absl::StrSplit(assignment.substr(0, equals), '.');
-  if (equals == std::string::npos || parts.size() > kMostKeyParts ||
+  if (equals == std::string::npos || parts.size() > kMaxKeyParts ||
       std::ranges::count(parts, "") > 0) {
     return InvalidArgument(
         place.ToString(),

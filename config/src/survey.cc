@@ -230,7 +230,7 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
       return AddArray("value", ReadIdx(path), survey);
     case Format::kNpz: {
       MF_ASSIGN_OR_RETURN(const std::vector<std::string> keys,
-                          Within(path, NpzKeys(file)));
+                          Annotate(path, NpzKeys(file)));
       // One array that cannot be read should not hide the others.
       for (const std::string& key : keys)
         survey.damage.Update(AddArray(key, ReadNpz(path, key), survey));
@@ -238,13 +238,13 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
     }
     case Format::kLlmcTokens: {
       MF_ASSIGN_OR_RETURN(const auto header,
-                          Within(path, ParseLlmcHeader(file.text())));
-      return Within(path,
-                    AddArray("token",
-                             header ? ToTensor(file, *header)
-                                    : absl::StatusOr<Tensor>(DataLoss(
-                                          "it is cut short, or compressed")),
-                             survey));
+                          Annotate(path, ParseLlmcHeader(file.text())));
+      return Annotate(path,
+                      AddArray("token",
+                               header ? ToTensor(file, *header)
+                                      : absl::StatusOr<Tensor>(DataLoss(
+                                            "it is cut short, or compressed")),
+                               survey));
     }
     case Format::kTFRecord: {
       FeatureCensus census;
@@ -278,14 +278,14 @@ absl::Status LookInto(const std::string& path, const FileBytes& file,
 absl::StatusOr<Survey> SurveyFile(const std::string& path) {
   if (std::error_code ignored; std::filesystem::is_directory(path, ignored))
     return SurveyImageFolder(path);
-  MF_ASSIGN_OR_RETURN(const FileBytes file, Within(path, MapFile(path)));
+  MF_ASSIGN_OR_RETURN(const FileBytes file, Annotate(path, MapFile(path)));
   Survey survey;
   survey.compression =
       CompressionNamed(CompressionOf(file.text())).value_or(Compression::kNone);
   MF_ASSIGN_OR_RETURN(
       survey.format,
-      Within(path, SurveyFormatOf(
-                       path, HeadOf(path, survey.compression, kHeadBytes))));
+      Annotate(path, SurveyFormatOf(
+                         path, HeadOf(path, survey.compression, kHeadBytes))));
   MF_RETURN_IF_ERROR(LookInto(path, file, survey));
   if (survey.fields.empty() && !survey.other_arrays.empty())
     return InvalidArgument(path, ": it holds only scalars, which have no rows");

@@ -27,23 +27,23 @@
 namespace mirrorfeed::internal::config {
 namespace {
 
-constexpr int64_t kMostFileBytes = int64_t{1} << 20;
+constexpr int64_t kMaxFileBytes = int64_t{1} << 20;
 // Aliases let a short file stand for a vast tree, so that has a limit too.
-constexpr int64_t kMostTreeBytes = int64_t{256} << 20;
-constexpr size_t kMostDepth = 64;
+constexpr int64_t kMaxTreeBytes = int64_t{256} << 20;
+constexpr size_t kMaxDepth = 64;
 
 absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
-  std::string text(kMostFileBytes + 1, '\0');
+  std::string text(kMaxFileBytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
   if (FormatOf(text) == FileFormat::kNpy) {
     return InvalidArgument(
         "it is an array, not a pipeline file; `mirrorfeed inspect` writes one "
         "for it");
   }
-  if (file.gcount() > kMostFileBytes) {
+  if (file.gcount() > kMaxFileBytes) {
     return InvalidArgument("a pipeline file has at most ",
-                           FormatBytes(kMostFileBytes),
+                           FormatBytes(kMaxFileBytes),
                            "; large arrays belong in .npy files");
   }
   if (!file.eof()) {
@@ -175,10 +175,9 @@ class TreeBuilder final : public YAML::EventHandler {
   };
 
   Node& Open(Node::Kind kind, const YAML::Mark& mark, YAML::anchor_t anchor) {
-    if (open_.size() == kMostDepth) {
+    if (open_.size() == kMaxDepth) {
       throw YAML::ParserException(
-          mark,
-          Concat("lists and mappings nest at most ", kMostDepth, " deep"));
+          mark, Concat("lists and mappings nest at most ", kMaxDepth, " deep"));
     }
     Node node = {.kind = kind, .place = PlaceOf(mark)};
     if (!open_.empty()) {
@@ -200,10 +199,10 @@ class TreeBuilder final : public YAML::EventHandler {
       bytes_ += bytes_ - closed.bytes_before;
       anchors_.emplace(closed.anchor, closed.node);
     }
-    if (bytes_ > kMostTreeBytes) {
+    if (bytes_ > kMaxTreeBytes) {
       throw YAML::ParserException(
           closed.mark, Concat("with its aliases expanded, the file takes over ",
-                              FormatBytes(kMostTreeBytes)));
+                              FormatBytes(kMaxTreeBytes)));
     }
     if (open_.empty()) {
       root_ = std::move(closed.node);
@@ -305,7 +304,8 @@ void RefuseOpenQuote(const std::string& text, const Place& place) {
 }  // namespace
 
 absl::StatusOr<Node> ReadYaml(const std::filesystem::path& path) {
-  MF_ASSIGN_OR_RETURN(std::string text, Within(path.string(), ReadText(path)));
+  MF_ASSIGN_OR_RETURN(std::string text,
+                      Annotate(path.string(), ReadText(path)));
   return ParseYaml(text, {std::make_shared<std::filesystem::path>(path)});
 }
 

@@ -1,5 +1,5 @@
 // The seam through which every CUDA runtime call and kernel launch goes. Each
-// method is the runtime call of that name, with its rules; tests put a double
+// method is the runtime call of that name, with its rules; tests put a fake
 // with many devices here.
 
 #ifndef MIRRORFEED_DEVICES_CUDA_API_H_

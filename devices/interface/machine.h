@@ -10,7 +10,7 @@
 namespace mirrorfeed::internal {
 
 // The processes of one job that share what this one has, itself included.
-struct Tenants {
+struct HostSharing {
   int64_t of_machine = 1;
   // Of its cgroup's limits, as in one container.
   int64_t of_cgroup = 1;
@@ -20,12 +20,12 @@ struct Tenants {
 
 // Its equal share of the CPUs and of its cgroup's quota, within its affinity.
 // Older versions of oneTBB ignore the quota.
-int AvailableCpus(const Tenants& tenants = {},
+int AvailableCpus(const HostSharing& sharing = {},
                   const std::filesystem::path& root = "/");
 
 // Its equal share of the machine's memory, or of its cgroup's limit if that is
 // less.
-int64_t AvailableMemory(const Tenants& tenants,
+int64_t AvailableMemory(const HostSharing& sharing,
                         const std::filesystem::path& root = "/");
 
 // Those of its affinity, and how many its parent's has.

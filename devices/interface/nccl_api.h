@@ -1,5 +1,5 @@
 // The seam through which every NCCL call goes. Each method is the call of that
-// name, with its rules; tests put a double here.
+// name, with its rules; tests put a fake here.
 
 #ifndef MIRRORFEED_DEVICES_NCCL_API_H_
 #define MIRRORFEED_DEVICES_NCCL_API_H_

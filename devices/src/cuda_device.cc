@@ -51,7 +51,7 @@ class Context {
   template <typename Method, typename... Arguments>
   auto Call(Method method, const Arguments&... arguments) const {
     auto result = Enter([&] { return ((*cuda_).*method)(arguments...); });
-    return result.ok() ? result : Within(name(), std::move(result));
+    return result.ok() ? result : Annotate(name(), std::move(result));
   }
 
  private:
@@ -206,8 +206,8 @@ class CudaDevice final : public Device {
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes) override {
     MF_ASSIGN_OR_RETURN(void* const memory,
-                        Within(Concat("cannot allocate ", FormatBytes(bytes)),
-                               CallForMemory(&CudaApi::Malloc, bytes)));
+                        Annotate(Concat("cannot allocate ", FormatBytes(bytes)),
+                                 CallForMemory(&CudaApi::Malloc, bytes)));
     return Buffer(static_cast<std::byte*>(memory), bytes,
                   [this](std::byte* data) {
                     CallForMemory(&CudaApi::Free, data).IgnoreError();
@@ -220,8 +220,8 @@ class CudaDevice final : public Device {
     auto pages = std::make_shared<const Buffer>(std::move(allocated));
     if (numa_node_) PreferNumaNode(*pages, *numa_node_);
     MF_RETURN_IF_ERROR(
-        Within(Concat("cannot pin ", FormatBytes(bytes)),
-               CallForMemory(&CudaApi::HostRegister, pages->data(), bytes)));
+        Annotate(Concat("cannot pin ", FormatBytes(bytes)),
+                 CallForMemory(&CudaApi::HostRegister, pages->data(), bytes)));
     return Buffer(pages->data(), bytes, [this, pages](std::byte* data) {
       CallForMemory(&CudaApi::HostUnregister, data).IgnoreError();
     });

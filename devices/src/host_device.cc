@@ -64,7 +64,7 @@ class WorkQueue {
   absl::Status AwaitFinished(int64_t count) const {
     std::unique_lock lock(mutex_);
     progressed_.wait(lock, [&] { return finished_ >= count; });
-    return Within("work on a host stream", failure_);
+    return Annotate("work on a host stream", failure_);
   }
 
  private:

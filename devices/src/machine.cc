@@ -65,11 +65,11 @@ std::optional<int64_t> Tightest(const std::filesystem::path& root,
 
 // Empty if it cannot be asked.
 std::vector<int> AffinityOf(pid_t process) {
-  constexpr int kMostCpus = 8 * CPU_SETSIZE;
-  std::array<cpu_set_t, kMostCpus / CPU_SETSIZE> mask = {};
+  constexpr int kMaxCpus = 8 * CPU_SETSIZE;
+  std::array<cpu_set_t, kMaxCpus / CPU_SETSIZE> mask = {};
   std::vector<int> cpus;
   if (sched_getaffinity(process, sizeof(mask), mask.data()) != 0) return cpus;
-  for (int cpu = 0; cpu < kMostCpus; ++cpu) {
+  for (int cpu = 0; cpu < kMaxCpus; ++cpu) {
     if (CPU_ISSET_S(cpu, sizeof(mask), mask.data())) cpus.push_back(cpu);
   }
   return cpus;
@@ -77,22 +77,23 @@ std::vector<int> AffinityOf(pid_t process) {
 
 }  // namespace
 
-int AvailableCpus(const Tenants& tenants, const std::filesystem::path& root) {
+int AvailableCpus(const HostSharing& sharing,
+                  const std::filesystem::path& root) {
   const int64_t online = sysconf(_SC_NPROCESSORS_ONLN);
-  const int64_t together = std::min(online, tenants.cpus.value_or(online));
+  const int64_t together = std::min(online, sharing.cpus.value_or(online));
   int64_t cpus = std::min<int64_t>(tbb::info::default_concurrency(),
-                                   together / tenants.of_machine);
+                                   together / sharing.of_machine);
   if (const std::optional<int64_t> quota = CgroupCpuQuota(root))
-    cpus = std::min(cpus, *quota / tenants.of_cgroup);
+    cpus = std::min(cpus, *quota / sharing.of_cgroup);
   return static_cast<int>(std::max<int64_t>(cpus, 1));
 }
 
-int64_t AvailableMemory(const Tenants& tenants,
+int64_t AvailableMemory(const HostSharing& sharing,
                         const std::filesystem::path& root) {
   const int64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return std::min(
-      installed / tenants.of_machine,
-      CgroupMemoryLimit(root).value_or(installed) / tenants.of_cgroup);
+      installed / sharing.of_machine,
+      CgroupMemoryLimit(root).value_or(installed) / sharing.of_cgroup);
 }
 
 std::vector<int> AllowedCpus() { return AffinityOf(getpid()); }

@@ -60,8 +60,8 @@ std::invoke_result_t<Parse, FileBytes> ParseFile(
     const std::filesystem::path& path, bool mmap, Parse parse) {
   MF_ASSIGN_OR_RETURN(const FileBytes file, MapToParse(path, mmap));
   auto result = parse(file);
-  MF_RETURN_IF_ERROR(Within(path.native(), file.CheckUnchanged()));
-  return Within(path.native(), std::move(result));
+  MF_RETURN_IF_ERROR(Annotate(path.native(), file.CheckUnchanged()));
+  return Annotate(path.native(), std::move(result));
 }
 
 }  // namespace mirrorfeed::internal

@@ -20,7 +20,7 @@ Inflater::Inflater(Compression compression) {
 }
 
 absl::Status Inflater::Inflate(std::string_view& in, std::span<char>& out) {
-  constexpr size_t kMostAtOnce = size_t{1} << 30;
+  constexpr size_t kMaxAtOnce = size_t{1} << 30;
   while (!out.empty()) {
     if (is_between_members_) {
       // Tapes and some writers pad a file with zeros, as gzip allows.
@@ -29,9 +29,9 @@ absl::Status Inflater::Inflate(std::string_view& in, std::span<char>& out) {
       inflateReset(&stream_);
     }
     stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(in.data()));
-    stream_.avail_in = std::min(in.size(), kMostAtOnce);
+    stream_.avail_in = std::min(in.size(), kMaxAtOnce);
     stream_.next_out = reinterpret_cast<Bytef*>(out.data());
-    stream_.avail_out = std::min(out.size(), kMostAtOnce);
+    stream_.avail_out = std::min(out.size(), kMaxAtOnce);
     const int result = inflate(&stream_, Z_NO_FLUSH);
     in.remove_prefix(reinterpret_cast<const char*>(stream_.next_in) -
                      in.data());

@@ -50,9 +50,9 @@ absl::StatusOr<FileBytes> MapFile(const InputFile& file,
 absl::StatusOr<FileBytes> MapToParse(const std::filesystem::path& path,
                                      bool mmap) {
   MF_ASSIGN_OR_RETURN(const InputFile file,
-                      Within(path.native(), InputFile::Open(path)));
+                      Annotate(path.native(), InputFile::Open(path)));
   MF_RETURN_IF_ERROR(FileMonitor::CheckOpenedInScope(path, file.stamp()));
-  return Within(path.native(), MapFile(file, path, mmap));
+  return Annotate(path.native(), MapFile(file, path, mmap));
 }
 
 }  // namespace mirrorfeed::internal

@@ -41,7 +41,7 @@ absl::Status FileMonitor::CheckOpened(const std::string& path,
                                       const FileStamp& stamp) {
   const FileStamp& first =
       stamps_.try_emplace(std::hash<std::string>()(path), stamp).first->second;
-  return Within(path, first.CheckStill(stamp));
+  return Annotate(path, first.CheckStill(stamp));
 }
 
 void FileMonitor::Watch(MappedFileSetPtr files) {

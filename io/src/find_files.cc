@@ -195,7 +195,7 @@ absl::Status AddPattern(const fs::path& folder, const std::string& pattern,
     return InvalidArgument(quoted, ": a pattern has at most ", PATH_MAX,
                            " bytes");
   Names patterns;
-  MF_RETURN_IF_ERROR(Within(quoted, ExpandBraces(pattern, 0, patterns)));
+  MF_RETURN_IF_ERROR(Annotate(quoted, ExpandBraces(pattern, 0, patterns)));
   for (const std::string& each : patterns)
     MF_RETURN_IF_ERROR(AddMatches(folder, each, paths));
   return absl::OkStatus();

@@ -64,7 +64,7 @@ absl::Status FileChanged(std::string_view has) {
 absl::StatusOr<InputFile> InputFile::Open(const std::filesystem::path& path) {
   if (path.native().find('\0') != std::string::npos)
     return InvalidArgument("a path cannot hold a zero byte");
-  const Doing opening(Meter::kReading);
+  const TraceScope opening(Meter::kReading);
   // Without O_NONBLOCK, a pipe would hang here instead of being refused below.
   const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot open");
@@ -92,7 +92,7 @@ int64_t InputFile::open_count() { return open_files; }
 
 absl::StatusOr<int64_t> InputFile::Read(int64_t offset,
                                         std::span<char> out) const {
-  Doing reading(Meter::kReading);
+  TraceScope reading(Meter::kReading);
   int64_t done = 0;
   while (done < std::ssize(out)) {
     const ssize_t count =

@@ -154,7 +154,7 @@ absl::Status MappedFileSet::CheckUnchanged(ParallelFor parallel_for) const {
     const int64_t end = std::min(std::ssize(read), (task + 1) * kFilesInATask);
     for (int64_t i = task * kFilesInATask; i < end; ++i) {
       results[task].Update(CatchExceptions([&] {
-        return Within(read[i]->path().native(), read[i]->CheckUnchanged());
+        return Annotate(read[i]->path().native(), read[i]->CheckUnchanged());
       }));
     }
   };

@@ -22,7 +22,7 @@ enum class Fold : uint8_t { kSum, kMin, kMax };
 // writes the result to each output, which may be an input too. With no input it
 // writes zeros. The dtype is one that NCCL has.
 struct Combine {
-  static constexpr int kMostTensors = 8;
+  static constexpr int kMaxTensors = 8;
 
   DType dtype = DType::kUInt8;
   Fold fold = Fold::kSum;
@@ -32,8 +32,8 @@ struct Combine {
   double divisor = 1;
   int in_count = 0;
   int out_count = 0;
-  const std::byte* in[kMostTensors] = {};
-  std::byte* out[kMostTensors] = {};
+  const std::byte* in[kMaxTensors] = {};
+  std::byte* out[kMaxTensors] = {};
 };
 
 // It gives the same bits for (b, a), as workers that fold in either order need.
@@ -55,14 +55,14 @@ MF_HOST_DEVICE T FoldPair(Fold fold, T a, T b) {
   }
 }
 
-// Does `count` values from `first` on, at most `kMost`: one for a GPU's thread,
+// Does `count` values from `first` on, at most `kMax`: one for a GPU's thread,
 // and on a CPU so many that each loop vectorises.
-template <typename T, int kMost>
+template <typename T, int kMax>
 MF_HOST_DEVICE void CombineValues(const Combine& combine, int64_t first,
                                   int count) {
   using Wide = std::conditional_t<kIsHalf<T>, float, T>;
   constexpr bool kIsReal = std::is_floating_point_v<Wide>;
-  Wide results[kMost] = {};
+  Wide results[kMax] = {};
   for (int tensor = 0; tensor < combine.in_count; ++tensor) {
     const T* const in = reinterpret_cast<const T*>(combine.in[tensor]) + first;
     const Wide weight = kIsReal ? static_cast<Wide>(combine.weight) : 1;

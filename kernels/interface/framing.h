@@ -128,10 +128,10 @@ struct Pixels {
 // Turns a weighted sum of unsigned values back into one.
 template <typename T>
 MF_HOST_DEVICE T RoundSum(float sum) {
-  constexpr int32_t kMost = (1 << (8 * sizeof(T))) - 1;
+  constexpr int32_t kMax = (1 << (8 * sizeof(T))) - 1;
   // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is never negative.
   const auto rounded = static_cast<int32_t>(sum + 0.5F);
-  return static_cast<T>(rounded < kMost ? rounded : kMost);
+  return static_cast<T>(rounded < kMax ? rounded : kMax);
 }
 
 }  // namespace mirrorfeed::internal

@@ -23,7 +23,7 @@ struct ImagePiece {
 // One launch: sources of any sizes, to results of one. All pointers are the
 // device's.
 struct ImageBatch {
-  static constexpr int kMostChannels = 4;
+  static constexpr int kMaxChannels = 4;
 
   const ImagePiece* pieces = nullptr;
   int64_t piece_count = 0;
@@ -41,7 +41,7 @@ struct ImageBatch {
 // Writes one pixel of a piece's result.
 MF_HOST_DEVICE inline void MakePixel(const ImageBatch& batch,
                                      const ImagePiece& piece, int32_t pixel) {
-  float sums[ImageBatch::kMostChannels] = {};
+  float sums[ImageBatch::kMaxChannels] = {};
   const bool is_padding = piece.source.data == nullptr;
   if (!is_padding) {
     const Taps down = piece.framing.y.TapsOf(pixel / batch.width);
@@ -53,23 +53,23 @@ MF_HOST_DEVICE inline void MakePixel(const ImageBatch& batch,
         int64_t{piece.framing.x.window.start + along.pixels().start} *
             batch.channels;
     for (int32_t x = 0; x < along.pixels().length; ++x, top += batch.channels) {
-      float columns[ImageBatch::kMostChannels] = {};
+      float columns[ImageBatch::kMaxChannels] = {};
       for (int32_t y = 0; y < down.pixels().length; ++y) {
         const float weight = down.Weight(y);
         // A fixed count keeps the sums in a GPU's registers.
-        for (int c = 0; c < ImageBatch::kMostChannels; ++c) {
+        for (int c = 0; c < ImageBatch::kMaxChannels; ++c) {
           if (c < batch.channels)
             columns[c] += weight * top[y * piece.source.pitch + c];
         }
       }
       const float weight = along.Weight(x);
-      for (int c = 0; c < ImageBatch::kMostChannels; ++c)
+      for (int c = 0; c < ImageBatch::kMaxChannels; ++c)
         sums[c] += weight * columns[c];
     }
   }
   VisitWord(batch.value_bytes, [&]<typename Word>(Word) {
     const int64_t plane = int64_t{batch.height} * batch.width;
-    for (int c = 0; c < ImageBatch::kMostChannels; ++c) {
+    for (int c = 0; c < ImageBatch::kMaxChannels; ++c) {
       if (c >= batch.channels) break;
       const int level = RoundSum<uint8_t>(sums[c]);
       reinterpret_cast<Word*>(

@@ -40,7 +40,7 @@ class Reframer {
   // Where the taps of each pixel lie in `sums_`.
   std::vector<Extent> columns_;
   // For each column, as many as any has: those beyond its own are zeros.
-  int32_t most_taps_ = 0;
+  int32_t max_taps_ = 0;
   std::vector<float> weights_;
   // A row, after the pass down the columns and after that along it.
   std::vector<float> sums_;

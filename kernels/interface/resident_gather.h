@@ -41,7 +41,7 @@ struct ResidentGather {
 
   const GatherPiece* pieces = nullptr;
   int64_t piece_count = 0;
-  int64_t most_rows = 0;  // The largest `padded_rows`.
+  int64_t max_rows = 0;  // The largest `padded_rows`.
 };
 
 inline constexpr int64_t kPaddingRow = -1;

@@ -10,7 +10,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 constexpr int kCombineThreads = 256;
-constexpr int64_t kMostCombineBlocks = 65536;
+constexpr int64_t kMaxCombineBlocks = 65536;
 
 template <typename T>
 __global__ void __launch_bounds__(kCombineThreads)
@@ -47,7 +47,7 @@ CombineFunction CombineKernelFor(DType dtype) {
 int LaunchCombine(const Combine& combine, CUstream_st* stream) {
   if (combine.count == 0) return cudaSuccess;
   const dim3 grid(
-      std::min(kMostCombineBlocks, CeilDivide(combine.count, kCombineThreads)));
+      std::min(kMaxCombineBlocks, CeilDivide(combine.count, kCombineThreads)));
   Combine argument = combine;
   void* arguments[] = {&argument};
   return cudaLaunchKernel(CombineKernelFor(combine.dtype), grid,

@@ -11,7 +11,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 constexpr int64_t kVector = 32;
-constexpr int64_t kMostUnrolledLines = 8;
+constexpr int64_t kMaxUnrolledLines = 8;
 
 template <int64_t kBytes>
 [[gnu::always_inline]] inline void CopyFixed(std::byte* to,
@@ -69,7 +69,7 @@ struct LongRows {
 // kHead.
 template <int64_t kHead = 1, typename Loop>
 void WithMover(int64_t bytes, Loop loop) {
-  if constexpr (kHead == kMostUnrolledLines * kCacheLine) {
+  if constexpr (kHead == kMaxUnrolledLines * kCacheLine) {
     loop(LongRows{bytes});
   } else if constexpr (kHead < kVector) {
     if (bytes == kHead) return loop(ShortRows<kHead, 0>{bytes});

@@ -55,7 +55,7 @@ void SumRows(Pixels rows, const Taps& taps, int64_t count, float* sums) {
 struct ColumnSums {
   void Sum(const float* row, bool may_pad, float* out) const {
     // With as many taps for each pixel, there is no branch to guess wrong.
-    switch (may_pad && channels <= kChannelLanes ? most_taps : 0) {
+    switch (may_pad && channels <= kChannelLanes ? max_taps : 0) {
       case 2:
         return SumPadded<2>(row, out);
       case 3:
@@ -93,14 +93,14 @@ struct ColumnSums {
     for (size_t i = 0; i < columns.size(); ++i, out += channels) {
       for (int64_t lane = 0; lane < channels; lane += kChannelLanes) {
         SumPixel(row + columns[i].start * channels + lane,
-                 weights + i * most_taps, columns[i].length, out + lane);
+                 weights + i * max_taps, columns[i].length, out + lane);
       }
     }
   }
 
   std::span<const Extent> columns;
   const float* weights;
-  int32_t most_taps;
+  int32_t max_taps;
   int64_t channels;
 };
 
@@ -121,16 +121,15 @@ Reframer::Reframer(Pixels source, DType dtype, int64_t channels,
     const Extent pixels = all_taps.emplace_back(x.TapsOf(i)).pixels();
     columns_.push_back(
         {x.window.start + pixels.start - source_columns_.start, pixels.length});
-    most_taps_ = std::max(most_taps_, pixels.length);
+    max_taps_ = std::max(max_taps_, pixels.length);
   }
-  weights_.resize(columns_.size() * most_taps_);
+  weights_.resize(columns_.size() * max_taps_);
   for (size_t i = 0; i < columns_.size(); ++i) {
     for (int32_t tap = 0; tap < columns_[i].length; ++tap) {
-      weights_[i * most_taps_ + tap] = all_taps[i].Weight(tap);
+      weights_[i * max_taps_ + tap] = all_taps[i].Weight(tap);
     }
   }
-  sums_.resize((source_columns_.length + most_taps_) * channels +
-               kChannelLanes);
+  sums_.resize((source_columns_.length + max_taps_) * channels + kChannelLanes);
   results_.resize(x.size() * channels + kChannelLanes);
 }
 
@@ -166,7 +165,7 @@ void Reframer::Resample(int32_t y, T* out) {
                  source_values = source_columns_.length * channels_,
                  sums = sums_.data(), results = results_.data()] {
     SumRows<T>(rows, taps, source_values, sums);
-    const ColumnSums along = {columns_, weights_.data(), most_taps_, channels_};
+    const ColumnSums along = {columns_, weights_.data(), max_taps_, channels_};
     // A zero weight would turn an infinite neighbour into NaN.
     along.Sum(sums, /*may_pad=*/std::is_integral_v<T>, results);
     const int64_t count = std::ssize(along.columns) * along.channels;

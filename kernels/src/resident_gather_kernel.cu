@@ -118,7 +118,7 @@ Kernel ChooseKernel(const ResidentGather& gather) {
 
 int LaunchResidentGather(const ResidentGather& gather, CUstream_st* stream) {
   const int64_t tiles =
-      CeilDivide(gather.most_rows * gather.units_per_row, kTileUnits);
+      CeilDivide(gather.max_rows * gather.units_per_row, kTileUnits);
   if (tiles == 0) return cudaSuccess;
   for (int64_t first = 0; first < gather.piece_count; first += kMaxGridY) {
     ResidentGather part = gather;

@@ -35,11 +35,11 @@ std::string_view ElementWriter::Keep(std::string_view text) const {
 
 MutableTensorView ElementWriter::Resize(std::string_view name,
                                         const Shape& shape) const {
-  if (outlet_ == nullptr) {
+  if (row_writer_ == nullptr) {
     throw absl::BadStatusOrAccess(
         internal::InvalidArgument("the fields of a stack cannot be resized"));
   }
-  outlet_->Resize(name, shape);
+  row_writer_->Resize(name, shape);
   return (*this)[name];
 }
 

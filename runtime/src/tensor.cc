@@ -160,7 +160,7 @@ absl::StatusOr<Tensor> Tensor::Cast(DType dtype) const {
 absl::Status Tensor::CheckUnchanged() const {
   const internal::MappedFilePtr file = internal::MappedFile::At(bytes());
   if (file == nullptr) return absl::OkStatus();
-  return internal::Within(file->path().native(), file->CheckUnchanged());
+  return internal::Annotate(file->path().native(), file->CheckUnchanged());
 }
 
 }  // namespace mirrorfeed

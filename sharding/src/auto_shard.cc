@@ -73,8 +73,8 @@ absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
 
 absl::StatusOr<Sharded> ByData(const NodePtr& root, const Worker& worker,
                                std::string reason) {
-  MF_RETURN_IF_ERROR(Within("the data is sharded by DATA, because " + reason,
-                            CheckSharedOrder(*root, worker)));
+  MF_RETURN_IF_ERROR(Annotate("the data is sharded by DATA, because " + reason,
+                              CheckSharedOrder(*root, worker)));
   return Sharded{root, AutoShardPolicy::kData, std::move(reason)};
 }
 
@@ -96,9 +96,9 @@ absl::StatusOr<NodePtr> AppendOwnRows(const NodePtr& node, const Worker& worker,
 }  // namespace
 
 absl::Status Worker::Validate() const {
-  constexpr int64_t kMostWorkers = 65536;
-  if (count < 1 || count > kMostWorkers)
-    return InvalidArgument("workers must be from 1 to ", kMostWorkers, ", got ",
+  constexpr int64_t kMaxWorkers = 65536;
+  if (count < 1 || count > kMaxWorkers)
+    return InvalidArgument("workers must be from 1 to ", kMaxWorkers, ", got ",
                            count);
   if (index >= 0 && index < count) return absl::OkStatus();
   return InvalidArgument("the worker index must be from 0 to ", count - 1,
@@ -144,9 +144,9 @@ absl::StatusOr<Sharded> AutoShardFeed(const NodePtr& root,
   if (policy != AutoShardPolicy::kAuto) return AutoShard(root, policy, worker);
   if (saved) {
     MF_ASSIGN_OR_RETURN(Sharded sharded,
-                        Within(Concat("the state was saved under ",
-                                      AutoShardPolicyName(*saved)),
-                               AutoShard(root, *saved, worker)));
+                        Annotate(Concat("the state was saved under ",
+                                        AutoShardPolicyName(*saved)),
+                                 AutoShard(root, *saved, worker)));
     if (worker.count > 1) sharded.reason = "the state was saved under it";
     return sharded;
   }

@@ -84,10 +84,10 @@ absl::StatusOr<std::vector<FieldSharding>> PlaceFields(
   for (const auto& [name, text] : given) {
     if (std::ranges::count(known, name) == 0)
       return UnknownName("field", name, known);
-    MF_ASSIGN_OR_RETURN(placements[name], Within(name, ParsePlacement(text)));
+    MF_ASSIGN_OR_RETURN(placements[name], Annotate(name, ParsePlacement(text)));
     MF_ASSIGN_OR_RETURN(
         const auto sharding,
-        Within(name, ParseShardingFromDevice(placements[name], cores)));
+        Annotate(name, ParseShardingFromDevice(placements[name], cores)));
     if (!sharding)
       warnings.push_back(
           Concat("'", text, "' names no core, so ", name,

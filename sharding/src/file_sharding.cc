@@ -53,7 +53,7 @@ absl::StatusOr<NodePtr> ShardNames(const NodePtr& names, const Worker& worker,
   NodePtr shuffle;
   MF_ASSIGN_OR_RETURN(NodePtr shared, WithoutShuffles(names, shuffle));
   MF_RETURN_IF_ERROR(
-      Within("the names of the files", CheckSharedOrder(*shared, worker)));
+      Annotate("the names of the files", CheckSharedOrder(*shared, worker)));
   MF_ASSIGN_OR_RETURN(NodePtr own,
                       Node::Make(MakeWorkerShard(worker.count, worker.index),
                                  {std::move(shared)}, number));

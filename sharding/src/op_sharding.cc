@@ -23,7 +23,7 @@ using internal::InvalidArgument;
 using Numbers = std::vector<int64_t>;
 
 // A short iota stands for a list, which is then written out.
-constexpr int64_t kMostCores = 65536;
+constexpr int64_t kMaxCores = 65536;
 
 std::string Listed(const Numbers& numbers) {
   return "[" + absl::StrJoin(numbers, ",") + "]";
@@ -31,11 +31,11 @@ std::string Listed(const Numbers& numbers) {
 
 absl::StatusOr<int64_t> CoresIn(const Numbers& shape) {
   if (!shape.empty() && std::ranges::min(shape) >= 1 &&
-      Shape(shape).value_count() <= kMostCores)
+      Shape(shape).value_count() <= kMaxCores)
     return Shape(shape).value_count();
   return InvalidArgument(Listed(shape),
                          " must have an axis, none below 1, and at most ",
-                         kMostCores, " places");
+                         kMaxCores, " places");
 }
 
 // Leaves out axes of 1, and joins those that stay neighbours.
@@ -61,13 +61,13 @@ absl::Status ExpandIota(OpSharding::Grid& grid) {
   Numbers& order = grid.iota_permutation;
   if (!grid.cores.empty())
     return InvalidArgument("it has both a list of cores and an iota");
-  constexpr size_t kMostAxes = 64;
+  constexpr size_t kMaxAxes = 64;
   MF_ASSIGN_OR_RETURN(const int64_t count, CoresIn(shape));
-  Numbers axes(std::min(shape.size(), kMostAxes));
+  Numbers axes(std::min(shape.size(), kMaxAxes));
   std::iota(axes.begin(), axes.end(), 0);
-  if (shape.size() > kMostAxes || !std::ranges::is_permutation(order, axes)) {
+  if (shape.size() > kMaxAxes || !std::ranges::is_permutation(order, axes)) {
     return InvalidArgument(
-        "the iota ", Listed(shape), " must have at most ", kMostAxes,
+        "the iota ", Listed(shape), " must have at most ", kMaxAxes,
         " axes, and a transposition that names each once, got ", Listed(order));
   }
   Shorten(shape, order);

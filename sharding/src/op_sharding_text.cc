@@ -181,8 +181,8 @@ class ShardingReader {
 }  // namespace
 
 absl::StatusOr<OpSharding> OpSharding::Parse(std::string_view text) {
-  return internal::Within("the sharding '" + internal::Printable(text) + "'",
-                          ShardingReader(text).ReadWhole());
+  return internal::Annotate("the sharding '" + internal::Printable(text) + "'",
+                            ShardingReader(text).ReadWhole());
 }
 
 std::string OpSharding::ToString() const {

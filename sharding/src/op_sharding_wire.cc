@@ -120,8 +120,8 @@ absl::StatusOr<OpSharding> Decode(std::string_view bytes, bool is_leaf) {
 }  // namespace
 
 absl::StatusOr<OpSharding> OpSharding::ParseWire(std::string_view bytes) try {
-  return internal::Within("a serialised sharding",
-                          Decode(bytes, /*is_leaf=*/false));
+  return internal::Annotate("a serialised sharding",
+                            Decode(bytes, /*is_leaf=*/false));
 } catch (const protozero::exception&) {
   return InvalidArgument("a serialised sharding: its ", bytes.size(),
                          " bytes are not an OpSharding message");

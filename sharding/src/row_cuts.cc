@@ -55,7 +55,7 @@ class CutCursor final : public BacklogCursor {
     for (const Segment& segment : batches.segments()) {
       const ElementSpec& spec = segment.table->layout().spec();
       const absl::StatusOr<int64_t> rows =
-          Within(node().label(), SharedFirstDim(spec));
+          Annotate(node().label(), SharedFirstDim(spec));
       absl::Status failure = FailureOf(*segment.table);
       failure.Update(rows.status());
       if (!failure.ok()) {
@@ -110,10 +110,10 @@ class CutStage final : public Stage {
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    constexpr int64_t kMostReplicasOfAWorker = 4096;
-    if (cut_.together < 1 || cut_.together > kMostReplicasOfAWorker)
+    constexpr int64_t kMaxReplicasOfAWorker = 4096;
+    if (cut_.together < 1 || cut_.together > kMaxReplicasOfAWorker)
       return InvalidArgument("replicas must be from 1 to ",
-                             kMostReplicasOfAWorker);
+                             kMaxReplicasOfAWorker);
     Properties properties = inputs[0]->properties();
     MF_RETURN_IF_ERROR(SharedFirstDim(properties.spec).status());
     for (FieldSpec& field : properties.spec) field.shape[0] = kUnknownDim;

@@ -17,7 +17,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // In a row, before an endless dataset is taken to have no full batch at all.
-constexpr int64_t kMostDropped = 10'000;
+constexpr int64_t kMaxDropped = 10'000;
 
 absl::Status AllAreShort() {
   return InvalidArgument(
@@ -37,12 +37,13 @@ class DropShortCursor final : public ChainedCursor {
       Block batches;
       Progress taken = input().Advance(asked, &batches);
       const absl::StatusOr<Block> sized =
-          Unbox(batches, input_properties().workload, context());
+          ResolveShapes(batches, input_properties().workload, context());
       if (!sized.ok()) return {kept, sized.status()};
       for (const Segment& segment : sized->segments()) {
         const Table& table = *segment.table;
         // An element that failed as it was measured has no true size.
-        const bool is_unmeasured = batches.is_boxed() && !FailureOf(table).ok();
+        const bool is_unmeasured =
+            batches.is_dynamic() && !FailureOf(table).ok();
         if (table.layout().spec()[0].shape[0] < full && !is_unmeasured) {
           dropped_in_a_row_ += segment.size();
           continue;
@@ -52,7 +53,7 @@ class DropShortCursor final : public ChainedCursor {
         if (out != nullptr) out->Append(segment);
       }
       taken.status.Update(context().CheckStop());
-      if (dropped_in_a_row_ > kMostDropped && input_properties().may_be_endless)
+      if (dropped_in_a_row_ > kMaxDropped && input_properties().may_be_endless)
         taken.status.Update(AllAreShort());
       if (taken.count < asked || !taken.status.ok()) {
         return {kept, std::move(taken.status)};

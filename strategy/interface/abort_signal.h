@@ -11,7 +11,7 @@ namespace mirrorfeed::internal {
 
 // The failure that ends a strategy: its feeds, its collectives and its cluster.
 // The first one stays. In a child of fork(), that is the failure. Thread-safe.
-class Alarm {
+class AbortSignal {
  public:
   // Returns the failure that stands. Callbacks of token() run on this thread.
   absl::Status Raise(const absl::Status& failure) {

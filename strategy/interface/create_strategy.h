@@ -13,13 +13,13 @@
 
 namespace mirrorfeed::internal {
 
-struct Mirror;
+struct StrategyState;
 
 // The replicas' cores take `devices` in turn, which are those that `options`
 // names. Without a `launch`, it is found from the environment.
-absl::StatusOr<std::shared_ptr<Mirror>> CreateMirror(
+absl::StatusOr<std::shared_ptr<StrategyState>> CreateStrategyState(
     const StrategyOptions& options, const std::vector<DevicePtr>& devices);
-absl::StatusOr<std::shared_ptr<Mirror>> CreateMirror(
+absl::StatusOr<std::shared_ptr<StrategyState>> CreateStrategyState(
     const StrategyOptions& options, std::vector<DevicePtr> devices,
     Launch launch);
 

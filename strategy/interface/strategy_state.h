@@ -22,22 +22,26 @@ namespace mirrorfeed::internal {
 class Collectives;
 
 // What a MirroredStrategy shares with its feeds and their steps.
-struct Mirror {
-  // A device and the members on it, whose tensors travel in one copy.
-  struct Lane {
+struct StrategyState {
+  // A device and the replica cores on it, whose tensors travel in one copy.
+  struct DeviceGroup {
     DevicePtr device;
-    std::vector<int> members;
+    std::vector<int> replica_cores;
   };
   // One core of one replica.
-  struct Member {
-    size_t lane;
+  struct ReplicaCore {
+    size_t group;
     std::unique_ptr<Stream> stream;
   };
 
-  int replicas() const { return static_cast<int>(members.size()) / cores; }
-  int MemberOf(int replica, int core) const { return replica * cores + core; }
-  Device& DeviceOf(int member) const {
-    return *lanes[members[member].lane].device;
+  int replicas() const {
+    return static_cast<int>(replica_cores.size()) / cores;
+  }
+  int ReplicaCoreIndex(int replica, int core) const {
+    return replica * cores + core;
+  }
+  Device& DeviceOf(int replica_core) const {
+    return *groups[replica_cores[replica_core].group].device;
   }
 
   // Among the replicas of all workers.
@@ -49,7 +53,7 @@ struct Mirror {
   }
 
   // Whether this process is a child of the one that has its threads.
-  bool is_forked() const { return !alarm.process().is_current(); }
+  bool is_forked() const { return !abort_signal.process().is_current(); }
 
   absl::Status Synchronize() const;
   // A trainer on the host reads at once, not through the streams.
@@ -58,18 +62,18 @@ struct Mirror {
   }
   // In a cluster, an error of one worker ends all, or they would wait for it.
   absl::Status FailCluster(const absl::Status& error) const {
-    return cluster != nullptr ? alarm.Raise(error) : error;
+    return cluster != nullptr ? abort_signal.Raise(error) : error;
   }
 
   int cores = 1;  // Of each replica.
   Worker worker;
   Clock::duration time_limit = {};
   int64_t share_of_memory = 0;  // Among the workers of its host.
-  mutable Alarm alarm;
+  mutable AbortSignal abort_signal;
   std::unique_ptr<Cluster> cluster;  // Null if there is none.
   StopVote stop_vote;
-  std::vector<Lane> lanes;
-  std::vector<Member> members;
+  std::vector<DeviceGroup> groups;
+  std::vector<ReplicaCore> replica_cores;
   std::unique_ptr<Executor> executor;
   bool threads_are_auto = false;
   std::shared_ptr<Collectives> collectives;

@@ -24,8 +24,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
-constexpr int64_t kMostReplicas = 4096;
-constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMaxReplicas = 4096;
+constexpr int64_t kMaxThreads = 1024;
 
 absl::StatusOr<int> Resolve(std::string_view name, int64_t value,
                             int64_t automatic, int64_t most) {
@@ -35,67 +35,70 @@ absl::StatusOr<int> Resolve(std::string_view name, int64_t value,
                          value);
 }
 
-absl::Status AddMembers(const StrategyOptions& options,
-                        const std::vector<DevicePtr>& devices, Mirror& mirror) {
+absl::Status AddReplicaCores(const StrategyOptions& options,
+                             const std::vector<DevicePtr>& devices,
+                             StrategyState& strategy) {
   const std::vector<CUstream_st*>& streams = options.streams;
   const int64_t cores = options.cores_per_replica;
-  if (cores < 1 || cores > kMostReplicas)
-    return InvalidArgument("cores_per_replica must be from 1 to ",
-                           kMostReplicas, ", got ", cores);
-  mirror.cores = static_cast<int>(cores);
+  if (cores < 1 || cores > kMaxReplicas)
+    return InvalidArgument("cores_per_replica must be from 1 to ", kMaxReplicas,
+                           ", got ", cores);
+  strategy.cores = static_cast<int>(cores);
   const int64_t places =
       streams.empty() ? std::ssize(devices) : std::ssize(streams);
   MF_ASSIGN_OR_RETURN(
       const int replicas,
       Resolve("replicas", options.replicas,
-              std::max<int64_t>(places / cores, 1), kMostReplicas / cores));
-  const int64_t members = replicas * cores;
-  if (!streams.empty() && std::ssize(streams) != members) {
-    return InvalidArgument("there must be a stream for each of the ", members,
-                           cores > 1 ? " cores" : " replicas", ", got ",
-                           streams.size());
+              std::max<int64_t>(places / cores, 1), kMaxReplicas / cores));
+  const int64_t replica_cores = replicas * cores;
+  if (!streams.empty() && std::ssize(streams) != replica_cores) {
+    return InvalidArgument("there must be a stream for each of the ",
+                           replica_cores, cores > 1 ? " cores" : " replicas",
+                           ", got ", streams.size());
   }
-  std::vector<Mirror::Lane>& lanes = mirror.lanes;
-  for (int member = 0; member < members; ++member) {
-    const DevicePtr& device = devices[member % devices.size()];
-    const size_t lane =
-        std::ranges::find(lanes, device, &Mirror::Lane::device) - lanes.begin();
-    if (lane == lanes.size()) lanes.push_back({.device = device});
-    lanes[lane].members.push_back(member);
+  std::vector<StrategyState::DeviceGroup>& groups = strategy.groups;
+  for (int replica_core = 0; replica_core < replica_cores; ++replica_core) {
+    const DevicePtr& device = devices[replica_core % devices.size()];
+    const size_t group =
+        std::ranges::find(groups, device, &StrategyState::DeviceGroup::device) -
+        groups.begin();
+    if (group == groups.size()) groups.push_back({.device = device});
+    groups[group].replica_cores.push_back(replica_core);
     MF_ASSIGN_OR_RETURN(
         std::unique_ptr<Stream> stream,
-        Within(Concat("replica ", member / cores),
-               streams.empty() ? device->CreateStream()
-                               : device->Borrow(streams[member])));
-    mirror.members.push_back({lane, std::move(stream)});
+        Annotate(Concat("replica ", replica_core / cores),
+                 streams.empty() ? device->CreateStream()
+                                 : device->Borrow(streams[replica_core])));
+    strategy.replica_cores.push_back({group, std::move(stream)});
   }
   return absl::OkStatus();
 }
 
 // Returns what all workers must have alike.
-absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
-                                  const std::vector<DevicePtr>& devices,
-                                  const Tenants& tenants, Mirror& mirror) {
-  MF_RETURN_IF_ERROR(AddMembers(options, devices, mirror));
-  MF_ASSIGN_OR_RETURN(const int threads,
-                      Resolve("threads", options.threads,
-                              AvailableCpus(tenants), kMostThreads));
-  mirror.executor = std::make_unique<Executor>(threads);
-  mirror.threads_are_auto = options.threads == kAuto;
-  mirror.share_of_memory = AvailableMemory(tenants);
-  mirror.collectives = std::make_shared<Collectives>(mirror);
+absl::StatusOr<Fingerprint> Initialize(const StrategyOptions& options,
+                                       const std::vector<DevicePtr>& devices,
+                                       const HostSharing& sharing,
+                                       StrategyState& strategy) {
+  MF_RETURN_IF_ERROR(AddReplicaCores(options, devices, strategy));
+  MF_ASSIGN_OR_RETURN(
+      const int threads,
+      Resolve("threads", options.threads, AvailableCpus(sharing), kMaxThreads));
+  strategy.executor = std::make_unique<Executor>(threads);
+  strategy.threads_are_auto = options.threads == kAuto;
+  strategy.share_of_memory = AvailableMemory(sharing);
+  strategy.collectives = std::make_shared<Collectives>(strategy);
   if (!options.communicators.empty())
-    MF_RETURN_IF_ERROR(mirror.collectives->Adopt(options.communicators));
-  std::vector<size_t> lanes;
-  for (const Mirror::Member& member : mirror.members)
-    lanes.push_back(member.lane);
+    MF_RETURN_IF_ERROR(strategy.collectives->Adopt(options.communicators));
+  std::vector<size_t> groups;
+  for (const StrategyState::ReplicaCore& replica_core : strategy.replica_cores)
+    groups.push_back(replica_core.group);
   Fingerprint fingerprint;
   fingerprint.Add("the back end",
-                  mirror.DeviceOf(0).is_host() ? "host" : "cuda");
-  fingerprint.Add("replicas", Concat(mirror.replicas()));
-  fingerprint.Add("cores_per_replica", Concat(mirror.cores));
+                  strategy.DeviceOf(0).is_host() ? "host" : "cuda");
+  fingerprint.Add("replicas", Concat(strategy.replicas()));
+  fingerprint.Add("cores_per_replica", Concat(strategy.cores));
   fingerprint.Add("the order of the replicas' devices",
-                  absl::StrJoin(lanes, " "));
+                  absl::StrJoin(groups, " "));
   fingerprint.Add("the number of NCCL communicators",
                   Concat(options.communicators.size()));
   return fingerprint;
@@ -103,45 +106,46 @@ absl::StatusOr<Fingerprint> Equip(const StrategyOptions& options,
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<Mirror>> CreateMirror(
+absl::StatusOr<std::shared_ptr<StrategyState>> CreateStrategyState(
     const StrategyOptions& options, const std::vector<DevicePtr>& devices) {
   MF_ASSIGN_OR_RETURN(Launch launch, Launch::Find(options));
-  return CreateMirror(options, devices, std::move(launch));
+  return CreateStrategyState(options, devices, std::move(launch));
 }
 
-absl::StatusOr<std::shared_ptr<Mirror>> CreateMirror(
+absl::StatusOr<std::shared_ptr<StrategyState>> CreateStrategyState(
     const StrategyOptions& options, std::vector<DevicePtr> devices,
     Launch launch) {
   MF_RETURN_IF_ERROR(launch.worker.Validate());
 
-  auto mirror = MakeSharedInProcess<Mirror>();
-  mirror->worker = launch.worker;
-  mirror->time_limit = options.time_limit;
+  auto strategy = MakeSharedInProcess<StrategyState>();
+  strategy->worker = launch.worker;
+  strategy->time_limit = options.time_limit;
   HostShare share = HostShare::Infer(launch.local, devices);
   if (launch.world != nullptr) {
-    mirror->worker.is_in_cluster = true;
-    MF_ASSIGN_OR_RETURN(
-        mirror->cluster,
-        Cluster::Join(*launch.world, options.time_limit, mirror->alarm));
+    strategy->worker.is_in_cluster = true;
+    MF_ASSIGN_OR_RETURN(strategy->cluster,
+                        Cluster::Join(*launch.world, options.time_limit,
+                                      strategy->abort_signal));
     MF_ASSIGN_OR_RETURN(share,
-                        HostShare::Ask(mirror->cluster->control(), devices));
+                        HostShare::Ask(strategy->cluster->control(), devices));
   }
   // A list is the trainer's own choice.
   if (options.devices.size() == 1) devices = share.OwnPartOf(devices);
-  const absl::StatusOr<Fingerprint> equipped =
-      Equip(options, devices, share.tenants, *mirror);
-  MF_RETURN_IF_ERROR(mirror->cluster != nullptr
-                         ? mirror->cluster->control().Compare(
-                               equipped, "the other workers' strategies")
-                         : equipped.status());
-  return mirror;
+  const absl::StatusOr<Fingerprint> initialized =
+      Initialize(options, devices, share.sharing, *strategy);
+  MF_RETURN_IF_ERROR(strategy->cluster != nullptr
+                         ? strategy->cluster->control().Compare(
+                               initialized, "the other workers' strategies")
+                         : initialized.status());
+  return strategy;
 }
 
 absl::StatusOr<MirroredStrategy> CreateStrategy(const StrategyOptions& options,
                                                 std::vector<DevicePtr> devices,
                                                 Launch launch) {
   MF_ASSIGN_OR_RETURN(
-      auto state, CreateMirror(options, std::move(devices), std::move(launch)));
+      auto state,
+      CreateStrategyState(options, std::move(devices), std::move(launch)));
   return Access::Make<MirroredStrategy>(std::move(state));
 }
 

@@ -21,7 +21,7 @@
 
 namespace mirrorfeed {
 
-using internal::Blueprint;
+using internal::PhysicalPlan;
 
 namespace {
 
@@ -66,33 +66,33 @@ absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
   MF_ASSIGN_OR_RETURN(
       const std::vector<internal::DevicePtr> devices,
       internal::ChooseDevices(options.devices, internal::CudaRuntime()));
-  MF_ASSIGN_OR_RETURN(auto mirror, internal::CreateMirror(options, devices));
-  return MirroredStrategy(std::move(mirror));
+  MF_ASSIGN_OR_RETURN(auto strategy,
+                      internal::CreateStrategyState(options, devices));
+  return MirroredStrategy(std::move(strategy));
 }
 
-int MirroredStrategy::replicas() const { return mirror_->replicas(); }
-int64_t MirroredStrategy::workers() const { return mirror_->worker.count; }
-int64_t MirroredStrategy::worker_index() const { return mirror_->worker.index; }
+int MirroredStrategy::replicas() const { return state_->replicas(); }
+int64_t MirroredStrategy::workers() const { return state_->worker.count; }
+int64_t MirroredStrategy::worker_index() const { return state_->worker.index; }
 
-bool MirroredStrategy::in_cluster() const {
-  return mirror_->cluster != nullptr;
-}
+bool MirroredStrategy::in_cluster() const { return state_->cluster != nullptr; }
 
-int MirroredStrategy::cores_per_replica() const { return mirror_->cores; }
+int MirroredStrategy::cores_per_replica() const { return state_->cores; }
 
-int MirroredStrategy::threads() const { return mirror_->executor->threads(); }
+int MirroredStrategy::threads() const { return state_->executor->threads(); }
 
 const DeviceInfo& MirroredStrategy::device(int replica, int core) const {
-  return mirror_->DeviceOf(mirror_->MemberOf(replica, core)).info();
+  return state_->DeviceOf(state_->ReplicaCoreIndex(replica, core)).info();
 }
 
 CUstream_st* MirroredStrategy::stream(int replica, int core) const {
-  return mirror_->members[mirror_->MemberOf(replica, core)].stream->handle();
+  return state_->replica_cores[state_->ReplicaCoreIndex(replica, core)]
+      .stream->handle();
 }
 
 absl::StatusOr<Feed> MirroredStrategy::Distribute(
     const Dataset& data, const FeedOptions& options) const {
-  return StartFeed(data, options, mirror_, Blueprint::Input::kOfAllWorkers);
+  return StartFeed(data, options, state_, PhysicalPlan::Input::kOfAllWorkers);
 }
 
 absl::StatusOr<Feed> MirroredStrategy::DistributeFromFunction(
@@ -102,33 +102,34 @@ absl::StatusOr<Feed> MirroredStrategy::DistributeFromFunction(
   // A mistake goes on as a dataset, so that every worker hears of it.
   const Dataset own(internal::CatchExceptions(
       [&] { return BuildOwnDataset(*this, global_batch_size, make); }));
-  return StartFeed(own, options, mirror_, Blueprint::Input::kOfThisWorker);
+  return StartFeed(own, options, state_, PhysicalPlan::Input::kOfThisWorker);
 }
 
 absl::StatusOr<Plan> MirroredStrategy::Explain(
     const Dataset& data, const FeedOptions& options) const {
-  MF_ASSIGN_OR_RETURN(
-      Blueprint blueprint,
-      Blueprint::Draw(data, options, mirror_, Blueprint::Input::kOfAllWorkers));
-  return std::move(blueprint.plan);
+  MF_ASSIGN_OR_RETURN(PhysicalPlan plan,
+                      PhysicalPlan::Build(data, options, state_,
+                                          PhysicalPlan::Input::kOfAllWorkers));
+  return std::move(plan.summary);
 }
 
 absl::Status MirroredStrategy::RunEach(
     const Step& step, int (*get_last_error)(),
     absl::FunctionRef<absl::Status(Replica&)> function) const {
-  MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
-  MF_RETURN_IF_ERROR(mirror_->alarm.process().Check());
-  const int cores = mirror_->cores;
-  for (int member = 0; member < std::ssize(mirror_->members); ++member) {
-    Replica replica = step.replica(member / cores, member % cores);
-    internal::Device& device = mirror_->DeviceOf(member);
+  MF_RETURN_IF_ERROR(step.CheckIsFrom(*state_));
+  MF_RETURN_IF_ERROR(state_->abort_signal.process().Check());
+  const int cores = state_->cores;
+  for (int replica_core = 0; replica_core < std::ssize(state_->replica_cores);
+       ++replica_core) {
+    Replica replica = step.replica(replica_core / cores, replica_core % cores);
+    internal::Device& device = state_->DeviceOf(replica_core);
     const absl::Status status = device.RunOn([&] {
       MF_RETURN_IF_ERROR(
           internal::CatchExceptions([&] { return function(replica); }));
       return device.TakeLaunchError(get_last_error);
     });
     if (!status.ok()) {
-      return internal::Within(
+      return internal::Annotate(
           internal::Concat(
               "replica ", replica.index(),
               cores > 1 ? internal::Concat(", core ", replica.core()) : "",
@@ -140,16 +141,16 @@ absl::Status MirroredStrategy::RunEach(
 }
 
 absl::Status MirroredStrategy::Synchronize() const {
-  return mirror_->Synchronize();
+  return state_->Synchronize();
 }
 
 absl::StatusOr<Position> MirroredStrategy::GatherPosition(
     const Position& own) const {
-  if (mirror_->cluster == nullptr || own.parts()[0].identity->worker < 0 ||
+  if (state_->cluster == nullptr || own.parts()[0].identity->worker < 0 ||
       own.parts().size() > 1)
     return own;
   MF_ASSIGN_OR_RETURN(const std::vector<std::string> all,
-                      mirror_->cluster->control().Gather(
+                      state_->cluster->control().Gather(
                           own.ToBytes(), "the other workers' positions"));
   auto parts = std::make_shared<Position::Parts>();
   for (const std::string& bytes : all) {
@@ -167,12 +168,12 @@ absl::StatusOr<Position> MirroredStrategy::GatherPosition(
 
 absl::StatusOr<bool> MirroredStrategy::AgreeToStop(bool wants_to_stop) const {
   if (!in_cluster()) return wants_to_stop;
-  return mirror_->stop_vote.Cast(wants_to_stop, mirror_->cluster->control());
+  return state_->stop_vote.Cast(wants_to_stop, state_->cluster->control());
 }
 
 absl::Status MirroredStrategy::Barrier() const {
   if (in_cluster())
-    return mirror_->cluster->control().Gather("", "a barrier").status();
+    return state_->cluster->control().Gather("", "a barrier").status();
   if (workers() == 1) return absl::OkStatus();
   return internal::FailedPrecondition("this worker cannot reach the other ",
                                       workers() - 1,
@@ -180,7 +181,7 @@ absl::Status MirroredStrategy::Barrier() const {
 }
 
 void MirroredStrategy::Abort(const absl::Status& reason) const {
-  mirror_->alarm
+  state_->abort_signal
       .Raise(reason.ok() ? absl::AbortedError("the strategy was aborted")
                          : reason)
       .IgnoreError();

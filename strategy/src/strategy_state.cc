@@ -4,13 +4,13 @@
 
 namespace mirrorfeed::internal {
 
-absl::Status Mirror::Synchronize() const {
-  MF_RETURN_IF_ERROR(alarm.process().Check());
+absl::Status StrategyState::Synchronize() const {
+  MF_RETURN_IF_ERROR(abort_signal.process().Check());
   absl::Status status;
-  for (const Member& member : members)
-    status.Update(member.stream->Synchronize());
+  for (const ReplicaCore& replica_core : replica_cores)
+    status.Update(replica_core.stream->Synchronize());
   // An aborted collective lets its stream go on as if all were well.
-  return alarm.status().ok() ? status : alarm.status();
+  return abort_signal.status().ok() ? status : abort_signal.status();
 }
 
 }  // namespace mirrorfeed::internal

@@ -33,10 +33,10 @@ void CopyInParallel(Executor& executor, std::byte* to, const std::byte* from,
 }  // namespace
 
 absl::Status Upload(std::span<const UploadTarget> targets, Executor& executor,
-                    const void* from, int64_t bytes, int64_t most_pinned) {
+                    const void* from, int64_t bytes, int64_t max_pinned) {
   // It goes through two pinned buffers in turn.
   const int64_t bounce_bytes =
-      std::clamp<int64_t>(most_pinned / 2, 1 << 12, 8 << 20);
+      std::clamp<int64_t>(max_pinned / 2, 1 << 12, 8 << 20);
   struct Bounce {
     Buffer pinned;
     // By target.

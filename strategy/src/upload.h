@@ -22,7 +22,7 @@ struct UploadTarget {
 // and waits. It frees pinned memory, so a feed's thread must not call it.
 absl::Status Upload(std::span<const UploadTarget> targets, Executor& executor,
                     const void* from, int64_t bytes,
-                    int64_t most_pinned = kUnbounded);
+                    int64_t max_pinned = kUnbounded);
 
 }  // namespace mirrorfeed::internal
 

@@ -25,10 +25,10 @@ class RankByNumber : public BackEndTest {
 
   // Those of the second of two workers.
   std::vector<int> Gpus() const {
-    const auto mirror = MakeMirror({.workers = 2, .worker_index = 1});
+    const auto state = MakeMirror({.workers = 2, .worker_index = 1});
     std::vector<int> gpus;
-    for (const auto& lane : mirror->lanes)
-      gpus.push_back(lane.device->info().ordinal);
+    for (const auto& group : state->groups)
+      gpus.push_back(group.device->info().ordinal);
     return gpus;
   }
 
@@ -44,9 +44,9 @@ TEST_F(RankByNumber, TakesItsPartOfTheHostByItsLocalRank) {
   setenv("LOCAL_WORLD_SIZE", "4", 1);
   EXPECT_EQ(Gpus(), (std::vector{6, 7}));
   setenv("LOCAL_RANK", "4", 1);
-  EXPECT_TRUE(
-      Fails(internal::CreateMirror({.workers = 2, .worker_index = 1}, devices_),
-            absl::StatusCode::kInvalidArgument, {"LOCAL_RANK"}));
+  EXPECT_TRUE(Fails(internal::CreateStrategyState(
+                        {.workers = 2, .worker_index = 1}, devices_),
+                    absl::StatusCode::kInvalidArgument, {"LOCAL_RANK"}));
 }
 
 TEST_F(RankByNumber, IsRefusedByTheCApiUnlessSomethingPicksItsGpu) {

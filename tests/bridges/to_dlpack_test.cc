@@ -19,8 +19,8 @@ std::shared_ptr<const Step> SharedStep(Feed& feed) {
   return std::make_shared<Step>(NextStep(feed));
 }
 
-Ids AxesOf(const DLPackTensor& tensor, int64_t* DLTensor::* member) {
-  const int64_t* const first = tensor->dl_tensor.*member;
+Ids AxesOf(const DLPackTensor& tensor, int64_t* DLTensor::* replica_core) {
+  const int64_t* const first = tensor->dl_tensor.*replica_core;
   return {first, first + tensor->dl_tensor.ndim};
 }
 
@@ -45,15 +45,15 @@ TEST_P(FeedTest, LendsAReplicasOwnMemoryThroughDLPack) {
   }
 }
 
-// Lends each step of replica 1 to a stream of its device. On the double, a wait
+// Lends each step of replica 1 to a stream of its device. On the fake, a wait
 // that is missing in either direction gives wrong rows.
-void ExpectLoansInOrder(const std::shared_ptr<internal::Mirror>& mirror,
+void ExpectLoansInOrder(const std::shared_ptr<internal::StrategyState>& state,
                         internal::Stream& borrower, Path path) {
   constexpr int64_t kRows = 400;
-  internal::Device& device = mirror->DeviceOf(1);
+  internal::Device& device = state->DeviceOf(1);
   ASSERT_OK_AND_ASSIGN(const auto log, device.Allocate(kRows * 8));
   ASSERT_OK_AND_ASSIGN(
-      Feed feed, internal::Access::Make<MirroredStrategy>(mirror).Distribute(
+      Feed feed, internal::Access::Make<MirroredStrategy>(state).Distribute(
                      IdRows(kRows).Batch(2),
                      {.path = path, .slots = 2, .steps_per_slot = 1}));
   Ids expected;
@@ -75,17 +75,17 @@ void ExpectLoansInOrder(const std::shared_ptr<internal::Mirror>& mirror,
 
 TEST_P(FeedTest, OrdersADLPackBorrowersStreamAfterTheCopyAndBeforeReuse) {
   if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
-  const auto mirror = MakeMirror({.replicas = 2, .threads = 2});
-  ASSERT_OK_AND_ASSIGN(const auto stream, mirror->DeviceOf(1).CreateStream());
-  ExpectLoansInOrder(mirror, *stream, path());
+  const auto state = MakeMirror({.replicas = 2, .threads = 2});
+  ASSERT_OK_AND_ASSIGN(const auto stream, state->DeviceOf(1).CreateStream());
+  ExpectLoansInOrder(state, *stream, path());
 }
 
 // It is the one that torch and the C API use, unless they are told otherwise.
 TEST_P(FeedTest, LendsThroughDLPackToTheDefaultStream) {
   if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
-  const auto mirror = MakeMirror({.replicas = 2, .threads = 2});
-  ASSERT_OK_AND_ASSIGN(const auto stream, mirror->DeviceOf(1).Borrow(nullptr));
-  ExpectLoansInOrder(mirror, *stream, path());
+  const auto state = MakeMirror({.replicas = 2, .threads = 2});
+  ASSERT_OK_AND_ASSIGN(const auto stream, state->DeviceOf(1).Borrow(nullptr));
+  ExpectLoansInOrder(state, *stream, path());
 }
 
 class ToDLPackOnHost : public BackEndTest {

@@ -1,5 +1,5 @@
 // Failures of allocations, reads and callables. Those of copies and events are
-// injected into the double of CUDA, in the strategy's tests.
+// injected into the fake of CUDA, in the strategy's tests.
 
 #include <sys/mman.h>
 #include <unistd.h>

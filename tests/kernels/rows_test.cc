@@ -298,7 +298,7 @@ TEST(ResidentGather, AppliesItsOperationsToRowsButNotToPadding) {
                 .period = 2}},
        .pieces = pieces.data(),
        .piece_count = 2,
-       .most_rows = 3});
+       .max_rows = 3});
   EXPECT_THAT(first, ElementsAre(1.5, 17, 9.5, 7, 0, 0));
   EXPECT_THAT(second, ElementsAre(19.5, 12, -1));
 }

@@ -25,7 +25,7 @@ namespace {
 using internal::Concat;
 
 constexpr int kEpochs = 3;
-constexpr int kMostEvents = 40;
+constexpr int kMaxEvents = 40;
 
 // A step, the end of an epoch if it has no fields, or an error.
 struct Event {
@@ -72,7 +72,7 @@ Trace RunModel(const Pipeline& pipeline, const FeedOptions& options) {
     for (int epoch = 0; epoch < (is_endless ? 1 : kEpochs); ++epoch) {
       if (epoch == 0 || !steps_per_epoch) last->Open();
       for (int64_t step = 0; step != steps_per_epoch; ++step) {
-        if (trace.size() >= kMostEvents) return trace;
+        if (trace.size() >= kMaxEvents) return trace;
         const std::optional<model::Element> element = last->Next();
         if (!element) break;
         model::Receive(*element);
@@ -107,7 +107,7 @@ class SequencerRunner final : public Runner {
       : dice_(dice),
         context_{.executor = &executor_,
                  .block_size = dice.Pick({1, 3, 7, 65536})},
-        most_steps_(dice.Pick({1, 3, 12})),
+        max_steps_(dice.Pick({1, 3, 12})),
         sequencer_(*internal::Sequencer::Create(*data.node(), steps_per_epoch,
                                                 context_)) {}
 
@@ -115,37 +115,37 @@ class SequencerRunner final : public Runner {
     if (ahead_.empty()) ReadAhead();
     Event event = std::move(ahead_.front());
     ahead_.pop_front();
-    bookmark_ = bookmark_.After(1);
+    checkpoint_ = checkpoint_.After(1);
     return event;
   }
 
   Place Mark() const override {
-    return [bookmark = bookmark_](Runner& other) {
-      return static_cast<SequencerRunner&>(other).Seek(bookmark);
+    return [checkpoint = checkpoint_](Runner& other) {
+      return static_cast<SequencerRunner&>(other).Seek(checkpoint);
     };
   }
 
   absl::Status Reset(int64_t epoch) override { return Seek({.epoch = epoch}); }
 
  private:
-  absl::Status Seek(const internal::Bookmark& bookmark) {
+  absl::Status Seek(const internal::Checkpoint& checkpoint) {
     ahead_.clear();
-    MF_RETURN_IF_ERROR(sequencer_->CheckReachable(bookmark));
-    return sequencer_->Seek(bookmark);
+    MF_RETURN_IF_ERROR(sequencer_->CheckReachable(checkpoint));
+    return sequencer_->Seek(checkpoint);
   }
 
   void ReadAhead() {
-    internal::Stretch stretch;
-    sequencer_->Next(dice_.Between(1, most_steps_), stretch);
-    bookmark_ = stretch.start;
+    internal::StepRange range;
+    sequencer_->Next(dice_.Between(1, max_steps_), range);
+    checkpoint_ = range.start;
     const internal::Block evaluated =
-        Materialize(stretch.elements, {}, context_).value();
+        Materialize(range.elements, {}, context_).value();
     for (int64_t i = 0; i < evaluated.size(); ++i) {
       const auto [segment, offset] = evaluated.Locate(i);
       ahead_.push_back(Read(*segment->table, segment->rows.Slice(offset, 1)));
     }
-    if (stretch.ends_epoch || !stretch.error.ok()) {
-      ahead_.push_back({.error = stretch.error});
+    if (range.ends_epoch || !range.error.ok()) {
+      ahead_.push_back({.error = range.error});
     }
   }
 
@@ -163,10 +163,10 @@ class SequencerRunner final : public Runner {
   Dice& dice_;
   internal::Executor executor_{1};
   internal::RunContext context_;
-  int64_t most_steps_;
+  int64_t max_steps_;
   std::unique_ptr<internal::Sequencer> sequencer_;
   std::deque<Event> ahead_;
-  internal::Bookmark bookmark_;
+  internal::Checkpoint checkpoint_;
 };
 
 class FeedRunner final : public Runner {
@@ -265,10 +265,9 @@ absl::Status CheckRunners(Runner& first, Runner& second, const Trace& trace,
     const auto& [next, go_to] = places.back();
     absl::Status status = go_to(second);
     if (status.ok()) {
-      status =
-          CheckEvents(second, trace, next, dice.OneIn(8) ? kMostEvents : 2);
+      status = CheckEvents(second, trace, next, dice.OneIn(8) ? kMaxEvents : 2);
     }
-    MF_RETURN_IF_ERROR(internal::Within(Concat("from event ", next), status));
+    MF_RETURN_IF_ERROR(internal::Annotate(Concat("from event ", next), status));
   }
   return absl::OkStatus();
 }

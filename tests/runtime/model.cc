@@ -14,8 +14,8 @@ using internal::PhiloxStream;
 
 class SourceStage final : public Stage {
  public:
-  SourceStage(std::vector<Element> elements, int64_t most_reads)
-      : elements_(std::move(elements)), reads_left_(most_reads) {}
+  SourceStage(std::vector<Element> elements, int64_t max_reads)
+      : elements_(std::move(elements)), reads_left_(max_reads) {}
 
   void Open() override { next_ = 0; }
 
@@ -202,8 +202,8 @@ Arrays RowOf(const Arrays& fields, int64_t index) {
   return row;
 }
 
-StagePtr Source(std::vector<Element> elements, int64_t most_reads) {
-  return std::make_unique<SourceStage>(std::move(elements), most_reads);
+StagePtr Source(std::vector<Element> elements, int64_t max_reads) {
+  return std::make_unique<SourceStage>(std::move(elements), max_reads);
 }
 
 StagePtr Batch(StagePtr input, int64_t size, bool drop_remainder, int number) {

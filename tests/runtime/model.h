@@ -58,7 +58,7 @@ StagePtr Simple(StagePtr input, Pass pass);
 // `number` is the stage's, for members that differ in shape.
 Element Stack(const std::vector<Element>& members, int number);
 
-StagePtr Source(std::vector<Element> elements, int64_t most_reads = 1500);
+StagePtr Source(std::vector<Element> elements, int64_t max_reads = 1500);
 // `number` is the stage's, for batches whose elements differ in shape.
 StagePtr Batch(StagePtr input, int64_t size, bool drop_remainder, int number);
 StagePtr Unbatch(StagePtr input);

@@ -40,7 +40,7 @@ std::optional<Limits> IntegerLimits(DType dtype) {
   if (dtype == DType::kUInt8) return Limits{0, 255};
   if (dtype == DType::kInt16) return Limits{-32768, 32767};
   if (dtype == DType::kInt32) return Limits{-0x1p31, 0x1p31 - 1};
-  // Values stay far below this, so they never wrap or lose a bit in a double.
+  // Values stay far below this, so they never wrap or lose a bit in a fake.
   if (dtype == DType::kInt64) return Limits{-0x1p52, 0x1p52 - 1};
   return std::nullopt;
 }

@@ -306,11 +306,11 @@ void Pipeline::Append(const Twin& stage) {
   spec = Build().element_spec();
 }
 
-Pipeline RandomPipeline(Dice& dice, int64_t most_stages) {
+Pipeline RandomPipeline(Dice& dice, int64_t max_stages) {
   Pipeline pipeline;
   pipeline.Append(RandomSource(dice, pipeline));
   // A mistake leaves no spec.
-  for (int64_t left = dice.Between(1, most_stages - 1);
+  for (int64_t left = dice.Between(1, max_stages - 1);
        left > 0 && !pipeline.spec.empty();) {
     if (const auto stage = RandomStage(dice, pipeline)) {
       pipeline.Append(*stage);

@@ -77,7 +77,7 @@ struct Pipeline {
   bool may_be_endless = false;
 };
 
-Pipeline RandomPipeline(Dice& dice, int64_t most_stages = 9);
+Pipeline RandomPipeline(Dice& dice, int64_t max_stages = 9);
 
 // Fails the test for each of `count` pipelines that `check` refuses, with its
 // seed and stages. To try others, set MIRRORFEED_FIRST_SEED, and

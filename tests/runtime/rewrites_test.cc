@@ -69,10 +69,10 @@ TEST(NoopElimination, KeepsWhatOnlyLooksLikeANoop) {
 }
 
 TEST(Rewrites, ReachInnerPipelines) {
-  std::atomic<int64_t> most_rows = 0;
+  std::atomic<int64_t> max_rows = 0;
   const Function measure = Function::OnStack(
       [&](const ElementView& in, const ElementWriter& out) {
-        most_rows = std::max(most_rows.load(), in["value"].shape()[0]);
+        max_rows = std::max(max_rows.load(), in["value"].shape()[0]);
         std::ranges::copy(in["value"].values<int64_t>(),
                           out["value"].data<int64_t>());
         return absl::OkStatus();
@@ -92,7 +92,7 @@ TEST(Rewrites, ReachInnerPipelines) {
         HostStrategy(1, 1).Distribute(
             data, {.optimize = {.switches = {{"map_vectorization", is_on}}}}));
     EXPECT_EQ(ReadEpoch(feed), IdsFrom(0, 64));
-    EXPECT_EQ(most_rows > 1, is_on);
+    EXPECT_EQ(max_rows > 1, is_on);
   }
 }
 

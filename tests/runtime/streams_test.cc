@@ -168,7 +168,7 @@ TEST(IgnoreErrors, GivesUpOnEndlessFailure) {
   const Listing listing = List(broken.IgnoreErrors());
   EXPECT_TRUE(Fails(listing.status, absl::StatusCode::kResourceExhausted,
                     {"gave up", "no generator"}));
-  EXPECT_EQ(listing.skipped.errors.size(), internal::kMostSkippedErrors);
+  EXPECT_EQ(listing.skipped.errors.size(), internal::kMaxSkippedErrors);
   const auto for_ever = [](const ElementView&) { return Range(4).Repeat(); };
   EXPECT_TRUE(FailsAfter(
       Range(1).FlatMap(for_ever).Map(internal::AssertGreater(5)).IgnoreErrors(),

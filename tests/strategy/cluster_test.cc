@@ -307,10 +307,10 @@ TEST_P(ClusterTest, ADifferenceIsNamedOnEveryWorker) {
   });
   RunWorkers(2, [&](internal::Launch launch) {
     const StrategyOptions options = {.replicas = 1 + launch.worker.index};
-    EXPECT_TRUE(
-        Fails(internal::CreateMirror(options, devices_, std::move(launch)),
-              absl::StatusCode::kInvalidArgument,
-              {"replicas is 1 on worker 0, but 2 on worker 1"}));
+    EXPECT_TRUE(Fails(
+        internal::CreateStrategyState(options, devices_, std::move(launch)),
+        absl::StatusCode::kInvalidArgument,
+        {"replicas is 1 on worker 0, but 2 on worker 1"}));
   });
 }
 

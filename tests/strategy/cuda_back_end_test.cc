@@ -1,4 +1,4 @@
-// What only the double can show of the CUDA back end: which calls it makes, and
+// What only the fake can show of the CUDA back end: which calls it makes, and
 // what it does when one fails.
 
 #include <cstdint>
@@ -127,9 +127,9 @@ TEST_F(CudaBackEnd, UsesTheTrainersStreamsAndLeavesThemAlive) {
     EXPECT_EQ(ValuesOf(trainer.Epoch(IdRows(50).Batch(4), {}).value()),
               Iota(50));
   }
-  EXPECT_TRUE(Fails(
-      internal::CreateMirror({.streams = {streams[1], streams[0]}}, devices_),
-      kInvalidArgument, {"replica 0", "not one of cuda:0"}));
+  EXPECT_TRUE(Fails(internal::CreateStrategyState(
+                        {.streams = {streams[1], streams[0]}}, devices_),
+                    kInvalidArgument, {"replica 0", "not one of cuda:0"}));
   EXPECT_EQ(fake_->TakeViolations().size(), 1) << "that of the probe";
   for (const int device : {1, 0}) {
     ASSERT_OK(fake_->SetDevice(device));

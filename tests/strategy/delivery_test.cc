@@ -266,7 +266,7 @@ TEST_P(FeedTest, FusedFunctionsGiveTheStagedBytes) {
 TEST_P(FeedTest, DeliversBatchesThatWereThemselvesReordered) {
   Trainer trainer = MakeTrainer(3);
   Trainer host(
-      internal::CreateMirror({}, {internal::MakeHostDevice()}).value());
+      internal::CreateStrategyState({}, {internal::MakeHostDevice()}).value());
   for (const Dataset& rows : InEveryOrder(IdRows(90))) {
     const Dataset batches = rows.Batch(4).Map(fn::Add(1));
     for (const Dataset& data :

@@ -1,4 +1,4 @@
-// The double's devices, memory, counters and faults. Its streams, events and
+// The fake's devices, memory, counters and faults. Its streams, events and
 // their work are in fake_cuda_work.cc.
 
 #include "tests/strategy/fake_cuda.h"
@@ -181,7 +181,7 @@ absl::StatusOr<void*> FakeCuda::Malloc(int64_t bytes) {
   if (bytes > memory_limit_ - BytesIn(current_context)) {
     return absl::ResourceExhaustedError("cudaMalloc: out of memory");
   }
-  const internal::WorkingFor nobody(
+  const internal::ContextScope nobody(
       nullptr);  // It stands for a device's memory.
   MF_ASSIGN_OR_RETURN(internal::Buffer storage, internal::AllocateHost(bytes));
   // So that padding which nobody wrote cannot pass for zeros. Only the start,

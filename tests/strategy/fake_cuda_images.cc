@@ -1,4 +1,4 @@
-// The double's nvJPEG, and its launch of the image kernel.
+// The fake's nvJPEG, and its launch of the image kernel.
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-// The double is only worth having if it catches each mistake, and lets the
+// The fake is only worth having if it catches each mistake, and lets the
 // right version of the same code pass.
 
 #include "tests/strategy/fake_cuda.h"
@@ -58,7 +58,7 @@ class FakeCudaTest : public testing::Test {
         .pieces = OnDevice(GatherPiece{internal::RowOrder::Run(2, 1), 1,
                                        reinterpret_cast<std::byte*>(slot_)}),
         .piece_count = 1,
-        .most_rows = 1};
+        .max_rows = 1};
   }
 
   FakeCuda cuda_;

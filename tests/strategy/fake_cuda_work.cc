@@ -1,4 +1,4 @@
-// The double's streams and events, and the work that is queued on them.
+// The fake's streams and events, and the work that is queued on them.
 
 #include <algorithm>
 #include <chrono>
@@ -283,7 +283,7 @@ bool FakeCuda::CheckGather(const Work& work, const ResidentGather& gather) {
   int64_t source_rows = 0;
   for (const GatherPiece& piece :
        std::span(gather.pieces, gather.piece_count)) {
-    if (piece.padded_rows > gather.most_rows) {
+    if (piece.padded_rows > gather.max_rows) {
       Violate("the kernel's grid does not cover a piece").IgnoreError();
       return false;
     }

@@ -47,7 +47,7 @@ std::string NameOf(BackEnd back_end) {
 }
 
 void BackEndTest::Use(BackEnd back_end) {
-  alarm(kWatchdogSeconds);
+  abort_signal(kWatchdogSeconds);
   if (back_end == BackEnd::kFakeCuda) {
     cuda_ = fake_ = std::make_shared<FakeCuda>();
   } else if (back_end == BackEnd::kCuda) {
@@ -60,16 +60,16 @@ void BackEndTest::Use(BackEnd back_end) {
 }
 
 void BackEndTest::TearDown() {
-  alarm(0);
+  abort_signal(0);
   if (fake_ == nullptr) return;
   EXPECT_EQ(fake_->TakeViolations(), std::vector<std::string>());
   EXPECT_EQ(fake_->live_objects(), 0);
   EXPECT_EQ(*FakeCuda::GetDevice(), 0) << "the current device was not put back";
 }
 
-std::shared_ptr<internal::Mirror> BackEndTest::MakeMirror(
+std::shared_ptr<internal::StrategyState> BackEndTest::MakeMirror(
     const StrategyOptions& options) const {
-  return internal::CreateMirror(options, devices_).value();
+  return internal::CreateStrategyState(options, devices_).value();
 }
 
 MirroredStrategy BackEndTest::MakeStrategy(int64_t replicas,
@@ -88,7 +88,8 @@ void BackEndTest::OnWorkers(
   options.threads = 2;
   RunWorkers(count, [&](internal::Launch launch) {
     work(internal::Access::Make<MirroredStrategy>(
-        internal::CreateMirror(options, devices_, std::move(launch)).value()));
+        internal::CreateStrategyState(options, devices_, std::move(launch))
+            .value()));
   });
 }
 

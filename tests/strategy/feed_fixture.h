@@ -24,20 +24,20 @@ inline constexpr int64_t kMiB = int64_t{1} << 20;
 
 enum class BackEnd : uint8_t {
   kHost,
-  kFakeCuda,  // The CUDA back end's own code, on the double.
+  kFakeCuda,  // The CUDA back end's own code, on the fake.
   kCuda,
 };
 
 std::string NameOf(BackEnd back_end);
 
-// Ends a test that hangs, and fails one that breaks a rule of the double or
+// Ends a test that hangs, and fails one that breaks a rule of the fake or
 // leaves anything allocated on it. Helpers throw where they cannot go on.
 class BackEndTest : public testing::Test {
  protected:
   void Use(BackEnd back_end);
   void TearDown() override;
 
-  std::shared_ptr<internal::Mirror> MakeMirror(
+  std::shared_ptr<internal::StrategyState> MakeMirror(
       const StrategyOptions& options) const;
   MirroredStrategy MakeStrategy(int64_t replicas, int64_t threads = 2) const;
   Trainer MakeTrainer(int64_t replicas, int64_t threads = 2) const;
@@ -48,7 +48,7 @@ class BackEndTest : public testing::Test {
 
   // Null on the host.
   std::shared_ptr<internal::CudaApi> cuda_;
-  // Null unless that is the double.
+  // Null unless that is the fake.
   std::shared_ptr<FakeCuda> fake_;
   std::vector<internal::DevicePtr> devices_;
 };

@@ -20,19 +20,19 @@ class OnOneHost : public BackEndTest {
  protected:
   void SetUp() override { Use(BackEnd::kFakeCuda); }
 
-  std::shared_ptr<internal::Mirror> Under(
+  std::shared_ptr<internal::StrategyState> Under(
       const std::map<std::string, std::string>& variables) const {
     for (const auto& [name, value] : variables)
       setenv(name.c_str(), value.c_str(), 1);
-    auto mirror = internal::CreateMirror({}, devices_);
+    auto state = internal::CreateStrategyState({}, devices_);
     for (const auto& [name, value] : variables) unsetenv(name.c_str());
-    return mirror.value();
+    return state.value();
   }
 
-  static std::vector<int> GpusOf(const internal::Mirror& mirror) {
+  static std::vector<int> GpusOf(const internal::StrategyState& state) {
     std::vector<int> gpus;
-    for (const auto& lane : mirror.lanes)
-      gpus.push_back(lane.device->info().ordinal);
+    for (const auto& group : state.groups)
+      gpus.push_back(group.device->info().ordinal);
     return gpus;
   }
 
@@ -47,56 +47,56 @@ class OnOneHost : public BackEndTest {
 };
 
 TEST_F(OnOneHost, TasksOfSrunDivideTheirNode) {
-  const auto mirror = Under(srun_);
-  EXPECT_EQ(GpusOf(*mirror), (std::vector{2, 3}));
-  EXPECT_EQ(mirror->share_of_memory, memory_ / 4);
+  const auto state = Under(srun_);
+  EXPECT_EQ(GpusOf(*state), (std::vector{2, 3}));
+  EXPECT_EQ(state->share_of_memory, memory_ / 4);
 }
 
 TEST_F(OnOneHost, TasksWithGpusOfTheirOwnUseAllOfThemAndShareTheRest) {
   srun_["SLURM_GPUS_PER_TASK"] = "h100:2";
   EXPECT_EQ(GpusOf(*Under(srun_)), (std::vector{2, 3})) << "it sees them all";
   devices_.resize(2);
-  const auto mirror = Under(srun_);
-  EXPECT_EQ(GpusOf(*mirror), (std::vector{0, 1}));
-  EXPECT_EQ(mirror->share_of_memory, memory_ / 4);
+  const auto state = Under(srun_);
+  EXPECT_EQ(GpusOf(*state), (std::vector{0, 1}));
+  EXPECT_EQ(state->share_of_memory, memory_ / 4);
 }
 
 TEST_F(OnOneHost, ChildrenOfTorchrunDivideItByTheirOwnRanks) {
-  const auto mirror = Under({{"OMPI_COMM_WORLD_SIZE", "2"},
-                             {"OMPI_COMM_WORLD_RANK", "1"},
-                             {"OMPI_COMM_WORLD_LOCAL_SIZE", "1"},
-                             {"OMPI_COMM_WORLD_LOCAL_RANK", "0"},
-                             {"WORLD_SIZE", "16"},
-                             {"RANK", "13"},
-                             {"LOCAL_WORLD_SIZE", "8"},
-                             {"LOCAL_RANK", "5"}});
-  EXPECT_EQ(mirror->worker.index, 13);
-  EXPECT_EQ(GpusOf(*mirror), std::vector{5});
-  EXPECT_EQ(mirror->share_of_memory, memory_ / 8);
+  const auto state = Under({{"OMPI_COMM_WORLD_SIZE", "2"},
+                            {"OMPI_COMM_WORLD_RANK", "1"},
+                            {"OMPI_COMM_WORLD_LOCAL_SIZE", "1"},
+                            {"OMPI_COMM_WORLD_LOCAL_RANK", "0"},
+                            {"WORLD_SIZE", "16"},
+                            {"RANK", "13"},
+                            {"LOCAL_WORLD_SIZE", "8"},
+                            {"LOCAL_RANK", "5"}});
+  EXPECT_EQ(state->worker.index, 13);
+  EXPECT_EQ(GpusOf(*state), std::vector{5});
+  EXPECT_EQ(state->share_of_memory, memory_ / 8);
 }
 
 TEST_F(OnOneHost, WorkersOfAClusterThatSeeOneGpuEachShareTheRest) {
   RunWorkers(4, [&](internal::Launch launch) {
     const internal::DevicePtr own = devices_[launch.worker.index];
-    const auto mirror =
-        internal::CreateMirror({}, {own}, std::move(launch)).value();
-    EXPECT_EQ(mirror->share_of_memory, memory_ / 4);
-    EXPECT_EQ(mirror->executor->threads(),
+    const auto state =
+        internal::CreateStrategyState({}, {own}, std::move(launch)).value();
+    EXPECT_EQ(state->share_of_memory, memory_ / 4);
+    EXPECT_EQ(state->executor->threads(),
               std::max(internal::AvailableCpus() / 4, 1));
   });
 }
 
-TEST(Tenants, DivideTheLimitsOfTheirContainer) {
+TEST(HostSharing, DivideTheLimitsOfTheirContainer) {
   const ScratchFolder root;
   root.Write("proc/self/cgroup", "0::/\n");
   root.Write("sys/fs/cgroup/cpu.max", "800000 100000\n");
   root.Write("sys/fs/cgroup/memory.max", "8000000\n");
-  const internal::Tenants together = {.of_cgroup = 8};
+  const internal::HostSharing together = {.of_cgroup = 8};
   EXPECT_EQ(internal::AvailableCpus(together, root.path()), 1);
   EXPECT_EQ(internal::AvailableMemory(together, root.path()), 1'000'000);
   EXPECT_EQ(internal::AvailableCpus({}, root.path()),
             std::min<int>(8, std::ssize(internal::AllowedCpus())));
-  const internal::Tenants apart = {.of_machine = 8};
+  const internal::HostSharing apart = {.of_machine = 8};
   EXPECT_EQ(internal::AvailableMemory(apart, root.path()), 8'000'000);
 }
 

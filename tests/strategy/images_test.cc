@@ -122,7 +122,7 @@ class ImagesOnADevice : public BackEndTest,
   const ScratchFolder folder_;
 };
 
-// The double's nvJPEG gives libjpeg's pixels, so ours must be exact.
+// The fake's nvJPEG gives libjpeg's pixels, so ours must be exact.
 class ImagesOnTheDouble : public ImagesOnADevice {};
 
 std::string BackEndName(const testing::TestParamInfo<BackEnd>& info) {

@@ -183,13 +183,14 @@ TEST_F(OnFakeNccl, ConnectingHasTheTimeLimitToo) {
 TEST_F(OnFakeNccl, TheTrainerMayBringItsOwnCommunicators) {
   const std::vector<ncclComm*> comms = Connect({0, 1});
   EXPECT_TRUE(Fails(
-      internal::CreateMirror(
+      internal::CreateStrategyState(
           {.replicas = 2, .communicators = {comms[1], comms[0]}}, devices_),
       absl::StatusCode::kInvalidArgument,
       {"communicator 0 must be rank 0 of 2 on cuda:0"}));
-  EXPECT_TRUE(Fails(
-      internal::CreateMirror({.replicas = 3, .communicators = comms}, devices_),
-      absl::StatusCode::kInvalidArgument, {"each of the 3 devices, got 2"}));
+  EXPECT_TRUE(Fails(internal::CreateStrategyState(
+                        {.replicas = 3, .communicators = comms}, devices_),
+                    absl::StatusCode::kInvalidArgument,
+                    {"each of the 3 devices, got 2"}));
   {
     const auto strategy = internal::Access::Make<MirroredStrategy>(
         MakeMirror({.replicas = 2, .communicators = comms}));
@@ -209,7 +210,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
     const int rank = static_cast<int>(launch.worker.index);
     StrategyOptions options = {.workers = 2, .worker_index = rank};
     const auto alone = internal::Access::Make<MirroredStrategy>(
-        internal::CreateMirror(options, {devices_[rank]}).value());
+        internal::CreateStrategyState(options, {devices_[rank]}).value());
     EXPECT_TRUE(Fails(alone.Broadcast({}),
                       absl::StatusCode::kFailedPrecondition, {"mpirun"}));
 
@@ -220,7 +221,7 @@ TEST_F(OnFakeNccl, OwnCommunicatorsJoinWorkersWithNoCluster) {
     AwaitReady(options.communicators);
     {
       const auto strategy = internal::Access::Make<MirroredStrategy>(
-          internal::CreateMirror(options, {devices_[rank]}).value());
+          internal::CreateStrategyState(options, {devices_[rank]}).value());
       Feed feed =
           strategy
               .DistributeFromFunction(4,
@@ -391,17 +392,17 @@ class OnRealNccl : public BackEndTest {
 
 // A strategy with one card leaves NCCL out, so this makes it a rank.
 TEST_F(OnRealNccl, OneRankConnectsRunsAndCloses) {
-  const auto mirror = MakeMirror({.replicas = 1});
+  const auto state = MakeMirror({.replicas = 1});
   const auto variable =
-      MirroredVariable::Create(internal::Access::Make<MirroredStrategy>(mirror),
+      MirroredVariable::Create(internal::Access::Make<MirroredStrategy>(state),
                                Tensor::Own(std::vector{5.0F}, {}))
           .value();
-  ASSERT_OK_AND_ASSIGN(
-      const auto transport,
-      internal::MakeNcclTransport({.ranks = {{mirror->lanes[0].device,
-                                              mirror->members[0].stream.get()}},
-                                   .time_limit = std::chrono::minutes(1)},
-                                  mirror->alarm));
+  ASSERT_OK_AND_ASSIGN(const auto transport,
+                       internal::MakeNcclTransport(
+                           {.ranks = {{state->groups[0].device,
+                                       state->replica_cores[0].stream.get()}},
+                            .time_limit = std::chrono::minutes(1)},
+                           state->abort_signal));
   std::vector<internal::Exchange> exchanges(
       2, {.dtype = DType::kFloat32,
           .count = 1,

@@ -160,19 +160,19 @@ TEST_F(Profiling, KeepsATimelineIfAsked) {
 class Blame : public testing::Test {
  protected:
   Blame() {
-    readings_.time = milliseconds(1000);
-    readings_.meters.resize(names_.size());
+    counters_.time = milliseconds(1000);
+    counters_.meters.resize(names_.size());
     names_.back() = "the map";
-    On(Meter::kTrainerWaits).time = readings_.time;
+    On(Meter::kTrainerWaits).time = counters_.time;
   }
 
-  internal::Tally& On(Meter meter) { return readings_.meters[IndexOf(meter)]; }
+  internal::Tally& On(Meter meter) { return counters_.meters[IndexOf(meter)]; }
   Profile::Bottleneck Find() const {
-    return FindBottleneck(readings_, names_, 4);
+    return FindBottleneck(counters_, names_, 4);
   }
 
   std::vector<std::string> names_{IndexOf(Meter::kFirstStage) + 1};
-  internal::Readings readings_;
+  internal::Counters counters_;
 };
 
 TEST_F(Blame, FallsOnReadingAheadOnlyIfItIsWaitedFor) {
@@ -186,12 +186,12 @@ TEST_F(Blame, FallsOnReadingAheadOnlyIfItIsWaitedFor) {
 TEST_F(Blame, FallsOnStorageForTheFaultsOfMappedFiles) {
   On(Meter::kGathering).time = milliseconds(2000);
   EXPECT_EQ(Find().kind, Kind::kStage);
-  readings_.page_faults = 9000;
+  counters_.page_faults = 9000;
   EXPECT_EQ(Find().kind, Kind::kStorage);
 }
 
 TEST_F(Blame, FallsOnNvjpegForItsWorkOnTheHost) {
-  readings_.decodings = {{.time = milliseconds(110)}};
+  counters_.decodings = {{.time = milliseconds(110)}};
   On(Meter::kFirstStage).time = milliseconds(1500);
   EXPECT_EQ(Find().name, "the map");
   On(Meter::kSending).time = milliseconds(900);
@@ -200,9 +200,9 @@ TEST_F(Blame, FallsOnNvjpegForItsWorkOnTheHost) {
 
 TEST_F(Blame, FallsOnNvjpegOnlyIfItIsWhatTheDevicesAreBusyWith) {
   On(Meter::kAwaitingDevices).time = milliseconds(900);
-  readings_.decodings = {{.time = milliseconds(100)}};
+  counters_.decodings = {{.time = milliseconds(100)}};
   EXPECT_EQ(Find().kind, Kind::kTrainer);
-  readings_.decodings = {{.time = milliseconds(700)}};
+  counters_.decodings = {{.time = milliseconds(700)}};
   EXPECT_THAT(Find().name, HasSubstr("nvJPEG"));
 }
 

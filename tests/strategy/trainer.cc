@@ -51,11 +51,12 @@ std::string BytesOf(const SeenSteps& steps) {
   return bytes;
 }
 
-Trainer::Trainer(std::shared_ptr<internal::Mirror> mirror, int64_t capacity)
-    : mirror_(std::move(mirror)),
-      strategy_(internal::Access::Make<MirroredStrategy>(mirror_)) {
-  for (const internal::Mirror::Lane& lane : mirror_->lanes) {
-    logs_.push_back({lane.device->Allocate(capacity).value()});
+Trainer::Trainer(std::shared_ptr<internal::StrategyState> state,
+                 int64_t capacity)
+    : state_(std::move(state)),
+      strategy_(internal::Access::Make<MirroredStrategy>(state_)) {
+  for (const internal::StrategyState::DeviceGroup& group : state_->groups) {
+    logs_.push_back({group.device->Allocate(capacity).value()});
   }
 }
 
@@ -66,7 +67,7 @@ absl::Status Trainer::Take(const Step& step, const std::string& field) {
   seen.epoch = step.epoch();
   seen.index = step.index();
   return strategy_.Run(step, [&](Replica& replica) {
-    Log& log = logs_[mirror_->members[replica.index()].lane];
+    Log& log = logs_[state_->replica_cores[replica.index()].group];
     const TensorView view = replica[field];
     if (reinterpret_cast<uintptr_t>(view.bytes()) % 256 != 0) {
       return absl::InternalError("the tensor is not aligned to 256 bytes");
@@ -88,18 +89,19 @@ absl::Status Trainer::TakeEpoch(Feed& feed, const std::string& field) {
 absl::StatusOr<SeenSteps> Trainer::Finish() {
   MF_RETURN_IF_ERROR(strategy_.Synchronize());
   std::vector<std::string> logged;
-  for (size_t lane = 0; lane < logs_.size(); ++lane) {
-    const int64_t used = std::exchange(logs_[lane].used, 0);
-    MF_RETURN_IF_ERROR(mirror_->lanes[lane].device->ReadBack(
-        logged.emplace_back(used, '\0').data(), logs_[lane].memory.data(),
+  for (size_t group = 0; group < logs_.size(); ++group) {
+    const int64_t used = std::exchange(logs_[group].used, 0);
+    MF_RETURN_IF_ERROR(state_->groups[group].device->ReadBack(
+        logged.emplace_back(used, '\0').data(), logs_[group].memory.data(),
         used));
   }
   std::vector<size_t> read(logs_.size());
   for (SeenStep& step : steps_) {
     for (size_t replica = 0; replica < step.shares.size(); ++replica) {
-      const size_t lane = mirror_->members[replica].lane;
+      const size_t group = state_->replica_cores[replica].group;
       std::string& bytes = step.shares[replica].bytes;
-      read[lane] += logged[lane].copy(bytes.data(), bytes.size(), read[lane]);
+      read[group] +=
+          logged[group].copy(bytes.data(), bytes.size(), read[group]);
     }
   }
   return std::exchange(steps_, {});

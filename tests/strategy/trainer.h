@@ -51,7 +51,7 @@ std::string BytesOf(const SeenSteps& steps);
 class Trainer {
  public:
   // Allocates all that it needs, which is `capacity` bytes on each device.
-  explicit Trainer(std::shared_ptr<internal::Mirror> mirror,
+  explicit Trainer(std::shared_ptr<internal::StrategyState> state,
                    int64_t capacity = int64_t{1} << 20);
   Trainer(const Trainer&) = delete;
   Trainer& operator=(const Trainer&) = delete;
@@ -80,9 +80,9 @@ class Trainer {
     int64_t used = 0;
   };
 
-  const std::shared_ptr<internal::Mirror> mirror_;
+  const std::shared_ptr<internal::StrategyState> state_;
   const MirroredStrategy strategy_;
-  // By lane. The shares lie there in the order of `steps_`.
+  // By device group. The shares lie there in the order of `steps_`.
   std::vector<Log> logs_;
   SeenSteps steps_;
 };

@@ -16,9 +16,9 @@ using internal::Meter;
 using internal::Tuner;
 
 // Each in percent of the window.
-internal::Readings Window(int busy, int trainer_waits, int ring_is_full) {
+internal::Counters Window(int busy, int trainer_waits, int ring_is_full) {
   using std::chrono::milliseconds;
-  internal::Readings window = {.time = milliseconds(100)};
+  internal::Counters window = {.time = milliseconds(100)};
   window.meters.resize(IndexOf(Meter::kFirstStage));
   window.meters[IndexOf(Meter::kGathering)].time = milliseconds(busy);
   window.meters[IndexOf(Meter::kTrainerWaits)].time =

@@ -15,7 +15,7 @@
 namespace mirrorfeed::internal {
 
 // No image, in a file or made by a function, has more.
-inline constexpr int64_t kMostPixels = int64_t{1} << 27;
+inline constexpr int64_t kMaxPixels = int64_t{1} << 27;
 
 absl::Status CheckPixelLimit(ImageSize size);
 

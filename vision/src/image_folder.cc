@@ -122,7 +122,7 @@ class ImageFolderTable final : public Table {
     return absl::OkStatus();
   }
 
-  std::string Whence(int64_t row) const override {
+  std::string SourceLocation(int64_t row) const override {
     return Printable(PathOf(row).native());
   }
 

@@ -13,7 +13,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // A GPU decodes all of an image, and a batch of larger ones would not fit.
-constexpr int64_t kMostPixelsForAGpu = int64_t{1} << 24;
+constexpr int64_t kMaxPixelsForAGpu = int64_t{1} << 24;
 
 // Sets `text` to the job, and returns the place for its bytes.
 std::byte* StartJob(const ImageJob& job, int64_t bytes, Arena& arena,
@@ -33,7 +33,7 @@ absl::Status MakeJob(const ImageProgram& program,
   const ImageSize whole = reader->size();
   MF_ASSIGN_OR_RETURN(Framing framing, program.FramingOf(whole, call, i));
   if (reader->is_baseline_jpeg() && options.channels != 4 &&
-      whole.height * whole.width <= kMostPixelsForAGpu) {
+      whole.height * whole.width <= kMaxPixelsForAGpu) {
     std::memcpy(StartJob({whole, framing, /*is_jpeg=*/true}, std::ssize(file),
                          call.arena, text),
                 file.data(), file.size());

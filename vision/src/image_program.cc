@@ -145,11 +145,12 @@ struct BoundProgram {
           FieldBytes(source.dtype, source.shape.Row())};
     }
     std::byte* out = call.out[0] + i * FieldBytes(result.dtype, result.shape);
-    if (IsBoxed(result.shape)) {
+    if (IsDynamic(result.shape)) {
       const Shape shape = ImageShape({framing.y.size(), framing.x.size()},
                                      channels, program->is_planar);
-      out =
-          (*AsBoxes(out) = Box::Make(result.dtype, shape, call.arena)).bytes();
+      out = (*AsDynamicTensors(out) =
+                 DynamicTensor::Make(result.dtype, shape, call.arena))
+                .bytes();
     }
     for (int64_t plane = 0; plane < planes; ++plane) {
       if (plane > 0) {

@@ -54,10 +54,10 @@ AxisFraming Reduced(AxisFraming axis, int reduction) {
 }  // namespace
 
 absl::Status CheckPixelLimit(ImageSize size) {
-  if (SaturatingMultiply(size.height, size.width) <= kMostPixels)
+  if (SaturatingMultiply(size.height, size.width) <= kMaxPixels)
     return absl::OkStatus();
   return InvalidArgument("an image of height ", size.height, " and width ",
-                         size.width, " is over the limit of ", kMostPixels,
+                         size.width, " is over the limit of ", kMaxPixels,
                          " pixels");
 }
 

@@ -41,9 +41,9 @@ absl::StatusOr<NodePtr> ImageRewrites::FuseWithNext(const NodePtr& node,
   step.function = std::make_shared<const FunctionDef>(
       DefineImageFunction(*std::move(program)));
   step.options.deterministic &= next.options.deterministic;
-  changes.Note(*node,
-               "joins the image function before it, so that only the pixels "
-               "that are kept are made");
+  changes.Add(*node,
+              "joins the image function before it, so that only the pixels "
+              "that are kept are made");
   return input.With(MakeMapStage({std::move(step)}), input.inputs());
 }
 

@@ -31,7 +31,7 @@ namespace {
 
 // Each scan of a progressive file is a pass over the image, and a small file
 // can have thousands. Encoders write about ten.
-constexpr int kMostScans = 200;
+constexpr int kMaxScans = 200;
 
 // After these libjpeg would make up pixels. Its other warnings are of quirks
 // that real cameras have.
@@ -68,7 +68,7 @@ class JpegReader final : public ImageReader {
     };
     progress_.progress_monitor = [](j_common_ptr jpeg) {
       if (reinterpret_cast<j_decompress_ptr>(jpeg)->input_scan_number >
-          kMostScans)
+          kMaxScans)
         Escape(jpeg);
     };
   }
@@ -160,8 +160,8 @@ class JpegReader final : public ImageReader {
   }
 
   absl::Status Failure() {
-    if (jpeg_.input_scan_number > kMostScans)
-      return DataLoss("the JPEG image is over the limit of ", kMostScans,
+    if (jpeg_.input_scan_number > kMaxScans)
+      return DataLoss("the JPEG image is over the limit of ", kMaxScans,
                       " scans");
     if (errors_.msg_code == JWRN_JPEG_EOF)
       return DataLoss("the JPEG image is cut short at byte ", file_.size());

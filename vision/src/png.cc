@@ -26,7 +26,7 @@ namespace {
 using PngContext = std::unique_ptr<spng_ctx, decltype(&spng_ctx_free)>;
 
 // Text and colour profiles are compressed too, and may unpack to any size.
-constexpr int64_t kMostPngChunkBytes = int64_t{64} << 20;
+constexpr int64_t kMaxPngChunkBytes = int64_t{64} << 20;
 
 class PngReader final : public ImageReader {
  public:
@@ -35,7 +35,7 @@ class PngReader final : public ImageReader {
   absl::Status ReadHeader() {
     if (png_ == nullptr) return Check(SPNG_EMEM);
     MF_RETURN_IF_ERROR(Check(spng_set_chunk_limits(
-        png_.get(), kMostPngChunkBytes, kMostPngChunkBytes)));
+        png_.get(), kMaxPngChunkBytes, kMaxPngChunkBytes)));
     MF_RETURN_IF_ERROR(
         Check(spng_set_png_buffer(png_.get(), file_.data(), file_.size())));
     MF_RETURN_IF_ERROR(Check(spng_get_ihdr(png_.get(), &header_)));
@@ -85,7 +85,7 @@ class PngReader final : public ImageReader {
     if (error == SPNG_ECHUNK_LIMITS)
       return DataLoss(
           "the PNG image's metadata is over the limit of 1,000 chunks or ",
-          FormatBytes(kMostPngChunkBytes));
+          FormatBytes(kMaxPngChunkBytes));
     return DataLoss("the PNG image cannot be decoded: ", spng_strerror(error));
   }
 

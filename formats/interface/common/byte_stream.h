@@ -35,7 +35,7 @@ class ByteStream {
   absl::Status Read(std::span<char>& out);
 
   // No more than so many bytes are left, as far as is known.
-  int64_t most_left() const;
+  int64_t max_left() const;
 
   // None until the file has been opened.
   const std::optional<FileVersion>& version() const { return version_; }

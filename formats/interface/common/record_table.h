@@ -42,7 +42,7 @@ class RecordTable final : public Table {
     return records.values;
   }
   absl::Status Compact(const RowOrder& rows, Block& out) const override;
-  std::string Whence(int64_t row) const override {
+  std::string SourceLocation(int64_t row) const override {
     return file_->PlaceOf(records.starts[row]);
   }
 

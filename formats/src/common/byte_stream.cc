@@ -24,7 +24,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Beyond so many in the process, a file is closed between its reads.
-constexpr int64_t kMostOpenFiles = 64;
+constexpr int64_t kMaxOpenFiles = 64;
 constexpr size_t kCompressedBytesAtATime = size_t{64} << 10;
 
 }  // namespace
@@ -48,7 +48,7 @@ ByteStream::ByteStream(std::string path, Compression compression,
 absl::Status ByteStream::Read(std::span<char>& out) {
   if (!file_) MF_RETURN_IF_ERROR(Open());
   const absl::Cleanup make_room = [this] {
-    if (InputFile::open_count() > kMostOpenFiles) file_.reset();
+    if (InputFile::open_count() > kMaxOpenFiles) file_.reset();
   };
   if (!inflater_) return ReadStored(out);
   while (to_skip_ > 0 && !out.empty()) {
@@ -61,7 +61,7 @@ absl::Status ByteStream::Read(std::span<char>& out) {
   return ReadCompressed(out);
 }
 
-int64_t ByteStream::most_left() const {
+int64_t ByteStream::max_left() const {
   return version_ && !inflater_
              ? std::max<int64_t>(version_->stamp.size - stored_offset_, 0)
              : kUnbounded;

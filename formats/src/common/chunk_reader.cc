@@ -20,7 +20,7 @@ namespace {
 // Chunks start small, so that the first records come soon and many open files
 // cost little, and grow while they stay in the second-level cache.
 constexpr int64_t kFirstChunkBytes = int64_t{16} << 10;
-constexpr int64_t kChunkBytesAtMost = int64_t{256} << 10;
+constexpr int64_t kMaxChunkBytes = int64_t{256} << 10;
 
 // Large records are read a few at a time, so that few of their bytes are
 // carried.
@@ -31,7 +31,7 @@ constexpr int64_t kLongestGuess = int64_t{4} << 20;
 Chunk ChunkReader::Read() {
   Chunk chunk = {.file = place_.file, .end = place_.offset};
   const std::shared_ptr<const RecordFile>& file = files_->files[place_.file];
-  const Doing reading(Meter::kScanning, file->path);
+  const TraceScope reading(Meter::kScanning, file->path);
   const bool opens_file = !stream_.has_value();
   const absl::StatusOr<bool> ended = CatchExceptions([&] {
     const auto table = std::make_shared<RecordTable>(files_->layout, file);
@@ -43,10 +43,10 @@ Chunk ChunkReader::Read() {
   if (opens_file && stream_) chunk.version = stream_->version();
   place_.offset = chunk.end;
   if (!ended.ok())
-    chunk.error = Within(chunk.end == 0 && !absl::IsDataLoss(ended.status())
-                             ? file->path
-                             : file->PlaceOf(chunk.end),
-                         ended.status());
+    chunk.error = Annotate(chunk.end == 0 && !absl::IsDataLoss(ended.status())
+                               ? file->path
+                               : file->PlaceOf(chunk.end),
+                           ended.status());
   if (ended.value_or(true)) {
     place_ = {.file = place_.file + 1};
     stream_.reset();
@@ -59,14 +59,13 @@ Chunk ChunkReader::Read() {
 absl::StatusOr<bool> ChunkReader::ReadInto(RecordTable& table) {
   const RecordFile& file = *files_->files[place_.file];
   if (!stream_) stream_.emplace(file.path, file.compression, place_.offset);
-  chunk_bytes_ =
-      std::clamp(2 * chunk_bytes_, kFirstChunkBytes, kChunkBytesAtMost);
+  chunk_bytes_ = std::clamp(2 * chunk_bytes_, kFirstChunkBytes, kMaxChunkBytes);
   // A large record doubles the chunk until it fits, so memory follows the bytes
   // that exist, never a length that is claimed. One more shows the end.
   const int64_t carried = std::ssize(unconsumed_);
   const int64_t fresh = std::min(
       std::max({chunk_bytes_ - carried, carried, 2 * last_record_bytes_}),
-      SaturatingAdd(stream_->most_left(), 1));
+      SaturatingAdd(stream_->max_left(), 1));
   MF_ASSIGN_OR_RETURN(table.bytes, AllocateHost(carried + fresh));
   char* const start = table.bytes.as<char>();
   unconsumed_.copy(start, carried);

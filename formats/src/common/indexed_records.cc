@@ -64,12 +64,12 @@ class IndexedRecordTable final : public Table {
               arena.Keep(records.values[field]);
       }
       for (const MappedFileSetPtr& set : mapped_) set->MarkRead(places[i].file);
-      if (!status.ok()) return Within(Whence(rows[i]), status);
+      if (!status.ok()) return Annotate(SourceLocation(rows[i]), status);
     }
     return absl::OkStatus();
   }
 
-  std::string Whence(int64_t row) const override {
+  std::string SourceLocation(int64_t row) const override {
     const FilePlace place = Locate(row);
     return files_->files[place.file]->PlaceOf(place.offset);
   }

@@ -25,7 +25,7 @@ absl::StatusOr<Array> JoinFiles(const std::vector<std::string>& paths,
     MF_ASSIGN_OR_RETURN(Array part, ParseFile(path, mmap, parse));
     parts.push_back(std::move(part));
     MF_RETURN_IF_ERROR(
-        Within(path, Array::Join({parts.front(), parts.back()}).status()));
+        Annotate(path, Array::Join({parts.front(), parts.back()}).status()));
   }
   return Array::Join(parts);
 }
@@ -52,8 +52,8 @@ absl::StatusOr<Array> RowsOfRecords(const std::string& path,
                                      ", before the offset ", offset));
   if (drop_remainder) return rows;
   return WithDamage(rows,
-                    Within(Concat(path, ", at byte ", end),
-                           PartialRecord(bytes.size() - end, record_bytes)));
+                    Annotate(Concat(path, ", at byte ", end),
+                             PartialRecord(bytes.size() - end, record_bytes)));
 }
 
 }  // namespace mirrorfeed::internal

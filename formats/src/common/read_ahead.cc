@@ -21,7 +21,7 @@ constexpr size_t kChunksAhead = 2;
 // What is left is better kept for the records that are needed now.
 bool IsMemoryShort() {
   constexpr int64_t kPlenty = int64_t{256} << 20;
-  const BudgetPtr& budget = Client::CurrentBudget();
+  const BudgetPtr& budget = FeedContext::CurrentBudget();
   return budget != nullptr &&
          budget->room() < std::min(kPlenty, budget->limit() / 4 * 3);
 }
@@ -73,7 +73,7 @@ std::optional<Chunk> ReadAhead::Next() {
   Shared& shared = *shared_;
   std::unique_lock lock(shared.mutex);
   if (shared.ready.empty() && shared.is_reading) {
-    const Doing waiting(Meter::kAwaitingReader);
+    const TraceScope waiting(Meter::kAwaitingReader);
     shared.has_read.wait(
         lock, [&] { return !shared.ready.empty() || !shared.is_reading; });
   }
@@ -90,14 +90,15 @@ std::optional<Chunk> ReadAhead::Next() {
 void ReadAhead::CallForReader() {
   if (!shared_->wants_more() || std::exchange(shared_->is_called_for, true))
     return;
-  threads_.Submit([weak = std::weak_ptr(shared_), client = Client::Current()] {
-    const WorkingFor work(client, /*is_ahead=*/true);
-    const std::shared_ptr<Shared> shared = weak.lock();
-    if (shared == nullptr) return;
-    std::unique_lock lock(shared->mutex);
-    while (shared->wants_more()) shared->ReadOne(lock);
-    shared->is_called_for = false;
-  });
+  threads_.Submit(
+      [weak = std::weak_ptr(shared_), feed_context = FeedContext::Current()] {
+        const ContextScope work(feed_context, /*is_ahead=*/true);
+        const std::shared_ptr<Shared> shared = weak.lock();
+        if (shared == nullptr) return;
+        std::unique_lock lock(shared->mutex);
+        while (shared->wants_more()) shared->ReadOne(lock);
+        shared->is_called_for = false;
+      });
 }
 
 }  // namespace mirrorfeed::internal

@@ -104,20 +104,21 @@ absl::StatusOr<RecordIndex> RecordIndex::Open(
     const std::string& path, const RecordFormat& format,
     const std::filesystem::path& folder, bool mmap) {
   MF_ASSIGN_OR_RETURN(const InputFile file,
-                      Within(path, InputFile::Open(path)));
+                      Annotate(path, InputFile::Open(path)));
   RecordIndex index;
-  MF_ASSIGN_OR_RETURN(index.file, Within(path, MapFile(file, path, mmap)));
+  MF_ASSIGN_OR_RETURN(index.file, Annotate(path, MapFile(file, path, mmap)));
   // A file of another format is refused now, and not at its first row.
   Records none;
-  MF_RETURN_IF_ERROR(Within(path, format.Split({index.file.text()}, 0, none)));
+  MF_RETURN_IF_ERROR(
+      Annotate(path, format.Split({index.file.text()}, 0, none)));
   const std::filesystem::path kept =
       folder.empty() ? folder : IndexPath(path, format, folder);
   if (!kept.empty() && LoadStarts(kept, file.stamp(), format, index))
     return index;
   index.starts = FindStarts(index.file.text(), format);
-  MF_RETURN_IF_ERROR(Within(path, index.file.CheckUnchanged()));
+  MF_RETURN_IF_ERROR(Annotate(path, index.file.CheckUnchanged()));
   if (kept.empty()) return index;
-  MF_RETURN_IF_ERROR(Within(
+  MF_RETURN_IF_ERROR(Annotate(
       kept.native(),
       StoreStarts(kept, HeaderFor(file.stamp(), format, index), index.starts)));
   return index;

@@ -89,9 +89,9 @@ class RecordCursor final : public Cursor {
       return absl::OkStatus();
     const std::string& path = files_->files.at(file)->path;
     MF_ASSIGN_OR_RETURN(const InputFile input,
-                        Within(path, InputFile::Open(path)));
+                        Annotate(path, InputFile::Open(path)));
     MF_ASSIGN_OR_RETURN(const FileVersion version,
-                        Within(path, FileVersion::Of(input)));
+                        Annotate(path, FileVersion::Of(input)));
     return OpenFile(file, version);
   }
 

@@ -32,7 +32,7 @@ absl::Status RecordTable::Write(const RowOrder& rows, Outputs out,
   for (int64_t i = 0; i < rows.count; ++i) {
     const int64_t row = rows[i];
     if (records.failures.contains(row))
-      return Within(Whence(row), records.failures.at(row));
+      return Annotate(SourceLocation(row), records.failures.at(row));
     for (size_t field = 0; field < out.size(); ++field) {
       if (out[field] != nullptr)
         reinterpret_cast<std::string_view*>(out[field])[i] =

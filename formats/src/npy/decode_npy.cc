@@ -26,15 +26,16 @@ absl::Status DecodeNpyTo(std::string_view file, const FieldSpec& declared,
                          std::byte* out, Arena& arena) {
   MF_ASSIGN_OR_RETURN(
       const Tensor array,
-      Within(Concat("field '", declared.name, "'"),
-             ParseNpy({std::as_bytes(std::span(file)), nullptr})));
+      Annotate(Concat("field '", declared.name, "'"),
+               ParseNpy({std::as_bytes(std::span(file)), nullptr})));
   if (array.dtype() != declared.dtype || !Fits(array.shape(), declared.shape)) {
     return InvalidArgument("field '", declared.name, "' holds ", array.dtype(),
                            array.shape(), ", not ", declared.dtype,
                            declared.shape);
   }
-  if (IsBoxed(declared.shape))
-    out = (*AsBoxes(out) = Box::Make(array.dtype(), array.shape(), arena))
+  if (IsDynamic(declared.shape))
+    out = (*AsDynamicTensors(out) =
+               DynamicTensor::Make(array.dtype(), array.shape(), arena))
               .bytes();
   std::copy_n(array.bytes(), array.byte_size(), out);
   return absl::OkStatus();

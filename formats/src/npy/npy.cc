@@ -23,7 +23,7 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 // NumPy itself refuses more than 10,000 bytes and 64 dimensions.
 constexpr int64_t kLongestHeader = 65536;
-constexpr size_t kMostDimensions = 64;
+constexpr size_t kMaxDimensions = 64;
 
 constexpr auto kTypeCodes = std::to_array<std::pair<std::string_view, DType>>({
     {"b1", DType::kBool},
@@ -122,7 +122,7 @@ class HeaderParser {
       int64_t dim = -1;
       const char* const end =
           std::from_chars(rest_.data(), rest_.data() + rest_.size(), dim).ptr;
-      if (dim < 0 || array_.shape.size() == kMostDimensions) {
+      if (dim < 0 || array_.shape.size() == kMaxDimensions) {
         return Expected("up to 64 dimensions, each from 0 to 2^63 - 1");
       }
       array_.shape.push_back(dim);

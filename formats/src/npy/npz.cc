@@ -67,8 +67,8 @@ absl::StatusOr<Tensor> ReadArchive(const FileBytes& file,
     MF_ASSIGN_OR_RETURN(const auto member, zip.Next());
     if (!member) return UnknownName("key", key, keys);
     if (keys.emplace_back(KeyOf(*member)) == key || member->name == key) {
-      return Within(Concat("array '", key, "'"),
-                    ReadMember(zip, member->size, file));
+      return Annotate(Concat("array '", key, "'"),
+                      ReadMember(zip, member->size, file));
     }
   }
 }

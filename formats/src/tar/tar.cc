@@ -140,8 +140,9 @@ class TarSamples final : public RecordFormat {
     } else {
       out.values.resize(out.values.size() + fields_.size());
       out.failures.emplace(
-          out.size(), Within(Concat("sample '", Printable(sample[0].key), "'"),
-                             values.status()));
+          out.size(),
+          Annotate(Concat("sample '", Printable(sample[0].key), "'"),
+                   values.status()));
     }
     out.Add(window, end - out.consumed);
   }

@@ -46,7 +46,7 @@ absl::Status CheckFeature(const Feature& feature) {
   }
   if (!feature.default_value) return absl::OkStatus();
   const Tensor& given = *feature.default_value;
-  MF_RETURN_IF_ERROR(Within("default", given.status()));
+  MF_RETURN_IF_ERROR(Annotate("default", given.status()));
   if (!shape.is_known())
     return InvalidArgument(
         "a list of any length takes no default; it is empty if it is missing");
@@ -152,19 +152,22 @@ class ExampleParser {
         ReadFeature(feature, wanted.dtype, out, is_list ? 0 : room);
     if (count == kNoSuchList) {
       MF_RETURN_IF_ERROR(CheckHasNoList(wanted, feature));
-      return is_list ? WriteList(wanted, feature, 0, *AsBoxes(out), arena)
-                     : WriteDefault(wanted, out);
+      return is_list
+                 ? WriteList(wanted, feature, 0, *AsDynamicTensors(out), arena)
+                 : WriteDefault(wanted, out);
     }
-    if (is_list) return WriteList(wanted, feature, count, *AsBoxes(out), arena);
+    if (is_list)
+      return WriteList(wanted, feature, count, *AsDynamicTensors(out), arena);
     return count == room ? absl::OkStatus() : Misfit(wanted, count);
   }
 
   static absl::Status WriteList(const Feature& wanted, std::string_view feature,
-                                int64_t count, Box& out, Arena& arena) {
+                                int64_t count, DynamicTensor& out,
+                                Arena& arena) {
     Shape shape = wanted.shape;
     shape[0] = count / shape.Row().value_count();
     if (shape.value_count() != count) return Misfit(wanted, count);
-    out = Box::Make(wanted.dtype, shape, arena);
+    out = DynamicTensor::Make(wanted.dtype, shape, arena);
     ReadFeature(feature, wanted.dtype, out.bytes(), count);
     return absl::OkStatus();
   }
@@ -195,7 +198,9 @@ class ExampleParser {
     }
     shape[0] = std::ssize(steps);
     if (!wanted.shape.is_known())
-      out = (*AsBoxes(out) = Box::Make(wanted.dtype, shape, arena)).bytes();
+      out = (*AsDynamicTensors(out) =
+                 DynamicTensor::Make(wanted.dtype, shape, arena))
+                .bytes();
     const int64_t each = shape.Row().value_count();
     for (size_t i = 0; i < steps.size(); ++i) {
       const int64_t count = ReadFeature(steps[i], wanted.dtype, out, each);
@@ -270,8 +275,8 @@ absl::StatusOr<Binding> BindParser(
     return InvalidArgument("features must name at least one");
   Binding binding = {.row_wise = true};
   for (const Feature& feature : parser->features()) {
-    MF_RETURN_IF_ERROR(
-        Within(Concat("feature '", feature.name, "'"), CheckFeature(feature)));
+    MF_RETURN_IF_ERROR(Annotate(Concat("feature '", feature.name, "'"),
+                                CheckFeature(feature)));
     Shape shape = feature.shape;
     if (!records.shape.empty())
       std::ranges::replace(shape, kUnknownDim, kRaggedDim);

@@ -41,7 +41,7 @@ absl::StatusOr<size_t> FindField(const ElementSpec& spec,
 namespace internal {
 struct Access;
 class Arena;
-class Outlet;
+class RowWriter;
 }  // namespace internal
 
 class ElementWriter;
@@ -96,17 +96,17 @@ class ElementWriter : public BasicElementView<std::byte> {
   std::string_view Keep(std::string_view text) const;
 
  private:
-  friend class internal::Outlet;
+  friend class internal::RowWriter;
 
   ElementWriter(const ElementSpec& spec, std::byte* const* fields,
                 std::optional<int64_t> stacked, bool* is_used,
-                internal::Arena& arena, internal::Outlet* outlet)
+                internal::Arena& arena, internal::RowWriter* row_writer)
       : BasicElementView(spec, fields, stacked, is_used),
         arena_(&arena),
-        outlet_(outlet) {}
+        row_writer_(row_writer) {}
 
   internal::Arena* arena_;
-  internal::Outlet* outlet_;
+  internal::RowWriter* row_writer_;
 };
 
 }  // namespace mirrorfeed

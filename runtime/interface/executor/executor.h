@@ -26,7 +26,9 @@ class Job {
       : tasks_(tasks), run_(std::move(run)), unfinished_(tasks) {}
 
   // That of the thread that made it.
-  const std::shared_ptr<Client>& client() const { return client_; }
+  const std::shared_ptr<FeedContext>& feed_context() const {
+    return feed_context_;
+  }
 
   int64_t tasks() const { return tasks_; }
   bool has_unclaimed() const { return next_ < tasks_; }
@@ -44,7 +46,7 @@ class Job {
 
   const int64_t tasks_;
   const std::function<void(int64_t)> run_;
-  const std::shared_ptr<Client> client_ = Client::Current();
+  const std::shared_ptr<FeedContext> feed_context_ = FeedContext::Current();
   std::atomic<int64_t> next_ = 0;
   std::atomic<int64_t> unfinished_;
   std::mutex mutex_;
@@ -59,8 +61,8 @@ class Executor {
 
   int threads() const { return workers_.count() + 1; }
 
-  // Lets workers join `job`, until it has `most_threads` with its owner.
-  void Share(std::shared_ptr<Job> job, int64_t most_threads);
+  // Lets workers join `job`, until it has `max_threads` with its owner.
+  void Share(std::shared_ptr<Job> job, int64_t max_threads);
 
   // Runs a job of those tasks to its end, with all the workers that come.
   void Run(int64_t tasks, std::function<void(int64_t)> run);
@@ -69,10 +71,10 @@ class Executor {
   IoThreads& io() { return io_; }
 
  private:
-  struct Board;
+  struct JobQueue;
 
   // Shared with workers, who may leave after the executor is gone.
-  std::shared_ptr<Board> board_;
+  std::shared_ptr<JobQueue> jobs_;
   Workers workers_;
   IoThreads io_;
 };

@@ -25,7 +25,7 @@ namespace mirrorfeed::internal {
 struct Workload {
   // An element may take long whatever its size, as a user's callable may.
   bool costly = false;
-  int64_t most_threads = kUnbounded;
+  int64_t max_threads = kUnbounded;
   // Each element is written once, alone and in order, by the owner.
   bool in_order = false;
 
@@ -33,7 +33,7 @@ struct Workload {
   void Add(const Workload& other) {
     costly |= other.costly;
     in_order |= other.in_order;
-    most_threads = std::min(most_threads, other.most_threads);
+    max_threads = std::min(max_threads, other.max_threads);
   }
 };
 

@@ -14,7 +14,7 @@ namespace mirrorfeed::internal {
 // there is work for them. Thread-safe.
 class IoThreads {
  public:
-  explicit IoThreads(int most_threads) : most_threads_(most_threads) {}
+  explicit IoThreads(int max_threads) : max_threads_(max_threads) {}
   // Waits for the work that has begun, and drops the rest.
   ~IoThreads();
 
@@ -25,7 +25,7 @@ class IoThreads {
  private:
   void Serve();
 
-  const size_t most_threads_;
+  const size_t max_threads_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<std::function<void()>> queue_;

@@ -28,7 +28,7 @@ struct BoundMap {
   size_t first = 0;
   size_t reads = 0;
   Binding binding;
-  // The input has strings or boxes, and the output has none.
+  // The input has strings or dynamic tensors, and the output has none.
   bool absorbs = false;
   // A call may take many elements.
   bool is_vectorized = true;
@@ -81,7 +81,7 @@ class CachedBinder {
   const FunctionDef& function_;
   const std::optional<std::string>& field_;
   bool is_vectorized_;
-  Meter meter_ = Client::MeterFor(label_);
+  Meter meter_ = FeedContext::MeterFor(label_);
   LayoutPtr layout_;
   absl::StatusOr<MapChain> chain_;
 };

@@ -41,7 +41,7 @@ class FunctionRewrites;
 
 // Checks the fields that a function is given. Their spec may have unknown
 // dimensions; then only the result's `output` and traits are used. If it has
-// none, an output that has one is written as a Box.
+// none, an output that has one is written as a DynamicTensor.
 using Binder = std::function<absl::StatusOr<Binding>(const ElementSpec& input)>;
 
 // As Stage::CheckUse, for the fields of `input` that a function is bound to.

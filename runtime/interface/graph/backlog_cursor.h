@@ -9,7 +9,7 @@
 namespace mirrorfeed::internal {
 
 // For a stage that may have taken more from its input than it has handed on.
-// Its saved state holds no data: it notes where the input was before the
+// Its saved state holds no data: it records where the input was before the
 // backlog was taken, and a restore takes it again.
 class BacklogCursor : public ChainedCursor {
  public:
@@ -33,7 +33,7 @@ class BacklogCursor : public ChainedCursor {
   absl::Status Refill(int64_t inputs);
   void Forget();
 
-  State note_;
+  State snapshot_;
   int64_t inputs_asked_ = 0;
   Block backlog_;
   int64_t served_ = 0;

@@ -46,9 +46,9 @@ struct RunContext {
   uint64_t SourceId(const Node& node) const { return sources.IdOf(node, salt); }
 
   // As `block_size`, but fewer of elements that hold memory.
-  int64_t BiteOf(const Properties& input) const {
-    constexpr int64_t kMostHeld = 512;
-    return input.holds_bytes ? std::min(block_size, kMostHeld) : block_size;
+  int64_t MaxBlockSize(const Properties& input) const {
+    constexpr int64_t kMaxHeld = 512;
+    return input.holds_bytes ? std::min(block_size, kMaxHeld) : block_size;
   }
 
   // A mapped file that has changed may keep a filter from ever finding a row.
@@ -164,7 +164,7 @@ class ChainedCursor : public Cursor {
   void RestoreCounters(StateReader& state);
 
   // Where the input is, to come back to.
-  State NoteInput() const;
+  State SnapshotInput() const;
 
   const Node& node() const { return node_; }
   RunContext& context() const { return context_; }

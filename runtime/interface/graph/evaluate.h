@@ -32,8 +32,9 @@ absl::StatusOr<Block> EvaluateShapes(const Block& elements,
                                      RunContext& context);
 
 // Gives the elements layouts whose shapes are known.
-absl::StatusOr<Block> Unbox(const Block& elements, const Workload& workload,
-                            RunContext& context);
+absl::StatusOr<Block> ResolveShapes(const Block& elements,
+                                    const Workload& workload,
+                                    RunContext& context);
 
 // That, and computes the elements whose rows cannot be had one by one.
 absl::StatusOr<Block> MakeSplittable(const Block& inputs,
@@ -41,23 +42,23 @@ absl::StatusOr<Block> MakeSplittable(const Block& inputs,
                                      RunContext& context);
 
 // The dimensions of one field of each element in a segment, in which that field
-// has been evaluated if it is boxed.
+// has been evaluated if it is dynamic.
 class FieldDims {
  public:
   FieldDims(const Segment& elements, size_t field)
       : known_(elements.table->layout().spec()[field].shape),
-        boxes_(IsBoxed(known_)
-                   ? AsBoxes(elements.table->Peek(field, elements.rows))
-                   : nullptr) {}
+        tensors_(IsDynamic(known_) ? AsDynamicTensors(elements.table->Peek(
+                                         field, elements.rows))
+                                   : nullptr) {}
 
-  bool are_all_alike() const { return boxes_ == nullptr; }
+  bool are_all_alike() const { return tensors_ == nullptr; }
   Dims operator[](int64_t i) const {
-    return boxes_ != nullptr ? boxes_[i].dims() : known_;
+    return tensors_ != nullptr ? tensors_[i].dims() : known_;
   }
 
  private:
   Dims known_;
-  const Box* boxes_;
+  const DynamicTensor* tensors_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -87,7 +87,7 @@ struct PaddingValue {
 struct Properties {
   ElementSpec spec;
   // `spec` with its unknown dimensions at their largest, if there is a bound.
-  // Then no element is boxed.
+  // Then no element is dynamic.
   std::optional<ElementSpec> largest = std::nullopt;
   int64_t cardinality = kUnknownCardinality;
   // That of the last batch stage, while the first axis still is its rows.
@@ -128,7 +128,7 @@ struct Properties {
 void Inherit(const Properties& input, Properties& properties);
 
 // For a stage that computes fields of its elements, and hands on the results.
-void NoteEvaluation(Properties& properties);
+void MarkEvaluated(Properties& properties);
 
 // Those of elements that come now from one input and now from another, in the
 // first one's order of fields; but for the cardinality.

@@ -17,7 +17,7 @@ namespace mirrorfeed::internal {
 
 // A place between two steps. Cursors are saved once for many steps, so it is a
 // saved state and a number of steps to skip from there.
-struct Bookmark {
+struct Checkpoint {
   int64_t epoch = 0;
   // The steps of this epoch that lie before it.
   int64_t step = 0;
@@ -29,24 +29,24 @@ struct Bookmark {
   // May be null.
   std::shared_ptr<const SourceChecksums> open_sources = nullptr;
 
-  Bookmark After(int64_t steps) const {
+  Checkpoint After(int64_t steps) const {
     return {epoch, step + steps, cursors, steps_since_saved + steps,
             false, open_sources};
   }
 };
 
 // Consecutive steps of one epoch, and what comes after them.
-struct Stretch {
-  Bookmark After(int64_t steps) const {
+struct StepRange {
+  Checkpoint After(int64_t steps) const {
     return end && end->step == start.step + steps ? *end : start.After(steps);
   }
 
-  Bookmark start;
+  Checkpoint start;
   // After its last step, if the cursors have gone no further. It needs no
   // replay.
-  std::optional<Bookmark> end;
-  Bookmark next_epoch;  // If it ends one.
-  Block elements;       // None is boxed.
+  std::optional<Checkpoint> end;
+  Checkpoint next_epoch;  // If it ends one.
+  Block elements;         // None is dynamic.
   Skipped skipped;
   // About how many were read or computed for it.
   int64_t bytes_made = 0;
@@ -63,12 +63,12 @@ class Sequencer {
       const NodePtr& root, std::optional<int64_t> steps_per_epoch,
       RunContext context);
 
-  // Up to `most_steps`; fewer only at an error or at the end of the epoch.
-  void Next(int64_t most_steps, Stretch& stretch);
+  // Up to `max_steps`; fewer only at an error or at the end of the epoch.
+  void Next(int64_t max_steps, StepRange& range);
 
   // Whether Seek can go there. Any thread may ask.
-  absl::Status CheckReachable(const Bookmark& bookmark) const;
-  absl::Status Seek(const Bookmark& bookmark);
+  absl::Status CheckReachable(const Checkpoint& checkpoint) const;
+  absl::Status Seek(const Checkpoint& checkpoint);
 
   void set_stop(std::stop_token stop) { context_.stop = std::move(stop); }
 

@@ -11,12 +11,12 @@
 namespace mirrorfeed::internal {
 
 // An endless feed may skip without end.
-inline constexpr size_t kMostSkippedErrors = 100;
+inline constexpr size_t kMaxSkippedErrors = 100;
 
 inline void AddSkipped(const Skipped& more, Skipped& total) {
   total.count += more.count;
   for (const absl::Status& error : more.errors) {
-    if (total.errors.size() < kMostSkippedErrors) total.errors.push_back(error);
+    if (total.errors.size() < kMaxSkippedErrors) total.errors.push_back(error);
   }
 }
 

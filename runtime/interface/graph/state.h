@@ -26,10 +26,10 @@ class State {
   void MarkIncomplete(const absl::Status& reason) { complete_.Update(reason); }
   const absl::Status& complete() const { return complete_; }
 
-  // Notes that `cursor` has saved the state of `callable`. If another has too,
-  // each would wind it to its own place, so the state is incomplete.
-  void NoteCallable(const void* callable, const void* cursor,
-                    const std::string& label);
+  // Records that `cursor` has saved the state of `callable`. If another has
+  // too, each would wind it to its own place, so the state is incomplete.
+  void RegisterCallable(const void* callable, const void* cursor,
+                        const std::string& label);
 
   std::string_view bytes() const { return bytes_; }
 

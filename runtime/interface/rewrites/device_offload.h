@@ -16,11 +16,11 @@ struct Offloaded {
   std::vector<OwnedOp> ops;
 };
 
-// Takes off up to `most_ops`, which a device can apply to each row instead: as
+// Takes off up to `max_ops`, which a device can apply to each row instead: as
 // many as leave the field smallest, and so none unless they widen it.
 absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
                                          const std::string& field,
-                                         int64_t most_ops);
+                                         int64_t max_ops);
 
 }  // namespace mirrorfeed::internal
 

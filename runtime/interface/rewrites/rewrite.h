@@ -21,7 +21,7 @@ class Changes {
 
   // `words` complete "stage 2, Take(-1) …".
   template <typename... Words>
-  void Note(const Node& node, const Words&... words) {
+  void Add(const Node& node, const Words&... words) {
     sentences_.push_back(Concat(rewrite_, ": ", node.label(), " ", words...));
   }
 

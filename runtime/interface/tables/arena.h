@@ -12,8 +12,8 @@
 
 namespace mirrorfeed::internal {
 
-// Holds what strings and boxes point to. For one thread at a time. Running out
-// of memory throws.
+// Holds what strings and dynamic tensors point to. For one thread at a time.
+// Running out of memory throws.
 class Arena {
  public:
   // What any value needs.

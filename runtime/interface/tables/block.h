@@ -56,7 +56,7 @@ class Block {
   absl::Status AppendCompacted(const Block& other);
 
   // Whether any element's shapes are known only once it has been written.
-  bool is_boxed() const;
+  bool is_dynamic() const;
 
   // The segment that holds the element at `position`, and its place in that.
   struct Place {

@@ -12,11 +12,11 @@ namespace mirrorfeed::internal {
 
 // Points to a tensor that carries its own shape. A table's rows all have one
 // size, so a field whose shape depends on the data holds one of these.
-class Box {
+class DynamicTensor {
  public:
   // Its values are uninitialised. A size past the limit throws
   // absl::BadStatusOrAccess.
-  static Box Make(DType dtype, Dims dims, Arena& arena);
+  static DynamicTensor Make(DType dtype, Dims dims, Arena& arena);
 
   // As in the rows that pad a short batch. Nothing else may be asked of it.
   bool is_null() const { return header_ == nullptr; }
@@ -42,13 +42,15 @@ class Box {
   int64_t* header_ = nullptr;
 };
 
-inline const Box* AsBoxes(const std::byte* field) {
-  return reinterpret_cast<const Box*>(field);
+inline const DynamicTensor* AsDynamicTensors(const std::byte* field) {
+  return reinterpret_cast<const DynamicTensor*>(field);
 }
-inline Box* AsBoxes(std::byte* field) { return reinterpret_cast<Box*>(field); }
+inline DynamicTensor* AsDynamicTensors(std::byte* field) {
+  return reinterpret_cast<DynamicTensor*>(field);
+}
 
-// Copies what the strings and boxes of `count` elements point to into `arena`,
-// and points them there.
+// Copies what the strings and dynamic tensors of `count` elements point to into
+// `arena`, and points them there.
 void MoveInto(Arena& arena, const Layout& layout, Outputs fields,
               int64_t count);
 

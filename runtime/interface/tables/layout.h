@@ -24,11 +24,14 @@ using FieldMask = absl::InlinedVector<bool, 8>;
 
 bool WantsAny(Outputs out);
 
-// In a table, a field with an unknown dimension is one Box. Otherwise a ragged
-// one has a Box for each place on the axes before the ragged axis.
-bool IsBoxed(Dims dims);
+// In a table, a field with an unknown dimension is one DynamicTensor. Otherwise
+// a ragged one has a DynamicTensor for each place on the axes before the ragged
+// axis.
+bool IsDynamic(Dims dims);
 bool IsRagged(Dims dims);
-inline bool HoldsBoxes(Dims dims) { return IsBoxed(dims) || IsRagged(dims); }
+inline bool HoldsDynamicTensors(Dims dims) {
+  return IsDynamic(dims) || IsRagged(dims);
+}
 
 // Whether known dimensions are among those that `declared` stands for.
 bool Fits(Dims dims, Dims declared);
@@ -48,7 +51,7 @@ class Layout {
   int64_t bytes(size_t field) const { return bytes_[field]; }
   int64_t total_bytes() const { return total_bytes_; }
   // Whether the shapes of an element are known only once it has been written.
-  bool is_boxed() const { return is_boxed_; }
+  bool is_dynamic() const { return is_dynamic_; }
 
   bool operator==(const Layout& other) const {
     return this == &other || spec_ == other.spec_;
@@ -61,7 +64,7 @@ class Layout {
   ElementSpec spec_;
   std::vector<int64_t> bytes_;
   int64_t total_bytes_ = 0;
-  bool is_boxed_ = false;
+  bool is_dynamic_ = false;
 };
 
 }  // namespace mirrorfeed::internal

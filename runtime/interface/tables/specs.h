@@ -24,7 +24,7 @@ absl::StatusOr<int64_t> SharedFirstDim(const ElementSpec& spec);
 // Whether no dimension is kUnknownDim.
 bool IsKnown(const ElementSpec& spec);
 bool HasRagged(const ElementSpec& spec);
-// Whether its bytes point to others: whether it has strings or boxes.
+// Whether its bytes point to others: whether it has strings or dynamic tensors.
 bool IsIndirect(const ElementSpec& spec);
 
 // What describes both, in the order of `first`. They must have the same fields,

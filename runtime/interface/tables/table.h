@@ -32,7 +32,7 @@ class Table : public std::enable_shared_from_this<Table> {
   const LayoutPtr& shared_layout() const { return layout_; }
 
   // Writes the elements at `rows`, one after another, to aligned memory. Their
-  // strings and boxes point into this table or into `arena`.
+  // strings and dynamic tensors point into this table or into `arena`.
   virtual absl::Status Write(const RowOrder& rows, Outputs out,
                              Arena& arena) const = 0;
 
@@ -62,7 +62,7 @@ class Table : public std::enable_shared_from_this<Table> {
   virtual void AddSiblings(FieldMask& /*fields*/) const {}
 
   // Where the element was read, such as "a.txt, at byte 80"; or empty.
-  virtual std::string Whence(int64_t /*row*/) const { return {}; }
+  virtual std::string SourceLocation(int64_t /*row*/) const { return {}; }
 
   // The table whose row numbers this one's are.
   virtual const Table& origin() const { return *this; }

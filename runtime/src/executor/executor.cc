@@ -28,7 +28,7 @@ bool Job::RunOne() {
 void Job::Finish() {
   while (RunOne()) {
   }
-  std::optional<Doing> waiting;
+  std::optional<TraceScope> waiting;
   if (!done()) waiting.emplace(Meter::kAwaitingThreads);
   const auto give_up = std::chrono::steady_clock::now() + kSpinTime;
   while (!done() && std::chrono::steady_clock::now() < give_up) {
@@ -51,7 +51,7 @@ void Job::Retire(int64_t count) {
 
 // The jobs that want help. A worker stays until there is none, so jobs that
 // overlap cost no wake-up, and no more workers are ever asked for than exist.
-struct Executor::Board {
+struct Executor::JobQueue {
   struct Offer {
     std::shared_ptr<Job> job;
     int64_t seats;
@@ -76,7 +76,7 @@ struct Executor::Board {
 
   void Work() {
     while (const std::shared_ptr<Job> job = TakeSeatOrLeave()) {
-      const WorkingFor work(job->client());
+      const ContextScope work(job->feed_context());
       while (job->RunOne()) {
       }
     }
@@ -88,8 +88,8 @@ struct Executor::Board {
 };
 
 Executor::Executor(int threads)
-    : board_(std::make_shared<Board>()),
-      workers_(threads - 1, [board = board_] { board->Work(); }),
+    : jobs_(std::make_shared<JobQueue>()),
+      workers_(threads - 1, [jobs = jobs_] { jobs->Work(); }),
       io_(threads) {}
 
 void Executor::Run(int64_t tasks, std::function<void(int64_t)> run) {
@@ -98,17 +98,17 @@ void Executor::Run(int64_t tasks, std::function<void(int64_t)> run) {
   job->Finish();
 }
 
-void Executor::Share(std::shared_ptr<Job> job, int64_t most_threads) {
+void Executor::Share(std::shared_ptr<Job> job, int64_t max_threads) {
   const int64_t seats =
-      std::min({job->tasks(), most_threads - 1, int64_t{workers_.count()}});
+      std::min({job->tasks(), max_threads - 1, int64_t{workers_.count()}});
   if (seats <= 0) return;
   int64_t calls = 0;
   {
-    const std::lock_guard lock(board_->mutex);
-    board_->DropStaleOffers();
-    board_->offers.push_back({std::move(job), seats});
-    calls = std::min(seats, workers_.count() - board_->called_workers);
-    board_->called_workers += calls;
+    const std::lock_guard lock(jobs_->mutex);
+    jobs_->DropStaleOffers();
+    jobs_->offers.push_back({std::move(job), seats});
+    calls = std::min(seats, workers_.count() - jobs_->called_workers);
+    jobs_->called_workers += calls;
   }
   for (; calls > 0; --calls) workers_.Call();
 }

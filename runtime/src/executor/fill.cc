@@ -82,7 +82,7 @@ void Fill::Start(Executor& executor, const Workload& workload, Arena& arena,
                                [this](int64_t task) { RunTask(task); });
   // A worker would take longer to wake than one cheap task takes.
   if (!in_order_ && (workload.costly || job_->tasks() > 1)) {
-    executor.Share(job_, workload.most_threads);
+    executor.Share(job_, workload.max_threads);
   }
 }
 
@@ -109,7 +109,7 @@ void Fill::Clear() {
 void Fill::RunTask(int64_t task) {
   const int64_t begin = task * task_cost_;
   const int64_t end = begin + task_cost_;
-  Doing gathering(Meter::kGathering);
+  TraceScope gathering(Meter::kGathering);
   Arena arena;  // The task's own, so that it needs no lock.
   auto write =
       std::ranges::upper_bound(writes_, begin, {}, &Write::start_cost) - 1;

@@ -21,7 +21,7 @@ void IoThreads::Submit(std::function<void()> work) {
   const std::lock_guard lock(mutex_);
   if (closing_) return;
   queue_.push_back(std::move(work));
-  if (queue_.size() > idle_ && threads_.size() < most_threads_) {
+  if (queue_.size() > idle_ && threads_.size() < max_threads_) {
     threads_.emplace_back([this] { Serve(); });
   }
   wake_.notify_one();

@@ -66,26 +66,26 @@ class Rebinder {
     bool changed = false;
     for (size_t field = 0; field < in.size(); ++field) {
       in[field] = call.in[field] + i * input_->bytes(field);
-      if (!IsBoxed(input_->spec()[field].shape)) continue;
-      const Box box = *AsBoxes(in[field]);
-      in[field] = box.bytes();
-      if (std::ranges::equal(box.dims(), actual[field].shape)) continue;
-      actual[field].shape = Shape(box.dims());
+      if (!IsDynamic(input_->spec()[field].shape)) continue;
+      const DynamicTensor tensor = *AsDynamicTensors(in[field]);
+      in[field] = tensor.bytes();
+      if (std::ranges::equal(tensor.dims(), actual[field].shape)) continue;
+      actual[field].shape = Shape(tensor.dims());
       changed = true;
     }
     return changed;
   }
 
-  // Boxes the results whose shapes have become known.
+  // Allocates the results whose shapes have become known.
   FieldPointers Place(const ElementSpec& actual, FieldPointers out,
                       Arena& arena) const {
     for (size_t field = 0; field < out.size(); ++field) {
       const FieldSpec& result = actual[field];
-      if (!IsBoxed(output_->spec()[field].shape) || IsBoxed(result.shape))
+      if (!IsDynamic(output_->spec()[field].shape) || IsDynamic(result.shape))
         continue;
-      out[field] =
-          (*AsBoxes(out[field]) = Box::Make(result.dtype, result.shape, arena))
-              .bytes();
+      out[field] = (*AsDynamicTensors(out[field]) =
+                        DynamicTensor::Make(result.dtype, result.shape, arena))
+                       .bytes();
     }
     return out;
   }
@@ -95,18 +95,19 @@ class Rebinder {
   LayoutPtr output_;
 };
 
-absl::Status ApplyToBoxes(std::span<const OwnedOp> ops, const Call& call) {
+absl::Status ApplyToDynamicTensors(std::span<const OwnedOp> ops,
+                                   const Call& call) {
   for (int64_t i = 0; i < call.count; ++i) {
-    const Box from = AsBoxes(call.in[0])[i];
-    const Box to = AsBoxes(call.out[0])[i] =
-        Box::Make(ops.back().op.to, from.dims(), call.arena);
+    const DynamicTensor from = AsDynamicTensors(call.in[0])[i];
+    const DynamicTensor to = AsDynamicTensors(call.out[0])[i] =
+        DynamicTensor::Make(ops.back().op.to, from.dims(), call.arena);
     ApplyOps(ops, from.bytes(),
              from.byte_size() / DTypeSize(ops.front().op.from), to.bytes());
   }
   return absl::OkStatus();
 }
 
-// The rows of a ragged batch are boxes, so the function takes those.
+// The rows of a ragged batch are dynamic tensors, so the function takes those.
 absl::StatusOr<Binding> BindByRows(const Binder& bind,
                                    const ElementSpec& input) {
   ElementSpec dense = input;
@@ -152,7 +153,7 @@ absl::StatusOr<Binding> BindAnyShape(const Binder& bind,
   if (IsKnown(input) || KeepsBytes(binding, input)) return binding;
   if (!binding.ops.empty() && !HasChannels(binding.ops)) {
     binding.run = [ops = binding.ops](const Call& call) {
-      return ApplyToBoxes(ops, call);
+      return ApplyToDynamicTensors(ops, call);
     };
   } else {
     binding.run = Rebinder(bind, input, binding.output);

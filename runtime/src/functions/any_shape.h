@@ -6,7 +6,7 @@
 
 namespace mirrorfeed::internal {
 
-// As `bind(input)`, but the result also runs on fields that are boxed or
+// As `bind(input)`, but the result also runs on fields that are dynamic or
 // ragged. So a function is written for known shapes alone.
 absl::StatusOr<Binding> BindAnyShape(const Binder& bind,
                                      const ElementSpec& input);

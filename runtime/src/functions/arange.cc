@@ -26,12 +26,13 @@ absl::StatusOr<Binding> BindArange(const FieldSpec& field) {
         std::vector<int64_t> counts(call.count);
         ApplyOp({.from = field.dtype, .to = DType::kInt64}, call.in[0],
                 call.count, reinterpret_cast<std::byte*>(counts.data()));
-        Box* out = AsBoxes(call.out[0]);
+        DynamicTensor* out = AsDynamicTensors(call.out[0]);
         for (const int64_t count : counts) {
           if (count < 0)
             return InvalidArgument("field '", field.name, "' holds ", count,
                                    ", which is no count");
-          *out = Box::Make(DType::kInt64, std::array{count}, call.arena);
+          *out =
+              DynamicTensor::Make(DType::kInt64, std::array{count}, call.arena);
           auto* const values = reinterpret_cast<int64_t*>(out++->bytes());
           std::iota(values, values + count, int64_t{0});
         }

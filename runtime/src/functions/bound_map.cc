@@ -42,7 +42,7 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
 absl::Status BoundMap::Run(const Call& call) const {
   const absl::Status status =
       CatchExceptions([&] { return binding.run(call); });
-  return status.ok() ? status : Within(label, status);
+  return status.ok() ? status : Annotate(label, status);
 }
 
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
@@ -88,8 +88,8 @@ const absl::StatusOr<MapChain>& CachedBinder::Bind(const Table& table) {
     chain_ = std::move(failure);
   } else if (layout_ == nullptr || *layout_ != table.layout()) {
     layout_ = table.shared_layout();
-    chain_ = Within(label_, BindMap(function_, field_, layout_, label_,
-                                    is_vectorized_, meter_));
+    chain_ = Annotate(label_, BindMap(function_, field_, layout_, label_,
+                                      is_vectorized_, meter_));
   }
   return chain_;
 }

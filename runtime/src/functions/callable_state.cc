@@ -13,7 +13,7 @@ void SaveCallable(const FunctionDef& function, const std::string& label,
                   const void* cursor, State& state) {
   absl::StatusOr<std::string> own = std::string();
   if (function.save != nullptr) {
-    state.NoteCallable(&function, cursor, label);
+    state.RegisterCallable(&function, cursor, label);
     own = CatchExceptions(
         [&]() -> absl::StatusOr<std::string> { return function.save(); });
   } else if (!CanGoBack(function)) {
@@ -21,7 +21,7 @@ void SaveCallable(const FunctionDef& function, const std::string& label,
         "the callable's state is unknown; declare it pure, or give it save "
         "and restore in CallableOptions");
   }
-  state.MarkIncomplete(Within(label, own.status()));
+  state.MarkIncomplete(Annotate(label, own.status()));
   state.Write(own.value_or(""));
 }
 
@@ -29,7 +29,8 @@ absl::Status RestoreCallable(const FunctionDef& function,
                              const std::string& label, StateReader& state) {
   const std::string_view own = state.ReadBytes();
   if (function.restore == nullptr) return absl::OkStatus();
-  return Within(label, CatchExceptions([&] { return function.restore(own); }));
+  return Annotate(label,
+                  CatchExceptions([&] { return function.restore(own); }));
 }
 
 }  // namespace mirrorfeed::internal

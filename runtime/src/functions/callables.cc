@@ -58,8 +58,8 @@ absl::StatusOr<ElementSpec> OutputSpec(
   return output;
 }
 
-// Beside an image and a list of boxes, nobody means a new list to be as long as
-// the image is high.
+// Beside an image and a list of dynamic tensors, nobody means a new list to be
+// as long as the image is high.
 absl::Status CheckNewLists(const ElementSpec& output,
                            const ElementSpec& input) {
   const auto is_list = [](const FieldSpec& field) {
@@ -106,11 +106,11 @@ using Driver = absl::Status (*)(const Function::Callable&, const Layout& in,
 
 absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
                          const OutputRules& out, const Call& call) {
-  Outlet outlet(out, call.out, call.count, call.arena, call.in);
+  RowWriter row_writer(out, call.out, call.count, call.arena, call.in);
   MF_RETURN_IF_ERROR(
       callable(Access::Make<ElementView>(in.spec(), call.in.data(), call.count),
-               outlet.All()));
-  return outlet.CheckWritten();
+               row_writer.All()));
+  return row_writer.CheckWritten();
 }
 
 absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
@@ -118,10 +118,10 @@ absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
   absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
   const auto element =
       Access::Make<ElementView>(in.spec(), from.data(), std::nullopt);
-  Outlet outlet(out, call.out, call.count, call.arena, call.in);
+  RowWriter row_writer(out, call.out, call.count, call.arena, call.in);
   for (int64_t i = 0; i < call.count; ++i) {
-    MF_RETURN_IF_ERROR(callable(element, outlet.Next()));
-    MF_RETURN_IF_ERROR(outlet.CheckWritten());
+    MF_RETURN_IF_ERROR(callable(element, row_writer.Next()));
+    MF_RETURN_IF_ERROR(row_writer.CheckWritten());
     for (size_t f = 0; f < from.size(); ++f) from[f] += in.bytes(f);
   }
   return absl::OkStatus();

@@ -38,7 +38,7 @@ class MapTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (keeps_bytes()) return input_->Write(rows, out, arena);
-    const Doing mapping(map_->label, map_->meter);
+    const TraceScope mapping(map_->label, map_->meter);
     const int64_t tile =
         map_->is_vectorized
             ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)
@@ -97,15 +97,15 @@ class MapTable final : public Table {
     fields = map_->Replace(given, FieldMask(results.size(), has_argument));
   }
 
-  std::string Whence(int64_t row) const override {
-    if (!map_->binding.reads_file) return input_->Whence(row);
+  std::string SourceLocation(int64_t row) const override {
+    if (!map_->binding.reads_file) return input_->SourceLocation(row);
     std::string_view path;
     FieldPointers out(map_->input->field_count());
     out[map_->first] = reinterpret_cast<std::byte*>(&path);
     Arena arena;
     return input_->Write(RowOrder::Run(row, 1), out, arena).ok()
                ? Printable(path)
-               : input_->Whence(row);
+               : input_->SourceLocation(row);
   }
 
   const Table& origin() const override { return input_->origin(); }
@@ -209,8 +209,8 @@ class MapTable final : public Table {
         map_->Run({rows.count, arguments, all_results, arena});
     // A failure is located by writing single rows.
     const std::string place =
-        status.ok() || rows.count > 1 ? "" : input_->Whence(rows[0]);
-    return place.empty() ? status : Within(place, status);
+        status.ok() || rows.count > 1 ? "" : input_->SourceLocation(rows[0]);
+    return place.empty() ? status : Annotate(place, status);
   }
 
   std::shared_ptr<const BoundMap> map_;

@@ -49,7 +49,7 @@ absl::StatusOr<std::string_view> ReadContent(const std::filesystem::path& path,
                                              std::atomic<uint32_t>* version) {
   absl::StatusOr<std::string_view> content = ReadUnnamed(path, arena, version);
   return content.ok() ? content
-                      : Within(Printable(path.native()), content.status());
+                      : Annotate(Printable(path.native()), content.status());
 }
 
 }  // namespace mirrorfeed::internal

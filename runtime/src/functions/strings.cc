@@ -61,9 +61,9 @@ absl::Status DecodeVectors(const Call& call, const FieldSpec& field,
                              " values");
     }
     shape.back() = decoded.shape[0] = bytes / DTypeSize(dtype);
-    const Box box = AsBoxes(call.out[0])[i] =
-        Box::Make(dtype, shape, call.arena);
-    MF_RETURN_IF_ERROR(CopyValues(texts, decoded, box.bytes()));
+    const DynamicTensor tensor = AsDynamicTensors(call.out[0])[i] =
+        DynamicTensor::Make(dtype, shape, call.arena);
+    MF_RETURN_IF_ERROR(CopyValues(texts, decoded, tensor.bytes()));
   }
   return absl::OkStatus();
 }
@@ -81,7 +81,7 @@ absl::StatusOr<Binding> BindDecodeRaw(DType dtype,
   Shape& whole = binding.output[0].shape;
   whole.insert(whole.begin(), field.shape.begin(), field.shape.end());
   binding.run = [field, decoded](const Call& call) {
-    return IsBoxed(decoded.shape)
+    return IsDynamic(decoded.shape)
                ? DecodeVectors(call, field, decoded.dtype)
                : CopyValues(TextsOf(call, field), decoded, call.out[0]);
   };

@@ -22,23 +22,23 @@ void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
               std::byte* out) {
   if (ops.size() == 1) return ApplyOp(ops[0].op, in, count, out);
   constexpr int64_t kValuesAtATime = 1024;
-  // Each stretch starts at the first channel.
+  // Each tile starts at the first channel.
   const int64_t channels = std::ranges::max(ops, {}, [](const OwnedOp& owned) {
                              return owned.op.channels;
                            }).op.channels;
-  const int64_t stretch = RoundUp(kValuesAtATime, channels);
+  const int64_t tile = RoundUp(kValuesAtATime, channels);
   Scratch scratch;
   const std::array between = {
-      scratch.Take(stretch * int64_t{sizeof(Cell)}).value(),
-      scratch.Take(stretch * int64_t{sizeof(Cell)}).value()};
-  for (int64_t first = 0; first < count; first += stretch) {
+      scratch.Take(tile * int64_t{sizeof(Cell)}).value(),
+      scratch.Take(tile * int64_t{sizeof(Cell)}).value()};
+  for (int64_t first = 0; first < count; first += tile) {
     const std::byte* from = in + first * DTypeSize(ops.front().op.from);
     for (size_t i = 0; i < ops.size(); ++i) {
       std::byte* const to = i + 1 < ops.size()
                                 ? between[i % 2]
                                 : out + first * DTypeSize(ops[i].op.to);
-      ApplyOp(ops[i].op, std::exchange(from, to),
-              std::min(stretch, count - first), to);
+      ApplyOp(ops[i].op, std::exchange(from, to), std::min(tile, count - first),
+              to);
     }
   }
 }

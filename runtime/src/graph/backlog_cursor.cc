@@ -28,8 +28,8 @@ Progress BacklogCursor::Advance(int64_t count, Block* out) {
     } else if (input_ended_) {
       break;
     } else {
-      progress.status = Refill(
-          std::min(InputsFor(wanted), context().BiteOf(input_properties())));
+      progress.status = Refill(std::min(
+          InputsFor(wanted), context().MaxBlockSize(input_properties())));
     }
   }
   return progress;
@@ -39,7 +39,7 @@ void BacklogCursor::Save(State& state) const {
   SaveCounters(state);
   const bool is_behind =
       served_ < backlog_.size() || !error_after_backlog_.ok();
-  state.Write(is_behind ? note_ : NoteInput());
+  state.Write(is_behind ? snapshot_ : SnapshotInput());
   state.Write(is_behind ? inputs_asked_ : 0);
   state.Write(is_behind ? served_ : 0);
 }
@@ -47,8 +47,8 @@ void BacklogCursor::Save(State& state) const {
 absl::Status BacklogCursor::Restore(StateReader& state) {
   Forget();
   RestoreCounters(state);
-  StateReader note = state.ReadNested();
-  MF_RETURN_IF_ERROR(input().Restore(note));
+  StateReader snapshot = state.ReadNested();
+  MF_RETURN_IF_ERROR(input().Restore(snapshot));
   if (const int64_t inputs = state.ReadInt(); inputs > 0) {
     MF_RETURN_IF_ERROR(Refill(inputs));
   }
@@ -59,13 +59,13 @@ absl::Status BacklogCursor::Restore(StateReader& state) {
 absl::Status BacklogCursor::Refill(int64_t inputs) {
   Forget();
   MF_RETURN_IF_ERROR(context().CheckStop());
-  note_ = NoteInput();
+  snapshot_ = SnapshotInput();
   inputs_asked_ = inputs;
   Block taken;
   const Progress progress = input().Advance(inputs, &taken);
   error_after_backlog_ = progress.status;
   input_ended_ = progress.status.ok() && (inputs == 0 || taken.size() < inputs);
-  MF_ASSIGN_OR_RETURN(backlog_, Within(node().label(), Prepare(taken)));
+  MF_ASSIGN_OR_RETURN(backlog_, Annotate(node().label(), Prepare(taken)));
   return absl::OkStatus();
 }
 

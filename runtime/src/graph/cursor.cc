@@ -16,7 +16,7 @@ absl::Status KnownErrors::CheckAllMet() const {
 absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors) {
   // A replay should not need more memory than the run did.
   constexpr int64_t kPlenty = int64_t{64} << 20;
-  const BudgetPtr& budget = Client::CurrentBudget();
+  const BudgetPtr& budget = FeedContext::CurrentBudget();
   const int64_t most =
       budget != nullptr && budget->room() < kPlenty ? 256 : kUnbounded;
   KnownErrors known(errors);
@@ -59,10 +59,10 @@ void ChainedCursor::RestoreCounters(StateReader& state) {
   for (int64_t* counter : counters_) *counter = state.ReadInt();
 }
 
-State ChainedCursor::NoteInput() const {
-  State note;
-  input_->Save(note);
-  return note;
+State ChainedCursor::SnapshotInput() const {
+  State snapshot;
+  input_->Save(snapshot);
+  return snapshot;
 }
 
 }  // namespace mirrorfeed::internal

@@ -20,7 +20,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Neighbouring elements of one layout, and the room for some of their fields.
-struct Alike {
+struct LayoutGroup {
   Block elements;
   FieldMask stored;
   LayoutPtr stored_layout;  // Null if no field is.
@@ -31,8 +31,8 @@ struct Alike {
   }
 };
 
-std::vector<Alike> GroupByLayout(const Block& elements) {
-  std::vector<Alike> groups;
+std::vector<LayoutGroup> GroupByLayout(const Block& elements) {
+  std::vector<LayoutGroup> groups;
   for (const Segment& segment : elements.segments()) {
     if (groups.empty() || groups.back().layout() != segment.table->layout())
       groups.emplace_back();
@@ -42,7 +42,7 @@ std::vector<Alike> GroupByLayout(const Block& elements) {
 }
 
 absl::Status SetAsideRoom(absl::FunctionRef<bool(const FieldSpec&)> wanted,
-                          Alike& group) {
+                          LayoutGroup& group) {
   const ElementSpec& all = group.layout().spec();
   for (const FieldSpec& field : all) group.stored.push_back(wanted(field));
   if (std::ranges::count(group.stored, true) == 0) return absl::OkStatus();
@@ -63,7 +63,7 @@ absl::Status SetAsideRoom(absl::FunctionRef<bool(const FieldSpec&)> wanted,
 }
 
 // A write's label is the position of its first element.
-void AddWrites(const Alike& group, int64_t position, Fill& fill) {
+void AddWrites(const LayoutGroup& group, int64_t position, Fill& fill) {
   FieldPointers out;
   auto next = group.storage->fields.begin();
   for (const bool is_stored : group.stored)
@@ -77,7 +77,7 @@ void AddWrites(const Alike& group, int64_t position, Fill& fill) {
   }
 }
 
-void AppendEvaluated(const Alike& group, Block& out) {
+void AppendEvaluated(const LayoutGroup& group, Block& out) {
   if (group.storage == nullptr) return out.Append(group.elements);
   const Segment stored = {MakeMemoryTable(group.stored_layout, group.storage),
                           RowOrder::Run(0, group.elements.size())};
@@ -109,7 +109,7 @@ Block WithFailures(const Block& elements,
 }
 
 // Appends each run of elements with equal shapes as a segment.
-void AppendUnboxed(const Segment& elements, Block& out) {
+void AppendResolved(const Segment& elements, Block& out) {
   ElementSpec spec = elements.table->layout().spec();
   std::vector<FieldDims> fields;
   for (size_t field = 0; field < spec.size(); ++field)
@@ -132,11 +132,11 @@ void AppendUnboxed(const Segment& elements, Block& out) {
 absl::StatusOr<Block> Evaluate(const Block& elements,
                                absl::FunctionRef<bool(const FieldSpec&)> wanted,
                                const Workload& workload, RunContext& context) {
-  std::vector<Alike> groups = GroupByLayout(elements);
+  std::vector<LayoutGroup> groups = GroupByLayout(elements);
   const auto arena = std::make_shared<Arena>();
   Fill fill(Fill::OnFailure::kFindAll);
   int64_t position = 0;
-  for (Alike& group : groups) {
+  for (LayoutGroup& group : groups) {
     MF_RETURN_IF_ERROR(SetAsideRoom(wanted, group));
     if (group.storage != nullptr) {
       group.storage->sources.push_back(arena);
@@ -152,7 +152,7 @@ absl::StatusOr<Block> Evaluate(const Block& elements,
   context.bytes_made += arena->used();
 
   Block evaluated;
-  for (const Alike& group : groups) AppendEvaluated(group, evaluated);
+  for (const LayoutGroup& group : groups) AppendEvaluated(group, evaluated);
   if (failures.empty()) return evaluated;
   return WithFailures(evaluated, failures);
 }
@@ -167,43 +167,44 @@ absl::StatusOr<Block> Materialize(const Block& elements,
 absl::StatusOr<Block> EvaluateShapes(const Block& elements,
                                      const Workload& workload,
                                      RunContext& context) {
-  if (!elements.is_boxed()) return elements;
+  if (!elements.is_dynamic()) return elements;
   return Evaluate(
-      elements, [](const FieldSpec& field) { return IsBoxed(field.shape); },
+      elements, [](const FieldSpec& field) { return IsDynamic(field.shape); },
       workload, context);
 }
 
-absl::StatusOr<Block> Unbox(const Block& elements, const Workload& workload,
-                            RunContext& context) {
+absl::StatusOr<Block> ResolveShapes(const Block& elements,
+                                    const Workload& workload,
+                                    RunContext& context) {
   MF_ASSIGN_OR_RETURN(const Block evaluated,
                       EvaluateShapes(elements, workload, context));
-  Block unboxed;
+  Block resolved;
   for (const Segment& segment : evaluated.segments()) {
-    if (segment.table->layout().is_boxed()) {
-      AppendUnboxed(segment, unboxed);
+    if (segment.table->layout().is_dynamic()) {
+      AppendResolved(segment, resolved);
     } else {
-      unboxed.Append(segment);
+      resolved.Append(segment);
     }
   }
-  return unboxed;
+  return resolved;
 }
 
 absl::StatusOr<Block> MakeSplittable(const Block& inputs,
                                      const Workload& workload,
                                      RunContext& context) {
-  MF_ASSIGN_OR_RETURN(Block unboxed, Unbox(inputs, workload, context));
+  MF_ASSIGN_OR_RETURN(Block resolved, ResolveShapes(inputs, workload, context));
   const auto is_ready = [](const Segment& segment) {
     return segment.table->can_split() || !FailureOf(*segment.table).ok();
   };
   Block whole;
-  for (const Segment& segment : unboxed.segments()) {
+  for (const Segment& segment : resolved.segments()) {
     if (!is_ready(segment)) whole.Append(segment);
   }
-  if (whole.size() == 0) return unboxed;
+  if (whole.size() == 0) return resolved;
   MF_ASSIGN_OR_RETURN(const Block computed,
                       Materialize(whole, workload, context));
   Block ready;
-  for (int64_t next = 0; const Segment& segment : unboxed.segments()) {
+  for (int64_t next = 0; const Segment& segment : resolved.segments()) {
     if (is_ready(segment)) {
       ready.Append(segment);
     } else {

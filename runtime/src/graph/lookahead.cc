@@ -19,7 +19,7 @@ void Lookahead::Open() {
   absl::Status status;
   if (is_ahead() && properties_.remembers_passes) {
     const Skipped skipped = context_.skipped;  // A replay skips nothing new.
-    status = GoTo(StateReader(note_.bytes()), served_);
+    status = GoTo(StateReader(snapshot_.bytes()), served_);
     context_.skipped = skipped;
   }
   Forget();
@@ -46,26 +46,26 @@ Progress Lookahead::Advance(int64_t count, Block* out) {
 void Lookahead::Save(State& state) const {
   State now;
   if (!is_ahead()) input_->Save(now);
-  state.Write(is_ahead() ? note_ : now);
+  state.Write(is_ahead() ? snapshot_ : now);
   state.Write(is_ahead() ? served_ : 0);
 }
 
 absl::Status Lookahead::Restore(StateReader& state) {
-  const StateReader note = state.ReadNested();
-  return GoTo(note, state.ReadInt());
+  const StateReader snapshot = state.ReadNested();
+  return GoTo(snapshot, state.ReadInt());
 }
 
 void Lookahead::Read(int64_t needed) {
   Forget();
-  note_ = {};
-  input_->Save(note_);
+  snapshot_ = {};
+  input_->Save(snapshot_);
   int64_t asked = properties_.has_side_effects
                       ? needed
                       : std::max(needed, std::min(reach_, affordable_));
   const int64_t bytes_before = context_.bytes_made;
   if (!properties_.random_access || properties_.holds_bytes ||
       prepare_ != nullptr) {
-    asked = std::min(asked, context_.BiteOf(properties_));
+    asked = std::min(asked, context_.MaxBlockSize(properties_));
   }
   error_ = input_->Advance(asked, &ahead_).status;
   if (ahead_.size() < asked) then_ = Then::kEnd;
@@ -92,9 +92,9 @@ absl::Status Lookahead::Stop() {
   return std::exchange(error_, absl::OkStatus());
 }
 
-absl::Status Lookahead::GoTo(StateReader note, int64_t served) {
+absl::Status Lookahead::GoTo(StateReader snapshot, int64_t served) {
   Forget();
-  MF_RETURN_IF_ERROR(input_->Restore(note));
+  MF_RETURN_IF_ERROR(input_->Restore(snapshot));
   return SkipEvents(*input_, served, /*errors=*/0);
 }
 

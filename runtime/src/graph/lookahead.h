@@ -83,7 +83,7 @@ class Lookahead final : public Cursor {
   void Read(int64_t needed);
   // Hands on the error or the end.
   absl::Status Stop();
-  absl::Status GoTo(StateReader note, int64_t served);
+  absl::Status GoTo(StateReader snapshot, int64_t served);
   void Forget();
 
   const Properties& properties_;
@@ -96,7 +96,7 @@ class Lookahead final : public Cursor {
   int64_t affordable_ =
       properties_.holds_bytes || prepare_ != nullptr ? 4 : kUnbounded;
 
-  State note_;  // The input's position before `ahead_`.
+  State snapshot_;  // The input's position before `ahead_`.
   Block ahead_;
   int64_t served_ = 0;
   size_t segment_ = 0;

@@ -19,11 +19,11 @@ namespace internal {
 namespace {
 
 // Cursors and tables recurse through the stages, on a thread's ordinary stack.
-constexpr int kMostStages = 256;
+constexpr int kMaxStages = 256;
 // A dataset that is used twice runs twice, so a short program can make many.
-constexpr int kMostStagesInAllBranches = 65536;
+constexpr int kMaxStagesInAllBranches = 65536;
 
-// Whether its elements are all their bytes, with no strings or boxes.
+// Whether its elements are all their bytes, with no strings or dynamic tensors.
 bool IsDirect(const Properties& properties) {
   return properties.largest && !IsIndirect(*properties.largest);
 }
@@ -45,14 +45,14 @@ class NamedCursor final : public Cursor {
  public:
   NamedCursor(const Node& node, std::unique_ptr<Cursor> cursor)
       : label_(node.label()),
-        meter_(Client::MeterFor(label_)),
+        meter_(FeedContext::MeterFor(label_)),
         counts_bytes_(IsDirect(node.properties())),
         cursor_(std::move(cursor)) {}
 
   void Open() override { cursor_->Open(); }
 
   Progress Advance(int64_t count, Block* out) override {
-    Doing advancing(label_, meter_);
+    TraceScope advancing(label_, meter_);
     Progress progress = cursor_->Advance(count, out);
     if (out != nullptr) {
       advancing.Count(progress.count,
@@ -65,7 +65,7 @@ class NamedCursor final : public Cursor {
   void Save(State& state) const override { cursor_->Save(state); }
 
   absl::Status Restore(StateReader& state) override {
-    const Doing restoring(label_, meter_);
+    const TraceScope restoring(label_, meter_);
     return cursor_->Restore(state);
   }
 
@@ -93,7 +93,7 @@ Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
     inputs.push_back(*branch.node());
   }
   if (const absl::Status use = stage->CheckUse(inputs); !use.ok())
-    return Dataset(Within(LabelOf(number, *stage, stage->arguments()), use));
+    return Dataset(Annotate(LabelOf(number, *stage, stage->arguments()), use));
   return Dataset(Node::Make(std::move(stage), std::move(inputs), number, "",
                             number - ordinal));
 }
@@ -117,7 +117,7 @@ void Inherit(const Properties& input, Properties& properties) {
   properties.provenance.reset();
 }
 
-void NoteEvaluation(Properties& properties) {
+void MarkEvaluated(Properties& properties) {
   properties.holds_bytes = true;
   properties.random_access = false;
   properties.provenance.reset();
@@ -150,9 +150,9 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
   for (const NodePtr& input : inputs) {
     node->depth_ = std::max(node->depth_, input->depth_ + 1);
     node->size_ += input->size_;
-    if (node->depth_ > kMostStages || node->size_ > kMostStagesInAllBranches) {
-      return InvalidArgument("a pipeline has at most ", kMostStages,
-                             " stages in a row, and ", kMostStagesInAllBranches,
+    if (node->depth_ > kMaxStages || node->size_ > kMaxStagesInAllBranches) {
+      return InvalidArgument("a pipeline has at most ", kMaxStages,
+                             " stages in a row, and ", kMaxStagesInAllBranches,
                              " in all its branches");
     }
   }
@@ -160,9 +160,9 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
   node->variables_ = std::move(variables);
   node->label_ = LabelOf(number, *node->stage_, node->arguments());
   MF_ASSIGN_OR_RETURN(node->properties_,
-                      Within(node->label_, node->stage_->Infer(inputs)));
+                      Annotate(node->label_, node->stage_->Infer(inputs)));
   Properties& properties = node->properties_;
-  MF_RETURN_IF_ERROR(Within(node->label_, ValidateSpec(properties.spec)));
+  MF_RETURN_IF_ERROR(Annotate(node->label_, ValidateSpec(properties.spec)));
   if (properties.largest && !IsKnown(*properties.largest))
     properties.largest.reset();
   if (properties.cardinality != kUnknownCardinality)

@@ -33,79 +33,80 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
   cursor_->Save(unopened_);
 }
 
-void Sequencer::Next(int64_t most_steps, Stretch& stretch) {
+void Sequencer::Next(int64_t max_steps, StepRange& range) {
   if (!std::exchange(is_open_, true)) {
     cursor_->Open();
     saved_ = nullptr;
   }
-  stretch.start = {
+  range.start = {
       .epoch = epoch_,
       .step = step_,
       .cursors = saved_ != nullptr ? std::move(saved_) : SaveCursors()};
-  stretch.end.reset();
+  range.end.reset();
   const int64_t left = steps_per_epoch_.value_or(kUnbounded) - step_;
-  const int64_t asked = std::min(most_steps, left);
-  stretch.elements.Clear();
+  const int64_t asked = std::min(max_steps, left);
+  range.elements.Clear();
   context_.skipped = {};
   const int64_t bytes_before = context_.bytes_made;
-  Progress progress = cursor_->Advance(asked, &stretch.elements);
+  Progress progress = cursor_->Advance(asked, &range.elements);
   const auto open_sources = context_.sources.Snapshot();
-  stretch.start.open_sources = open_sources;
-  stretch.skipped = std::move(context_.skipped);
-  if (stretch.elements.is_boxed()) {
-    absl::StatusOr<Block> unboxed =
-        Unbox(stretch.elements, root_->properties().workload, context_);
-    if (!unboxed.ok()) progress = {0, unboxed.status()};
-    stretch.elements = std::move(unboxed).value_or(Block());
+  range.start.open_sources = open_sources;
+  range.skipped = std::move(context_.skipped);
+  if (range.elements.is_dynamic()) {
+    absl::StatusOr<Block> resolved =
+        ResolveShapes(range.elements, root_->properties().workload, context_);
+    if (!resolved.ok()) progress = {0, resolved.status()};
+    range.elements = std::move(resolved).value_or(Block());
   }
-  stretch.bytes_made = context_.bytes_made - bytes_before;
+  range.bytes_made = context_.bytes_made - bytes_before;
   step_ += progress.count;
-  stretch.error = std::move(progress.status);
-  stretch.ends_epoch =
-      stretch.error.ok() && (progress.count < asked || asked == left);
-  if (!stretch.error.ok()) return;
+  range.error = std::move(progress.status);
+  range.ends_epoch =
+      range.error.ok() && (progress.count < asked || asked == left);
+  if (!range.error.ok()) return;
   saved_ = SaveCursors();
   if (progress.count == asked)
-    stretch.end = {.epoch = epoch_,
-                   .step = step_,
-                   .cursors = saved_,
-                   .open_sources = open_sources};
-  if (!stretch.ends_epoch) return;
+    range.end = {.epoch = epoch_,
+                 .step = step_,
+                 .cursors = saved_,
+                 .open_sources = open_sources};
+  if (!range.ends_epoch) return;
   ++epoch_;
   step_ = 0;
   is_open_ = steps_per_epoch_.has_value();
-  stretch.next_epoch = {.epoch = epoch_,
-                        .cursors = saved_,
-                        .opens_pass = !is_open_,
-                        .open_sources = open_sources};
+  range.next_epoch = {.epoch = epoch_,
+                      .cursors = saved_,
+                      .opens_pass = !is_open_,
+                      .open_sources = open_sources};
 }
 
-absl::Status Sequencer::CheckReachable(const Bookmark& bookmark) const {
-  if (bookmark.cursors != nullptr) return bookmark.cursors->complete();
-  if (bookmark.epoch < 0) {
+absl::Status Sequencer::CheckReachable(const Checkpoint& checkpoint) const {
+  if (checkpoint.cursors != nullptr) return checkpoint.cursors->complete();
+  if (checkpoint.epoch < 0) {
     return InvalidArgument("the epoch must not be negative, got ",
-                           bookmark.epoch);
+                           checkpoint.epoch);
   }
-  if (bookmark.epoch > 0 && !steps_per_epoch_ &&
+  if (checkpoint.epoch > 0 && !steps_per_epoch_ &&
       root_->properties().cardinality == kInfinite) {
     return InvalidArgument("the dataset never ends, so it has no epoch ",
-                           bookmark.epoch, "; set steps_per_epoch");
+                           checkpoint.epoch, "; set steps_per_epoch");
   }
   return absl::OkStatus();
 }
 
-absl::Status Sequencer::Seek(const Bookmark& bookmark) {
-  const bool is_saved = bookmark.cursors != nullptr;
-  is_open_ = is_saved && !bookmark.opens_pass;
-  epoch_ = bookmark.epoch;
-  step_ = bookmark.step;
+absl::Status Sequencer::Seek(const Checkpoint& checkpoint) {
+  const bool is_saved = checkpoint.cursors != nullptr;
+  is_open_ = is_saved && !checkpoint.opens_pass;
+  epoch_ = checkpoint.epoch;
+  step_ = checkpoint.step;
   saved_ = nullptr;
-  context_.sources.Expect(bookmark.open_sources);
-  StateReader state(is_saved ? bookmark.cursors->bytes() : unopened_.bytes());
+  context_.sources.Expect(checkpoint.open_sources);
+  StateReader state(is_saved ? checkpoint.cursors->bytes() : unopened_.bytes());
   MF_RETURN_IF_ERROR(cursor_->Restore(state));
-  if (!is_saved) return SkipEpochs(bookmark.epoch);
-  return is_open_ ? cursor_->Advance(bookmark.steps_since_saved, nullptr).status
-                  : absl::OkStatus();
+  if (!is_saved) return SkipEpochs(checkpoint.epoch);
+  return is_open_
+             ? cursor_->Advance(checkpoint.steps_since_saved, nullptr).status
+             : absl::OkStatus();
 }
 
 std::shared_ptr<const State> Sequencer::SaveCursors() const {

@@ -20,11 +20,11 @@ void State::Write(const State& nested) {
   Write(nested.bytes());
   MarkIncomplete(nested.complete());
   for (const auto& [callable, user] : nested.callables_)
-    NoteCallable(callable, user.cursor, user.label);
+    RegisterCallable(callable, user.cursor, user.label);
 }
 
-void State::NoteCallable(const void* callable, const void* cursor,
-                         const std::string& label) {
+void State::RegisterCallable(const void* callable, const void* cursor,
+                             const std::string& label) {
   if (callables_.try_emplace(callable, User{cursor, label})
           .first->second.cursor == cursor)
     return;

@@ -32,7 +32,7 @@ std::optional<Replacement> PeelValueMap(const MapStep& step,
 
 absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
                                          const std::string& field,
-                                         int64_t most_ops) {
+                                         int64_t max_ops) {
   const auto value_bytes = [&](const Offloaded& plan) {
     return DTypeSize(FieldOf(*plan.root, field).dtype);
   };
@@ -50,7 +50,7 @@ absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
     MF_ASSIGN_OR_RETURN(tried.root,
                         ReplaceLastFunction(tried.root, field, peel));
     tried.ops.insert(tried.ops.begin(), ops.begin(), ops.end());
-    if (tried.root == nullptr || std::ssize(tried.ops) > most_ops) return best;
+    if (tried.root == nullptr || std::ssize(tried.ops) > max_ops) return best;
     if (value_bytes(tried) < value_bytes(best)) best = tried;
   }
 }

@@ -60,7 +60,7 @@ class Pruner {
                                     ? Among(spec, wanted, traits.reads)
                                     : NamesOf(spec);
       if (!traits.evaluates.empty() && needed.size() < spec.size())
-        Note(node, "gets only the fields ", absl::StrJoin(needed, ", "));
+        Add(node, "gets only the fields ", absl::StrJoin(needed, ", "));
       MF_ASSIGN_OR_RETURN(input, Prune(input, needed));
     }
     return node.With(node.stage(), std::move(inputs));
@@ -77,12 +77,12 @@ class Pruner {
       const BoundMap& map = *chain[0];
       const FieldNames results = Among(map.results->spec(), wanted);
       if (results.empty() && function.pure) {
-        Note(node, "is removed");
+        Add(node, "is removed");
         return Prune(input, wanted);
       }
       if (function.narrowed != nullptr &&
           results.size() < map.results->field_count()) {
-        Note(node, "makes only ", absl::StrJoin(results, ", "));
+        Add(node, "makes only ", absl::StrJoin(results, ", "));
         step.function = function.narrowed(results).def();
       }
       reads =
@@ -94,9 +94,9 @@ class Pruner {
   }
 
   template <typename... Words>
-  void Note(const Node& node, const Words&... words) {
-    changes_.Note(node, words...,
-                  ", so that no field is computed that nobody reads");
+  void Add(const Node& node, const Words&... words) {
+    changes_.Add(node, words...,
+                 ", so that no field is computed that nobody reads");
     has_spared_work_ = true;
   }
 

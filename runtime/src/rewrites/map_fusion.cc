@@ -38,12 +38,12 @@ absl::StatusOr<NodePtr> FuseMaps(const NodePtr& node, Changes& changes) {
                                     last.options.field == next.options.field) {
     last.function = FuseValueMaps(last.function, next.function).def();
     last.options.deterministic &= next.options.deterministic;
-    changes.Note(
+    changes.Add(
         *node,
         "joins the map before it, so that both take one pass over the values");
   } else {
     steps.push_back(next);
-    changes.Note(*node, "joins the map before it, because both are pure");
+    changes.Add(*node, "joins the map before it, because both are pure");
   }
   return input.With(MakeMapStage(std::move(steps)), input.inputs());
 }

@@ -13,7 +13,7 @@ absl::StatusOr<NodePtr> ParallelizeMap(const NodePtr& node, Changes& changes) {
   MapStep step = steps->front();
   if (!step.function->pure || step.options.num_parallel_calls) return node;
   step.options.num_parallel_calls = kAuto;
-  changes.Note(*node, "runs in parallel, because its function is pure");
+  changes.Add(*node, "runs in parallel, because its function is pure");
   return node->With(MakeMapStage({std::move(step)}), node->inputs());
 }
 

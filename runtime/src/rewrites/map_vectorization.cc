@@ -12,7 +12,7 @@ absl::StatusOr<NodePtr> VectorizeMap(const NodePtr& node, Changes& changes) {
   if (steps == nullptr || !steps->front().function->pure) return node;
   MapStep step = steps->front();
   step.is_vectorized = true;
-  changes.Note(
+  changes.Add(
       *node,
       "takes many rows of a batch at a time, because it treats each alone");
   return node->With(MakeMapStage({std::move(step)}), node->inputs());

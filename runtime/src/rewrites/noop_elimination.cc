@@ -5,7 +5,7 @@ namespace mirrorfeed::internal {
 
 absl::StatusOr<NodePtr> EliminateNoop(const NodePtr& node, Changes& changes) {
   if (!node->stage()->is_noop() || !node->variables().empty()) return node;
-  changes.Note(*node, "is removed, because it hands on its input unchanged");
+  changes.Add(*node, "is removed, because it hands on its input unchanged");
   return node->inputs()[0];
 }
 

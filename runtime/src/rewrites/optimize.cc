@@ -46,7 +46,7 @@ absl::StatusOr<NodePtr> OptimizeInner(const NodePtr& node,
   options.switches[std::string(kInjectPrefetch)] = false;
   MF_ASSIGN_OR_RETURN(
       const Optimized inner,
-      Within("within " + node->label(), Optimize(example, options)));
+      Annotate("within " + node->label(), Optimize(example, options)));
   for (const std::string& change : inner.changes)
     changes.push_back(Concat(change, " (within ", node->label(), ")"));
   const auto rewrite = [options = std::move(options)](

@@ -42,14 +42,15 @@ class GeneratorCursor final : public Cursor {
     const int64_t start = position_;
     const int64_t chunk =
         std::clamp<int64_t>(kChunkBytes / (layout_->total_bytes() + 1), 1,
-                            context_.BiteOf(node_.properties()));
+                            context_.MaxBlockSize(node_.properties()));
     absl::Status status;
     while (position_ - start < count && !ended_ && status.ok()) {
       status = Generate(std::min(chunk, count - (position_ - start)), out);
     }
     if (status.ok()) return {position_ - start};
-    return {position_ - start,
-            Within(Concat(node_.label(), ", at element ", position_), status)};
+    return {
+        position_ - start,
+        Annotate(Concat(node_.label(), ", at element ", position_), status)};
   }
 
   absl::Status Drain() override { return absl::OkStatus(); }
@@ -62,7 +63,7 @@ class GeneratorCursor final : public Cursor {
     if (!is_midway) return;
     const absl::StatusOr<std::string> own =
         CatchExceptions([this] { return generator_->Save(); });
-    state.MarkIncomplete(Within(node_.label(), own.status()));
+    state.MarkIncomplete(Annotate(node_.label(), own.status()));
     state.Write(own.value_or(""));
   }
 
@@ -71,10 +72,10 @@ class GeneratorCursor final : public Cursor {
     position_ = state.ReadInt();
     ended_ = state.ReadInt() != 0;
     if (state.ReadInt() == 0) return absl::OkStatus();
-    return Within(node_.label(), CatchExceptions([&] {
-                    MF_RETURN_IF_ERROR(EnsureGenerator());
-                    return generator_->Restore(state.ReadBytes());
-                  }));
+    return Annotate(node_.label(), CatchExceptions([&] {
+                      MF_RETURN_IF_ERROR(EnsureGenerator());
+                      return generator_->Restore(state.ReadBytes());
+                    }));
   }
 
  private:
@@ -100,16 +101,16 @@ class GeneratorCursor final : public Cursor {
     int64_t made = 0;
     absl::Status status = CatchExceptions([&] {
       MF_RETURN_IF_ERROR(EnsureGenerator());
-      Outlet outlet(rules_, storage->fields, count, storage->arena);
+      RowWriter row_writer(rules_, storage->fields, count, storage->arena);
       for (; made < count; ++made) {
         const absl::StatusOr<bool> wrote =
-            generator_->Next(outlet.Next(), context_.stop);
+            generator_->Next(row_writer.Next(), context_.stop);
         // A generator that was told to stop may return anything.
         MF_RETURN_IF_ERROR(context_.CheckStop());
         MF_RETURN_IF_ERROR(wrote.status());
         ended_ = !*wrote;
         if (ended_) break;
-        MF_RETURN_IF_ERROR(outlet.CheckWritten());
+        MF_RETURN_IF_ERROR(row_writer.CheckWritten());
       }
       return absl::OkStatus();
     });

@@ -29,17 +29,17 @@ class IndexedTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (!WantsAny(out)) return absl::OkStatus();
-    const Doing reading(label_, Client::MeterFor(label_));
+    const TraceScope reading(label_, FeedContext::MeterFor(label_));
     Scratch scratch;
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));
-    Outlet outlet(rules_, all, rows.count, arena);
+    RowWriter row_writer(rules_, all, rows.count, arena);
     for (int64_t i = 0; i < rows.count; ++i) {
       absl::Status status =
-          CatchExceptions([&] { return read_(rows[i], outlet.Next()); });
-      if (status.ok()) status = outlet.CheckWritten();
+          CatchExceptions([&] { return read_(rows[i], row_writer.Next()); });
+      if (status.ok()) status = row_writer.CheckWritten();
       if (!status.ok()) {
-        return Within(Concat("stage 1, Indexed, at index ", rows[i]), status);
+        return Annotate(Concat("stage 1, Indexed, at index ", rows[i]), status);
       }
     }
     return absl::OkStatus();

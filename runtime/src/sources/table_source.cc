@@ -76,8 +76,8 @@ class TableCursor final : public Cursor {
       const int64_t first = array->Locate(next_).piece - array->pieces.data();
       const int64_t last =
           array->Locate(next_ + count - 1).piece - array->pieces.data();
-      constexpr int64_t kMostAtOnce = 16;
-      for (int64_t piece = last - first < kMostAtOnce ? first : last;
+      constexpr int64_t kMaxAtOnce = 16;
+      for (int64_t piece = last - first < kMaxAtOnce ? first : last;
            piece <= last; ++piece) {
         const MappedFilePtr& file = array->mapped->files()[piece];
         if (std::exchange(open_piece, piece) == piece || file == nullptr)

@@ -88,7 +88,7 @@ absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
   Provenance provenance;
   for (const auto& [name, array] : fields) {
     MF_ASSIGN_OR_RETURN(const auto def,
-                        Within(Concat("field '", name, "'"), array.def()));
+                        Annotate(Concat("field '", name, "'"), array.def()));
     whole.push_back({name, def->dtype, def->row_shape.Stacked(def->size())});
     rows.may_fail |= def->is_damaged();
     rows.arrays.push_back(def);

@@ -39,13 +39,14 @@ class BatchCursor final : public BatchingCursor {
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
-    Block unboxed;
-    if (members.is_boxed()) {
+    Block resolved;
+    if (members.is_dynamic()) {
       MF_ASSIGN_OR_RETURN(
-          unboxed, Unbox(members, input_properties().workload, context()));
+          resolved,
+          ResolveShapes(members, input_properties().workload, context()));
     }
     for (int64_t first = 0; first < members.size();)
-      first += GroupAlike(unboxed.size() > 0 ? unboxed : members, members,
+      first += GroupAlike(resolved.size() > 0 ? resolved : members, members,
                           first, out);
     return absl::OkStatus();
   }
@@ -80,7 +81,8 @@ class BatchCursor final : public BatchingCursor {
       // The shape of an element that has failed means nothing.
       MF_RETURN_IF_ERROR(FailureOf(table));
       const auto [original, offset] = originals.Locate(member);
-      const std::string place = original->table->Whence(original->rows[offset]);
+      const std::string place =
+          original->table->SourceLocation(original->rows[offset]);
       both += Concat(member == first ? "" : " and ", table.layout().spec(),
                      place.empty() ? "" : " from ", place);
     }
@@ -121,7 +123,7 @@ class BatchStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties members = inputs[0]->properties();
     members.may_fail |= !IsKnown(members.spec);
-    if (!members.largest) NoteEvaluation(members);
+    if (!members.largest) MarkEvaluated(members);
     return batching_.Infer(std::move(members));
   }
 

@@ -45,7 +45,7 @@ Progress BatchingCursor::Advance(int64_t count, Block* out) {
   if (out != nullptr && progress.count > 0) {
     taken.Truncate(progress.count);
     if (const absl::Status status = Group(taken, *out); !status.ok())
-      return {0, Within(node().label(), status)};
+      return {0, Annotate(node().label(), status)};
   }
   return {CeilDivide(progress.count, size), std::move(progress.status)};
 }

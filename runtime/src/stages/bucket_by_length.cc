@@ -51,7 +51,7 @@ class BucketCursor final : public Cursor {
 
   void Open() override {
     for (Bucket& bucket : buckets_) bucket.Reset(0);
-    note_ = nullptr;
+    snapshot_ = nullptr;
     events_ = leftovers_ = 0;
     input_ended_ = false;
     input_.Open();
@@ -83,11 +83,12 @@ class BucketCursor final : public Cursor {
   absl::Status Drain() override { return input_.Drain(); }
 
   void Save(State& state) const override {
-    const BucketNote now = NoteNow();
-    const BucketNote* oldest = &now;
+    const BucketSnapshot now = TakeSnapshot();
+    const BucketSnapshot* oldest = &now;
     for (const Bucket& bucket : buckets_) {
-      if (bucket.note() != nullptr && bucket.note()->events <= oldest->events)
-        oldest = bucket.note();
+      if (bucket.snapshot() != nullptr &&
+          bucket.snapshot()->events <= oldest->events)
+        oldest = bucket.snapshot();
     }
     state.Write(oldest->input);
     for (const int64_t held : oldest->held) state.Write(held);
@@ -98,10 +99,10 @@ class BucketCursor final : public Cursor {
   }
 
   absl::Status Restore(StateReader& state) override {
-    StateReader note = state.ReadNested();
-    MF_RETURN_IF_ERROR(input_.Restore(note));
+    StateReader snapshot = state.ReadNested();
+    MF_RETURN_IF_ERROR(input_.Restore(snapshot));
     for (Bucket& bucket : buckets_) bucket.Reset(state.ReadInt());
-    note_ = nullptr;
+    snapshot_ = nullptr;
     events_ = 0;
     input_ended_ = false;
     const int64_t events = state.ReadInt();
@@ -118,14 +119,14 @@ class BucketCursor final : public Cursor {
   }
 
  private:
-  static constexpr int64_t kEventsPerNote = 512;
+  static constexpr int64_t kEventsPerSnapshot = 512;
   static constexpr int64_t kEventsPerCompaction = 4096;
 
   // Evaluates no more than it takes to tell each element's bucket.
   absl::StatusOr<Block> Measure(const Block& read) {
     const auto is_needed = [this](const FieldSpec& field) {
       return field.name == bucketing_.field &&
-             (field.shape.empty() || IsBoxed(field.shape));
+             (field.shape.empty() || IsDynamic(field.shape));
     };
     MF_ASSIGN_OR_RETURN(
         Block measured,
@@ -165,8 +166,9 @@ class BucketCursor final : public Cursor {
   absl::StatusOr<Bucket*> SortUntil(int64_t last) {
     Bucket* full = nullptr;
     while (full == nullptr && events_ < last && !input_ended_) {
-      if (note_ == nullptr || events_ - note_->events >= kEventsPerNote)
-        note_ = std::make_shared<BucketNote>(NoteNow());
+      if (snapshot_ == nullptr ||
+          events_ - snapshot_->events >= kEventsPerSnapshot)
+        snapshot_ = std::make_shared<BucketSnapshot>(TakeSnapshot());
       if (events_ % kEventsPerCompaction == 0) {
         for (Bucket& bucket : buckets_) MF_RETURN_IF_ERROR(bucket.Compact());
       }
@@ -192,15 +194,16 @@ class BucketCursor final : public Cursor {
         std::ranges::upper_bound(bucketing_.boundaries, length) -
         bucketing_.boundaries.begin();
     Bucket& bucket = buckets_[number];
-    bucket.Add(table, row, note_);
+    bucket.Add(table, row, snapshot_);
     return bucket.size() == bucketing_.batch_sizes[number] ? &bucket : nullptr;
   }
 
-  BucketNote NoteNow() const {
-    BucketNote note = {.events = events_, .errors = errors_};
-    input_.Save(note.input);
-    for (const Bucket& bucket : buckets_) note.held.push_back(bucket.size());
-    return note;
+  BucketSnapshot TakeSnapshot() const {
+    BucketSnapshot snapshot = {.events = events_, .errors = errors_};
+    input_.Save(snapshot.input);
+    for (const Bucket& bucket : buckets_)
+      snapshot.held.push_back(bucket.size());
+    return snapshot;
   }
 
   const Properties& properties_;  // The input's.
@@ -211,7 +214,7 @@ class BucketCursor final : public Cursor {
   Lookahead input_;
   std::vector<int64_t> lengths_;  // Of what `input_` has read.
   std::vector<Bucket> buckets_;
-  std::shared_ptr<const BucketNote> note_;
+  std::shared_ptr<const BucketSnapshot> snapshot_;
   int64_t events_ = 0;
   int64_t errors_ = 0;
   bool input_ended_ = false;
@@ -254,8 +257,8 @@ class BucketStage final : public Stage {
       properties.cardinality = kUnknownCardinality;
     properties.batch_size.reset();
     properties.is_batch = true;
-    padder.NoteValues(properties);
-    NoteEvaluation(properties);
+    padder.AddPaddingValues(properties);
+    MarkEvaluated(properties);
     return properties;
   }
 

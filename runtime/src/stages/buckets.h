@@ -14,8 +14,8 @@
 namespace mirrorfeed::internal {
 
 // A moment from which buckets can be filled again. What they held then is not
-// noted, only how much.
-struct BucketNote {
+// recorded, only how much.
+struct BucketSnapshot {
   State input;
   std::vector<int64_t> held;
   int64_t events = 0;  // The input's elements and errors before it.
@@ -31,11 +31,11 @@ class Bucket {
 
   int64_t size() const { return size_; }
   // From which all that it holds can be had again. Null if it is empty.
-  const BucketNote* note() const { return note_.get(); }
+  const BucketSnapshot* snapshot() const { return snapshot_.get(); }
 
   void Add(const TablePtr& table, int64_t row,
-           const std::shared_ptr<const BucketNote>& note) {
-    if (size_++ == 0) note_ = note;
+           const std::shared_ptr<const BucketSnapshot>& snapshot) {
+    if (size_++ == 0) snapshot_ = snapshot;
     picker_.Pick(table, row);
   }
 
@@ -55,7 +55,7 @@ class Bucket {
     settled_.Clear();
     recent_.Clear();
     size_ = placeholders;
-    note_ = nullptr;
+    snapshot_ = nullptr;
   }
 
   // A rare bucket would otherwise keep a file's chunk for each element.
@@ -66,7 +66,7 @@ class Bucket {
 
  private:
   int64_t size_ = 0;
-  std::shared_ptr<const BucketNote> note_;
+  std::shared_ptr<const BucketSnapshot> snapshot_;
   Block settled_;
   Block recent_;
   Picker picker_{recent_, 0};

@@ -40,9 +40,9 @@ class CacheCursor final : public ChainedCursor {
   // As in tf.data, a pass that was left before its end does not count.
   void Open() override {
     position_ = 0;
-    if (note_ && (has_seen_end_ || !passes_differ_)) return;
+    if (snapshot_ && (has_seen_end_ || !passes_differ_)) return;
     Forget();
-    note_ = NoteInput();
+    snapshot_ = SnapshotInput();
     input().Open();
   }
 
@@ -77,23 +77,23 @@ class CacheCursor final : public ChainedCursor {
   }
 
   void Save(State& state) const override {
-    state.Write(note_ ? *note_ : NoteInput());
-    state.Write(note_ ? 1 : 0);
+    state.Write(snapshot_ ? *snapshot_ : SnapshotInput());
+    state.Write(snapshot_ ? 1 : 0);
     state.Write(has_seen_end_ ? 1 : 0);
     state.Write(position_);
     state.Write(ErrorsSoFar());
   }
 
   absl::Status Restore(StateReader& state) override {
-    const std::string_view note = state.ReadBytes();
+    const std::string_view snapshot = state.ReadBytes();
     const bool was_open = state.ReadInt() != 0;
     const bool saw_end = state.ReadInt() != 0;
-    const bool is_right =
-        note_ && is_sound_ &&
-        (!passes_differ_ || (saw_end && has_all_ && note == note_->bytes()));
+    const bool is_right = snapshot_ && is_sound_ &&
+                          (!passes_differ_ || (saw_end && has_all_ &&
+                                               snapshot == snapshot_->bytes()));
     if (!is_right) {
       Forget();
-      StateReader reader(note);
+      StateReader reader(snapshot);
       MF_RETURN_IF_ERROR(input().Restore(reader));
       if (was_open) Open();
     }
@@ -129,7 +129,7 @@ class CacheCursor final : public ChainedCursor {
     if (has_all_) return absl::OkStatus();
     is_sound_ = false;
     const int64_t asked =
-        std::min(count, context().BiteOf({.holds_bytes = true}));
+        std::min(count, context().MaxBlockSize({.holds_bytes = true}));
     Block taken;
     const Progress progress = input().Advance(asked, &taken);
     if (IsFatal(progress.status)) return progress.status;
@@ -168,7 +168,7 @@ class CacheCursor final : public ChainedCursor {
                                 loose_segments_ < kMergeSegments))
       return absl::OkStatus();
     // It is only for speed, and takes as much again for a moment.
-    const BudgetPtr& budget = Client::CurrentBudget();
+    const BudgetPtr& budget = FeedContext::CurrentBudget();
     if (budget != nullptr && budget->room() / 2 < loose_bytes_)
       return absl::OkStatus();
     Block loose;
@@ -182,7 +182,7 @@ class CacheCursor final : public ChainedCursor {
   }
 
   void Forget() {
-    note_.reset();
+    snapshot_.reset();
     kept_.Clear();
     errors_.clear();
     merged_ = loose_bytes_ = loose_segments_ = 0;
@@ -191,7 +191,8 @@ class CacheCursor final : public ChainedCursor {
   }
 
   const bool passes_differ_;
-  std::optional<State> note_;  // The input's, before it was opened for `kept_`.
+  std::optional<State>
+      snapshot_;  // The input's, before it was opened for `kept_`.
   int64_t position_ = 0;
   bool has_seen_end_ = false;
 

@@ -27,8 +27,8 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-// Notes a predicate's state along with its input's, so that a replay finds the
-// predicate as it was.
+// Records a predicate's state along with its input's, so that a replay finds
+// the predicate as it was.
 class PredicateStateCursor final : public ChainedCursor {
  public:
   PredicateStateCursor(const Node& node, RunContext& context,
@@ -75,7 +75,7 @@ class FilterCursor final : public BacklogCursor {
 
  private:
   int64_t InputsFor(int64_t count) override {
-    return std::min(count, context().BiteOf(node().properties()));
+    return std::min(count, context().MaxBlockSize(node().properties()));
   }
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override {
@@ -201,7 +201,7 @@ class FilterStage final : public Stage {
       return InvalidArgument(
           "a predicate must give one bool scalar, and this one gives ", result);
     }
-    if (KeepsArguments(*predicate_, properties)) NoteEvaluation(properties);
+    if (KeepsArguments(*predicate_, properties)) MarkEvaluated(properties);
     if (properties.cardinality > 0)
       properties.cardinality = kUnknownCardinality;
     properties.random_access = false;

@@ -49,21 +49,21 @@ class GlobalShuffleCursor final : public ChainedCursor {
 
   void Save(State& state) const override {
     SaveCounters(state);
-    state.Write(delivered_ > 0 ? before_input_ : NoteInput());
+    state.Write(delivered_ > 0 ? before_input_ : SnapshotInput());
   }
 
   absl::Status Restore(StateReader& state) override {
     all_.Clear();
     RestoreCounters(state);
-    StateReader note = state.ReadNested();
-    MF_RETURN_IF_ERROR(input().Restore(note));
+    StateReader snapshot = state.ReadNested();
+    MF_RETURN_IF_ERROR(input().Restore(snapshot));
     return delivered_ > 0 ? TakeInput() : absl::OkStatus();
   }
 
  private:
   absl::Status TakeInput() {
     if (all_.size() == size_) return absl::OkStatus();
-    before_input_ = NoteInput();
+    before_input_ = SnapshotInput();
     input().Open();
     // Hashed, not added: neighbouring seeds must not share orders.
     const PhiloxStream keys = {
@@ -119,7 +119,7 @@ absl::StatusOr<NodePtr> WithIndexes(const NodePtr& node, bool trial) {
   }
   MF_ASSIGN_OR_RETURN(
       const StagePtr indexed,
-      Within(node->label(), node->stage()->Indexed(inputs, trial)));
+      Annotate(node->label(), node->stage()->Indexed(inputs, trial)));
   return node->With(indexed != nullptr ? indexed : node->stage(),
                     std::move(inputs));
 }

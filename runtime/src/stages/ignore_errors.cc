@@ -20,7 +20,7 @@ namespace internal {
 namespace {
 
 // An input that may never end, and gives only errors, would be a hang.
-constexpr int64_t kMostFailuresInARow = int64_t{1} << 20;
+constexpr int64_t kMaxFailuresInARow = int64_t{1} << 20;
 
 class IgnoreErrorsCursor final : public ChainedCursor {
  public:
@@ -38,8 +38,8 @@ class IgnoreErrorsCursor final : public ChainedCursor {
     Progress progress;
     bool ended = false;
     while (progress.count < count && !ended && progress.status.ok()) {
-      const int64_t asked = std::min(count - progress.count,
-                                     context().BiteOf(node().properties()));
+      const int64_t asked = std::min(
+          count - progress.count, context().MaxBlockSize(node().properties()));
       Block taken;
       const Progress part = input().Advance(asked, &taken);
       ended = part.status.ok() && part.count < asked;
@@ -75,7 +75,8 @@ class IgnoreErrorsCursor final : public ChainedCursor {
     return absl::OkStatus();
   }
 
-  // Notes `count` times an error, if it is one. Returns what cannot be ignored.
+  // Records `count` times an error, if it is one. Returns what cannot be
+  // ignored.
   absl::Status Skip(int64_t count, const absl::Status& error) {
     MF_RETURN_IF_ERROR(context().CheckStop());
     if (error.ok() || IsFatal(error)) return error;
@@ -83,10 +84,10 @@ class IgnoreErrorsCursor final : public ChainedCursor {
     failures_in_a_row_ += count;
     const bool may_never_end =
         input_properties().may_be_endless || input_properties().may_block;
-    if (!may_never_end || failures_in_a_row_ < kMostFailuresInARow)
+    if (!may_never_end || failures_in_a_row_ < kMaxFailuresInARow)
       return absl::OkStatus();
     return absl::ResourceExhaustedError(
-        Concat(node().label(), ": gave up after ", kMostFailuresInARow,
+        Concat(node().label(), ": gave up after ", kMaxFailuresInARow,
                " failures in a row; the last was ", error.message()));
   }
 
@@ -107,7 +108,7 @@ class IgnoreErrorsStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     if (std::exchange(properties.may_fail, false)) {
-      NoteEvaluation(properties);
+      MarkEvaluated(properties);
       properties.workload = {};
     }
     if (properties.cardinality > 0)

@@ -21,9 +21,9 @@ namespace mirrorfeed::internal {
 absl::StatusOr<Block> PrepareOuter(const Block& elements,
                                    const Properties& outer,
                                    RunContext& context) {
-  MF_ASSIGN_OR_RETURN(const Block unboxed,
-                      Unbox(elements, outer.workload, context));
-  return Materialize(unboxed, outer.workload, context);
+  MF_ASSIGN_OR_RETURN(const Block resolved,
+                      ResolveShapes(elements, outer.workload, context));
+  return Materialize(resolved, outer.workload, context);
 }
 
 absl::StatusOr<NodePtr> BuildInner(const InnerPipeline& make,
@@ -35,7 +35,7 @@ absl::StatusOr<NodePtr> BuildInner(const InnerPipeline& make,
   for (size_t field = 0; field < fields.size(); ++field)
     fields[field] = table.Peek(field, element.rows);
   const SeedScope scope(seeds);
-  return Within(
+  return Annotate(
       "its inner pipeline", CatchExceptions([&]() -> absl::StatusOr<NodePtr> {
         return make(Access::Make<ElementView>(table.layout().spec(),
                                               fields.data(), std::nullopt))

@@ -133,7 +133,7 @@ absl::StatusOr<NodePtr> ExampleOf(const InnerPipeline& make,
   if (HasRagged(outer.properties().spec))
     return InvalidArgument("its input must not be ragged; unbatch it first");
   if (options.example)
-    return Within("its inner pipeline", options.example->node());
+    return Annotate("its inner pipeline", options.example->node());
   return CatchExceptions([&] { return BuildFirstInner(make, outer); });
 }
 

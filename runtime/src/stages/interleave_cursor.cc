@@ -91,7 +91,7 @@ class InterleaveCursor final : public Cursor {
     for (const Slot& slot : slots_) {
       state.Write(slot.cursor != nullptr ? slot.number : -1);
       if (slot.cursor == nullptr) continue;
-      state.Write(slot.outer_note);
+      state.Write(slot.outer_snapshot);
       slot.cursor->Save(state);
     }
     outer_.Save(state);
@@ -105,8 +105,8 @@ class InterleaveCursor final : public Cursor {
     for (Slot& slot : slots_) {
       const int64_t number = state.ReadInt();
       if (number < 0) continue;
-      StateReader note = state.ReadNested();
-      MF_RETURN_IF_ERROR(outer_.Restore(note));
+      StateReader snapshot = state.ReadNested();
+      MF_RETURN_IF_ERROR(outer_.Restore(snapshot));
       MF_RETURN_IF_ERROR(Refill(slot, number));
       if (slot.cursor == nullptr)
         return DataLoss(node_.label(), ": its input has changed");
@@ -117,8 +117,8 @@ class InterleaveCursor final : public Cursor {
 
  private:
   struct Slot {
-    int64_t number = 0;  // Its outer element's, in this pass.
-    State outer_note;    // From just before that element.
+    int64_t number = 0;    // Its outer element's, in this pass.
+    State outer_snapshot;  // From just before that element.
     NodePtr node;
     std::unique_ptr<Lookahead> cursor;  // Null if the slot is empty.
   };
@@ -195,7 +195,7 @@ class InterleaveCursor final : public Cursor {
   absl::Status Refill(Slot& slot, int64_t number) {
     MF_RETURN_IF_ERROR(context_.CheckStop());
     slot = {.number = number};
-    outer_.Save(slot.outer_note);
+    outer_.Save(slot.outer_snapshot);
     Block element;
     MF_RETURN_IF_ERROR(outer_.Advance(1, &element).status);
     if (element.size() == 0) {
@@ -207,8 +207,8 @@ class InterleaveCursor final : public Cursor {
     const FileMonitor::Scope one_version(*context_.files);
     MF_ASSIGN_OR_RETURN(
         slot.node,
-        Within(node_.label(),
-               BuildInner(interleaving_.make, element.segments()[0], {key})));
+        Annotate(node_.label(),
+                 BuildInner(interleaving_.make, element.segments()[0], {key})));
     const ElementSpec& expected = node_.properties().spec;
     const ElementSpec& actual = slot.node->properties().spec;
     if (CommonSpec(expected, actual) != absl::StatusOr<ElementSpec>(expected)) {

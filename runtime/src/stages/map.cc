@@ -60,7 +60,7 @@ bool KeepsRows(const Properties& before, const Properties& after) {
          SharedFirstDim(are_bounded ? *after.largest : after.spec);
 }
 
-absl::StatusOr<int64_t> MostCalls(const MapStep& step) {
+absl::StatusOr<int64_t> MaxCalls(const MapStep& step) {
   const int64_t calls = step.options.num_parallel_calls.value_or(1);
   if (calls < 1 && calls != kAuto)
     return InvalidArgument(
@@ -75,14 +75,14 @@ absl::StatusOr<int64_t> MostCalls(const MapStep& step) {
 
 absl::StatusOr<Properties> AfterStep(const MapStep& step,
                                      const Properties& input) {
-  MF_ASSIGN_OR_RETURN(const int64_t most_calls, MostCalls(step));
+  MF_ASSIGN_OR_RETURN(const int64_t max_calls, MaxCalls(step));
   MF_ASSIGN_OR_RETURN(const MapChain chain, step.Bind(input.spec));
   Properties properties = input;
   properties.spec = chain.back()->output->spec();
   properties.largest.reset();
   if (input.largest) {
     if (const auto largest = step.Bind(*input.largest);
-        largest.ok() && !largest->back()->output->is_boxed()) {
+        largest.ok() && !largest->back()->output->is_dynamic()) {
       properties.largest = largest->back()->output->spec();
     }
   }
@@ -90,12 +90,11 @@ absl::StatusOr<Properties> AfterStep(const MapStep& step,
   properties.is_batch &= SharedFirstDim(properties.spec).ok();
   const FunctionDef& function = *step.function;
   if (!function.pure) {
-    NoteEvaluation(properties);
+    MarkEvaluated(properties);
     properties.has_side_effects |= function.is_users;
   } else if (function.costly) {
     // Nobody can tell how many threads run a built-in function.
-    properties.workload.Add(
-        {true, function.is_users ? most_calls : kUnbounded});
+    properties.workload.Add({true, function.is_users ? max_calls : kUnbounded});
   }
   properties.remembers_passes |= !function.pure || function.seed;
   properties.may_fail = true;

@@ -102,13 +102,13 @@ class StatefulMapCursor final : public BacklogCursor {
  private:
   // Skipped elements are evaluated too, so bound the memory of a long skip.
   int64_t InputsFor(int64_t count) override {
-    constexpr int64_t kMostBytes = int64_t{16} << 20;
-    constexpr int64_t kMostOfUnknownSize = 64;
+    constexpr int64_t kMaxBytes = int64_t{16} << 20;
+    constexpr int64_t kMaxOfUnknownSize = 64;
     const std::optional<ElementSpec>& largest = input_properties().largest;
-    if (!largest) return std::min(count, kMostOfUnknownSize);
+    if (!largest) return std::min(count, kMaxOfUnknownSize);
     return std::min(
         count,
-        CeilDivide(kMostBytes, Layout::Make(*largest)->total_bytes() + 1));
+        CeilDivide(kMaxBytes, Layout::Make(*largest)->total_bytes() + 1));
   }
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override {
@@ -120,7 +120,7 @@ class StatefulMapCursor final : public BacklogCursor {
     if (!chain.ok()) return {0, chain.status()};
     const BoundMap& map = *chain->front();
     const auto storage = Storage::Allocate(*map.results, entries.size());
-    if (!storage.ok()) return {0, Within(node().label(), storage.status())};
+    if (!storage.ok()) return {0, Annotate(node().label(), storage.status())};
 
     std::vector<const std::byte*> fields;
     for (size_t field = 0; field < map.input->field_count(); ++field) {

@@ -67,8 +67,8 @@ class PaddedBatchStage final : public Stage {
                         BatchPadder::Make(members.spec, options_));
     members.spec = padder.row_spec();
     members.largest = members.spec;  // Dropped unless it is known.
-    padder.NoteValues(members);
-    NoteEvaluation(members);
+    padder.AddPaddingValues(members);
+    MarkEvaluated(members);
     return batching_.Infer(std::move(members));
   }
 

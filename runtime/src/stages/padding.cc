@@ -113,7 +113,7 @@ std::string BatchPadder::OriginOf(const PaddedBatchOptions& options,
   return measured != options.lengths.end() ? *measured : field;
 }
 
-void BatchPadder::NoteValues(Properties& batches) const {
+void BatchPadder::AddPaddingValues(Properties& batches) const {
   for (size_t field = 0; field < padding_->values.size(); ++field) {
     const FieldSpec& spec = row_spec_[field];
     const std::string_view text = padding_->texts[field];

@@ -31,7 +31,7 @@ class BatchPadder {
   const ElementSpec& row_spec() const { return row_spec_; }
 
   // Adds its values to Properties::padding.
-  void NoteValues(Properties& batches) const;
+  void AddPaddingValues(Properties& batches) const;
 
   // Appends one batch of `count` members from `first` on, whose shapes have
   // been evaluated.

@@ -23,25 +23,26 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-// Gives elements whose shapes are known the layout of `boxed`.
-Binding BindBoxing(const ElementSpec& input, const ElementSpec& boxed) {
-  return {.output = boxed,
-          .run = [from = Layout::Make(input), boxed](const Call& call) {
-            for (size_t field = 0; field < boxed.size(); ++field) {
-              const int64_t bytes = from->bytes(field);
-              if (!IsBoxed(boxed[field].shape)) {
-                std::memcpy(call.out[field], call.in[field],
-                            call.count * bytes);
-                continue;
-              }
-              for (int64_t i = 0; i < call.count; ++i) {
-                const Box box = AsBoxes(call.out[field])[i] = Box::Make(
-                    boxed[field].dtype, from->spec()[field].shape, call.arena);
-                std::memcpy(box.bytes(), call.in[field] + i * bytes, bytes);
-              }
-            }
-            return absl::OkStatus();
-          }};
+// Gives elements whose shapes are known the layout of `dynamic`.
+Binding BindToDynamic(const ElementSpec& input, const ElementSpec& dynamic) {
+  return {
+      .output = dynamic,
+      .run = [from = Layout::Make(input), dynamic](const Call& call) {
+        for (size_t field = 0; field < dynamic.size(); ++field) {
+          const int64_t bytes = from->bytes(field);
+          if (!IsDynamic(dynamic[field].shape)) {
+            std::memcpy(call.out[field], call.in[field], call.count * bytes);
+            continue;
+          }
+          for (int64_t i = 0; i < call.count; ++i) {
+            const DynamicTensor tensor = AsDynamicTensors(call.out[field])[i] =
+                DynamicTensor::Make(dynamic[field].dtype,
+                                    from->spec()[field].shape, call.arena);
+            std::memcpy(tensor.bytes(), call.in[field] + i * bytes, bytes);
+          }
+        }
+        return absl::OkStatus();
+      }};
 }
 
 // The size of a ragged batch in a table is known, so it evaluates nothing.
@@ -50,33 +51,33 @@ class RaggedBatchCursor final : public BatchingCursor {
   RaggedBatchCursor(const Node& node, RunContext& context,
                     const Batching& batching)
       : BatchingCursor(node, context, batching),
-        boxing_{.bind = [boxed = input_properties().spec](
-                            const ElementSpec& input) {
-          return BindBoxing(input, boxed);
+        to_dynamic_{.bind = [dynamic = input_properties().spec](
+                                const ElementSpec& input) {
+          return BindToDynamic(input, dynamic);
         }} {}
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
     const int64_t batches = members.size() / batch_size();
     const int64_t rest = members.size() % batch_size();
-    Block boxed;
-    boxed.AppendThrough(members,
-                        [this](const TablePtr& table) { return Boxed(table); });
+    Block dynamic;
+    dynamic.AppendThrough(
+        members, [this](const TablePtr& table) { return AsDynamic(table); });
     if (batches > 0)
-      out.Append({Batches(boxed, batch_size()), RowOrder::Run(0, batches)});
+      out.Append({Batches(dynamic, batch_size()), RowOrder::Run(0, batches)});
     Block last;
-    last.Append(boxed, members.size() - rest, rest);
+    last.Append(dynamic, members.size() - rest, rest);
     if (rest > 0)
       out.Append({Batches(std::move(last), rest), RowOrder::Run(0, 1)});
     return absl::OkStatus();
   }
 
-  TablePtr Boxed(const TablePtr& table) const {
+  TablePtr AsDynamic(const TablePtr& table) const {
     if (table->layout().spec() == input_properties().spec) return table;
-    return MakeMapTable(
-        BindMap(boxing_, std::nullopt, table->shared_layout(), node().label())
-            ->front(),
-        table);
+    return MakeMapTable(BindMap(to_dynamic_, std::nullopt,
+                                table->shared_layout(), node().label())
+                            ->front(),
+                        table);
   }
 
   TablePtr Batches(Block members, int64_t size) const {
@@ -85,7 +86,7 @@ class RaggedBatchCursor final : public BatchingCursor {
         std::move(members));
   }
 
-  const FunctionDef boxing_;
+  const FunctionDef to_dynamic_;
 };
 
 class RaggedBatchStage final : public Stage {

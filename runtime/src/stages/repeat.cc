@@ -13,7 +13,7 @@ namespace internal {
 namespace {
 
 // Random access takes a segment for each pass.
-constexpr int64_t kMostPassesForRandomAccess = 1024;
+constexpr int64_t kMaxPassesForRandomAccess = 1024;
 
 class RepeatCursor final : public ChainedCursor {
  public:
@@ -104,8 +104,8 @@ class RepeatStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     properties.cardinality = Cardinality(properties.cardinality);
-    properties.random_access &= passes_ <= kMostPassesForRandomAccess &&
-                                IsCount(properties.cardinality);
+    properties.random_access &=
+        passes_ <= kMaxPassesForRandomAccess && IsCount(properties.cardinality);
     return properties;
   }
 

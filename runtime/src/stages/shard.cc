@@ -52,9 +52,10 @@ class ShardCursor final : public ChainedCursor {
     const Properties& properties = input_properties();
     const bool is_free =
         out == nullptr || (properties.random_access && !properties.holds_bytes);
-    const int64_t most_at_once =
+    const int64_t max_at_once =
         is_free ? kUnbounded / shards_
-                : std::max<int64_t>(1, context().BiteOf(properties) / shards_);
+                : std::max<int64_t>(
+                      1, context().MaxBlockSize(properties) / shards_);
     int64_t done = 0;
     while (done < count) {
       Progress skipping = input().Advance(gap_, nullptr);
@@ -62,7 +63,7 @@ class ShardCursor final : public ChainedCursor {
       if (gap_ > 0) return {done, std::move(skipping.status)};
 
       const int64_t span =
-          (std::min(count - done, most_at_once) - 1) * shards_ + 1;
+          (std::min(count - done, max_at_once) - 1) * shards_ + 1;
       Block all;
       Progress part = input().Advance(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {

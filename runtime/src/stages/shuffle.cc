@@ -37,19 +37,19 @@ int64_t ExpectedSize(int64_t buffer_size, int64_t cardinality) {
   return IsCount(cardinality) ? std::min(buffer_size, cardinality) : 0;
 }
 
-// Its saved state holds no references. It notes where its input is once for
-// each length of the buffer, and a restore replays from the last note before
-// the oldest element that the window held.
+// Its saved state holds no references. It records where its input is once for
+// each length of the buffer, and a restore replays from the last snapshot
+// before the oldest element that the window held.
 class ShuffleCursor final : public ChainedCursor {
  public:
   ShuffleCursor(const Node& node, RunContext& context, int64_t buffer_size,
                 const Shuffling& shuffling)
       : ChainedCursor(node, context),
         shuffling_(shuffling),
-        bite_(context.BiteOf(input_properties())),
-        note_interval_(std::max(buffer_size, input_properties().random_access
-                                                 ? context.block_size
-                                                 : 1)),
+        max_block_size_(context.MaxBlockSize(input_properties())),
+        snapshot_interval_(std::max(
+            buffer_size,
+            input_properties().random_access ? context.block_size : 1)),
         window_(buffer_size,
                 ExpectedSize(buffer_size, input_properties().cardinality)) {
     Track({&openings_, &input_is_open_});
@@ -78,24 +78,24 @@ class ShuffleCursor final : public ChainedCursor {
 
   void Save(State& state) const override {
     SaveCounters(state);
-    const auto write = [&](const ShuffleNote& note) {
-      state.Write(note.input);
-      state.Write(note.held);
-      state.Write(note.delivered);
-      state.Write(delivered_ - note.delivered + errors_ - note.errors);
-      state.Write(errors_ - note.errors);
+    const auto write = [&](const ShuffleSnapshot& snapshot) {
+      state.Write(snapshot.input);
+      state.Write(snapshot.held);
+      state.Write(snapshot.delivered);
+      state.Write(delivered_ - snapshot.delivered + errors_ - snapshot.errors);
+      state.Write(errors_ - snapshot.errors);
     };
     if (window_.size() > 0) {
-      write(window_.OldestNote());
+      write(window_.OldestSnapshot());
     } else {
-      write(NoteNow());
+      write(TakeSnapshot());
     }
   }
 
   absl::Status Restore(StateReader& state) override {
     RestoreCounters(state);
-    StateReader note = state.ReadNested();
-    MF_RETURN_IF_ERROR(input().Restore(note));
+    StateReader snapshot = state.ReadNested();
+    MF_RETURN_IF_ERROR(input().Restore(snapshot));
     const int64_t held = state.ReadInt();
     StartAt(state.ReadInt());
     MF_RETURN_IF_ERROR(window_.PushPlaceholders(held));
@@ -108,7 +108,7 @@ class ShuffleCursor final : public ChainedCursor {
     window_.Clear();
     delivered_ = delivered;
     input_ended_ = false;
-    taken_since_note_ = note_interval_;
+    taken_since_snapshot_ = snapshot_interval_;
   }
 
   // tf.data opens the input only when the first element is asked for.
@@ -116,8 +116,8 @@ class ShuffleCursor final : public ChainedCursor {
     if (std::exchange(input_is_open_, 1) == 0) input().Open();
   }
 
-  ShuffleNote NoteNow() const {
-    return {NoteInput(), window_.size(), delivered_, errors_};
+  ShuffleSnapshot TakeSnapshot() const {
+    return {SnapshotInput(), window_.size(), delivered_, errors_};
   }
 
   bool EndsWithin(int64_t count) const {
@@ -138,7 +138,7 @@ class ShuffleCursor final : public ChainedCursor {
       MF_RETURN_IF_ERROR(TopUp());
       if (window_.size() == 0) break;
       // Each draw but the first follows the arrival of one more element.
-      int64_t draws = std::min(count, bite_);
+      int64_t draws = std::min(count, max_block_size_);
       Block arrivals;
       const absl::Status status = Take(draws - 1, arrivals);
       draws =
@@ -146,14 +146,14 @@ class ShuffleCursor final : public ChainedCursor {
 
       std::optional<Picker> picker;
       if (out != nullptr) picker.emplace(*out, draws);
-      MF_RETURN_IF_ERROR(Within(node().label(),
-                                window_.Draw(draws, words, delivered_, arrivals,
-                                             picker ? &*picker : nullptr)));
+      MF_RETURN_IF_ERROR(Annotate(
+          node().label(), window_.Draw(draws, words, delivered_, arrivals,
+                                       picker ? &*picker : nullptr)));
       if (picker) picker->Flush();
       delivered_ += draws;
       count -= draws;
       if (input_properties().holds_bytes)
-        MF_RETURN_IF_ERROR(Within(
+        MF_RETURN_IF_ERROR(Annotate(
             node().label(),
             window_.CompactIfDue(bytes_taken_ / std::max<int64_t>(taken_, 1))));
       MF_RETURN_IF_ERROR(status);
@@ -166,8 +166,8 @@ class ShuffleCursor final : public ChainedCursor {
     while (window_.room() > 0 && !input_ended_) {
       Block arrivals;
       const absl::Status status =
-          Take(std::min(window_.room(), bite_), arrivals);
-      MF_RETURN_IF_ERROR(Within(node().label(), window_.Push(arrivals)));
+          Take(std::min(window_.room(), max_block_size_), arrivals);
+      MF_RETURN_IF_ERROR(Annotate(node().label(), window_.Push(arrivals)));
       MF_RETURN_IF_ERROR(status);
       MF_RETURN_IF_ERROR(context().CheckStop());
     }
@@ -176,28 +176,28 @@ class ShuffleCursor final : public ChainedCursor {
 
   absl::Status Take(int64_t count, Block& arrivals) {
     if (count == 0 || input_ended_) return absl::OkStatus();
-    if (taken_since_note_ >= note_interval_) {
-      window_.SetNote(NoteNow());
-      taken_since_note_ = 0;
+    if (taken_since_snapshot_ >= snapshot_interval_) {
+      window_.SetSnapshot(TakeSnapshot());
+      taken_since_snapshot_ = 0;
     }
     const int64_t bytes_before = context().bytes_made;
     Progress progress = input().Advance(count, &arrivals);
     bytes_taken_ += context().bytes_made - bytes_before;
     taken_ += progress.count;
-    taken_since_note_ += progress.count;
+    taken_since_snapshot_ += progress.count;
     input_ended_ = progress.count < count && progress.status.ok();
     return std::move(progress.status);
   }
 
   const Shuffling& shuffling_;
-  const int64_t bite_;
-  const int64_t note_interval_;
+  const int64_t max_block_size_;
+  const int64_t snapshot_interval_;
   ShuffleWindow window_;
   int64_t openings_ = 0;
   int64_t input_is_open_ = 0;
   int64_t delivered_ = 0;
   int64_t errors_ = 0;
-  int64_t taken_since_note_ = 0;
+  int64_t taken_since_snapshot_ = 0;
   // Over all passes.
   int64_t taken_ = 0;
   int64_t bytes_taken_ = 0;

@@ -38,15 +38,15 @@ void ShuffleWindow::Clear() {
   intake_.sources.clear();
 }
 
-void ShuffleWindow::SetNote(ShuffleNote note) {
-  intake_ = {std::make_shared<const ShuffleNote>(std::move(note)),
+void ShuffleWindow::SetSnapshot(ShuffleSnapshot snapshot) {
+  intake_ = {std::make_shared<const ShuffleSnapshot>(std::move(snapshot)),
              intake_.number + 1};
 }
 
-const ShuffleNote& ShuffleWindow::OldestNote() const {
+const ShuffleSnapshot& ShuffleWindow::OldestSnapshot() const {
   return *std::ranges::min_element(sources_, {}, [](const Source& source) {
-            return source.references > 0 ? source.note_number : kUnbounded;
-          })->note;
+            return source.references > 0 ? source.snapshot_number : kUnbounded;
+          })->snapshot;
 }
 
 absl::Status ShuffleWindow::Push(const Block& elements) {
@@ -121,7 +121,7 @@ absl::StatusOr<uint64_t> ShuffleWindow::SourceFor(const TablePtr& table,
   }
   const uint64_t number = free_sources_.back();
   free_sources_.pop_back();
-  sources_[number] = {table, high_row_bits, intake.note, intake.number};
+  sources_[number] = {table, high_row_bits, intake.snapshot, intake.number};
   intake.sources.emplace(key, number);
   return number;
 }
@@ -262,7 +262,7 @@ absl::Status ShuffleWindow::CompactSource(
                      std::ssize(rows)),
       compacted));
   Release(number);
-  Intake intake = {source.note, source.note_number};
+  Intake intake = {source.snapshot, source.snapshot_number};
   MF_RETURN_IF_ERROR(Encode(compacted, 0, rows, intake));
   for (size_t i = 0; i < rows.size(); ++i) *references[i] = rows[i];
   return absl::OkStatus();

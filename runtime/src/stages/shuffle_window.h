@@ -19,8 +19,8 @@
 namespace mirrorfeed::internal {
 
 // A moment from which a shuffle can be replayed. What the window held then is
-// not noted, only how much.
-struct ShuffleNote {
+// not recorded, only how much.
+struct ShuffleSnapshot {
   State input;
   int64_t held = 0;
   int64_t delivered = 0;
@@ -41,10 +41,11 @@ class ShuffleWindow {
   // Empties it, and keeps its memory.
   void Clear();
 
-  // Elements that arrive from now on can be had again by replaying from `note`.
-  void SetNote(ShuffleNote note);
-  // The latest note from which all that it holds can be had again.
-  const ShuffleNote& OldestNote() const;
+  // Elements that arrive from now on can be had again by replaying from
+  // `snapshot`.
+  void SetSnapshot(ShuffleSnapshot snapshot);
+  // The latest snapshot from which all that it holds can be had again.
+  const ShuffleSnapshot& OldestSnapshot() const;
 
   absl::Status Push(const Block& elements);
   // For a replay: elements that will be drawn only to be thrown away.
@@ -65,9 +66,9 @@ class ShuffleWindow {
   static constexpr int kRowBits = 40;
   static constexpr uint64_t kRowMask = (uint64_t{1} << kRowBits) - 1;
 
-  // The elements that have arrived since a note.
+  // The elements that have arrived since a snapshot.
   struct Intake {
-    std::shared_ptr<const ShuffleNote> note;
+    std::shared_ptr<const ShuffleSnapshot> snapshot;
     int64_t number = 0;
     absl::flat_hash_map<std::pair<const Table*, int64_t>, uint64_t> sources =
         {};
@@ -76,8 +77,8 @@ class ShuffleWindow {
   struct Source {
     TablePtr table;
     int64_t high_row_bits = 0;
-    std::shared_ptr<const ShuffleNote> note;
-    int64_t note_number = 0;
+    std::shared_ptr<const ShuffleSnapshot> snapshot;
+    int64_t snapshot_number = 0;
     int64_t references = 0;
     int64_t arrivals = 0;
   };

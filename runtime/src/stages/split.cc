@@ -42,7 +42,8 @@ class SplitCursor final : public ChainedCursor {
     const Properties& properties = input_properties();
     const bool is_free =
         out == nullptr || (properties.random_access && !properties.holds_bytes);
-    const int64_t reach = is_free ? kUnbounded : context().BiteOf(properties);
+    const int64_t reach =
+        is_free ? kUnbounded : context().MaxBlockSize(properties);
     int64_t done = 0;
     while (done < count) {
       const int64_t before = selection_->CountBefore(position_);
@@ -133,7 +134,7 @@ class SplitStage final : public Stage {
     Properties properties = inputs[0]->properties();
     int64_t& count = properties.cardinality;
     if (IsCount(count)) count = (*selection_)->CountBefore(count);
-    if (!IsCount(count) || count > kMostListedRows)
+    if (!IsCount(count) || count > kMaxListedRows)
       properties.provenance.reset();
     return properties;
   }

@@ -68,9 +68,9 @@ std::vector<int> PatternOf(const std::vector<int64_t>& weights) {
 
 absl::StatusOr<std::shared_ptr<const SplitPart>> SplitPart::Make(
     const std::map<std::string, double>& parts, const std::string& take) {
-  constexpr size_t kMostParts = 1000;
-  if (parts.empty() || parts.size() > kMostParts)
-    return InvalidArgument("parts must name from 1 to ", kMostParts, " parts");
+  constexpr size_t kMaxParts = 1000;
+  if (parts.empty() || parts.size() > kMaxParts)
+    return InvalidArgument("parts must name from 1 to ", kMaxParts, " parts");
   std::vector<std::string> names;
   std::vector<double> weights;
   for (const auto& [name, weight] : parts) {

@@ -43,8 +43,8 @@ class UnbatchCursor final : public BacklogCursor {
   int64_t InputsFor(int64_t count) override {
     const std::optional<ElementSpec>& largest = input_properties().largest;
     if (!largest) return 1;
-    const int64_t most_rows = (*largest)[0].shape[0];
-    return most_rows == 0 ? 0 : CeilDivide(count, most_rows);
+    const int64_t max_rows = (*largest)[0].shape[0];
+    return max_rows == 0 ? 0 : CeilDivide(count, max_rows);
   }
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override {
@@ -64,7 +64,7 @@ class UnbatchCursor final : public BacklogCursor {
   void Split(const Segment& elements, Block& rows) const {
     const ElementSpec& spec = elements.table->layout().spec();
     absl::Status failure = FailureOf(*elements.table);
-    failure.Update(Within(node().label(), SharedFirstDim(spec).status()));
+    failure.Update(Annotate(node().label(), SharedFirstDim(spec).status()));
     if (failure.ok()) {
       elements.table->Split(elements.rows, rows);
     } else {

@@ -38,15 +38,15 @@ namespace {
 // Strings may be paths, whose folders must not count, and each of which
 // matters.
 uint32_t ChecksumOfNames(const ArrayDef& array, uint32_t before) {
-  constexpr int64_t kMostRows = 65536;
-  constexpr size_t kMostBytes = 256;
+  constexpr int64_t kMaxRows = 65536;
+  constexpr size_t kMaxBytes = 256;
   if (array.row_shape.value_count() == 0) return before;
   for (int64_t row = 0; row < array.size();
-       row += CeilDivide(array.size(), kMostRows)) {
+       row += CeilDivide(array.size(), kMaxRows)) {
     const auto text = *reinterpret_cast<const std::string_view*>(
         array.Locate(row).first_value);
     const std::string_view end =
-        text.substr(text.size() - std::min(text.size(), kMostBytes));
+        text.substr(text.size() - std::min(text.size(), kMaxBytes));
     before = Checksum("/", Checksum(end.substr(end.rfind('/') + 1), before));
   }
   return before;
@@ -56,12 +56,12 @@ uint32_t ChecksumOfNames(const ArrayDef& array, uint32_t before) {
 
 uint32_t ArrayDef::SampleChecksum(uint32_t before) const {
   constexpr int64_t kRows = 8;
-  constexpr int64_t kMostBytes = 4096;
+  constexpr int64_t kMaxBytes = 4096;
   if (size() == 0) return before;
   if (dtype == DType::kString) return ChecksumOfNames(*this, before);
   const int64_t values =
       std::min(row_shape.value_count(),
-               has_dense_rows ? kMostBytes / DTypeSize(dtype) : 1);
+               has_dense_rows ? kMaxBytes / DTypeSize(dtype) : 1);
   for (int64_t i = 0; i <= kRows; ++i) {
     const Row row = Locate(i < kRows ? size() / kRows * i : size() - 1);
     if (!row.piece->damage.ok()) continue;

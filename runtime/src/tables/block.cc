@@ -101,9 +101,9 @@ absl::Status Block::AppendCompacted(const Block& other) {
   return absl::OkStatus();
 }
 
-bool Block::is_boxed() const {
+bool Block::is_dynamic() const {
   return std::ranges::any_of(segments_, [](const Segment& segment) {
-    return segment.table->layout().is_boxed();
+    return segment.table->layout().is_dynamic();
   });
 }
 

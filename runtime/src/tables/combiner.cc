@@ -83,10 +83,10 @@ class CombinedTable final : public Table {
     }
   }
 
-  std::string Whence(int64_t row) const override {
+  std::string SourceLocation(int64_t row) const override {
     std::string places;
     for (const Segment& part : parts_) {
-      const std::string place = part.table->Whence(part.rows[row]);
+      const std::string place = part.table->SourceLocation(part.rows[row]);
       places += (places.empty() || place.empty() ? "" : " and ") + place;
     }
     return places;

@@ -14,18 +14,20 @@
 namespace mirrorfeed::internal {
 namespace {
 
-constexpr int64_t kLargestBox = int64_t{4} << 30;
+constexpr int64_t kMaxDynamicTensorBytes = int64_t{4} << 30;
 
 // For `bytes` of a field with these dimensions.
 void MoveFieldInto(Arena& arena, DType dtype, Dims dims, std::byte* field,
                    int64_t bytes) {
-  if (HoldsBoxes(dims)) {
-    for (Box& box : std::span(AsBoxes(field), bytes / sizeof(Box))) {
-      if (box.is_null()) continue;
-      const Box copy = Box::Make(dtype, box.dims(), arena);
-      std::memcpy(copy.bytes(), box.bytes(), box.byte_size());
+  if (HoldsDynamicTensors(dims)) {
+    for (DynamicTensor& tensor :
+         std::span(AsDynamicTensors(field), bytes / sizeof(DynamicTensor))) {
+      if (tensor.is_null()) continue;
+      const DynamicTensor copy =
+          DynamicTensor::Make(dtype, tensor.dims(), arena);
+      std::memcpy(copy.bytes(), tensor.bytes(), tensor.byte_size());
       MoveFieldInto(arena, dtype, copy.dims(), copy.bytes(), copy.byte_size());
-      box = copy;
+      tensor = copy;
     }
   } else if (dtype == DType::kString) {
     for (std::string_view& text :
@@ -38,20 +40,21 @@ void MoveFieldInto(Arena& arena, DType dtype, Dims dims, std::byte* field,
 
 }  // namespace
 
-Box Box::Make(DType dtype, Dims dims, Arena& arena) {
+DynamicTensor DynamicTensor::Make(DType dtype, Dims dims, Arena& arena) {
   const int64_t bytes = FieldBytes(dtype, dims);
-  if (bytes > kLargestBox) {
-    throw absl::BadStatusOrAccess(InvalidArgument(
-        "a tensor whose shape depends on the data has at most ",
-        FormatBytes(kLargestBox), ", and this one is ", dtype, Shape(dims)));
+  if (bytes > kMaxDynamicTensorBytes) {
+    throw absl::BadStatusOrAccess(
+        InvalidArgument("a tensor whose shape depends on the data has at most ",
+                        FormatBytes(kMaxDynamicTensorBytes),
+                        ", and this one is ", dtype, Shape(dims)));
   }
-  Box box;
-  box.header_ = reinterpret_cast<int64_t*>(
+  DynamicTensor tensor;
+  tensor.header_ = reinterpret_cast<int64_t*>(
       arena.Allocate(HeaderBytes(std::ssize(dims)) + bytes));
-  box.header_[kRank] = std::ssize(dims);
-  box.header_[kBytes] = bytes;
-  std::ranges::copy(dims, box.header_ + kDims);
-  return box;
+  tensor.header_[kRank] = std::ssize(dims);
+  tensor.header_[kBytes] = bytes;
+  std::ranges::copy(dims, tensor.header_ + kDims);
+  return tensor;
 }
 
 void MoveInto(Arena& arena, const Layout& layout, Outputs fields,

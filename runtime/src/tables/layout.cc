@@ -16,7 +16,7 @@ bool WantsAny(Outputs out) {
       out, [](const std::byte* field) { return field != nullptr; });
 }
 
-bool IsBoxed(Dims dims) { return std::ranges::count(dims, kUnknownDim) > 0; }
+bool IsDynamic(Dims dims) { return std::ranges::count(dims, kUnknownDim) > 0; }
 bool IsRagged(Dims dims) { return std::ranges::count(dims, kRaggedDim) > 0; }
 
 bool Fits(Dims dims, Dims declared) {
@@ -26,10 +26,11 @@ bool Fits(Dims dims, Dims declared) {
 }
 
 int64_t FieldBytes(DType dtype, Dims dims) {
-  if (IsBoxed(dims)) return sizeof(Box);
+  if (IsDynamic(dims)) return sizeof(DynamicTensor);
   int64_t count = 1;
   for (const int64_t dim : dims) {
-    if (dim == kRaggedDim) return SaturatingMultiply(count, sizeof(Box));
+    if (dim == kRaggedDim)
+      return SaturatingMultiply(count, sizeof(DynamicTensor));
     count = SaturatingMultiply(count, dim);
   }
   return SaturatingMultiply(count, DTypeSize(dtype));
@@ -41,7 +42,7 @@ LayoutPtr Layout::Make(ElementSpec spec) {
     layout->bytes_.push_back(FieldBytes(field.dtype, field.shape));
     layout->total_bytes_ =
         SaturatingAdd(layout->total_bytes_, layout->bytes_.back());
-    layout->is_boxed_ |= IsBoxed(field.shape);
+    layout->is_dynamic_ |= IsDynamic(field.shape);
   }
   layout->spec_ = std::move(spec);
   return layout;

@@ -48,12 +48,13 @@ class MemoryTable final : public Table {
     const auto address = reinterpret_cast<uintptr_t>(first);
     if (address % alignof(std::max_align_t) == 0) return first;
     const FieldSpec& spec = layout().spec()[field];
-    const int64_t alignment =
-        HoldsBoxes(spec.shape) ? int64_t{alignof(Box)} : DTypeSize(spec.dtype);
+    const int64_t alignment = HoldsDynamicTensors(spec.shape)
+                                  ? int64_t{alignof(DynamicTensor)}
+                                  : DTypeSize(spec.dtype);
     return address % alignment == 0 ? first : nullptr;
   }
 
-  bool can_split() const override { return !layout().is_boxed(); }
+  bool can_split() const override { return !layout().is_dynamic(); }
 
   void Split(const RowOrder& rows, Block& out) const override {
     std::call_once(made_inner_, [this] {

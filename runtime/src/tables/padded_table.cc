@@ -72,7 +72,7 @@ class PaddedTable final : public Table {
           field < fields ? field : padding_->measured[field - fields];
       const Shape& shape = given.spec()[source].shape;
       if (field < fields ? shape == layout().spec()[field].shape
-                         : !IsBoxed(shape))
+                         : !IsDynamic(shape))
         continue;
       MF_ASSIGN_OR_RETURN(fetched[source],
                           scratch.Take(rows.count * given.bytes(source)));
@@ -107,22 +107,25 @@ class PaddedTable final : public Table {
     std::ranges::copy(given, fields.begin());
   }
 
-  std::string Whence(int64_t row) const override { return input_->Whence(row); }
+  std::string SourceLocation(int64_t row) const override {
+    return input_->SourceLocation(row);
+  }
 
  private:
   void PadField(size_t field, const std::byte* in, int64_t count,
                 std::byte* out) const {
     const FieldSpec& spec = layout().spec()[field];
     const Shape& given = input_->layout().spec()[field].shape;
-    const bool is_boxed = IsBoxed(given);
+    const bool is_dynamic = IsDynamic(given);
     const Cell filler = FillerOf(field);
     const Padder padder(reinterpret_cast<const std::byte*>(&filler),
                         DTypeSize(spec.dtype));
     for (int64_t i = 0; i < count; ++i, out += layout().bytes(field)) {
-      const Dims dims = is_boxed ? AsBoxes(in)[i].dims() : Dims(given);
+      const Dims dims =
+          is_dynamic ? AsDynamicTensors(in)[i].dims() : Dims(given);
       const std::byte* const values =
-          is_boxed ? AsBoxes(in)[i].bytes()
-                   : in + i * input_->layout().bytes(field);
+          is_dynamic ? AsDynamicTensors(in)[i].bytes()
+                     : in + i * input_->layout().bytes(field);
       if (std::ranges::equal(dims, spec.shape)) {
         std::memcpy(out, values, layout().bytes(field));
       } else {
@@ -141,10 +144,10 @@ class PaddedTable final : public Table {
   void Measure(size_t field, const std::byte* in, int64_t count,
                std::byte* out) const {
     const Shape& given = input_->layout().spec()[field].shape;
-    const bool is_boxed = IsBoxed(given);
+    const bool is_dynamic = IsDynamic(given);
     for (int64_t i = 0; i < count; ++i) {
       reinterpret_cast<int64_t*>(out)[i] =
-          is_boxed ? AsBoxes(in)[i].dims()[0] : given[0];
+          is_dynamic ? AsDynamicTensors(in)[i].dims()[0] : given[0];
     }
   }
 

@@ -90,8 +90,8 @@ class MixedTable final : public Table {
     for (const TablePtr& table : tables_) table->AddSiblings(fields);
   }
 
-  std::string Whence(int64_t row) const override {
-    return TableOf(row).Whence(rows_[row]);
+  std::string SourceLocation(int64_t row) const override {
+    return TableOf(row).SourceLocation(rows_[row]);
   }
 
  private:

@@ -28,7 +28,7 @@ OutputRules::OutputRules(LayoutPtr output, const ElementSpec& input)
     const FieldSpec& spec = layout->spec()[field];
     const auto namesake = std::ranges::find(input, spec.name, &FieldSpec::name);
     const bool has_namesake = namesake != input.end();
-    if (IsBoxed(spec.shape)) {
+    if (IsDynamic(spec.shape)) {
       // A new list may well be empty, but an input's values would be lost.
       if (has_namesake && namesake->shape.value_count() != 0)
         required.push_back(field);
@@ -40,26 +40,26 @@ OutputRules::OutputRules(LayoutPtr output, const ElementSpec& input)
   }
 }
 
-ElementWriter Outlet::All() {
+ElementWriter RowWriter::All() {
   Initialize(count_);
   return {layout_.spec(), out_.data(), count_, used_flags(), arena_, nullptr};
 }
 
-absl::Status Outlet::NotWritten(size_t field) const {
+absl::Status RowWriter::NotWritten(size_t field) const {
   return InvalidArgument("field ", layout_.spec()[field], " was not written");
 }
 
-void Outlet::Resize(std::string_view name, const Shape& shape) {
+void RowWriter::Resize(std::string_view name, const Shape& shape) {
   const size_t field = FindField(layout_.spec(), name).value();
   const FieldSpec& declared = layout_.spec()[field];
   if (!Fits(shape, declared.shape)) {
     throw absl::BadStatusOrAccess(
         InvalidArgument("field ", declared, " cannot have the shape ", shape));
   }
-  if (IsBoxed(declared.shape)) MakeBox(field, shape);
+  if (IsDynamic(declared.shape)) MakeDynamicTensor(field, shape);
 }
 
-void Outlet::Initialize(int64_t count) {
+void RowWriter::Initialize(int64_t count) {
   for (size_t field = 0; field < out_.size(); ++field) {
     const int64_t offset = initialized_ * layout_.bytes(field);
     const int64_t bytes = count * layout_.bytes(field);
@@ -72,21 +72,22 @@ void Outlet::Initialize(int64_t count) {
   initialized_ += count;
 }
 
-void Outlet::EmptyBoxes() {
+void RowWriter::EmptyDynamicTensors() {
   for (size_t field = 0; field < shapes_.size(); ++field) {
     Shape shape = layout_.spec()[field].shape;
-    if (!IsBoxed(shape)) continue;
+    if (!IsDynamic(shape)) continue;
     std::ranges::replace(shape, kUnknownDim, 0);
-    MakeBox(field, shape);
+    MakeDynamicTensor(field, shape);
   }
 }
 
-void Outlet::MakeBox(size_t field, const Shape& shape) {
-  const Box box = Box::Make(shapes_[field].dtype, shape, arena_);
-  std::memset(box.bytes(), 0, box.byte_size());
-  AsBoxes(out_[field])[position_] = box;
+void RowWriter::MakeDynamicTensor(size_t field, const Shape& shape) {
+  const DynamicTensor tensor =
+      DynamicTensor::Make(shapes_[field].dtype, shape, arena_);
+  std::memset(tensor.bytes(), 0, tensor.byte_size());
+  AsDynamicTensors(out_[field])[position_] = tensor;
   shapes_[field].shape = shape;
-  current_[field] = box.bytes();
+  current_[field] = tensor.bytes();
 }
 
 }  // namespace mirrorfeed::internal

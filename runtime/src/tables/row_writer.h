@@ -33,24 +33,24 @@ struct OutputRules {
 
 // Lets a user's code write consecutive elements, and choose the shapes that
 // their layout leaves unknown.
-class Outlet {
+class RowWriter {
  public:
   // For `count` elements. Its arguments outlive it. No field of `out` is null.
-  Outlet(const OutputRules& rules, Outputs out, int64_t count, Arena& arena,
-         std::span<const std::byte* const> in = {})
+  RowWriter(const OutputRules& rules, Outputs out, int64_t count, Arena& arena,
+            std::span<const std::byte* const> in = {})
       : rules_(rules),
         layout_(*rules.layout),
         in_(in),
         out_(out),
         count_(count),
         arena_(arena),
-        shapes_(layout_.is_boxed() ? layout_.spec() : ElementSpec()),
+        shapes_(layout_.is_dynamic() ? layout_.spec() : ElementSpec()),
         current_(out.size()),
         is_used_(out.size()),
-        writer_(layout_.is_boxed() ? shapes_ : layout_.spec(), current_.data(),
-                std::nullopt, used_flags(), arena, this) {}
-  Outlet(const Outlet&) = delete;
-  Outlet& operator=(const Outlet&) = delete;
+        writer_(layout_.is_dynamic() ? shapes_ : layout_.spec(),
+                current_.data(), std::nullopt, used_flags(), arena, this) {}
+  RowWriter(const RowWriter&) = delete;
+  RowWriter& operator=(const RowWriter&) = delete;
 
   // Moves to the next element; at first, to the first.
   const ElementWriter& Next() {
@@ -58,10 +58,10 @@ class Outlet {
       Initialize(std::min(count_ - position_, rules_.elements_to_initialize));
     for (size_t field = 0; field < out_.size(); ++field)
       current_[field] = out_[field] + position_ * layout_.bytes(field);
-    if (layout_.is_boxed()) EmptyBoxes();
+    if (layout_.is_dynamic()) EmptyDynamicTensors();
     return writer_;
   }
-  // In place of that: all elements, stacked. None of their fields is boxed.
+  // In place of that: all elements, stacked. None of their fields is dynamic.
   ElementWriter All();
 
   // To be called each time that the user's code has written what it was given.
@@ -81,8 +81,8 @@ class Outlet {
   }
   absl::Status NotWritten(size_t field) const;
   void Initialize(int64_t count);
-  void EmptyBoxes();
-  void MakeBox(size_t field, const Shape& shape);
+  void EmptyDynamicTensors();
+  void MakeDynamicTensor(size_t field, const Shape& shape);
 
   const OutputRules& rules_;
   const Layout& layout_;
@@ -90,7 +90,7 @@ class Outlet {
   const Outputs out_;
   const int64_t count_;
   Arena& arena_;
-  ElementSpec shapes_;  // Those of the current element, if any is boxed.
+  ElementSpec shapes_;  // Those of the current element, if any is dynamic.
   FieldPointers current_;
   FieldMask is_used_;
   int64_t position_ = -1;

@@ -57,7 +57,9 @@ class SelectedTable final : public Table {
       fields[field] = all[fields_[field]];
   }
 
-  std::string Whence(int64_t row) const override { return input_->Whence(row); }
+  std::string SourceLocation(int64_t row) const override {
+    return input_->SourceLocation(row);
+  }
   const Table& origin() const override { return input_->origin(); }
 
  private:

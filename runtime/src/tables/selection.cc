@@ -57,8 +57,8 @@ class SelectedRowsTable final : public Table {
     input().AddSiblings(fields);
   }
 
-  std::string Whence(int64_t row) const override {
-    return input().Whence(rows_.RowOf(row));
+  std::string SourceLocation(int64_t row) const override {
+    return input().SourceLocation(rows_.RowOf(row));
   }
 
  private:
@@ -101,7 +101,7 @@ Block SelectFrom(const Block& block, int64_t first,
         RowOrder::Run(0, selection->CountBefore(first) - rows.before);
     if (!FailureOf(*segment.table).ok()) {
       selected.Append(segment.With(segment.rows.Slice(0, all.count)));
-    } else if (all.count <= kMostListedRows) {
+    } else if (all.count <= kMaxListedRows) {
       selected.Append(rows.List(all));
     } else {
       selected.Append(

@@ -46,7 +46,7 @@ class SelectedRuns final : public Selection {
 
 // Up to so many selected elements of a segment are listed as rows of its own
 // table. More get a table that finds each when it is needed.
-inline constexpr int64_t kMostListedRows = int64_t{1} << 22;
+inline constexpr int64_t kMaxListedRows = int64_t{1} << 22;
 
 // The selected elements of `block`, whose first has the position `first`.
 Block SelectFrom(const Block& block, int64_t first,

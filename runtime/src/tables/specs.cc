@@ -43,7 +43,7 @@ ElementSpec RowSpec(ElementSpec spec) {
 
 absl::StatusOr<ElementSpec> RaggedSpec(ElementSpec spec, int64_t rows) {
   for (FieldSpec& field : spec) {
-    if (!IsBoxed(field.shape)) continue;
+    if (!IsDynamic(field.shape)) continue;
     if (!field.shape.Row().is_known()) {
       return InvalidArgument(
           "the rows of a ragged batch may differ only in their first "
@@ -73,7 +73,7 @@ absl::StatusOr<int64_t> SharedFirstDim(const ElementSpec& spec) {
 }
 
 bool IsKnown(const ElementSpec& spec) {
-  return std::ranges::none_of(spec, IsBoxed, &FieldSpec::shape);
+  return std::ranges::none_of(spec, IsDynamic, &FieldSpec::shape);
 }
 
 bool HasRagged(const ElementSpec& spec) {
@@ -82,7 +82,7 @@ bool HasRagged(const ElementSpec& spec) {
 
 bool IsIndirect(const ElementSpec& spec) {
   return std::ranges::any_of(spec, [](const FieldSpec& field) {
-    return field.dtype == DType::kString || HoldsBoxes(field.shape);
+    return field.dtype == DType::kString || HoldsDynamicTensors(field.shape);
   });
 }
 

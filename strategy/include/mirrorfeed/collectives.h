@@ -39,7 +39,7 @@ class PerReplica {
     return parts_->tensors;
   }
   const MutableTensorView& operator[](const Replica& replica) const {
-    return tensors()[replica.member()];
+    return tensors()[replica.replica_core()];
   }
 
  private:
@@ -77,10 +77,11 @@ class MirroredVariable {
   absl::Status CheckIdentical() const;
 
  private:
-  MirroredVariable(std::shared_ptr<internal::Mirror> mirror, PerReplica copies)
-      : mirror_(std::move(mirror)), copies_(std::move(copies)) {}
+  MirroredVariable(std::shared_ptr<internal::StrategyState> strategy,
+                   PerReplica copies)
+      : strategy_(std::move(strategy)), copies_(std::move(copies)) {}
 
-  std::shared_ptr<internal::Mirror> mirror_;
+  std::shared_ptr<internal::StrategyState> strategy_;
   PerReplica copies_;
 };
 

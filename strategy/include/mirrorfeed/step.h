@@ -28,12 +28,12 @@ struct CUstream_st;
 namespace mirrorfeed {
 
 namespace internal {
-class Loan;
+class ExportedTensor;
 class Ring;
 class Stream;
 
 struct ListedTensor;
-struct Mirror;
+struct StrategyState;
 struct Route;
 struct Slot;
 }  // namespace internal
@@ -95,7 +95,7 @@ class Replica {
   absl::Status Enqueue(std::function<void()> work) const;
 
  private:
-  friend class internal::Loan;
+  friend class internal::ExportedTensor;
   friend class PerReplica;
   friend class Step;
 
@@ -106,7 +106,7 @@ class Replica {
   const internal::Route& RouteOf(size_t field) const;
   TensorView View(size_t field, bool on_device) const;
   const internal::ListedTensor& Listed(size_t field) const;
-  int member() const;
+  int replica_core() const;
 
   const internal::Ring* ring_;
   const internal::Slot* slot_;
@@ -152,7 +152,7 @@ class Step {
   friend class MirroredStrategy;
   Step(std::shared_ptr<internal::Ring> ring, internal::Slot& slot, int64_t step)
       : ring_(std::move(ring)), slot_(&slot), step_(step) {}
-  absl::Status CheckIsFrom(const internal::Mirror& mirror) const;
+  absl::Status CheckIsFrom(const internal::StrategyState& strategy) const;
 
   std::shared_ptr<internal::Ring> ring_;  // Null once moved from.
   internal::Slot* slot_;

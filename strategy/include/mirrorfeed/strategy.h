@@ -37,7 +37,7 @@ namespace mirrorfeed {
 
 namespace internal {
 struct Access;
-struct Mirror;
+struct StrategyState;
 
 // cudaGetLastError of the CUDA runtime that the trainer links, or null. The
 // shared library has another, which does not hear of the trainer's launches.
@@ -196,14 +196,14 @@ class MirroredStrategy {
   friend class MirroredVariable;
   friend struct internal::Access;
 
-  explicit MirroredStrategy(std::shared_ptr<internal::Mirror> mirror)
-      : mirror_(std::move(mirror)) {}
+  explicit MirroredStrategy(std::shared_ptr<internal::StrategyState> strategy)
+      : state_(std::move(strategy)) {}
 
   absl::Status RunEach(
       const Step& step, int (*get_last_error)(),
       absl::FunctionRef<absl::Status(Replica&)> function) const;
 
-  std::shared_ptr<internal::Mirror> mirror_;
+  std::shared_ptr<internal::StrategyState> state_;
 };
 
 }  // namespace mirrorfeed

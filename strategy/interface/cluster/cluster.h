@@ -26,7 +26,7 @@ namespace mirrorfeed::internal {
 class Cluster;
 
 // A private line among the workers, for one thread at a time. `what` says, for
-// errors, what is waited for. A failure here raises the alarm.
+// errors, what is waited for. A failure here raises the abort signal.
 class Channel {
  public:
   Channel(Cluster& cluster, std::unique_ptr<Communicator> communicator);
@@ -50,7 +50,7 @@ class Channel {
                      const std::function<bool()>& is_urgent = nullptr);
   absl::StatusOr<std::string> Finish(RequestOr request, std::string_view what);
 
-  // Raises the alarm for a wait that has reached the time limit.
+  // Raises the abort signal for a wait that has reached the time limit.
   absl::Status GiveUp(std::string_view what);
 
   // Each worker's bytes, which may differ in size. An error of any is returned
@@ -72,13 +72,14 @@ class Channel {
   int64_t number_ = 0;  // The same on every worker.
 };
 
-// A worker's tie to the others. It tells them when its alarm is raised, and
-// raises that when they tell it.
+// A worker's tie to the others. It tells them when its abort signal is raised,
+// and raises that when they tell it.
 class Cluster {
  public:
-  // All workers call it. `alarm` outlives it.
+  // All workers call it. `abort_signal` outlives it.
   static absl::StatusOr<std::unique_ptr<Cluster>> Join(
-      Communicator& world, Clock::duration time_limit, Alarm& alarm);
+      Communicator& world, Clock::duration time_limit,
+      AbortSignal& abort_signal);
   ~Cluster();
 
   // For what the workers agree as strategies and feeds begin.
@@ -89,8 +90,8 @@ class Cluster {
 
   enum class NoteKind : uint8_t { kFailure, kRollCall, kAnswer };
 
-  Cluster(Clock::duration time_limit, Alarm& alarm)
-      : time_limit_(time_limit), alarm_(alarm) {}
+  Cluster(Clock::duration time_limit, AbortSignal& abort_signal)
+      : time_limit_(time_limit), abort_signal_(abort_signal) {}
 
   void Listen(const std::stop_token& stop);
   void Hear(const Note& note);
@@ -101,7 +102,7 @@ class Cluster {
   std::string CallRoll(const Channel& channel);
 
   const Clock::duration time_limit_;
-  Alarm& alarm_;
+  AbortSignal& abort_signal_;
 
   std::mutex mutex_;
   std::map<int64_t, const Channel*> channels_;
@@ -112,7 +113,7 @@ class Cluster {
   std::atomic<bool> has_heard_of_failure_ = false;
 
   std::unique_ptr<Channel> control_;
-  std::optional<std::stop_callback<std::function<void()>>> on_alarm_;
+  std::optional<std::stop_callback<std::function<void()>>> on_abort_;
   std::jthread listener_;
 };
 

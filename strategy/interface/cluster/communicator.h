@@ -1,5 +1,5 @@
 // The seam through which every MPI call goes. None of them blocks, so that
-// every wait can have a time limit. Tests put a double of threads here.
+// every wait can have a time limit. Tests put a fake of threads here.
 
 #ifndef MIRRORFEED_STRATEGY_CLUSTER_COMMUNICATOR_H_
 #define MIRRORFEED_STRATEGY_CLUSTER_COMMUNICATOR_H_

@@ -25,16 +25,16 @@ namespace mirrorfeed::internal {
 
 class Ring {
  public:
-  static absl::StatusOr<std::shared_ptr<Ring>> Create(Blueprint blueprint);
-  explicit Ring(Blueprint blueprint);
+  static absl::StatusOr<std::shared_ptr<Ring>> Create(PhysicalPlan plan);
+  explicit Ring(PhysicalPlan plan);
   // Waits for the streams that still use a slot.
   ~Ring();
 
-  const Blueprint& blueprint() const { return blueprint_; }
-  const Mirror& mirror() const { return *blueprint_.mirror; }
+  const PhysicalPlan& plan() const { return plan_; }
+  const StrategyState& strategy() const { return *plan_.strategy; }
 
   Clock::time_point start_time() const { return start_time_; }
-  Readings Read() const;
+  Counters Read() const;
   int64_t slot_count() const;
   int64_t ready_count() const;
 
@@ -79,7 +79,7 @@ class Ring {
   absl::Status Stall() const;
   Slot* PopFree();
 
-  const Blueprint blueprint_;
+  const PhysicalPlan plan_;
   const Clock::time_point start_time_ = Clock::now();
   std::atomic<int64_t> held_steps_ = 0;
   std::atomic<bool> has_failed_ = false;
@@ -93,10 +93,10 @@ class Ring {
   // The consumer has asked for a slot that is not ready, even if it gave up.
   bool demands_ = false;
   bool producer_awaits_demand_ = false;
-  // Those that the client does not have.
-  Readings readings_;
+  // Those that the feed context does not have.
+  Counters counters_;
   absl::Status failure_;
-  std::stop_callback<std::function<void()>> on_alarm_;
+  std::stop_callback<std::function<void()>> on_abort_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -48,7 +48,7 @@ struct LateShare {
 // One replica's share of a field that its device decodes.
 struct ImageShare {
   int64_t step = 0;
-  size_t lane = 0;
+  size_t group = 0;
   size_t field = 0;
   Share share;
   // The place of the step among the slot's `rows`, if it is there.
@@ -61,7 +61,7 @@ struct ImageShare {
 // A slot's memory for one device.
 struct SlotMemory {
   // Makes sure of so much room. What it grows must not be in use.
-  absl::Status Reserve(const Blueprint& blueprint, size_t lane,
+  absl::Status Reserve(const PhysicalPlan& plan, size_t group,
                        const RegionSizes& sizes);
   int64_t bytes() const {
     return host.size() + pinned.size() + staged.size() + gathered.size();
@@ -91,16 +91,15 @@ struct SlotMemory {
 };
 
 struct Slot {
-  static absl::StatusOr<std::unique_ptr<Slot>> Create(
-      const Blueprint& blueprint);
+  static absl::StatusOr<std::unique_ptr<Slot>> Create(const PhysicalPlan& plan);
 
   // Waits until no stream uses the slot's memory.
   absl::Status AwaitIdle() const;
   absl::Status AwaitReady() const;
-  // Whether anything travels to that lane's device.
-  bool Sends(size_t lane) const {
-    return lanes[lane].used.staged > 0 || lanes[lane].used.gathered > 0 ||
-           late_lanes[lane].used.staged > 0;
+  // Whether anything travels to that device group's device.
+  bool Sends(size_t group) const {
+    return groups[group].used.staged > 0 || groups[group].used.gathered > 0 ||
+           late_groups[group].used.staged > 0;
   }
   int64_t GlobalRows(int64_t step) const {
     return rows_of_all_workers.empty() ? steps[step].rows
@@ -108,36 +107,38 @@ struct Slot {
   }
 
   // About what it takes beyond the memory that was set aside for it.
-  int64_t VaryingBytes(const Blueprint& blueprint) const;
+  int64_t VaryingBytes(const PhysicalPlan& plan) const;
 
   // Has `error` come in the place of that step, unless it has ended earlier.
   void EndAt(int64_t step, absl::Status error);
   // Forgets the steps.
   void Clear();
   // That, and frees the memory too if slots grow as they need. It must be idle.
-  void Shrink(const Blueprint& blueprint);
+  void Shrink(const PhysicalPlan& plan);
   // Lets go of what the steps were made from.
   void DropSources();
 
-  std::vector<SlotMemory> lanes;
-  // By lane: what the second pass writes. They have no event of their own.
-  std::vector<SlotMemory> late_lanes;
-  // By member: recorded on its stream when the last step has been released.
-  // The memory that the trainer sees may be rewritten once these are done.
+  std::vector<SlotMemory> groups;
+  // By device group: what the second pass writes. They have no event of their
+  // own.
+  std::vector<SlotMemory> late_groups;
+  // By replica core: recorded on its stream when the last step has been
+  // released. The memory that the trainer sees may be rewritten once these are
+  // done.
   std::vector<std::unique_ptr<Event>> released;
 
-  // `stretch.error` is what follows the last of `steps`.
-  Stretch stretch;
+  // `range.error` is what follows the last of `steps`.
+  StepRange range;
   std::vector<StepShape> steps;
   // By step, where a Lockstep has told.
   std::vector<int64_t> rows_of_all_workers;
   // By step, then replica, then field.
   std::vector<Address> addresses;
-  // By step, then member, then tensor; if the blueprint lists any.
+  // By step, then replica core, then tensor; if the physical plan lists any.
   std::vector<ListedTensor> listed;
   std::vector<LateShare> late_shares;
   std::vector<ImageShare> image_shares;
-  // With `stretch`, these keep alive what `fill` reads and strings point to.
+  // With `range`, these keep alive what `fill` reads and strings point to.
   Block rows;
   Arena arena;
   Fill fill{Fill::OnFailure::kFindEarliest};

@@ -15,16 +15,16 @@ namespace mirrorfeed::internal {
 // A feed's limits, with the defaults worked out.
 struct Budgets {
   static absl::StatusOr<Budgets> For(const FeedOptions& options,
-                                     const Mirror& mirror);
+                                     const StrategyState& strategy);
 
-  const BudgetPtr& memory() const { return client->memory(); }
+  const BudgetPtr& memory() const { return feed_context->memory(); }
 
   // The least that is left in any.
   int64_t room() const;
 
-  std::shared_ptr<Client> client;
+  std::shared_ptr<FeedContext> feed_context;
   BudgetPtr pinned;
-  // By lane.
+  // By device group.
   std::vector<BudgetPtr> devices;
   // What resident sources may take of each device's.
   int64_t resident = 0;

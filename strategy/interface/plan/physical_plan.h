@@ -26,7 +26,8 @@ struct FeedIdentity;
 
 // A step as so many rows of one layout.
 struct StepShape {
-  // For a flat field: the boxes or strings in a row, which each have an offset.
+  // For a flat field: the dynamic tensors or strings in a row, which each have
+  // an offset.
   int64_t ItemsPerRow(size_t field) const;
   // That of a replica's tensor, with so many rows.
   FieldSpec ShareSpec(size_t field, int64_t count) const;
@@ -37,7 +38,7 @@ struct StepShape {
   bool has_row_axis = true;
 };
 
-// The bytes of each Region of a slot, on one lane.
+// The bytes of each Region of a slot, on one device group.
 struct RegionSizes {
   int64_t host = 0;
   int64_t staged = 0;
@@ -48,27 +49,28 @@ struct RegionSizes {
   void Add(const RegionSizes& other, int64_t times);
 };
 
-// What a stretch of so many bytes takes up in a slot.
+// What a range of so many bytes takes up in a slot.
 int64_t Footprint(int64_t bytes);
 
-struct Blueprint {
+struct PhysicalPlan {
   enum class Input : uint8_t { kOfAllWorkers, kOfThisWorker };
 
-  static absl::StatusOr<Blueprint> Draw(const Dataset& data,
-                                        const FeedOptions& options,
-                                        std::shared_ptr<const Mirror> mirror,
-                                        Input input);
+  static absl::StatusOr<PhysicalPlan> Build(
+      const Dataset& data, const FeedOptions& options,
+      std::shared_ptr<const StrategyState> strategy, Input input);
 
   const Properties& properties() const { return steps->properties(); }
   bool Uses(Region region) const;
   // Whether all workers go through the same batches.
   bool has_one_order() const {
-    return plan.sharding.workers == 1 ||
-           plan.sharding.policy == AutoShardPolicy::kData;
+    return summary.sharding.workers == 1 ||
+           summary.sharding.policy == AutoShardPolicy::kData;
   }
   // An index of Slot::listed.
-  size_t ListedAt(int64_t step, int member, size_t tensor) const {
-    return (step * mirror->members.size() + member) * tensors.size() + tensor;
+  size_t ListedAt(int64_t step, int replica_core, size_t tensor) const {
+    return (step * strategy->replica_cores.size() + replica_core) *
+               tensors.size() +
+           tensor;
   }
   bool has_resident_source() const {
     return std::ranges::any_of(
@@ -90,12 +92,13 @@ struct Blueprint {
   }
 
   // The most that one such step needs.
-  RegionSizes SizesOf(const StepShape& shape, const Mirror::Lane& lane) const;
+  RegionSizes SizesOf(const StepShape& shape,
+                      const StrategyState::DeviceGroup& group) const;
   // The same for its second pass, but for the values of flat fields.
   RegionSizes LateSizesOf(const StepShape& shape,
-                          const Mirror::Lane& lane) const;
+                          const StrategyState::DeviceGroup& group) const;
 
-  std::shared_ptr<const Mirror> mirror;
+  std::shared_ptr<const StrategyState> strategy;
   FeedOptions options;
   Budgets budgets;
   NodePtr steps;
@@ -113,10 +116,10 @@ struct Blueprint {
   bool slots_grow = false;
   // What a slot takes however slow its steps are, while memory lasts.
   int64_t least_steps_per_slot = 1;
-  // By lane. Zeros if the largest step is unknown.
+  // By device group. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
   std::vector<RegionSizes> late_sizes;
-  Plan plan;
+  Plan summary;
   // Once it runs, only the feed's thread uses it.
   std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
   // Null unless it is to run.

@@ -68,7 +68,7 @@ struct Route {
 // One for each field of `steps`, each with its sharding.
 absl::StatusOr<std::vector<Route>> ChooseRoutes(
     const Properties& steps, const FeedOptions& options,
-    std::vector<FieldSharding> shardings, const Mirror& mirror,
+    std::vector<FieldSharding> shardings, const StrategyState& strategy,
     int64_t resident_budget);
 
 }  // namespace mirrorfeed::internal

@@ -15,8 +15,8 @@ inline double SecondsIn(std::chrono::nanoseconds time) {
   return std::chrono::duration<double>(time).count();
 }
 
-struct Readings {
-  Readings Since(const Readings& earlier) const;
+struct Counters {
+  Counters Since(const Counters& earlier) const;
 
   double seconds() const { return SecondsIn(time); }
   const Tally& operator[](Meter meter) const { return meters[IndexOf(meter)]; }
@@ -27,7 +27,8 @@ struct Readings {
   // From the feed's start.
   std::chrono::nanoseconds time = {};
   std::vector<Tally> meters;
-  // By lane: the copies and launches, and the decoding of images after them.
+  // By device group: the copies and launches, and the decoding of images after
+  // them.
   std::vector<Tally> links;
   std::vector<Tally> decodings;
   // The slots that the trainer has taken, and the sum of those that were ready

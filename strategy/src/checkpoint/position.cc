@@ -49,12 +49,11 @@ void AddStepsPerEpoch(std::optional<int64_t> steps, Fingerprint& facts) {
   facts.Add("steps_per_epoch", steps ? Concat(*steps) : "not set");
 }
 
-FeedIdentity FeedIdentity::Of(const Node& original,
-                              const Blueprint& blueprint) {
-  const Plan::Sharding& sharding = blueprint.plan.sharding;
-  const FeedOptions& options = blueprint.options;
+FeedIdentity FeedIdentity::Of(const Node& original, const PhysicalPlan& plan) {
+  const Plan::Sharding& sharding = plan.summary.sharding;
+  const FeedOptions& options = plan.options;
   const bool is_shared =
-      blueprint.has_one_order() && sharding.policy != AutoShardPolicy::kHint;
+      plan.has_one_order() && sharding.policy != AutoShardPolicy::kHint;
   FeedIdentity identity = {is_shared ? -1 : sharding.worker_index,
                            SeedsDrawnBy(original)};
   Fingerprint& facts = identity.fingerprint;
@@ -66,17 +65,17 @@ FeedIdentity FeedIdentity::Of(const Node& original,
   AddStepsPerEpoch(options.steps_per_epoch, facts);
   facts.Add("the remainder",
             options.remainder == Remainder::kDrop ? "dropped" : "kept");
-  facts.AddDataset(original, *blueprint.files);
-  identity.samples = SourceSamples::Of(original, *blueprint.files);
+  facts.AddDataset(original, *plan.files);
+  identity.samples = SourceSamples::Of(original, *plan.files);
   facts.Add("the number of random maps left by field_pruning",
-            Concat(SumOverNodes(*blueprint.steps, RandomMapsOf)));
-  identity.lookaheads = SumOverNodes(*blueprint.steps, LookaheadsOf);
+            Concat(SumOverNodes(*plan.steps, RandomMapsOf)));
+  identity.lookaheads = SumOverNodes(*plan.steps, LookaheadsOf);
   return identity;
 }
 
-Position MakePosition(const Blueprint& blueprint, Bookmark bookmark) {
+Position MakePosition(const PhysicalPlan& plan, Checkpoint checkpoint) {
   return Position(std::make_shared<const Position::Parts>(
-      1, FeedPosition{blueprint.identity, std::move(bookmark)}));
+      1, FeedPosition{plan.identity, std::move(checkpoint)}));
 }
 
 const FeedPosition& PartFor(const Position& position, int64_t worker) {
@@ -96,9 +95,9 @@ AutoShardPolicy PolicyOf(const Position& position) {
   return kData;
 }
 
-absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
-                                     const Blueprint& blueprint) {
-  const FeedIdentity& own = *blueprint.identity;
+absl::StatusOr<Checkpoint> CheckpointFor(const Position& position,
+                                         const PhysicalPlan& plan) {
+  const FeedIdentity& own = *plan.identity;
   const FeedPosition& part = PartFor(position, own.worker);
   const std::optional<std::string> difference = own.fingerprint.Difference(
       part.identity->fingerprint, "here", "in the state");
@@ -111,7 +110,7 @@ absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
         "which "
         "changes what an unbatch saves; set `optimize` as it was then");
   }
-  if (!difference && !change) return part.bookmark;
+  if (!difference && !change) return part.checkpoint;
   if (!difference)
     return InvalidArgument("the state is of other data: ", *change);
   std::string advice;
@@ -123,7 +122,7 @@ absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
         "; only under DATA may the number of workers change, since otherwise "
         "each has rows of its own";
   } else if (own.seeds != part.identity->seeds && !own.seeds.empty() &&
-             !blueprint.options.start) {
+             !plan.options.start) {
     advice = "; FeedOptions::start takes over the seeds that were drawn";
   }
   return InvalidArgument("the state is of another feed: ", *difference, advice);

@@ -15,11 +15,11 @@
 
 namespace mirrorfeed::internal {
 
-struct Blueprint;
+struct PhysicalPlan;
 
 // What a position means something for.
 struct FeedIdentity {
-  static FeedIdentity Of(const Node& original, const Blueprint& blueprint);
+  static FeedIdentity Of(const Node& original, const PhysicalPlan& plan);
 
   // Whose data it is; -1 where all workers follow one order.
   int64_t worker = -1;
@@ -32,13 +32,13 @@ struct FeedIdentity {
 
 struct FeedPosition {
   std::shared_ptr<const FeedIdentity> identity;
-  Bookmark bookmark;
+  Checkpoint checkpoint;
 };
 
 // As a fact that workers, or a feed and a state, must have alike.
 void AddStepsPerEpoch(std::optional<int64_t> steps, Fingerprint& facts);
 
-Position MakePosition(const Blueprint& blueprint, Bookmark bookmark);
+Position MakePosition(const PhysicalPlan& plan, Checkpoint checkpoint);
 
 // That worker's, or else the first.
 const FeedPosition& PartFor(const Position& position, int64_t worker);
@@ -47,8 +47,8 @@ const FeedPosition& PartFor(const Position& position, int64_t worker);
 AutoShardPolicy PolicyOf(const Position& position);
 
 // Refuses a position that is not one of this feed, and names the difference.
-absl::StatusOr<Bookmark> BookmarkFor(const Position& position,
-                                     const Blueprint& blueprint);
+absl::StatusOr<Checkpoint> CheckpointFor(const Position& position,
+                                         const PhysicalPlan& plan);
 
 }  // namespace mirrorfeed::internal
 

@@ -39,20 +39,20 @@ struct StateHeader {
 };
 
 absl::Status WritePart(const FeedPosition& part, State& state) {
-  const Bookmark& bookmark = part.bookmark;
-  if (bookmark.cursors != nullptr)
-    MF_RETURN_IF_ERROR(
-        Within("the position cannot be saved", bookmark.cursors->complete()));
+  const Checkpoint& checkpoint = part.checkpoint;
+  if (checkpoint.cursors != nullptr)
+    MF_RETURN_IF_ERROR(Annotate("the position cannot be saved",
+                                checkpoint.cursors->complete()));
   state.Write(part.identity->worker);
   WriteSeeds(part.identity->seeds, state);
   part.identity->fingerprint.Write(state);
-  state.Write(bookmark.epoch);
-  state.Write(bookmark.step);
-  state.Write(bookmark.cursors != nullptr ? 1 : 0);
-  if (bookmark.cursors == nullptr) return absl::OkStatus();
-  state.Write(bookmark.opens_pass ? 1 : 0);
-  state.Write(bookmark.steps_since_saved);
-  state.Write(*bookmark.cursors);
+  state.Write(checkpoint.epoch);
+  state.Write(checkpoint.step);
+  state.Write(checkpoint.cursors != nullptr ? 1 : 0);
+  if (checkpoint.cursors == nullptr) return absl::OkStatus();
+  state.Write(checkpoint.opens_pass ? 1 : 0);
+  state.Write(checkpoint.steps_since_saved);
+  state.Write(*checkpoint.cursors);
   return absl::OkStatus();
 }
 
@@ -63,9 +63,9 @@ FeedPosition ReadPart(StateReader& state) {
           state.ReadInt(), ReadSeeds(state), Fingerprint::Read(state)}),
       {state.ReadInt(), state.ReadInt()}};
   if (state.ReadInt() == 0) return part;
-  part.bookmark.opens_pass = state.ReadInt() != 0;
-  part.bookmark.steps_since_saved = state.ReadInt();
-  part.bookmark.cursors = std::make_shared<const State>(state.ReadBytes());
+  part.checkpoint.opens_pass = state.ReadInt() != 0;
+  part.checkpoint.steps_since_saved = state.ReadInt();
+  part.checkpoint.cursors = std::make_shared<const State>(state.ReadBytes());
   return part;
 }
 
@@ -73,7 +73,7 @@ FeedPosition ReadPart(StateReader& state) {
 // none.
 void WriteSources(const FeedPosition& part, State& state) {
   part.identity->samples.Write(state);
-  const auto& open = part.bookmark.open_sources;
+  const auto& open = part.checkpoint.open_sources;
   WriteChecksums(open != nullptr ? *open : SourceChecksums(), state);
   state.Write(part.identity->lookaheads.value_or(-1) + 1);
 }
@@ -81,7 +81,7 @@ void WriteSources(const FeedPosition& part, State& state) {
 void ReadSources(StateReader& state, FeedPosition& part) {
   auto identity = std::make_shared<FeedIdentity>(*part.identity);
   identity->samples = SourceSamples::Read(state);
-  part.bookmark.open_sources =
+  part.checkpoint.open_sources =
       std::make_shared<SourceChecksums>(ReadChecksums(state));
   if (const int64_t count = state.ReadInt(); count > 0)
     identity->lookaheads = count - 1;
@@ -178,11 +178,11 @@ absl::StatusOr<std::string> Position::ToBytes() const {
 
 absl::Status Position::Save(const std::filesystem::path& path) const {
   MF_ASSIGN_OR_RETURN(const std::string bytes, ToBytes());
-  return internal::Within(path.native(),
-                          internal::WriteWholeFile(path, {bytes}));
+  return internal::Annotate(path.native(),
+                            internal::WriteWholeFile(path, {bytes}));
 }
 
-int64_t Position::epoch() const { return parts()[0].bookmark.epoch; }
-int64_t Position::step() const { return parts()[0].bookmark.step; }
+int64_t Position::epoch() const { return parts()[0].checkpoint.epoch; }
+int64_t Position::step() const { return parts()[0].checkpoint.step; }
 
 }  // namespace mirrorfeed

@@ -37,9 +37,9 @@ absl::Status Channel::Await(Request& request, std::string_view what,
   for (Clock::time_point since = Clock::now();; backoff.Pause()) {
     const absl::StatusOr<bool> is_done = request.Test();
     if (!is_done.ok())
-      return cluster_.alarm_.Raise(Within(what, is_done.status()));
+      return cluster_.abort_signal_.Raise(Annotate(what, is_done.status()));
     if (*is_done) return absl::OkStatus();
-    MF_RETURN_IF_ERROR(cluster_.alarm_.status());
+    MF_RETURN_IF_ERROR(cluster_.abort_signal_.status());
     if (stop.stop_requested()) return absl::CancelledError("cancelled");
     if (is_urgent != nullptr && !is_urgent()) since = Clock::now();
     if (Clock::now() - since > cluster_.time_limit_) return GiveUp(what);
@@ -49,20 +49,20 @@ absl::Status Channel::Await(Request& request, std::string_view what,
 absl::StatusOr<std::string> Channel::Finish(RequestOr request,
                                             std::string_view what) {
   if (!request.ok())
-    return cluster_.alarm_.Raise(Within(what, request.status()));
+    return cluster_.abort_signal_.Raise(Annotate(what, request.status()));
   MF_RETURN_IF_ERROR(Await(**request, what));
   return std::move((*request)->bytes());
 }
 
 absl::Status Channel::GiveUp(std::string_view what) {
-  return cluster_.alarm_.Raise(absl::DeadlineExceededError(Concat(
+  return cluster_.abort_signal_.Raise(absl::DeadlineExceededError(Concat(
       "waited for ", what, " past the time limit of ",
       FormatTime(cluster_.time_limit_), ": ", cluster_.CallRoll(*this))));
 }
 
 absl::StatusOr<std::vector<std::string>> Channel::Gather(
     const absl::StatusOr<std::string>& own, std::string_view what) {
-  MF_RETURN_IF_ERROR(cluster_.alarm_.status());
+  MF_RETURN_IF_ERROR(cluster_.abort_signal_.status());
   State message;
   message.Write(static_cast<int64_t>(own.status().code()));
   message.Write(own.ok() ? *own : std::string(own.status().message()));
@@ -84,8 +84,8 @@ absl::StatusOr<std::vector<std::string>> Channel::Gather(
         std::string_view(all).substr(worker * padded.size(), padded.size()));
     const auto code = static_cast<absl::StatusCode>(reader.ReadInt());
     MF_RETURN_IF_ERROR(
-        Within(Concat("worker ", worker),
-               absl::Status(code, each.emplace_back(reader.ReadBytes()))));
+        Annotate(Concat("worker ", worker),
+                 absl::Status(code, each.emplace_back(reader.ReadBytes()))));
   }
   return each;
 }

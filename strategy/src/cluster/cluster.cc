@@ -34,14 +34,14 @@ constexpr size_t kLongestNote = 2000;
 
 // Such as "worker 2 has", or "workers 2, 5 and 9 more have".
 std::string WorkersThatHave(const std::vector<int>& workers) {
-  constexpr size_t kMostNamed = 8;
+  constexpr size_t kMaxNamed = 8;
   if (workers.size() == 1) return Concat("worker ", workers[0], " has");
   return Concat(
       "workers ",
       absl::StrJoin(
-          std::span(workers).first(std::min(workers.size(), kMostNamed)), ", "),
-      workers.size() > kMostNamed
-          ? Concat(" and ", workers.size() - kMostNamed, " more")
+          std::span(workers).first(std::min(workers.size(), kMaxNamed)), ", "),
+      workers.size() > kMaxNamed
+          ? Concat(" and ", workers.size() - kMaxNamed, " more")
           : "",
       " have");
 }
@@ -49,7 +49,8 @@ std::string WorkersThatHave(const std::vector<int>& workers) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
-    Communicator& world, Clock::duration time_limit, Alarm& alarm) {
+    Communicator& world, Clock::duration time_limit,
+    AbortSignal& abort_signal) {
   std::unique_ptr<Communicator> own;
   MF_ASSIGN_OR_RETURN(const std::unique_ptr<Request> request,
                       world.StartDuplicate(own));
@@ -64,10 +65,11 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
                FormatTime(time_limit)));
   }
   MF_RETURN_IF_ERROR(own->ReturnErrors());
-  std::unique_ptr<Cluster> cluster(new Cluster(time_limit, alarm));
+  std::unique_ptr<Cluster> cluster(new Cluster(time_limit, abort_signal));
   Cluster& self = *cluster;
   self.control_ = std::make_unique<Channel>(self, std::move(own));
-  self.on_alarm_.emplace(alarm.token(), [&self] { self.TellOfFailure(); });
+  self.on_abort_.emplace(abort_signal.token(),
+                         [&self] { self.TellOfFailure(); });
   self.listener_ =
       std::jthread([&self](const std::stop_token& stop) { self.Listen(stop); });
   return cluster;
@@ -75,7 +77,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
 
 Cluster::~Cluster() {
   listener_ = {};
-  on_alarm_.reset();
+  on_abort_.reset();
   for (const Backoff backoff; !HasSentAll() && backoff.waited() < kNoteTime;)
     backoff.Pause();
 }
@@ -99,7 +101,7 @@ void Cluster::Hear(const Note& note) {
   const int64_t number = reader.ReadInt();
   if (kind == NoteKind::kFailure) {
     has_heard_of_failure_ = true;
-    alarm_
+    abort_signal_
         .Raise(absl::AbortedError(
             Concat("worker ", note.from, " has failed: ", reader.ReadBytes())))
         .IgnoreError();
@@ -136,7 +138,7 @@ void Cluster::TellOfFailure() {
        ++worker) {
     if (worker != control_->rank())
       Send(worker, NoteKind::kFailure, 0,
-           std::string(alarm_.status().message()));
+           std::string(abort_signal_.status().message()));
   }
 }
 
@@ -158,7 +160,7 @@ std::string Cluster::CallRoll(const Channel& channel) {
   }
   for (const Backoff backoff; std::ssize(answers()) + 1 < channel.size() &&
                               backoff.waited() < kNoteTime &&
-                              alarm_.status().ok();)
+                              abort_signal_.status().ok();)
     backoff.Pause();
   const std::map<int, int64_t> heard = answers();
   int64_t fewest = channel.exchanges_ - 1;

@@ -28,7 +28,7 @@ absl::StatusOr<HostShare> HostShare::Ask(
       channel.Gather(std::string(own.bytes()), "the other workers' hosts"));
 
   HostShare share = {.among_devices = {.count = 0},
-                     .tenants = {.of_machine = 0, .of_cgroup = 0}};
+                     .sharing = {.of_machine = 0, .of_cgroup = 0}};
   std::set<int64_t> cpus;
   for (int worker = 0; worker < channel.size(); ++worker) {
     StateReader other(all[worker]);
@@ -38,12 +38,12 @@ absl::StatusOr<HostShare> HostShare::Ask(
         other.ReadBytes() == bus_ids && shares_container;
     for (int64_t left = other.ReadInt(); left > 0; --left)
       cpus.insert(other.ReadInt());
-    ++share.tenants.of_machine;
-    if (shares_container) ++share.tenants.of_cgroup;
+    ++share.sharing.of_machine;
+    if (shares_container) ++share.sharing.of_cgroup;
     if (shares_devices) ++share.among_devices.count;
     if (shares_devices && worker < channel.rank()) ++share.among_devices.index;
   }
-  share.tenants.cpus = std::ssize(cpus);
+  share.sharing.cpus = std::ssize(cpus);
   return share;
 }
 
@@ -55,12 +55,12 @@ HostShare HostShare::Infer(const LocalRank& local,
       local.count.value_or(std::max(std::ssize(devices), *local.index + 1));
   const int64_t all = count * local.launchers;
   HostShare share = {
-      .tenants = {.of_machine = all, .of_cgroup = all, .cpus = local.cpus}};
+      .sharing = {.of_machine = all, .of_cgroup = all, .cpus = local.cpus}};
   // A launcher has the CPUs of all its workers, even if it binds each to a
   // part.
   if (const auto of_launcher = CpusOfParent();
       of_launcher && !local.cpus && all > 1)
-    share.tenants.cpus = *of_launcher * local.launchers;
+    share.sharing.cpus = *of_launcher * local.launchers;
   if (local.gpus_each != std::ssize(devices))
     share.among_devices = {count, *local.index};
   return share;

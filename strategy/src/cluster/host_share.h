@@ -24,7 +24,7 @@ struct HostShare {
 
   // Among the workers that see the same devices.
   Worker among_devices;
-  Tenants tenants;
+  HostSharing sharing;
 };
 
 }  // namespace mirrorfeed::internal

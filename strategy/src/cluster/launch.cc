@@ -120,7 +120,7 @@ absl::StatusOr<std::optional<LauncherRank>> FindNumbered(
   if (text == nullptr || *text == 0 || (ranked && IsUnderTorchrun()))
     return ranked;
   MF_ASSIGN_OR_RETURN(std::optional<LauncherRank> config,
-                      Within("TF_CONFIG", ParseTfConfig(text)));
+                      Annotate("TF_CONFIG", ParseTfConfig(text)));
   if (ranked && config && !IsSameWorker(ranked->worker, config->worker))
     return Contradiction(ranked->variables, config->variables);
   return ranked ? ranked : config;

@@ -42,7 +42,7 @@ absl::StatusOr<LocalRank> ReadLocal(const VariableNames& names) {
   const int64_t index = local.index.value_or(0);
   const Worker on_host = {local.count.value_or(std::max<int64_t>(index, 0) + 1),
                           index};
-  MF_RETURN_IF_ERROR(Within(SettingsOf(names), on_host.Validate()));
+  MF_RETURN_IF_ERROR(Annotate(SettingsOf(names), on_host.Validate()));
   return local;
 }
 
@@ -56,7 +56,7 @@ absl::StatusOr<std::optional<LauncherRank>> ReadLauncher(
     return InvalidArgument(count ? names.count : names.index, " is set, but ",
                            count ? names.index : names.count, " is not");
   LauncherRank rank = {{*count, index.value_or(0)}, local, SettingsOf(names)};
-  MF_RETURN_IF_ERROR(Within(rank.variables, rank.worker.Validate()));
+  MF_RETURN_IF_ERROR(Annotate(rank.variables, rank.worker.Validate()));
   if (local.count > count)
     return InvalidArgument(local_count_name, " has ", *local.count,
                            " workers on this host, but ", names.count, " has ",

@@ -15,27 +15,29 @@
 
 namespace mirrorfeed::internal {
 
-Team::Team(const Mirror& mirror, int core) : mirror_(mirror), core_(core) {
+CollectiveGroup::CollectiveGroup(const StrategyState& strategy, int core)
+    : strategy_(strategy), core_(core) {
   std::map<size_t, int> group_of_lane;
-  for (int replica = 0; replica < mirror.replicas(); ++replica) {
+  for (int replica = 0; replica < strategy.replicas(); ++replica) {
     const auto [known, is_new] = group_of_lane.emplace(
-        mirror.members[mirror.MemberOf(replica, core)].lane, groups_.size());
+        strategy.replica_cores[strategy.ReplicaCoreIndex(replica, core)].group,
+        groups_.size());
     if (is_new) groups_.emplace_back();
     groups_[known->second].push_back(replica);
     group_of_replica_.push_back(known->second);
   }
 }
 
-absl::Status Team::Adopt(std::span<ncclComm* const> communicators) {
+absl::Status CollectiveGroup::Adopt(std::span<ncclComm* const> communicators) {
   NcclSettings settings = Settings();
   settings.communicators.assign(communicators.begin(), communicators.end());
-  MF_ASSIGN_OR_RETURN(transport_,
-                      MakeNcclTransport(std::move(settings), mirror_.alarm));
+  MF_ASSIGN_OR_RETURN(transport_, MakeNcclTransport(std::move(settings),
+                                                    strategy_.abort_signal));
   return absl::OkStatus();
 }
 
 // Launching a graph may block until the other ranks have launched theirs.
-absl::Status Team::CheckNotCaptured() const {
+absl::Status CollectiveGroup::CheckNotCaptured() const {
   if (groups_.size() == 1) return absl::OkStatus();
   for (const Group& group : groups_) {
     MF_ASSIGN_OR_RETURN(const bool is_captured,
@@ -49,35 +51,37 @@ absl::Status Team::CheckNotCaptured() const {
   return absl::OkStatus();
 }
 
-absl::Status Team::Connect() {
+absl::Status CollectiveGroup::Connect() {
   if (is_connected_) return absl::OkStatus();
   NcclSettings settings = Settings();
   if (transport_ == nullptr && settings.workers * groups_.size() > 1) {
     if (settings.workers > 1) {
       MF_ASSIGN_OR_RETURN(
           settings.channel,
-          mirror_.cluster->control().Duplicate("the first collective"));
+          strategy_.cluster->control().Duplicate("the first collective"));
     }
     if (settings.ranks[0].device->is_host()) {
       transport_ =
           MakeHostTransport(settings.ranks[0], std::move(settings.channel));
     } else {
       MF_ASSIGN_OR_RETURN(
-          transport_, MakeNcclTransport(std::move(settings), mirror_.alarm));
+          transport_,
+          MakeNcclTransport(std::move(settings), strategy_.abort_signal));
     }
   }
-  events_.resize(mirror_.replicas());
-  for (int replica = 0; replica < mirror_.replicas(); ++replica) {
+  events_.resize(strategy_.replicas());
+  for (int replica = 0; replica < strategy_.replicas(); ++replica) {
     MF_ASSIGN_OR_RETURN(
         events_[replica],
-        mirror_.DeviceOf(mirror_.MemberOf(replica, core_)).CreateEvent());
+        strategy_.DeviceOf(strategy_.ReplicaCoreIndex(replica, core_))
+            .CreateEvent());
   }
   is_connected_ = true;
   return absl::OkStatus();
 }
 
-absl::Status Team::AllReduce(std::span<const Operand> operands, Fold fold,
-                             double divisor) {
+absl::Status CollectiveGroup::AllReduce(std::span<const Operand> operands,
+                                        Fold fold, double divisor) {
   MF_RETURN_IF_ERROR(Connect());
   MF_RETURN_IF_ERROR(Join());
   exchanges_.clear();
@@ -105,18 +109,19 @@ absl::Status Team::AllReduce(std::span<const Operand> operands, Fold fold,
   return Fork();
 }
 
-absl::Status Team::Broadcast(std::span<const Operand> operands,
-                             std::span<const Gift> gifts) {
+absl::Status CollectiveGroup::Broadcast(std::span<const Operand> operands,
+                                        std::span<const Gift> gifts) {
   MF_RETURN_IF_ERROR(Connect());
   MF_RETURN_IF_ERROR(Join());
   exchanges_.clear();
   for (const Gift& gift : gifts) {
     if (gift.bytes == 0) continue;
-    const int giver = group_of_replica_[gift.replica % mirror_.replicas()];
+    const int giver = group_of_replica_[gift.replica % strategy_.replicas()];
     Exchange& exchange = exchanges_.emplace_back();
     exchange.count = gift.bytes;
     exchange.given_as = operands[gift.operand].given_as;
-    exchange.root = gift.replica / mirror_.replicas() * groups_.size() + giver;
+    exchange.root =
+        gift.replica / strategy_.replicas() * groups_.size() + giver;
     for (const Group& group : groups_)
       exchange.data.push_back(operands[gift.operand].data[group[0]] +
                               gift.offset);
@@ -138,22 +143,23 @@ absl::Status Team::Broadcast(std::span<const Operand> operands,
   return Fork();
 }
 
-Stream& Team::StreamOf(int replica) const {
-  return *mirror_.members[mirror_.MemberOf(replica, core_)].stream;
+Stream& CollectiveGroup::StreamOf(int replica) const {
+  return *strategy_.replica_cores[strategy_.ReplicaCoreIndex(replica, core_)]
+              .stream;
 }
 
-NcclSettings Team::Settings() const {
-  NcclSettings settings = {.workers = mirror_.worker.count,
-                           .worker_index = mirror_.worker.index,
-                           .time_limit = mirror_.time_limit};
+NcclSettings CollectiveGroup::Settings() const {
+  NcclSettings settings = {.workers = strategy_.worker.count,
+                           .worker_index = strategy_.worker.index,
+                           .time_limit = strategy_.time_limit};
   for (const Group& group : groups_) {
-    const Mirror::Member& first =
-        mirror_.members[mirror_.MemberOf(group[0], core_)];
+    const StrategyState::ReplicaCore& first =
+        strategy_.replica_cores[strategy_.ReplicaCoreIndex(group[0], core_)];
     settings.ranks.push_back(
-        {mirror_.lanes[first.lane].device, first.stream.get()});
+        {strategy_.groups[first.group].device, first.stream.get()});
   }
-  for (const Mirror::Lane& lane : mirror_.lanes)
-    settings.all_devices.push_back(lane.device);
+  for (const StrategyState::DeviceGroup& group : strategy_.groups)
+    settings.all_devices.push_back(group.device);
   // All strategies then take the devices' locks in one order.
   std::ranges::sort(settings.all_devices, {}, [](const DevicePtr& device) {
     return device->info().ordinal;
@@ -161,7 +167,7 @@ NcclSettings Team::Settings() const {
   return settings;
 }
 
-absl::Status Team::Join() {
+absl::Status CollectiveGroup::Join() {
   for (const Group& group : groups_) {
     for (const int replica : std::span(group).subspan(1)) {
       MF_RETURN_IF_ERROR(StreamOf(replica).Record(*events_[replica]));
@@ -171,7 +177,7 @@ absl::Status Team::Join() {
   return absl::OkStatus();
 }
 
-absl::Status Team::Fork() {
+absl::Status CollectiveGroup::Fork() {
   for (const Group& group : groups_) {
     if (group.size() == 1) continue;
     Event& done = *events_[group[0]];
@@ -184,13 +190,15 @@ absl::Status Team::Fork() {
 
 // A float16 sum overflows long before the mean would. Dividing by a power of
 // two rounds nothing but the smallest values.
-double Team::EarlyDivisor(const Operand& operand, double divisor) const {
+double CollectiveGroup::EarlyDivisor(const Operand& operand,
+                                     double divisor) const {
   if (operand.dtype != DType::kFloat16 || divisor == 1) return 1;
   return static_cast<double>(
-      std::bit_ceil(static_cast<uint64_t>(mirror_.all_replicas())));
+      std::bit_ceil(static_cast<uint64_t>(strategy_.all_replicas())));
 }
 
-absl::Status Team::DivideEach(const Operand& operand, double divisor) const {
+absl::Status CollectiveGroup::DivideEach(const Operand& operand,
+                                         double divisor) const {
   if (divisor == 1) return absl::OkStatus();
   for (const Group& group : groups_) {
     for (const int replica : group) {
@@ -207,8 +215,9 @@ absl::Status Team::DivideEach(const Operand& operand, double divisor) const {
   return absl::OkStatus();
 }
 
-absl::Status Team::FoldIntoFirst(const Operand& operand, const Group& group,
-                                 Fold fold) const {
+absl::Status CollectiveGroup::FoldIntoFirst(const Operand& operand,
+                                            const Group& group,
+                                            Fold fold) const {
   std::byte* const first = operand.data[group[0]];
   for (size_t next = 1; next < group.size();) {
     Combine combine = {.dtype = operand.dtype,
@@ -218,15 +227,16 @@ absl::Status Team::FoldIntoFirst(const Operand& operand, const Group& group,
                        .out_count = 1,
                        .in = {first},
                        .out = {first}};
-    while (next < group.size() && combine.in_count < Combine::kMostTensors)
+    while (next < group.size() && combine.in_count < Combine::kMaxTensors)
       combine.in[combine.in_count++] = operand.data[group[next++]];
     MF_RETURN_IF_ERROR(StreamOf(group[0]).Launch(combine));
   }
   return absl::OkStatus();
 }
 
-absl::Status Team::DivideIntoAll(const Operand& operand, const Group& group,
-                                 double divisor) const {
+absl::Status CollectiveGroup::DivideIntoAll(const Operand& operand,
+                                            const Group& group,
+                                            double divisor) const {
   for (size_t next = divisor == 1 ? 1 : 0; next < group.size();) {
     // After the first launch, what it reads has been divided.
     Combine combine = {.dtype = operand.dtype,
@@ -234,14 +244,14 @@ absl::Status Team::DivideIntoAll(const Operand& operand, const Group& group,
                        .divisor = next == 0 ? divisor : 1,
                        .in_count = 1,
                        .in = {operand.data[group[0]]}};
-    while (next < group.size() && combine.out_count < Combine::kMostTensors)
+    while (next < group.size() && combine.out_count < Combine::kMaxTensors)
       combine.out[combine.out_count++] = operand.data[group[next++]];
     MF_RETURN_IF_ERROR(StreamOf(group[0]).Launch(combine));
   }
   return absl::OkStatus();
 }
 
-absl::Status Team::RunExchanges() {
+absl::Status CollectiveGroup::RunExchanges() {
   return transport_ == nullptr || exchanges_.empty()
              ? absl::OkStatus()
              : transport_->Run(exchanges_);

@@ -13,7 +13,7 @@
 
 namespace mirrorfeed::internal {
 
-struct Mirror;
+struct StrategyState;
 
 // A tensor of each of this worker's replicas.
 struct Operand {
@@ -36,10 +36,10 @@ struct Gift {
 // One core of every replica: those that take part in a collective together. A
 // device counts once, as NCCL needs, so its first replica stands in for the
 // rest. For one thread at a time.
-class Team {
+class CollectiveGroup {
  public:
-  // `mirror` outlives it.
-  Team(const Mirror& mirror, int core);
+  // `strategy` outlives it.
+  CollectiveGroup(const StrategyState& strategy, int core);
 
   size_t device_count() const { return groups_.size(); }
 
@@ -74,7 +74,7 @@ class Team {
                              double divisor) const;
   absl::Status RunExchanges();
 
-  const Mirror& mirror_;
+  const StrategyState& strategy_;
   const int core_;
   std::vector<Group> groups_;
   std::vector<int> group_of_replica_;

@@ -12,25 +12,25 @@
 
 namespace mirrorfeed::internal {
 
-// A strategy's teams. Thread-safe.
+// A strategy's collective groups. Thread-safe.
 class Collectives {
  public:
-  // `mirror` outlives it.
-  explicit Collectives(const Mirror& mirror);
+  // `strategy` outlives it.
+  explicit Collectives(const StrategyState& strategy);
 
   // See StrategyOptions::communicators.
   absl::Status Adopt(std::span<ncclComm* const> communicators);
 
-  // Calls `call(team, core)` for each core. Its arguments must have been
-  // checked: a failure here ends the strategy, since the others would wait for
-  // this one.
-  absl::Status Run(absl::FunctionRef<absl::Status(Team&, int)> call);
+  // Calls `call(collective group, core)` for each core. Its arguments must have
+  // been checked: a failure here ends the strategy, since the others would wait
+  // for this one.
+  absl::Status Run(absl::FunctionRef<absl::Status(CollectiveGroup&, int)> call);
 
  private:
-  const Mirror& mirror_;
+  const StrategyState& strategy_;
   bool has_communicators_ = false;
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Team>> teams_;
+  std::vector<std::unique_ptr<CollectiveGroup>> groups_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -28,9 +28,9 @@ class HostTransport final : public Transport {
     MF_RETURN_IF_ERROR(rank_.stream->Synchronize());
     MF_RETURN_IF_ERROR(CheckAlike(exchanges));
     // Small tensors of one kind travel together, and large ones in pieces.
-    constexpr size_t kMostBytes = size_t{4} << 20;
+    constexpr size_t kMaxBytes = size_t{4} << 20;
     std::vector<std::span<char>> pieces;
-    size_t room = kMostBytes;
+    size_t room = kMaxBytes;
     for (size_t i = 0; i < exchanges.size(); ++i) {
       const Exchange& exchange = exchanges[i];
       const bool ends_kind = i + 1 == exchanges.size() ||
@@ -45,7 +45,7 @@ class HostTransport final : public Transport {
         room -= taken;
         if (room > 0 && !ends_kind) continue;
         MF_RETURN_IF_ERROR(RunTogether(exchange, std::exchange(pieces, {})));
-        room = kMostBytes;
+        room = kMaxBytes;
       }
     }
     return absl::OkStatus();

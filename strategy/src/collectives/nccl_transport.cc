@@ -57,19 +57,20 @@ NcclOp NcclOpOf(Fold fold) {
 // watches.
 class NcclTransport final : public Transport {
  public:
-  NcclTransport(NcclSettings settings, Alarm& alarm)
+  NcclTransport(NcclSettings settings, AbortSignal& abort_signal)
       : settings_(std::move(settings)),
         ranks_(settings_.ranks),
-        alarm_(alarm) {}
+        abort_signal_(abort_signal) {}
   NcclTransport(const NcclTransport&) = delete;
   NcclTransport& operator=(const NcclTransport&) = delete;
 
   ~NcclTransport() override {
     for (const auto& event : finished_) event->Synchronize().IgnoreError();
     watchdog_ = {};
-    if (alarm_.status().ok() && is_borrowed()) return;
-    End(alarm_.status().ok() && is_connected_ ? &NcclCommunicators::Close
-                                              : &NcclCommunicators::Abort);
+    if (abort_signal_.status().ok() && is_borrowed()) return;
+    End(abort_signal_.status().ok() && is_connected_
+            ? &NcclCommunicators::Close
+            : &NcclCommunicators::Abort);
   }
 
   absl::Status Start() {
@@ -85,7 +86,7 @@ class NcclTransport final : public Transport {
 
   absl::Status Run(std::span<const Exchange> exchanges) override {
     if (settings_.channel != nullptr) settings_.channel->Begin();
-    // Team has refused a capture of several ranks.
+    // CollectiveGroup has refused a capture of several ranks.
     MF_ASSIGN_OR_RETURN(
         const bool is_captured,
         ranks_.size() == 1 ? ranks_[0].stream->IsCapturing() : false);
@@ -184,7 +185,7 @@ class NcclTransport final : public Transport {
         no_frees.emplace_back(device->memory_mutex());
     }
     const std::lock_guard lock(mutex_);
-    MF_RETURN_IF_ERROR(alarm_.status());
+    MF_RETURN_IF_ERROR(abort_signal_.status());
     was_captured_ |= is_captured;
     MF_RETURN_IF_ERROR(all_.InGroup([&] { return Enqueue(exchanges); }));
     return AwaitReady("NCCL to queue a collective");
@@ -211,7 +212,7 @@ class NcclTransport final : public Transport {
     for (const Backoff backoff;; backoff.Pause()) {
       MF_ASSIGN_OR_RETURN(const bool are_ready, all_.AreReady());
       if (are_ready) return absl::OkStatus();
-      MF_RETURN_IF_ERROR(alarm_.status());
+      MF_RETURN_IF_ERROR(abort_signal_.status());
       if (backoff.waited() > settings_.time_limit) return GiveUp(what);
     }
   }
@@ -228,12 +229,12 @@ class NcclTransport final : public Transport {
     for (; status.ok(); status = CheckHealth()) {
       if (!SleepUnlessStopped(kWatchingPeriod, stop)) return;
     }
-    alarm_.Raise(status).IgnoreError();
+    abort_signal_.Raise(status).IgnoreError();
     End(&NcclCommunicators::Abort);
   }
 
   absl::Status CheckHealth() {
-    MF_RETURN_IF_ERROR(alarm_.status());
+    MF_RETURN_IF_ERROR(abort_signal_.status());
     // A thread that holds it is asking already. Asking completes a call that is
     // in progress, so it must not meet the trainer's use of its own.
     if (const std::unique_lock lock(mutex_, std::try_to_lock);
@@ -270,7 +271,7 @@ class NcclTransport final : public Transport {
 
   const NcclSettings settings_;
   const std::vector<Rank>& ranks_;
-  Alarm& alarm_;
+  AbortSignal& abort_signal_;
   bool is_connected_ = false;
 
   // NCCL lets one thread at a time use a communicator.
@@ -286,8 +287,10 @@ class NcclTransport final : public Transport {
 
 }  // namespace
 
-TransportOr MakeNcclTransport(NcclSettings settings, Alarm& alarm) {
-  auto transport = std::make_unique<NcclTransport>(std::move(settings), alarm);
+TransportOr MakeNcclTransport(NcclSettings settings,
+                              AbortSignal& abort_signal) {
+  auto transport =
+      std::make_unique<NcclTransport>(std::move(settings), abort_signal);
   MF_RETURN_IF_ERROR(transport->Start());
   return transport;
 }

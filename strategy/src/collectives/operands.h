@@ -1,4 +1,4 @@
-// Between the tensors that trainers see and the operands of teams.
+// Between the tensors that trainers see and the operands of collective groups.
 
 #ifndef MIRRORFEED_STRATEGY_COLLECTIVES_OPERANDS_H_
 #define MIRRORFEED_STRATEGY_COLLECTIVES_OPERANDS_H_
@@ -15,32 +15,35 @@
 
 namespace mirrorfeed::internal {
 
-// Refuses tensors that are not one for each member, or not alike on all
+// Refuses tensors that are not one for each replica core, or not alike on all
 // replicas.
-absl::Status CheckPerReplica(const Mirror& mirror, const PerReplica& values);
+absl::Status CheckPerReplica(const StrategyState& strategy,
+                             const PerReplica& values);
 
 // The dtype that one is computed in: its own, or that of a complex value's
 // parts.
 absl::StatusOr<DType> ArithmeticTypeOf(DType dtype);
 
 // Those of one core, as so many of `dtype`.
-Operand OperandOf(const Mirror& mirror, const PerReplica& values, int core,
-                  DType dtype);
+Operand OperandOf(const StrategyState& strategy, const PerReplica& values,
+                  int core, DType dtype);
 
 // The sums of each worker's numbers. It waits.
 absl::StatusOr<std::vector<int64_t>> SumOverWorkers(
-    const std::shared_ptr<Mirror>& mirror, const std::vector<int64_t>& own);
+    const std::shared_ptr<StrategyState>& strategy,
+    const std::vector<int64_t>& own);
 
 // Zeros, whose shape may differ by core.
 absl::StatusOr<PerReplica> AllocateZeros(
-    const std::shared_ptr<Mirror>& mirror, DType dtype,
+    const std::shared_ptr<StrategyState>& strategy, DType dtype,
     absl::FunctionRef<Shape(int core)> shape);
 
-// Copies as many bytes as it has to one member's tensor, and waits.
-absl::Status WriteTensor(const Mirror& mirror, const PerReplica& values,
-                         int member, const void* bytes);
-absl::StatusOr<Tensor> ReadTensor(const Mirror& mirror,
-                                  const PerReplica& values, int member);
+// Copies as many bytes as it has to one replica core's tensor, and waits.
+absl::Status WriteTensor(const StrategyState& strategy,
+                         const PerReplica& values, int replica_core,
+                         const void* bytes);
+absl::StatusOr<Tensor> ReadTensor(const StrategyState& strategy,
+                                  const PerReplica& values, int replica_core);
 
 }  // namespace mirrorfeed::internal
 

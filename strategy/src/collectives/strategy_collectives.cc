@@ -1,5 +1,5 @@
 // The collectives of MirroredStrategy: what they check, and how they become the
-// work of teams.
+// work of collective groups.
 
 #include <algorithm>
 #include <array>
@@ -28,32 +28,32 @@
 namespace mirrorfeed {
 namespace {
 
+using internal::CollectiveGroup;
 using internal::Concat;
 using internal::Fold;
 using internal::InvalidArgument;
-using internal::Mirror;
 using internal::Operand;
-using internal::Team;
+using internal::StrategyState;
 
-absl::Status CheckAll(const Mirror& mirror, std::string_view call,
+absl::Status CheckAll(const StrategyState& strategy, std::string_view call,
                       absl::Span<const PerReplica> values,
                       absl::FunctionRef<absl::Status(DType)> check_dtype) {
   for (size_t i = 0; i < values.size(); ++i) {
-    absl::Status status = CheckPerReplica(mirror, values[i]);
-    for (int core = 0; core < mirror.cores && status.ok(); ++core)
+    absl::Status status = CheckPerReplica(strategy, values[i]);
+    for (int core = 0; core < strategy.cores && status.ok(); ++core)
       status = check_dtype(values[i].tensors()[core].dtype());
     if (!status.ok())
-      return internal::Within(Concat(call, ", tensor ", i), status);
+      return internal::Annotate(Concat(call, ", tensor ", i), status);
   }
   return absl::OkStatus();
 }
 
-absl::Status Reduce(const Mirror& mirror, std::string_view call,
+absl::Status Reduce(const StrategyState& strategy, std::string_view call,
                     Reduction reduction, absl::Span<const PerReplica> values,
                     int64_t divisor) {
   const bool is_sum =
       reduction == Reduction::kSum || reduction == Reduction::kMean;
-  MF_RETURN_IF_ERROR(CheckAll(mirror, call, values, [&](DType dtype) {
+  MF_RETURN_IF_ERROR(CheckAll(strategy, call, values, [&](DType dtype) {
     if (!is_sum && internal::IsComplex(dtype))
       return InvalidArgument(dtype, " has no order, and so no min or max");
     if (reduction == Reduction::kMean && internal::IsInteger(dtype))
@@ -61,53 +61,54 @@ absl::Status Reduce(const Mirror& mirror, std::string_view call,
     return internal::ArithmeticTypeOf(dtype).status();
   }));
   const Fold extreme = reduction == Reduction::kMin ? Fold::kMin : Fold::kMax;
-  return mirror.collectives->Run([&](Team& team, int core) {
+  return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     absl::InlinedVector<Operand, 8> operands;
     for (const PerReplica& each : values)
       operands.push_back(
-          OperandOf(mirror, each, core,
+          OperandOf(strategy, each, core,
                     *internal::ArithmeticTypeOf(each.tensors()[core].dtype())));
-    return team.AllReduce(operands, is_sum ? Fold::kSum : extreme,
-                          static_cast<double>(divisor));
+    return group.AllReduce(operands, is_sum ? Fold::kSum : extreme,
+                           static_cast<double>(divisor));
   });
 }
 
 absl::Status AnyDType(DType /*dtype*/) { return absl::OkStatus(); }
 
 // Whether they can be stacked, core by core.
-absl::Status CheckParts(const Mirror& mirror,
+absl::Status CheckParts(const StrategyState& strategy,
                         absl::Span<const TensorView> parts) {
-  if (parts.size() != mirror.members.size())
-    return InvalidArgument("AllGather needs ", mirror.members.size(),
+  if (parts.size() != strategy.replica_cores.size())
+    return InvalidArgument("AllGather needs ", strategy.replica_cores.size(),
                            " parts, got ", parts.size());
-  for (size_t member = 0; member < parts.size(); ++member) {
-    const TensorView& own = parts[member];
-    const TensorView& first = parts[member % mirror.cores];
-    const TensorView& first_core = parts[member - member % mirror.cores];
+  for (size_t replica_core = 0; replica_core < parts.size(); ++replica_core) {
+    const TensorView& own = parts[replica_core];
+    const TensorView& first = parts[replica_core % strategy.cores];
+    const TensorView& first_core =
+        parts[replica_core - replica_core % strategy.cores];
     if (own.shape().empty() || !own.shape().is_known() ||
         own.dtype() == DType::kString)
-      return InvalidArgument("AllGather: replica ", member / mirror.cores,
-                             " has ", own.dtype(), own.shape(),
-                             ", which is not rows of numbers");
+      return InvalidArgument(
+          "AllGather: replica ", replica_core / strategy.cores, " has ",
+          own.dtype(), own.shape(), ", which is not rows of numbers");
     if (own.dtype() != parts[0].dtype() ||
         own.shape().Row() != first.shape().Row() ||
         own.shape()[0] != first_core.shape()[0]) {
       return InvalidArgument(
-          "AllGather: replica ", member / mirror.cores, " has ", own.dtype(),
-          own.shape(), ", which cannot follow ", first.dtype(), first.shape(),
-          "; only replicas' first dimensions may differ");
+          "AllGather: replica ", replica_core / strategy.cores, " has ",
+          own.dtype(), own.shape(), ", which cannot follow ", first.dtype(),
+          first.shape(), "; only replicas' first dimensions may differ");
     }
   }
   return absl::OkStatus();
 }
 
 // By replica of all workers, with zeros for those of the others.
-std::vector<int64_t> OwnRows(const Mirror& mirror,
+std::vector<int64_t> OwnRows(const StrategyState& strategy,
                              absl::Span<const TensorView> parts) {
-  std::vector<int64_t> rows(mirror.all_replicas());
-  for (int replica = 0; replica < mirror.replicas(); ++replica)
-    rows[mirror.first_replica() + replica] =
-        parts[mirror.MemberOf(replica, 0)].shape()[0];
+  std::vector<int64_t> rows(strategy.all_replicas());
+  for (int replica = 0; replica < strategy.replicas(); ++replica)
+    rows[strategy.first_replica() + replica] =
+        parts[strategy.ReplicaCoreIndex(replica, 0)].shape()[0];
   return rows;
 }
 
@@ -120,69 +121,69 @@ PerReplica::PerReplica(std::vector<MutableTensorView> tensors,
 
 absl::StatusOr<PerReplica> MirroredStrategy::Allocate(
     DType dtype, const Shape& shape) const {
-  return AllocateZeros(mirror_, dtype, [&](int /*core*/) { return shape; });
+  return AllocateZeros(state_, dtype, [&](int /*core*/) { return shape; });
 }
 
 absl::StatusOr<Tensor> MirroredStrategy::Read(const PerReplica& values,
                                               int replica, int core) const {
-  MF_RETURN_IF_ERROR(CheckPerReplica(*mirror_, values));
+  MF_RETURN_IF_ERROR(CheckPerReplica(*state_, values));
   if (replica < 0 || replica >= replicas() || core < 0 ||
       core >= cores_per_replica())
     return InvalidArgument("this worker has no core ", core, " of a replica ",
                            replica);
-  return ReadTensor(*mirror_, values, mirror_->MemberOf(replica, core));
+  return ReadTensor(*state_, values, state_->ReplicaCoreIndex(replica, core));
 }
 
 absl::Status MirroredStrategy::AllReduce(
     Reduction reduction, absl::Span<const PerReplica> values) const {
-  return Reduce(*mirror_, "AllReduce", reduction, values,
-                reduction == Reduction::kMean ? mirror_->all_replicas() : 1);
+  return Reduce(*state_, "AllReduce", reduction, values,
+                reduction == Reduction::kMean ? state_->all_replicas() : 1);
 }
 
 absl::Status MirroredStrategy::MeanOverRows(
     const Step& step, absl::Span<const PerReplica> sums) const {
-  MF_RETURN_IF_ERROR(step.CheckIsFrom(*mirror_));
+  MF_RETURN_IF_ERROR(step.CheckIsFrom(*state_));
   std::vector<int64_t> rows = {step.has_global_rows() ? step.global_rows()
                                                       : step.rows()};
   if (!step.has_global_rows()) {
-    MF_ASSIGN_OR_RETURN(rows, SumOverWorkers(mirror_, rows));
+    MF_ASSIGN_OR_RETURN(rows, SumOverWorkers(state_, rows));
   }
-  return Reduce(*mirror_, "MeanOverRows", Reduction::kMean, sums,
+  return Reduce(*state_, "MeanOverRows", Reduction::kMean, sums,
                 std::max<int64_t>(rows[0], 1));
 }
 
 absl::Status MirroredStrategy::Broadcast(absl::Span<const PerReplica> values,
                                          int64_t root) const {
-  const Mirror& mirror = *mirror_;
-  if (root < 0 || root >= mirror.all_replicas())
+  const StrategyState& strategy = *state_;
+  if (root < 0 || root >= strategy.all_replicas())
     return InvalidArgument("Broadcast: the root must be from 0 to ",
-                           mirror.all_replicas() - 1, ", got ", root);
-  MF_RETURN_IF_ERROR(CheckAll(mirror, "Broadcast", values, AnyDType));
-  const std::optional<int> own = mirror.OwnReplica(root);
-  return mirror.collectives->Run([&](Team& team, int core) {
+                           strategy.all_replicas() - 1, ", got ", root);
+  MF_RETURN_IF_ERROR(CheckAll(strategy, "Broadcast", values, AnyDType));
+  const std::optional<int> own = strategy.OwnReplica(root);
+  return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     std::vector<Operand> operands;
     std::vector<internal::Gift> gifts;
     for (const PerReplica& each : values) {
       const Operand& operand =
-          operands.emplace_back(OperandOf(mirror, each, core, DType::kUInt8));
+          operands.emplace_back(OperandOf(strategy, each, core, DType::kUInt8));
       gifts.push_back({.operand = gifts.size(),
                        .bytes = operand.count,
                        .replica = root,
                        .source = own ? operand.data[*own] : nullptr});
     }
-    return team.Broadcast(operands, gifts);
+    return group.Broadcast(operands, gifts);
   });
 }
 
 absl::StatusOr<PerReplica> MirroredStrategy::AllGather(
     absl::Span<const TensorView> parts) const {
-  MF_RETURN_IF_ERROR(CheckParts(*mirror_, parts));
+  MF_RETURN_IF_ERROR(CheckParts(*state_, parts));
   MF_ASSIGN_OR_RETURN(const std::vector<int64_t> rows,
-                      SumOverWorkers(mirror_, OwnRows(*mirror_, parts)));
+                      SumOverWorkers(state_, OwnRows(*state_, parts)));
   const int64_t all_rows =
       std::accumulate(rows.begin(), rows.end(), int64_t{0});
   MF_ASSIGN_OR_RETURN(PerReplica whole,
-                      AllocateZeros(mirror_, parts[0].dtype(), [&](int core) {
+                      AllocateZeros(state_, parts[0].dtype(), [&](int core) {
                         return parts[core].shape().Row().Stacked(all_rows);
                       }));
   MF_RETURN_IF_ERROR(AllGatherInto(whole, parts, rows));
@@ -192,21 +193,21 @@ absl::StatusOr<PerReplica> MirroredStrategy::AllGather(
 absl::Status MirroredStrategy::AllGatherInto(
     const PerReplica& whole, absl::Span<const TensorView> parts,
     absl::Span<const int64_t> rows) const {
-  const Mirror& mirror = *mirror_;
-  MF_RETURN_IF_ERROR(CheckParts(mirror, parts));
-  MF_RETURN_IF_ERROR(CheckAll(mirror, "AllGather", {whole}, AnyDType));
-  const std::vector<int64_t> own_rows = OwnRows(mirror, parts);
-  const auto first_own = own_rows.begin() + mirror.first_replica();
+  const StrategyState& strategy = *state_;
+  MF_RETURN_IF_ERROR(CheckParts(strategy, parts));
+  MF_RETURN_IF_ERROR(CheckAll(strategy, "AllGather", {whole}, AnyDType));
+  const std::vector<int64_t> own_rows = OwnRows(strategy, parts);
+  const auto first_own = own_rows.begin() + strategy.first_replica();
   if (rows.size() != own_rows.size() || std::ranges::min(rows) < 0 ||
       !std::equal(first_own, first_own + replicas(),
-                  rows.begin() + mirror.first_replica())) {
+                  rows.begin() + strategy.first_replica())) {
     return InvalidArgument(
         "AllGather: `rows` must have the first dimension of each of the ",
         own_rows.size(), " replicas of all workers");
   }
   const int64_t all_rows = std::accumulate(rows.begin(), rows.end(), int64_t{0},
                                            internal::SaturatingAdd);
-  for (int core = 0; core < mirror.cores; ++core) {
+  for (int core = 0; core < strategy.cores; ++core) {
     const Shape needed = parts[core].shape().Row().Stacked(all_rows);
     const MutableTensorView& given = whole.tensors()[core];
     if (given.dtype() != parts[0].dtype() || given.shape() != needed)
@@ -214,22 +215,22 @@ absl::Status MirroredStrategy::AllGatherInto(
                              needed, ", but is to go into ", given.dtype(),
                              given.shape());
   }
-  return mirror.collectives->Run([&](Team& team, int core) {
+  return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     const int64_t row_bytes =
         internal::FieldBytes(parts[0].dtype(), parts[core].shape().Row());
     std::vector<internal::Gift> gifts;
     for (int64_t replica = 0, offset = 0; replica < std::ssize(rows);
          offset += rows[replica++] * row_bytes) {
-      const std::optional<int> own = mirror.OwnReplica(replica);
+      const std::optional<int> own = strategy.OwnReplica(replica);
       gifts.push_back(
           {.offset = offset,
            .bytes = rows[replica] * row_bytes,
            .replica = replica,
-           .source =
-               own ? parts[mirror.MemberOf(*own, core)].bytes() : nullptr});
+           .source = own ? parts[strategy.ReplicaCoreIndex(*own, core)].bytes()
+                         : nullptr});
     }
-    return team.Broadcast(
-        std::array{OperandOf(mirror, whole, core, DType::kUInt8)}, gifts);
+    return group.Broadcast(
+        std::array{OperandOf(strategy, whole, core, DType::kUInt8)}, gifts);
   });
 }
 

@@ -65,8 +65,8 @@ struct NcclSettings {
   Clock::duration time_limit = {};
 };
 
-// It raises `alarm` on an error or a stall, and aborts when anybody has.
-TransportOr MakeNcclTransport(NcclSettings settings, Alarm& alarm);
+// It raises `abort_signal` on an error or a stall, and aborts when anybody has.
+TransportOr MakeNcclTransport(NcclSettings settings, AbortSignal& abort_signal);
 
 }  // namespace mirrorfeed::internal
 

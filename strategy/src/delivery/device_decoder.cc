@@ -16,8 +16,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
-constexpr size_t kMostImagesInABatch = 4096;
-constexpr int64_t kMostDecodedBytes = int64_t{256} << 20;
+constexpr size_t kMaxImagesInABatch = 4096;
+constexpr int64_t kMaxDecodedBytes = int64_t{256} << 20;
 constexpr std::string_view kEarlierImages = "the decoding of earlier images";
 
 // All of the file's pixels, with no gap between rows.
@@ -36,12 +36,13 @@ absl::StatusOr<const std::byte*> DecodeOnCpu(const ImageJob& job, int channels,
   return out;
 }
 
-std::string WhenceOf(const ImageShare& share, int64_t row, const Slot& slot) {
+std::string SourceLocationOf(const ImageShare& share, int64_t row,
+                             const Slot& slot) {
   const int64_t in_step = share.share.first + row;
   std::string place;
   if (share.first_row) {
     const auto [segment, offset] = slot.rows.Locate(*share.first_row + in_step);
-    place = segment->table->Whence(segment->rows[offset]);
+    place = segment->table->SourceLocation(segment->rows[offset]);
   }
   return place.empty() ? Concat("row ", in_step) : place;
 }
@@ -49,15 +50,15 @@ std::string WhenceOf(const ImageShare& share, int64_t row, const Slot& slot) {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DeviceDecoder>> DeviceDecoder::Create(
-    const Blueprint& blueprint, size_t lane, size_t field,
+    const PhysicalPlan& plan, size_t group, size_t field,
     const std::byte* levels, Stream& stream) {
   std::unique_ptr<DeviceDecoder> made(
-      new DeviceDecoder(blueprint, lane, field, stream));
+      new DeviceDecoder(plan, group, field, stream));
   made->launch_.levels = levels;
   Device& device = made->device();
   for (Workspace& workspace : made->workspaces_) {
     MF_RETURN_IF_ERROR(
-        Within(device.info().name, device.RunOn([&]() -> absl::Status {
+        Annotate(device.info().name, device.RunOn([&]() -> absl::Status {
           MF_ASSIGN_OR_RETURN(workspace.decoder, device.CreateJpegDecoder());
           return absl::OkStatus();
         })));
@@ -66,13 +67,13 @@ absl::StatusOr<std::unique_ptr<DeviceDecoder>> DeviceDecoder::Create(
   return made;
 }
 
-DeviceDecoder::DeviceDecoder(const Blueprint& blueprint, size_t lane,
+DeviceDecoder::DeviceDecoder(const PhysicalPlan& plan, size_t group,
                              size_t field, Stream& stream)
-    : blueprint_(blueprint),
-      lane_(lane),
+    : plan_(plan),
+      group_(group),
       field_(field),
       stream_(stream),
-      launch_(blueprint.routes[field].decoding->batch) {}
+      launch_(plan.routes[field].decoding->batch) {}
 
 DeviceDecoder::~DeviceDecoder() {
   const auto destroy = [this] {
@@ -83,12 +84,12 @@ DeviceDecoder::~DeviceDecoder() {
 }
 
 absl::Status DeviceDecoder::Enqueue(Slot& slot) {
-  const int64_t most_bytes = std::min(
-      kMostDecodedBytes, blueprint_.budgets.devices[lane_]->limit() / 8);
+  const int64_t max_bytes =
+      std::min(kMaxDecodedBytes, plan_.budgets.devices[group_]->limit() / 8);
   std::vector<Image> batch;
   int64_t bytes = 0;
   for (const ImageShare& share : slot.image_shares) {
-    if (share.lane != lane_ || share.field != field_) continue;
+    if (share.group != group_ || share.field != field_) continue;
     // Steps after a failure have not been written.
     for (int64_t row = 0;
          row < share.share.padded && share.step < std::ssize(slot.steps);
@@ -97,7 +98,7 @@ absl::Status DeviceDecoder::Enqueue(Slot& slot) {
           row < share.share.count ? ImageJob::In(share.jobs[row]) : ImageJob();
       batch.push_back({job, &share, row});
       bytes += PixelBytes(job);
-      if (batch.size() < kMostImagesInABatch && bytes < most_bytes) continue;
+      if (batch.size() < kMaxImagesInABatch && bytes < max_bytes) continue;
       MF_RETURN_IF_ERROR(EnqueueBatch(std::exchange(batch, {}), slot));
       bytes = 0;
     }
@@ -118,11 +119,11 @@ absl::Status DeviceDecoder::MakeRoom(std::span<const Image> images,
         Footprint(PixelBytes(image.job));
   }
   {
-    const Doing waiting(Meter::kAwaitingDevices, kEarlierImages);
+    const TraceScope waiting(Meter::kAwaitingDevices, kEarlierImages);
     MF_RETURN_IF_ERROR(memory.ready->Synchronize());
   }
   memory.used = {};
-  return memory.Reserve(blueprint_, lane_, sizes);
+  return memory.Reserve(plan_, group_, sizes);
 }
 
 absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
@@ -172,7 +173,7 @@ absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
   const absl::Status status = device().RunOn([&] {
     return decoder.Decode(targets, launch_.channels, stream_.handle());
   });
-  if (!absl::IsDataLoss(status)) return Within(device().info().name, status);
+  if (!absl::IsDataLoss(status)) return Annotate(device().info().name, status);
 
   MF_RETURN_IF_ERROR(AwaitStream());
   if (images.size() == 1) return DecodeRefused(targets[0], images[0], slot);
@@ -184,7 +185,7 @@ absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
 }
 
 absl::Status DeviceDecoder::AwaitStream() {
-  const Doing waiting(Meter::kAwaitingDevices, kEarlierImages);
+  const TraceScope waiting(Meter::kAwaitingDevices, kEarlierImages);
   return stream_.Synchronize();
 }
 
@@ -194,13 +195,13 @@ absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
   const absl::StatusOr<const std::byte*> pixels =
       DecodeOnCpu(image.job, launch_.channels, scratch);
   if (!pixels.ok()) {
-    slot.EndAt(
-        image.share->step,
-        Within(WhenceOf(*image.share, image.row, slot), pixels.status()));
+    slot.EndAt(image.share->step,
+               Annotate(SourceLocationOf(*image.share, image.row, slot),
+                        pixels.status()));
     return absl::OkStatus();
   }
   const int64_t bytes = PixelBytes(image.job);
-  MF_RETURN_IF_ERROR(refused_.Reserve(blueprint_, lane_, {.staged = bytes}));
+  MF_RETURN_IF_ERROR(refused_.Reserve(plan_, group_, {.staged = bytes}));
   std::memcpy(refused_.pinned.data(), *pixels, bytes);
   MF_RETURN_IF_ERROR(
       stream_.Copy(target.pixels, refused_.pinned.data(), bytes));

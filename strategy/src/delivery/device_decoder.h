@@ -23,7 +23,7 @@ class DeviceDecoder {
   // `levels` is the device's copy of the route's. All the arguments outlive it,
   // but for `stream`, which has no work left when it goes.
   static absl::StatusOr<std::unique_ptr<DeviceDecoder>> Create(
-      const Blueprint& blueprint, size_t lane, size_t field,
+      const PhysicalPlan& plan, size_t group, size_t field,
       const std::byte* levels, Stream& stream);
   DeviceDecoder(const DeviceDecoder&) = delete;
   DeviceDecoder& operator=(const DeviceDecoder&) = delete;
@@ -47,10 +47,10 @@ class DeviceDecoder {
     SlotMemory memory;
   };
 
-  DeviceDecoder(const Blueprint& blueprint, size_t lane, size_t field,
+  DeviceDecoder(const PhysicalPlan& plan, size_t group, size_t field,
                 Stream& stream);
 
-  Device& device() const { return *blueprint_.mirror->lanes[lane_].device; }
+  Device& device() const { return *plan_.strategy->groups[group_].device; }
   int64_t PixelBytes(const ImageJob& job) const;
   absl::Status MakeRoom(std::span<const Image> images, SlotMemory& memory);
   absl::Status EnqueueBatch(std::span<const Image> images, Slot& slot);
@@ -61,8 +61,8 @@ class DeviceDecoder {
   absl::Status DecodeRefused(const JpegTarget& target, const Image& image,
                              Slot& slot);
 
-  const Blueprint& blueprint_;
-  const size_t lane_;
+  const PhysicalPlan& plan_;
+  const size_t group_;
   const size_t field_;
   Stream& stream_;
   ImageBatch launch_;

@@ -14,19 +14,19 @@
 namespace mirrorfeed::internal {
 
 // A share of a flat field. Its size shows only once it has been written, so it
-// is written as boxes or strings, which point to their values.
+// is written as dynamic tensors or strings, which point to their values.
 class FlatShare {
  public:
   FlatShare(const StepShape& shape, const LateShare& share)
       : row_(shape.row->spec()[share.field]),
         items_(share.bytes),
         count_(share.rows * shape.ItemsPerRow(share.field)),
-        has_boxes_(HoldsBoxes(row_.shape)) {}
+        has_tensors_(HoldsDynamicTensors(row_.shape)) {}
 
   FieldSpec ValuesSpec() const {
     int64_t length = 0;
     for (int64_t i = 0; i < count_; ++i) length += ItemAt(i).length;
-    if (!has_boxes_) return {row_.name, DType::kUInt8, {length}};
+    if (!has_tensors_) return {row_.name, DType::kUInt8, {length}};
     const auto varying = std::find_if(row_.shape.rbegin(), row_.shape.rend(),
                                       [](int64_t dim) { return dim < 0; });
     return {row_.name, row_.dtype,
@@ -52,20 +52,20 @@ class FlatShare {
 
   // The rows that pad a short batch are zeros, and so empty.
   Item ItemAt(int64_t i) const {
-    if (!has_boxes_) {
+    if (!has_tensors_) {
       const std::string_view text =
           reinterpret_cast<const std::string_view*>(items_)[i];
       return {std::ssize(text), std::as_bytes(std::span(text))};
     }
-    const Box box = AsBoxes(items_)[i];
-    if (box.is_null()) return {};
-    return {box.dims()[0], std::span(box.bytes(), box.byte_size())};
+    const DynamicTensor tensor = AsDynamicTensors(items_)[i];
+    if (tensor.is_null()) return {};
+    return {tensor.dims()[0], std::span(tensor.bytes(), tensor.byte_size())};
   }
 
   const FieldSpec& row_;
   const std::byte* items_;
   int64_t count_;
-  bool has_boxes_;
+  bool has_tensors_;
 };
 
 }  // namespace mirrorfeed::internal

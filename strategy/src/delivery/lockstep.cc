@@ -39,7 +39,7 @@ TablePtr EmptyBatchOf(ElementSpec spec) {
 Lockstep::Lockstep(const Ring& ring, std::unique_ptr<Channel> channel)
     : ring_(ring),
       channel_(std::move(channel)),
-      empty_batch_(EmptyBatchOf(ring.blueprint().properties().spec)) {}
+      empty_batch_(EmptyBatchOf(ring.plan().properties().spec)) {}
 
 bool Lockstep::IsReady() {
   if (round_ != nullptr && round_->Test().value_or(false)) Conclude();
@@ -48,28 +48,28 @@ bool Lockstep::IsReady() {
 
 absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
                              const std::stop_token& stop) {
-  Stretch& stretch = slot.stretch;
+  StepRange& range = slot.range;
   if (dry_at_) {
-    stretch.start = *dry_at_;
-    stretch.end.reset();
-    stretch.next_epoch = next_epoch_;
+    range.start = *dry_at_;
+    range.end.reset();
+    range.next_epoch = next_epoch_;
   } else {
-    sequencer.Next(most_steps_, stretch);
+    sequencer.Next(max_steps_, range);
   }
   if (stop.stop_requested()) return absl::CancelledError("cancelled");
   std::vector<int64_t> rows;
-  for (const Segment& steps : stretch.elements.segments())
+  for (const Segment& steps : range.elements.segments())
     rows.insert(rows.end(), steps.size(),
                 SharedFirstDim(steps.table->layout().spec()).value_or(0));
   // After an error the others go on, until its turn comes and they are told.
-  Report report = {.steps = most_steps_, .wish = wish};
-  if (dry_at_ || std::exchange(stretch.ends_epoch, false)) {
+  Report report = {.steps = max_steps_, .wish = wish};
+  if (dry_at_ || std::exchange(range.ends_epoch, false)) {
     report.steps = std::ssize(rows);
     report.ends_epoch = 1;
-    dry_at_ = stretch.start.After(most_steps_);
-    next_epoch_ = stretch.next_epoch;
-    while (stretch.elements.size() < most_steps_)
-      stretch.elements.Append({empty_batch_, RowOrder::Run(0, 1)});
+    dry_at_ = range.start.After(max_steps_);
+    next_epoch_ = range.next_epoch;
+    while (range.elements.size() < max_steps_)
+      range.elements.Append({empty_batch_, RowOrder::Run(0, 1)});
   }
   MF_RETURN_IF_ERROR(Post(report, std::move(rows)));
   slot_of_round_ = &slot;
@@ -78,7 +78,7 @@ absl::Status Lockstep::Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
 
 absl::Status Lockstep::Settle(Slot& slot, const std::stop_token& stop) {
   if (slot_of_round_ != &slot) return absl::OkStatus();
-  const Doing waiting(Meter::kAwaitingCluster, kSteps);
+  const TraceScope waiting(Meter::kAwaitingCluster, kSteps);
   // A feed that nobody reads, as for validation, may wait as long as it likes.
   MF_RETURN_IF_ERROR(channel_->Await(*round_, kSteps, stop,
                                      [this] { return ring_.is_starved(); }));
@@ -91,7 +91,7 @@ absl::Status Lockstep::Restart() {
     MF_RETURN_IF_ERROR(Drain([this] {
       return channel_->Await(*round_, "the other workers' Reset or Seek");
     }));
-  most_steps_ = 1;
+  max_steps_ = 1;
   at_epoch_start_ = true;
   dry_at_.reset();
   return absl::OkStatus();
@@ -102,7 +102,7 @@ void Lockstep::Leave() {
   const Backoff backoff;
   Drain([&]() -> absl::Status {
     for (; backoff.waited() < kPatience; backoff.Pause()) {
-      MF_RETURN_IF_ERROR(ring_.mirror().alarm.status());
+      MF_RETURN_IF_ERROR(ring_.strategy().abort_signal.status());
       MF_ASSIGN_OR_RETURN(const bool is_done, round_->Test());
       if (is_done) return absl::OkStatus();
     }
@@ -111,7 +111,7 @@ void Lockstep::Leave() {
 }
 
 absl::Status Lockstep::Post(const Report& report, std::vector<int64_t> rows) {
-  rows.resize(most_steps_);
+  rows.resize(max_steps_);
   std::string message(reinterpret_cast<const char*>(&report), sizeof(report));
   message.append(reinterpret_cast<const char*>(rows.data()),
                  rows.size() * sizeof(int64_t));
@@ -122,7 +122,7 @@ absl::Status Lockstep::Post(const Report& report, std::vector<int64_t> rows) {
 bool Lockstep::Conclude() {
   const std::string all = std::move(std::exchange(round_, nullptr)->bytes());
   Report agreed = {.ends_epoch = 1, .wish = kUnbounded, .has_stopped = 1};
-  std::vector<int64_t> rows(most_steps_);
+  std::vector<int64_t> rows(max_steps_);
   std::optional<int> stopped;
   for (int worker = 0; worker < channel_->size(); ++worker) {
     const char* const message =
@@ -137,7 +137,7 @@ bool Lockstep::Conclude() {
       rows[step] +=
           Load<int64_t>(message + sizeof(Report) + step * sizeof(int64_t));
   }
-  most_steps_ = agreed.wish;
+  max_steps_ = agreed.wish;
   at_epoch_start_ = agreed.ends_epoch != 0;
   if (at_epoch_start_) dry_at_.reset();
   if (Slot* const slot = std::exchange(slot_of_round_, nullptr);
@@ -149,14 +149,14 @@ bool Lockstep::Conclude() {
   } else if (slot != nullptr) {
     slot->steps.resize(std::min(std::ssize(slot->steps), agreed.steps));
     slot->rows_of_all_workers = std::move(rows);
-    slot->stretch.ends_epoch = at_epoch_start_;
+    slot->range.ends_epoch = at_epoch_start_;
   }
   return agreed.has_stopped != 0;
 }
 
 absl::Status Lockstep::Drain(absl::FunctionRef<absl::Status()> await) {
   slot_of_round_ = nullptr;
-  MF_RETURN_IF_ERROR(ring_.mirror().alarm.status());
+  MF_RETURN_IF_ERROR(ring_.strategy().abort_signal.status());
   do {
     if (round_ == nullptr) MF_RETURN_IF_ERROR(Post({.has_stopped = 1}, {}));
     MF_RETURN_IF_ERROR(await());

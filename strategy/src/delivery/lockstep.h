@@ -27,7 +27,7 @@ class Lockstep {
   bool IsReady();
   bool at_epoch_start() const { return at_epoch_start_; }
 
-  // Begins a round: gives a cleared slot its stretch, padded to the most steps
+  // Begins a round: gives a cleared slot its range, padded to the most steps
   // that the round can have. `wish` is how many the next should have.
   absl::Status Begin(Sequencer& sequencer, int64_t wish, Slot& slot,
                      const std::stop_token& stop);
@@ -62,11 +62,11 @@ class Lockstep {
   bool has_run_ = false;
   std::unique_ptr<Request> round_;
   Slot* slot_of_round_ = nullptr;
-  int64_t most_steps_ = 1;
+  int64_t max_steps_ = 1;
   bool at_epoch_start_ = true;
   // Where it is, while it has run dry and the others have not.
-  std::optional<Bookmark> dry_at_;
-  Bookmark next_epoch_;
+  std::optional<Checkpoint> dry_at_;
+  Checkpoint next_epoch_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -27,52 +27,51 @@ void FillRows(const std::optional<PaddingValue>& padding, std::byte* rows,
 }  // namespace
 
 absl::Status Packer::Pack(Slot& slot) {
-  GroupSteps(slot);
+  FindRuns(slot);
   MF_RETURN_IF_ERROR(MakeRoom(slot));
-  const Mirror& mirror = *blueprint_.mirror;
-  if (blueprint_.Uses(Region::kGathered)) {
-    launches_.resize(mirror.lanes.size() * mirror.cores *
-                     blueprint_.routes.size());
+  const StrategyState& strategy = *plan_.strategy;
+  if (plan_.Uses(Region::kGathered)) {
+    launches_.resize(strategy.groups.size() * strategy.cores *
+                     plan_.routes.size());
     for (Launch& launch : launches_) launch.pieces.clear();
     SetAsideStagedRows(slot);
   }
-  if (blueprint_.lists_tensors)
-    slot.listed.resize(blueprint_.ListedAt(slot.stretch.elements.size(), 0, 0));
+  if (plan_.lists_tensors)
+    slot.listed.resize(plan_.ListedAt(slot.range.elements.size(), 0, 0));
 
   int64_t next_row = 0;
-  for (const Group& group : groups_) {
-    for (int64_t i = 0; i < group.elements->size(); ++i) {
-      if (group.is_split) {
-        MF_RETURN_IF_ERROR(PackSplitStep(group.shape, next_row, slot));
-        next_row += group.shape.rows;
+  for (const StepRun& run : runs_) {
+    for (int64_t i = 0; i < run.elements->size(); ++i) {
+      if (run.is_split) {
+        MF_RETURN_IF_ERROR(PackSplitStep(run.shape, next_row, slot));
+        next_row += run.shape.rows;
       } else {
-        PackUnsplitStep(group, i, slot);
+        PackUnsplitStep(run, i, slot);
       }
-      slot.steps.push_back(group.shape);
+      slot.steps.push_back(run.shape);
     }
   }
   AddLaunches(slot);
   return absl::OkStatus();
 }
 
-// Ends the stretch at the first element that is known to fail.
-void Packer::GroupSteps(Slot& slot) {
-  groups_.clear();
-  for (const Segment& elements : slot.stretch.elements.segments()) {
+// Ends the range at the first element that is known to fail.
+void Packer::FindRuns(Slot& slot) {
+  runs_.clear();
+  for (const Segment& elements : slot.range.elements.segments()) {
     const Table& table = *elements.table;
     if (last_element_ != table.shared_layout()) {
       last_element_ = table.shared_layout();
-      last_shape_ = blueprint_.ShapeOf(last_element_);
+      last_shape_ = plan_.ShapeOf(last_element_);
     }
     absl::Status failure = FailureOf(table);
     failure.Update(last_shape_.status());
     if (!failure.ok()) {
-      slot.stretch.error = std::move(failure);
+      slot.range.error = std::move(failure);
       return;
     }
     const bool has_rows = last_shape_->has_row_axis;
-    groups_.push_back(
-        {&elements, *last_shape_, !has_rows || table.can_split()});
+    runs_.push_back({&elements, *last_shape_, !has_rows || table.can_split()});
     if (!has_rows) {
       slot.rows.Append(elements);
     } else if (table.can_split()) {
@@ -81,32 +80,33 @@ void Packer::GroupSteps(Slot& slot) {
   }
 }
 
-// A slot grows only if the blueprint could not tell the largest step.
+// A slot grows only if the physical plan could not tell the largest step.
 absl::Status Packer::MakeRoom(Slot& slot) const {
-  const std::vector<Mirror::Lane>& lanes = blueprint_.mirror->lanes;
-  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+  const std::vector<StrategyState::DeviceGroup>& groups =
+      plan_.strategy->groups;
+  for (size_t group = 0; group < groups.size(); ++group) {
     RegionSizes needed;
-    for (const Group& group : groups_) {
-      needed.Add(blueprint_.SizesOf(group.shape, lanes[lane]),
-                 group.elements->size());
+    for (const StepRun& run : runs_) {
+      needed.Add(plan_.SizesOf(run.shape, groups[group]), run.elements->size());
     }
-    if (slot.lanes[lane].Holds(needed)) continue;
+    if (slot.groups[group].Holds(needed)) continue;
     MF_RETURN_IF_ERROR(slot.AwaitIdle());
-    MF_RETURN_IF_ERROR(slot.lanes[lane].Reserve(blueprint_, lane, needed));
+    MF_RETURN_IF_ERROR(slot.groups[group].Reserve(plan_, group, needed));
   }
   return absl::OkStatus();
 }
 
 absl::Status Packer::PackSplitStep(const StepShape& shape, int64_t first_row,
                                    Slot& slot) {
-  const Mirror& mirror = *blueprint_.mirror;
-  const bool is_resident = blueprint_.has_resident_source();
-  for (int replica = 0; replica < mirror.replicas(); ++replica) {
-    const Share share = blueprint_.split.ShareOf(replica, shape.rows);
+  const StrategyState& strategy = *plan_.strategy;
+  const bool is_resident = plan_.has_resident_source();
+  for (int replica = 0; replica < strategy.replicas(); ++replica) {
+    const Share share = plan_.split.ShareOf(replica, shape.rows);
     FieldPointers out = Place(shape, replica, share, first_row, slot);
-    for (int core = 0; is_resident && core < mirror.cores; ++core) {
-      MF_RETURN_IF_ERROR(AddResidentPieces(
-          shape, mirror.MemberOf(replica, core), share, first_row, slot));
+    for (int core = 0; is_resident && core < strategy.cores; ++core) {
+      MF_RETURN_IF_ERROR(
+          AddResidentPieces(shape, strategy.ReplicaCoreIndex(replica, core),
+                            share, first_row, slot));
     }
     if (!WantsAny(out)) continue;
     slot.rows.ForEachPart(first_row + share.first, share.count,
@@ -119,17 +119,17 @@ absl::Status Packer::PackSplitStep(const StepShape& shape, int64_t first_row,
   return absl::OkStatus();
 }
 
-void Packer::PackUnsplitStep(const Group& group, int64_t index, Slot& slot) {
+void Packer::PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot) {
   std::vector<Fill::Part> parts;
-  for (int replica = 0; replica < blueprint_.mirror->replicas(); ++replica) {
-    const Share share = blueprint_.split.ShareOf(replica, group.shape.rows);
+  for (int replica = 0; replica < plan_.strategy->replicas(); ++replica) {
+    const Share share = plan_.split.ShareOf(replica, run.shape.rows);
     parts.push_back({share.first, share.count,
-                     Place(group.shape, replica, share, std::nullopt, slot)});
+                     Place(run.shape, replica, share, std::nullopt, slot)});
   }
-  const Table& table = *group.elements->table;
-  const RowOrder element = group.elements->rows.Slice(index, 1);
+  const Table& table = *run.elements->table;
+  const RowOrder element = run.elements->rows.Slice(index, 1);
   const int64_t step = std::ssize(slot.steps);
-  if (blueprint_.split.replicas == 1) {
+  if (plan_.split.replicas == 1) {
     slot.fill.Add(table, element, parts[0].out, step);
   } else {
     slot.fill.AddScattered(table, element[0], std::move(parts), step);
@@ -140,29 +140,29 @@ FieldPointers Packer::Place(const StepShape& shape, int replica,
                             const Share& share,
                             std::optional<int64_t> first_row, Slot& slot) {
   FieldPointers out;
-  for (size_t field = 0; field < blueprint_.routes.size(); ++field) {
-    const Route& route = blueprint_.routes[field];
-    const size_t lane =
-        blueprint_.mirror->members[blueprint_.mirror->MemberOf(replica, 0)]
-            .lane;
+  for (size_t field = 0; field < plan_.routes.size(); ++field) {
+    const Route& route = plan_.routes[field];
+    const size_t group =
+        plan_.strategy
+            ->replica_cores[plan_.strategy->ReplicaCoreIndex(replica, 0)]
+            .group;
     const int64_t row_bytes = shape.row->bytes(field);
     Address& address = slot.addresses.emplace_back();
     if (route.decoding || !route.device_ops.empty()) {
-      address = slot.lanes[lane].Take(
-          route.region,
-          share.padded * blueprint_.DeliveredRowBytes(shape, field));
+      address = slot.groups[group].Take(
+          route.region, share.padded * plan_.DeliveredRowBytes(shape, field));
     }
     if (route.decoding) {
       out.push_back(
-          slot.lanes[lane].Take(Region::kHost, share.count * row_bytes).host);
+          slot.groups[group].Take(Region::kHost, share.count * row_bytes).host);
       slot.image_shares.push_back(
-          {std::ssize(slot.steps), lane, field, share, first_row,
+          {std::ssize(slot.steps), group, field, share, first_row,
            reinterpret_cast<const std::string_view*>(out.back()),
            address.device});
       continue;
     }
     if (!route.device_ops.empty()) {
-      Launch& launch = LaunchOf(lane, 0, field);
+      Launch& launch = LaunchOf(group, 0, field);
       launch.pieces.push_back({RowOrder::Run(launch.staged_count, share.count),
                                share.padded, address.device});
       out.push_back(launch.staged_rows.host +
@@ -172,11 +172,12 @@ FieldPointers Packer::Place(const StepShape& shape, int replica,
       continue;
     }
     if (route.is_late()) {
-      address = slot.lanes[lane].Take(Region::kHost, share.padded * row_bytes);
+      address =
+          slot.groups[group].Take(Region::kHost, share.padded * row_bytes);
       slot.late_shares.push_back(
           {std::ssize(slot.steps), replica, field, share.padded, address.host});
     } else if (!route.has_cores) {
-      address = slot.lanes[lane].Take(route.region, share.padded * row_bytes);
+      address = slot.groups[group].Take(route.region, share.padded * row_bytes);
     }
     if (address.host != nullptr && share.padded > share.count) {
       FillRows(route.padding, address.host + share.count * row_bytes,
@@ -188,31 +189,30 @@ FieldPointers Packer::Place(const StepShape& shape, int replica,
 }
 
 void Packer::SetAsideStagedRows(Slot& slot) {
-  for (size_t field = 0; field < blueprint_.routes.size(); ++field) {
-    if (blueprint_.routes[field].device_ops.empty()) continue;
-    for (size_t lane = 0; lane < slot.lanes.size(); ++lane) {
+  for (size_t field = 0; field < plan_.routes.size(); ++field) {
+    if (plan_.routes[field].device_ops.empty()) continue;
+    for (size_t group = 0; group < slot.groups.size(); ++group) {
       int64_t bytes = 0;
-      for (const Group& group : groups_) {
-        for (const int replica : blueprint_.mirror->lanes[lane].members) {
-          bytes += group.elements->size() *
-                   blueprint_.split.ShareOf(replica, group.shape.rows).count *
-                   group.shape.row->bytes(field);
+      for (const StepRun& run : runs_) {
+        for (const int replica : plan_.strategy->groups[group].replica_cores) {
+          bytes += run.elements->size() *
+                   plan_.split.ShareOf(replica, run.shape.rows).count *
+                   run.shape.row->bytes(field);
         }
       }
-      Launch& launch = LaunchOf(lane, 0, field);
-      launch.staged_rows = groups_.empty()
-                               ? Address()
-                               : slot.lanes[lane].Take(Region::kStaged, bytes);
+      Launch& launch = LaunchOf(group, 0, field);
+      launch.staged_rows =
+          runs_.empty() ? Address()
+                        : slot.groups[group].Take(Region::kStaged, bytes);
       launch.staged_count = 0;
     }
   }
 }
 
-absl::StatusOr<RowOrder> Packer::SourceRows(size_t lane, const Share& share,
+absl::StatusOr<RowOrder> Packer::SourceRows(size_t group, const Share& share,
                                             int64_t first_row,
                                             Slot& slot) const {
-  const std::optional<Provenance>& provenance =
-      blueprint_.properties().provenance;
+  const std::optional<Provenance>& provenance = plan_.properties().provenance;
   RowOrder order;
   int64_t* list = nullptr;
   bool from_source = provenance.has_value();
@@ -227,7 +227,7 @@ absl::StatusOr<RowOrder> Packer::SourceRows(size_t lane, const Share& share,
           return;
         }
         if (list == nullptr) {
-          const Address room = slot.lanes[lane].Take(
+          const Address room = slot.groups[group].Take(
               Region::kStaged, share.count * int64_t{sizeof(int64_t)});
           list = reinterpret_cast<int64_t*>(room.host);
           order = RowOrder::List(reinterpret_cast<int64_t*>(room.device),
@@ -242,32 +242,31 @@ absl::StatusOr<RowOrder> Packer::SourceRows(size_t lane, const Share& share,
 }
 
 // For the replica that was placed last.
-absl::Status Packer::AddResidentPieces(const StepShape& shape, int member,
+absl::Status Packer::AddResidentPieces(const StepShape& shape, int replica_core,
                                        const Share& share, int64_t first_row,
                                        Slot& slot) {
-  const size_t lane = blueprint_.mirror->members[member].lane;
-  const int core = member % blueprint_.mirror->cores;
+  const size_t group = plan_.strategy->replica_cores[replica_core].group;
+  const int core = replica_core % plan_.strategy->cores;
   MF_ASSIGN_OR_RETURN(const RowOrder order,
-                      SourceRows(lane, share, first_row, slot));
-  const auto addresses =
-      std::span(slot.addresses).last(blueprint_.routes.size());
+                      SourceRows(group, share, first_row, slot));
+  const auto addresses = std::span(slot.addresses).last(plan_.routes.size());
   for (size_t field = 0; field < addresses.size(); ++field) {
-    const Route& route = blueprint_.routes[field];
+    const Route& route = plan_.routes[field];
     if (!route.recipe) continue;
-    std::vector<GatherPiece>& pieces = LaunchOf(lane, core, field).pieces;
+    std::vector<GatherPiece>& pieces = LaunchOf(group, core, field).pieces;
     if (!route.has_cores) {
       pieces.push_back({order, share.padded, addresses[field].device});
       continue;
     }
     // The core's source has only its part of each row.
     const FieldSpec whole = shape.ShareSpec(field, share.padded);
-    ListedTensor& listed = slot.listed[blueprint_.ListedAt(
-        std::ssize(slot.steps), member, field)] = {
+    ListedTensor& listed = slot.listed[plan_.ListedAt(std::ssize(slot.steps),
+                                                      replica_core, field)] = {
         route.sharding.TileOf(whole.shape, core), whole.dtype};
     if (!listed.tile) continue;
     const auto& [start, size] = *listed.tile;
     listed.address =
-        slot.lanes[lane].Take(route.region, FieldBytes(whole.dtype, size));
+        slot.groups[group].Take(route.region, FieldBytes(whole.dtype, size));
     if (size.value_count() == 0) continue;
     pieces.push_back(
         {order.Slice(start[0],
@@ -278,23 +277,23 @@ absl::Status Packer::AddResidentPieces(const StepShape& shape, int member,
 }
 
 void Packer::AddLaunches(Slot& slot) {
-  const size_t fields = blueprint_.routes.size();
-  const size_t cores = blueprint_.mirror->cores;
+  const size_t fields = plan_.routes.size();
+  const size_t cores = plan_.strategy->cores;
   for (size_t i = 0; i < launches_.size(); ++i) {
     const std::span<const GatherPiece> pieces = launches_[i].pieces;
     if (pieces.empty()) continue;
-    const size_t lane = i / fields / cores;
-    SlotMemory& memory = slot.lanes[lane];
+    const size_t group = i / fields / cores;
+    SlotMemory& memory = slot.groups[group];
     const Address room =
         memory.Take(Region::kStaged, static_cast<int64_t>(pieces.size_bytes()));
     std::memcpy(room.host, pieces.data(), pieces.size_bytes());
     ResidentGather& gather = memory.gathers.emplace_back(
-        uplinks_[lane].gather(i / fields % cores, i % fields));
+        uploaders_[group].gather(i / fields % cores, i % fields));
     if (gather.source == nullptr)
       gather.source = launches_[i].staged_rows.device;
     gather.pieces = reinterpret_cast<const GatherPiece*>(room.device);
     gather.piece_count = std::ssize(pieces);
-    gather.most_rows =
+    gather.max_rows =
         std::ranges::max(pieces, {}, &GatherPiece::padded_rows).padded_rows;
   }
 }

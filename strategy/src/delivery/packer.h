@@ -18,34 +18,35 @@ namespace mirrorfeed::internal {
 // writes and launches that put the rows there. It moves no row itself.
 class Packer {
  public:
-  Packer(const Blueprint& blueprint, std::span<const Uplink> uplinks)
-      : blueprint_(blueprint), uplinks_(uplinks) {}
+  Packer(const PhysicalPlan& plan, std::span<const Uploader> uploaders)
+      : plan_(plan), uploaders_(uploaders) {}
 
-  // For a cleared slot with a new stretch, whose host memory is not in use.
+  // For a cleared slot with a new range, whose host memory is not in use.
   absl::Status Pack(Slot& slot);
 
  private:
   // Steps of one shape. If `is_split`, their rows come next in the slot's.
-  struct Group {
+  struct StepRun {
     const Segment* elements;
     StepShape shape;
     bool is_split;
   };
 
-  void GroupSteps(Slot& slot);
+  void FindRuns(Slot& slot);
   absl::Status MakeRoom(Slot& slot) const;
   absl::Status PackSplitStep(const StepShape& shape, int64_t first_row,
                              Slot& slot);
-  void PackUnsplitStep(const Group& group, int64_t index, Slot& slot);
+  void PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot);
   // Places a replica's tensors, pads them, and returns those that Fill writes.
   FieldPointers Place(const StepShape& shape, int replica, const Share& share,
                       std::optional<int64_t> first_row, Slot& slot);
 
-  // Each field that the device converts has its rows in one run for each lane.
+  // Each field that the device converts has its rows in one run for each device
+  // group.
   void SetAsideStagedRows(Slot& slot);
-  absl::StatusOr<RowOrder> SourceRows(size_t lane, const Share& share,
+  absl::StatusOr<RowOrder> SourceRows(size_t group, const Share& share,
                                       int64_t first_row, Slot& slot) const;
-  absl::Status AddResidentPieces(const StepShape& shape, int member,
+  absl::Status AddResidentPieces(const StepShape& shape, int replica_core,
                                  const Share& share, int64_t first_row,
                                  Slot& slot);
   void AddLaunches(Slot& slot);
@@ -56,15 +57,15 @@ class Packer {
     Address staged_rows;
     int64_t staged_count = 0;
   };
-  Launch& LaunchOf(size_t lane, int core, size_t field) {
-    return launches_[(lane * blueprint_.mirror->cores + core) *
-                         blueprint_.routes.size() +
+  Launch& LaunchOf(size_t group, int core, size_t field) {
+    return launches_[(group * plan_.strategy->cores + core) *
+                         plan_.routes.size() +
                      field];
   }
 
-  const Blueprint& blueprint_;
-  const std::span<const Uplink> uplinks_;
-  std::vector<Group> groups_;
+  const PhysicalPlan& plan_;
+  const std::span<const Uploader> uploaders_;
+  std::vector<StepRun> runs_;
   std::vector<Launch> launches_;
   LayoutPtr last_element_;
   absl::StatusOr<StepShape> last_shape_;

@@ -22,24 +22,25 @@ constexpr std::chrono::milliseconds kSlotTime{2};
 
 // Two overlapping fills keep the workers busy between slots. A costly function
 // of whole batches is one task for each step, and needs as many as there are.
-size_t MostFilling(const Blueprint& blueprint) {
-  const Properties& properties = blueprint.properties();
-  if (blueprint.plan.threads == 1 || properties.may_block ||
-      properties.workload.most_threads != kUnbounded) {
+size_t MaxFilling(const PhysicalPlan& plan) {
+  const Properties& properties = plan.properties();
+  if (plan.summary.threads == 1 || properties.may_block ||
+      properties.workload.max_threads != kUnbounded) {
     return 1;
   }
-  return properties.workload.costly ? blueprint.plan.threads + 1 : 2;
+  return properties.workload.costly ? plan.summary.threads + 1 : 2;
 }
 
-Tuner TunerFor(const Blueprint& blueprint) {
-  const Plan& plan = blueprint.plan;
-  return {{blueprint.mirror->threads_are_auto ? 1 : plan.threads, plan.threads},
-          {plan.slots, MostSlots(blueprint)}};
+Tuner TunerFor(const PhysicalPlan& plan) {
+  const Plan& summary = plan.summary;
+  return {
+      {plan.strategy->threads_are_auto ? 1 : summary.threads, summary.threads},
+      {summary.slots, MaxSlots(plan)}};
 }
 
 // Whether anything but the copy may read a slot's host memory.
-bool TrainerSeesHostMemory(const Blueprint& blueprint) {
-  return std::ranges::any_of(blueprint.routes, [](const Route& route) {
+bool TrainerSeesHostMemory(const PhysicalPlan& plan) {
+  return std::ranges::any_of(plan.routes, [](const Route& route) {
     return route.to_host || route.region == Region::kHost;
   });
 }
@@ -48,58 +49,58 @@ bool TrainerSeesHostMemory(const Blueprint& blueprint) {
 
 absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(
     Ring& ring, std::unique_ptr<Channel>& channel) {
-  const Blueprint& blueprint = ring.blueprint();
+  const PhysicalPlan& plan = ring.plan();
   MF_ASSIGN_OR_RETURN(
       auto sequencer,
-      Sequencer::Create(blueprint.steps, blueprint.options.steps_per_epoch,
-                        {.executor = ring.mirror().executor.get(),
-                         .salt = blueprint.salt,
-                         .files = blueprint.files}));
-  MF_ASSIGN_OR_RETURN(std::vector<Uplink> uplinks,
-                      Uplink::CreateAll(blueprint));
+      Sequencer::Create(plan.steps, plan.options.steps_per_epoch,
+                        {.executor = ring.strategy().executor.get(),
+                         .salt = plan.salt,
+                         .files = plan.files}));
+  MF_ASSIGN_OR_RETURN(std::vector<Uploader> uploaders,
+                      Uploader::CreateAll(plan));
   std::unique_ptr<Producer> producer(
-      new Producer(ring, std::move(sequencer), std::move(uplinks)));
+      new Producer(ring, std::move(sequencer), std::move(uploaders)));
   if (channel != nullptr) producer->lockstep_.emplace(ring, std::move(channel));
   return producer;
 }
 
 Producer::Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
-                   std::vector<Uplink> uplinks)
+                   std::vector<Uploader> uploaders)
     : ring_(ring),
-      blueprint_(ring.blueprint()),
+      plan_(ring.plan()),
       sequencer_(std::move(sequencer)),
-      uplinks_(std::move(uplinks)),
-      packer_(blueprint_, uplinks_),
-      most_filling_(MostFilling(blueprint_)),
-      tuner_(TunerFor(blueprint_)),
+      uploaders_(std::move(uploaders)),
+      packer_(plan_, uploaders_),
+      max_filling_(MaxFilling(plan_)),
+      tuner_(TunerFor(plan_)),
       last_window_(ring.Read()),
-      threads_when_ahead_(blueprint_.plan.threads),
-      threads_(blueprint_.plan.threads) {}
+      threads_when_ahead_(plan_.summary.threads),
+      threads_(plan_.summary.threads) {}
 
 Producer::~Producer() {
   thread_ = {};
   if (lockstep_) lockstep_->Leave();
 }
 
-absl::Status Producer::RestartAt(const Bookmark& bookmark) {
+absl::Status Producer::RestartAt(const Checkpoint& checkpoint) {
   thread_ = {};
   ring_.DiscardReady();
   if (lockstep_) MF_RETURN_IF_ERROR(lockstep_->Restart());
-  thread_ = std::jthread(
-      [this, bookmark](const std::stop_token& stop) { Run(stop, bookmark); });
+  thread_ = std::jthread([this, checkpoint](const std::stop_token& stop) {
+    Run(stop, checkpoint);
+  });
   return absl::OkStatus();
 }
 
-void Producer::Run(const std::stop_token& stop, const Bookmark& start) {
-  const WorkingFor work(blueprint_.budgets.client);
+void Producer::Run(const std::stop_token& stop, const Checkpoint& start) {
+  const ContextScope work(plan_.budgets.feed_context);
   UnblockBusErrors();
   const absl::Status status = CatchExceptions([&] {
-    MF_RETURN_IF_ERROR(ring_.mirror().DeviceOf(0).AttachThread());
+    MF_RETURN_IF_ERROR(ring_.strategy().DeviceOf(0).AttachThread());
     sequencer_->set_stop(stop);
     // Under a budget of the user's, one step first shows what steps take.
-    steps_per_slot_ = blueprint_.options.memory_budget == kAuto
-                          ? blueprint_.least_steps_per_slot
-                          : 1;
+    steps_per_slot_ =
+        plan_.options.memory_budget == kAuto ? plan_.least_steps_per_slot : 1;
     at_epoch_start_ = true;
     Produce(stop, CatchExceptions([&] { return sequencer_->Seek(start); }));
     return absl::OkStatus();
@@ -135,7 +136,7 @@ Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
   // Working ahead also waits while it could cost the next step its memory.
   const bool is_short = IsShortOfMemoryFor(3);
   const bool needs_demand =
-      is_short || (at_epoch_start_ && blueprint_.properties().has_side_effects);
+      is_short || (at_epoch_start_ && plan_.properties().has_side_effects);
   if (filling_.empty()) {
     if (needs_demand) ring_.AwaitDemand(stop);
     if (is_short) ShrinkFreeSlots();
@@ -143,33 +144,33 @@ Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
   }
   // Each fill brings its own threads.
   const bool has_spare_threads =
-      threads_ == blueprint_.plan.threads ||
+      threads_ == plan_.summary.threads ||
       std::ssize(filling_) * filling_.back().slot->fill.job().tasks() <
           threads_;
   const bool may_overlap =
-      filling_.size() < most_filling_ && has_spare_threads && !needs_demand &&
+      filling_.size() < max_filling_ && has_spare_threads && !needs_demand &&
       has_measured_ && !IsShortOfMemoryFor(3 + std::ssize(filling_)) &&
-      filling_.back().slot->stretch.error.ok();
+      filling_.back().slot->range.error.ok();
   return may_overlap ? ring_.TryTakeFree() : nullptr;
 }
 
 bool Producer::IsShortOfMemoryFor(int64_t slots) const {
-  return slot_bytes_ > 0 && blueprint_.budgets.room() / slots < slot_bytes_;
+  return slot_bytes_ > 0 && plan_.budgets.room() / slots < slot_bytes_;
 }
 
 void Producer::ShrinkFreeSlots() {
   std::vector<Slot*> slots;
   while (Slot* const slot = ring_.TryTakeFree()) slots.push_back(slot);
   for (Slot* const slot : slots) {
-    if (slot->AwaitIdle().ok()) slot->Shrink(blueprint_);
+    if (slot->AwaitIdle().ok()) slot->Shrink(plan_);
     ring_.Recycle(*slot);
   }
 }
 
 void Producer::Begin(Slot& slot, const std::stop_token& stop,
                      absl::Status error) {
-  error.Update(TrainerSeesHostMemory(blueprint_) ? slot.AwaitIdle()
-                                                 : slot.AwaitReady());
+  error.Update(TrainerSeesHostMemory(plan_) ? slot.AwaitIdle()
+                                            : slot.AwaitReady());
   if (error.ok()) error = ring_.CountCopies(slot);
   filling_.push_back({&slot, Clock::now()});
   slot.Clear();
@@ -179,9 +180,9 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
     slot.EndAt(0, std::move(error));
   }
   threads_ = tuner_.ThreadsFor(ring_.ready_count());
-  Workload workload = blueprint_.properties().workload;
-  workload.Add({.most_threads = threads_});
-  slot.fill.Start(*ring_.mirror().executor, workload, slot.arena, stop);
+  Workload workload = plan_.properties().workload;
+  workload.Add({.max_threads = threads_});
+  slot.fill.Start(*ring_.strategy().executor, workload, slot.arena, stop);
 }
 
 absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
@@ -189,8 +190,8 @@ absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
     MF_RETURN_IF_ERROR(
         lockstep_->Begin(*sequencer_, steps_per_slot_, slot, stop));
   } else {
-    sequencer_->Next(steps_per_slot_, slot.stretch);
-    at_epoch_start_ = slot.stretch.ends_epoch;
+    sequencer_->Next(steps_per_slot_, slot.range);
+    at_epoch_start_ = slot.range.ends_epoch;
   }
   return packer_.Pack(slot);
 }
@@ -205,7 +206,7 @@ void Producer::HelpFill() {
 void Producer::Tune() {
   if (Clock::now() - ring_.start_time() < last_window_.time + Tuner::kWindow)
     return;
-  const Readings now = ring_.Read();
+  const Counters now = ring_.Read();
   tuner_.Observe(now.Since(std::exchange(last_window_, now)));
   threads_when_ahead_ = tuner_.threads_when_ahead();
   // A ring that cannot grow still works.
@@ -220,8 +221,8 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     slot.EndAt(failures[0].label, failures[0].error);
   }
   // After all reads. A change may also be the cause of any failure.
-  if (absl::Status status = blueprint_.files->CheckMapped(
-          std::bind_front(&Executor::Run, ring_.mirror().executor.get()));
+  if (absl::Status status = plan_.files->CheckMapped(
+          std::bind_front(&Executor::Run, ring_.strategy().executor.get()));
       !status.ok())
     slot.EndAt(0, std::move(status));
   if (absl::Status status =
@@ -230,34 +231,34 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     slot.EndAt(0, std::move(status));
   if (stop.stop_requested()) return false;
   if (absl::Status status =
-          CatchExceptions([&] { return RunSecondPass(blueprint_, slot); });
+          CatchExceptions([&] { return RunSecondPass(plan_, slot); });
       !status.ok())
     slot.EndAt(0, std::move(status));
-  for (const Uplink& uplink : uplinks_) {
-    if (absl::Status status = uplink.Send(slot); !status.ok()) {
+  for (const Uploader& uploader : uploaders_) {
+    if (absl::Status status = uploader.Send(slot); !status.ok()) {
       slot.EndAt(0, std::move(status));
       break;
     }
   }
 
-  slot_bytes_ = slot.VaryingBytes(blueprint_);
+  slot_bytes_ = slot.VaryingBytes(plan_);
   has_measured_ = true;
-  if (!blueprint_.has_views) slot.DropSources();
+  if (!plan_.has_views) slot.DropSources();
   const Clock::duration took = Clock::now() - filling_.front().since;
-  if (took < kSlotTime && !IsShortOfMemoryFor(4 * blueprint_.plan.slots)) {
+  if (took < kSlotTime && !IsShortOfMemoryFor(4 * plan_.summary.slots)) {
     steps_per_slot_ =
-        std::min(2 * steps_per_slot_, blueprint_.plan.steps_per_slot);
+        std::min(2 * steps_per_slot_, plan_.summary.steps_per_slot);
   } else if (took > 4 * kSlotTime || IsShortOfMemoryFor(3)) {
     steps_per_slot_ = CeilDivide(steps_per_slot_, 2);
   }
   // Back up to the floor, if three slots of that size would fit.
-  const int64_t least = blueprint_.least_steps_per_slot;
+  const int64_t least = plan_.least_steps_per_slot;
   const int64_t last = std::max<int64_t>(std::ssize(slot.steps), 1);
   if (steps_per_slot_ < least &&
       !IsShortOfMemoryFor(CeilDivide(3 * least, last)))
     steps_per_slot_ = least;
 
-  const bool goes_on = slot.stretch.error.ok();
+  const bool goes_on = slot.range.error.ok();
   filling_.pop_front();
   ring_.Publish(slot);
   return goes_on;

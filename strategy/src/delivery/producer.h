@@ -32,12 +32,12 @@ class Producer {
       Ring& ring, std::unique_ptr<Channel>& channel);
   ~Producer();
 
-  absl::Status CheckReachable(const Bookmark& bookmark) const {
-    return sequencer_->CheckReachable(bookmark);
+  absl::Status CheckReachable(const Checkpoint& checkpoint) const {
+    return sequencer_->CheckReachable(checkpoint);
   }
 
-  // Drops what has been prepared, and produces from `bookmark` on.
-  absl::Status RestartAt(const Bookmark& bookmark);
+  // Drops what has been prepared, and produces from `checkpoint` on.
+  absl::Status RestartAt(const Checkpoint& checkpoint);
 
   // See Tuner. Any thread may ask.
   int64_t threads_when_ahead() const { return threads_when_ahead_; }
@@ -49,9 +49,9 @@ class Producer {
   };
 
   Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
-           std::vector<Uplink> uplinks);
+           std::vector<Uploader> uploaders);
 
-  void Run(const std::stop_token& stop, const Bookmark& start);
+  void Run(const std::stop_token& stop, const Checkpoint& start);
   void Produce(const std::stop_token& stop, absl::Status error);
   Slot* NextFreeSlot(const std::stop_token& stop);
   // Whether so many more slots like the last would use up a budget.
@@ -65,13 +65,13 @@ class Producer {
   bool PublishOldest(const std::stop_token& stop);
 
   Ring& ring_;
-  const Blueprint& blueprint_;
+  const PhysicalPlan& plan_;
   const std::unique_ptr<Sequencer> sequencer_;
-  const std::vector<Uplink> uplinks_;
+  const std::vector<Uploader> uploaders_;
   Packer packer_;
-  const size_t most_filling_;
+  const size_t max_filling_;
   Tuner tuner_;
-  Readings last_window_;
+  Counters last_window_;
   std::atomic<int64_t> threads_when_ahead_;
   // Those that the last slot was given.
   int64_t threads_;

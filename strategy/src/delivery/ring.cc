@@ -13,40 +13,41 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(Blueprint blueprint) {
-  auto ring = MakeSharedInProcess<Ring>(std::move(blueprint));
-  for (int64_t i = 0; i < ring->blueprint_.plan.slots; ++i) {
+absl::StatusOr<std::shared_ptr<Ring>> Ring::Create(PhysicalPlan plan) {
+  auto ring = MakeSharedInProcess<Ring>(std::move(plan));
+  for (int64_t i = 0; i < ring->plan_.summary.slots; ++i) {
     MF_RETURN_IF_ERROR(ring->AddSlot());
   }
   return ring;
 }
 
-Ring::Ring(Blueprint blueprint)
-    : blueprint_(std::move(blueprint)),
-      on_alarm_(mirror().alarm.token(),
-                [this] { Fail(mirror().alarm.status()); }) {
-  readings_.links.resize(mirror().lanes.size());
-  readings_.decodings.resize(mirror().lanes.size());
+Ring::Ring(PhysicalPlan plan)
+    : plan_(std::move(plan)),
+      on_abort_(strategy().abort_signal.token(),
+                [this] { Fail(strategy().abort_signal.status()); }) {
+  counters_.links.resize(strategy().groups.size());
+  counters_.decodings.resize(strategy().groups.size());
 }
 
 Ring::~Ring() {
   for (const auto& slot : slots_) slot->AwaitIdle().IgnoreError();
   // After a failure, the events may not stand for all of the trainer's work.
   if (!has_failed_ || absl::IsCancelled(failure_)) return;
-  for (const Mirror::Member& member : mirror().members) {
-    member.stream->Synchronize().IgnoreError();
+  for (const StrategyState::ReplicaCore& replica_core :
+       strategy().replica_cores) {
+    replica_core.stream->Synchronize().IgnoreError();
   }
 }
 
-Readings Ring::Read() const {
+Counters Ring::Read() const {
   rusage usage = {};
   getrusage(RUSAGE_SELF, &usage);
   const std::lock_guard lock(mutex_);
-  Readings readings = readings_;
-  readings.meters = blueprint_.budgets.client->Tallies();
-  readings.time = Clock::now() - start_time_;
-  readings.page_faults = usage.ru_majflt;
-  return readings;
+  Counters counters = counters_;
+  counters.meters = plan_.budgets.feed_context->Tallies();
+  counters.time = Clock::now() - start_time_;
+  counters.page_faults = usage.ru_majflt;
+  return counters;
 }
 
 int64_t Ring::slot_count() const {
@@ -60,15 +61,15 @@ int64_t Ring::ready_count() const {
 }
 
 absl::Status Ring::AddSlot() {
-  MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(blueprint_));
+  MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(plan_));
   const std::lock_guard lock(mutex_);
   free_.push_back(slots_.emplace_back(std::move(slot)).get());
   return absl::OkStatus();
 }
 
 absl::Status Ring::CountCopies(Slot& slot) {
-  for (size_t lane = 0; lane < slot.lanes.size(); ++lane) {
-    SlotMemory& memory = slot.lanes[lane];
+  for (size_t group = 0; group < slot.groups.size(); ++group) {
+    SlotMemory& memory = slot.groups[group];
     const std::optional<int64_t> bytes = std::exchange(memory.timed_bytes, {});
     if (!bytes) continue;
     MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
@@ -77,8 +78,8 @@ absl::Status Ring::CountCopies(Slot& slot) {
       MF_ASSIGN_OR_RETURN(decoding.time, memory.decoding_timer->Read());
     }
     const std::lock_guard lock(mutex_);
-    readings_.links[lane].Add({.time = time, .bytes = *bytes});
-    readings_.decodings[lane].Add(decoding);
+    counters_.links[group].Add({.time = time, .bytes = *bytes});
+    counters_.decodings[group].Add(decoding);
   }
   return absl::OkStatus();
 }
@@ -89,14 +90,14 @@ Slot* Ring::TryTakeFree() {
 }
 
 Slot* Ring::TakeFree(const std::stop_token& stop) {
-  const Doing resting(Meter::kRingIsFull);
+  const TraceScope resting(Meter::kRingIsFull);
   std::unique_lock lock(mutex_);
   producer_wake_.wait(lock, stop, [this] { return !free_.empty(); });
   return stop.stop_requested() ? nullptr : PopFree();
 }
 
 void Ring::AwaitDemand(const std::stop_token& stop) {
-  const Doing resting(Meter::kAwaitingDemand);
+  const TraceScope resting(Meter::kAwaitingDemand);
   std::unique_lock lock(mutex_);
   producer_awaits_demand_ = true;
   producer_wake_.wait(lock, stop, [this] { return demands_; });
@@ -121,7 +122,7 @@ void Ring::Recycle(Slot& slot) {
   // A slot that needs no wait goes first, while it is still in the cache. But
   // one with views must not lie unused, keeping old data alive.
   const bool is_idle =
-      !blueprint_.has_views &&
+      !plan_.has_views &&
       std::ranges::all_of(slot.released, &Event::is_known_done);
   {
     const std::lock_guard lock(mutex_);
@@ -137,8 +138,8 @@ absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
   MF_RETURN_IF_ERROR(failure_);
   Slot* const slot = ready_.front();
   ready_.pop_front();
-  ++readings_.slots_taken;
-  readings_.slots_found += found;
+  ++counters_.slots_taken;
+  counters_.slots_found += found;
   lock.unlock();
 
   slot->holders = 1;
@@ -157,8 +158,8 @@ absl::Status Ring::AwaitReady(std::unique_lock<std::mutex>& lock,
   if (producer_awaits_demand_) producer_wake_.notify_one();
   // Counting the wait allocates.
   return CatchExceptions([&] {
-    const WorkingFor work(blueprint_.budgets.client);
-    const Doing waiting(Meter::kTrainerWaits);
+    const ContextScope work(plan_.budgets.feed_context);
+    const TraceScope waiting(Meter::kTrainerWaits);
     const bool is_in_time = consumer_wake_.wait_until(
         lock, deadline, [this] { return !ready_.empty() || has_failed_; });
     return is_in_time ? absl::OkStatus() : Stall();
@@ -166,16 +167,17 @@ absl::Status Ring::AwaitReady(std::unique_lock<std::mutex>& lock,
 }
 
 absl::Status Ring::AwaitBytes(const Slot& slot) const {
-  for (const Mirror::Member& member : mirror().members) {
-    if (!slot.Sends(member.lane)) continue;
-    const Event& ready = *slot.lanes[member.lane].ready;
-    if (!mirror().lanes[member.lane].device->is_host()) {
-      MF_RETURN_IF_ERROR(member.stream->Wait(ready));
+  for (const StrategyState::ReplicaCore& replica_core :
+       strategy().replica_cores) {
+    if (!slot.Sends(replica_core.group)) continue;
+    const Event& ready = *slot.groups[replica_core.group].ready;
+    if (!strategy().groups[replica_core.group].device->is_host()) {
+      MF_RETURN_IF_ERROR(replica_core.stream->Wait(ready));
       continue;
     }
     // A trainer on the host reads at once, not through the stream.
-    const WorkingFor work(blueprint_.budgets.client);
-    const Doing waiting(Meter::kTrainerWaits);
+    const ContextScope work(plan_.budgets.feed_context);
+    const TraceScope waiting(Meter::kTrainerWaits);
     MF_RETURN_IF_ERROR(ready.Synchronize());
   }
   return absl::OkStatus();
@@ -192,10 +194,12 @@ void Ring::ReleaseStep(Slot& slot) {
 }
 
 void Ring::Release(Slot& slot) {
-  if (--slot.holders > 0 || mirror().is_forked()) return;
-  for (size_t member = 0; member < slot.released.size(); ++member) {
+  if (--slot.holders > 0 || strategy().is_forked()) return;
+  for (size_t replica_core = 0; replica_core < slot.released.size();
+       ++replica_core) {
     const absl::Status status =
-        mirror().members[member].stream->Record(*slot.released[member]);
+        strategy().replica_cores[replica_core].stream->Record(
+            *slot.released[replica_core]);
     // Without its event the slot can never safely be used again.
     if (!status.ok()) {
       Fail(status);
@@ -212,7 +216,7 @@ void Ring::DiscardReady() {
 }
 
 void Ring::Fail(const absl::Status& error) {
-  if (mirror().is_forked()) return;
+  if (strategy().is_forked()) return;
   const std::lock_guard lock(mutex_);
   if (failure_.ok() || absl::IsCancelled(failure_)) failure_ = error;
   has_failed_ = true;
@@ -220,7 +224,7 @@ void Ring::Fail(const absl::Status& error) {
 }
 
 absl::Status Ring::failure() const {
-  if (mirror().is_forked()) return mirror().alarm.status();
+  if (strategy().is_forked()) return strategy().abort_signal.status();
   if (!has_failed_) return absl::OkStatus();
   const std::lock_guard lock(mutex_);
   return failure_;
@@ -228,7 +232,7 @@ absl::Status Ring::failure() const {
 
 absl::Status Ring::Stall() const {
   const std::set<std::string> activities =
-      blueprint_.budgets.client->Activities();
+      plan_.budgets.feed_context->Activities();
   return absl::DeadlineExceededError(
       Concat("no step came by the deadline; the feed waits on ",
              activities.empty() ? "its own threads, which have no time to run"

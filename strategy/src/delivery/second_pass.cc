@@ -22,8 +22,8 @@ namespace {
 
 class SecondPass {
  public:
-  SecondPass(const Blueprint& blueprint, Slot& slot)
-      : blueprint_(blueprint), mirror_(*blueprint.mirror), slot_(slot) {}
+  SecondPass(const PhysicalPlan& plan, Slot& slot)
+      : plan_(plan), strategy_(*plan.strategy), slot_(slot) {}
 
   absl::Status Run() {
     // Steps after a failure have not been written.
@@ -31,9 +31,9 @@ class SecondPass {
     ApplyFunctions();
     for (const Work& work : works_) ListTensors(work);
     MF_RETURN_IF_ERROR(GiveAddresses());
-    InParallel(std::ssize(works_) * mirror_.cores, [this](int64_t task) {
-      WriteTensor(works_[task / mirror_.cores],
-                  static_cast<int>(task % mirror_.cores));
+    InParallel(std::ssize(works_) * strategy_.cores, [this](int64_t task) {
+      WriteTensor(works_[task / strategy_.cores],
+                  static_cast<int>(task % strategy_.cores));
     });
     return absl::OkStatus();
   }
@@ -62,7 +62,7 @@ class SecondPass {
           share, slot_.steps[share.step].ShareSpec(share.field, share.rows)});
       bytes_ += share.rows * slot_.steps[share.step].row->bytes(share.field);
       absl::StatusOr<MapChain> maps =
-          blueprint_.routes[share.field].BindPerReplica(work.spec);
+          plan_.routes[share.field].BindPerReplica(work.spec);
       work.status = maps.status();
       work.maps = std::move(maps).value_or(MapChain());
       for (const auto& map : work.maps) {
@@ -73,13 +73,13 @@ class SecondPass {
                 : nullptr);
       }
     }
-    if (!blueprint_.options.per_replica.empty())
+    if (!plan_.options.per_replica.empty())
       InParallel(std::ssize(works_),
                  [this](int64_t task) { RunMaps(works_[task]); });
     const auto failed =
         std::ranges::find_if_not(works_, &absl::Status::ok, &Work::status);
     if (failed == works_.end()) return;
-    slot_.stretch.error = failed->status;
+    slot_.range.error = failed->status;
     slot_.steps.resize(failed->share.step);
     DropSharesFrom(failed->share.step);
   }
@@ -96,9 +96,9 @@ class SecondPass {
 
   void ListTensors(const Work& work) {
     const LateShare& share = work.share;
-    const Route& route = blueprint_.routes[share.field];
+    const Route& route = plan_.routes[share.field];
     const FieldSpec spec = route.is_flat ? Flat(share).ValuesSpec() : work.spec;
-    for (int core = 0; core < mirror_.cores; ++core) {
+    for (int core = 0; core < strategy_.cores; ++core) {
       List(share, core, share.field, spec);
       if (route.is_flat)
         List(share, core, OffsetsOf(share.field),
@@ -108,30 +108,33 @@ class SecondPass {
 
   void List(const LateShare& share, int core, size_t tensor,
             const FieldSpec& whole) {
-    const Route& route = blueprint_.routes[share.field];
+    const Route& route = plan_.routes[share.field];
     ListedTensor& listed = At(share, core, tensor) = {
         route.sharding.TileOf(whole.shape, core), whole.dtype};
     if (!listed.tile) return;
     placed_.push_back(
-        {&listed, mirror_.members[mirror_.MemberOf(share.replica, core)].lane,
+        {&listed,
+         strategy_
+             .replica_cores[strategy_.ReplicaCoreIndex(share.replica, core)]
+             .group,
          route.region, FieldBytes(whole.dtype, listed.tile->shape)});
   }
 
   absl::Status GiveAddresses() {
-    std::vector<RegionSizes> needed(mirror_.lanes.size());
+    std::vector<RegionSizes> needed(strategy_.groups.size());
     for (const Placed& placed : placed_) {
-      needed[placed.lane][placed.region] += Footprint(placed.bytes);
+      needed[placed.group][placed.region] += Footprint(placed.bytes);
       bytes_ += placed.bytes;
     }
-    for (size_t lane = 0; lane < needed.size(); ++lane) {
-      if (slot_.late_lanes[lane].Holds(needed[lane])) continue;
+    for (size_t group = 0; group < needed.size(); ++group) {
+      if (slot_.late_groups[group].Holds(needed[group])) continue;
       MF_RETURN_IF_ERROR(slot_.AwaitIdle());
       MF_RETURN_IF_ERROR(
-          slot_.late_lanes[lane].Reserve(blueprint_, lane, needed[lane]));
+          slot_.late_groups[group].Reserve(plan_, group, needed[group]));
     }
     for (const Placed& placed : placed_)
       placed.tensor->address =
-          slot_.late_lanes[placed.lane].Take(placed.region, placed.bytes);
+          slot_.late_groups[placed.group].Take(placed.region, placed.bytes);
     return absl::OkStatus();
   }
 
@@ -139,7 +142,7 @@ class SecondPass {
     const LateShare& share = work.share;
     const ListedTensor& tensor = At(share, core, share.field);
     if (!tensor.tile) return;
-    if (blueprint_.routes[share.field].is_flat) {
+    if (plan_.routes[share.field].is_flat) {
       Flat(share).Write(
           tensor.address.host,
           reinterpret_cast<int64_t*>(
@@ -153,10 +156,10 @@ class SecondPass {
   void InParallel(int64_t tasks, absl::FunctionRef<void(int64_t)> run) const {
     constexpr int64_t kBytesPerThread = int64_t{256} << 10;
     const auto job = std::make_shared<Job>(tasks, [run](int64_t task) {
-      const Doing finishing(Meter::kSecondPass);
+      const TraceScope finishing(Meter::kSecondPass);
       run(task);
     });
-    mirror_.executor->Share(job, 1 + bytes_ / kBytesPerThread);
+    strategy_.executor->Share(job, 1 + bytes_ / kBytesPerThread);
     job->Finish();
   }
 
@@ -165,25 +168,24 @@ class SecondPass {
   }
 
   size_t OffsetsOf(size_t field) const {
-    return blueprint_.routes.size() +
-           (std::ranges::find(blueprint_.flat_fields, field) -
-            blueprint_.flat_fields.begin());
+    return plan_.routes.size() + (std::ranges::find(plan_.flat_fields, field) -
+                                  plan_.flat_fields.begin());
   }
 
   ListedTensor& At(const LateShare& share, int core, size_t tensor) const {
-    return slot_.listed[blueprint_.ListedAt(
-        share.step, mirror_.MemberOf(share.replica, core), tensor)];
+    return slot_.listed[plan_.ListedAt(
+        share.step, strategy_.ReplicaCoreIndex(share.replica, core), tensor)];
   }
 
   struct Placed {
     ListedTensor* tensor;
-    size_t lane;
+    size_t group;
     Region region;
     int64_t bytes;
   };
 
-  const Blueprint& blueprint_;
-  const Mirror& mirror_;
+  const PhysicalPlan& plan_;
+  const StrategyState& strategy_;
   Slot& slot_;
   std::vector<Work> works_;
   std::vector<Placed> placed_;
@@ -192,9 +194,9 @@ class SecondPass {
 
 }  // namespace
 
-absl::Status RunSecondPass(const Blueprint& blueprint, Slot& slot) {
+absl::Status RunSecondPass(const PhysicalPlan& plan, Slot& slot) {
   return slot.late_shares.empty() ? absl::OkStatus()
-                                  : SecondPass(blueprint, slot).Run();
+                                  : SecondPass(plan, slot).Run();
 }
 
 }  // namespace mirrorfeed::internal

@@ -10,7 +10,7 @@ namespace mirrorfeed::internal {
 // Puts the late fields of a filled slot into their final form: flat, through
 // the per-replica functions, and cut into the cores' tiles. If a function
 // fails, the slot ends before that step.
-absl::Status RunSecondPass(const Blueprint& blueprint, Slot& slot);
+absl::Status RunSecondPass(const PhysicalPlan& plan, Slot& slot);
 
 }  // namespace mirrorfeed::internal
 

@@ -10,10 +10,10 @@
 
 namespace mirrorfeed::internal {
 
-absl::Status SlotMemory::Reserve(const Blueprint& blueprint, size_t lane,
+absl::Status SlotMemory::Reserve(const PhysicalPlan& plan, size_t group,
                                  const RegionSizes& sizes) {
-  const Budgets& budgets = blueprint.budgets;
-  Device& device = *blueprint.mirror->lanes[lane].device;
+  const Budgets& budgets = plan.budgets;
+  Device& device = *plan.strategy->groups[group].device;
   // Steps whose sizes vary should not make it grow again and again.
   const bool has_slack = sizes.total() < budgets.room() / 8;
   // A free could deadlock the trainer's own NCCL calls, so it is put off for as
@@ -28,11 +28,11 @@ absl::Status SlotMemory::Reserve(const Blueprint& blueprint, size_t lane,
     }
     buffer = Buffer();
     MF_ASSIGN_OR_RETURN(buffer,
-                        Within("a buffer for the steps", allocate(bytes)));
+                        Annotate("a buffer for the steps", allocate(bytes)));
     return absl::OkStatus();
   };
   const auto on_device = [&](int64_t bytes) {
-    return AllocateOnDevice(device, bytes, budgets.devices[lane]);
+    return AllocateOnDevice(device, bytes, budgets.devices[group]);
   };
   MF_RETURN_IF_ERROR(grow(host, sizes.host, AllocateHost));
   MF_RETURN_IF_ERROR(grow(staged, sizes.staged, on_device));
@@ -62,68 +62,70 @@ Address SlotMemory::Take(Region region, int64_t bytes) {
   return {pinned.data() + offset, staged.data() + offset};
 }
 
-absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const Blueprint& blueprint) {
-  const Mirror& mirror = *blueprint.mirror;
+absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const PhysicalPlan& plan) {
+  const StrategyState& strategy = *plan.strategy;
   auto slot = std::make_unique<Slot>();
-  slot->lanes.resize(mirror.lanes.size());
-  slot->late_lanes.resize(mirror.lanes.size());
-  for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
-    Device& device = *mirror.lanes[lane].device;
-    SlotMemory& memory = slot->lanes[lane];
+  slot->groups.resize(strategy.groups.size());
+  slot->late_groups.resize(strategy.groups.size());
+  for (size_t group = 0; group < strategy.groups.size(); ++group) {
+    Device& device = *strategy.groups[group].device;
+    SlotMemory& memory = slot->groups[group];
+    MF_RETURN_IF_ERROR(memory.Reserve(plan, group, plan.slot_sizes[group]));
     MF_RETURN_IF_ERROR(
-        memory.Reserve(blueprint, lane, blueprint.slot_sizes[lane]));
-    MF_RETURN_IF_ERROR(slot->late_lanes[lane].Reserve(
-        blueprint, lane, blueprint.late_sizes[lane]));
+        slot->late_groups[group].Reserve(plan, group, plan.late_sizes[group]));
     MF_ASSIGN_OR_RETURN(memory.ready, device.CreateEvent());
     MF_ASSIGN_OR_RETURN(memory.timer, device.CreateTimer());
   }
-  for (int member = 0; member < std::ssize(mirror.members); ++member) {
+  for (int replica_core = 0; replica_core < std::ssize(strategy.replica_cores);
+       ++replica_core) {
     MF_ASSIGN_OR_RETURN(slot->released.emplace_back(),
-                        mirror.DeviceOf(member).CreateEvent());
+                        strategy.DeviceOf(replica_core).CreateEvent());
   }
   return slot;
 }
 
 absl::Status Slot::AwaitIdle() const {
   absl::Status status = AwaitReady();
-  const Doing waiting(Meter::kAwaitingDevices,
-                      "the trainer's work on earlier steps");
+  const TraceScope waiting(Meter::kAwaitingDevices,
+                           "the trainer's work on earlier steps");
   for (const auto& event : released) status.Update(event->Synchronize());
   return status;
 }
 
 absl::Status Slot::AwaitReady() const {
-  const Doing waiting(Meter::kAwaitingDevices, "the streams of the devices");
+  const TraceScope waiting(Meter::kAwaitingDevices,
+                           "the streams of the devices");
   absl::Status status;
-  for (const SlotMemory& lane : lanes) status.Update(lane.ready->Synchronize());
+  for (const SlotMemory& group : groups)
+    status.Update(group.ready->Synchronize());
   return status;
 }
 
-int64_t Slot::VaryingBytes(const Blueprint& blueprint) const {
-  int64_t bytes = stretch.bytes_made + arena.used();
-  for (size_t lane = 0; lane < lanes.size() && blueprint.slots_grow; ++lane)
-    bytes += lanes[lane].bytes() + late_lanes[lane].bytes();
+int64_t Slot::VaryingBytes(const PhysicalPlan& plan) const {
+  int64_t bytes = range.bytes_made + arena.used();
+  for (size_t group = 0; group < groups.size() && plan.slots_grow; ++group)
+    bytes += groups[group].bytes() + late_groups[group].bytes();
   return bytes;
 }
 
 void Slot::EndAt(int64_t step, absl::Status error) {
   if (step > std::ssize(steps)) return;
   steps.resize(step);
-  stretch.error = std::move(error);
+  range.error = std::move(error);
 }
 
 void Slot::DropSources() {
   fill.Clear();
   arena.Clear();
   rows.Clear();
-  stretch.elements.Clear();
+  range.elements.Clear();
 }
 
-void Slot::Shrink(const Blueprint& blueprint) {
+void Slot::Shrink(const PhysicalPlan& plan) {
   Clear();
-  for (size_t lane = 0; lane < lanes.size() && blueprint.slots_grow; ++lane) {
-    lanes[lane].Free();
-    late_lanes[lane].Free();
+  for (size_t group = 0; group < groups.size() && plan.slots_grow; ++group) {
+    groups[group].Free();
+    late_groups[group].Free();
   }
 }
 
@@ -133,15 +135,15 @@ void Slot::Clear() {
   listed.clear();
   late_shares.clear();
   image_shares.clear();
-  for (SlotMemory& lane : late_lanes) lane.used = {};
+  for (SlotMemory& group : late_groups) group.used = {};
   steps.clear();
   rows_of_all_workers.clear();
-  stretch.ends_epoch = false;
-  stretch.skipped = {};
-  stretch.error = absl::OkStatus();
-  for (SlotMemory& lane : lanes) {
-    lane.used = {};
-    lane.gathers.clear();
+  range.ends_epoch = false;
+  range.skipped = {};
+  range.error = absl::OkStatus();
+  for (SlotMemory& group : groups) {
+    group.used = {};
+    group.gathers.clear();
   }
 }
 

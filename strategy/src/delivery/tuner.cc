@@ -5,7 +5,7 @@
 
 namespace mirrorfeed::internal {
 
-void Tuner::Observe(const Readings& window) {
+void Tuner::Observe(const Counters& window) {
   const double waiting =
       window.SecondsOf(Meter::kTrainerWaits) / window.seconds();
   const double resting =
@@ -24,7 +24,7 @@ void Tuner::Observe(const Readings& window) {
   if (keeps_up || resting < 0.1) {
     uneven_windows_ = 0;
   } else if (++uneven_windows_ >= 2) {
-    slots_ = std::min(slots_ + (slots_ + 1) / 2, most_slots_);
+    slots_ = std::min(slots_ + (slots_ + 1) / 2, max_slots_);
   }
 }
 

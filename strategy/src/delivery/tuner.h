@@ -23,12 +23,12 @@ class Tuner {
 
   Tuner(Range threads, Range slots)
       : thread_range_(threads),
-        most_slots_(slots.most),
+        max_slots_(slots.most),
         threads_(threads.most),
         slots_(slots.least) {}
 
-  // Takes in the readings of a window.
-  void Observe(const Readings& window);
+  // Takes in the counters of a window.
+  void Observe(const Counters& window);
 
   // Enough to keep pace, so that the other cores are the trainer's.
   int64_t threads_when_ahead() const { return threads_; }
@@ -43,7 +43,7 @@ class Tuner {
 
  private:
   const Range thread_range_;
-  const int64_t most_slots_;
+  const int64_t max_slots_;
   int64_t threads_;
   int64_t slots_;
   int uneven_windows_ = 0;

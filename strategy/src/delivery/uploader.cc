@@ -15,77 +15,77 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<std::vector<Uplink>> Uplink::CreateAll(
-    const Blueprint& blueprint) {
-  const Mirror& mirror = *blueprint.mirror;
-  std::vector<Uplink> uplinks;
-  for (size_t lane = 0; lane < mirror.lanes.size(); ++lane) {
-    Uplink& uplink = uplinks.emplace_back(Uplink(blueprint, lane));
-    MF_ASSIGN_OR_RETURN(uplink.stream_, uplink.device().CreateStream());
-    uplink.gathers_.resize(blueprint.routes.size());
+absl::StatusOr<std::vector<Uploader>> Uploader::CreateAll(
+    const PhysicalPlan& plan) {
+  const StrategyState& strategy = *plan.strategy;
+  std::vector<Uploader> uploaders;
+  for (size_t group = 0; group < strategy.groups.size(); ++group) {
+    Uploader& uploader = uploaders.emplace_back(Uploader(plan, group));
+    MF_ASSIGN_OR_RETURN(uploader.stream_, uploader.device().CreateStream());
+    uploader.gathers_.resize(plan.routes.size());
   }
-  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
-    const Route& route = blueprint.routes[field];
+  for (size_t field = 0; field < plan.routes.size(); ++field) {
+    const Route& route = plan.routes[field];
     if (route.region != Region::kGathered) continue;
     if (route.decoding) {
-      for (Uplink& uplink : uplinks) {
-        MF_RETURN_IF_ERROR(uplink.AddDecoder(blueprint, field));
+      for (Uploader& uploader : uploaders) {
+        MF_RETURN_IF_ERROR(uploader.AddDecoder(plan, field));
       }
       continue;
     }
     constexpr std::string_view kPlace = "a resident source";
     // Cores may each need only a part of it.
-    if (route.recipe && mirror.cores == 1 &&
+    if (route.recipe && strategy.cores == 1 &&
         route.recipe->source.byte_size() > 0) {
       const Tensor& source = route.recipe->source;
-      MF_RETURN_IF_ERROR(Within(
-          kPlace, UploadToAll(uplinks, source.bytes(), source.byte_size())));
-      for (Uplink& uplink : uplinks)
-        uplink.whole_source_ = uplink.resident_.back().data();
+      MF_RETURN_IF_ERROR(Annotate(
+          kPlace, UploadToAll(uploaders, source.bytes(), source.byte_size())));
+      for (Uploader& uploader : uploaders)
+        uploader.whole_source_ = uploader.resident_.back().data();
     }
-    for (Uplink& uplink : uplinks) {
+    for (Uploader& uploader : uploaders) {
       MF_ASSIGN_OR_RETURN(
-          uplink.gathers_[field],
-          Within(kPlace, uplink.GathersOf(
-                             route, blueprint.tensors[field].shape.Row())));
-      uplink.whole_source_ = nullptr;
+          uploader.gathers_[field],
+          Annotate(kPlace,
+                   uploader.GathersOf(route, plan.tensors[field].shape.Row())));
+      uploader.whole_source_ = nullptr;
     }
   }
-  return uplinks;
+  return uploaders;
 }
 
-absl::Status Uplink::UploadToAll(std::span<Uplink> uplinks, const void* data,
-                                 int64_t bytes) {
-  const Budgets& budgets = *uplinks[0].budgets_;
+absl::Status Uploader::UploadToAll(std::span<Uploader> uploaders,
+                                   const void* data, int64_t bytes) {
+  const Budgets& budgets = *uploaders[0].budgets_;
   std::vector<UploadTarget> targets;
-  for (Uplink& uplink : uplinks) {
-    MF_ASSIGN_OR_RETURN(uplink.resident_.emplace_back(),
-                        AllocateOnDevice(uplink.device(), bytes,
-                                         budgets.devices[uplink.lane_]));
-    targets.push_back({&uplink.device(), uplink.stream_.get(),
-                       uplink.resident_.back().data()});
+  for (Uploader& uploader : uploaders) {
+    MF_ASSIGN_OR_RETURN(uploader.resident_.emplace_back(),
+                        AllocateOnDevice(uploader.device(), bytes,
+                                         budgets.devices[uploader.group_]));
+    targets.push_back({&uploader.device(), uploader.stream_.get(),
+                       uploader.resident_.back().data()});
   }
   return internal::Upload(
-      targets, *uplinks[0].mirror_->executor, data, bytes,
+      targets, *uploaders[0].strategy_->executor, data, bytes,
       std::min(budgets.pinned->room(), budgets.memory()->room()));
 }
 
-absl::Status Uplink::Send(Slot& slot) const {
-  if (!slot.Sends(lane_)) return absl::OkStatus();
-  const Doing sending(Meter::kSending);
+absl::Status Uploader::Send(Slot& slot) const {
+  if (!slot.Sends(group_)) return absl::OkStatus();
+  const TraceScope sending(Meter::kSending);
   absl::Status status = CatchExceptions([&] { return Enqueue(slot); });
   // With no event to guard what was queued, it has to finish now.
   if (!status.ok()) stream_->Synchronize().IgnoreError();
   return status;
 }
 
-absl::Status Uplink::Enqueue(Slot& slot) const {
-  SlotMemory& memory = slot.lanes[lane_];
-  for (const int member : mirror_->lanes[lane_].members) {
-    MF_RETURN_IF_ERROR(stream_->Wait(*slot.released[member]));
+absl::Status Uploader::Enqueue(Slot& slot) const {
+  SlotMemory& memory = slot.groups[group_];
+  for (const int replica_core : strategy_->groups[group_].replica_cores) {
+    MF_RETURN_IF_ERROR(stream_->Wait(*slot.released[replica_core]));
   }
   MF_RETURN_IF_ERROR(memory.timer->Start(*stream_));
-  SlotMemory& late = slot.late_lanes[lane_];
+  SlotMemory& late = slot.late_groups[group_];
   for (const SlotMemory* part : {&memory, &late}) {
     if (part->used.staged == 0) continue;
     MF_RETURN_IF_ERROR(stream_->Copy(part->staged.data(), part->pinned.data(),
@@ -103,8 +103,8 @@ absl::Status Uplink::Enqueue(Slot& slot) const {
 
 // It is timed apart from the link, since it spans nvJPEG's work on the host
 // too, for which the stream stands idle.
-absl::Status Uplink::Decode(Slot& slot) const {
-  std::unique_ptr<Timer>& timer = slot.lanes[lane_].decoding_timer;
+absl::Status Uploader::Decode(Slot& slot) const {
+  std::unique_ptr<Timer>& timer = slot.groups[group_].decoding_timer;
   if (timer == nullptr) {
     MF_ASSIGN_OR_RETURN(timer, device().CreateTimer());
   }
@@ -115,21 +115,19 @@ absl::Status Uplink::Decode(Slot& slot) const {
   return timer->Stop(*stream_);
 }
 
-absl::Status Uplink::AddDecoder(const Blueprint& blueprint, size_t field) {
-  const std::vector<std::byte>& levels =
-      blueprint.routes[field].decoding->levels;
+absl::Status Uploader::AddDecoder(const PhysicalPlan& plan, size_t field) {
+  const std::vector<std::byte>& levels = plan.routes[field].decoding->levels;
   MF_ASSIGN_OR_RETURN(const std::byte* const uploaded,
                       Upload(levels.data(), std::ssize(levels)));
-  MF_ASSIGN_OR_RETURN(
-      auto decoder,
-      DeviceDecoder::Create(blueprint, lane_, field, uploaded, *stream_));
+  MF_ASSIGN_OR_RETURN(auto decoder, DeviceDecoder::Create(plan, group_, field,
+                                                          uploaded, *stream_));
   decoders_.push_back(std::move(decoder));
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<ResidentGather>> Uplink::GathersOf(
+absl::StatusOr<std::vector<ResidentGather>> Uploader::GathersOf(
     const Route& route, const Shape& row) {
-  std::vector<ResidentGather> gathers(mirror_->cores);
+  std::vector<ResidentGather> gathers(strategy_->cores);
   if (!route.recipe) {
     MF_ASSIGN_OR_RETURN(gathers[0], MakeGather(route.device_ops[0].op.from, row,
                                                route.device_ops));
@@ -137,8 +135,8 @@ absl::StatusOr<std::vector<ResidentGather>> Uplink::GathersOf(
   }
   // Cores that have the same part of each row share a source.
   std::vector<std::optional<Tile>> parts(gathers.size());
-  for (const int member : mirror_->lanes[lane_].members) {
-    const int core = member % mirror_->cores;
+  for (const int replica_core : strategy_->groups[group_].replica_cores) {
+    const int core = replica_core % strategy_->cores;
     const std::optional<Tile> tile =
         route.sharding.TileOf(row.Stacked(0), core);
     if (!tile || tile->shape.Row().value_count() == 0) continue;
@@ -156,7 +154,7 @@ absl::StatusOr<std::vector<ResidentGather>> Uplink::GathersOf(
   return gathers;
 }
 
-absl::StatusOr<ResidentGather> Uplink::MakeGather(
+absl::StatusOr<ResidentGather> Uploader::MakeGather(
     DType dtype, const Shape& row, std::span<const OwnedOp> ops) {
   ResidentGather gather;
   for (const OwnedOp& owned : ops) {
@@ -177,9 +175,9 @@ absl::StatusOr<ResidentGather> Uplink::MakeGather(
 
 // All rows of `source`, which are seen with the shape `row`, whatever rows
 // `tile` has.
-absl::StatusOr<const std::byte*> Uplink::UploadTile(const Tensor& source,
-                                                    const Shape& row,
-                                                    const Tile& tile) {
+absl::StatusOr<const std::byte*> Uploader::UploadTile(const Tensor& source,
+                                                      const Shape& row,
+                                                      const Tile& tile) {
   if (whole_source_ != nullptr) return whole_source_;
   if (tile.shape.Row() == row)
     return Upload(source.bytes(), source.byte_size());
@@ -191,8 +189,8 @@ absl::StatusOr<const std::byte*> Uplink::UploadTile(const Tensor& source,
   return Upload(cut.data(), cut.size());
 }
 
-absl::StatusOr<const std::byte*> Uplink::Upload(const void* data,
-                                                int64_t bytes) {
+absl::StatusOr<const std::byte*> Uploader::Upload(const void* data,
+                                                  int64_t bytes) {
   MF_RETURN_IF_ERROR(UploadToAll({this, 1}, data, bytes));
   return resident_.back().data();
 }

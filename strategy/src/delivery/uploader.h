@@ -21,11 +21,12 @@
 
 namespace mirrorfeed::internal {
 
-class Uplink {
+class Uploader {
  public:
-  // One for each lane. It uploads the resident sources, and waits for that.
-  static absl::StatusOr<std::vector<Uplink>> CreateAll(
-      const Blueprint& blueprint);
+  // One for each device group. It uploads the resident sources, and waits for
+  // that.
+  static absl::StatusOr<std::vector<Uploader>> CreateAll(
+      const PhysicalPlan& plan);
 
   // For a gathered field: a launch that lacks only its pieces, and its source
   // unless that is resident.
@@ -33,22 +34,23 @@ class Uplink {
     return gathers_[field][core];
   }
 
-  // Queues the copy and the launches that complete this lane of a filled slot.
+  // Queues the copy and the launches that complete this device group of a
+  // filled slot.
   absl::Status Send(Slot& slot) const;
 
  private:
-  Uplink(const Blueprint& blueprint, size_t lane)
-      : mirror_(blueprint.mirror.get()),
-        budgets_(&blueprint.budgets),
-        lane_(lane) {}
+  Uploader(const PhysicalPlan& plan, size_t group)
+      : strategy_(plan.strategy.get()),
+        budgets_(&plan.budgets),
+        group_(group) {}
 
-  Device& device() const { return *mirror_->lanes[lane_].device; }
+  Device& device() const { return *strategy_->groups[group_].device; }
   // Adds a copy to the `resident_` of each.
-  static absl::Status UploadToAll(std::span<Uplink> uplinks, const void* data,
-                                  int64_t bytes);
+  static absl::Status UploadToAll(std::span<Uploader> uploaders,
+                                  const void* data, int64_t bytes);
   absl::Status Enqueue(Slot& slot) const;
   absl::Status Decode(Slot& slot) const;
-  absl::Status AddDecoder(const Blueprint& blueprint, size_t field);
+  absl::Status AddDecoder(const PhysicalPlan& plan, size_t field);
   // By core.
   absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
                                                         const Shape& row);
@@ -59,9 +61,9 @@ class Uplink {
                                               const Tile& tile);
   absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
 
-  const Mirror* mirror_;
+  const StrategyState* strategy_;
   const Budgets* budgets_;
-  size_t lane_;
+  size_t group_;
   std::vector<Buffer> resident_;
   // The source of the field that is being set up, if all devices have it.
   const std::byte* whole_source_ = nullptr;

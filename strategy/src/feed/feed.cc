@@ -22,20 +22,20 @@ namespace mirrorfeed {
 namespace internal {
 
 absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
-    Blueprint blueprint, const Bookmark& start,
+    PhysicalPlan plan, const Checkpoint& start,
     std::unique_ptr<Channel>& channel) {
-  AddMeters(blueprint);
-  const WorkingFor work(blueprint.budgets.client);
+  AddMeters(plan);
+  const ContextScope work(plan.budgets.feed_context);
   auto state = std::make_unique<FeedState>();
-  MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(blueprint)));
+  MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(plan)));
   MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring, channel));
-  state->readings = state->ring->Read();
+  state->counters = state->ring->Read();
   MF_RETURN_IF_ERROR(state->GoTo(start));
   return state;
 }
 
 FeedState::~FeedState() {
-  if (ring != nullptr && ring->mirror().is_forked()) {
+  if (ring != nullptr && ring->strategy().is_forked()) {
     std::ignore = producer.release();
     return;
   }
@@ -52,7 +52,7 @@ absl::StatusOr<bool> FeedState::FindStep(Clock::time_point deadline) {
   MF_RETURN_IF_ERROR(ring->failure());
   // Steps may share a slot or not, by timing. Counting steps makes this
   // certain.
-  if (const int64_t slots = ring->blueprint().plan.slots;
+  if (const int64_t slots = ring->plan().summary.slots;
       ring->held_steps() >= slots) {
     return FailedPrecondition(
         "the trainer holds ", slots,
@@ -60,27 +60,27 @@ absl::StatusOr<bool> FeedState::FindStep(Clock::time_point deadline) {
         "the next, or raise FeedOptions::slots");
   }
   while (slot == nullptr) {
-    if (!error.ok()) return ring->mirror().FailCluster(error);
+    if (!error.ok()) return ring->strategy().FailCluster(error);
     if (epoch_has_ended) {
       StartNextEpoch();
       return false;
     }
     MF_ASSIGN_OR_RETURN(slot, ring->TakeReady(deadline));
     next_in_slot = 0;
-    AddSkipped(slot->stretch.skipped, skipped);
+    AddSkipped(slot->range.skipped, skipped);
     if (slot->steps.empty()) LeaveSlot();
   }
   return true;
 }
 
 void FeedState::LeaveSlot() {
-  const Stretch& stretch = slot->stretch;
-  epoch_has_ended = stretch.ends_epoch;
-  if (next_in_slot > 0) place = stretch.After(next_in_slot);
-  if (epoch_has_ended) next_epoch = stretch.next_epoch;
-  if (!stretch.error.ok()) {
+  const StepRange& range = slot->range;
+  epoch_has_ended = range.ends_epoch;
+  if (next_in_slot > 0) place = range.After(next_in_slot);
+  if (epoch_has_ended) next_epoch = range.next_epoch;
+  if (!range.error.ok()) {
     error =
-        Within(Concat("epoch ", epoch, ", step ", next_index), stretch.error);
+        Annotate(Concat("epoch ", epoch, ", step ", next_index), range.error);
   }
   ring->Release(*std::exchange(slot, nullptr));
 }
@@ -101,24 +101,24 @@ void FeedState::FinishLeftLoop(Clock::time_point deadline) {
 void FeedState::FinishLeftLoopForQuery() {
   if (!is_in_loop || !loop.expired()) return;
   constexpr std::chrono::milliseconds kWaitForAGenerator{100};
-  FinishLeftLoop(ring->blueprint().properties().may_block
+  FinishLeftLoop(ring->plan().properties().may_block
                      ? Clock::now() + kWaitForAGenerator
                      : Clock::time_point::max());
   // If that was too short, the next loop must still agree with the answer.
   is_in_loop = false;
 }
 
-absl::Status FeedState::GoTo(const Bookmark& bookmark) {
+absl::Status FeedState::GoTo(const Checkpoint& checkpoint) {
   MF_RETURN_IF_ERROR(ring->failure());
-  MF_RETURN_IF_ERROR(producer->CheckReachable(bookmark));
+  MF_RETURN_IF_ERROR(producer->CheckReachable(checkpoint));
   if (slot != nullptr) ring->Release(*std::exchange(slot, nullptr));
-  epoch = bookmark.epoch;
-  place = bookmark;
-  next_index = bookmark.step;
+  epoch = checkpoint.epoch;
+  place = checkpoint;
+  next_index = checkpoint.step;
   epoch_has_ended = false;
   is_in_loop = false;
   last_status = error =
-      CatchExceptions([&] { return producer->RestartAt(bookmark); });
+      CatchExceptions([&] { return producer->RestartAt(checkpoint); });
   return error;
 }
 
@@ -128,7 +128,7 @@ namespace {
 
 absl::Status TakeUnseenError(internal::FeedState& state) {
   if (state.unseen_error.ok()) return absl::OkStatus();
-  return internal::Within(
+  return internal::Annotate(
       "an earlier loop over the feed ended early, and nobody read its status()",
       std::exchange(state.unseen_error, absl::OkStatus()));
 }
@@ -216,18 +216,17 @@ absl::Status Feed::Reset(int64_t epoch) {
 Position Feed::position() const {
   state_->FinishLeftLoopForQuery();
   const internal::FeedState& state = *state_;
-  return MakePosition(state.ring->blueprint(),
+  return MakePosition(state.ring->plan(),
                       state.slot != nullptr && state.next_in_slot > 0
-                          ? state.slot->stretch.After(state.next_in_slot)
+                          ? state.slot->range.After(state.next_in_slot)
                           : state.place);
 }
 
 absl::Status Feed::Seek(const Position& position) {
   MF_RETURN_IF_ERROR(TakeUnseenError(*state_));
-  MF_ASSIGN_OR_RETURN(
-      const internal::Bookmark bookmark,
-      internal::BookmarkFor(position, state_->ring->blueprint()));
-  return state_->GoTo(bookmark);
+  MF_ASSIGN_OR_RETURN(const internal::Checkpoint checkpoint,
+                      internal::CheckpointFor(position, state_->ring->plan()));
+  return state_->GoTo(checkpoint);
 }
 
 void Feed::Cancel() {
@@ -237,11 +236,11 @@ void Feed::Cancel() {
 const Skipped& Feed::skipped() const { return state_->skipped; }
 
 Profile Feed::TakeProfile() {
-  if (state_->ring->mirror().is_forked()) return {};
+  if (state_->ring->strategy().is_forked()) return {};
   const internal::Ring& ring = *state_->ring;
-  const internal::Readings now = ring.Read();
+  const internal::Counters now = ring.Read();
   Profile profile = internal::TakeProfile(
-      ring.blueprint(), now.Since(std::exchange(state_->readings, now)),
+      ring.plan(), now.Since(std::exchange(state_->counters, now)),
       ring.start_time());
   profile.slots = ring.slot_count();
   profile.steps = std::exchange(state_->steps_given, 0);
@@ -249,6 +248,6 @@ Profile Feed::TakeProfile() {
   return profile;
 }
 
-const Plan& Feed::plan() const { return state_->ring->blueprint().plan; }
+const Plan& Feed::plan() const { return state_->ring->plan().summary; }
 
 }  // namespace mirrorfeed

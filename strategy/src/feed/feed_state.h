@@ -17,7 +17,7 @@ namespace mirrorfeed::internal {
 struct FeedState {
   // See Producer::Create.
   static absl::StatusOr<std::unique_ptr<FeedState>> Start(
-      Blueprint blueprint, const Bookmark& start,
+      PhysicalPlan plan, const Checkpoint& start,
       std::unique_ptr<Channel>& channel);
   ~FeedState();
 
@@ -26,7 +26,7 @@ struct FeedState {
   // Lets go of `slot`, and notes what follows it.
   void LeaveSlot();
   void StartNextEpoch();
-  absl::Status GoTo(const Bookmark& bookmark);
+  absl::Status GoTo(const Checkpoint& checkpoint);
 
   // If a range loop has been left at its epoch's last step, ends that epoch, as
   // the loop would have. To know, it may have to wait for the next step.
@@ -46,8 +46,8 @@ struct FeedState {
   int64_t next_index = 0;
   bool epoch_has_ended = false;
   // Where it is while it has no slot, and where it goes at the epoch's end.
-  Bookmark place;
-  Bookmark next_epoch;
+  Checkpoint place;
+  Checkpoint next_epoch;
   // What follows the last good step.
   absl::Status error;
   absl::Status last_status;
@@ -61,7 +61,7 @@ struct FeedState {
   absl::Status unseen_error;
 
   // As of the last profile, and the steps since then.
-  Readings readings;
+  Counters counters;
   int64_t steps_given = 0;
 };
 

@@ -51,95 +51,98 @@ absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
   return WithDrawnSeeds(*data.node(), ReadSeeds(first));
 }
 
-absl::StatusOr<Bookmark> StartOf(const Blueprint& blueprint) {
-  const std::optional<Position>& start = blueprint.options.start;
-  return start ? BookmarkFor(*start, blueprint) : Bookmark();
+absl::StatusOr<Checkpoint> StartOf(const PhysicalPlan& plan) {
+  const std::optional<Position>& start = plan.options.start;
+  return start ? CheckpointFor(*start, plan) : Checkpoint();
 }
 
-absl::StatusOr<Blueprint> DrawToRun(const Dataset& data,
-                                    const FeedOptions& options,
-                                    const std::shared_ptr<const Mirror>& mirror,
-                                    Blueprint::Input input) {
-  MF_ASSIGN_OR_RETURN(Blueprint blueprint,
-                      Blueprint::Draw(data, options, mirror, input));
-  MF_RETURN_IF_ERROR(CheckNoHint(*blueprint.steps));
-  blueprint.identity = std::make_shared<const FeedIdentity>(
-      FeedIdentity::Of(**data.node(), blueprint));
-  MF_RETURN_IF_ERROR(StartOf(blueprint).status());
-  return blueprint;
+absl::StatusOr<PhysicalPlan> BuildToRun(
+    const Dataset& data, const FeedOptions& options,
+    const std::shared_ptr<const StrategyState>& strategy,
+    PhysicalPlan::Input input) {
+  MF_ASSIGN_OR_RETURN(PhysicalPlan plan,
+                      PhysicalPlan::Build(data, options, strategy, input));
+  MF_RETURN_IF_ERROR(CheckNoHint(*plan.steps));
+  plan.identity = std::make_shared<const FeedIdentity>(
+      FeedIdentity::Of(**data.node(), plan));
+  MF_RETURN_IF_ERROR(StartOf(plan).status());
+  return plan;
 }
 
 // What must be alike on all workers.
-absl::StatusOr<Fingerprint> TermsOf(
-    const Dataset& data, const absl::StatusOr<Blueprint>& blueprint) {
-  MF_RETURN_IF_ERROR(blueprint.status());
-  const FeedOptions& options = blueprint->options;
-  const AutoShardPolicy policy = blueprint->plan.sharding.policy;
+absl::StatusOr<Fingerprint> FactsToCompare(
+    const Dataset& data, const absl::StatusOr<PhysicalPlan>& plan) {
+  MF_RETURN_IF_ERROR(plan.status());
+  const FeedOptions& options = plan->options;
+  const AutoShardPolicy policy = plan->summary.sharding.policy;
   // Under OFF each may have data of its own.
-  Fingerprint terms;
+  Fingerprint facts;
   if (policy != AutoShardPolicy::kOff) {
-    terms.AddDataset(**data.node(), *blueprint->files);
+    facts.AddDataset(**data.node(), *plan->files);
     State samples;
-    blueprint->identity->samples.Write(samples);
-    terms.Add("the checksum of some of the files' bytes",
+    plan->identity->samples.Write(samples);
+    facts.Add("the checksum of some of the files' bytes",
               ChecksumText(Checksum(samples.bytes())));
   }
-  terms.Add("the policy", std::string(AutoShardPolicyName(policy)));
-  MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(*blueprint));
-  terms.Add("the start", Concat("epoch ", start.epoch, ", step ", start.step));
-  AddStepsPerEpoch(options.steps_per_epoch, terms);
-  terms.Add("remainder", std::string(RemainderName(options.remainder)));
+  facts.Add("the policy", std::string(AutoShardPolicyName(policy)));
+  MF_ASSIGN_OR_RETURN(const Checkpoint start, StartOf(*plan));
+  facts.Add("the start", Concat("epoch ", start.epoch, ", step ", start.step));
+  AddStepsPerEpoch(options.steps_per_epoch, facts);
+  facts.Add("remainder", std::string(RemainderName(options.remainder)));
   for (const auto& [function, field] : options.per_replica)
-    terms.Add("a per-replica function",
+    facts.Add("a per-replica function",
               Concat(function.def()->name, function.def()->constants, " on ",
                      field.value_or("all")));
   for (const auto& [field, sharding] : options.shardings)
-    terms.Add("a sharding", Concat(field, ": ", sharding));
-  return terms;
+    facts.Add("a sharding", Concat(field, ": ", sharding));
+  return facts;
 }
 
-absl::StatusOr<Feed> Run(const Dataset& data, Blueprint blueprint,
-                         Blueprint::Input input,
+absl::StatusOr<Feed> Run(const Dataset& data, PhysicalPlan plan,
+                         PhysicalPlan::Input input,
                          std::unique_ptr<Channel> channel) {
-  const std::shared_ptr<const Mirror> mirror = blueprint.mirror;
-  FeedOptions frugal = blueprint.options;
+  const std::shared_ptr<const StrategyState> strategy = plan.strategy;
+  FeedOptions frugal = plan.options;
   frugal.resident_budget = 0;
   const bool can_fall_back =
-      frugal.path == Path::kAuto && blueprint.has_resident_source();
-  MF_ASSIGN_OR_RETURN(const Bookmark start, StartOf(blueprint));
+      frugal.path == Path::kAuto && plan.has_resident_source();
+  MF_ASSIGN_OR_RETURN(const Checkpoint start, StartOf(plan));
   auto state = CatchExceptions(
-      [&] { return FeedState::Start(std::move(blueprint), start, channel); });
+      [&] { return FeedState::Start(std::move(plan), start, channel); });
   if (state.ok()) return Access::Make<Feed>(*std::move(state));
   if (!can_fall_back || !absl::IsResourceExhausted(state.status()))
-    return mirror->FailCluster(state.status());
-  MF_ASSIGN_OR_RETURN(Blueprint staged, DrawToRun(data, frugal, mirror, input));
+    return strategy->FailCluster(state.status());
+  MF_ASSIGN_OR_RETURN(PhysicalPlan staged,
+                      BuildToRun(data, frugal, strategy, input));
   return Run(data, std::move(staged), input, std::move(channel));
 }
 
 }  // namespace
 
-absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
-                               const std::shared_ptr<const Mirror>& mirror,
-                               Blueprint::Input input) {
-  MF_RETURN_IF_ERROR(mirror->alarm.status());
-  const Dataset resumed = WithSavedSeeds(data, options, mirror->worker);
+absl::StatusOr<Feed> StartFeed(
+    const Dataset& data, const FeedOptions& options,
+    const std::shared_ptr<const StrategyState>& strategy,
+    PhysicalPlan::Input input) {
+  MF_RETURN_IF_ERROR(strategy->abort_signal.status());
+  const Dataset resumed = WithSavedSeeds(data, options, strategy->worker);
   Channel* const control =
-      mirror->cluster != nullptr ? &mirror->cluster->control() : nullptr;
+      strategy->cluster != nullptr ? &strategy->cluster->control() : nullptr;
   MF_ASSIGN_OR_RETURN(NodePtr root,
                       control != nullptr
                           ? WithAgreedSeeds(resumed, options, *control)
                           : resumed.node());
   const Dataset agreed(std::move(root));
-  absl::StatusOr<Blueprint> blueprint =
-      DrawToRun(agreed, options, mirror, input);
-  MF_RETURN_IF_ERROR(control != nullptr
-                         ? control->Compare(TermsOf(agreed, blueprint), kFeeds)
-                         : blueprint.status());
+  absl::StatusOr<PhysicalPlan> plan =
+      BuildToRun(agreed, options, strategy, input);
+  MF_RETURN_IF_ERROR(
+      control != nullptr
+          ? control->Compare(FactsToCompare(agreed, plan), kFeeds)
+          : plan.status());
   std::unique_ptr<Channel> channel;
-  if (control != nullptr && !blueprint->has_one_order()) {
+  if (control != nullptr && !plan->has_one_order()) {
     MF_ASSIGN_OR_RETURN(channel, control->Duplicate(kFeeds));
   }
-  return Run(agreed, *std::move(blueprint), input, std::move(channel));
+  return Run(agreed, *std::move(plan), input, std::move(channel));
 }
 
 }  // namespace mirrorfeed::internal

@@ -11,9 +11,10 @@ namespace mirrorfeed::internal {
 
 // In a cluster, all workers call it: it agrees on seeds, and compares
 // pipelines.
-absl::StatusOr<Feed> StartFeed(const Dataset& data, const FeedOptions& options,
-                               const std::shared_ptr<const Mirror>& mirror,
-                               Blueprint::Input input);
+absl::StatusOr<Feed> StartFeed(
+    const Dataset& data, const FeedOptions& options,
+    const std::shared_ptr<const StrategyState>& strategy,
+    PhysicalPlan::Input input);
 
 }  // namespace mirrorfeed::internal
 

@@ -23,7 +23,7 @@ using internal::InvalidArgument;
 namespace {
 
 bool KnowsGlobalRows(const internal::Ring& ring) {
-  return ring.mirror().cluster != nullptr || ring.blueprint().has_one_order();
+  return ring.strategy().cluster != nullptr || ring.plan().has_one_order();
 }
 
 int64_t GlobalRowsOf(const internal::Ring& ring, const internal::Slot& slot,
@@ -41,13 +41,13 @@ Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
                  int64_t step, int index, int core)
     : ring_(&ring), slot_(&slot), step_(step), index_(index), core_(core) {
   const internal::Share share =
-      ring.blueprint().split.ShareOf(index, slot.steps[step].rows);
+      ring.plan().split.ShareOf(index, slot.steps[step].rows);
   rows_ = share.count;
   padded_rows_ = share.padded;
 }
 
 int Replica::device() const {
-  return ring_->mirror().DeviceOf(member()).info().ordinal;
+  return ring_->strategy().DeviceOf(replica_core()).info().ordinal;
 }
 
 CUstream_st* Replica::stream() const { return queue().handle(); }
@@ -64,12 +64,11 @@ absl::StatusOr<TensorView> Replica::Field(std::string_view name) const {
 absl::StatusOr<std::optional<Tile>> Replica::TileOf(
     std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field,
-                      FindField(ring_->blueprint().tensors, name));
+                      FindField(ring_->plan().tensors, name));
   if (RouteOf(field).is_listed()) return Listed(field).tile;
   const internal::StepShape& shape = slot_->steps[step_];
-  const int64_t rows =
-      ring_->blueprint().split.ShareOf(index_, shape.rows).padded;
-  const Shape& row = ring_->blueprint().DeliveredRow(shape, field);
+  const int64_t rows = ring_->plan().split.ShareOf(index_, shape.rows).padded;
+  const Shape& row = ring_->plan().DeliveredRow(shape, field);
   return OpSharding().TileOf(shape.has_row_axis ? row.Stacked(rows) : row, 0);
 }
 
@@ -124,10 +123,11 @@ absl::StatusOr<Tensor> Replica::Read(std::string_view name) const {
           std::memcpy(copy.bytes(), view.bytes(), view.byte_size());
           return absl::OkStatus();
         }
-        MF_RETURN_IF_ERROR(ring_->mirror().alarm.process().Check());
+        MF_RETURN_IF_ERROR(ring_->strategy().abort_signal.process().Check());
         MF_RETURN_IF_ERROR(queue().Synchronize());
-        return ring_->mirror().DeviceOf(member()).ReadBack(
-            copy.bytes(), view.bytes(), view.byte_size());
+        return ring_->strategy()
+            .DeviceOf(replica_core())
+            .ReadBack(copy.bytes(), view.bytes(), view.byte_size());
       });
 }
 
@@ -136,14 +136,16 @@ absl::Status Replica::Enqueue(std::function<void()> work) const {
 }
 
 internal::Stream& Replica::queue() const {
-  return *ring_->mirror().members[member()].stream;
+  return *ring_->strategy().replica_cores[replica_core()].stream;
 }
 
-int Replica::member() const { return ring_->mirror().MemberOf(index_, core_); }
+int Replica::replica_core() const {
+  return ring_->strategy().ReplicaCoreIndex(index_, core_);
+}
 
 absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field,
-                      FindField(ring_->blueprint().tensors, name));
+                      FindField(ring_->plan().tensors, name));
   const internal::Route& route = RouteOf(field);
   if (!route.is_listed()) return field;
   const std::optional<Tile>& tile = Listed(field).tile;
@@ -160,23 +162,23 @@ absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
 }
 
 const internal::Route& Replica::RouteOf(size_t field) const {
-  return ring_->blueprint().routes[ring_->blueprint().FieldOf(field)];
+  return ring_->plan().routes[ring_->plan().FieldOf(field)];
 }
 
 const internal::ListedTensor& Replica::Listed(size_t field) const {
-  return slot_->listed[ring_->blueprint().ListedAt(step_, member(), field)];
+  return slot_->listed[ring_->plan().ListedAt(step_, replica_core(), field)];
 }
 
 TensorView Replica::View(size_t field, bool on_device) const {
-  const internal::Blueprint& blueprint = ring_->blueprint();
+  const internal::PhysicalPlan& plan = ring_->plan();
   const internal::StepShape& shape = slot_->steps[step_];
   const auto side =
       on_device ? &internal::Address::device : &internal::Address::host;
   const internal::Route& route = RouteOf(field);
   if (!route.is_listed()) {
-    const size_t share = step_ * ring_->mirror().replicas() + index_;
-    const Shape& row = blueprint.DeliveredRow(shape, field);
-    const DType dtype = blueprint.tensors[field].dtype;
+    const size_t share = step_ * ring_->strategy().replicas() + index_;
+    const Shape& row = plan.DeliveredRow(shape, field);
+    const DType dtype = plan.tensors[field].dtype;
     std::byte* const first =
         slot_->addresses[share * shape.row->field_count() + field].*side;
     return {dtype, shape.has_row_axis ? row.Stacked(padded_rows_) : row,
@@ -185,11 +187,11 @@ TensorView Replica::View(size_t field, bool on_device) const {
   }
   const internal::ListedTensor& listed = Listed(field);
   Shape dims = listed.tile.value_or(Tile()).shape;
-  const bool is_offsets = field >= blueprint.routes.size();
+  const bool is_offsets = field >= plan.routes.size();
   if (!is_slice_ || (route.is_flat && !is_offsets))
     return {listed.dtype, dims, listed.address.*side};
   const int64_t per_row =
-      is_offsets ? shape.ItemsPerRow(blueprint.FieldOf(field)) : 1;
+      is_offsets ? shape.ItemsPerRow(plan.FieldOf(field)) : 1;
   dims[0] = padded_rows_ * per_row + (is_offsets ? 1 : 0);
   return {
       listed.dtype, dims,
@@ -210,9 +212,9 @@ Step::~Step() {
   if (ring_ != nullptr) ring_->ReleaseStep(*slot_);
 }
 
-int64_t Step::epoch() const { return slot_->stretch.start.epoch; }
+int64_t Step::epoch() const { return slot_->range.start.epoch; }
 
-int64_t Step::index() const { return slot_->stretch.start.step + step_; }
+int64_t Step::index() const { return slot_->range.start.step + step_; }
 
 int64_t Step::global_rows() const {
   return GlobalRowsOf(*ring_, *slot_, step_);
@@ -227,20 +229,21 @@ int64_t Step::rows() const {
   return rows;
 }
 
-int Step::replicas() const { return ring_->mirror().replicas(); }
+int Step::replicas() const { return ring_->strategy().replicas(); }
 
-int Step::cores_per_replica() const { return ring_->mirror().cores; }
+int Step::cores_per_replica() const { return ring_->strategy().cores; }
 
 Replica Step::replica(int index, int core) const {
   return {*ring_, *slot_, step_, index, core};
 }
 
 Position Step::position() const {
-  return MakePosition(ring_->blueprint(), slot_->stretch.After(step_ + 1));
+  return MakePosition(ring_->plan(), slot_->range.After(step_ + 1));
 }
 
-absl::Status Step::CheckIsFrom(const internal::Mirror& mirror) const {
-  if (ring_ != nullptr && &ring_->mirror() == &mirror) return absl::OkStatus();
+absl::Status Step::CheckIsFrom(const internal::StrategyState& strategy) const {
+  if (ring_ != nullptr && &ring_->strategy() == &strategy)
+    return absl::OkStatus();
   return InvalidArgument(
       "the step has been moved from, or comes from another strategy");
 }

@@ -24,14 +24,14 @@ absl::StatusOr<Buffer> AllocateCharged(int64_t bytes, const BudgetPtr& budget,
   auto inner = std::make_shared<const Buffer>(std::move(buffer));
   Buffer outer(inner->data(), bytes,
                [inner](std::byte* /*data*/) mutable { inner = nullptr; });
-  outer.Bear(std::move(charge));
+  outer.AddCharge(std::move(charge));
   return outer;
 }
 
 }  // namespace
 
 absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
-                                     const Mirror& mirror) {
+                                     const StrategyState& strategy) {
   const auto make = [](const std::string& name, int64_t given,
                        int64_t automatic) {
     return std::make_shared<Budget>(
@@ -39,14 +39,14 @@ absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
         given == kAuto ? automatic : given);
   };
   Budgets budgets = {
-      std::make_shared<Client>(make("memory_budget", options.memory_budget,
-                                    mirror.share_of_memory / 4 * 3),
-                               options.trace),
+      std::make_shared<FeedContext>(make("memory_budget", options.memory_budget,
+                                         strategy.share_of_memory / 4 * 3),
+                                    options.trace),
       make("pinned_budget", options.pinned_budget, kUnbounded)};
   const bool is_forced = options.path == Path::kResident;
   int64_t least_free = kUnbounded;
-  for (const Mirror::Lane& lane : mirror.lanes) {
-    MF_ASSIGN_OR_RETURN(const int64_t free, lane.device->FreeMemory());
+  for (const StrategyState::DeviceGroup& group : strategy.groups) {
+    MF_ASSIGN_OR_RETURN(const int64_t free, group.device->FreeMemory());
     least_free = std::min(least_free, free);
     // Most of a device is the trainer's. The host's memory has a budget
     // already.
@@ -54,7 +54,7 @@ absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
         SaturatingAdd(free / 2, std::max<int64_t>(options.resident_budget, 0));
     budgets.devices.push_back(
         make("device_budget", options.device_budget,
-             is_forced || lane.device->is_host() ? kUnbounded : wanted));
+             is_forced || group.device->is_host() ? kUnbounded : wanted));
   }
   budgets.resident = options.resident_budget != kAuto ? options.resident_budget
                                                       : least_free / 10;

@@ -33,27 +33,27 @@ RoutePath PathTakenBy(const Route& route) {
   return route.to_device ? RoutePath::kInPlace : RoutePath::kHost;
 }
 
-Plan::Core DescribeCore(const Blueprint& blueprint,
+Plan::Core DescribeCore(const PhysicalPlan& plan,
                         const std::optional<StepShape>& largest, int replica,
                         int core) {
   Plan::Core described = {
-      blueprint.mirror->DeviceOf(blueprint.mirror->MemberOf(replica, core))
+      plan.strategy->DeviceOf(plan.strategy->ReplicaCoreIndex(replica, core))
           .info()
           .name};
-  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
-    const Route& route = blueprint.routes[field];
+  for (size_t field = 0; field < plan.routes.size(); ++field) {
+    const Route& route = plan.routes[field];
     std::optional<Tile> tile = route.sharding.TileOf({}, core);
     if (!tile) continue;
     if (largest && !route.is_flat) {
       const auto whole = route.Delivered(largest->ShareSpec(
-          field, blueprint.split.ShareOf(replica, largest->rows).padded));
+          field, plan.split.ShareOf(replica, largest->rows).padded));
       if (whole.ok()) tile = route.sharding.TileOf(whole->shape, core);
     }
     std::vector<std::string> ranges;
     for (size_t axis = 0; tile && axis < tile->shape.size(); ++axis)
       ranges.push_back(Concat(tile->start[axis], ":",
                               tile->start[axis] + tile->shape[axis]));
-    described.tiles[blueprint.tensors[field].name] =
+    described.tiles[plan.tensors[field].name] =
         ranges.empty() ? "" : Concat("[", absl::StrJoin(ranges, ", "), "]");
   }
   return described;
@@ -66,30 +66,29 @@ std::vector<Plan::Stage> DescribeStages(const Node& last) {
 }
 
 void DescribeDelivery(const std::optional<StepShape>& largest,
-                      Blueprint& blueprint) {
-  Plan& plan = blueprint.plan;
-  const Mirror& mirror = *blueprint.mirror;
-  plan.threads = mirror.executor->threads();
-  plan.steps_per_pass = blueprint.properties().cardinality;
-  for (int replica = 0; replica < mirror.replicas(); ++replica) {
-    Plan::Share& share = plan.replicas.emplace_back();
-    share.device = mirror.DeviceOf(mirror.MemberOf(replica, 0)).info().name;
-    if (largest)
-      share.rows = blueprint.split.ShareOf(replica, largest->rows).count;
-    for (int core = 0; core < mirror.cores && mirror.cores > 1; ++core)
-      share.cores.push_back(DescribeCore(blueprint, largest, replica, core));
+                      PhysicalPlan& plan) {
+  Plan& summary = plan.summary;
+  const StrategyState& strategy = *plan.strategy;
+  summary.threads = strategy.executor->threads();
+  summary.steps_per_pass = plan.properties().cardinality;
+  for (int replica = 0; replica < strategy.replicas(); ++replica) {
+    Plan::Share& share = summary.replicas.emplace_back();
+    share.device =
+        strategy.DeviceOf(strategy.ReplicaCoreIndex(replica, 0)).info().name;
+    if (largest) share.rows = plan.split.ShareOf(replica, largest->rows).count;
+    for (int core = 0; core < strategy.cores && strategy.cores > 1; ++core)
+      share.cores.push_back(DescribeCore(plan, largest, replica, core));
   }
-  for (size_t tensor = 0; tensor < blueprint.tensors.size(); ++tensor) {
-    const Route& route = blueprint.routes[blueprint.FieldOf(tensor)];
-    plan.routes.push_back({blueprint.tensors[tensor].name, PathTakenBy(route),
-                           route.reason, route.sharding.ToString(),
-                           route.sharding_source});
+  for (size_t tensor = 0; tensor < plan.tensors.size(); ++tensor) {
+    const Route& route = plan.routes[plan.FieldOf(tensor)];
+    summary.routes.push_back({plan.tensors[tensor].name, PathTakenBy(route),
+                              route.reason, route.sharding.ToString(),
+                              route.sharding_source});
   }
   if (largest && largest->has_row_axis && largest->rows > 0 &&
-      largest->rows < blueprint.split.replicas) {
-    plan.warnings.push_back(Concat(
-        "a step has at most ", largest->rows, " rows for ",
-        blueprint.split.replicas,
+      largest->rows < plan.split.replicas) {
+    summary.warnings.push_back(Concat(
+        "a step has at most ", largest->rows, " rows for ", plan.split.replicas,
         " replicas, so some never get one; the batch size is the global one"));
   }
 }

@@ -1,4 +1,4 @@
-// Putting a blueprint into words.
+// Putting a physical plan into words.
 
 #ifndef MIRRORFEED_STRATEGY_PLAN_DESCRIBE_H_
 #define MIRRORFEED_STRATEGY_PLAN_DESCRIBE_H_
@@ -15,7 +15,7 @@ std::vector<Plan::Stage> DescribeStages(const Node& last);
 
 // Fills in the plan's replicas and routes.
 void DescribeDelivery(const std::optional<StepShape>& largest,
-                      Blueprint& blueprint);
+                      PhysicalPlan& plan);
 
 }  // namespace mirrorfeed::internal
 

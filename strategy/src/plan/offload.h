@@ -12,16 +12,16 @@ namespace mirrorfeed::internal {
 // Moves the functions that widen staged fields, and decoding that asks for it,
 // from the steps to the routes. The plan says what has moved, and why any such
 // decoding has not.
-absl::Status OffloadFunctions(Blueprint& blueprint);
+absl::Status OffloadFunctions(PhysicalPlan& plan);
 
 // The steps that a slot needs for nvJPEG to do all of its work on the GPU; 1 if
 // it has none.
 int64_t StepsToDecodeTogether(const std::optional<StepShape>& largest,
-                              const Blueprint& blueprint);
+                              const PhysicalPlan& plan);
 
 // Adds a warning to the plan if its slots are too small for that.
 void WarnOfSmallDecodes(const std::optional<StepShape>& largest,
-                        Blueprint& blueprint);
+                        PhysicalPlan& plan);
 
 }  // namespace mirrorfeed::internal
 

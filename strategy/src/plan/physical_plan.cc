@@ -28,7 +28,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
-absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
+absl::Status CheckOptions(const FeedOptions& options,
+                          const StrategyState& strategy) {
   const auto check = [](std::string_view name, int64_t value, int64_t least,
                         int64_t most) {
     if (value == kAuto || (value >= least && value <= most)) {
@@ -37,9 +38,9 @@ absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
     return InvalidArgument(name, " must be auto or from ", least, " to ", most,
                            ", got ", value);
   };
-  MF_RETURN_IF_ERROR(check("slots", options.slots, 1, kMostSlots));
+  MF_RETURN_IF_ERROR(check("slots", options.slots, 1, kMaxSlots));
   MF_RETURN_IF_ERROR(
-      check("steps_per_slot", options.steps_per_slot, 1, kMostStepsPerSlot));
+      check("steps_per_slot", options.steps_per_slot, 1, kMaxStepsPerSlot));
   MF_RETURN_IF_ERROR(
       check("resident_budget", options.resident_budget, 0, kUnbounded));
   MF_RETURN_IF_ERROR(
@@ -53,7 +54,7 @@ absl::Status CheckOptions(const FeedOptions& options, const Mirror& mirror) {
                            *options.steps_per_epoch);
   }
   if (options.whole_elements &&
-      (mirror.members.size() != 1 || mirror.worker.count != 1 ||
+      (strategy.replica_cores.size() != 1 || strategy.worker.count != 1 ||
        options.remainder != Remainder::kKeep || !options.per_replica.empty())) {
     return InvalidArgument(
         "whole_elements needs one replica of one core on one worker, the "
@@ -114,47 +115,48 @@ absl::Status CheckOwnShards(const Node& root) {
       shuffle->label(), "; give that a seed, or shard before it");
 }
 
-absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
-                       Blueprint& blueprint) {
-  const FeedOptions& options = blueprint.options;
-  Plan& plan = blueprint.plan;
-  Worker worker = blueprint.mirror->worker;
+absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
+                       PhysicalPlan& plan) {
+  const FeedOptions& options = plan.options;
+  Plan& summary = plan.summary;
+  Worker worker = plan.strategy->worker;
   worker.shares_seeds = worker.is_in_cluster || options.start;
-  plan.sharding = {.workers = worker.count,
-                   .worker_index = worker.index,
-                   .is_cluster = worker.is_in_cluster};
+  summary.sharding = {.workers = worker.count,
+                      .worker_index = worker.index,
+                      .is_cluster = worker.is_in_cluster};
   Sharded sharded = {original, AutoShardPolicy::kOff,
                      "the trainer builds each worker's dataset"};
-  if (input == Blueprint::Input::kOfAllWorkers) {
+  if (input == PhysicalPlan::Input::kOfAllWorkers) {
     std::optional<AutoShardPolicy> saved;
     if (options.start) saved = PolicyOf(*options.start);
     MF_ASSIGN_OR_RETURN(
         sharded, AutoShardFeed(original, options.auto_shard, saved, worker));
     if (sharded.policy == AutoShardPolicy::kOff && MayDrawApart(*original))
-      blueprint.salt = worker.index;
+      plan.salt = worker.index;
   } else {
-    if (MayDrawApart(*original)) blueprint.salt = worker.index;
+    if (MayDrawApart(*original)) plan.salt = worker.index;
     worker = {};
   }
-  if (sharded.policy == AutoShardPolicy::kOff && plan.sharding.workers > 1 &&
-      (!plan.sharding.is_cluster || input == Blueprint::Input::kOfAllWorkers ||
+  if (sharded.policy == AutoShardPolicy::kOff && summary.sharding.workers > 1 &&
+      (!summary.sharding.is_cluster ||
+       input == PhysicalPlan::Input::kOfAllWorkers ||
        options.auto_shard == AutoShardPolicy::kOff))
     MF_RETURN_IF_ERROR(CheckOwnShards(*original));
   MF_ASSIGN_OR_RETURN(Optimized optimized,
                       Optimize(sharded.root, options.optimize));
-  plan.optimized = DescribeStages(*optimized.root);
-  plan.rewrites = std::move(optimized.changes);
-  plan.sharding.policy = sharded.policy;
-  plan.sharding.reason = std::move(sharded.reason);
-  plan.warnings = Advise(*sharded.root);
+  summary.optimized = DescribeStages(*optimized.root);
+  summary.rewrites = std::move(optimized.changes);
+  summary.sharding.policy = sharded.policy;
+  summary.sharding.reason = std::move(sharded.reason);
+  summary.warnings = Advise(*sharded.root);
   if (const absl::Status hint = CheckNoHint(*sharded.root); !hint.ok())
-    plan.warnings.emplace_back(hint.message());
+    summary.warnings.emplace_back(hint.message());
   if (sharded.policy == AutoShardPolicy::kData) {
-    plan.sharding.shared_work = SharedWork(*optimized.root);
+    summary.sharding.shared_work = SharedWork(*optimized.root);
   } else if (worker.count > 1 && sharded.policy != AutoShardPolicy::kOff &&
              !worker.is_in_cluster && !options.steps_per_epoch &&
              optimized.root->properties().cardinality != kInfinite) {
-    plan.warnings.push_back(
+    summary.warnings.push_back(
         Concat("under ", AutoShardPolicyName(sharded.policy),
                ", workers with no cluster may take different numbers of steps; "
                "start them with mpirun, set steps_per_epoch, or use DATA"));
@@ -163,11 +165,11 @@ absl::Status PlanSteps(const NodePtr& original, Blueprint::Input input,
   Steps steps = {.batches = optimized.root};
   if (!options.whole_elements) {
     MF_ASSIGN_OR_RETURN(
-        steps, SplitIntoSteps(optimized.root, blueprint.mirror->replicas(),
+        steps, SplitIntoSteps(optimized.root, plan.strategy->replicas(),
                               options.remainder, sharded.policy, worker));
   }
-  blueprint.steps = std::move(steps.batches);
-  blueprint.split = steps.split;
+  plan.steps = std::move(steps.batches);
+  plan.split = steps.split;
   return absl::OkStatus();
 }
 
@@ -180,37 +182,37 @@ absl::Status CheckPerReplica(const NodePtr& original,
     // do.
     if (!mapped.status().ok()) break;
     MF_RETURN_IF_ERROR(
-        Within(function.def()->name,
-               CheckUseOf(*function.def(), field, **mapped.node())));
+        Annotate(function.def()->name,
+                 CheckUseOf(*function.def(), field, **mapped.node())));
     mapped = mapped.Map(function, {.field = field});
   }
   return absl::OkStatus();
 }
 
-absl::Status PlanRoutes(const NodePtr& original, Blueprint& blueprint) {
-  const FeedOptions& options = blueprint.options;
+absl::Status PlanRoutes(const NodePtr& original, PhysicalPlan& plan) {
+  const FeedOptions& options = plan.options;
   MF_RETURN_IF_ERROR(
-      Within("per_replica", CheckPerReplica(original, options.per_replica)));
+      Annotate("per_replica", CheckPerReplica(original, options.per_replica)));
   MF_ASSIGN_OR_RETURN(
       std::vector<FieldSharding> shardings,
-      Within("shardings",
-             PlaceFields(*original, options.shardings, blueprint.mirror->cores,
-                         blueprint.plan.warnings)));
+      Annotate("shardings",
+               PlaceFields(*original, options.shardings, plan.strategy->cores,
+                           plan.summary.warnings)));
   MF_ASSIGN_OR_RETURN(
-      blueprint.routes,
-      ChooseRoutes(blueprint.properties(), options, std::move(shardings),
-                   *blueprint.mirror, blueprint.budgets.resident));
-  blueprint.tensors = blueprint.properties().spec;
-  for (size_t field = 0; field < blueprint.routes.size(); ++field) {
-    blueprint.has_views |= blueprint.tensors[field].dtype == DType::kString;
-    blueprint.lists_tensors |= blueprint.routes[field].is_listed();
-    if (!blueprint.routes[field].is_flat) continue;
-    blueprint.flat_fields.push_back(field);
-    blueprint.tensors.push_back(
-        {blueprint.tensors[field].name + ".offsets", DType::kInt64});
+      plan.routes,
+      ChooseRoutes(plan.properties(), options, std::move(shardings),
+                   *plan.strategy, plan.budgets.resident));
+  plan.tensors = plan.properties().spec;
+  for (size_t field = 0; field < plan.routes.size(); ++field) {
+    plan.has_views |= plan.tensors[field].dtype == DType::kString;
+    plan.lists_tensors |= plan.routes[field].is_listed();
+    if (!plan.routes[field].is_flat) continue;
+    plan.flat_fields.push_back(field);
+    plan.tensors.push_back(
+        {plan.tensors[field].name + ".offsets", DType::kInt64});
   }
-  MF_RETURN_IF_ERROR(ValidateSpec(blueprint.tensors));
-  return OffloadFunctions(blueprint);
+  MF_RETURN_IF_ERROR(ValidateSpec(plan.tensors));
+  return OffloadFunctions(plan);
 }
 
 void AddTensor(Region region, int64_t count, int64_t bytes,
@@ -231,8 +233,8 @@ int64_t TileBytes(const Route& route, const FieldSpec& share, int core) {
 
 int64_t StepShape::ItemsPerRow(size_t field) const {
   return row->bytes(field) /
-         static_cast<int64_t>(HoldsBoxes(row->spec()[field].shape)
-                                  ? sizeof(Box)
+         static_cast<int64_t>(HoldsDynamicTensors(row->spec()[field].shape)
+                                  ? sizeof(DynamicTensor)
                                   : sizeof(std::string_view));
 }
 
@@ -262,57 +264,57 @@ int64_t Footprint(int64_t bytes) {
   return RoundUp(std::max<int64_t>(bytes, 1), kAlignment);
 }
 
-absl::StatusOr<Blueprint> Blueprint::Draw(const Dataset& data,
-                                          const FeedOptions& options,
-                                          std::shared_ptr<const Mirror> mirror,
-                                          Input input) {
+absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
+    const Dataset& data, const FeedOptions& options,
+    std::shared_ptr<const StrategyState> strategy, Input input) {
   MF_ASSIGN_OR_RETURN(const NodePtr original, data.node());
-  MF_RETURN_IF_ERROR(CheckOptions(options, *mirror));
-  Blueprint blueprint = {.mirror = std::move(mirror),
-                         .options = options,
-                         .plan = {.original = DescribeStages(*original)}};
-  MF_ASSIGN_OR_RETURN(blueprint.budgets,
-                      Budgets::For(options, *blueprint.mirror));
-  MF_RETURN_IF_ERROR(PlanSteps(original, input, blueprint));
+  MF_RETURN_IF_ERROR(CheckOptions(options, *strategy));
+  PhysicalPlan plan = {.strategy = std::move(strategy),
+                       .options = options,
+                       .summary = {.original = DescribeStages(*original)}};
+  MF_ASSIGN_OR_RETURN(plan.budgets, Budgets::For(options, *plan.strategy));
+  MF_RETURN_IF_ERROR(PlanSteps(original, input, plan));
 
-  MF_RETURN_IF_ERROR(PlanRoutes(original, blueprint));
+  MF_RETURN_IF_ERROR(PlanRoutes(original, plan));
 
   std::optional<StepShape> largest;
-  if (const std::optional<ElementSpec>& spec = blueprint.properties().largest) {
-    const auto shape = blueprint.ShapeOf(Layout::Make(*spec));
+  if (const std::optional<ElementSpec>& spec = plan.properties().largest) {
+    const auto shape = plan.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
-  blueprint.least_steps_per_slot = StepsToDecodeTogether(largest, blueprint);
-  MF_RETURN_IF_ERROR(SizeRing(largest, blueprint));
-  blueprint.least_steps_per_slot =
-      std::min(blueprint.least_steps_per_slot, blueprint.plan.steps_per_slot);
-  WarnOfSmallDecodes(largest, blueprint);
-  DescribeDelivery(largest, blueprint);
-  return blueprint;
+  plan.least_steps_per_slot = StepsToDecodeTogether(largest, plan);
+  MF_RETURN_IF_ERROR(SizeRing(largest, plan));
+  plan.least_steps_per_slot =
+      std::min(plan.least_steps_per_slot, plan.summary.steps_per_slot);
+  WarnOfSmallDecodes(largest, plan);
+  DescribeDelivery(largest, plan);
+  return plan;
 }
 
-bool Blueprint::Uses(Region region) const {
+bool PhysicalPlan::Uses(Region region) const {
   return std::ranges::count(routes, region, &Route::region) > 0;
 }
 
-absl::StatusOr<StepShape> Blueprint::ShapeOf(const LayoutPtr& element) const {
+absl::StatusOr<StepShape> PhysicalPlan::ShapeOf(
+    const LayoutPtr& element) const {
   const absl::StatusOr<int64_t> rows = SharedFirstDim(element->spec());
   // A whole batch is still taken as rows, which threads can share.
   if (options.whole_elements && !(rows.ok() && properties().is_batch)) {
     return StepShape{.row = element, .rows = 1, .has_row_axis = false};
   }
   MF_RETURN_IF_ERROR(
-      Within("cannot share the batch among replicas", rows.status()));
+      Annotate("cannot share the batch among replicas", rows.status()));
   return StepShape{.row = Layout::Make(RowSpec(element->spec())),
                    .rows = *rows};
 }
 
-RegionSizes Blueprint::SizesOf(const StepShape& shape,
-                               const Mirror::Lane& lane) const {
+RegionSizes PhysicalPlan::SizesOf(
+    const StepShape& shape, const StrategyState::DeviceGroup& group) const {
   RegionSizes sizes;
-  for (const int member : lane.members) {
-    const Share share = split.ShareOf(member / mirror->cores, shape.rows);
-    const int core = member % mirror->cores;
+  for (const int replica_core : group.replica_cores) {
+    const Share share =
+        split.ShareOf(replica_core / strategy->cores, shape.rows);
+    const int core = replica_core % strategy->cores;
     for (size_t field = 0; field < routes.size(); ++field) {
       const Route& route = routes[field];
       const int64_t row_bytes = shape.row->bytes(field);
@@ -340,12 +342,12 @@ RegionSizes Blueprint::SizesOf(const StepShape& shape,
   return sizes;
 }
 
-RegionSizes Blueprint::LateSizesOf(const StepShape& shape,
-                                   const Mirror::Lane& lane) const {
+RegionSizes PhysicalPlan::LateSizesOf(
+    const StepShape& shape, const StrategyState::DeviceGroup& group) const {
   RegionSizes sizes;
-  for (const int member : lane.members) {
+  for (const int replica_core : group.replica_cores) {
     const int64_t rows =
-        split.ShareOf(member / mirror->cores, shape.rows).padded;
+        split.ShareOf(replica_core / strategy->cores, shape.rows).padded;
     for (size_t field = 0; field < routes.size(); ++field) {
       const Route& route = routes[field];
       if (route.is_flat) {
@@ -356,7 +358,7 @@ RegionSizes Blueprint::LateSizesOf(const StepShape& shape,
       } else if (route.is_late()) {
         AddTensor(route.region, 1,
                   TileBytes(route, shape.ShareSpec(field, rows),
-                            member % mirror->cores),
+                            replica_core % strategy->cores),
                   sizes);
       }
     }

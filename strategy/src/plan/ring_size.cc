@@ -32,33 +32,32 @@ constexpr int64_t kHostSlots = 4;
 constexpr int64_t kDeviceSlots = 8;
 constexpr int64_t kRingBytes = 64 * kMiB;
 
-int64_t StepsPerSlot(const Blueprint& blueprint, int64_t step_bytes) {
-  const Properties& properties = blueprint.properties();
+int64_t StepsPerSlot(const PhysicalPlan& plan, int64_t step_bytes) {
+  const Properties& properties = plan.properties();
   if (properties.may_block) return 1;
-  int64_t steps = blueprint.options.steps_per_slot;
+  int64_t steps = plan.options.steps_per_slot;
   if (steps == kAuto) {
-    const int64_t slot_bytes =
-        blueprint.Uses(Region::kGathered) ? kGatheredSlotBytes
-        : blueprint.Uses(Region::kStaged) ? kStagedSlotBytes
-                                          : kHostSlotBytes;
+    const int64_t slot_bytes = plan.Uses(Region::kGathered) ? kGatheredSlotBytes
+                               : plan.Uses(Region::kStaged) ? kStagedSlotBytes
+                                                            : kHostSlotBytes;
     // A deep prefetch takes a slot for each step, so then they are small.
     const int64_t affordable =
         kRingBytes / SaturatingAdd(properties.prefetch, 1);
     steps = step_bytes == 0 ? kStepsOfUnknownSize
                             : std::min(slot_bytes, affordable) / step_bytes;
-    steps = std::max(steps, blueprint.least_steps_per_slot);
+    steps = std::max(steps, plan.least_steps_per_slot);
   }
   // A slot holds steps of one epoch.
-  const int64_t per_epoch = blueprint.options.steps_per_epoch.value_or(
+  const int64_t per_epoch = plan.options.steps_per_epoch.value_or(
       IsCount(properties.cardinality) ? properties.cardinality : kUnbounded);
-  return std::clamp<int64_t>(std::min(steps, per_epoch), 1, kMostStepsPerSlot);
+  return std::clamp<int64_t>(std::min(steps, per_epoch), 1, kMaxStepsPerSlot);
 }
 
-int64_t SlotCount(const Blueprint& blueprint, int64_t slot_bytes) {
-  if (blueprint.options.slots != kAuto) return blueprint.options.slots;
+int64_t SlotCount(const PhysicalPlan& plan, int64_t slot_bytes) {
+  if (plan.options.slots != kAuto) return plan.options.slots;
   const bool in_place =
-      !blueprint.Uses(Region::kStaged) && !blueprint.Uses(Region::kGathered);
-  const Properties& properties = blueprint.properties();
+      !plan.Uses(Region::kStaged) && !plan.Uses(Region::kGathered);
+  const Properties& properties = plan.properties();
   const int64_t affordable =
       !properties.prefetches_freely && properties.prefetch == 0
           ? kFewestSlots
@@ -66,14 +65,13 @@ int64_t SlotCount(const Blueprint& blueprint, int64_t slot_bytes) {
                        kFewestSlots, in_place ? kHostSlots : kDeviceSlots);
   // One more than is prefetched, for the step that the trainer has.
   // Slow steps, for which that matters, get a slot each.
-  return std::max(affordable,
-                  std::min(properties.prefetch, kMostSlots - 1) + 1);
+  return std::max(affordable, std::min(properties.prefetch, kMaxSlots - 1) + 1);
 }
 
 // On each device.
-int64_t ResidentBytes(const Blueprint& blueprint) {
+int64_t ResidentBytes(const PhysicalPlan& plan) {
   int64_t bytes = 0;
-  for (const Route& route : blueprint.routes) {
+  for (const Route& route : plan.routes) {
     if (route.recipe)
       bytes = SaturatingAdd(bytes, route.recipe->source.byte_size());
   }
@@ -88,128 +86,128 @@ struct StepSizes {
 
 // Refuses so many steps unless they take at most one part in `parts` of each
 // budget.
-absl::Status CheckFit(const Blueprint& blueprint,
-                      const std::vector<StepSizes>& lanes, int64_t steps,
+absl::Status CheckFit(const PhysicalPlan& plan,
+                      const std::vector<StepSizes>& groups, int64_t steps,
                       int64_t parts) {
-  const Budgets& budgets = blueprint.budgets;
+  const Budgets& budgets = plan.budgets;
   const auto check = [parts](const BudgetPtr& budget, int64_t bytes,
                              int64_t fixed) {
     return bytes <= (budget->limit() - fixed) / parts
                ? absl::OkStatus()
                : budget->TooSmall(SaturatingAdd(bytes, fixed));
   };
-  const bool is_on_host = blueprint.mirror->DeviceOf(0).is_host();
+  const bool is_on_host = plan.strategy->DeviceOf(0).is_host();
   int64_t memory = 0;
   int64_t pinned = 0;
-  for (size_t lane = 0; lane < lanes.size(); ++lane) {
+  for (size_t group = 0; group < groups.size(); ++group) {
     RegionSizes sizes;
-    sizes.Add(lanes[lane].first_pass, steps);
-    sizes.Add(lanes[lane].second_pass, steps);
+    sizes.Add(groups[group].first_pass, steps);
+    sizes.Add(groups[group].second_pass, steps);
     const int64_t on_device = SaturatingAdd(sizes.staged, sizes.gathered);
     MF_RETURN_IF_ERROR(
-        check(budgets.devices[lane], on_device, ResidentBytes(blueprint)));
+        check(budgets.devices[group], on_device, ResidentBytes(plan)));
     pinned = SaturatingAdd(pinned, sizes.staged);
     memory = SaturatingAdd(
         memory, SaturatingAdd(sizes.host, is_on_host ? on_device : 0));
   }
   MF_RETURN_IF_ERROR(check(budgets.pinned, pinned, 0));
   // Stages that could never fit may not come to need it, as under a take.
-  const int64_t in_stages =
-      blueprint.plan.stage_bytes < budgets.memory()->limit()
-          ? blueprint.plan.stage_bytes
-          : 0;
-  return check(
-      budgets.memory(), SaturatingAdd(memory, pinned),
-      SaturatingAdd(in_stages, is_on_host ? ResidentBytes(blueprint) : 0));
+  const int64_t in_stages = plan.summary.stage_bytes < budgets.memory()->limit()
+                                ? plan.summary.stage_bytes
+                                : 0;
+  return check(budgets.memory(), SaturatingAdd(memory, pinned),
+               SaturatingAdd(in_stages, is_on_host ? ResidentBytes(plan) : 0));
 }
 
 // It leaves half to the stages and to the trainer, unless that means a single
 // slot.
-absl::Status FitRing(const std::vector<StepSizes>& lanes,
-                     Blueprint& blueprint) {
-  Plan& plan = blueprint.plan;
+absl::Status FitRing(const std::vector<StepSizes>& groups, PhysicalPlan& plan) {
+  Plan& summary = plan.summary;
   const auto fit = [&](int64_t parts) {
-    return CheckFit(blueprint, lanes, plan.slots * plan.steps_per_slot, parts);
+    return CheckFit(plan, groups, summary.slots * summary.steps_per_slot,
+                    parts);
   };
-  while (plan.steps_per_slot > 1 && !fit(2).ok()) plan.steps_per_slot /= 2;
-  const bool is_free = blueprint.options.slots == kAuto;
-  while (is_free && plan.slots > 1 && !fit(plan.slots > 2 ? 2 : 1).ok())
-    --plan.slots;
-  return Within(plan.slots == 1
-                    ? "for one step"
-                    : Concat("for ", plan.slots, " slots of one step"),
-                fit(1));
+  while (summary.steps_per_slot > 1 && !fit(2).ok())
+    summary.steps_per_slot /= 2;
+  const bool is_free = plan.options.slots == kAuto;
+  while (is_free && summary.slots > 1 && !fit(summary.slots > 2 ? 2 : 1).ok())
+    --summary.slots;
+  return Annotate(summary.slots == 1
+                      ? "for one step"
+                      : Concat("for ", summary.slots, " slots of one step"),
+                  fit(1));
 }
 
-void AddStageMemory(const Node& root, Plan& plan) {
-  ForEachNode(root, [&plan](const Node& node) {
+void AddStageMemory(const Node& root, Plan& summary) {
+  ForEachNode(root, [&summary](const Node& node) {
     const int64_t bytes = node.traits().memory;
-    plan.stage_bytes =
-        SaturatingAdd(plan.stage_bytes, std::max<int64_t>(bytes, 0));
-    plan.memory_depends_on_data |= bytes < 0 || node.properties().holds_bytes;
+    summary.stage_bytes =
+        SaturatingAdd(summary.stage_bytes, std::max<int64_t>(bytes, 0));
+    summary.memory_depends_on_data |=
+        bytes < 0 || node.properties().holds_bytes;
   });
 }
 
 }  // namespace
 
 absl::Status SizeRing(const std::optional<StepShape>& largest,
-                      Blueprint& blueprint) {
-  std::vector<StepSizes> lanes;
+                      PhysicalPlan& plan) {
+  std::vector<StepSizes> groups;
   int64_t step_bytes = 0;
-  for (const Mirror::Lane& lane : blueprint.mirror->lanes) {
-    StepSizes& sizes = lanes.emplace_back();
+  for (const StrategyState::DeviceGroup& group : plan.strategy->groups) {
+    StepSizes& sizes = groups.emplace_back();
     if (largest)
-      sizes = {blueprint.SizesOf(*largest, lane),
-               blueprint.LateSizesOf(*largest, lane)};
+      sizes = {plan.SizesOf(*largest, group),
+               plan.LateSizesOf(*largest, group)};
     step_bytes = std::max(step_bytes, SaturatingAdd(sizes.first_pass.total(),
                                                     sizes.second_pass.total()));
   }
-  Plan& plan = blueprint.plan;
-  plan.steps_per_slot = StepsPerSlot(blueprint, step_bytes);
-  plan.slots =
-      SlotCount(blueprint, SaturatingMultiply(step_bytes, plan.steps_per_slot));
-  AddStageMemory(*blueprint.steps, plan);
-  MF_RETURN_IF_ERROR(FitRing(lanes, blueprint));
+  Plan& summary = plan.summary;
+  summary.steps_per_slot = StepsPerSlot(plan, step_bytes);
+  summary.slots =
+      SlotCount(plan, SaturatingMultiply(step_bytes, summary.steps_per_slot));
+  AddStageMemory(*plan.steps, summary);
+  MF_RETURN_IF_ERROR(FitRing(groups, plan));
 
   RegionSizes all;
-  for (const StepSizes& sizes : lanes) {
-    blueprint.slot_sizes.emplace_back().Add(sizes.first_pass,
-                                            plan.steps_per_slot);
-    blueprint.late_sizes.emplace_back().Add(sizes.second_pass,
-                                            plan.steps_per_slot);
-    all.Add(blueprint.slot_sizes.back(), plan.slots);
-    all.Add(blueprint.late_sizes.back(), plan.slots);
-    all.Add({.gathered = ResidentBytes(blueprint)}, 1);
+  for (const StepSizes& sizes : groups) {
+    plan.slot_sizes.emplace_back().Add(sizes.first_pass,
+                                       summary.steps_per_slot);
+    plan.late_sizes.emplace_back().Add(sizes.second_pass,
+                                       summary.steps_per_slot);
+    all.Add(plan.slot_sizes.back(), summary.slots);
+    all.Add(plan.late_sizes.back(), summary.slots);
+    all.Add({.gathered = ResidentBytes(plan)}, 1);
   }
-  plan.host_bytes = all.host;
-  plan.pinned_bytes = all.staged;
-  plan.device_bytes = SaturatingAdd(all.staged, all.gathered);
-  plan.memory_budget = blueprint.budgets.memory()->limit();
-  blueprint.slots_grow = !largest || !blueprint.flat_fields.empty();
-  plan.memory_depends_on_data |= blueprint.slots_grow || blueprint.has_views;
-  if (plan.stage_bytes > plan.memory_budget)
-    plan.warnings.push_back(Concat("shuffles and caches will take ",
-                                   FormatBytes(plan.stage_bytes),
-                                   ", which is more than the memory_budget"));
+  summary.host_bytes = all.host;
+  summary.pinned_bytes = all.staged;
+  summary.device_bytes = SaturatingAdd(all.staged, all.gathered);
+  summary.memory_budget = plan.budgets.memory()->limit();
+  plan.slots_grow = !largest || !plan.flat_fields.empty();
+  summary.memory_depends_on_data |= plan.slots_grow || plan.has_views;
+  if (summary.stage_bytes > summary.memory_budget)
+    summary.warnings.push_back(Concat(
+        "shuffles and caches will take ", FormatBytes(summary.stage_bytes),
+        ", which is more than the memory_budget"));
   return absl::OkStatus();
 }
 
-int64_t MostSlots(const Blueprint& blueprint) {
-  constexpr int64_t kMostTunedSlots = 64;
-  const Plan& plan = blueprint.plan;
-  if (blueprint.options.slots != kAuto ||
-      !blueprint.properties().prefetches_freely) {
-    return plan.slots;
+int64_t MaxSlots(const PhysicalPlan& plan) {
+  constexpr int64_t kMaxTunedSlots = 64;
+  const Plan& summary = plan.summary;
+  if (plan.options.slots != kAuto || !plan.properties().prefetches_freely) {
+    return summary.slots;
   }
   const int64_t slot_bytes = std::max<int64_t>(
-      (plan.host_bytes + plan.pinned_bytes + plan.device_bytes -
-       ResidentBytes(blueprint) * std::ssize(blueprint.mirror->lanes)) /
-          plan.slots,
+      (summary.host_bytes + summary.pinned_bytes + summary.device_bytes -
+       ResidentBytes(plan) * std::ssize(plan.strategy->groups)) /
+          summary.slots,
       1);
   const int64_t more =
       std::min(std::max<int64_t>(kRingBytes / slot_bytes, 1),
-               (blueprint.budgets.room() - plan.stage_bytes) / 4 / slot_bytes);
-  return std::max(plan.slots, std::min(plan.slots + more, kMostTunedSlots));
+               (plan.budgets.room() - summary.stage_bytes) / 4 / slot_bytes);
+  return std::max(summary.slots,
+                  std::min(summary.slots + more, kMaxTunedSlots));
 }
 
 }  // namespace mirrorfeed::internal

@@ -9,16 +9,16 @@
 
 namespace mirrorfeed::internal {
 
-inline constexpr int64_t kMostSlots = 1024;
-inline constexpr int64_t kMostStepsPerSlot = 256;
+inline constexpr int64_t kMaxSlots = 1024;
+inline constexpr int64_t kMaxStepsPerSlot = 256;
 
 // Chooses the number and size of the slots, within the budgets, and adds the
 // memory to the plan.
 absl::Status SizeRing(const std::optional<StepShape>& largest,
-                      Blueprint& blueprint);
+                      PhysicalPlan& plan);
 
 // How many the ring may come to have, if steps come in bursts.
-int64_t MostSlots(const Blueprint& blueprint);
+int64_t MaxSlots(const PhysicalPlan& plan);
 
 }  // namespace mirrorfeed::internal
 

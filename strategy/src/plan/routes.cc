@@ -25,7 +25,7 @@ absl::StatusOr<std::vector<Destination>> Destinations(
   }
   for (const auto& [name, destination] : options.destinations) {
     MF_ASSIGN_OR_RETURN(const size_t field,
-                        Within("destinations", FindField(spec, name)));
+                        Annotate("destinations", FindField(spec, name)));
     if (spec[field].dtype == DType::kString && IsRagged(spec[field].shape) &&
         destination != Destination::kHost) {
       return InvalidArgument(
@@ -64,7 +64,7 @@ absl::Status SetSharding(const FieldSpec& batch, FieldSharding given,
   FieldSpec share = batch;
   if (!share.shape.empty()) share.shape[0] = kUnknownDim;
   MF_ASSIGN_OR_RETURN(const FieldSpec delivered,
-                      Within("per_replica", route.Delivered(share)));
+                      Annotate("per_replica", route.Delivered(share)));
   if (given.source != batch.name && given.source != "*")
     route.sharding_source = given.source;
   route.sharding = given.source == batch.name
@@ -76,8 +76,8 @@ absl::Status SetSharding(const FieldSpec& batch, FieldSharding given,
                            " has rows that differ in size, and cannot be "
                            "tiled; give it {replicated} or one core");
   }
-  return Within(place,
-                route.sharding.Validate(std::ssize(delivered.shape), cores));
+  return Annotate(place,
+                  route.sharding.Validate(std::ssize(delivered.shape), cores));
 }
 
 // Whether each core's values still have their channels in turn.
@@ -138,8 +138,8 @@ absl::StatusOr<MapChain> Route::BindPerReplica(const FieldSpec& share) const {
     const std::string label = Concat("per-replica ", function->name);
     MF_ASSIGN_OR_RETURN(
         const MapChain chain,
-        Within(label, BindMap(*function, std::nullopt, input, label)));
-    if (!input->is_boxed() && IsIndirect(chain[0]->output->spec()))
+        Annotate(label, BindMap(*function, std::nullopt, input, label)));
+    if (!input->is_dynamic() && IsIndirect(chain[0]->output->spec()))
       return InvalidArgument(label, " gives a shape that depends on the data");
     maps.push_back(chain[0]);
   }
@@ -153,7 +153,7 @@ absl::StatusOr<FieldSpec> Route::Delivered(const FieldSpec& share) const {
 
 absl::StatusOr<std::vector<Route>> ChooseRoutes(
     const Properties& steps, const FeedOptions& options,
-    std::vector<FieldSharding> shardings, const Mirror& mirror,
+    std::vector<FieldSharding> shardings, const StrategyState& strategy,
     int64_t resident_budget) {
   MF_ASSIGN_OR_RETURN(const std::vector<Destination> destinations,
                       Destinations(steps.spec, options));
@@ -166,20 +166,20 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
          .to_host = destination != Destination::kDevice,
          .is_flat = IsRagged(spec.shape) || (spec.dtype == DType::kString &&
                                              destination != Destination::kHost),
-         .has_cores = mirror.cores > 1});
+         .has_cores = strategy.cores > 1});
     if (options.remainder == Remainder::kPad && !IsRagged(spec.shape) &&
         steps.padding.contains(spec.name))
       routes.back().padding = steps.padding.at(spec.name);
   }
   MF_RETURN_IF_ERROR(
-      Within("per_replica", AddPerReplica(steps.spec, options, routes)));
+      Annotate("per_replica", AddPerReplica(steps.spec, options, routes)));
   for (size_t field = 0; field < routes.size(); ++field) {
     Route& route = routes[field];
     MF_RETURN_IF_ERROR(SetSharding(
-        steps.spec[field], std::move(shardings[field]), mirror.cores, route));
+        steps.spec[field], std::move(shardings[field]), strategy.cores, route));
     if (!route.to_device) {
       route.reason = "it goes only to the host";
-    } else if (options.path == Path::kAuto && mirror.DeviceOf(0).is_host()) {
+    } else if (options.path == Path::kAuto && strategy.DeviceOf(0).is_host()) {
       route.reason = "the replicas are on the host";
     } else {
       route.region = Region::kStaged;

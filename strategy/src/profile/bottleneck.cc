@@ -27,10 +27,10 @@ Profile::Bottleneck Link() {
           "resident_budget so that the source stays on the device."};
 }
 
-double LongestSeconds(const std::vector<Tally>& lanes) {
+double LongestSeconds(const std::vector<Tally>& groups) {
   double longest = 0;
-  for (const Tally& lane : lanes)
-    longest = std::max(longest, SecondsIn(lane.time));
+  for (const Tally& group : groups)
+    longest = std::max(longest, SecondsIn(group.time));
   return longest;
 }
 
@@ -50,17 +50,17 @@ Profile::Bottleneck Storage() {
 }
 
 // The time under each meter that steps have had to wait for.
-std::vector<double> CriticalSeconds(const Readings& readings) {
+std::vector<double> CriticalSeconds(const Counters& counters) {
   std::vector<double> seconds;
-  for (size_t i = 0; i < readings.meters.size(); ++i) {
+  for (size_t i = 0; i < counters.meters.size(); ++i) {
     const auto meter = static_cast<Meter>(i);
-    seconds.push_back(IsWaiting(meter) ? 0 : readings.SecondsOf(meter));
+    seconds.push_back(IsWaiting(meter) ? 0 : counters.SecondsOf(meter));
   }
-  const Meter reader = readings[Meter::kReading].time_ahead >
-                               readings[Meter::kScanning].time_ahead
+  const Meter reader = counters[Meter::kReading].time_ahead >
+                               counters[Meter::kScanning].time_ahead
                            ? Meter::kReading
                            : Meter::kScanning;
-  seconds[IndexOf(reader)] += readings.SecondsOf(Meter::kAwaitingReader);
+  seconds[IndexOf(reader)] += counters.SecondsOf(Meter::kAwaitingReader);
   return seconds;
 }
 
@@ -91,45 +91,45 @@ std::string AdviceFor(Meter meter, bool threads_are_busy) {
 
 }  // namespace
 
-Profile::Bottleneck FindBottleneck(const Readings& readings,
+Profile::Bottleneck FindBottleneck(const Counters& counters,
                                    std::span<const std::string> names,
                                    int64_t threads) {
-  const double whole = readings.seconds();
-  const double link = LongestSeconds(readings.links);
-  const double decoding = LongestSeconds(readings.decodings);
+  const double whole = counters.seconds();
+  const double link = LongestSeconds(counters.links);
+  const double decoding = LongestSeconds(counters.decodings);
   // They take turns on one stream.
   const double stream = link + decoding;
   const auto on_stream = decoding > link ? Nvjpeg : Link;
   // A GPU waits for that stream without Next's waiting at all.
   if (stream > kSaturated * whole) return on_stream();
-  if (readings.SecondsOf(Meter::kTrainerWaits) <= kHarmlessWait * whole) {
+  if (counters.SecondsOf(Meter::kTrainerWaits) <= kHarmlessWait * whole) {
     return Trainer();
   }
   // A trainer that only queues work waits in Next, when that work is behind.
-  if (const double devices = readings.SecondsOf(Meter::kAwaitingDevices);
+  if (const double devices = counters.SecondsOf(Meter::kAwaitingDevices);
       devices > whole / 2) {
     return stream > devices / 2 ? on_stream() : Trainer();
   }
-  if (readings.SecondsOf(Meter::kAwaitingCluster) > whole / 2) {
+  if (counters.SecondsOf(Meter::kAwaitingCluster) > whole / 2) {
     return {Kind::kOtherWorkers, "the other workers",
             "Look at the profile of the slowest."};
   }
 
-  const std::vector<double> seconds = CriticalSeconds(readings);
+  const std::vector<double> seconds = CriticalSeconds(counters);
   const size_t slowest = std::ranges::max_element(seconds) - seconds.begin();
   // Sending is then mostly nvJPEG's work on the host, and has only one thread.
   if (decoding > 0 &&
       (slowest == IndexOf(Meter::kSending) ||
-       readings.SecondsOf(Meter::kSending) > kSaturated * whole)) {
+       counters.SecondsOf(Meter::kSending) > kSaturated * whole)) {
     return Nvjpeg();
   }
   if (slowest == IndexOf(Meter::kReading) ||
-      readings.page_faults * kSecondsOfAFault > seconds[slowest] / 4) {
+      counters.page_faults * kSecondsOfAFault > seconds[slowest] / 4) {
     return Storage();
   }
   return {Kind::kStage, names[slowest],
           AdviceFor(static_cast<Meter>(slowest),
-                    readings.BusySeconds() > 0.7 * whole * threads)};
+                    counters.BusySeconds() > 0.7 * whole * threads)};
 }
 
 }  // namespace mirrorfeed::internal

@@ -12,7 +12,7 @@
 namespace mirrorfeed::internal {
 
 // `names` are the meters', and `threads` is the most that the feed may use.
-Profile::Bottleneck FindBottleneck(const Readings& readings,
+Profile::Bottleneck FindBottleneck(const Counters& counters,
                                    std::span<const std::string> names,
                                    int64_t threads);
 

@@ -2,8 +2,8 @@
 
 namespace mirrorfeed::internal {
 
-Readings Readings::Since(const Readings& earlier) const {
-  Readings change = *this;
+Counters Counters::Since(const Counters& earlier) const {
+  Counters change = *this;
   change.time -= earlier.time;
   for (size_t i = 0; i < earlier.meters.size(); ++i) {
     change.meters[i].Add(earlier.meters[i], -1);
@@ -20,7 +20,7 @@ Readings Readings::Since(const Readings& earlier) const {
   return change;
 }
 
-double Readings::BusySeconds() const {
+double Counters::BusySeconds() const {
   double busy = 0;
   for (size_t i = 0; i < meters.size(); ++i) {
     if (!IsWaiting(static_cast<Meter>(i))) busy += SecondsIn(meters[i].time);

@@ -12,13 +12,13 @@
 namespace mirrorfeed::internal {
 namespace {
 
-std::vector<Profile::Work> WorkIn(const Readings& readings,
+std::vector<Profile::Work> WorkIn(const Counters& counters,
                                   const std::vector<std::string>& names) {
   std::vector<Profile::Work> work;
   for (size_t i = 0; i < names.size(); ++i) {
     // The stages come first.
     const size_t meter = (i + IndexOf(Meter::kFirstStage)) % names.size();
-    const auto& [time, time_ahead, rows, bytes] = readings.meters[meter];
+    const auto& [time, time_ahead, rows, bytes] = counters.meters[meter];
     const double seconds = SecondsIn(time + time_ahead);
     if (seconds == 0 || IsWaiting(static_cast<Meter>(meter))) continue;
     work.push_back({names[meter], seconds, rows, bytes});
@@ -28,34 +28,34 @@ std::vector<Profile::Work> WorkIn(const Readings& readings,
 
 }  // namespace
 
-void AddMeters(const Blueprint& blueprint) {
-  Client& client = *blueprint.budgets.client;
-  ForEachNode(*blueprint.steps, [&client](const Node& node) {
+void AddMeters(const PhysicalPlan& plan) {
+  FeedContext& feed_context = *plan.budgets.feed_context;
+  ForEachNode(*plan.steps, [&feed_context](const Node& node) {
     if (const std::vector<MapStep>* steps = node.stage()->map_steps()) {
       for (const MapStep& step : *steps) {
-        if (!step.label.empty()) client.AddMeter(step.label);
+        if (!step.label.empty()) feed_context.AddMeter(step.label);
       }
     }
-    client.AddMeter(node.label());
+    feed_context.AddMeter(node.label());
   });
 }
 
-Profile TakeProfile(const Blueprint& blueprint, const Readings& readings,
+Profile TakeProfile(const PhysicalPlan& plan, const Counters& counters,
                     Clock::time_point start_time) {
-  Client& client = *blueprint.budgets.client;
-  const std::vector<Span> spans = client.TakeSpans();
-  const std::vector<std::string> names = client.MeterNames();
+  FeedContext& feed_context = *plan.budgets.feed_context;
+  const std::vector<Span> spans = feed_context.TakeSpans();
+  const std::vector<std::string> names = feed_context.MeterNames();
   Profile profile = {
-      .seconds = readings.seconds(),
-      .wait_seconds = readings.SecondsOf(Meter::kTrainerWaits),
-      .work = WorkIn(readings, names),
-      .ready_slots = static_cast<double>(readings.slots_found) /
-                     std::max<int64_t>(readings.slots_taken, 1),
-      .bottleneck = FindBottleneck(readings, names, blueprint.plan.threads)};
-  for (size_t lane = 0; lane < readings.links.size(); ++lane) {
-    const Tally& link = readings.links[lane];
+      .seconds = counters.seconds(),
+      .wait_seconds = counters.SecondsOf(Meter::kTrainerWaits),
+      .work = WorkIn(counters, names),
+      .ready_slots = static_cast<double>(counters.slots_found) /
+                     std::max<int64_t>(counters.slots_taken, 1),
+      .bottleneck = FindBottleneck(counters, names, plan.summary.threads)};
+  for (size_t group = 0; group < counters.links.size(); ++group) {
+    const Tally& link = counters.links[group];
     if (link.time.count() == 0) continue;
-    profile.links.push_back({blueprint.mirror->lanes[lane].device->info().name,
+    profile.links.push_back({plan.strategy->groups[group].device->info().name,
                              SecondsIn(link.time), link.bytes});
   }
   for (const auto& [meter, thread, start, end] : spans) {

@@ -11,11 +11,11 @@ namespace mirrorfeed::internal {
 
 // Gives each stage of the plan, and each function that is fused into one, a
 // meter.
-void AddMeters(const Blueprint& blueprint);
+void AddMeters(const PhysicalPlan& plan);
 
-// All but the steps, the slots and the threads, for the time that `readings`
+// All but the steps, the slots and the threads, for the time that `counters`
 // cover. The timeline counts from `start_time`.
-Profile TakeProfile(const Blueprint& blueprint, const Readings& readings,
+Profile TakeProfile(const PhysicalPlan& plan, const Counters& counters,
                     Clock::time_point start_time);
 
 }  // namespace mirrorfeed::internal
