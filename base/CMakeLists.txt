@@ -6,11 +6,13 @@ mirrorfeed_library(base
     src/errors.cc
     src/feed_context.cc
     src/fork.cc
+    src/memory_pool.cc
     src/meter.cc
     src/trace_scope.cc
     src/units.cc
     src/whole_file.cc
-  PUBLIC absl::status absl::statusor absl::strings absl::str_format
+  PUBLIC
+    absl::core_headers absl::inlined_vector absl::status absl::statusor absl::strings absl::str_format
   PRIVATE absl::cleanup absl::time ZLIB::ZLIB)
 
 # NVTX is only headers, which load a profiler's library if one is attached.

@@ -30,6 +30,7 @@ mirrorfeed_library(strategy
     src/delivery/tuner.cc
     src/delivery/uploader.cc
     src/feed/feed.cc
+    src/feed/feed_position.cc
     src/feed/start.cc
     src/feed/step.cc
     src/plan/budgets.cc

@@ -9,6 +9,7 @@
 #include <memory>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "base/interface/budget.h"
 
@@ -17,7 +18,7 @@ namespace mirrorfeed::internal {
 // The alignment of every buffer and of every delivered tensor: cudaMalloc's.
 inline constexpr int64_t kAlignment = 256;
 
-// A move-only stretch of host, pinned, mapped or device memory.
+// Move-only host, pinned, mapped or device memory.
 class Buffer {
  public:
   using Release = std::function<void(std::byte*)>;
@@ -27,7 +28,7 @@ class Buffer {
       : data_(data, std::move(release)), size_(size) {}
 
   // The charge lasts as long as the memory.
-  void AddCharge(Charge charge) { charge_ = std::move(charge); }
+  void AddCharge(Charge charge) { charges_.push_back(std::move(charge)); }
 
   std::byte* data() const { return data_.get(); }
   int64_t size() const { return data_ ? size_ : 0; }
@@ -38,12 +39,12 @@ class Buffer {
   }
 
  private:
-  Charge charge_;
+  absl::InlinedVector<Charge, 1> charges_;
   std::unique_ptr<std::byte, Release> data_;
   int64_t size_ = 0;
 };
 
-// Both count against the budget of the thread's FeedContext.
+// Neither counts against a budget; see MemoryPool.
 
 // Uninitialised memory, never null. Large sizes come from AllocatePages.
 absl::StatusOr<Buffer> AllocateHost(int64_t bytes);

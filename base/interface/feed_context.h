@@ -1,6 +1,5 @@
-// Feeds share threads. A feed context stands for one feed: the memory that a
-// thread allocates for it counts against its budget, what the thread is doing
-// can be told, and its time is counted.
+// Feeds share threads. A FeedContext counts the time that they spend on one
+// feed, and can tell what each is doing for it.
 
 #ifndef MIRRORFEED_BASE_FEED_CONTEXT_H_
 #define MIRRORFEED_BASE_FEED_CONTEXT_H_
@@ -14,7 +13,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/interface/budget.h"
 #include "base/interface/meter.h"
 
 namespace mirrorfeed::internal {
@@ -27,13 +25,10 @@ class FeedContext {
   // Later spans are dropped, until these have been taken.
   static constexpr size_t kMaxSpans = size_t{1} << 20;
 
-  explicit FeedContext(BudgetPtr memory, bool keeps_spans = false);
+  explicit FeedContext(bool keeps_spans = false);
 
-  // The one that this thread works for, and its budget; or null.
+  // The one that this thread works for, or null.
   static std::shared_ptr<FeedContext> Current();
-  static const BudgetPtr& CurrentBudget();
-
-  const BudgetPtr& memory() const { return memory_; }
 
   // What its threads are doing now, each once.
   std::set<std::string> Activities() const;
@@ -57,7 +52,6 @@ class FeedContext {
   // With `mutex_` held.
   Meter FindOrAdd(const std::string& name);
 
-  const BudgetPtr memory_;
   const bool keeps_spans_;
   mutable std::mutex mutex_;
   std::vector<const ContextScope*> threads_;

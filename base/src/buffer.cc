@@ -7,9 +7,7 @@
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "base/interface/feed_context.h"
 #include "base/interface/units.h"
-#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -25,20 +23,14 @@ absl::Status OutOfMemory(int64_t bytes) {
 
 absl::StatusOr<Buffer> AllocateHost(int64_t bytes) {
   if (bytes >= kHugePage) return AllocatePages(bytes);
-  MF_ASSIGN_OR_RETURN(Charge charge,
-                      Charge::Take(FeedContext::CurrentBudget(), bytes));
   void* data = std::aligned_alloc(
       kAlignment, RoundUp(std::max<int64_t>(bytes, 1), kAlignment));
   if (data == nullptr) return OutOfMemory(bytes);
-  Buffer buffer(static_cast<std::byte*>(data), bytes,
+  return Buffer(static_cast<std::byte*>(data), bytes,
                 [](std::byte* memory) { std::free(memory); });
-  buffer.AddCharge(std::move(charge));
-  return buffer;
 }
 
 absl::StatusOr<Buffer> AllocatePages(int64_t bytes) {
-  MF_ASSIGN_OR_RETURN(Charge charge,
-                      Charge::Take(FeedContext::CurrentBudget(), bytes));
   // One huge page more, to align the start; untouched pages cost nothing.
   size_t space = SaturatingAdd(bytes, kHugePage);
   const size_t mapped = space;
@@ -48,10 +40,8 @@ absl::StatusOr<Buffer> AllocatePages(int64_t bytes) {
   void* start = mapping;
   std::align(kHugePage, bytes, start, space);
   madvise(start, bytes, MADV_HUGEPAGE);  // Only advice: it may be refused.
-  Buffer buffer(static_cast<std::byte*>(start), bytes,
+  return Buffer(static_cast<std::byte*>(start), bytes,
                 [mapping, mapped](std::byte*) { munmap(mapping, mapped); });
-  buffer.AddCharge(std::move(charge));
-  return buffer;
 }
 
 }  // namespace mirrorfeed::internal

@@ -13,9 +13,8 @@ constexpr size_t kMetersForInnerPipelines = 16;
 
 }  // namespace
 
-FeedContext::FeedContext(BudgetPtr memory, bool keeps_spans)
-    : memory_(std::move(memory)),
-      keeps_spans_(keeps_spans),
+FeedContext::FeedContext(bool keeps_spans)
+    : keeps_spans_(keeps_spans),
       tallies_(IndexOf(Meter::kFirstStage) + kMetersForInnerPipelines) {
   if (keeps_spans) spans_.reserve(kMaxSpans);
 }
@@ -23,14 +22,6 @@ FeedContext::FeedContext(BudgetPtr memory, bool keeps_spans)
 std::shared_ptr<FeedContext> FeedContext::Current() {
   const ContextScope* const work = ContextScope::Innermost();
   return work != nullptr ? work->feed_context_ : nullptr;
-}
-
-const BudgetPtr& FeedContext::CurrentBudget() {
-  static const auto& none = *new BudgetPtr();
-  const ContextScope* const work = ContextScope::Innermost();
-  return work != nullptr && work->feed_context_ != nullptr
-             ? work->feed_context_->memory_
-             : none;
 }
 
 std::set<std::string> FeedContext::Activities() const {

@@ -208,7 +208,8 @@ void ReadThrough(const std::string& path, const FormatOr& format,
       *format,
       LayoutOf(**format),
       {std::make_shared<RecordFile>(RecordFile{path, survey.compression})}};
-  for (ChunkReader reader(std::make_shared<RecordFiles>(files), {});
+  for (ChunkReader reader(std::make_shared<RecordFiles>(files), {},
+                          MemoryPool::Unlimited());
        !reader.has_ended();) {
     const Chunk chunk = reader.Read();
     for (int64_t i = 0;

@@ -17,6 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
+#include "base/interface/thread_name.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -142,6 +143,7 @@ class HostStream final : public Stream {
     return CatchExceptions([&] {
       std::call_once(started_, [this] {
         thread_ = std::jthread([queue = queue_](const std::stop_token& stop) {
+          NameThisThread(kHostStreamThread);
           queue->Serve(stop);
         });
       });

@@ -83,7 +83,7 @@ Reading ReadInSteps(const RecordFormat& format, std::string_view bytes,
     end += step;
     const std::string_view part = bytes.substr(start, end - start);
     const std::vector<char> window(part.begin(), part.end());
-    Records records;
+    Records records(*internal::MemoryPool::Unlimited());
     reading.is_damaged = !format
                               .Split({{window.data(), window.size()},
                                       static_cast<int64_t>(start),
@@ -101,12 +101,12 @@ Reading ReadInSteps(const RecordFormat& format, std::string_view bytes,
 
 // As a global shuffle does.
 Reading ReadByIndex(const RecordFormat& format, std::string_view bytes) {
-  Records all;
+  Records all(*internal::MemoryPool::Unlimited());
   Reading reading = {
       .is_damaged =
           !format.Split({bytes, 0, true}, internal::kUnbounded, all).ok()};
   for (const int64_t start : all.starts) {
-    Records one;
+    Records one(*internal::MemoryPool::Unlimited());
     Require(format.Split({bytes.substr(start), start, true}, 1, one).ok() &&
                 one.size() == 1,
             "a record is found again from its start");
@@ -156,7 +156,9 @@ bool Evaluates(const Dataset& data) {
   elements = internal::Materialize(elements, {}, context).value();
   for (const internal::Segment& segment : elements.segments())
     is_good &= FailureOf(*segment.table).ok();
-  Require(internal::Block().AppendCompacted(elements).ok(),
+  Require(internal::Block()
+              .AppendCompacted(elements, *internal::MemoryPool::Unlimited())
+              .ok(),
           "the elements can be copied");
   return is_good;
 }
@@ -181,7 +183,7 @@ void CheckStencils(std::string_view bytes) {
     const auto* const in = reinterpret_cast<const std::byte*>(records.data());
     const std::array out = {reinterpret_cast<std::byte*>(ids.data()),
                             reinterpret_cast<std::byte*>(weights.data())};
-    internal::Arena arena;
+    internal::Arena arena(*internal::MemoryPool::Unlimited());
     const bool is_good =
         parse.run({std::ssize(records), {&in, 1}, out, arena}).ok();
     return is_good ? std::optional(std::pair(ids.back(), weights.back()))

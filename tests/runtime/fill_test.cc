@@ -53,7 +53,7 @@ class SmallWrites : public testing::Test {
   }
 
   internal::Executor executor_{1};
-  internal::Arena arena_;
+  internal::Arena arena_{*internal::MemoryPool::Unlimited()};
   std::vector<int64_t> values_;
   internal::Fill fill_{internal::Fill::OnFailure::kFindEarliest};
 };

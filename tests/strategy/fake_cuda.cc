@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "base/interface/errors.h"
-#include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "tests/strategy/fake_nccl.h"
 
@@ -181,8 +180,6 @@ absl::StatusOr<void*> FakeCuda::Malloc(int64_t bytes) {
   if (bytes > memory_limit_ - BytesIn(current_context)) {
     return absl::ResourceExhaustedError("cudaMalloc: out of memory");
   }
-  const internal::ContextScope nobody(
-      nullptr);  // It stands for a device's memory.
   MF_ASSIGN_OR_RETURN(internal::Buffer storage, internal::AllocateHost(bytes));
   // So that padding which nobody wrote cannot pass for zeros. Only the start,
   // to keep large rings cheap.

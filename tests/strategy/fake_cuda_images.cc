@@ -49,7 +49,7 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     MF_ASSIGN_OR_RETURN(const auto reader, internal::OpenJpeg(target.file));
     const auto [height, width] = reader->size();
     internal::Framing whole = internal::Framing::Whole(height, width);
-    internal::Scratch scratch;
+    internal::Scratch scratch(*internal::MemoryPool::Unlimited());
     MF_ASSIGN_OR_RETURN(
         const internal::Pixels read,
         ReadFramed(*reader, {.channels = channels}, whole, scratch));

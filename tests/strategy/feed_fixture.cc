@@ -47,7 +47,7 @@ std::string NameOf(BackEnd back_end) {
 }
 
 void BackEndTest::Use(BackEnd back_end) {
-  abort_signal(kWatchdogSeconds);
+  alarm(kWatchdogSeconds);
   if (back_end == BackEnd::kFakeCuda) {
     cuda_ = fake_ = std::make_shared<FakeCuda>();
   } else if (back_end == BackEnd::kCuda) {
@@ -60,7 +60,7 @@ void BackEndTest::Use(BackEnd back_end) {
 }
 
 void BackEndTest::TearDown() {
-  abort_signal(0);
+  alarm(0);
   if (fake_ == nullptr) return;
   EXPECT_EQ(fake_->TakeViolations(), std::vector<std::string>());
   EXPECT_EQ(fake_->live_objects(), 0);

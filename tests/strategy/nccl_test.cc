@@ -15,6 +15,7 @@
 #include "runtime/interface/functions/conformance.h"
 #include "strategy/interface/choose_devices.h"
 #include "strategy/interface/create_strategy.h"
+#include "strategy/src/collectives/transport.h"
 #include "tests/strategy/fake_nccl.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"

@@ -95,7 +95,7 @@ struct ImageFinish {
 // Writes a framed image, whose values are of `dtype`, to `out`.
 absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
                         const Framing& framing, const ImageFinish& finish,
-                        std::byte* out);
+                        std::byte* out, MemoryPool& pool);
 
 }  // namespace mirrorfeed::internal
 

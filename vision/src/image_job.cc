@@ -39,14 +39,15 @@ absl::Status MakeJob(const ImageProgram& program,
                 file.data(), file.size());
     return absl::OkStatus();
   }
-  Scratch scratch;
+  Scratch scratch(call.arena.pool());
   MF_ASSIGN_OR_RETURN(const Pixels pixels,
                       ReadFramed(*reader, options, framing, scratch));
   const ImageSize size = {framing.y.size(), framing.x.size()};
   return WriteImage(
       pixels, DType::kUInt8, options.channels, framing, {},
       StartJob({size, Framing::Whole(size.height, size.width)},
-               size.height * size.width * options.channels, call.arena, text));
+               size.height * size.width * options.channels, call.arena, text),
+      scratch.pool());
 }
 
 }  // namespace

@@ -125,7 +125,7 @@ struct BoundProgram {
 
   absl::Status RunOne(const Call& call, int64_t i) const {
     const int64_t channels = source.shape[2];
-    Scratch scratch;
+    Scratch scratch(call.arena.pool());
     Framing framing;
     Pixels pixels;
     if (program->decoding) {
@@ -157,8 +157,8 @@ struct BoundProgram {
         pixels.data += FieldBytes(source.dtype, source.shape);
         out += FieldBytes(result.dtype, result.shape.Row());
       }
-      MF_RETURN_IF_ERROR(
-          WriteImage(pixels, source.dtype, channels, framing, finish, out));
+      MF_RETURN_IF_ERROR(WriteImage(pixels, source.dtype, channels, framing,
+                                    finish, out, scratch.pool()));
     }
     return absl::OkStatus();
   }
@@ -286,20 +286,21 @@ std::vector<std::byte> LevelsThrough(std::span<const OwnedOp> ops,
   }
   if (ops.empty()) return levels;
   std::vector<std::byte> results(levels.size() * DTypeSize(ops.back().op.to));
-  ApplyOps(ops, levels.data(), std::ssize(levels), results.data());
+  ApplyOps(ops, levels.data(), std::ssize(levels), results.data(),
+           *MemoryPool::Unlimited());
   return results;
 }
 
 // Row by row, so that all but the result stays in the first-level cache.
 absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
                         const Framing& framing, const ImageFinish& finish,
-                        std::byte* out) {
+                        std::byte* out, MemoryPool& pool) {
   const auto& [ops, levels, is_planar] = finish;
   const int64_t height = framing.y.size();
   const int64_t width = framing.x.size();
   const int64_t value_bytes = DTypeSize(ops.empty() ? dtype : ops.back().op.to);
   const int64_t row_bytes = width * channels * value_bytes;
-  Scratch scratch;
+  Scratch scratch(pool);
   MF_ASSIGN_OR_RETURN(std::byte* const framed,
                       scratch.Take(width * channels * DTypeSize(dtype)));
   MF_ASSIGN_OR_RETURN(std::byte* const mapped, scratch.Take(row_bytes));
@@ -314,7 +315,8 @@ absl::Status WriteImage(Pixels source, DType dtype, int64_t channels,
     std::byte* const finished = is_planar ? mapped : out + y * row_bytes;
     const std::byte* row = reframer.Row(y, ops.empty() ? finished : framed);
     if (!ops.empty())
-      ApplyOps(ops, std::exchange(row, finished), width * channels, finished);
+      ApplyOps(ops, std::exchange(row, finished), width * channels, finished,
+               pool);
     if (is_planar) {
       SplitChannels(row, width, channels, value_bytes, height * width,
                     out + y * width * value_bytes);

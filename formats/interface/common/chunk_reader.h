@@ -46,9 +46,11 @@ struct Chunk {
 // Reads chunk after chunk. For one thread at a time.
 class ChunkReader {
  public:
-  ChunkReader(std::shared_ptr<const RecordFiles> files, FilePlace start)
-      : files_(std::move(files)), place_(start) {}
+  ChunkReader(std::shared_ptr<const RecordFiles> files, FilePlace start,
+              std::shared_ptr<MemoryPool> pool)
+      : files_(std::move(files)), pool_(std::move(pool)), place_(start) {}
 
+  const MemoryPool& pool() const { return *pool_; }
   bool has_ended() const { return place_.file >= std::ssize(files_->files); }
 
   // It must not have ended. It throws nothing.
@@ -59,6 +61,7 @@ class ChunkReader {
   absl::StatusOr<bool> ReadInto(RecordTable& table);
 
   const std::shared_ptr<const RecordFiles> files_;
+  const std::shared_ptr<MemoryPool> pool_;
   FilePlace place_;
   std::optional<ByteStream> stream_;
   std::string unconsumed_;  // What has been read from `place_` on.

@@ -30,6 +30,8 @@ struct Window {
 
 // The records that a format has found. Each field of each is a string.
 struct Records {
+  explicit Records(MemoryPool& pool) : arena(pool) {}
+
   // Starts a record at the first byte that is not consumed, and consumes its
   // `bytes`. Its values follow.
   void Add(const Window& window, int64_t bytes) {

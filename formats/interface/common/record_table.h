@@ -32,8 +32,9 @@ LayoutPtr LayoutOf(const RecordFormat& format);
 class RecordTable final : public Table {
  public:
   // Its maker fills `bytes` and `records` before anybody else sees it.
-  RecordTable(LayoutPtr layout, std::shared_ptr<const RecordFile> file)
-      : Table(std::move(layout)), file_(std::move(file)) {}
+  RecordTable(LayoutPtr layout, std::shared_ptr<const RecordFile> file,
+              MemoryPool& pool)
+      : Table(std::move(layout)), records(pool), file_(std::move(file)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override;
@@ -41,7 +42,8 @@ class RecordTable final : public Table {
     if (!records.failures.empty()) return {};
     return records.values;
   }
-  absl::Status Compact(const RowOrder& rows, Block& out) const override;
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override;
   std::string SourceLocation(int64_t row) const override {
     return file_->PlaceOf(records.starts[row]);
   }

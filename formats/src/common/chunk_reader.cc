@@ -34,7 +34,8 @@ Chunk ChunkReader::Read() {
   const TraceScope reading(Meter::kScanning, file->path);
   const bool opens_file = !stream_.has_value();
   const absl::StatusOr<bool> ended = CatchExceptions([&] {
-    const auto table = std::make_shared<RecordTable>(files_->layout, file);
+    const auto table =
+        std::make_shared<RecordTable>(files_->layout, file, *pool_);
     chunk.table = table;
     absl::StatusOr<bool> result = ReadInto(*table);
     chunk.end += table->records.consumed;
@@ -66,7 +67,7 @@ absl::StatusOr<bool> ChunkReader::ReadInto(RecordTable& table) {
   const int64_t fresh = std::min(
       std::max({chunk_bytes_ - carried, carried, 2 * last_record_bytes_}),
       SaturatingAdd(stream_->max_left(), 1));
-  MF_ASSIGN_OR_RETURN(table.bytes, AllocateHost(carried + fresh));
+  MF_ASSIGN_OR_RETURN(table.bytes, pool_->Allocate(carried + fresh));
   char* const start = table.bytes.as<char>();
   unconsumed_.copy(start, carried);
   std::span<char> room(start + carried, fresh);

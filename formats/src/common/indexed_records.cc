@@ -46,7 +46,7 @@ class IndexedRecordTable final : public Table {
                      Arena& arena) const override {
     std::vector<FilePlace> places(rows.count);
     for (int64_t i = 0; i < rows.count; ++i) places[i] = Locate(rows[i]);
-    Records records;
+    Records records(arena.pool());
     for (int64_t i = 0; i < rows.count; ++i) {
       constexpr int64_t kRecordsAhead = 8;
       if (i + kRecordsAhead < rows.count) {

@@ -19,22 +19,21 @@ namespace {
 constexpr size_t kChunksAhead = 2;
 
 // What is left is better kept for the records that are needed now.
-bool IsMemoryShort() {
+bool IsShort(const MemoryPool& pool) {
   constexpr int64_t kPlenty = int64_t{256} << 20;
-  const BudgetPtr& budget = FeedContext::CurrentBudget();
-  return budget != nullptr &&
-         budget->room() < std::min(kPlenty, budget->limit() / 4 * 3);
+  return pool.room() < std::min(kPlenty, pool.limit() / 4 * 3);
 }
 
 }  // namespace
 
 struct ReadAhead::Shared {
-  Shared(std::shared_ptr<const RecordFiles> files, FilePlace start)
-      : reader(std::move(files), start) {}
+  Shared(std::shared_ptr<const RecordFiles> files, FilePlace start,
+         std::shared_ptr<MemoryPool> pool)
+      : reader(std::move(files), start, std::move(pool)) {}
 
   bool wants_more() const {
     return !is_reading && !is_closed && ready.size() < kChunksAhead &&
-           !reader.has_ended() && !IsMemoryShort();
+           !reader.has_ended() && !IsShort(reader.pool());
   }
 
   void ReadOne(std::unique_lock<std::mutex>& lock) {
@@ -57,8 +56,9 @@ struct ReadAhead::Shared {
 };
 
 ReadAhead::ReadAhead(std::shared_ptr<const RecordFiles> files, FilePlace start,
-                     IoThreads& threads)
-    : shared_(std::make_shared<Shared>(std::move(files), start)),
+                     std::shared_ptr<MemoryPool> pool, IoThreads& threads)
+    : shared_(
+          std::make_shared<Shared>(std::move(files), start, std::move(pool))),
       threads_(threads) {
   const std::lock_guard lock(shared_->mutex);
   CallForReader();

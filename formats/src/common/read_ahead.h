@@ -15,7 +15,7 @@ class ReadAhead {
  public:
   // Reading starts at once.
   ReadAhead(std::shared_ptr<const RecordFiles> files, FilePlace start,
-            IoThreads& threads);
+            std::shared_ptr<MemoryPool> pool, IoThreads& threads);
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
   // It does not wait for a read that has begun.

@@ -51,7 +51,7 @@ FileBytes FindStarts(std::string_view content, const RecordFormat& format) {
   constexpr int64_t kRecordsAtATime = 4096;
   auto starts = std::make_shared<std::vector<int64_t>>();
   for (int64_t offset = 0;;) {
-    Records records;
+    Records records(*MemoryPool::Unlimited());
     const absl::Status damage = format.Split(
         {content.substr(offset), offset, true}, kRecordsAtATime, records);
     starts->insert(starts->end(), records.starts.begin(), records.starts.end());
@@ -108,7 +108,7 @@ absl::StatusOr<RecordIndex> RecordIndex::Open(
   RecordIndex index;
   MF_ASSIGN_OR_RETURN(index.file, Annotate(path, MapFile(file, path, mmap)));
   // A file of another format is refused now, and not at its first row.
-  Records none;
+  Records none(*MemoryPool::Unlimited());
   MF_RETURN_IF_ERROR(
       Annotate(path, format.Split({index.file.text()}, 0, none)));
   const std::filesystem::path kept =

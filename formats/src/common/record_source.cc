@@ -115,7 +115,8 @@ class RecordCursor final : public Cursor {
   }
 
   void StartReading() {
-    reader_.emplace(files_, chunk_.next, context_.executor->io());
+    reader_.emplace(files_, chunk_.next, context_.memory,
+                    context_.executor->io());
   }
 
   const std::shared_ptr<const RecordFiles> files_;

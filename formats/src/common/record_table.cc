@@ -42,8 +42,9 @@ absl::Status RecordTable::Write(const RowOrder& rows, Outputs out,
   return absl::OkStatus();
 }
 
-absl::Status RecordTable::Compact(const RowOrder& rows, Block& out) const {
-  const auto copy = std::make_shared<RecordTable>(shared_layout(), file_);
+absl::Status RecordTable::Compact(const RowOrder& rows, MemoryPool& pool,
+                                  Block& out) const {
+  const auto copy = std::make_shared<RecordTable>(shared_layout(), file_, pool);
   Records& kept = copy->records;
   kept.starts.reserve(rows.count);
   kept.values.reserve(rows.count * layout().field_count());
@@ -61,7 +62,8 @@ absl::Status RecordTable::Compact(const RowOrder& rows, Block& out) const {
 }
 
 absl::Status RecordTable::Repack() {
-  MF_ASSIGN_OR_RETURN(Buffer packed, AllocateHost(ValueBytes()));
+  MF_ASSIGN_OR_RETURN(Buffer packed,
+                      records.arena.pool().Allocate(ValueBytes()));
   char* next = packed.as<char>();
   for (std::string_view& value : records.values) {
     value = {next, value.copy(next, value.size())};

@@ -14,7 +14,7 @@ namespace mirrorfeed::internal {
 // Applies `ops` in turn to `count` values. Between them, values stay in the
 // first-level cache.
 void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
-              std::byte* out);
+              std::byte* out, MemoryPool& pool);
 
 // Applies `ops` to each value of `field`. With none it leaves the bytes alone.
 Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops);

@@ -14,6 +14,7 @@
 
 #include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
+#include "base/interface/memory_pool.h"
 #include "io/interface/file_monitor.h"
 #include "runtime/interface/executor/executor.h"
 #include "runtime/interface/graph/node.h"
@@ -25,6 +26,7 @@ namespace mirrorfeed::internal {
 
 struct RunContext {
   Executor* executor = nullptr;
+  std::shared_ptr<MemoryPool> memory = MemoryPool::Unlimited();
   // Loops that may take long check this. A cursor that has been stopped is only
   // good for Restore.
   std::stop_token stop = {};
@@ -122,13 +124,16 @@ class KnownErrors {
 };
 
 // Replays so many events, of which `errors` are errors and the rest elements.
-absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors);
+absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors,
+                        const MemoryPool& pool);
 
 // Appends elements that are about one in `one_in` of an input's. Where they are
 // few, they let go of the others' bytes.
 inline absl::Status AppendKept(const Block& kept, int64_t one_in,
-                               const Properties& properties, Block& out) {
-  if (properties.holds_bytes && one_in >= 4) return out.AppendCompacted(kept);
+                               const Properties& properties, MemoryPool& pool,
+                               Block& out) {
+  if (properties.holds_bytes && one_in >= 4)
+    return out.AppendCompacted(kept, pool);
   out.Append(kept);
   return absl::OkStatus();
 }

@@ -9,6 +9,7 @@
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/buffer.h"
+#include "base/interface/memory_pool.h"
 
 namespace mirrorfeed::internal {
 
@@ -19,10 +20,12 @@ class Arena {
   // What any value needs.
   static constexpr int64_t kAlignment = 16;
 
-  Arena() = default;
+  // `pool` outlives its last allocation.
+  explicit Arena(MemoryPool& pool) : pool_(pool) {}
   Arena(const Arena&) = delete;
   Arena& operator=(const Arena&) = delete;
 
+  MemoryPool& pool() const { return pool_; }
   int64_t used() const { return used_; }
 
   std::byte* Allocate(int64_t bytes) {
@@ -50,6 +53,7 @@ class Arena {
   }
   std::byte* TakeFromNewBlock(int64_t bytes);
 
+  MemoryPool& pool_;
   std::list<Buffer> blocks_;
   std::byte* block_ = nullptr;
   int64_t left_ = 0;

@@ -53,7 +53,7 @@ class Block {
   void AppendThrough(const Block& other,
                      absl::FunctionRef<TablePtr(const TablePtr&)> wrap);
   // Appends `other`; see Table::Compact.
-  absl::Status AppendCompacted(const Block& other);
+  absl::Status AppendCompacted(const Block& other, MemoryPool& pool);
 
   // Whether any element's shapes are known only once it has been written.
   bool is_dynamic() const;

@@ -7,18 +7,22 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
+#include "base/interface/memory_pool.h"
 #include "runtime/interface/tables/layout.h"
 
 namespace mirrorfeed::internal {
 
-// Temporary memory for one scope. It goes back to a pool of the thread, so in
+// Temporary memory for one scope. It goes back to its pool, so in
 // steady state it is warm in the cache and costs no allocation.
 class Scratch {
  public:
-  Scratch() = default;
+  explicit Scratch(MemoryPool& pool) : pool_(pool) {}
+
   Scratch(const Scratch&) = delete;
   Scratch& operator=(const Scratch&) = delete;
   ~Scratch();
+
+  MemoryPool& pool() const { return pool_; }
 
   absl::StatusOr<std::byte*> Take(int64_t bytes);
 
@@ -31,6 +35,7 @@ class Scratch {
                                          int64_t count);
 
  private:
+  MemoryPool& pool_;
   absl::InlinedVector<Buffer, 2> taken_;
 };
 

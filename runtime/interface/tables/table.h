@@ -21,6 +21,7 @@ namespace mirrorfeed::internal {
 
 class Block;
 class Arena;
+class MemoryPool;
 
 // Numbered elements of one layout. Immutable, and used by many threads at once.
 class Table : public std::enable_shared_from_this<Table> {
@@ -56,7 +57,8 @@ class Table : public std::enable_shared_from_this<Table> {
 
   // Appends the elements at `rows`, such that they keep no other row's bytes
   // alive. It may copy stored bytes, but runs no function.
-  virtual absl::Status Compact(const RowOrder& rows, Block& out) const;
+  virtual absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                               Block& out) const;
 
   // Adds the fields that are computed along with `fields`.
   virtual void AddSiblings(FieldMask& /*fields*/) const {}

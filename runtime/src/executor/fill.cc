@@ -110,7 +110,7 @@ void Fill::RunTask(int64_t task) {
   const int64_t begin = task * task_cost_;
   const int64_t end = begin + task_cost_;
   TraceScope gathering(Meter::kGathering);
-  Arena arena;  // The task's own, so that it needs no lock.
+  Arena arena(arena_->pool());  // The task's own, so that it needs no lock.
   auto write =
       std::ranges::upper_bound(writes_, begin, {}, &Write::start_cost) - 1;
   const auto is_in_task = [&](auto each) {
@@ -177,7 +177,7 @@ absl::Status Fill::Try(const Write& write, int64_t first, int64_t end,
 
 absl::Status Fill::Scatter(const Write& write, Arena& arena) {
   const Layout& layout = write.table->layout();
-  Scratch scratch;
+  Scratch scratch(arena.pool());
   MF_ASSIGN_OR_RETURN(const FieldPointers whole,
                       scratch.TakeLike(write.parts[0].out, layout, 1));
   MF_RETURN_IF_ERROR(write.table->Write(write.rows, whole, arena));

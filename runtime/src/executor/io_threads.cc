@@ -6,6 +6,8 @@
 #include <mutex>
 #include <utility>
 
+#include "base/interface/thread_name.h"
+
 namespace mirrorfeed::internal {
 
 IoThreads::~IoThreads() {
@@ -28,6 +30,7 @@ void IoThreads::Submit(std::function<void()> work) {
 }
 
 void IoThreads::Serve() {
+  NameThisThread(kReadThread);
   // So that waking does not displace the feed's own thread, which all others
   // wait for. Its share of the CPU stays the same, and a refusal does no harm.
   const sched_param no_priority = {};

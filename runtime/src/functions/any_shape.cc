@@ -102,7 +102,8 @@ absl::Status ApplyToDynamicTensors(std::span<const OwnedOp> ops,
     const DynamicTensor to = AsDynamicTensors(call.out[0])[i] =
         DynamicTensor::Make(ops.back().op.to, from.dims(), call.arena);
     ApplyOps(ops, from.bytes(),
-             from.byte_size() / DTypeSize(ops.front().op.from), to.bytes());
+             from.byte_size() / DTypeSize(ops.front().op.from), to.bytes(),
+             call.arena.pool());
   }
   return absl::OkStatus();
 }

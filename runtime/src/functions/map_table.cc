@@ -43,7 +43,7 @@ class MapTable final : public Table {
         map_->is_vectorized
             ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)
             : 1;
-    if (map_->absorbs) return WriteAndForget(rows, tile, out);
+    if (map_->absorbs) return WriteAndForget(rows, tile, out, arena.pool());
     if (const Places places = PlacesOfLargeArguments(rows, out);
         !places.empty())
       return WriteFrom(places, rows, out, arena);
@@ -71,9 +71,10 @@ class MapTable final : public Table {
     });
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
     Block unmapped;
-    MF_RETURN_IF_ERROR(input_->Compact(rows, unmapped));
+    MF_RETURN_IF_ERROR(input_->Compact(rows, pool, unmapped));
     out.AppendThrough(unmapped, [this](const TablePtr& table) {
       return MakeMapTable(map_, table);
     });
@@ -102,7 +103,7 @@ class MapTable final : public Table {
     std::string_view path;
     FieldPointers out(map_->input->field_count());
     out[map_->first] = reinterpret_cast<std::byte*>(&path);
-    Arena arena;
+    Arena arena(*MemoryPool::Unlimited());
     return input_->Write(RowOrder::Run(row, 1), out, arena).ok()
                ? Printable(path)
                : input_->SourceLocation(row);
@@ -169,11 +170,11 @@ class MapTable final : public Table {
   // What the arguments point to, such as a file's content, may be far larger
   // than they are. So it goes after each tile, and tiles are sized by it.
   absl::Status WriteAndForget(const RowOrder& rows, int64_t largest_tile,
-                              Outputs out) const {
+                              Outputs out, MemoryPool& pool) const {
     int64_t tile = std::min(kFirstIndirectTile, largest_tile);
     for (int64_t first = 0; first < rows.count;) {
       const int64_t count = std::min(tile, rows.count - first);
-      Arena arena;
+      Arena arena(pool);
       MF_RETURN_IF_ERROR(WriteTile(rows.Slice(first, count),
                                    layout().Advanced(out, first), arena));
       first += count;
@@ -189,7 +190,7 @@ class MapTable final : public Table {
     FieldPointers fetched = PassedThrough(out);
     if (!WantsAny(results)) return input_->Write(rows, fetched, arena);
 
-    Scratch scratch;
+    Scratch scratch(arena.pool());
     absl::InlinedVector<const std::byte*, 8> arguments;
     for (size_t field = map_->first; arguments.size() < map_->reads; ++field) {
       const std::byte* in_place = input_->Peek(field, rows);

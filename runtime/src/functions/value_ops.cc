@@ -19,7 +19,7 @@
 namespace mirrorfeed::internal {
 
 void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
-              std::byte* out) {
+              std::byte* out, MemoryPool& pool) {
   if (ops.size() == 1) return ApplyOp(ops[0].op, in, count, out);
   constexpr int64_t kValuesAtATime = 1024;
   // Each tile starts at the first channel.
@@ -27,7 +27,7 @@ void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
                              return owned.op.channels;
                            }).op.channels;
   const int64_t tile = RoundUp(kValuesAtATime, channels);
-  Scratch scratch;
+  Scratch scratch(pool);
   const std::array between = {
       scratch.Take(tile * int64_t{sizeof(Cell)}).value(),
       scratch.Take(tile * int64_t{sizeof(Cell)}).value()};
@@ -49,7 +49,8 @@ Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops) {
   binding.output[0].dtype = ops.back().op.to;
   binding.run = [ops = std::move(ops),
                  values = field.shape.value_count()](const Call& call) {
-    ApplyOps(ops, call.in[0], call.count * values, call.out[0]);
+    ApplyOps(ops, call.in[0], call.count * values, call.out[0],
+             call.arena.pool());
     return absl::OkStatus();
   };
   return binding;

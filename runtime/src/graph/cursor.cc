@@ -1,7 +1,6 @@
 #include "runtime/interface/graph/cursor.h"
 
 #include "base/interface/errors.h"
-#include "base/interface/feed_context.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -13,12 +12,11 @@ absl::Status KnownErrors::CheckAllMet() const {
                           "come again, so the same rows cannot follow it");
 }
 
-absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors) {
+absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors,
+                        const MemoryPool& pool) {
   // A replay should not need more memory than the run did.
   constexpr int64_t kPlenty = int64_t{64} << 20;
-  const BudgetPtr& budget = FeedContext::CurrentBudget();
-  const int64_t most =
-      budget != nullptr && budget->room() < kPlenty ? 256 : kUnbounded;
+  const int64_t most = pool.room() < kPlenty ? 256 : kUnbounded;
   KnownErrors known(errors);
   while (count > 0) {
     const int64_t asked = std::min(count, most);

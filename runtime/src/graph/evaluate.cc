@@ -42,7 +42,7 @@ std::vector<LayoutGroup> GroupByLayout(const Block& elements) {
 }
 
 absl::Status SetAsideRoom(absl::FunctionRef<bool(const FieldSpec&)> wanted,
-                          LayoutGroup& group) {
+                          MemoryPool& pool, LayoutGroup& group) {
   const ElementSpec& all = group.layout().spec();
   for (const FieldSpec& field : all) group.stored.push_back(wanted(field));
   if (std::ranges::count(group.stored, true) == 0) return absl::OkStatus();
@@ -57,8 +57,9 @@ absl::Status SetAsideRoom(absl::FunctionRef<bool(const FieldSpec&)> wanted,
       spec.size() == all.size()
           ? group.elements.segments()[0].table->shared_layout()
           : Layout::Make(std::move(spec));
-  MF_ASSIGN_OR_RETURN(group.storage, Storage::Allocate(*group.stored_layout,
-                                                       group.elements.size()));
+  MF_ASSIGN_OR_RETURN(
+      group.storage,
+      Storage::Allocate(*group.stored_layout, group.elements.size(), pool));
   return absl::OkStatus();
 }
 
@@ -133,11 +134,11 @@ absl::StatusOr<Block> Evaluate(const Block& elements,
                                absl::FunctionRef<bool(const FieldSpec&)> wanted,
                                const Workload& workload, RunContext& context) {
   std::vector<LayoutGroup> groups = GroupByLayout(elements);
-  const auto arena = std::make_shared<Arena>();
+  const auto arena = std::make_shared<Arena>(*context.memory);
   Fill fill(Fill::OnFailure::kFindAll);
   int64_t position = 0;
   for (LayoutGroup& group : groups) {
-    MF_RETURN_IF_ERROR(SetAsideRoom(wanted, group));
+    MF_RETURN_IF_ERROR(SetAsideRoom(wanted, *context.memory, group));
     if (group.storage != nullptr) {
       group.storage->sources.push_back(arena);
       AddWrites(group, position, fill);

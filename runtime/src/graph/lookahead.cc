@@ -95,7 +95,7 @@ absl::Status Lookahead::Stop() {
 absl::Status Lookahead::GoTo(StateReader snapshot, int64_t served) {
   Forget();
   MF_RETURN_IF_ERROR(input_->Restore(snapshot));
-  return SkipEvents(*input_, served, /*errors=*/0);
+  return SkipEvents(*input_, served, /*errors=*/0, *context_.memory);
 }
 
 void Lookahead::Forget() {

@@ -97,7 +97,7 @@ class GeneratorCursor final : public Cursor {
 
   absl::Status Generate(int64_t count, Block* out) {
     MF_ASSIGN_OR_RETURN(const std::shared_ptr<Storage> storage,
-                        Storage::Allocate(*layout_, count));
+                        Storage::Allocate(*layout_, count, *context_.memory));
     int64_t made = 0;
     absl::Status status = CatchExceptions([&] {
       MF_RETURN_IF_ERROR(EnsureGenerator());

@@ -30,7 +30,7 @@ class IndexedTable final : public Table {
                      Arena& arena) const override {
     if (!WantsAny(out)) return absl::OkStatus();
     const TraceScope reading(label_, FeedContext::MeterFor(label_));
-    Scratch scratch;
+    Scratch scratch(arena.pool());
     MF_ASSIGN_OR_RETURN(const FieldPointers all,
                         scratch.Complete(out, layout(), rows.count));
     RowWriter row_writer(rules_, all, rows.count, arena);

@@ -170,7 +170,8 @@ class BucketCursor final : public Cursor {
           events_ - snapshot_->events >= kEventsPerSnapshot)
         snapshot_ = std::make_shared<BucketSnapshot>(TakeSnapshot());
       if (events_ % kEventsPerCompaction == 0) {
-        for (Bucket& bucket : buckets_) MF_RETURN_IF_ERROR(bucket.Compact());
+        for (Bucket& bucket : buckets_)
+          MF_RETURN_IF_ERROR(bucket.Compact(*context_.memory));
       }
       absl::Status failure;
       const Progress progress =

@@ -59,9 +59,9 @@ class Bucket {
   }
 
   // A rare bucket would otherwise keep a file's chunk for each element.
-  absl::Status Compact() {
+  absl::Status Compact(MemoryPool& pool) {
     picker_.Flush();
-    return settled_.AppendCompacted(std::exchange(recent_, {}));
+    return settled_.AppendCompacted(std::exchange(recent_, {}), pool);
   }
 
  private:

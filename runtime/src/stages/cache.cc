@@ -10,7 +10,6 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
-#include "base/interface/feed_context.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
@@ -153,7 +152,8 @@ class CacheCursor final : public ChainedCursor {
       const Layout& layout = segment.table->layout();
       // Strings may point into far more than they need, such as whole records.
       if (IsIndirect(layout.spec())) {
-        MF_RETURN_IF_ERROR(segment.table->Compact(segment.rows, kept_));
+        MF_RETURN_IF_ERROR(
+            segment.table->Compact(segment.rows, *context().memory, kept_));
       } else {
         kept_.Append(segment);
         loose_bytes_ += segment.size() * layout.total_bytes();
@@ -168,9 +168,7 @@ class CacheCursor final : public ChainedCursor {
                                 loose_segments_ < kMergeSegments))
       return absl::OkStatus();
     // It is only for speed, and takes as much again for a moment.
-    const BudgetPtr& budget = FeedContext::CurrentBudget();
-    if (budget != nullptr && budget->room() / 2 < loose_bytes_)
-      return absl::OkStatus();
+    if (context().memory->room() / 2 < loose_bytes_) return absl::OkStatus();
     Block loose;
     loose.Append(kept_, merged_, kept_.size() - merged_);
     MF_ASSIGN_OR_RETURN(const Block merged, Materialize(loose, {}, context()));

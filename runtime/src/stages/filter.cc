@@ -97,7 +97,7 @@ class FilterCursor final : public BacklogCursor {
     Block backlog;
     MF_RETURN_IF_ERROR(
         AppendKept(kept, inputs.size() / std::max<int64_t>(kept.size(), 1),
-                   node().properties(), backlog));
+                   node().properties(), *context().memory, backlog));
     return backlog;
   }
 

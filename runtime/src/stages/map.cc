@@ -50,7 +50,8 @@ void MapPadding(const BoundMap& map,
   const Cell before = entry->second.value;
   entry->second = {ops.back().op.to, {}};
   ApplyOps(ops, reinterpret_cast<const std::byte*>(&before), 1,
-           reinterpret_cast<std::byte*>(&entry->second.value));
+           reinterpret_cast<std::byte*>(&entry->second.value),
+           *MemoryPool::Unlimited());
 }
 
 // Whether the first axis is as long as it was, as far as can be told.

@@ -119,7 +119,8 @@ class StatefulMapCursor final : public BacklogCursor {
     const absl::StatusOr<MapChain>& chain = binder_.Bind(*entries.table);
     if (!chain.ok()) return {0, chain.status()};
     const BoundMap& map = *chain->front();
-    const auto storage = Storage::Allocate(*map.results, entries.size());
+    const auto storage =
+        Storage::Allocate(*map.results, entries.size(), *context().memory);
     if (!storage.ok()) return {0, Annotate(node().label(), storage.status())};
 
     std::vector<const std::byte*> fields;

@@ -67,8 +67,8 @@ class ShardCursor final : public ChainedCursor {
       Block all;
       Progress part = input().Advance(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {
-        const absl::Status status =
-            AppendKept(Every(shards_, all), shards_, properties, *out);
+        const absl::Status status = AppendKept(
+            Every(shards_, all), shards_, properties, *context().memory, *out);
         if (!status.ok()) return {done, status};
       }
       done += CeilDivide(part.count, shards_);

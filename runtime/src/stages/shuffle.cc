@@ -51,7 +51,8 @@ class ShuffleCursor final : public ChainedCursor {
             buffer_size,
             input_properties().random_access ? context.block_size : 1)),
         window_(buffer_size,
-                ExpectedSize(buffer_size, input_properties().cardinality)) {
+                ExpectedSize(buffer_size, input_properties().cardinality),
+                *context.memory) {
     Track({&openings_, &input_is_open_});
   }
 
@@ -100,7 +101,7 @@ class ShuffleCursor final : public ChainedCursor {
     StartAt(state.ReadInt());
     MF_RETURN_IF_ERROR(window_.PushPlaceholders(held));
     const int64_t events = state.ReadInt();
-    return SkipEvents(*this, events, state.ReadInt());
+    return SkipEvents(*this, events, state.ReadInt(), *context().memory);
   }
 
  private:

@@ -94,7 +94,7 @@ absl::Status ShuffleWindow::Reserve(int64_t size) {
   if (size <= capacity_) return absl::OkStatus();
   const int64_t capacity =
       std::min(limit_, std::max({size, expected_, 2 * capacity_}));
-  MF_ASSIGN_OR_RETURN(Buffer ring, AllocateHost(SaturatingMultiply(
+  MF_ASSIGN_OR_RETURN(Buffer ring, pool_.Allocate(SaturatingMultiply(
                                        capacity, sizeof(uint64_t))));
   std::copy_n(ring_.as<uint64_t>(), size_, ring.as<uint64_t>());
   ring_ = std::move(ring);
@@ -260,7 +260,7 @@ absl::Status ShuffleWindow::CompactSource(
   MF_RETURN_IF_ERROR(source.table->Compact(
       RowOrder::List(reinterpret_cast<const int64_t*>(rows.data()),
                      std::ssize(rows)),
-      compacted));
+      pool_, compacted));
   Release(number);
   Intake intake = {source.snapshot, source.snapshot_number};
   MF_RETURN_IF_ERROR(Encode(compacted, 0, rows, intake));

@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
+#include "base/interface/memory_pool.h"
 #include "kernels/interface/philox.h"
 #include "runtime/interface/graph/state.h"
 #include "runtime/interface/tables/block.h"
@@ -32,8 +33,8 @@ struct ShuffleSnapshot {
 class ShuffleWindow {
  public:
   // `expected` is how many elements it will come to hold, as far as is known.
-  ShuffleWindow(int64_t limit, int64_t expected)
-      : limit_(limit), expected_(expected) {}
+  ShuffleWindow(int64_t limit, int64_t expected, MemoryPool& pool)
+      : limit_(limit), expected_(expected), pool_(pool) {}
 
   int64_t size() const { return size_; }
   int64_t room() const { return limit_ - size_; }
@@ -99,6 +100,7 @@ class ShuffleWindow {
 
   const int64_t limit_;
   const int64_t expected_;
+  MemoryPool& pool_;
 
   Buffer ring_;
   int64_t capacity_ = 0;

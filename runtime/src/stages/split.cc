@@ -62,7 +62,7 @@ class SplitCursor final : public ChainedCursor {
       if (out != nullptr) {
         const absl::Status status =
             AppendKept(SelectFrom(all, first, selection_), span / wanted,
-                       properties, *out);
+                       properties, *context().memory, *out);
         if (!status.ok()) return {done, status};
       }
       done += selection_->CountBefore(first + part.count) - before;

@@ -29,7 +29,7 @@ void Arena::Clear() {
 
 std::byte* Arena::TakeFromNewBlock(int64_t bytes) {
   const auto add_block = [this](int64_t size) {
-    return blocks_.emplace_back(AllocateHost(size).value()).data();
+    return blocks_.emplace_back(pool_.Allocate(size).value()).data();
   };
   if (bytes > kLargestSharedBlock / 8) return add_block(bytes);
   const int64_t size = RoundUp(

@@ -44,11 +44,12 @@ class BatchTable final : public Table {
     });
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
     Block members;
     Split(rows, members);
     Block compacted;
-    MF_RETURN_IF_ERROR(compacted.AppendCompacted(members));
+    MF_RETURN_IF_ERROR(compacted.AppendCompacted(members, pool));
     out.Append({MakeBatchTable(shared_layout(), std::move(compacted)),
                 RowOrder::Run(0, rows.count)});
     return absl::OkStatus();

@@ -94,9 +94,9 @@ void Block::AppendThrough(const Block& other,
   }
 }
 
-absl::Status Block::AppendCompacted(const Block& other) {
+absl::Status Block::AppendCompacted(const Block& other, MemoryPool& pool) {
   for (const Segment& segment : other.segments()) {
-    MF_RETURN_IF_ERROR(segment.table->Compact(segment.rows, *this));
+    MF_RETURN_IF_ERROR(segment.table->Compact(segment.rows, pool, *this));
   }
   return absl::OkStatus();
 }

@@ -62,11 +62,12 @@ class CombinedTable final : public Table {
     Combiner(*columns_).Append(split, out);
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
     std::vector<Block> compacted(parts_.size());
     for (size_t part = 0; part < parts_.size(); ++part) {
       MF_RETURN_IF_ERROR(parts_[part].table->Compact(parts_[part].At(rows).rows,
-                                                     compacted[part]));
+                                                     pool, compacted[part]));
     }
     Combiner(*columns_).Append(compacted, out);
     return absl::OkStatus();

@@ -79,10 +79,11 @@ class MemoryTable final : public Table {
     }
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
-    if (lifetime_ == Lifetime::kLasting) return Table::Compact(rows, out);
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
+    if (lifetime_ == Lifetime::kLasting) return Table::Compact(rows, pool, out);
     MF_ASSIGN_OR_RETURN(const std::shared_ptr<Storage> copy,
-                        Storage::Allocate(layout(), rows.count));
+                        Storage::Allocate(layout(), rows.count, pool));
     Gather(rows, copy->fields);
     MoveInto(copy->arena, layout(), copy->fields, rows.count);
     out.Append(
@@ -133,10 +134,11 @@ TablePtr MakeMemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
 }
 
 absl::StatusOr<std::shared_ptr<Storage>> Storage::Allocate(const Layout& layout,
-                                                           int64_t count) {
-  auto storage = std::make_shared<Storage>();
+                                                           int64_t count,
+                                                           MemoryPool& pool) {
+  auto storage = std::make_shared<Storage>(pool);
   for (size_t field = 0; field < layout.field_count(); ++field) {
-    MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(SaturatingMultiply(
+    MF_ASSIGN_OR_RETURN(Buffer buffer, pool.Allocate(SaturatingMultiply(
                                            count, layout.bytes(field))));
     storage->fields.push_back(buffer.data());
     storage->buffers.push_back(std::move(buffer));

@@ -28,7 +28,9 @@ TablePtr MakeMemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
 // Room for computed elements, and whatever they point into.
 struct Storage {
   static absl::StatusOr<std::shared_ptr<Storage>> Allocate(const Layout& layout,
-                                                           int64_t count);
+                                                           int64_t count,
+                                                           MemoryPool& pool);
+  explicit Storage(MemoryPool& pool) : arena(pool) {}
 
   FieldPointers fields;
   std::vector<Buffer> buffers;

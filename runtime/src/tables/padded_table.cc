@@ -65,7 +65,7 @@ class PaddedTable final : public Table {
     const size_t fields = given.field_count();
     // A field that has its shape already goes straight to its place.
     FieldPointers fetched(out.data(), out.data() + fields);
-    Scratch scratch;
+    Scratch scratch(arena.pool());
     for (size_t field = 0; field < out.size(); ++field) {
       if (out[field] == nullptr) continue;
       const size_t source =
@@ -91,9 +91,10 @@ class PaddedTable final : public Table {
     return absl::OkStatus();
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
     Block unpadded;
-    MF_RETURN_IF_ERROR(input_->Compact(rows, unpadded));
+    MF_RETURN_IF_ERROR(input_->Compact(rows, pool, unpadded));
     out.AppendThrough(unpadded, [this](const TablePtr& table) {
       return MakePaddedTable(shared_layout(), padding_, table);
     });

@@ -14,6 +14,7 @@
 #include "absl/status/status.h"
 #include "kernels/interface/gather.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/scratch.h"
 
@@ -70,12 +71,13 @@ class MixedTable final : public Table {
     }
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
     const ByTable sorted = SortByTable(rows);
     Block compacted;
     MF_RETURN_IF_ERROR(ForEachTable(
         sorted, [&](const Table& table, const RowOrder& own, int64_t) {
-          return table.Compact(own, compacted);
+          return table.Compact(own, pool, compacted);
         }));
     Picker picker(out, rows.count);
     for (const int64_t place : sorted.places) {
@@ -166,7 +168,7 @@ class MixedTable final : public Table {
   absl::Status WriteByTable(const RowOrder& rows, Outputs out,
                             Arena& arena) const {
     const ByTable sorted = SortByTable(rows);
-    Scratch scratch;
+    Scratch scratch(arena.pool());
     MF_ASSIGN_OR_RETURN(const FieldPointers by_table,
                         scratch.TakeLike(out, layout(), rows.count));
     MF_RETURN_IF_ERROR(ForEachTable(

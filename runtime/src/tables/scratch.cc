@@ -7,36 +7,15 @@
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
-namespace {
-
-// oneTBB's threads live as long as the process, so they keep no large buffer.
-constexpr int64_t kLargestPooled = int64_t{16} << 20;
-
-std::vector<Buffer>& Pool() {
-  thread_local std::vector<Buffer> pool;
-  return pool;
-}
-
-}  // namespace
 
 Scratch::~Scratch() {
   // In reverse, so that the same requests find the same buffers again.
-  for (; !taken_.empty(); taken_.pop_back()) {
-    if (taken_.back().size() <= kLargestPooled) {
-      Pool().push_back(std::move(taken_.back()));
-    }
-  }
+  for (; !taken_.empty(); taken_.pop_back())
+    pool_.ReturnScratch(std::move(taken_.back()));
 }
 
 absl::StatusOr<std::byte*> Scratch::Take(int64_t bytes) {
-  Buffer buffer;
-  if (std::vector<Buffer>& pool = Pool(); !pool.empty()) {
-    buffer = std::move(pool.back());
-    pool.pop_back();
-  }
-  if (buffer.data() == nullptr || buffer.size() < bytes) {
-    MF_ASSIGN_OR_RETURN(buffer, AllocateHost(bytes));
-  }
+  MF_ASSIGN_OR_RETURN(Buffer buffer, pool_.TakeScratch(bytes));
   return taken_.emplace_back(std::move(buffer)).data();
 }
 

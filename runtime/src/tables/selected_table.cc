@@ -43,9 +43,10 @@ class SelectedTable final : public Table {
     AppendSelected(whole, out);
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
     Block whole;
-    MF_RETURN_IF_ERROR(input_->Compact(rows, whole));
+    MF_RETURN_IF_ERROR(input_->Compact(rows, pool, whole));
     AppendSelected(whole, out);
     return absl::OkStatus();
   }

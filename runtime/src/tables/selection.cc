@@ -49,8 +49,9 @@ class SelectedRowsTable final : public Table {
     input().Split(rows_.List(rows).rows, out);
   }
 
-  absl::Status Compact(const RowOrder& rows, Block& out) const override {
-    return input().Compact(rows_.List(rows).rows, out);
+  absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
+                       Block& out) const override {
+    return input().Compact(rows_.List(rows).rows, pool, out);
   }
 
   void AddSiblings(FieldMask& fields) const override {

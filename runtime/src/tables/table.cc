@@ -4,7 +4,8 @@
 
 namespace mirrorfeed::internal {
 
-absl::Status Table::Compact(const RowOrder& rows, Block& out) const {
+absl::Status Table::Compact(const RowOrder& rows, MemoryPool& /*pool*/,
+                            Block& out) const {
   out.Append(Segment::Own(shared_from_this(), rows));
   return absl::OkStatus();
 }

@@ -79,9 +79,9 @@ class MirroredVariable {
  private:
   MirroredVariable(std::shared_ptr<internal::StrategyState> strategy,
                    PerReplica copies)
-      : strategy_(std::move(strategy)), copies_(std::move(copies)) {}
+      : state_(std::move(strategy)), copies_(std::move(copies)) {}
 
-  std::shared_ptr<internal::StrategyState> strategy_;
+  std::shared_ptr<internal::StrategyState> state_;
   PerReplica copies_;
 };
 

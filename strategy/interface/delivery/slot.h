@@ -58,6 +58,12 @@ struct ImageShare {
   std::byte* out = nullptr;
 };
 
+// An error, and the step of a slot that it takes the place of.
+struct StepFailure {
+  int64_t step;
+  absl::Status error;
+};
+
 // A slot's memory for one device.
 struct SlotMemory {
   // Makes sure of so much room. What it grows must not be in use.
@@ -88,9 +94,13 @@ struct SlotMemory {
   std::optional<int64_t> timed_bytes;
   // Around the decoding of images after that, if there is any.
   std::unique_ptr<Timer> decoding_timer;
+  // The earliest that this device has met. Devices work side by side, so the
+  // slot is cut short only when all are done.
+  std::optional<StepFailure> failure;
 };
 
 struct Slot {
+  explicit Slot(MemoryPool& pool) : arena(pool) {}
   static absl::StatusOr<std::unique_ptr<Slot>> Create(const PhysicalPlan& plan);
 
   // Waits until no stream uses the slot's memory.
@@ -111,6 +121,11 @@ struct Slot {
 
   // Has `error` come in the place of that step, unless it has ended earlier.
   void EndAt(int64_t step, absl::Status error);
+  // The steps that this device group has to complete.
+  int64_t StepsFor(size_t group) const;
+  // As EndAt, but for the thread of that group.
+  void FailOn(size_t group, int64_t step, absl::Status error);
+  void EndAtDeviceFailures();
   // Forgets the steps.
   void Clear();
   // That, and frees the memory too if slots grow as they need. It must be idle.

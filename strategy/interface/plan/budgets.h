@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "base/interface/feed_context.h"
+#include "base/interface/memory_pool.h"
 #include "mirrorfeed/feed.h"
 #include "strategy/interface/strategy_state.h"
 
@@ -17,24 +17,21 @@ struct Budgets {
   static absl::StatusOr<Budgets> For(const FeedOptions& options,
                                      const StrategyState& strategy);
 
-  const BudgetPtr& memory() const { return feed_context->memory(); }
-
   // The least that is left in any.
   int64_t room() const;
 
-  std::shared_ptr<FeedContext> feed_context;
+  // Memory that counts against these. That of a host device is host memory too.
+  absl::StatusOr<Buffer> AllocatePinned(Device& device, int64_t bytes) const;
+  absl::StatusOr<Buffer> AllocateOnDevice(Device& device, size_t group,
+                                          int64_t bytes) const;
+
+  std::shared_ptr<MemoryPool> memory;
   BudgetPtr pinned;
   // By device group.
   std::vector<BudgetPtr> devices;
   // What resident sources may take of each device's.
   int64_t resident = 0;
 };
-
-// Memory that counts against those.
-absl::StatusOr<Buffer> AllocatePinned(Device& device, int64_t bytes,
-                                      const BudgetPtr& budget);
-absl::StatusOr<Buffer> AllocateOnDevice(Device& device, int64_t bytes,
-                                        const BudgetPtr& budget);
 
 }  // namespace mirrorfeed::internal
 

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/interface/feed_context.h"
 #include "io/interface/file_monitor.h"
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/plan.h"
@@ -61,6 +62,16 @@ struct PhysicalPlan {
 
   const Properties& properties() const { return steps->properties(); }
   bool Uses(Region region) const;
+  bool sends_to_devices() const {
+    return Uses(Region::kStaged) || Uses(Region::kGathered);
+  }
+  bool has_second_pass() const {
+    return std::ranges::any_of(routes, &Route::is_late);
+  }
+  // Whether anything but the copy may read a slot's host memory.
+  bool trainer_sees_host_memory() const {
+    return Uses(Region::kHost) || std::ranges::any_of(routes, &Route::to_host);
+  }
   // Whether all workers go through the same batches.
   bool has_one_order() const {
     return summary.sharding.workers == 1 ||
@@ -101,6 +112,8 @@ struct PhysicalPlan {
   std::shared_ptr<const StrategyState> strategy;
   FeedOptions options;
   Budgets budgets;
+  std::shared_ptr<FeedContext> feed_context =
+      std::make_shared<FeedContext>(options.trace);
   NodePtr steps;
   ReplicaSplit split;
   // See RunContext.

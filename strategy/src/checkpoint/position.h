@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/position.h"
@@ -15,12 +16,11 @@
 
 namespace mirrorfeed::internal {
 
-struct PhysicalPlan;
+// The subject of the fact that names the policy.
+inline constexpr std::string_view kShardingFact = "the sharding";
 
 // What a position means something for.
 struct FeedIdentity {
-  static FeedIdentity Of(const Node& original, const PhysicalPlan& plan);
-
   // Whose data it is; -1 where all workers follow one order.
   int64_t worker = -1;
   DrawnSeeds seeds;
@@ -35,20 +35,11 @@ struct FeedPosition {
   Checkpoint checkpoint;
 };
 
-// As a fact that workers, or a feed and a state, must have alike.
-void AddStepsPerEpoch(std::optional<int64_t> steps, Fingerprint& facts);
-
-Position MakePosition(const PhysicalPlan& plan, Checkpoint checkpoint);
-
 // That worker's, or else the first.
 const FeedPosition& PartFor(const Position& position, int64_t worker);
 
 // The policy that it was saved under, which is kData for a single worker.
 AutoShardPolicy PolicyOf(const Position& position);
-
-// Refuses a position that is not one of this feed, and names the difference.
-absl::StatusOr<Checkpoint> CheckpointFor(const Position& position,
-                                         const PhysicalPlan& plan);
 
 }  // namespace mirrorfeed::internal
 

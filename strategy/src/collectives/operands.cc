@@ -83,13 +83,13 @@ Operand OperandOf(const StrategyState& strategy, const PerReplica& values,
 }
 
 absl::StatusOr<std::vector<int64_t>> SumOverWorkers(
-    const std::shared_ptr<StrategyState>& strategy,
+    const std::shared_ptr<StrategyState>& state,
     const std::vector<int64_t>& own) {
-  if (strategy->worker.count == 1) return own;
-  const auto strategy = Access::Make<MirroredStrategy>(strategy);
+  if (state->worker.count == 1) return own;
+  const auto strategy = Access::Make<MirroredStrategy>(state);
   MF_ASSIGN_OR_RETURN(const PerReplica sums,
                       strategy.Allocate(DType::kInt64, {std::ssize(own)}));
-  MF_RETURN_IF_ERROR(WriteTensor(*strategy, sums, 0, own.data()));
+  MF_RETURN_IF_ERROR(WriteTensor(*state, sums, 0, own.data()));
   MF_RETURN_IF_ERROR(strategy.AllReduce(Reduction::kSum, {sums}));
   MF_ASSIGN_OR_RETURN(const Tensor result, strategy.Read(sums));
   return std::vector(result.data<int64_t>(),

@@ -30,7 +30,7 @@ Operand OperandOf(const StrategyState& strategy, const PerReplica& values,
 
 // The sums of each worker's numbers. It waits.
 absl::StatusOr<std::vector<int64_t>> SumOverWorkers(
-    const std::shared_ptr<StrategyState>& strategy,
+    const std::shared_ptr<StrategyState>& state,
     const std::vector<int64_t>& own);
 
 // Zeros, whose shape may differ by core.

@@ -19,19 +19,18 @@ namespace mirrorfeed {
 absl::StatusOr<MirroredVariable> MirroredVariable::Create(
     const MirroredStrategy& strategy, const Tensor& initial) {
   MF_RETURN_IF_ERROR(initial.status());
-  const internal::StrategyState& strategy = *strategy.state_;
-  if (strategy.cluster != nullptr) {
+  const internal::StrategyState& state = *strategy.state_;
+  if (state.cluster != nullptr) {
     internal::Fingerprint fingerprint;
     fingerprint.Add("a variable",
                     internal::Concat(initial.dtype(), initial.shape()));
     MF_RETURN_IF_ERROR(
-        strategy.cluster->control().Compare(fingerprint, "a variable"));
+        state.cluster->control().Compare(fingerprint, "a variable"));
   }
   MF_ASSIGN_OR_RETURN(PerReplica copies,
                       strategy.Allocate(initial.dtype(), initial.shape()));
-  for (int core = 0; core < strategy.cores && strategy.worker.index == 0;
-       ++core)
-    MF_RETURN_IF_ERROR(WriteTensor(strategy, copies, core, initial.bytes()));
+  for (int core = 0; core < state.cores && state.worker.index == 0; ++core)
+    MF_RETURN_IF_ERROR(WriteTensor(state, copies, core, initial.bytes()));
   MF_RETURN_IF_ERROR(strategy.Broadcast({copies}));
   return MirroredVariable(strategy.state_, std::move(copies));
 }

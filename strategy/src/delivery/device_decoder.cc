@@ -31,8 +31,8 @@ absl::StatusOr<const std::byte*> DecodeOnCpu(const ImageJob& job, int channels,
   MF_ASSIGN_OR_RETURN(
       std::byte* const out,
       scratch.Take(job.size.height * job.size.width * channels));
-  MF_RETURN_IF_ERROR(
-      WriteImage(pixels, DType::kUInt8, channels, whole, {}, out));
+  MF_RETURN_IF_ERROR(WriteImage(pixels, DType::kUInt8, channels, whole, {}, out,
+                                scratch.pool()));
   return out;
 }
 
@@ -92,7 +92,7 @@ absl::Status DeviceDecoder::Enqueue(Slot& slot) {
     if (share.group != group_ || share.field != field_) continue;
     // Steps after a failure have not been written.
     for (int64_t row = 0;
-         row < share.share.padded && share.step < std::ssize(slot.steps);
+         row < share.share.padded && share.step < slot.StepsFor(group_);
          ++row) {
       const ImageJob job =
           row < share.share.count ? ImageJob::In(share.jobs[row]) : ImageJob();
@@ -166,8 +166,8 @@ absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
 absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
                                    std::span<const JpegTarget> targets,
                                    std::span<const Image> images, Slot& slot) {
-  const auto is_wanted = [&slot](const Image& image) {
-    return image.share->step < std::ssize(slot.steps);
+  const auto is_wanted = [&](const Image& image) {
+    return image.share->step < slot.StepsFor(group_);
   };
   if (std::ranges::none_of(images, is_wanted)) return absl::OkStatus();
   const absl::Status status = device().RunOn([&] {
@@ -191,13 +191,13 @@ absl::Status DeviceDecoder::AwaitStream() {
 
 absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
                                           const Image& image, Slot& slot) {
-  Scratch scratch;
+  Scratch scratch(*plan_.budgets.memory);
   const absl::StatusOr<const std::byte*> pixels =
       DecodeOnCpu(image.job, launch_.channels, scratch);
   if (!pixels.ok()) {
-    slot.EndAt(image.share->step,
-               Annotate(SourceLocationOf(*image.share, image.row, slot),
-                        pixels.status()));
+    slot.FailOn(group_, image.share->step,
+                Annotate(SourceLocationOf(*image.share, image.row, slot),
+                         pixels.status()));
     return absl::OkStatus();
   }
   const int64_t bytes = PixelBytes(image.job);

@@ -7,6 +7,7 @@
 
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
+#include "base/interface/thread_name.h"
 #include "base/interface/trace_scope.h"
 #include "io/interface/bus_errors.h"
 #include "mirrorfeed/status_macros.h"
@@ -38,13 +39,6 @@ Tuner TunerFor(const PhysicalPlan& plan) {
       {summary.slots, MaxSlots(plan)}};
 }
 
-// Whether anything but the copy may read a slot's host memory.
-bool TrainerSeesHostMemory(const PhysicalPlan& plan) {
-  return std::ranges::any_of(plan.routes, [](const Route& route) {
-    return route.to_host || route.region == Region::kHost;
-  });
-}
-
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(
@@ -54,6 +48,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(
       auto sequencer,
       Sequencer::Create(plan.steps, plan.options.steps_per_epoch,
                         {.executor = ring.strategy().executor.get(),
+                         .memory = plan.budgets.memory,
                          .salt = plan.salt,
                          .files = plan.files}));
   MF_ASSIGN_OR_RETURN(std::vector<Uploader> uploaders,
@@ -93,7 +88,8 @@ absl::Status Producer::RestartAt(const Checkpoint& checkpoint) {
 }
 
 void Producer::Run(const std::stop_token& stop, const Checkpoint& start) {
-  const ContextScope work(plan_.budgets.feed_context);
+  const ContextScope work(plan_.feed_context);
+  NameThisThread(kOrderThread);
   UnblockBusErrors();
   const absl::Status status = CatchExceptions([&] {
     MF_RETURN_IF_ERROR(ring_.strategy().DeviceOf(0).AttachThread());
@@ -169,8 +165,8 @@ void Producer::ShrinkFreeSlots() {
 
 void Producer::Begin(Slot& slot, const std::stop_token& stop,
                      absl::Status error) {
-  error.Update(TrainerSeesHostMemory(plan_) ? slot.AwaitIdle()
-                                            : slot.AwaitReady());
+  error.Update(plan_.trainer_sees_host_memory() ? slot.AwaitIdle()
+                                                : slot.AwaitReady());
   if (error.ok()) error = ring_.CountCopies(slot);
   filling_.push_back({&slot, Clock::now()});
   slot.Clear();
@@ -241,6 +237,7 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
     }
   }
 
+  slot.EndAtDeviceFailures();
   slot_bytes_ = slot.VaryingBytes(plan_);
   has_measured_ = true;
   if (!plan_.has_views) slot.DropSources();

@@ -44,7 +44,7 @@ Counters Ring::Read() const {
   getrusage(RUSAGE_SELF, &usage);
   const std::lock_guard lock(mutex_);
   Counters counters = counters_;
-  counters.meters = plan_.budgets.feed_context->Tallies();
+  counters.meters = plan_.feed_context->Tallies();
   counters.time = Clock::now() - start_time_;
   counters.page_faults = usage.ru_majflt;
   return counters;
@@ -158,7 +158,7 @@ absl::Status Ring::AwaitReady(std::unique_lock<std::mutex>& lock,
   if (producer_awaits_demand_) producer_wake_.notify_one();
   // Counting the wait allocates.
   return CatchExceptions([&] {
-    const ContextScope work(plan_.budgets.feed_context);
+    const ContextScope work(plan_.feed_context);
     const TraceScope waiting(Meter::kTrainerWaits);
     const bool is_in_time = consumer_wake_.wait_until(
         lock, deadline, [this] { return !ready_.empty() || has_failed_; });
@@ -176,7 +176,7 @@ absl::Status Ring::AwaitBytes(const Slot& slot) const {
       continue;
     }
     // A trainer on the host reads at once, not through the stream.
-    const ContextScope work(plan_.budgets.feed_context);
+    const ContextScope work(plan_.feed_context);
     const TraceScope waiting(Meter::kTrainerWaits);
     MF_RETURN_IF_ERROR(ready.Synchronize());
   }
@@ -231,8 +231,7 @@ absl::Status Ring::failure() const {
 }
 
 absl::Status Ring::Stall() const {
-  const std::set<std::string> activities =
-      plan_.budgets.feed_context->Activities();
+  const std::set<std::string> activities = plan_.feed_context->Activities();
   return absl::DeadlineExceededError(
       Concat("no step came by the deadline; the feed waits on ",
              activities.empty() ? "its own threads, which have no time to run"

@@ -84,8 +84,8 @@ class SecondPass {
     DropSharesFrom(failed->share.step);
   }
 
-  static void RunMaps(Work& work) {
-    Arena unused;  // They make only numbers.
+  void RunMaps(Work& work) const {
+    Arena unused(slot_.arena.pool());  // They make only numbers.
     for (size_t i = 0; i < work.maps.size() && work.status.ok(); ++i) {
       if (work.results[i] == nullptr) continue;
       work.status = work.maps[i]->Run({1, std::span(&work.share.bytes, 1),

@@ -32,13 +32,15 @@ absl::Status SlotMemory::Reserve(const PhysicalPlan& plan, size_t group,
     return absl::OkStatus();
   };
   const auto on_device = [&](int64_t bytes) {
-    return AllocateOnDevice(device, bytes, budgets.devices[group]);
+    return budgets.AllocateOnDevice(device, group, bytes);
   };
-  MF_RETURN_IF_ERROR(grow(host, sizes.host, AllocateHost));
+  MF_RETURN_IF_ERROR(grow(host, sizes.host, [&](int64_t bytes) {
+    return budgets.memory->Allocate(bytes);
+  }));
   MF_RETURN_IF_ERROR(grow(staged, sizes.staged, on_device));
   MF_RETURN_IF_ERROR(grow(gathered, sizes.gathered, on_device));
   return grow(pinned, sizes.staged, [&](int64_t bytes) {
-    return AllocatePinned(device, bytes, budgets.pinned);
+    return budgets.AllocatePinned(device, bytes);
   });
 }
 
@@ -64,7 +66,7 @@ Address SlotMemory::Take(Region region, int64_t bytes) {
 
 absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const PhysicalPlan& plan) {
   const StrategyState& strategy = *plan.strategy;
-  auto slot = std::make_unique<Slot>();
+  auto slot = std::make_unique<Slot>(*plan.budgets.memory);
   slot->groups.resize(strategy.groups.size());
   slot->late_groups.resize(strategy.groups.size());
   for (size_t group = 0; group < strategy.groups.size(); ++group) {
@@ -112,6 +114,22 @@ void Slot::EndAt(int64_t step, absl::Status error) {
   if (step > std::ssize(steps)) return;
   steps.resize(step);
   range.error = std::move(error);
+}
+
+int64_t Slot::StepsFor(size_t group) const {
+  const std::optional<StepFailure>& failure = groups[group].failure;
+  return failure ? failure->step : std::ssize(steps);
+}
+
+void Slot::FailOn(size_t group, int64_t step, absl::Status error) {
+  if (step <= StepsFor(group)) groups[group].failure = {step, std::move(error)};
+}
+
+void Slot::EndAtDeviceFailures() {
+  for (SlotMemory& group : groups) {
+    if (auto failure = std::exchange(group.failure, std::nullopt))
+      EndAt(failure->step, std::move(failure->error));
+  }
 }
 
 void Slot::DropSources() {

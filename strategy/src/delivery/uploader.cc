@@ -59,15 +59,15 @@ absl::Status Uploader::UploadToAll(std::span<Uploader> uploaders,
   const Budgets& budgets = *uploaders[0].budgets_;
   std::vector<UploadTarget> targets;
   for (Uploader& uploader : uploaders) {
-    MF_ASSIGN_OR_RETURN(uploader.resident_.emplace_back(),
-                        AllocateOnDevice(uploader.device(), bytes,
-                                         budgets.devices[uploader.group_]));
+    MF_ASSIGN_OR_RETURN(
+        uploader.resident_.emplace_back(),
+        budgets.AllocateOnDevice(uploader.device(), uploader.group_, bytes));
     targets.push_back({&uploader.device(), uploader.stream_.get(),
                        uploader.resident_.back().data()});
   }
   return internal::Upload(
       targets, *uploaders[0].strategy_->executor, data, bytes,
-      std::min(budgets.pinned->room(), budgets.memory()->room()));
+      std::min(budgets.pinned->room(), budgets.memory->room()));
 }
 
 absl::Status Uploader::Send(Slot& slot) const {
@@ -183,8 +183,8 @@ absl::StatusOr<const std::byte*> Uploader::UploadTile(const Tensor& source,
     return Upload(source.bytes(), source.byte_size());
   const int64_t rows = source.shape()[0];
   const Tile part = {tile.start, tile.shape.Row().Stacked(rows)};
-  MF_ASSIGN_OR_RETURN(const Buffer cut,
-                      AllocateHost(FieldBytes(source.dtype(), part.shape)));
+  MF_ASSIGN_OR_RETURN(const Buffer cut, budgets_->memory->Allocate(FieldBytes(
+                                            source.dtype(), part.shape)));
   CopyTile(source.dtype(), row.Stacked(rows), source.bytes(), part, cut.data());
   return Upload(cut.data(), cut.size());
 }

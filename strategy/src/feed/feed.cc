@@ -14,7 +14,7 @@
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/skipped.h"
-#include "strategy/src/checkpoint/position.h"
+#include "strategy/src/feed/feed_position.h"
 #include "strategy/src/feed/feed_state.h"
 #include "strategy/src/profile/profiler.h"
 
@@ -25,7 +25,7 @@ absl::StatusOr<std::unique_ptr<FeedState>> FeedState::Start(
     PhysicalPlan plan, const Checkpoint& start,
     std::unique_ptr<Channel>& channel) {
   AddMeters(plan);
-  const ContextScope work(plan.budgets.feed_context);
+  const ContextScope work(plan.feed_context);
   auto state = std::make_unique<FeedState>();
   MF_ASSIGN_OR_RETURN(state->ring, Ring::Create(std::move(plan)));
   MF_ASSIGN_OR_RETURN(state->producer, Producer::Create(*state->ring, channel));

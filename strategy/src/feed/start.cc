@@ -15,7 +15,7 @@
 #include "runtime/interface/graph/drawn_seeds.h"
 #include "runtime/interface/graph/fingerprint.h"
 #include "sharding/interface/names.h"
-#include "strategy/src/checkpoint/position.h"
+#include "strategy/src/feed/feed_position.h"
 #include "strategy/src/feed/feed_state.h"
 
 namespace mirrorfeed::internal {
@@ -63,8 +63,8 @@ absl::StatusOr<PhysicalPlan> BuildToRun(
   MF_ASSIGN_OR_RETURN(PhysicalPlan plan,
                       PhysicalPlan::Build(data, options, strategy, input));
   MF_RETURN_IF_ERROR(CheckNoHint(*plan.steps));
-  plan.identity = std::make_shared<const FeedIdentity>(
-      FeedIdentity::Of(**data.node(), plan));
+  plan.identity =
+      std::make_shared<const FeedIdentity>(IdentityOf(**data.node(), plan));
   MF_RETURN_IF_ERROR(StartOf(plan).status());
   return plan;
 }

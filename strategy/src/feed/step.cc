@@ -13,7 +13,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/checkpoint/position.h"
+#include "strategy/src/feed/feed_position.h"
 #include "strategy/src/feed/feed_state.h"
 
 namespace mirrorfeed {

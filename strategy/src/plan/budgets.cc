@@ -13,22 +13,6 @@
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
-namespace {
-
-template <typename Allocate>
-absl::StatusOr<Buffer> AllocateCharged(int64_t bytes, const BudgetPtr& budget,
-                                       Allocate allocate) {
-  MF_ASSIGN_OR_RETURN(Charge charge, Charge::Take(budget, bytes));
-  MF_ASSIGN_OR_RETURN(Buffer buffer, allocate());
-  // It may bear a charge of its own.
-  auto inner = std::make_shared<const Buffer>(std::move(buffer));
-  Buffer outer(inner->data(), bytes,
-               [inner](std::byte* /*data*/) mutable { inner = nullptr; });
-  outer.AddCharge(std::move(charge));
-  return outer;
-}
-
-}  // namespace
 
 absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
                                      const StrategyState& strategy) {
@@ -39,9 +23,8 @@ absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
         given == kAuto ? automatic : given);
   };
   Budgets budgets = {
-      std::make_shared<FeedContext>(make("memory_budget", options.memory_budget,
-                                         strategy.share_of_memory / 4 * 3),
-                                    options.trace),
+      std::make_shared<MemoryPool>(make("memory_budget", options.memory_budget,
+                                        strategy.share_of_memory / 4 * 3)),
       make("pinned_budget", options.pinned_budget, kUnbounded)};
   const bool is_forced = options.path == Path::kResident;
   int64_t least_free = kUnbounded;
@@ -66,21 +49,31 @@ absl::StatusOr<Budgets> Budgets::For(const FeedOptions& options,
 }
 
 int64_t Budgets::room() const {
-  int64_t least = std::min(memory()->room(), pinned->room());
+  int64_t least = std::min(memory->room(), pinned->room());
   for (const BudgetPtr& device : devices)
     least = std::min(least, device->room());
   return least;
 }
 
-absl::StatusOr<Buffer> AllocatePinned(Device& device, int64_t bytes,
-                                      const BudgetPtr& budget) {
-  return AllocateCharged(bytes, budget,
-                         [&] { return device.AllocatePinned(bytes); });
+absl::StatusOr<Buffer> Budgets::AllocatePinned(Device& device,
+                                               int64_t bytes) const {
+  MF_ASSIGN_OR_RETURN(Charge as_pinned, Charge::Take(pinned, bytes));
+  MF_ASSIGN_OR_RETURN(Charge on_host, memory->TakeCharge(bytes));
+  MF_ASSIGN_OR_RETURN(Buffer buffer, device.AllocatePinned(bytes));
+  buffer.AddCharge(std::move(as_pinned));
+  buffer.AddCharge(std::move(on_host));
+  return buffer;
 }
 
-absl::StatusOr<Buffer> AllocateOnDevice(Device& device, int64_t bytes,
-                                        const BudgetPtr& budget) {
-  return AllocateCharged(bytes, budget, [&] { return device.Allocate(bytes); });
+absl::StatusOr<Buffer> Budgets::AllocateOnDevice(Device& device, size_t group,
+                                                 int64_t bytes) const {
+  MF_ASSIGN_OR_RETURN(Charge on_device, Charge::Take(devices[group], bytes));
+  MF_ASSIGN_OR_RETURN(Charge on_host,
+                      memory->TakeCharge(device.is_host() ? bytes : 0));
+  MF_ASSIGN_OR_RETURN(Buffer buffer, device.Allocate(bytes));
+  buffer.AddCharge(std::move(on_device));
+  buffer.AddCharge(std::move(on_host));
+  return buffer;
 }
 
 }  // namespace mirrorfeed::internal

@@ -21,6 +21,7 @@
 #include "sharding/interface/auto_shard.h"
 #include "sharding/interface/names.h"
 #include "sharding/interface/steps.h"
+#include "strategy/src/checkpoint/position.h"
 #include "strategy/src/plan/describe.h"
 #include "strategy/src/plan/offload.h"
 #include "strategy/src/plan/ring_size.h"

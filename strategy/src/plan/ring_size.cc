@@ -112,10 +112,10 @@ absl::Status CheckFit(const PhysicalPlan& plan,
   }
   MF_RETURN_IF_ERROR(check(budgets.pinned, pinned, 0));
   // Stages that could never fit may not come to need it, as under a take.
-  const int64_t in_stages = plan.summary.stage_bytes < budgets.memory()->limit()
+  const int64_t in_stages = plan.summary.stage_bytes < budgets.memory->limit()
                                 ? plan.summary.stage_bytes
                                 : 0;
-  return check(budgets.memory(), SaturatingAdd(memory, pinned),
+  return check(budgets.memory->budget(), SaturatingAdd(memory, pinned),
                SaturatingAdd(in_stages, is_on_host ? ResidentBytes(plan) : 0));
 }
 
@@ -182,7 +182,7 @@ absl::Status SizeRing(const std::optional<StepShape>& largest,
   summary.host_bytes = all.host;
   summary.pinned_bytes = all.staged;
   summary.device_bytes = SaturatingAdd(all.staged, all.gathered);
-  summary.memory_budget = plan.budgets.memory()->limit();
+  summary.memory_budget = plan.budgets.memory->limit();
   plan.slots_grow = !largest || !plan.flat_fields.empty();
   summary.memory_depends_on_data |= plan.slots_grow || plan.has_views;
   if (summary.stage_bytes > summary.memory_budget)

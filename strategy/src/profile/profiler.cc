@@ -29,7 +29,7 @@ std::vector<Profile::Work> WorkIn(const Counters& counters,
 }  // namespace
 
 void AddMeters(const PhysicalPlan& plan) {
-  FeedContext& feed_context = *plan.budgets.feed_context;
+  FeedContext& feed_context = *plan.feed_context;
   ForEachNode(*plan.steps, [&feed_context](const Node& node) {
     if (const std::vector<MapStep>* steps = node.stage()->map_steps()) {
       for (const MapStep& step : *steps) {
@@ -42,7 +42,7 @@ void AddMeters(const PhysicalPlan& plan) {
 
 Profile TakeProfile(const PhysicalPlan& plan, const Counters& counters,
                     Clock::time_point start_time) {
-  FeedContext& feed_context = *plan.budgets.feed_context;
+  FeedContext& feed_context = *plan.feed_context;
   const std::vector<Span> spans = feed_context.TakeSpans();
   const std::vector<std::string> names = feed_context.MeterNames();
   Profile profile = {

@@ -1,0 +1,59 @@
+// Host memory that counts against a budget. Whoever allocates for a feed is
+// given that feed's pool.
+
+#ifndef MIRRORFEED_BASE_INTERFACE_MEMORY_POOL_H_
+#define MIRRORFEED_BASE_INTERFACE_MEMORY_POOL_H_
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "base/interface/budget.h"
+#include "base/interface/buffer.h"
+#include "base/interface/mutex.h"
+
+namespace mirrorfeed::internal {
+
+// Thread-safe. Its buffers may outlive it.
+class MemoryPool {
+ public:
+  explicit MemoryPool(BudgetPtr budget) : budget_(std::move(budget)) {}
+
+  // For work that is no feed's, such as building a dataset. It has no limit,
+  // and keeps no scratch buffers.
+  static const std::shared_ptr<MemoryPool>& Unlimited();
+
+  const BudgetPtr& budget() const { return budget_; }
+  int64_t limit() const { return budget_->limit(); }
+  int64_t room() const { return budget_->room(); }
+
+  // See AllocateHost.
+  absl::StatusOr<Buffer> Allocate(int64_t bytes);
+  // For memory that is allocated in another way.
+  absl::StatusOr<Charge> TakeCharge(int64_t bytes);
+
+  // A buffer of at least that size. If it can, it is the one that this thread
+  // returned last, which is still in the cache.
+  absl::StatusOr<Buffer> TakeScratch(int64_t bytes);
+  void ReturnScratch(Buffer buffer);
+
+ private:
+  // Each thread has one of its own, unless there are very many.
+  struct alignas(64) ScratchList {
+    Mutex mutex;
+    std::vector<Buffer> buffers ABSL_GUARDED_BY(mutex);
+  };
+
+  ScratchList& ListOfThisThread();
+
+  const BudgetPtr budget_;
+  bool is_limited_ = true;
+  std::array<ScratchList, 256> scratch_;
+};
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_BASE_INTERFACE_MEMORY_POOL_H_

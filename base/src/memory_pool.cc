@@ -1,0 +1,66 @@
+#include "base/interface/memory_pool.h"
+
+#include <atomic>
+#include <cstddef>
+
+#include "base/interface/arithmetic.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+
+const std::shared_ptr<MemoryPool>& MemoryPool::Unlimited() {
+  static const auto& pool = *new std::shared_ptr<MemoryPool>([] {
+    auto made = std::make_shared<MemoryPool>(
+        std::make_shared<Budget>("the address space", kUnbounded));
+    made->is_limited_ = false;
+    return made;
+  }());
+  return pool;
+}
+
+absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes) {
+  MF_ASSIGN_OR_RETURN(Charge charge, TakeCharge(bytes));
+  MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(bytes));
+  buffer.AddCharge(std::move(charge));
+  return buffer;
+}
+
+absl::StatusOr<Charge> MemoryPool::TakeCharge(int64_t bytes) {
+  if (!is_limited_) return Charge();
+  if (bytes > room()) {
+    for (ScratchList& list : scratch_) {
+      const MutexLock lock(list.mutex);
+      list.buffers.clear();
+    }
+  }
+  return Charge::Take(budget_, bytes);
+}
+
+absl::StatusOr<Buffer> MemoryPool::TakeScratch(int64_t bytes) {
+  if (is_limited_) {
+    ScratchList& list = ListOfThisThread();
+    const MutexLock lock(list.mutex);
+    if (!list.buffers.empty()) {
+      Buffer last = std::move(list.buffers.back());
+      list.buffers.pop_back();
+      if (last.size() >= bytes) return last;
+    }
+  }
+  return Allocate(bytes);
+}
+
+void MemoryPool::ReturnScratch(Buffer buffer) {
+  constexpr int64_t kMaxKeptBytes = int64_t{16} << 20;
+  if (!is_limited_ || buffer.size() > kMaxKeptBytes) return;
+  ScratchList& list = ListOfThisThread();
+  const MutexLock lock(list.mutex);
+  list.buffers.push_back(std::move(buffer));
+}
+
+MemoryPool::ScratchList& MemoryPool::ListOfThisThread() {
+  static std::atomic<size_t> threads = 0;
+  thread_local const size_t number = threads++;
+  return scratch_[number % scratch_.size()];
+}
+
+}  // namespace mirrorfeed::internal
