@@ -14,12 +14,15 @@ add_library(mirrorfeed_workloads STATIC
   src/ranks.cc
   src/referee.cc
   src/rounds.cc
+  src/serial_share.cc
   src/suite.cc
+  src/synthetic_jpeg.cc
+  src/thread_times.cc
   src/workload.cc)
 mirrorfeed_configure(mirrorfeed_workloads)
 target_link_libraries(mirrorfeed_workloads
   PUBLIC mirrorfeed::mirrorfeed
-  PRIVATE Threads::Threads PkgConfig::mirrorfeed_isal)
+  PRIVATE absl::str_format JPEG::JPEG Threads::Threads PkgConfig::mirrorfeed_isal)
 target_include_directories(mirrorfeed_workloads SYSTEM PRIVATE
   ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(mirrorfeed_workloads PUBLIC

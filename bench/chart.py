@@ -37,8 +37,8 @@ def colour_of(result: Json) -> str:
     return OURS if kind == "mirrorfeed" else LIMIT if kind in LIMITS else PEER
 
 
-def reach(spread: Json) -> list[list[float]]:
-    return [[spread["median"] - spread["min"]], [spread["max"] - spread["median"]]]
+def reach(summary: Json) -> list[list[float]]:
+    return [[summary["median"] - summary["min"]], [summary["max"] - summary["median"]]]
 
 
 def draw_row(axes: Any, name: str, row: Json, places: int) -> None:

@@ -102,17 +102,17 @@ class Child:
         with contextlib.suppress(BrokenPipeError):  # Reading will say why.
             self._process.stdin.write(f"{command} {seconds}\n".encode())
 
-    def read(self, doing: str) -> Json:
+    def read(self, action: str) -> Json:
         assert self._process.stdout
         if not select.select([self._process.stdout], [], [], self._timeout)[0]:
-            raise self._failure(f"no answer to {doing} in {self._timeout:g} s")
+            raise self._failure(f"no answer to {action} in {self._timeout:g} s")
         line = self._process.stdout.readline()
         if not line:
-            raise self._failure(f"status {self._process.wait()} during {doing}")
+            raise self._failure(f"status {self._process.wait()} during {action}")
         try:
             reply: Json = json.loads(line)
         except ValueError:
-            raise self._failure(f"answered {doing} with {line!r}") from None
+            raise self._failure(f"answered {action} with {line!r}") from None
         return reply
 
     def reset_peak_memory(self) -> None:

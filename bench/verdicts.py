@@ -20,7 +20,7 @@ MIB = 1 << 20
 Results = Mapping[str, Json]
 
 
-def spread(values: Iterable[float]) -> Json:
+def median_and_range(values: Iterable[float]) -> Json:
     ordered = sorted(values)
     return {"median": statistics.median(ordered), "min": ordered[0], "max": ordered[-1]}
 
@@ -45,9 +45,9 @@ def unstated_mebibytes(contestant: Json) -> float:
 
 def summarise(contestant: Json) -> Json:
     return {
-        "rows_per_second": spread(rates(contestant)),
+        "rows_per_second": median_and_range(rates(contestant)),
         **{
-            wait: spread(each[wait] for each in contestant["rounds"])
+            wait: median_and_range(each[wait] for each in contestant["rounds"])
             for wait in ("median_wait_seconds", "p99_wait_seconds")
         },
     }
@@ -89,7 +89,12 @@ def make_verdict(
     goal: float | None,
 ) -> Json:
     """A ratio should reach its bounds, and any other figure stay within them."""
-    verdict: Json = {"what": what, "unit": unit, "rounds": values, **spread(values)}
+    verdict: Json = {
+        "what": what,
+        "unit": unit,
+        "rounds": values,
+        **median_and_range(values),
+    }
     better = 1 if unit == "x" else -1
     for key, bound in (("first_target", first), ("goal", goal)):
         if bound is not None:

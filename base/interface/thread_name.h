@@ -17,6 +17,8 @@ inline constexpr std::string_view kOrderThread = "mf-order";
 inline constexpr std::string_view kFinishThread = "mf-finish";
 // One for each device of a feed: it queues copies and launches.
 inline constexpr std::string_view kSubmitThread = "mf-submit";
+// oneTBB's workers, once they have run our work.
+inline constexpr std::string_view kWorkerThread = "mf-worker";
 // A pool that reads files.
 inline constexpr std::string_view kReadThread = "mf-read";
 // What the host back end has in place of a GPU's stream.

@@ -10,11 +10,11 @@
 
 namespace mirrorfeed::bench {
 
-// Over the rounds.
-struct Spread {
+// A figure over the rounds.
+struct Summary {
   double median = 0;
-  double least = 0;
-  double most = 0;
+  double min = 0;
+  double max = 0;
 };
 
 // What the hardware does with no feed.
@@ -41,7 +41,7 @@ struct Row {
   int64_t unit_bytes = 0;
   std::string ceiling_name;
   // The rate over the ceiling, within each round.
-  Spread ratio;
+  Summary ratio;
   // The rate over that of the first row of this name, on fewer GPUs or threads.
   std::optional<double> scaling;
 
@@ -52,6 +52,36 @@ struct Row {
   std::string settings;
 
   // Whether it and its ceiling have delivered exactly their source.
+  bool checked = false;
+};
+
+// How a feed's CPU time divides among its threads. docs/bench.md has the
+// method.
+struct SerialShare {
+  struct Part {
+    // The name of the thread. Empty if the feed has no such thread.
+    std::string thread;
+    // Of `cpu_seconds`.
+    double share = 0;
+  };
+
+  std::string name;
+  int64_t replicas = 0;
+  int64_t devices = 0;
+  int64_t threads = 0;
+
+  // What was delivered, and the CPU time of all the feed's threads meanwhile.
+  int64_t rows = 0;
+  double cpu_seconds = 0;
+  // The single-purpose thread with the most work that only it can do.
+  Part serial;
+  // The one with the most CPU time, with the tasks that it ran for a worker.
+  Part busiest;
+  // The busiest of the pool that reads files.
+  Part reader;
+
+  std::string settings;
+  // Whether an epoch of this feed has delivered exactly its source.
   bool checked = false;
 };
 
@@ -69,6 +99,7 @@ struct Results {
   std::string versions;
   std::vector<Ceiling> ceilings;
   std::vector<Row> rows;
+  std::vector<SerialShare> serial_shares;
   // A sentence for each thing that was left out or needs care.
   std::vector<std::string> notes;
 };

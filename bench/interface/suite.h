@@ -19,7 +19,8 @@ namespace mirrorfeed::bench {
 struct SuiteOptions {
   // As in StrategyOptions.
   std::vector<std::string> devices = {"auto"};
-  // Rows by name, or by the part before or after its slash. By default, all.
+  // Rows by name, or by the part before or after its slash; serial shares only
+  // by the first two. By default, all.
   std::vector<std::string> rows = {};
   // Of each rank. By default one for each device, and the strategy's threads.
   std::optional<int64_t> replicas = std::nullopt;

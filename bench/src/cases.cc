@@ -42,6 +42,18 @@ std::vector<Case> GpuCases() {
       {"staged",   "tokens",         kHandLoopOrPinnedCopy, kDevices, "tokens"}};
 }
 
+std::vector<SerialCase> SerialCases() {
+  return {
+      {"slices",         "slices",         "global_shuffle"},
+      {"slices-shuffle", "slices",         "shuffle"},
+      {"slices-batched", "slices-batched", "shuffle"},
+      {"small-images",   "small-images",   "shuffle"},
+      {"cheap-map",      "cheap-map",      "built-in"},
+      {"tokens",         "tokens",         "global_shuffle"},
+      {"records",        "records",        "shuffle"},
+      {"images",         "images",         "global_shuffle"}};
+}
+
 // clang-format on
 
 }  // namespace mirrorfeed::bench

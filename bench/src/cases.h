@@ -10,6 +10,7 @@
 namespace mirrorfeed::bench {
 
 inline constexpr char kAllReduce[] = "all-reduce";
+inline constexpr char kSerialShare[] = "serial-share";
 
 enum class Against : uint8_t {
   kHandLoop,
@@ -45,6 +46,17 @@ struct Case {
 // Those of one workload follow one another, so that its source is made once.
 std::vector<Case> HostCases();
 std::vector<Case> GpuCases();
+
+// A feed whose CPU time is measured, on the host or on GPUs.
+struct SerialCase {
+  std::string name() const { return kSerialShare + ("/" + label); }
+
+  std::string label;
+  std::string workload;
+  std::string stage;
+};
+
+std::vector<SerialCase> SerialCases();
 
 }  // namespace mirrorfeed::bench
 

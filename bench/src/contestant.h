@@ -63,6 +63,8 @@ class Contestant {
   virtual std::string settings() const = 0;
   // The buffers on the host that it tells its user of.
   virtual int64_t stated_bytes() const { return 0; }
+  // Profile::shared_seconds, since the last call.
+  virtual double TakeSharedSeconds() { return 0; }
 };
 
 }  // namespace mirrorfeed::bench

@@ -15,6 +15,11 @@
 #include <string>
 #include <system_error>
 #include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "bench/src/photographs.h"
+#include "bench/src/synthetic_jpeg.h"
 
 namespace mirrorfeed::bench {
 namespace {
@@ -123,6 +128,25 @@ std::filesystem::path WriteTokens(const std::filesystem::path& folder,
     out.write("\1\0", 2);  // The last window's last target.
   });
   return path;
+}
+
+std::filesystem::path WriteJpegs(const std::filesystem::path& folder,
+                                 int64_t count) {
+  // Later files repeat these, since making one takes longer than feeding it.
+  constexpr int64_t kDistinctFiles = 4 * kFilesPerClass;
+  std::filesystem::path classes = folder / std::to_string(count);
+  std::vector<std::string> distinct;
+  for (int64_t file = 0; file < count; ++file) {
+    if (file < kDistinctFiles) distinct.push_back(SyntheticJpeg(file));
+    const std::filesystem::path path =
+        classes / absl::StrFormat("%05d/%02d.jpg", file / kFilesPerClass,
+                                  file % kFilesPerClass);
+    std::filesystem::create_directories(path.parent_path());
+    WriteOnce(path, [&](std::ostream& out) {
+      out << distinct[file % kDistinctFiles];
+    });
+  }
+  return classes;
 }
 
 }  // namespace mirrorfeed::bench

@@ -44,6 +44,9 @@ std::filesystem::path WriteRecords(const std::filesystem::path& folder,
                                    int64_t rows);
 std::filesystem::path WriteTokens(const std::filesystem::path& folder,
                                   int64_t windows);
+// Returns the folder of their classes, as ImageFolder takes it.
+std::filesystem::path WriteJpegs(const std::filesystem::path& folder,
+                                 int64_t count);
 
 }  // namespace mirrorfeed::bench
 

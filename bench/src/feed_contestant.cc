@@ -208,6 +208,10 @@ class FeedContestant final : public Contestant {
     return plan.host_bytes + plan.pinned_bytes + plan.stage_bytes;
   }
 
+  double TakeSharedSeconds() override {
+    return feed_.TakeProfile().shared_seconds;
+  }
+
   const Plan& plan() const { return feed_.plan(); }
 
  private:

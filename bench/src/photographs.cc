@@ -7,7 +7,6 @@ namespace mirrorfeed::bench {
 
 std::optional<int64_t> PlaceInClass(std::span<const float> crop) {
   constexpr std::array<double, 3> kTintWeights = {-2.0 / 3, 1, -1.0 / 3};
-  constexpr double kTintStep = 3;
 
   double tint = 0;
   bool is_blank = true;

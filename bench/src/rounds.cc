@@ -6,7 +6,7 @@
 namespace mirrorfeed::bench {
 namespace {
 
-Spread SpreadOf(std::vector<double> values) {
+Summary Summarize(std::vector<double> values) {
   std::ranges::sort(values);
   return {values[values.size() / 2], values.front(), values.back()};
 }
@@ -29,7 +29,7 @@ struct Timings {
     p99_waits.push_back(p99_wait);
   }
 
-  double median() const { return SpreadOf(rates).median; }
+  double median() const { return Summarize(rates).median; }
 
   std::vector<double> rates;
   std::vector<double> median_waits;
@@ -58,11 +58,11 @@ void Compare(const Ranks& ranks, const Method& method, const Contender& ours,
   }
   const auto limit = std::ranges::min_element(others, {}, &Timings::median);
   row.rate = own.median();
-  row.ceiling = SpreadOf(lowest).median;
+  row.ceiling = Summarize(lowest).median;
   row.ceiling_name = ceilings[limit - others.begin()].name;
-  row.ratio = SpreadOf(ratios);
-  row.median_wait_seconds = SpreadOf(own.median_waits).median;
-  row.p99_wait_seconds = SpreadOf(own.p99_waits).median;
+  row.ratio = Summarize(ratios);
+  row.median_wait_seconds = Summarize(own.median_waits).median;
+  row.p99_wait_seconds = Summarize(own.p99_waits).median;
   row.checked =
       ours.checked && std::ranges::all_of(ceilings, &Contender::checked);
 }

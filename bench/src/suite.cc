@@ -10,6 +10,8 @@
 #include "bench/src/cases.h"
 #include "bench/src/data_files.h"
 #include "bench/src/lineup.h"
+#include "bench/src/serial_share.h"
+#include "bench/src/thread_times.h"
 #include "strategy/interface/collectives/nccl_communicators.h"
 
 namespace mirrorfeed::bench {
@@ -48,12 +50,15 @@ class Suite {
 
   Results RunAll() {
     const std::vector<Run> runs = ChooseRuns();
+    std::vector<SerialCase> serial_cases = ChooseSerialCases();
     const bool has_all_reduce = IsWanted({kAllReduce}) && CanAllReduce();
     const int64_t rows =
         std::ssize(runs) +
         (has_all_reduce ? groups_.size() * kAllReduceBytes.size() : 0);
-    // A row times two or three contenders, and the ceilings are a few more.
-    const double turns = options_.rounds * (2.3 * rows + 3 + groups_.size());
+    // A row times two or three contenders, a serial share one, and the ceilings
+    // are a few more.
+    const double turns = options_.rounds * (2.3 * rows + serial_cases.size() +
+                                            3 + groups_.size());
     results_.method = {options_.rounds,
                        options_.seconds.value_or(
                            std::min(options_.total_seconds / turns, 1.0)),
@@ -62,8 +67,16 @@ class Suite {
     AddNotes();
     show_(results_);
 
-    MeasureCeilings();
-    for (const Run& run : runs) Add(Measure(run));
+    if (rows > 0) MeasureCeilings();
+    // A source is slow to make, so its serial shares follow its rows.
+    for (const Run& run : runs) {
+      if (run.of.workload != source_name_)
+        MeasureSerialShares(source_name_, serial_cases);
+      Add(Measure(run));
+    }
+    MeasureSerialShares(source_name_, serial_cases);
+    while (!serial_cases.empty())
+      MeasureSerialShares(std::string(serial_cases[0].workload), serial_cases);
     ForgetSource();
     for (const Group& group : has_all_reduce ? groups_ : std::vector<Group>()) {
       const AllReduceBench bench(options_.hardware, ranks_, group);
@@ -72,6 +85,8 @@ class Suite {
           Add(bench.Measure(bytes, results_.method));
       }
     }
+    results_.serial_shares = std::move(serial_shares_);
+    show_(results_);
     return results_;
   }
 
@@ -84,7 +99,8 @@ class Suite {
 
   std::vector<Run> ChooseRuns() const {
     const int64_t threads = options_.threads.value_or(0);
-    std::set<std::string> known;
+    std::set<std::string> known = {kSerialShare};
+    for (const SerialCase& each : SerialCases()) known.insert(each.name());
     if (ranks_.has_gpus()) known.insert(kAllReduce);
     std::vector<Run> runs;
     for (const Case& each : ranks_.has_gpus() ? GpuCases() : HostCases()) {
@@ -111,6 +127,18 @@ class Suite {
                                 name, std::vector(known.begin(), known.end())));
     }
     return runs;
+  }
+
+  std::vector<SerialCase> ChooseSerialCases() {
+    std::vector<SerialCase> cases = SerialCases();
+    std::erase_if(cases, [this](const SerialCase& each) {
+      return !IsWanted({each.name(), kSerialShare});
+    });
+    if (cases.empty() || ranks_.All(HasThreadTimes())) return cases;
+    results_.notes.emplace_back(
+        "Serial shares are left out: this kernel has no "
+        "/proc/self/task/*/schedstat.");
+    return {};
   }
 
   bool CanAllReduce() {
@@ -192,6 +220,8 @@ class Suite {
     const bool writes = ranks_.index() == ranks_.first_on_host();
     if (writes) {
       options.folder = folder_.emplace().path();
+      if (options.workload == "images")
+        options.folder = WriteJpegs(options.folder, options.rows);
       source_ = Workload::Make(options);
     }
     options.folder = ranks_.Gather(options.folder)[ranks_.first_on_host()];
@@ -250,6 +280,30 @@ class Suite {
     return row;
   }
 
+  // Measures those of `cases` that feed `workload`, and removes them. The first
+  // rank does it alone, since ranks that share CPUs would disturb it.
+  void MeasureSerialShares(const std::string& workload,
+                           std::vector<SerialCase>& cases) {
+    const auto feeds_it = [&](const SerialCase& each) {
+      return each.workload == workload;
+    };
+    for (const SerialCase& each : cases) {
+      if (!feeds_it(each)) continue;
+      Options options = lineup_.OptionsFor(workload);
+      options.stage = each.stage;
+      options.devices = ranks_.DevicesIn(groups_.back());
+      options.threads = options_.threads.value_or(0);
+      options.seconds = results_.method.rounds * results_.method.seconds;
+      const Workload& source = SourceFor(options);
+      if (ranks_.index() == 0) {
+        serial_shares_.push_back(MeasureSerialShare(options, source));
+        serial_shares_.back().name = each.name();
+      }
+      ranks_.Barrier();
+    }
+    std::erase_if(cases, feeds_it);
+  }
+
   std::vector<Contender> CeilingsOf(const Run& run, Options options,
                                     const Workload& workload) {
     const Group& group = run.group;
@@ -302,6 +356,8 @@ class Suite {
   const std::function<void(const Results&)>& show_;
   const std::vector<Group> groups_;
   Results results_;
+  // They join the results last, so that they are shown as one table.
+  std::vector<SerialShare> serial_shares_;
 
   std::optional<TemporaryFolder> folder_;
   std::string source_name_;

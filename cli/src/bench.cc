@@ -41,6 +41,10 @@ std::string CountText(double count) {
 
 const char* CheckText(bool checked) { return checked ? "ok" : "WRONG"; }
 
+std::string ShareText(const bench::SerialShare::Part& part) {
+  return part.thread.empty() ? "" : absl::StrFormat("%.2f%%", 100 * part.share);
+}
+
 // Prints what has been added to the results since it last saw them.
 class BenchPrinter {
  public:
@@ -50,11 +54,15 @@ class BenchPrinter {
     if (!std::exchange(has_begun_, true)) PrintHead(results);
     for (; ceilings_ < results.ceilings.size(); ++ceilings_) {
       const bench::Ceiling& ceiling = results.ceilings[ceilings_];
+      if (ceilings_ == 0)
+        std::cout << absl::StrFormat("\n%-40s %8s  check\n", "ceiling", "GB/s");
       std::cout << absl::StrFormat("%-40s %8.1f  %s\n", ceiling.name,
                                    ceiling.bytes_per_second / 1e9,
                                    CheckText(ceiling.checked));
     }
     for (; rows_ < results.rows.size(); ++rows_) PrintRow(results.rows[rows_]);
+    for (; serial_shares_ < results.serial_shares.size(); ++serial_shares_)
+      PrintSerialShare(results.serial_shares[serial_shares_]);
     std::cout.flush();
   }
 
@@ -69,10 +77,10 @@ class BenchPrinter {
     const bench::Method& method = results.method;
     std::cout << absl::StrFormat(
         "Medians of %d rounds of at least %.2f s, in %d %s%s. Rates are rows "
-        "or calls a second.\n\n%-40s %8s  check\n",
+        "or calls a second.\n",
         method.rounds, method.seconds, method.ranks,
         method.ranks == 1 ? "process" : "processes",
-        method.scale < 1 ? ", on smaller sources" : "", "ceiling", "GB/s");
+        method.scale < 1 ? ", on smaller sources" : "");
   }
 
   void PrintRow(const bench::Row& row) const {
@@ -89,8 +97,7 @@ class BenchPrinter {
         row.unit_bytes > 0
             ? absl::StrFormat("%.1f", row.rate * row.unit_bytes / 1e9)
             : "",
-        CountText(row.ceiling), row.ratio.median, row.ratio.least,
-        row.ratio.most,
+        CountText(row.ceiling), row.ratio.median, row.ratio.min, row.ratio.max,
         row.scaling ? absl::StrFormat("%.2f", *row.scaling) : "",
         row.p99_wait_seconds > 0
             ? absl::StrFormat("%.1f", row.p99_wait_seconds * 1e6)
@@ -98,10 +105,26 @@ class BenchPrinter {
         CheckText(row.checked), row.ceiling_name);
   }
 
+  void PrintSerialShare(const bench::SerialShare& row) const {
+    if (serial_shares_ == 0) {
+      std::cout << "\nShares of the feed's CPU time, on " << row.replicas
+                << " staged replicas. The busiest thread's includes the tasks "
+                   "that it ran in a worker's place.\n\n"
+                   "row                         devices threads  CPU ns/row  "
+                   "serial            busiest            reader  check\n";
+    }
+    std::cout << absl::StrFormat(
+        "%-27s %7d %7d %11.1f %7s %-10s %7s %-10s %7s  %s\n", row.name,
+        row.devices, row.threads, row.cpu_seconds / row.rows * 1e9,
+        ShareText(row.serial), row.serial.thread, ShareText(row.busiest),
+        row.busiest.thread, ShareText(row.reader), CheckText(row.checked));
+  }
+
   const Machine& machine_;
   bool has_begun_ = false;
   size_t ceilings_ = 0;
   size_t rows_ = 0;
+  size_t serial_shares_ = 0;
 };
 
 }  // namespace
@@ -121,6 +144,8 @@ Outcome Bench(const Flags& flags) {
   if (!results) return absl::OkStatus();
   if (flags.json) std::cout << BenchJson(*results, machine) << '\n';
   if (std::ranges::all_of(results->rows, &bench::Row::checked) &&
+      std::ranges::all_of(results->serial_shares,
+                          &bench::SerialShare::checked) &&
       std::ranges::all_of(results->ceilings, &bench::Ceiling::checked))
     return absl::OkStatus();
   return internal::DataLoss("what was delivered is not what the source has");

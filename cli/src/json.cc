@@ -154,13 +154,31 @@ Json BenchRowJson(const bench::Row& row) {
           {"ceiling_name", row.ceiling_name},
           {"ratio",
            {{"median", row.ratio.median},
-            {"min", row.ratio.least},
-            {"max", row.ratio.most}}},
+            {"min", row.ratio.min},
+            {"max", row.ratio.max}}},
           {"scaling", row.scaling ? Json(*row.scaling) : Json()},
           {"bytes_per_second", row.rate * row.unit_bytes},
           {"median_wait_seconds", row.median_wait_seconds},
           {"p99_wait_seconds", row.p99_wait_seconds},
           {"first_step_seconds", row.first_step_seconds},
+          {"settings", row.settings}};
+}
+
+Json SerialShareJson(const bench::SerialShare& row) {
+  const auto part = [](const bench::SerialShare::Part& of) {
+    return of.thread.empty() ? Json()
+                             : Json{{"thread", of.thread}, {"share", of.share}};
+  };
+  return {{"name", row.name},
+          {"replicas", row.replicas},
+          {"devices", row.devices},
+          {"threads", row.threads},
+          {"serial", part(row.serial)},
+          {"busiest", part(row.busiest)},
+          {"reader", part(row.reader)},
+          {"rows", row.rows},
+          {"cpu_seconds", row.cpu_seconds},
+          {"checked", row.checked},
           {"settings", row.settings}};
 }
 
@@ -234,7 +252,11 @@ std::string BenchJson(const bench::Results& results, const Machine& machine) {
   }
   Json rows = Json::array();
   for (const bench::Row& row : results.rows) rows.push_back(BenchRowJson(row));
+  Json serial_shares = Json::array();
+  for (const bench::SerialShare& row : results.serial_shares)
+    serial_shares.push_back(SerialShareJson(row));
   return JsonText({{"rows", rows},
+                   {"serial_shares", serial_shares},
                    {"ceilings", ceilings},
                    {"notes", results.notes},
                    {"method",

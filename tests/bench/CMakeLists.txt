@@ -1,2 +1,3 @@
 mirrorfeed_test(bench_test
-  SOURCES suite_test.cc LIBRARIES mirrorfeed_workloads mirrorfeed_fakes)
+  SOURCES serial_share_test.cc suite_test.cc
+  LIBRARIES mirrorfeed_workloads mirrorfeed_fakes)

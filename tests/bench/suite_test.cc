@@ -88,6 +88,12 @@ TEST_F(BenchOnFakeGpus, RunsEachWorkloadOnMoreAndMoreGpus) {
   EXPECT_EQ(results.rows[0].scaling, std::nullopt);
   EXPECT_EQ(results.rows[3].scaling,
             results.rows[3].rate / results.rows[0].rate);
+
+  EXPECT_EQ(results.serial_shares.size(), 8);
+  for (const bench::SerialShare& row : results.serial_shares) {
+    EXPECT_TRUE(row.checked) << row.name;
+    EXPECT_EQ(row.devices, 8) << row.name;
+  }
 }
 
 TEST_F(BenchOnFakeGpus, RunsOnMoreAndMoreRanksOfACluster) {
@@ -125,15 +131,29 @@ TEST_F(BenchOnFakeGpus, SaysWhyAllReduceIsLeftOut) {
   EXPECT_THAT(results.notes, Contains(HasSubstr("NCCL is missing")));
 }
 
+TEST_F(BenchOnFakeGpus, MeasuresOnlyTheSerialShareThatIsNamed) {
+  const bench::Results results =
+      RunOnRanks(2, Briefly({"serial-share/tokens"}));
+  EXPECT_TRUE(results.rows.empty() && results.ceilings.empty());
+  ASSERT_EQ(results.serial_shares.size(), 1);
+  const bench::SerialShare& row = results.serial_shares[0];
+  EXPECT_EQ(row.name, "serial-share/tokens");
+  EXPECT_THAT(row.settings, HasSubstr("inputs staged"));
+  EXPECT_THAT(row.settings, HasSubstr("8 on cuda:0"));
+  EXPECT_TRUE(row.checked);
+}
+
 TEST_F(BenchOnFakeGpus, NoticesAWrongByte) {
   fake_->DamageCopies();
-  bench::SuiteOptions options = Briefly({"staged/slices", "all-reduce"});
+  bench::SuiteOptions options =
+      Briefly({"staged/slices", "all-reduce", "serial-share/slices"});
   options.devices = {"cuda:0"};
   const bench::Results results = Run(options).value();
   EXPECT_EQ(results.rows.size(), 3);
   for (const bench::Row& row : results.rows)
     EXPECT_FALSE(row.checked) << row.name;
   EXPECT_FALSE(results.ceilings.back().checked);
+  EXPECT_FALSE(results.serial_shares.at(0).checked);
 }
 
 }  // namespace

@@ -35,6 +35,30 @@ class BenchCommand(CommandTest):
         self.assertEqual(sweep[1]["scaling"], sweep[1]["rate"] / sweep[0]["rate"])
         self.assertIn("No GPU", found["notes"][0])
         self.assertEqual(found["machine"]["devices"][0]["name"], "host")
+        self.assert_serial_shares(found["serial_shares"])
+
+    def assert_serial_shares(self, rows):
+        workloads = "slices slices-shuffle slices-batched small-images cheap-map"
+        workloads += " tokens records images"
+        names = [f"serial-share/{workload}" for workload in workloads.split()]
+        self.assertEqual([row["name"] for row in rows], names)
+        for row in rows:
+            with self.subTest(row["name"]):
+                self.assertIs(row["checked"], True)
+                self.assertEqual((row["replicas"], row["threads"]), (8, 2))
+                self.assertIn(" staged; ", row["settings"])
+                self.assertTrue(row["rows"] > 0 and row["cpu_seconds"] > 0, row)
+                serial, busiest = row["serial"], row["busiest"]
+                self.assertTrue(0 <= serial["share"] <= busiest["share"] <= 1, row)
+                self.assertGreater(busiest["share"], 0)
+                for part in serial, busiest:
+                    self.assertRegex(part["thread"], "^mf-(order|finish|submit)$")
+
+    def test_the_table_of_serial_shares_alone(self):
+        text = self.bench("--rows", "serial-share/records")
+        self.assertRegex(text, r"\nserial-share/records +1 .*% mf-.*% mf-.* ok\n$")
+        self.assertEqual(text.count("serial-share/"), 1)
+        self.assertNotIn("ceiling", text)
 
     def test_the_table(self):
         text = self.bench("--rows", "small-images", "--replicas", "4")

@@ -145,7 +145,10 @@ class Verdicts(unittest.TestCase):
     def test_a_cliff_is_a_steep_fall_that_is_not_noise(self):
         ratios = [[0.9] * 3, [0.4] * 3, [], [0.7] * 3, [0.2, 0.3, 0.8], [0.5] * 3]
         points = [
-            {"value": value, "targets": [verdicts.spread(each)] if each else []}
+            {
+                "value": value,
+                "targets": [verdicts.median_and_range(each)] if each else [],
+            }
             for value, each in enumerate(ratios)
         ]
         sweeps.mark_cliffs(points)

@@ -56,6 +56,9 @@ struct Profile {
   int64_t steps = 0;
   // The part of `seconds` for which Feed::Next has waited.
   double wait_seconds = 0;
+  // CPU time that the feed's own threads spent on tasks that any worker could
+  // have run.
+  double shared_seconds = 0;
 
   // The stages in the order of the plan, and then the rest.
   std::vector<Work> work;
