@@ -16,16 +16,16 @@ struct CUstream_st;
 
 namespace mirrorfeed::internal {
 
-enum class Fold : uint8_t { kSum, kMin, kMax };
+enum class ReduceOp : uint8_t { kSum, kMin, kMax };
 
-// Folds the inputs value by value, in their order, divides by `divisor`, and
+// Reduces the inputs value by value, in their order, divides by `divisor`, and
 // writes the result to each output, which may be an input too. With no input it
 // writes zeros. The dtype is one that NCCL has.
 struct Combine {
   static constexpr int kMaxTensors = 8;
 
   DType dtype = DType::kUInt8;
-  Fold fold = Fold::kSum;
+  ReduceOp op = ReduceOp::kSum;
   int64_t count = 0;
   // For floats only. The weight is that of each input but the first.
   double weight = 1;
@@ -36,22 +36,22 @@ struct Combine {
   std::byte* out[kMaxTensors] = {};
 };
 
-// It gives the same bits for (b, a), as workers that fold in either order need.
-// Min and max pass over NaN.
+// It gives the same bits for (b, a), as workers that reduce in either order
+// need. Min and max pass over NaN.
 template <typename T>
-MF_HOST_DEVICE T FoldPair(Fold fold, T a, T b) {
+MF_HOST_DEVICE T ReducePair(ReduceOp op, T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    if (fold == Fold::kSum)
+    if (op == ReduceOp::kSum)
       return static_cast<T>(static_cast<uint64_t>(a) +
                             static_cast<uint64_t>(b));
-    return (a < b) == (fold == Fold::kMin) ? a : b;
+    return (a < b) == (op == ReduceOp::kMin) ? a : b;
   } else {
-    if (fold == Fold::kSum) return Canonical(a + b);
+    if (op == ReduceOp::kSum) return Canonical(a + b);
     // NOLINTNEXTLINE(misc-redundant-expression): isnan, for the device too.
     if (a != a || b != b) return Canonical(a != a ? b : a);
     // Of two zeros, the negative one is less.
     const bool is_less = a < b || (a == b && 1 / a < 1 / b);
-    return is_less == (fold == Fold::kMin) ? a : b;
+    return is_less == (op == ReduceOp::kMin) ? a : b;
   }
 }
 
@@ -69,8 +69,8 @@ MF_HOST_DEVICE void CombineValues(const Combine& combine, int64_t first,
     for (int i = 0; i < count; ++i) {
       const auto value = Convert<Wide>(in[i]);
       results[i] = tensor == 0 ? value
-                               : FoldPair<Wide>(combine.fold, results[i],
-                                                value * weight);
+                               : ReducePair<Wide>(combine.op, results[i],
+                                                  value * weight);
     }
   }
   if constexpr (kIsReal) {

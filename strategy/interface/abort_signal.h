@@ -1,23 +1,24 @@
 #ifndef MIRRORFEED_STRATEGY_ABORT_SIGNAL_H_
 #define MIRRORFEED_STRATEGY_ABORT_SIGNAL_H_
 
-#include <mutex>
 #include <stop_token>
 
 #include "absl/status/status.h"
 #include "base/interface/fork.h"
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
 // The failure that ends a strategy: its feeds, its collectives and its cluster.
-// The first one stays. In a child of fork(), that is the failure. Thread-safe.
+// Only the first is kept. In a child of fork() it is always raised.
+// Thread-safe.
 class AbortSignal {
  public:
-  // Returns the failure that stands. Callbacks of token() run on this thread.
+  // Returns the first failure. Callbacks of token() run on this thread.
   absl::Status Raise(const absl::Status& failure) {
     if (failure.ok() || !process_.is_current()) return failure;
     {
-      const std::lock_guard lock(mutex_);
+      const MutexLock lock(mutex_);
       failure_.Update(failure);
     }
     raised_.request_stop();
@@ -27,7 +28,7 @@ class AbortSignal {
   absl::Status status() const {
     if (!process_.is_current()) return process_.Check();
     if (!raised_.stop_requested()) return absl::OkStatus();
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return failure_;
   }
 
@@ -36,8 +37,8 @@ class AbortSignal {
 
  private:
   OwningProcess process_;
-  mutable std::mutex mutex_;
-  absl::Status failure_;
+  mutable Mutex mutex_;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   std::stop_source raised_;
 };
 

@@ -3,22 +3,25 @@
 
 #include <algorithm>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 #include <stop_token>
+#include <thread>
+
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
 using Clock = std::chrono::steady_clock;
 
-// Returns whether it has slept so long.
+// Returns false if it was stopped.
 inline bool SleepUnlessStopped(Clock::duration time,
                                const std::stop_token& stop) {
-  std::mutex unused;
-  std::unique_lock lock(unused);
-  std::condition_variable_any().wait_for(
-      lock, stop, std::min<Clock::duration>(time, std::chrono::years(1)),
-      [] { return false; });
+  const Clock::time_point deadline =
+      Clock::now() + std::min<Clock::duration>(time, std::chrono::years(1));
+  Mutex mutex;
+  CondVar stopped;
+  const WakeOnStop wake(stop, mutex, stopped);
+  const MutexLock lock(mutex);
+  while (!stop.stop_requested() && stopped.WaitUntil(mutex, deadline)) continue;
   return !stop.stop_requested();
 }
 

@@ -317,11 +317,12 @@ void FakeNccl::Compute(const Collective& collective) {
                         ? kind.root
                         : static_cast<int>(collective.parts.size()) - 1;
   std::byte* const result = collective.parts.at(first).data;
-  constexpr std::array kFolds = {internal::Fold::kSum, internal::Fold::kSum,
-                                 internal::Fold::kMax, internal::Fold::kMin};
+  constexpr std::array kReduceOps = {
+      internal::ReduceOp::kSum, internal::ReduceOp::kSum,
+      internal::ReduceOp::kMax, internal::ReduceOp::kMin};
   for (int rank = first - 1; rank >= 0 && kind.root < 0; --rank) {
     internal::RunCombine({.dtype = DTypeOfNccl(kind.type),
-                          .fold = kFolds.at(static_cast<size_t>(kind.op)),
+                          .op = kReduceOps.at(static_cast<size_t>(kind.op)),
                           .count = kind.count,
                           .in_count = 2,
                           .out_count = 1,

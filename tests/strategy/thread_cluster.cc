@@ -22,7 +22,7 @@
 namespace mirrorfeed::test {
 namespace {
 
-using internal::Note;
+using internal::Message;
 using internal::RequestOr;
 
 // What the workers' copies of one communicator share.
@@ -33,11 +33,11 @@ struct Line {
     std::shared_ptr<Line> copy;
   };
 
-  explicit Line(int size) : notes(size) {}
+  explicit Line(int size) : messages(size) {}
 
   std::mutex mutex;
   std::map<int64_t, Meeting> meetings;
-  std::vector<std::deque<Note>> notes;
+  std::vector<std::deque<Message>> messages;
 };
 
 class PolledRequest final : public internal::Request {
@@ -68,7 +68,7 @@ class ThreadCommunicator final : public internal::Communicator {
       : line_(std::move(line)), rank_(rank) {}
 
   int rank() const override { return rank_; }
-  int size() const override { return static_cast<int>(line_->notes.size()); }
+  int size() const override { return static_cast<int>(line_->messages.size()); }
 
   RequestOr StartAllGather(std::string_view own) override {
     return Start("gather", std::string(own), [](const Parts& parts) {
@@ -79,8 +79,8 @@ class ThreadCommunicator final : public internal::Communicator {
   }
 
   RequestOr StartAllReduce(std::string values, DType dtype,
-                           internal::Fold fold) override {
-    return Start(internal::Concat("reduce ", dtype, static_cast<int>(fold)),
+                           internal::ReduceOp op) override {
+    return Start(internal::Concat("reduce ", dtype, static_cast<int>(op)),
                  std::move(values), [=](const Parts& parts) {
                    std::string result = parts.at(0);
                    auto* const out =
@@ -88,7 +88,7 @@ class ThreadCommunicator final : public internal::Communicator {
                    for (int rank = 1; rank < std::ssize(parts); ++rank) {
                      internal::RunCombine(
                          {.dtype = dtype,
-                          .fold = fold,
+                          .op = op,
                           .count = std::ssize(result) / DTypeSize(dtype),
                           .in_count = 2,
                           .out_count = 1,
@@ -119,17 +119,17 @@ class ThreadCommunicator final : public internal::Communicator {
 
   RequestOr StartSend(int to, std::string text) override {
     const std::lock_guard lock(line_->mutex);
-    line_->notes.at(to).push_back({rank_, std::move(text)});
+    line_->messages.at(to).push_back({rank_, std::move(text)});
     return std::make_unique<PolledRequest>([] { return ""; });
   }
 
-  absl::StatusOr<std::optional<Note>> Receive() override {
+  absl::StatusOr<std::optional<Message>> Receive() override {
     const std::lock_guard lock(line_->mutex);
-    std::deque<Note>& notes = line_->notes[rank_];
-    if (notes.empty()) return std::nullopt;
-    Note note = std::move(notes.front());
-    notes.pop_front();
-    return note;
+    std::deque<Message>& messages = line_->messages[rank_];
+    if (messages.empty()) return std::nullopt;
+    Message message = std::move(messages.front());
+    messages.pop_front();
+    return message;
   }
 
  private:
@@ -147,7 +147,7 @@ class ThreadCommunicator final : public internal::Communicator {
         [line = line_, &meeting,
          finish = std::move(finish)]() -> std::optional<std::string> {
           const std::lock_guard held(line->mutex);
-          if (meeting.bytes.size() < line->notes.size()) return std::nullopt;
+          if (meeting.bytes.size() < line->messages.size()) return std::nullopt;
           return finish(meeting.bytes);
         });
   }

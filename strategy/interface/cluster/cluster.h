@@ -6,7 +6,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <string>
@@ -16,6 +15,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/interface/mutex.h"
 #include "runtime/interface/graph/fingerprint.h"
 #include "strategy/interface/abort_signal.h"
 #include "strategy/interface/backoff.h"
@@ -25,8 +25,9 @@ namespace mirrorfeed::internal {
 
 class Cluster;
 
-// A private line among the workers, for one thread at a time. `what` says, for
-// errors, what is waited for. A failure here raises the abort signal.
+// A communicator of all workers, whose waits have a time limit. For one thread
+// at a time. `what` names, in errors, what is waited for. A failure here raises
+// the abort signal.
 class Channel {
  public:
   Channel(Cluster& cluster, std::unique_ptr<Communicator> communicator);
@@ -72,8 +73,8 @@ class Channel {
   int64_t number_ = 0;  // The same on every worker.
 };
 
-// A worker's tie to the others. It tells them when its abort signal is raised,
-// and raises that when they tell it.
+// A worker's connection to the others. When the abort signal of one worker is
+// raised, it raises those of all.
 class Cluster {
  public:
   // All workers call it. `abort_signal` outlives it.
@@ -88,29 +89,31 @@ class Cluster {
  private:
   friend class Channel;
 
-  enum class NoteKind : uint8_t { kFailure, kRollCall, kAnswer };
+  enum class MessageKind : uint8_t { kFailure, kProgressQuery, kProgressReply };
 
   Cluster(Clock::duration time_limit, AbortSignal& abort_signal)
       : time_limit_(time_limit), abort_signal_(abort_signal) {}
 
   void Listen(const std::stop_token& stop);
-  void Hear(const Note& note);
-  void Send(int to, NoteKind kind, int64_t number, std::string_view text = "");
-  void TellOfFailure();
+  void Handle(const Message& message);
+  void Send(int to, MessageKind kind, int64_t number,
+            std::string_view text = "");
+  void SendFailureToAll();
   bool HasSentAll();
-  // Such as "worker 2 has not got so far".
-  std::string CallRoll(const Channel& channel);
+  // Asks each worker how far it has got on that channel. Returns a text such as
+  // "worker 2 has not got so far".
+  std::string DescribeStragglers(const Channel& channel);
 
   const Clock::duration time_limit_;
   AbortSignal& abort_signal_;
 
-  std::mutex mutex_;
-  std::map<int64_t, const Channel*> channels_;
-  int64_t channels_made_ = 0;
-  std::vector<std::unique_ptr<Request>> sends_;
+  Mutex mutex_;
+  std::map<int64_t, const Channel*> channels_ ABSL_GUARDED_BY(mutex_);
+  int64_t channels_made_ ABSL_GUARDED_BY(mutex_) = 0;
+  std::vector<std::unique_ptr<Request>> sends_ ABSL_GUARDED_BY(mutex_);
   // By worker: the exchanges that it has begun on the channel in question.
-  std::map<int, int64_t> answers_;
-  std::atomic<bool> has_heard_of_failure_ = false;
+  std::map<int, int64_t> answers_ ABSL_GUARDED_BY(mutex_);
+  std::atomic<bool> has_received_failure_ = false;
 
   std::unique_ptr<Channel> control_;
   std::optional<std::stop_callback<std::function<void()>>> on_abort_;

@@ -1,5 +1,5 @@
-// The seam through which every MPI call goes. None of them blocks, so that
-// every wait can have a time limit. Tests put a fake of threads here.
+// The interface through which every MPI call goes. None of them blocks, so that
+// every wait can have a time limit. Tests implement it with threads.
 
 #ifndef MIRRORFEED_STRATEGY_CLUSTER_COMMUNICATOR_H_
 #define MIRRORFEED_STRATEGY_CLUSTER_COMMUNICATOR_H_
@@ -29,7 +29,8 @@ class Request {
 
 using RequestOr = absl::StatusOr<std::unique_ptr<Request>>;
 
-struct Note {
+// From one worker to another.
+struct Message {
   int from = 0;
   std::string text;
 };
@@ -45,17 +46,17 @@ class Communicator {
   // Gives each worker's bytes, one after another.
   virtual RequestOr StartAllGather(std::string_view own) = 0;
   virtual RequestOr StartAllReduce(std::string values, DType dtype,
-                                   Fold fold) = 0;
+                                   ReduceOp op) = 0;
   virtual RequestOr StartBroadcast(std::string bytes, int root) = 0;
   // `copy` can be used once the request is done.
   virtual RequestOr StartDuplicate(std::unique_ptr<Communicator>& copy) = 0;
 
-  // From now on, for its copies too, in place of ending the process.
+  // Makes it and its later copies return errors, instead of ending the process.
   virtual absl::Status ReturnErrors() = 0;
 
   virtual RequestOr StartSend(int to, std::string text) = 0;
   // For one thread at a time.
-  virtual absl::StatusOr<std::optional<Note>> Receive() = 0;
+  virtual absl::StatusOr<std::optional<Message>> Receive() = 0;
 };
 
 // Whether the trainer, or an earlier strategy, has initialised it.

@@ -1,7 +1,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -11,6 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/state.h"
@@ -20,13 +20,13 @@ namespace mirrorfeed::internal {
 
 Channel::Channel(Cluster& cluster, std::unique_ptr<Communicator> communicator)
     : cluster_(cluster), communicator_(std::move(communicator)) {
-  const std::lock_guard lock(cluster_.mutex_);
+  const MutexLock lock(cluster_.mutex_);
   number_ = cluster_.channels_made_++;
   cluster_.channels_[number_] = this;
 }
 
 Channel::~Channel() {
-  const std::lock_guard lock(cluster_.mutex_);
+  const MutexLock lock(cluster_.mutex_);
   cluster_.channels_.erase(number_);
 }
 
@@ -55,9 +55,10 @@ absl::StatusOr<std::string> Channel::Finish(RequestOr request,
 }
 
 absl::Status Channel::GiveUp(std::string_view what) {
-  return cluster_.abort_signal_.Raise(absl::DeadlineExceededError(Concat(
-      "waited for ", what, " past the time limit of ",
-      FormatTime(cluster_.time_limit_), ": ", cluster_.CallRoll(*this))));
+  return cluster_.abort_signal_.Raise(absl::DeadlineExceededError(
+      Concat("waited for ", what, " past the time limit of ",
+             FormatTime(cluster_.time_limit_), ": ",
+             cluster_.DescribeStragglers(*this))));
 }
 
 absl::StatusOr<std::vector<std::string>> Channel::Gather(
@@ -72,7 +73,7 @@ absl::StatusOr<std::vector<std::string>> Channel::Gather(
       const std::string largest,
       Finish(Begin().StartAllReduce(
                  {reinterpret_cast<const char*>(&own_size), sizeof(own_size)},
-                 DType::kInt64, Fold::kMax),
+                 DType::kInt64, ReduceOp::kMax),
              what));
   padded.resize(Load<int64_t>(largest.data()));
   MF_ASSIGN_OR_RETURN(const std::string all,

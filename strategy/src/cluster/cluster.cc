@@ -6,7 +6,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <span>
 #include <stop_token>
@@ -19,6 +18,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/state.h"
@@ -27,10 +27,10 @@ namespace mirrorfeed::internal {
 namespace {
 
 constexpr std::chrono::milliseconds kListeningPeriod{20};
-// For an answer to come, or a last note to go.
-constexpr std::chrono::seconds kNoteTime{1};
-// Short enough for MPI to send a note without waiting for its receiver.
-constexpr size_t kLongestNote = 2000;
+// How long to wait for a reply, or for the last messages to be sent.
+constexpr std::chrono::seconds kMessageTimeout{1};
+// Short enough for MPI to send a message without waiting for its receiver.
+constexpr size_t kMaxMessageBytes = 2000;
 
 // Such as "worker 2 has", or "workers 2, 5 and 9 more have".
 std::string WorkersThatHave(const std::vector<int>& workers) {
@@ -69,7 +69,7 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
   Cluster& self = *cluster;
   self.control_ = std::make_unique<Channel>(self, std::move(own));
   self.on_abort_.emplace(abort_signal.token(),
-                         [&self] { self.TellOfFailure(); });
+                         [&self] { self.SendFailureToAll(); });
   self.listener_ =
       std::jthread([&self](const std::stop_token& stop) { self.Listen(stop); });
   return cluster;
@@ -78,88 +78,90 @@ absl::StatusOr<std::unique_ptr<Cluster>> Cluster::Join(
 Cluster::~Cluster() {
   listener_ = {};
   on_abort_.reset();
-  for (const Backoff backoff; !HasSentAll() && backoff.waited() < kNoteTime;)
+  for (const Backoff backoff;
+       !HasSentAll() && backoff.waited() < kMessageTimeout;)
     backoff.Pause();
 }
 
 void Cluster::Listen(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    const auto note = control_->communicator_->Receive();
+    const auto message = control_->communicator_->Receive();
     // MPI has been finalised or is broken, which any exchange will report.
-    if (!note.ok()) return;
-    if (const std::optional<Note>& come = *note) {
-      Hear(*come);
+    if (!message.ok()) return;
+    if (const std::optional<Message>& received = *message) {
+      Handle(*received);
     } else {
       SleepUnlessStopped(kListeningPeriod, stop);
     }
   }
 }
 
-void Cluster::Hear(const Note& note) {
-  StateReader reader(note.text);
-  const auto kind = static_cast<NoteKind>(reader.ReadInt());
+void Cluster::Handle(const Message& message) {
+  StateReader reader(message.text);
+  const auto kind = static_cast<MessageKind>(reader.ReadInt());
   const int64_t number = reader.ReadInt();
-  if (kind == NoteKind::kFailure) {
-    has_heard_of_failure_ = true;
+  if (kind == MessageKind::kFailure) {
+    has_received_failure_ = true;
     abort_signal_
-        .Raise(absl::AbortedError(
-            Concat("worker ", note.from, " has failed: ", reader.ReadBytes())))
+        .Raise(absl::AbortedError(Concat("worker ", message.from,
+                                         " has failed: ", reader.ReadBytes())))
         .IgnoreError();
     return;
   }
-  std::unique_lock lock(mutex_);
-  if (kind == NoteKind::kAnswer) {
-    answers_[note.from] = number;
-    return;
+  int64_t exchanges = -1;
+  {
+    const MutexLock lock(mutex_);
+    if (kind == MessageKind::kProgressReply) {
+      answers_[message.from] = number;
+      return;
+    }
+    if (const auto channel = channels_.find(number); channel != channels_.end())
+      exchanges = channel->second->exchanges_;
   }
-  const auto channel = channels_.find(number);
-  const int64_t exchanges =
-      channel != channels_.end() ? channel->second->exchanges_.load() : -1;
-  lock.unlock();
-  Send(note.from, NoteKind::kAnswer, exchanges);
+  Send(message.from, MessageKind::kProgressReply, exchanges);
 }
 
-void Cluster::Send(int to, NoteKind kind, int64_t number,
+void Cluster::Send(int to, MessageKind kind, int64_t number,
                    std::string_view text) {
-  State note;
-  note.Write(static_cast<int64_t>(kind));
-  note.Write(number);
-  note.Write(text.substr(0, kLongestNote));
+  State message;
+  message.Write(static_cast<int64_t>(kind));
+  message.Write(number);
+  message.Write(text.substr(0, kMaxMessageBytes));
   RequestOr request =
-      control_->communicator_->StartSend(to, std::string(note.bytes()));
+      control_->communicator_->StartSend(to, std::string(message.bytes()));
   // A worker that cannot be told has its own time limit.
   if (!request.ok()) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   sends_.push_back(*std::move(request));
 }
 
-void Cluster::TellOfFailure() {
-  for (int worker = 0; worker < control_->size() && !has_heard_of_failure_;
+void Cluster::SendFailureToAll() {
+  for (int worker = 0; worker < control_->size() && !has_received_failure_;
        ++worker) {
     if (worker != control_->rank())
-      Send(worker, NoteKind::kFailure, 0,
+      Send(worker, MessageKind::kFailure, 0,
            std::string(abort_signal_.status().message()));
   }
 }
 
 bool Cluster::HasSentAll() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::erase_if(sends_,
                 [](const auto& send) { return send->Test().value_or(true); });
   return sends_.empty();
 }
 
-std::string Cluster::CallRoll(const Channel& channel) {
+std::string Cluster::DescribeStragglers(const Channel& channel) {
   const auto answers = [this] {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return answers_;
   };
   for (int worker = 0; worker < channel.size(); ++worker) {
     if (worker != channel.rank())
-      Send(worker, NoteKind::kRollCall, channel.number_);
+      Send(worker, MessageKind::kProgressQuery, channel.number_);
   }
   for (const Backoff backoff; std::ssize(answers()) + 1 < channel.size() &&
-                              backoff.waited() < kNoteTime &&
+                              backoff.waited() < kMessageTimeout &&
                               abort_signal_.status().ok();)
     backoff.Pause();
   const std::map<int, int64_t> heard = answers();

@@ -8,9 +8,7 @@
 #include <cstdlib>
 #include <iostream>
 #include <memory>
-#include <mutex>
 #include <optional>
-#include <shared_mutex>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -18,10 +16,12 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/interface/cluster/communicator.h"
@@ -29,7 +29,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// MPI has no 16-bit floats. We have no 16-bit integers, and our own operations.
+// MPI has no 16-bit floats, so they are sent as 16-bit integers, which we never
+// reduce. Our own reduction operations know that.
 struct MpiType {
   DType dtype;
   MPI_Datatype handle;
@@ -49,13 +50,13 @@ std::array<MpiType, 10> MpiTypes() {
 }
 
 // Unlike MPI's own, it gives every worker the same bits of NaN and of zero.
-template <Fold kFold>
+template <ReduceOp kOp>
 // NOLINTNEXTLINE(readability-non-const-parameter): MPI_User_function.
-void FoldForMpi(void* in, void* in_and_out, int* count, MPI_Datatype* type) {
+void ReduceForMpi(void* in, void* in_and_out, int* count, MPI_Datatype* type) {
   const auto types = MpiTypes();
   auto* const out = static_cast<std::byte*>(in_and_out);
   RunCombine({.dtype = std::ranges::find(types, *type, &MpiType::handle)->dtype,
-              .fold = kFold,
+              .op = kOp,
               .count = *count,
               .in_count = 2,
               .out_count = 1,
@@ -63,7 +64,7 @@ void FoldForMpi(void* in, void* in_and_out, int* count, MPI_Datatype* type) {
               .out = {out}});
 }
 
-// That of the last strategy.
+// The time limit of the strategy that was made last.
 std::atomic<Clock::duration> mpi_time_limit;
 
 // Initialising and finalising wait for all workers, and cannot be interrupted.
@@ -87,12 +88,12 @@ class MpiLibrary {
   }
 
   const absl::Status& status() const { return status_; }
-  MPI_Op OpOf(Fold fold) const { return ops_[static_cast<size_t>(fold)]; }
+  MPI_Op OpOf(ReduceOp op) const { return ops_[static_cast<size_t>(op)]; }
 
   // A trainer may finalise MPI while our threads still poll.
   absl::Status Call(std::string_view name, absl::FunctionRef<int()> call) {
-    const std::shared_lock lock(mutex_);
-    if (is_finalized_) return FailedPrecondition("MPI has been finalised");
+    if (!BeginCall()) return FailedPrecondition("MPI has been finalised");
+    const absl::Cleanup end_call = [this] { EndCall(); };
     const int error = call();
     if (error == MPI_SUCCESS) return absl::OkStatus();
     std::array<char, MPI_MAX_ERROR_STRING> text = {};
@@ -101,14 +102,31 @@ class MpiLibrary {
     return absl::UnavailableError(Concat(name, ": ", text.data()));
   }
 
-  // A collective cannot be cancelled, so what it uses must never go.
+  // A collective cannot be cancelled, so its buffers must never be freed.
   void Keep(std::shared_ptr<const void> unfinished) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     kept_.push_back(std::move(unfinished));
   }
 
  private:
   MpiLibrary() : status_(Start()) {}
+
+  // Calls are counted, and do not hold the lock, so that they can overlap.
+  bool BeginCall() {
+    const MutexLock lock(mutex_);
+    if (!is_finalized_) ++calls_;
+    return !is_finalized_;
+  }
+
+  void EndCall() {
+    const MutexLock lock(mutex_);
+    if (--calls_ == 0) calls_ended_.NotifyAll();
+  }
+
+  bool is_finalized() const {
+    const MutexLock lock(mutex_);
+    return is_finalized_;
+  }
 
   absl::Status Start() {
     int level = 0;
@@ -128,9 +146,9 @@ class MpiLibrary {
           "feeds call MPI from their own threads; initialise it with "
           "MPI_Init_thread and MPI_THREAD_MULTIPLE, or leave that to "
           "mirrorfeed");
-    MPI_Op_create(FoldForMpi<Fold::kSum>, /*commute=*/1, ops_.data());
-    MPI_Op_create(FoldForMpi<Fold::kMin>, /*commute=*/1, &ops_[1]);
-    MPI_Op_create(FoldForMpi<Fold::kMax>, /*commute=*/1, &ops_[2]);
+    MPI_Op_create(ReduceForMpi<ReduceOp::kSum>, /*commute=*/1, ops_.data());
+    MPI_Op_create(ReduceForMpi<ReduceOp::kMin>, /*commute=*/1, &ops_[1]);
+    MPI_Op_create(ReduceForMpi<ReduceOp::kMax>, /*commute=*/1, &ops_[2]);
     // MPI_Finalize first deletes the attributes of MPI_COMM_SELF.
     int key = 0;
     MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, AtFinalize, &key, nullptr);
@@ -141,24 +159,27 @@ class MpiLibrary {
   static int AtFinalize(MPI_Comm /*self*/, int /*key*/, void* value,
                         void* /*extra*/) {
     auto& library = *static_cast<MpiLibrary*>(value);
-    const std::lock_guard lock(library.mutex_);
+    const MutexLock lock(library.mutex_);
     library.is_finalized_ = true;
+    while (library.calls_ > 0) library.calls_ended_.Wait(library.mutex_);
     return MPI_SUCCESS;
   }
 
   // Finalising waits for the others. Without it, the launcher ends them.
   static void AtExit(int exit_status, void* value) {
     const auto& library = *static_cast<MpiLibrary*>(value);
-    if (exit_status != 0 || library.is_finalized_) return;
+    if (exit_status != 0 || library.is_finalized()) return;
     const std::jthread guard = EndProcessUnlessStopped("ended");
     MPI_Finalize();
   }
 
-  std::shared_mutex mutex_;
-  bool is_finalized_ = false;
+  mutable Mutex mutex_;
+  CondVar calls_ended_;
+  int calls_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool is_finalized_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::shared_ptr<const void>> kept_ ABSL_GUARDED_BY(mutex_);
 
   std::array<MPI_Op, 3> ops_ = {};
-  std::vector<std::shared_ptr<const void>> kept_;
   absl::Status status_;
 };
 
@@ -217,14 +238,14 @@ class MpiCommunicator final : public Communicator {
   }
 
   RequestOr StartAllReduce(std::string values, DType dtype,
-                           Fold fold) override {
+                           ReduceOp op) override {
     auto request = Prepare(std::move(values));
     const auto types = MpiTypes();
     MF_RETURN_IF_ERROR(
         MF_MPI(MPI_Iallreduce, MPI_IN_PLACE, request->data(),
                request->size() / static_cast<int>(DTypeSize(dtype)),
                std::ranges::find(types, dtype, &MpiType::dtype)->handle,
-               MpiLibrary::Get().OpOf(fold), *comm_, request->handle()));
+               MpiLibrary::Get().OpOf(op), *comm_, request->handle()));
     return request;
   }
 
@@ -254,28 +275,29 @@ class MpiCommunicator final : public Communicator {
   RequestOr StartSend(int to, std::string text) override {
     auto request = Prepare(std::move(text));
     MF_RETURN_IF_ERROR(MF_MPI(MPI_Isend, request->data(), request->size(),
-                              MPI_BYTE, to, kNoteTag, *comm_,
+                              MPI_BYTE, to, kMessageTag, *comm_,
                               request->handle()));
     return request;
   }
 
-  // A note is short, so all of it has come once it can be probed.
-  absl::StatusOr<std::optional<Note>> Receive() override {
+  // A message is short, so all of it has come once it can be probed.
+  absl::StatusOr<std::optional<Message>> Receive() override {
     int has_come = 0;
     MPI_Status envelope;
-    MF_RETURN_IF_ERROR(MF_MPI(MPI_Iprobe, MPI_ANY_SOURCE, kNoteTag, *comm_,
+    MF_RETURN_IF_ERROR(MF_MPI(MPI_Iprobe, MPI_ANY_SOURCE, kMessageTag, *comm_,
                               &has_come, &envelope));
     if (has_come == 0) return std::nullopt;
     int size = 0;
     MF_RETURN_IF_ERROR(MF_MPI(MPI_Get_count, &envelope, MPI_BYTE, &size));
-    Note note = {envelope.MPI_SOURCE, std::string(size, 0)};
-    MF_RETURN_IF_ERROR(MF_MPI(MPI_Recv, note.text.data(), size, MPI_BYTE,
-                              note.from, kNoteTag, *comm_, MPI_STATUS_IGNORE));
-    return note;
+    Message message = {envelope.MPI_SOURCE, std::string(size, 0)};
+    MF_RETURN_IF_ERROR(MF_MPI(MPI_Recv, message.text.data(), size, MPI_BYTE,
+                              message.from, kMessageTag, *comm_,
+                              MPI_STATUS_IGNORE));
+    return message;
   }
 
  private:
-  static constexpr int kNoteTag = 0;
+  static constexpr int kMessageTag = 0;
 
   std::unique_ptr<MpiRequest> Prepare(std::string bytes) const {
     return std::make_unique<MpiRequest>(std::move(bytes), std::vector{comm_});

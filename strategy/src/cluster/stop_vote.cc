@@ -32,7 +32,7 @@ absl::StatusOr<bool> StopVote::Cast(bool wants_to_stop, Channel& channel) {
       const std::string least,
       channel.Finish(channel.Begin().StartAllReduce(
                          {reinterpret_cast<const char*>(&own), sizeof(own)},
-                         DType::kInt64, Fold::kMin),
+                         DType::kInt64, ReduceOp::kMin),
                      "the other workers' AgreeToStop"));
   const auto agreed = Load<int64_t>(least.data());
   calls_left_ = interval_ = std::max<int64_t>(agreed, 1);

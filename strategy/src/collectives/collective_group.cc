@@ -81,7 +81,7 @@ absl::Status CollectiveGroup::Connect() {
 }
 
 absl::Status CollectiveGroup::AllReduce(std::span<const Operand> operands,
-                                        Fold fold, double divisor) {
+                                        ReduceOp op, double divisor) {
   MF_RETURN_IF_ERROR(Connect());
   MF_RETURN_IF_ERROR(Join());
   exchanges_.clear();
@@ -90,12 +90,12 @@ absl::Status CollectiveGroup::AllReduce(std::span<const Operand> operands,
     Exchange& exchange = exchanges_.emplace_back();
     exchange.dtype = operand.dtype;
     exchange.count = operand.count;
-    exchange.fold = fold;
+    exchange.op = op;
     exchange.given_as = operand.given_as;
     exchange.divisor = divisor;
     MF_RETURN_IF_ERROR(DivideEach(operand, EarlyDivisor(operand, divisor)));
     for (const Group& group : groups_) {
-      MF_RETURN_IF_ERROR(FoldIntoFirst(operand, group, fold));
+      MF_RETURN_IF_ERROR(ReduceIntoFirst(operand, group, op));
       exchange.data.push_back(operand.data[group[0]]);
     }
   }
@@ -110,25 +110,26 @@ absl::Status CollectiveGroup::AllReduce(std::span<const Operand> operands,
 }
 
 absl::Status CollectiveGroup::Broadcast(std::span<const Operand> operands,
-                                        std::span<const Gift> gifts) {
+                                        std::span<const BroadcastPart> parts) {
   MF_RETURN_IF_ERROR(Connect());
   MF_RETURN_IF_ERROR(Join());
   exchanges_.clear();
-  for (const Gift& gift : gifts) {
-    if (gift.bytes == 0) continue;
-    const int giver = group_of_replica_[gift.replica % strategy_.replicas()];
+  for (const BroadcastPart& part : parts) {
+    if (part.bytes == 0) continue;
+    const int root_group =
+        group_of_replica_[part.replica % strategy_.replicas()];
     Exchange& exchange = exchanges_.emplace_back();
-    exchange.count = gift.bytes;
-    exchange.given_as = operands[gift.operand].given_as;
+    exchange.count = part.bytes;
+    exchange.given_as = operands[part.operand].given_as;
     exchange.root =
-        gift.replica / strategy_.replicas() * groups_.size() + giver;
+        part.replica / strategy_.replicas() * groups_.size() + root_group;
     for (const Group& group : groups_)
-      exchange.data.push_back(operands[gift.operand].data[group[0]] +
-                              gift.offset);
-    if (gift.source != nullptr && gift.source != exchange.data[giver]) {
+      exchange.data.push_back(operands[part.operand].data[group[0]] +
+                              part.offset);
+    if (part.source != nullptr && part.source != exchange.data[root_group]) {
       MF_RETURN_IF_ERROR(
-          StreamOf(groups_[giver][0])
-              .Copy(exchange.data[giver], gift.source, gift.bytes));
+          StreamOf(groups_[root_group][0])
+              .Copy(exchange.data[root_group], part.source, part.bytes));
     }
   }
   MF_RETURN_IF_ERROR(RunExchanges());
@@ -215,13 +216,13 @@ absl::Status CollectiveGroup::DivideEach(const Operand& operand,
   return absl::OkStatus();
 }
 
-absl::Status CollectiveGroup::FoldIntoFirst(const Operand& operand,
-                                            const Group& group,
-                                            Fold fold) const {
+absl::Status CollectiveGroup::ReduceIntoFirst(const Operand& operand,
+                                              const Group& group,
+                                              ReduceOp op) const {
   std::byte* const first = operand.data[group[0]];
   for (size_t next = 1; next < group.size();) {
     Combine combine = {.dtype = operand.dtype,
-                       .fold = fold,
+                       .op = op,
                        .count = operand.count,
                        .in_count = 1,
                        .out_count = 1,

@@ -23,8 +23,8 @@ struct Operand {
   absl::InlinedVector<std::byte*, 8> data = {};
 };
 
-// Bytes of an operand that one replica of any worker gives to all.
-struct Gift {
+// Bytes of an operand that one replica of any worker sends to all.
+struct BroadcastPart {
   size_t operand = 0;
   int64_t offset = 0;
   int64_t bytes = 0;
@@ -33,9 +33,10 @@ struct Gift {
   const std::byte* source = nullptr;
 };
 
-// One core of every replica: those that take part in a collective together. A
-// device counts once, as NCCL needs, so its first replica stands in for the
-// rest. For one thread at a time.
+// The same core of every replica: those that take part in a collective
+// together. NCCL allows one rank for each GPU, so replicas that share a device
+// are reduced into its first before the transport runs. For one thread at a
+// time.
 class CollectiveGroup {
  public:
   // `strategy` outlives it.
@@ -48,17 +49,17 @@ class CollectiveGroup {
   // Refuses a graph that NCCL could not launch.
   absl::Status CheckNotCaptured() const;
 
-  absl::Status AllReduce(std::span<const Operand> operands, Fold fold,
+  absl::Status AllReduce(std::span<const Operand> operands, ReduceOp op,
                          double divisor);
-  // The operands are bytes, and the gifts cover them.
+  // The operands are bytes, and the parts cover them.
   absl::Status Broadcast(std::span<const Operand> operands,
-                         std::span<const Gift> gifts);
+                         std::span<const BroadcastPart> parts);
 
  private:
   // The replicas on one device.
   using Group = std::vector<int>;
 
-  // The first collective does it.
+  // Makes the transport. The first collective calls it.
   absl::Status Connect();
   Stream& StreamOf(int replica) const;
   NcclSettings Settings() const;
@@ -68,8 +69,8 @@ class CollectiveGroup {
   // The part of `divisor` that is applied before the sum.
   double EarlyDivisor(const Operand& operand, double divisor) const;
   absl::Status DivideEach(const Operand& operand, double divisor) const;
-  absl::Status FoldIntoFirst(const Operand& operand, const Group& group,
-                             Fold fold) const;
+  absl::Status ReduceIntoFirst(const Operand& operand, const Group& group,
+                               ReduceOp op) const;
   absl::Status DivideIntoAll(const Operand& operand, const Group& group,
                              double divisor) const;
   absl::Status RunExchanges();

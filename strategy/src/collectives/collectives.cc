@@ -4,12 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <span>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/interface/strategy_state.h"
 
@@ -21,6 +21,7 @@ Collectives::Collectives(const StrategyState& strategy) : strategy_(strategy) {
 }
 
 absl::Status Collectives::Adopt(std::span<ncclComm* const> communicators) {
+  const MutexLock lock(mutex_);
   size_t needed = 0;
   for (const auto& group : groups_) needed += group->device_count();
   if (communicators.size() != needed ||
@@ -40,6 +41,7 @@ absl::Status Collectives::Adopt(std::span<ncclComm* const> communicators) {
 
 absl::Status Collectives::Run(
     absl::FunctionRef<absl::Status(CollectiveGroup&, int)> call) {
+  const MutexLock lock(mutex_);
   if (strategy_.worker.count > 1 && strategy_.cluster == nullptr &&
       !has_communicators_) {
     return FailedPrecondition("this worker cannot reach the other ",
@@ -47,7 +49,6 @@ absl::Status Collectives::Run(
                               " for a collective; start them with mpirun, or "
                               "give StrategyOptions::communicators");
   }
-  const std::lock_guard lock(mutex_);
   MF_RETURN_IF_ERROR(strategy_.abort_signal.status());
   for (const auto& group : groups_)
     MF_RETURN_IF_ERROR(group->CheckNotCaptured());

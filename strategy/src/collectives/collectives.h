@@ -2,12 +2,12 @@
 #define MIRRORFEED_STRATEGY_COLLECTIVES_COLLECTIVES_H_
 
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "base/interface/mutex.h"
 #include "strategy/src/collectives/collective_group.h"
 
 namespace mirrorfeed::internal {
@@ -21,16 +21,15 @@ class Collectives {
   // See StrategyOptions::communicators.
   absl::Status Adopt(std::span<ncclComm* const> communicators);
 
-  // Calls `call(collective group, core)` for each core. Its arguments must have
-  // been checked: a failure here ends the strategy, since the others would wait
-  // for this one.
+  // Calls `call(group, core)` for each core. Check its arguments first: a
+  // failure here ends the strategy, since the others would wait for this one.
   absl::Status Run(absl::FunctionRef<absl::Status(CollectiveGroup&, int)> call);
 
  private:
   const StrategyState& strategy_;
-  bool has_communicators_ = false;
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<CollectiveGroup>> groups_;
+  Mutex mutex_;
+  bool has_communicators_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::unique_ptr<CollectiveGroup>> groups_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mirrorfeed::internal

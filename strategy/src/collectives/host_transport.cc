@@ -54,14 +54,14 @@ class HostTransport final : public Transport {
  private:
   // MPI would mix up calls that differ, or hang on them.
   absl::Status CheckAlike(std::span<const Exchange> exchanges) {
-    constexpr std::array kFolds = {"sum", "min", "max"};
+    constexpr std::array kReduceOps = {"sum", "min", "max"};
     std::string call;
     for (const Exchange& exchange : exchanges) {
       call += Concat(
           call.empty() ? "" : ", ",
           exchange.root
               ? Concat("a broadcast from worker ", *exchange.root)
-              : Concat("a ", kFolds[static_cast<size_t>(exchange.fold)]),
+              : Concat("a ", kReduceOps[static_cast<size_t>(exchange.op)]),
           " of ",
           exchange.count * DTypeSize(exchange.dtype) /
               DTypeSize(exchange.given_as),
@@ -92,7 +92,7 @@ class HostTransport final : public Transport {
         channel_->Finish(
             kind.root ? workers.StartBroadcast(std::move(buffer_), *kind.root)
                       : workers.StartAllReduce(std::move(buffer_), kind.dtype,
-                                               kind.fold),
+                                               kind.op),
             kCollective));
     size_t next = 0;
     for (const std::span<char> piece : pieces)

@@ -47,9 +47,9 @@ NcclType NcclTypeOf(DType dtype) {
   // clang-format on
 }
 
-NcclOp NcclOpOf(Fold fold) {
-  if (fold == Fold::kSum) return NcclOp::kSum;
-  return fold == Fold::kMin ? NcclOp::kMin : NcclOp::kMax;
+NcclOp NcclOpOf(ReduceOp op) {
+  if (op == ReduceOp::kSum) return NcclOp::kSum;
+  return op == ReduceOp::kMin ? NcclOp::kMin : NcclOp::kMax;
 }
 
 // A collective that waits for a lost rank spins on its GPU for ever, and so
@@ -201,7 +201,7 @@ class NcclTransport final : public Transport {
                 ? all_.nccl->Broadcast(exchange.data[i], exchange.count, type,
                                        *exchange.root, all_.comms[i], stream)
                 : all_.nccl->AllReduce(exchange.data[i], exchange.count, type,
-                                       NcclOpOf(exchange.fold), all_.comms[i],
+                                       NcclOpOf(exchange.op), all_.comms[i],
                                        stream));
       }
     }

@@ -30,9 +30,9 @@ namespace {
 
 using internal::CollectiveGroup;
 using internal::Concat;
-using internal::Fold;
 using internal::InvalidArgument;
 using internal::Operand;
+using internal::ReduceOp;
 using internal::StrategyState;
 
 absl::Status CheckAll(const StrategyState& strategy, std::string_view call,
@@ -60,14 +60,15 @@ absl::Status Reduce(const StrategyState& strategy, std::string_view call,
       return InvalidArgument("a mean needs floats, got ", dtype);
     return internal::ArithmeticTypeOf(dtype).status();
   }));
-  const Fold extreme = reduction == Reduction::kMin ? Fold::kMin : Fold::kMax;
+  const ReduceOp extreme =
+      reduction == Reduction::kMin ? ReduceOp::kMin : ReduceOp::kMax;
   return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     absl::InlinedVector<Operand, 8> operands;
     for (const PerReplica& each : values)
       operands.push_back(
           OperandOf(strategy, each, core,
                     *internal::ArithmeticTypeOf(each.tensors()[core].dtype())));
-    return group.AllReduce(operands, is_sum ? Fold::kSum : extreme,
+    return group.AllReduce(operands, is_sum ? ReduceOp::kSum : extreme,
                            static_cast<double>(divisor));
   });
 }
@@ -162,16 +163,16 @@ absl::Status MirroredStrategy::Broadcast(absl::Span<const PerReplica> values,
   const std::optional<int> own = strategy.OwnReplica(root);
   return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     std::vector<Operand> operands;
-    std::vector<internal::Gift> gifts;
+    std::vector<internal::BroadcastPart> parts;
     for (const PerReplica& each : values) {
       const Operand& operand =
           operands.emplace_back(OperandOf(strategy, each, core, DType::kUInt8));
-      gifts.push_back({.operand = gifts.size(),
+      parts.push_back({.operand = parts.size(),
                        .bytes = operand.count,
                        .replica = root,
                        .source = own ? operand.data[*own] : nullptr});
     }
-    return group.Broadcast(operands, gifts);
+    return group.Broadcast(operands, parts);
   });
 }
 
@@ -218,11 +219,11 @@ absl::Status MirroredStrategy::AllGatherInto(
   return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     const int64_t row_bytes =
         internal::FieldBytes(parts[0].dtype(), parts[core].shape().Row());
-    std::vector<internal::Gift> gifts;
+    std::vector<internal::BroadcastPart> parts;
     for (int64_t replica = 0, offset = 0; replica < std::ssize(rows);
          offset += rows[replica++] * row_bytes) {
       const std::optional<int> own = strategy.OwnReplica(replica);
-      gifts.push_back(
+      parts.push_back(
           {.offset = offset,
            .bytes = rows[replica] * row_bytes,
            .replica = replica,
@@ -230,7 +231,7 @@ absl::Status MirroredStrategy::AllGatherInto(
                          : nullptr});
     }
     return group.Broadcast(
-        std::array{OperandOf(strategy, whole, core, DType::kUInt8)}, gifts);
+        std::array{OperandOf(strategy, whole, core, DType::kUInt8)}, parts);
   });
 }
 

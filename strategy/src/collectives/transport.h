@@ -24,7 +24,7 @@ struct Exchange {
   int64_t count = 0;
   // It is a broadcast from that rank, or else an all-reduce.
   std::optional<int> root = std::nullopt;
-  Fold fold = Fold::kSum;
+  ReduceOp op = ReduceOp::kSum;
   absl::InlinedVector<std::byte*, 8> data = {};
   // Not for the transport to apply, but workers must agree on these too.
   DType given_as = DType::kUInt8;
