@@ -18,6 +18,11 @@ set(MIRRORFEED_SANITIZE "" CACHE STRING
 if(NOT DEFINED CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD ON)
 endif()
+# Parsing the headers of std and abseil takes as long as compiling five sources.
+# Smaller batches are quicker to rebuild, and use more cores.
+if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 32)
+endif()
 
 include(cmake/Cuda.cmake)
 include(cmake/Dependencies.cmake)

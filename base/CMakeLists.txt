@@ -17,6 +17,7 @@ mirrorfeed_library(base
 
 # NVTX is only headers, which load a profiler's library if one is attached.
 if(MIRRORFEED_HAS_CUDA)
+  target_compile_definitions(mirrorfeed_base PRIVATE MIRRORFEED_HAS_CUDA=1)
   target_include_directories(mirrorfeed_base SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
   target_link_libraries(mirrorfeed_base PRIVATE ${CMAKE_DL_LIBS})
 endif()

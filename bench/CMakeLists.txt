@@ -28,6 +28,7 @@ target_include_directories(mirrorfeed_workloads SYSTEM PRIVATE
 target_compile_definitions(mirrorfeed_workloads PUBLIC
   MIRRORFEED_BUILD="${PROJECT_VERSION}, $<CONFIG>, ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 if(MIRRORFEED_HAS_CUDA)
+  target_compile_definitions(mirrorfeed_workloads PRIVATE MIRRORFEED_HAS_CUDA=1)
   target_sources(mirrorfeed_workloads PRIVATE src/training_kernel.cu)
   target_link_libraries(mirrorfeed_workloads PRIVATE CUDA::cudart_static)
 endif()

@@ -28,6 +28,7 @@ mirrorfeed_program(mirrorfeed_cli
     mirrorfeed_workloads CLI11::CLI11 nlohmann_json::nlohmann_json
     Threads::Threads PkgConfig::mirrorfeed_yaml)
 set_target_properties(mirrorfeed_cli PROPERTIES OUTPUT_NAME mirrorfeed)
+mirrorfeed_not_hot(mirrorfeed_cli)
 # The parser's headers are vast, and it runs once.
 set_source_files_properties(src/flags.cc PROPERTIES
   COMPILE_OPTIONS -O0

@@ -17,6 +17,7 @@ foreach(part IN LISTS parts)
 endforeach()
 list(FILTER all_links EXCLUDE REGEX "^(mirrorfeed_|dlpack::|nlohmann_json::)")
 list(FILTER public_links INCLUDE REGEX "^absl::")
+list(REMOVE_DUPLICATES header_folders)
 list(REMOVE_DUPLICATES all_links)
 list(REMOVE_DUPLICATES public_links)
 

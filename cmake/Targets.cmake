@@ -8,9 +8,6 @@ function(mirrorfeed_configure target)
     MIRRORFEED_USES_INTERNALS ON)
   # Internal headers are included by their path from the root.
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_compile_definitions(${target} PRIVATE
-    MIRRORFEED_HAS_CUDA=$<BOOL:${MIRRORFEED_HAS_CUDA}>
-    MIRRORFEED_HAS_MPI=$<BOOL:${MIRRORFEED_HAS_MPI}>)
 
   # No fused multiply-add, so that the CPU and the GPU round alike. Designated
   # initialisers that leave fields at their defaults are the API's style.
@@ -22,11 +19,17 @@ function(mirrorfeed_configure target)
     list(APPEND cuda --Werror=all-warnings)
   endif()
   if(MIRRORFEED_SANITIZE)
-    list(APPEND cxx -fsanitize=${MIRRORFEED_SANITIZE} -fno-sanitize-recover=all)
+    # With assertions, whatever the build type.
+    list(APPEND cxx -fsanitize=${MIRRORFEED_SANITIZE} -fno-sanitize-recover=all -UNDEBUG)
     target_link_options(${target} PRIVATE -fsanitize=${MIRRORFEED_SANITIZE})
   endif()
   target_compile_options(${target} PRIVATE
     "$<$<COMPILE_LANGUAGE:C,CXX>:${cxx}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda}>")
+endfunction()
+
+# For a target with no loop over rows or bytes. It compiles faster.
+function(mirrorfeed_not_hot target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release,RelWithDebInfo>:-O1>)
 endfunction()
 
 # The library of the current folder, with its public headers in include/.

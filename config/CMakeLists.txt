@@ -24,3 +24,4 @@ mirrorfeed_library(config
   PRIVATE absl::str_format nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_yaml)
 target_include_directories(mirrorfeed_config SYSTEM PRIVATE
   ${PROTOZERO_INCLUDE_DIR})
+mirrorfeed_not_hot(mirrorfeed_config)

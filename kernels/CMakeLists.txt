@@ -21,7 +21,11 @@ set_source_files_properties(src/value_op.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 
 if(MIRRORFEED_HAS_CUDA)
-  target_sources(mirrorfeed_kernels PRIVATE
-    src/combine_kernel.cu src/image_batch_kernel.cu src/resident_gather_kernel.cu)
+  # As one batch, which CMake makes of CUDA sources only from 3.31 on.
+  set(kernels combine image_batch resident_gather)
+  list(TRANSFORM kernels REPLACE .+ "#include \"kernels/src/\\0_kernel.cu\"")
+  list(JOIN kernels "\n" includes)
+  file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}\n")
+  target_sources(mirrorfeed_kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/kernels.cu)
   target_link_libraries(mirrorfeed_kernels PRIVATE CUDA::cudart_static)
 endif()

@@ -50,9 +50,11 @@ mirrorfeed_library(strategy
   PUBLIC mirrorfeed_sharding mirrorfeed_vision absl::function_ref absl::span
   PRIVATE absl::cleanup nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
 
+# A library of its own, so that installing MPI recompiles nothing else.
 if(MIRRORFEED_HAS_MPI)
-  target_sources(mirrorfeed_strategy PRIVATE src/cluster/mpi.cc)
-  target_link_libraries(mirrorfeed_strategy PRIVATE MPI::MPI_CXX)
+  mirrorfeed_library(mpi SOURCES src/cluster/mpi.cc
+    PUBLIC mirrorfeed_devices PRIVATE absl::cleanup MPI::MPI_CXX)
 else()
-  target_sources(mirrorfeed_strategy PRIVATE src/cluster/mpi_absent.cc)
+  mirrorfeed_library(mpi SOURCES src/cluster/mpi_absent.cc PUBLIC mirrorfeed_devices)
 endif()
+target_link_libraries(mirrorfeed_strategy PRIVATE mirrorfeed_mpi)

@@ -4,7 +4,6 @@
 #include <limits>
 
 #include "bench/src/contestant.h"
-#include "strategy/interface/built_with.h"
 #include "strategy/interface/choose_devices.h"
 #include "strategy/interface/create_strategy.h"
 
@@ -12,7 +11,9 @@ namespace mirrorfeed::bench {
 
 Hardware Hardware::Real() {
   Hardware hardware = {.cuda = internal::CudaRuntime()};
-  if constexpr (internal::kBuiltWithCuda) hardware.train = LaunchTrainingKernel;
+#if MIRRORFEED_HAS_CUDA
+  hardware.train = LaunchTrainingKernel;
+#endif
   return hardware;
 }
 

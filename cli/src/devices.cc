@@ -78,8 +78,8 @@ void PrintDevices(const Machine& machine, std::ostream& out) {
 void PrintMachine(const Machine& machine, std::ostream& out) {
   PrintDevices(machine, out);
   out << "\nthreads: " << machine.threads
-      << "\nbuilt in: " << (internal::kBuiltWithCuda ? "host, cuda" : "host")
-      << (internal::kBuiltWithMpi ? ", mpi" : "") << "\nauto chooses: ";
+      << "\nbuilt in: " << (internal::BuiltWithCuda() ? "host, cuda" : "host")
+      << (internal::BuiltWithMpi() ? ", mpi" : "") << "\nauto chooses: ";
   if (machine.gpus.ok()) {
     out << "cuda\n\n";
   } else {

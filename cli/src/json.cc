@@ -132,13 +132,13 @@ Json MachineValue(const Machine& machine) {
   Json devices = Json::array({DeviceJson(machine.host)});
   for (const Topology::Gpu& gpu : machine.topology.gpus)
     devices.push_back(GpuJson(gpu));
-  return {
-      {"devices", devices},
-      {"features",
-       {{"cuda", internal::kBuiltWithCuda}, {"mpi", internal::kBuiltWithMpi}}},
-      {"threads", machine.threads},
-      {"topology", TopologyJson(machine.topology)},
-      {"limits", LimitsOf(machine.topology)}};
+  return {{"devices", devices},
+          {"features",
+           {{"cuda", internal::BuiltWithCuda()},
+            {"mpi", internal::BuiltWithMpi()}}},
+          {"threads", machine.threads},
+          {"topology", TopologyJson(machine.topology)},
+          {"limits", LimitsOf(machine.topology)}};
 }
 
 Json BenchRowJson(const bench::Row& row) {

@@ -39,7 +39,7 @@ absl::StatusOr<OuterLauncher> FindOuterLauncher() {
   MF_ASSIGN_OR_RETURN(const std::optional<LauncherRank> srun, ReadSrun());
   OuterLauncher by_mpirun = {mpirun, /*is_srun=*/false, /*has_mpi=*/true};
   OuterLauncher by_srun = {srun, /*is_srun=*/true,
-                           kBuiltWithMpi && IsSet("PMIX_RANK")};
+                           BuiltWithMpi() && IsSet("PMIX_RANK")};
   if (!mpirun || !srun) return mpirun ? by_mpirun : by_srun;
 
   const bool is_pmi = !IsSet("OMPI_COMM_WORLD_SIZE");

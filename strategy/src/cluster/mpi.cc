@@ -24,6 +24,7 @@
 #include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/interface/built_with.h"
 #include "strategy/interface/cluster/communicator.h"
 
 namespace mirrorfeed::internal {
@@ -309,6 +310,8 @@ class MpiCommunicator final : public Communicator {
 };
 
 }  // namespace
+
+bool BuiltWithMpi() { return true; }
 
 bool MpiIsRunning() {
   int has_started = 0;

@@ -4,10 +4,12 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
+#include "strategy/interface/built_with.h"
 #include "strategy/interface/cluster/communicator.h"
 
 namespace mirrorfeed::internal {
 
+bool BuiltWithMpi() { return false; }
 bool MpiIsRunning() { return false; }
 bool MpiSpeaksPmi() { return false; }
 
