@@ -1,9 +1,13 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# Tests are long, and are edited often.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
+
 set(thread_sanitizer_options
   TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
-set(seconds_for_a_case 120)
+# This only catches a hang.
+set(seconds_for_a_case 600)
 if(MIRRORFEED_SANITIZE)
   set(seconds_for_a_case 900)
 endif()

@@ -6,7 +6,14 @@ import signal
 import subprocess
 import unittest
 
-from programs import BIN, CommandTest, MpiJob, has_mpi, mirrorfeed
+from programs import (
+    BIN,
+    CommandTest,
+    MpiJob,
+    has_mpi,
+    mirrorfeed,
+    with_growing_margin,
+)
 
 BRIEFLY = ["bench", "--devices", "host", "--quick", "--round-time", "1ms"]
 
@@ -81,7 +88,11 @@ class BenchCommand(CommandTest):
         self.assertEqual([row["ranks"] for row in rows], [1, 2, 2])
 
     def test_an_interrupt_leaves_no_files(self):
-        command = [BIN / "mirrorfeed", *BRIEFLY, "--rows", "records,tokens"]
+        with_growing_margin(1, self.interrupt_a_run_of)
+
+    def interrupt_a_run_of(self, seconds):
+        command = [BIN / "mirrorfeed", "bench", "--devices", "host", "--quick"]
+        command += ["--rows", "records,tokens", "--round-time", f"{80 * seconds}ms"]
         env = os.environ | {"TMPDIR": str(self.folder)}
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=env) as process:
             while not list(self.folder.glob("mirrorfeed-*")):

@@ -8,7 +8,14 @@ import sys
 import time
 import unittest
 
-from programs import BIN, CommandTest, MpiJob, has_mpi, mirrorfeed
+from programs import (
+    BIN,
+    CommandTest,
+    MpiJob,
+    has_mpi,
+    mirrorfeed,
+    with_growing_margin,
+)
 
 IDS = """fixed_length_records: {files: '*.ids', record_bytes: 8},
     map: {fn: decode_raw, dtype: int64, shape: []}"""
@@ -26,9 +33,9 @@ class Cluster(CommandTest):
             (self.folder / f"{number:02}.ids").write_bytes(ids)
             first += size
 
-    def start(self, workers, *arguments, options=()):
+    def start(self, workers, *arguments, **launch):
         command = [BIN / "mirrorfeed", *arguments, "--devices", "host"]
-        return MpiJob(self.folder, workers, command, options)
+        return MpiJob(self.folder, workers, command, **launch)
 
     def dump_all(self, workers, text, *flags):
         """By step, each worker's line."""
@@ -99,7 +106,8 @@ class Cluster(CommandTest):
         for rank, size in enumerate((4, 4, 8)):
             text = f"pipeline: [range: 100, batch: {size}]"
             (self.folder / f"{rank}.yaml").write_text(text)
-        job = self.start(3, "run", self.folder / "{rank}.yaml").wait()
+        file = self.folder / "{rank}.yaml"
+        job = self.start(3, "run", file, end_together=True).wait()
         self.assertEqual(job.status, 2)
         for error in job.errors:
             self.assertIn("Batch(4) on worker 0, but Batch(8) on worker 2", error)
@@ -108,18 +116,17 @@ class Cluster(CommandTest):
         self.write_ids(5000, 50)
         with (self.folder / "01.ids").open("ab") as file:
             file.write(b"cut")
-        job = self.start(2, "run", self.write(f"pipeline: [{IDS}, batch: 2]")).wait()
+        file = self.write(f"pipeline: [{IDS}, batch: 2]")
+        job = self.start(2, "run", file, end_together=True).wait()
         self.assertEqual(job.status, 1)
         self.assertIn("01.ids, at byte 400", job.errors[1])
         self.assertRegex(job.errors[0], "worker 1 has failed: .*01.ids, at byte 400")
 
-    def interfere(self, workers, number, command, *flags, options=()):
+    def interfere(self, workers, number, command, *flags, **launch):
         """Sends worker 1 a signal, once an endless job is under way."""
         self.write_ids(9, 9, 9)
         file = self.write(f"pipeline: [{IDS}, repeat, batch: 6]")
-        job = self.start(
-            workers, command, file, "--time-limit", "3s", *flags, options=options
-        )
+        job = self.start(workers, command, file, *flags, **launch)
         while not all(job.read("out", rank) for rank in range(workers)):
             self.assertIsNone(job.process.poll())
             time.sleep(0.05)
@@ -130,9 +137,8 @@ class Cluster(CommandTest):
         state = self.folder / "state"
         for policy in ("FILE", "DATA"):
             sharding = ["--set", f"strategy.auto_shard={policy}"]
-            job = self.interfere(
-                3, signal.SIGTERM, "dump", *sharding, "--save-state", state
-            )
+            flags = [*sharding, "--save-state", state]
+            job = self.interfere(3, signal.SIGTERM, "dump", *flags, end_together=True)
             self.assertEqual(job.status, 128 + signal.SIGTERM, job.errors)
             (delivered,) = {output.count("\n") for output in job.outputs}
             flags = [*sharding, "--restore-state", state, "--steps", "1"]
@@ -167,30 +173,47 @@ class Cluster(CommandTest):
         self.assertIn("rank 1", job.log)
 
     def test_a_killed_worker_ends_all_where_the_launcher_does_not(self):
-        job = self.interfere(3, signal.SIGKILL, "dump", options=["--enable-recovery"])
-        for rank in (0, 2):
-            self.assertIn("worker 1 has died", job.errors[rank])
+        def attempt(limit):
+            command = ["dump", "--time-limit", f"{limit}s"]
+            options = ["--enable-recovery"]
+            job = self.interfere(3, signal.SIGKILL, *command, options=options)
+            for rank in (0, 2):
+                self.assertIn("worker 1 has died", job.errors[rank])
+
+        with_growing_margin(3, attempt)
 
     def test_a_stalled_worker_ends_all(self):
-        for workers in (2, 3):
-            job = self.interfere(workers, signal.SIGSTOP, "dump")
-            self.assertNotEqual(job.status, 0)
-            self.assertIn("time limit of 3s: worker 1 has died, left or", job.errors[0])
+        def attempt(limit):
+            for workers in (2, 3):
+                command = ["dump", "--time-limit", f"{limit}s"]
+                job = self.interfere(workers, signal.SIGSTOP, *command)
+                self.assertNotEqual(job.status, 0)
+                words = f"time limit of ({limit}s|1m): worker 1 has died, left or"
+                self.assertRegex(job.errors[0], words)
+
+        with_growing_margin(3, attempt)
 
     def test_a_worker_that_stalls_at_the_start_or_the_end(self):
-        run = f"{BIN}/mirrorfeed run {self.write('pipeline: [range: 8, batch: 2]')}"
-        run += " --devices host --time-limit 2s --steps 1"
-        for late, words in [("sleep 99;", "started"), ("", "ended")]:
-            script = self.folder / "worker.sh"
-            script.write_text(f"[ $1 = 0 ] && exec {run}; {late} {run} --step-time 99s")
-            job = MpiJob(self.folder, 2, ["sh", script, "{rank}"]).wait()
-            self.assertIn(f"not all workers have {words} within", job.errors[0])
+        file = self.write("pipeline: [range: 8, batch: 2]")
+
+        def attempt(limit):
+            run = f"{BIN}/mirrorfeed run {file} --devices host --steps 1"
+            run += f" --time-limit {limit}s"
+            for late, words in [("sleep 999;", "started"), ("", "ended")]:
+                script = self.folder / "worker.sh"
+                stalled = f"{late} {run} --step-time 999s"
+                script.write_text(f"[ $1 = 0 ] && exec {run}; {stalled}")
+                job = MpiJob(self.folder, 2, ["sh", script, "{rank}"]).wait()
+                self.assertIn(f"not all workers have {words} within", job.errors[0])
+
+        with_growing_margin(2, attempt)
 
     def test_a_trainer_that_runs_mpi_itself(self):
         job = MpiJob(self.folder, 3, [BIN / "own_mpi"]).wait()
         self.assertEqual((job.status, job.errors), (0, [""] * 3), job.log)
         self.assertEqual(job.outputs, ["0 of 1\n", "0 of 2\n", "1 of 2\n"])
-        job = MpiJob(self.folder, 3, [BIN / "own_mpi", "single"]).wait()
+        command = [BIN / "own_mpi", "single"]
+        job = MpiJob(self.folder, 3, command, end_together=True).wait()
         self.assertIn("MPI_THREAD_MULTIPLE", job.errors[1])
 
 

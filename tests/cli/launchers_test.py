@@ -4,10 +4,12 @@ import fcntl
 import json
 import os
 import pty
+import select
 import subprocess
 import termios
 import time
 import unittest
+from pathlib import Path
 
 from programs import BIN, CommandTest, mirrorfeed
 
@@ -37,6 +39,29 @@ def mpirun(rank, size):
 
 
 ELASTIC = {"TORCHELASTIC_RUN_ID": "none"}
+
+
+def seconds_to_end_by_two_signals(command):
+    """The process cannot stop until its output is read, so both signals reach it."""
+    read_end, write_end = os.pipe()
+    with (
+        subprocess.Popen(command, stdout=write_end) as process,
+        open(read_end, "rb") as output,
+    ):
+        while process.poll() is None and select.select([], [write_end], [], 0)[1]:
+            time.sleep(0.01)
+        os.close(write_end)
+        status = Path(f"/proc/{process.pid}/status")
+        start = time.monotonic()
+        for _ in range(2):
+            process.terminate()
+            # Two that were pending together would merge into one.
+            while (
+                process.poll() is None and f"ShdPnd:\t{0:016}" not in status.read_text()
+            ):
+                time.sleep(0.001)
+        output.read()
+    return time.monotonic() - start
 
 
 class Launchers(CommandTest):
@@ -205,15 +230,12 @@ class Launchers(CommandTest):
         state = self.folder / "state"
         file = self.write("pipeline: [range: 1000000000, batch: 2]")
         command = [BIN / "mirrorfeed", "dump", file, "--save-state", state]
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            # It cannot stop until its pipe is read, so both signals reach it.
-            process.stdout.read(1)
-            for _ in range(2):
-                time.sleep(0.1)
-                process.terminate()
-            time.sleep(0.1)
-            process.communicate()
-        self.assertTrue(state.exists())
+        hung = time.monotonic() + 300
+        while not state.exists():
+            self.assertLess(time.monotonic(), hung)
+            # Only a signal that comes over a second after the first may end it.
+            seconds = seconds_to_end_by_two_signals(command)
+            self.assertTrue(state.exists() or seconds > 1)
 
     def test_workers_with_rows_of_their_own_keep_their_own_states(self):
         state = self.folder / "state"

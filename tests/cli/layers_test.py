@@ -9,7 +9,17 @@ from pathlib import Path
 from programs import ROOT
 
 # Each may use those before it.
-LIBRARIES = "base kernels io devices runtime formats vision sharding strategy".split()
+LIBRARIES = [
+    "base",
+    "kernels",
+    "io",
+    "devices",
+    "runtime",
+    "formats",
+    "vision",
+    "sharding",
+    "strategy",
+]
 LIBRARIES += ["config", "bench"]
 # Nothing uses these.
 FRONT_ENDS = ["bridges", "cli"]

@@ -1,4 +1,4 @@
-"""What a whole process takes. MIRRORFEED_SOAK_SECONDS sets the length of the soak."""
+"""What a whole process takes. MIRRORFEED_SOAK_SECONDS is the soak's CPU time."""
 
 import json
 import os
@@ -23,6 +23,11 @@ def usage_of(job):
         "threads": found["Threads"],
         "descriptors": len(os.listdir(f"/proc/{job.pid}/fd")),
     }
+
+
+def cpu_seconds_of(job):
+    fields = Path(f"/proc/{job.pid}/stat").read_text("utf-8").rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 class Memory(CommandTest):
@@ -91,8 +96,12 @@ class Memory(CommandTest):
         flags += ["--save-state", self.folder / "state", "--save-every", "200"]
         job = self.start(text, *flags)
         samples = []
-        for _ in range(60):
-            time.sleep(float(os.environ.get("MIRRORFEED_SOAK_SECONDS", "12")) / 60)
+        seconds = float(os.environ.get("MIRRORFEED_SOAK_SECONDS", "12"))
+        # By CPU time, so that the first half covers the warm-up on any machine.
+        for count in range(1, 61):
+            while cpu_seconds_of(job) < seconds * count / 60:
+                self.assertIsNone(job.poll())
+                time.sleep(0.02)
             samples.append(usage_of(job))
         print(self.stop(job)["steps"], "steps")
         for key, slack in [("memory", 16 * MIB), ("threads", 0), ("descriptors", 4)]:

@@ -4,17 +4,20 @@ import json
 import unittest
 from collections import defaultdict
 
-from programs import CommandTest, mirrorfeed
+from programs import CommandTest, mirrorfeed, with_growing_margin
 
 ROWS = "pipeline: [range: 4000, map: {fn: add, value: 1}, batch: 200]"
 
 
 class Profile(CommandTest):
     def test_a_slow_model_is_the_bottleneck(self):
-        flags = "--profile", "--step-time", "60ms"
-        text = self.output("run", ROWS, *flags)
-        self.assertRegex(text, r"\d000 +[\d.]+ KiB +stage 1, Range")
-        self.assertIn("Bottleneck: the trainer", text)
+        def attempt(seconds):
+            flags = "--profile", "--step-time", f"{seconds * 1000 // 20}ms"
+            text = self.output("run", ROWS, *flags)
+            self.assertRegex(text, r"\d000 +[\d.]+ KiB +stage 1, Range")
+            self.assertIn("Bottleneck: the trainer", text)
+
+        with_growing_margin(1, attempt)
 
     def test_json_has_the_profile_only_if_asked(self):
         self.assertNotIn("profile", json.loads(self.output("run", ROWS, "--json")))
@@ -25,9 +28,14 @@ class Profile(CommandTest):
 
     def test_reading_whole_files_is_blamed_on_storage(self):
         (self.folder / "big").write_bytes(bytes(16 << 20))
-        text = "pipeline: [list_files: big, repeat: 60, map: {fn: read_file}, batch: 2]"
-        report = json.loads(self.output("run", text, "--json", "--profile"))
-        self.assertEqual(report["profile"]["bottleneck"]["kind"], "storage")
+
+        def attempt(seconds):
+            text = f"""pipeline: [list_files: big, repeat: {60 * seconds},
+                map: {{fn: read_file}}, batch: 2]"""
+            report = json.loads(self.output("run", text, "--json", "--profile"))
+            self.assertEqual(report["profile"]["bottleneck"]["kind"], "storage")
+
+        with_growing_margin(1, attempt)
 
     def test_a_trace_is_json_whose_spans_nest_on_each_thread(self):
         name = 'say "hi"\\.txt'

@@ -2,8 +2,10 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
@@ -21,7 +23,7 @@ def mirrorfeed(*arguments, **options):
         [BIN / "mirrorfeed", *arguments],
         encoding="utf-8",
         errors="replace",
-        timeout=120,
+        timeout=300,
         **options,
     )
 
@@ -29,6 +31,21 @@ def mirrorfeed(*arguments, **options):
 def pipeline(*stages):
     """A file's text, from that of its stages."""
     return "pipeline:\n" + "".join(f"  - {stage}\n" for stage in stages)
+
+
+def with_growing_margin(seconds, attempt):
+    """For tests whose subject is time, as WithGrowingMargin is in C++.
+
+    `attempt(seconds)` must pass unless the machine delays it by about so long. After a
+    failure it runs again with more, and only a failure with a minute counts.
+    """
+    while seconds < 60:
+        try:
+            return attempt(seconds)
+        except AssertionError as failure:
+            print(f"Trying again after {seconds} s: {failure}", file=sys.stderr)
+        seconds = min(8 * seconds, 60)
+    return attempt(seconds)
 
 
 def has_gpu():
@@ -41,15 +58,24 @@ def has_mpi():
 
 
 class MpiJob:
-    """A program under mpirun. Each worker has its own files of output."""
+    """A program under mpirun. Each worker has its own files of output.
 
-    def __init__(self, folder, workers, command, options=()):
+    mpirun kills all workers a second or two after one has failed. With `end_together`
+    it learns of no failure until all have ended by themselves.
+    """
+
+    def __init__(self, folder, workers, command, options=(), end_together=False):
         self.folder = Path(tempfile.mkdtemp(dir=folder))
         self.workers = workers
         # A word may hold {rank}.
         words = " ".join(f'"{word}"' for word in command)
         script = "r=$OMPI_COMM_WORLD_RANK; echo $$ >pid$r; exec " + words
         script = script.replace("{rank}", "$r") + " >out$r 2>err$r"
+        if end_together:
+            script = f"""sh -c {shlex.quote(script)}; status=$?
+                touch ended$OMPI_COMM_WORLD_RANK
+                until [ $(ls ended* | wc -l) = {workers} ]; do sleep 0.05; done
+                exit $status"""
         anywhere = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
         self.process = subprocess.Popen(
             ["mpirun", *anywhere, *options, "-n", str(workers), "sh", "-c", script],

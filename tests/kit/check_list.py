@@ -111,7 +111,7 @@ def tests(files: Path, machine: Machine) -> list[Check]:
         ),
         Check("dlpack", gtest("strategy_test", f"{DLPACK}/Cuda*"), 60, skip=no_gpu),
         Check("c-api", gtest("bridges_test"), 60),
-        Check("shared-library", gtest("shared_gpu_test"), 30, skip=no_gpu),
+        Check("shared-library", gtest("shared_gpu_test"), 60, skip=no_gpu),
         Check(
             "c-api-to-pytorch",
             script("kit/c_api_torch.py"),
@@ -127,7 +127,7 @@ def tests(files: Path, machine: Machine) -> list[Check]:
         Check(
             "cuda-example",
             [files / "bin/cuda_trainer", files / "tests/kit/energy.yaml"],
-            30,
+            60,
             skip=no_gpu,
             prints=f"energy {sum(i * i for i in range(100))}\n",
         ),

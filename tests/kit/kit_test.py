@@ -19,7 +19,8 @@ class Kit(unittest.TestCase):
         shutil.copytree(KIT, self.folder / "moved kit")
 
     def run_kit(self, *flags, **env):
-        command = [self.folder / "moved kit/run", "out", *flags]
+        # Ten times the usual limits, which then only catch a hang.
+        command = [self.folder / "moved kit/run", "out", "--seconds", "4700", *flags]
         result = subprocess.run(command, cwd=self.folder, env=env, capture_output=True)
         report = (self.folder / "out/report.txt").read_text("utf-8")
         self.assertEqual(result.stderr, b"")
@@ -64,7 +65,7 @@ class Kit(unittest.TestCase):
         self.assertEqual(status, 1)
         self.assertIn("FAILED main-job: no time was left", report)
         checks = self.folder / "moved kit/check_list.py"
-        checks.write_text(checks.read_text().replace("], 130,", "], 0.01,"))
+        checks.write_text(checks.read_text().replace("], 130,", "], 0.001,"))
         status, report = self.run_kit("--only", "main-job", "training")
         self.assertRegex(report, r"(?s)FAILED main-job: timed out.*PASSED training")
 

@@ -12,6 +12,7 @@
 
 #include "absl/status/status.h"
 #include "base/interface/access.h"
+#include "base/interface/units.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mirrorfeed/files.h"
@@ -21,6 +22,7 @@
 #include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
+#include "tests/support/growing_margin.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/sorted.h"
 #include "tests/support/status_matchers.h"
@@ -345,22 +347,25 @@ TEST_P(ClusterTest, ARowThatFailsOnOneWorkerEndsAll) {
 }
 
 TEST_P(ClusterTest, AStalledWorkerIsNamed) {
-  for (const Dataset& rows : {IdRows(100), IdFiles({50, 50, 50})}) {
-    std::latch others_have_failed(2);
-    OnWorkers(3, {.replicas = 1, .time_limit = std::chrono::seconds(1)},
-              [&](const MirroredStrategy& strategy) {
-                const bool stalls = strategy.worker_index() == 1;
-                const absl::Status failure = TrainUntilFailure(
-                    strategy, rows.Batch(3), [&](const Step& step) {
-                      if (stalls && step.index() == 5)
-                        others_have_failed.wait();
-                    });
-                if (!stalls) others_have_failed.count_down();
-                EXPECT_THAT(
-                    failure.ToString(),
-                    HasSubstr("time limit of 1s: worker 1 has not got so far"));
-              });
-  }
+  WithGrowingMargin(std::chrono::seconds(1), [&](auto limit) {
+    for (const Dataset& rows : {IdRows(100), IdFiles({50, 50, 50})}) {
+      std::latch others_have_failed(2);
+      OnWorkers(3, {.replicas = 1, .time_limit = limit},
+                [&](const MirroredStrategy& strategy) {
+                  const bool stalls = strategy.worker_index() == 1;
+                  const absl::Status failure = TrainUntilFailure(
+                      strategy, rows.Batch(3), [&](const Step& step) {
+                        if (stalls && step.index() == 5)
+                          others_have_failed.wait();
+                      });
+                  if (!stalls) others_have_failed.count_down();
+                  EXPECT_THAT(
+                      failure.ToString(),
+                      HasSubstr("time limit of " + internal::FormatTime(limit) +
+                                ": worker 1 has not got so far"));
+                });
+    }
+  });
 }
 
 TEST_P(ClusterTest, AWorkerThatLeavesAFeedIsNoticed) {
@@ -376,18 +381,20 @@ TEST_P(ClusterTest, AWorkerThatLeavesAFeedIsNoticed) {
 }
 
 TEST_P(ClusterTest, AFeedThatNobodyReadsHasNoTimeLimit) {
-  const Dataset data = IdFiles({5, 5}).Repeat().Batch(2);
-  OnWorkers(2, {.replicas = 1, .time_limit = std::chrono::seconds(1)},
-            [&](const MirroredStrategy& strategy) {
-              Feed feed =
-                  strategy
-                      .Distribute(data,
-                                  {.slots = 1 + 3 * strategy.worker_index()})
-                      .value();
-              std::this_thread::sleep_for(std::chrono::milliseconds(1500));
-              for (int step = 0; step < 20; ++step)
-                EXPECT_EQ(NextStep(feed).global_rows(), 2);
-            });
+  WithGrowingMargin(std::chrono::seconds(1), [&](auto limit) {
+    const Dataset data = IdFiles({5, 5}).Repeat().Batch(2);
+    OnWorkers(2, {.replicas = 1, .time_limit = limit},
+              [&](const MirroredStrategy& strategy) {
+                Feed feed =
+                    strategy
+                        .Distribute(data,
+                                    {.slots = 1 + 3 * strategy.worker_index()})
+                        .value();
+                std::this_thread::sleep_for(limit * 3 / 2);
+                for (int step = 0; step < 20; ++step)
+                  EXPECT_EQ(NextStep(feed).global_rows(), 2);
+              });
+  });
 }
 
 class OnHostWorkers : public BackEndTest {

@@ -175,6 +175,7 @@ TEST_P(StreamedFeedTest, CancelWakesATrainerThatWaits) {
   ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(2).Distribute(
                                       data.Batch(2).Prefetch(2), OnPath()));
   const std::jthread canceller([&] {
+    // Most often Next is waiting by then. The outcome is the same if not.
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     feed.Cancel();
   });

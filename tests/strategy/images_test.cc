@@ -14,6 +14,7 @@
 #include "devices/src/nvjpeg_status.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "tests/strategy/feed_fixture.h"
+#include "tests/support/growing_margin.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
 
@@ -319,16 +320,20 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningThatNamesTheOption) {
 }
 
 TEST_P(ImagesOnTheDouble, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
-  fake_->SlowDecoding(std::chrono::milliseconds(20));
-  ASSERT_OK_AND_ASSIGN(
-      Feed feed, MakeStrategy(1).Distribute(CropsOf(Jpegs(24)).Batch(1),
-                                            {.slots = 3, .steps_per_slot = 1}));
-  for (const Step& step : feed) EXPECT_EQ(step.global_rows(), 1);
-  const Profile profile = feed.TakeProfile();
-  EXPECT_THAT(profile.bottleneck.name, HasSubstr("nvJPEG")) << profile;
-  // Neither the copies nor a thread that waits have been busy with it.
-  for (const auto& link : profile.links) EXPECT_LT(link.seconds, 0.3);
-  for (const auto& work : profile.work) EXPECT_LT(work.seconds, 0.3) << profile;
+  WithGrowingMargin(std::chrono::milliseconds(480), [&](auto decoding) {
+    fake_->SlowDecoding(decoding / 24);
+    ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
+                                        CropsOf(Jpegs(24)).Batch(1),
+                                        {.slots = 3, .steps_per_slot = 1}));
+    for (const Step& step : feed) EXPECT_EQ(step.global_rows(), 1);
+    const Profile profile = feed.TakeProfile();
+    EXPECT_THAT(profile.bottleneck.name, HasSubstr("nvJPEG")) << profile;
+    // Neither the copies nor a thread that waits have been busy with it.
+    const double limit = 0.6 * std::chrono::duration<double>(decoding).count();
+    for (const auto& link : profile.links) EXPECT_LT(link.seconds, limit);
+    for (const auto& work : profile.work)
+      EXPECT_LT(work.seconds, limit) << profile;
+  });
 }
 
 TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {

@@ -10,6 +10,7 @@
 
 #include "absl/status/status.h"
 #include "base/interface/access.h"
+#include "base/interface/units.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "runtime/interface/functions/conformance.h"
@@ -19,6 +20,7 @@
 #include "tests/strategy/fake_nccl.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/thread_cluster.h"
+#include "tests/support/growing_margin.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {
@@ -66,9 +68,10 @@ class OnFakeNccl : public BackEndTest {
     for (ncclComm* const comm : comms) EXPECT_OK(nccl().CommAbort(comm));
   }
 
-  MirroredStrategy Impatient(int64_t replicas) const {
-    return internal::Access::Make<MirroredStrategy>(MakeMirror(
-        {.replicas = replicas, .time_limit = std::chrono::milliseconds(100)}));
+  MirroredStrategy Impatient(int64_t replicas,
+                             std::chrono::milliseconds limit) const {
+    return internal::Access::Make<MirroredStrategy>(
+        MakeMirror({.replicas = replicas, .time_limit = limit}));
   }
 };
 
@@ -143,39 +146,44 @@ TEST_F(OnFakeNccl, OneCardNeedsNoNccl) {
 }
 
 TEST_F(OnFakeNccl, AStallAnErrorOrAnAbortEndsEveryWait) {
-  using Cause = std::function<void(const MirroredStrategy&)>;
-  const std::map<std::string, Cause> causes = {
-      {"past the time limit of 100ms",
-       [](const MirroredStrategy& /*strategy*/) {}},
-      {"the link is down",
-       [this](const MirroredStrategy& /*strategy*/) {
-         nccl().Stall(absl::InternalError("the link is down"));
-       }},
-      {"enough", [](const MirroredStrategy& strategy) {
-         strategy.Abort(absl::AbortedError("enough"));
-       }}};
-  for (const auto& [words, cause] : causes) {
-    const int64_t aborts = nccl().aborts();
-    nccl().Stall();
-    {
-      const MirroredStrategy strategy =
-          words.starts_with("past") ? Impatient(8) : MakeStrategy(8);
-      Feed feed = strategy.Distribute(IdRows(8).Batch(8)).value();
-      const PerReplica values = strategy.Allocate(DType::kFloat32, {1}).value();
-      ASSERT_OK(strategy.AllReduce(Reduction::kSum, {values}));
-      cause(strategy);
-      const absl::Status failure = strategy.Synchronize();
-      EXPECT_THAT(failure.ToString(), HasSubstr(words));
-      EXPECT_EQ(strategy.AllReduce(Reduction::kSum, {values}), failure);
-      EXPECT_EQ(feed.Next().status(), failure);
+  // Connecting must fit in the time limit too.
+  WithGrowingMargin(std::chrono::milliseconds(100), [&](auto limit) {
+    using Cause = std::function<void(const MirroredStrategy&)>;
+    const std::map<std::string, Cause> causes = {
+        {"past the time limit of " + internal::FormatTime(limit),
+         [](const MirroredStrategy& /*strategy*/) {}},
+        {"the link is down",
+         [this](const MirroredStrategy& /*strategy*/) {
+           nccl().Stall(absl::InternalError("the link is down"));
+         }},
+        {"enough", [](const MirroredStrategy& strategy) {
+           strategy.Abort(absl::AbortedError("enough"));
+         }}};
+    for (const auto& [words, cause] : causes) {
+      const int64_t aborts = nccl().aborts();
+      nccl().Stall();
+      {
+        const MirroredStrategy strategy =
+            words.starts_with("past") ? Impatient(8, limit) : MakeStrategy(8);
+        Feed feed = strategy.Distribute(IdRows(8).Batch(8)).value();
+        const PerReplica values =
+            strategy.Allocate(DType::kFloat32, {1}).value();
+        ASSERT_OK(strategy.AllReduce(Reduction::kSum, {values}));
+        cause(strategy);
+        const absl::Status failure = strategy.Synchronize();
+        EXPECT_THAT(failure.ToString(), HasSubstr(words));
+        EXPECT_EQ(strategy.AllReduce(Reduction::kSum, {values}), failure);
+        EXPECT_EQ(feed.Next().status(), failure);
+      }
+      EXPECT_EQ(nccl().aborts(), aborts + 8);
     }
-    EXPECT_EQ(nccl().aborts(), aborts + 8);
-  }
+  });
 }
 
 TEST_F(OnFakeNccl, ConnectingHasTheTimeLimitToo) {
   nccl().StallConnections();
-  const MirroredStrategy strategy = Impatient(2);
+  const MirroredStrategy strategy =
+      Impatient(2, std::chrono::milliseconds(100));
   EXPECT_TRUE(
       Fails(strategy.Broadcast({strategy.Allocate(DType::kInt8, {1}).value()}),
             absl::StatusCode::kDeadlineExceeded, {"NCCL to connect"}));

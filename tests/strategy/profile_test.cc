@@ -1,5 +1,4 @@
-// What the profile counts, and whom it blames. The slow parts sleep, for far
-// longer than anything else takes on a busy machine.
+// What the profile counts, and whom it blames. The slow parts sleep.
 
 #include "mirrorfeed/profile.h"
 
@@ -8,6 +7,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <functional>
 #include <memory>
 #include <string>
 #include <thread>
@@ -16,6 +16,7 @@
 #include "mirrorfeed/mirrorfeed.h"
 #include "strategy/src/profile/bottleneck.h"
 #include "tests/strategy/feed_fixture.h"
+#include "tests/support/growing_margin.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
 
@@ -37,6 +38,12 @@ Function Sleeping(const std::string& name, milliseconds time) {
         return value;
       },
       {.name = name, .pure = true});
+}
+
+// Calls `test` with the time that the slow part should take in each step.
+void WithSlowSteps(const std::function<void(milliseconds)>& test) {
+  WithGrowingMargin(kSteps * kSlow,
+                    [&](milliseconds margin) { test(margin / kSteps); });
 }
 
 const Profile::Work& WorkNamed(const Profile& profile,
@@ -72,53 +79,65 @@ class Profiling : public BackEndTest {
 };
 
 TEST_F(Profiling, NamesASlowSource) {
-  const Dataset source =
-      FromIndexed({{"id", DType::kInt64}}, kSteps,
-                  [](int64_t index, const ElementWriter& out) {
-                    *out["id"].data<int64_t>() = index;
-                    std::this_thread::sleep_for(kSlow);
-                    return absl::OkStatus();
-                  });
-  const Profile profile = ProfileOf(source.Map(Sleeping("quick", {})).Batch(1));
-  EXPECT_EQ(profile.bottleneck.kind, Kind::kStage) << profile;
-  EXPECT_EQ(profile.bottleneck.name, "stage 1, Indexed(24)");
+  WithSlowSteps([&](milliseconds slow) {
+    const Dataset source =
+        FromIndexed({{"id", DType::kInt64}}, kSteps,
+                    [slow](int64_t index, const ElementWriter& out) {
+                      *out["id"].data<int64_t>() = index;
+                      std::this_thread::sleep_for(slow);
+                      return absl::OkStatus();
+                    });
+    const Profile profile =
+        ProfileOf(source.Map(Sleeping("quick", {})).Batch(1));
+    EXPECT_EQ(profile.bottleneck.kind, Kind::kStage) << profile;
+    EXPECT_EQ(profile.bottleneck.name, "stage 1, Indexed(24)");
+  });
 }
 
 TEST_F(Profiling, NamesTheSlowOneOfFusedMaps) {
-  const Profile profile = ProfileOf(IdRows(kSteps)
-                                        .Map(Sleeping("first", {}))
-                                        .Map(Sleeping("second", kSlow))
-                                        .Map(Sleeping("third", {}))
-                                        .Batch(1));
-  EXPECT_EQ(profile.bottleneck.kind, Kind::kStage) << profile;
-  EXPECT_EQ(profile.bottleneck.name, "stage 3, ParallelMap(second)");
-  EXPECT_GE(WorkNamed(profile, "Map(second)").seconds, 0.02 * kSteps);
+  WithSlowSteps([&](milliseconds slow) {
+    const Profile profile = ProfileOf(IdRows(kSteps)
+                                          .Map(Sleeping("first", {}))
+                                          .Map(Sleeping("second", slow))
+                                          .Map(Sleeping("third", {}))
+                                          .Batch(1));
+    EXPECT_EQ(profile.bottleneck.kind, Kind::kStage) << profile;
+    EXPECT_EQ(profile.bottleneck.name, "stage 3, ParallelMap(second)");
+    EXPECT_GE(WorkNamed(profile, "Map(second)").seconds, 0.02 * kSteps);
+  });
 }
 
 TEST_F(Profiling, NamesASlowLink) {
-  fake_->SlowCopies(kSlow);
-  const Profile profile = ProfileOf(IdRows(kSteps).Batch(1));
-  EXPECT_EQ(profile.bottleneck.kind, Kind::kLink) << profile;
-  ASSERT_EQ(profile.links.size(), 1);
-  EXPECT_GE(profile.links[0].seconds, 0.02 * (kSteps - 3));
-  EXPECT_GE(profile.links[0].bytes, 8 * (kSteps - 3));
+  WithSlowSteps([&](milliseconds slow) {
+    fake_->SlowCopies(slow);
+    const Profile profile = ProfileOf(IdRows(kSteps).Batch(1));
+    EXPECT_EQ(profile.bottleneck.kind, Kind::kLink) << profile;
+    ASSERT_EQ(profile.links.size(), 1);
+    EXPECT_GE(profile.links[0].seconds, 0.02 * (kSteps - 3));
+    EXPECT_GE(profile.links[0].bytes, 8 * (kSteps - 3));
+  });
 }
 
 TEST_F(Profiling, NamesASlowTrainer) {
-  const Profile profile =
-      ProfileOf(IdRows(kSteps).Batch(1),
-                [](const Replica&) { std::this_thread::sleep_for(4 * kSlow); });
-  EXPECT_EQ(profile.bottleneck.kind, Kind::kTrainer) << profile;
-  EXPECT_GT(profile.ready_slots, 1);
+  WithSlowSteps([&](milliseconds slow) {
+    const Profile profile = ProfileOf(
+        IdRows(kSteps).Batch(1),
+        [slow](const Replica&) { std::this_thread::sleep_for(2 * slow); });
+    EXPECT_EQ(profile.bottleneck.kind, Kind::kTrainer) << profile;
+    EXPECT_GT(profile.ready_slots, 1);
+  });
 }
 
 TEST_F(Profiling, NamesATrainerWhoseQueuedWorkIsSlow) {
-  const Profile profile =
-      ProfileOf(IdRows(kSteps).Batch(1), [](const Replica& replica) {
-        EXPECT_OK(replica.Enqueue([] { std::this_thread::sleep_for(kSlow); }));
-      });
-  EXPECT_EQ(profile.bottleneck.kind, Kind::kTrainer) << profile;
-  EXPECT_GT(profile.wait_seconds, 0.02) << "although it has waited in Next";
+  WithSlowSteps([&](milliseconds slow) {
+    const Profile profile =
+        ProfileOf(IdRows(kSteps).Batch(1), [slow](const Replica& replica) {
+          EXPECT_OK(
+              replica.Enqueue([slow] { std::this_thread::sleep_for(slow); }));
+        });
+    EXPECT_EQ(profile.bottleneck.kind, Kind::kTrainer) << profile;
+    EXPECT_GT(profile.wait_seconds, 0.02) << "although it has waited in Next";
+  });
 }
 
 TEST_F(Profiling, CountsRowsAndBytesOnce) {

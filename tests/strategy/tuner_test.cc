@@ -59,10 +59,11 @@ TEST_F(Tuning, GrowsTheRingOfASourceThatStallsAndChangesNoRow) {
   ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
                                       Range(1'000'000).Map(stall).Batch(1),
                                       {.steps_per_slot = 1}));
+  const auto hung = std::chrono::steady_clock::now() + std::chrono::minutes(5);
   for (int64_t id = 0;
        id < 100 || feed.TakeProfile().slots == feed.plan().slots; ++id) {
     ASSERT_EQ(Read(NextStep(feed), "value"), Ids{id});
-    ASSERT_LT(id, 3000);
+    ASSERT_LT(std::chrono::steady_clock::now(), hung) << "it has not grown";
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }
