@@ -9,18 +9,8 @@ from pathlib import Path
 from programs import ROOT
 
 # Each may use those before it.
-LIBRARIES = [
-    "base",
-    "kernels",
-    "io",
-    "devices",
-    "runtime",
-    "formats",
-    "vision",
-    "sharding",
-    "strategy",
-]
-LIBRARIES += ["config", "bench"]
+LIBRARIES = ["base", "kernels", "io", "devices", "runtime", "formats", "vision"]
+LIBRARIES += ["sharding", "strategy", "config", "bench"]
 # Nothing uses these.
 FRONT_ENDS = ["bridges", "cli"]
 FOLDERS = LIBRARIES + FRONT_ENDS

@@ -53,8 +53,10 @@ absl::Status Collectives::Run(
   for (const auto& group : groups_)
     MF_RETURN_IF_ERROR(group->CheckNotCaptured());
   absl::Status status;
-  for (int core = 0; core < strategy_.cores && status.ok(); ++core)
-    status = CatchExceptions([&] { return call(*groups_[core], core); });
+  for (int core = 0; core < strategy_.cores && status.ok(); ++core) {
+    CollectiveGroup& group = *groups_[core];
+    status = CatchExceptions([&] { return call(group, core); });
+  }
   status.Update(strategy_.SettleOnHost());
   return strategy_.abort_signal.Raise(status);
 }
