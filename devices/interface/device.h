@@ -8,13 +8,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
+#include "base/interface/mutex.h"
 #include "devices/interface/cuda_api.h"
 #include "devices/interface/jpeg_decoder.h"
 #include "devices/interface/nccl_api.h"
@@ -113,7 +113,7 @@ class Device {
   // A GPU allocates and frees under it. Those calls may wait for all kernels
   // and block other threads' launches, so they would deadlock between the
   // launches of a collective on two GPUs. All objects for one GPU share it.
-  virtual std::mutex& memory_mutex() = 0;
+  virtual Mutex& memory_mutex() = 0;
 };
 
 using DevicePtr = std::shared_ptr<Device>;

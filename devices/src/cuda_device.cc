@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <map>
-#include <mutex>
 #include <optional>
 #include <string>
 #include <type_traits>
@@ -11,6 +10,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "devices/interface/numa.h"
 
@@ -177,13 +177,20 @@ class CudaTimer final : public Timer {
   const std::unique_ptr<Event> stop_;
 };
 
-// Never destroyed, since a strategy may be static too.
-std::mutex& MemoryMutexOf(int ordinal) {
-  static std::mutex guard;
-  static auto& by_ordinal = *new std::map<int, std::mutex>();
-  const std::lock_guard lock(guard);
-  return by_ordinal[ordinal];
-}
+// One for each GPU, however many Device objects the process has for it.
+class MemoryMutexes {
+ public:
+  static Mutex& Of(int ordinal) {
+    // Never destroyed, since a strategy may be static too.
+    static MemoryMutexes& all = *new MemoryMutexes();
+    const MutexLock lock(all.mutex_);
+    return all.by_ordinal_[ordinal];
+  }
+
+ private:
+  Mutex mutex_;
+  std::map<int, Mutex> by_ordinal_ ABSL_GUARDED_BY(mutex_);
+};
 
 class CudaDevice final : public Device {
  public:
@@ -291,7 +298,7 @@ class CudaDevice final : public Device {
          .pinned = [this](int64_t bytes) { return AllocatePinned(bytes); }});
   }
 
-  std::mutex& memory_mutex() override { return memory_mutex_; }
+  Mutex& memory_mutex() override { return memory_mutex_; }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
     return context_.cuda().LoadNccl();
@@ -301,7 +308,7 @@ class CudaDevice final : public Device {
   template <typename Method, typename... Arguments>
   std::invoke_result_t<Method, CudaApi&, Arguments...> CallForMemory(
       Method method, const Arguments&... arguments) {
-    const std::lock_guard lock(memory_mutex_);
+    const MutexLock lock(memory_mutex_);
     return context_.Call(method, arguments...);
   }
 
@@ -315,7 +322,7 @@ class CudaDevice final : public Device {
   const DeviceInfo info_;
   const std::string bus_id_;
   const std::optional<int> numa_node_;
-  std::mutex& memory_mutex_ = MemoryMutexOf(info_.ordinal);
+  Mutex& memory_mutex_ = MemoryMutexes::Of(info_.ordinal);
 };
 
 }  // namespace

@@ -4,7 +4,6 @@
 
 #include <array>
 #include <chrono>
-#include <condition_variable>
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -17,6 +16,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/thread_name.h"
 
 namespace mirrorfeed::internal {
@@ -29,53 +29,62 @@ class WorkQueue {
   using Work = std::function<absl::Status()>;
 
   void Push(Work work) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     waiting_.push_back(std::move(work));
     ++queued_;
-    has_work_.notify_one();
+    has_work_.NotifyOne();
   }
 
   // Finishes what is queued before it stops.
   void Serve(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    while (has_work_.wait(lock, stop, [this] { return !waiting_.empty(); })) {
-      Work work = std::move(waiting_.front());
-      waiting_.pop_front();
-      lock.unlock();
+    const WakeOnStop wake(stop, mutex_, has_work_);
+    while (Work work = Pop(stop)) {
       const absl::Status status = CatchExceptions(work);
       work = nullptr;
-      lock.lock();
+      const MutexLock lock(mutex_);
       failure_.Update(status);
       ++finished_;
-      progressed_.notify_all();
+      progressed_.NotifyAll();
     }
   }
 
   int64_t queued() const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return queued_;
   }
 
   bool HasFinished(int64_t count) const {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     return finished_ >= count;
   }
 
   // As on a GPU, a failure stays.
   absl::Status AwaitFinished(int64_t count) const {
-    std::unique_lock lock(mutex_);
-    progressed_.wait(lock, [&] { return finished_ >= count; });
+    const MutexLock lock(mutex_);
+    while (finished_ < count) progressed_.Wait(mutex_);
     return Annotate("work on a host stream", failure_);
   }
 
  private:
-  mutable std::mutex mutex_;
-  std::condition_variable_any has_work_;
-  mutable std::condition_variable progressed_;
-  std::deque<Work> waiting_;
-  int64_t queued_ = 0;
-  int64_t finished_ = 0;
-  absl::Status failure_;
+  // Null once it is stopped and has no work left.
+  Work Pop(const std::stop_token& stop) {
+    const MutexLock lock(mutex_);
+    while (waiting_.empty()) {
+      if (stop.stop_requested()) return nullptr;
+      has_work_.Wait(mutex_);
+    }
+    Work work = std::move(waiting_.front());
+    waiting_.pop_front();
+    return work;
+  }
+
+  mutable Mutex mutex_;
+  CondVar has_work_;
+  mutable CondVar progressed_;
+  std::deque<Work> waiting_ ABSL_GUARDED_BY(mutex_);
+  int64_t queued_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t finished_ ABSL_GUARDED_BY(mutex_) = 0;
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
 };
 
 struct HostEvent final : Event {
@@ -159,8 +168,8 @@ class HostStream final : public Stream {
 
 class HostTimer final : public Timer {
  public:
-  absl::Status Start(Stream& stream) override { return Note(stream, 0); }
-  absl::Status Stop(Stream& stream) override { return Note(stream, 1); }
+  absl::Status Start(Stream& stream) override { return RecordTime(stream, 0); }
+  absl::Status Stop(Stream& stream) override { return RecordTime(stream, 1); }
   absl::StatusOr<std::chrono::nanoseconds> Read() const override {
     return (*times_)[1] - (*times_)[0];
   }
@@ -168,7 +177,7 @@ class HostTimer final : public Timer {
  private:
   using Times = std::array<std::chrono::steady_clock::time_point, 2>;
 
-  absl::Status Note(Stream& stream, size_t which) {
+  absl::Status RecordTime(Stream& stream, size_t which) {
     return stream.Call([times = times_, which] {
       (*times)[which] = std::chrono::steady_clock::now();
     });
@@ -221,8 +230,8 @@ class HostDevice final : public Device {
     return absl::OkStatus();
   }
 
-  std::mutex& memory_mutex() override {
-    static std::mutex unused;
+  Mutex& memory_mutex() override {
+    static Mutex unused;
     return unused;
   }
 

@@ -13,11 +13,13 @@
 #include <utility>
 #include <vector>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/str_split.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "devices/interface/machine.h"
 #include "mirrorfeed/status_macros.h"
@@ -74,7 +76,10 @@ class NcclTransport final : public Transport {
   }
 
   absl::Status Start() {
-    MF_RETURN_IF_ERROR(is_borrowed() ? Adopt() : Connect());
+    {
+      const MutexLock lock(mutex_);
+      MF_RETURN_IF_ERROR(is_borrowed() ? Adopt() : Connect());
+    }
     for (const Rank& rank : ranks_) {
       MF_ASSIGN_OR_RETURN(auto event, rank.device->CreateEvent());
       finished_.push_back(std::move(event));
@@ -107,7 +112,7 @@ class NcclTransport final : public Transport {
     return static_cast<int>(settings_.worker_index * ranks_.size() + own);
   }
 
-  absl::Status Adopt() {
+  absl::Status Adopt() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     MF_ASSIGN_OR_RETURN(all_.nccl, LoadSafeNccl(*ranks_[0].device));
     for (size_t i = 0; i < ranks_.size(); ++i) {
       MF_ASSIGN_OR_RETURN(const NcclPlace place,
@@ -126,7 +131,7 @@ class NcclTransport final : public Transport {
   }
 
   // The first worker's is the one that counts.
-  absl::StatusOr<std::string> MakeId() {
+  absl::StatusOr<std::string> MakeId() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     MF_ASSIGN_OR_RETURN(all_.nccl, LoadSafeNccl(*ranks_[0].device));
     if (settings_.worker_index != 0) return "";
     MF_ASSIGN_OR_RETURN(const NcclId id, all_.nccl->GetUniqueId());
@@ -151,7 +156,7 @@ class NcclTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  absl::Status Connect() {
+  absl::Status Connect() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     absl::StatusOr<std::string> bytes = MakeId();
     if (settings_.channel != nullptr) {
       MF_RETURN_IF_ERROR(CheckOwnCards());
@@ -162,15 +167,18 @@ class NcclTransport final : public Transport {
     MF_RETURN_IF_ERROR(bytes.status());
     const auto id = Load<NcclId>(bytes->data());
     all_.comms.resize(ranks_.size());
-    MF_RETURN_IF_ERROR(all_.InGroup([&] {
-      for (size_t i = 0; i < ranks_.size(); ++i) {
-        MF_RETURN_IF_ERROR(ranks_[i].device->RunOn([&] {
-          return all_.nccl->CommInitRank(&all_.comms[i], all_ranks(), id,
-                                         RankOf(i), /*is_blocking=*/false);
+    MF_RETURN_IF_ERROR(
+        all_.InGroup([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+          for (size_t i = 0; i < ranks_.size(); ++i) {
+            NcclApi& nccl = *all_.nccl;
+            auto& comm = all_.comms[i];
+            MF_RETURN_IF_ERROR(ranks_[i].device->RunOn([&] {
+              return nccl.CommInitRank(&comm, all_ranks(), id, RankOf(i),
+                                       /*is_blocking=*/false);
+            }));
+          }
+          return absl::OkStatus();
         }));
-      }
-      return absl::OkStatus();
-    }));
     MF_RETURN_IF_ERROR(AwaitReady("NCCL to connect"));
     is_connected_ = true;
     return absl::OkStatus();
@@ -179,19 +187,25 @@ class NcclTransport final : public Transport {
   absl::Status Launch(std::span<const Exchange> exchanges, bool is_captured) {
     // See Device::memory_mutex. They come first, since a free may be waiting
     // for a collective that only the watchdog can end.
-    absl::InlinedVector<std::unique_lock<std::mutex>, 8> no_frees;
+    absl::InlinedVector<std::unique_lock<Mutex>, 8> no_frees;
     if (ranks_.size() > 1) {
       for (const DevicePtr& device : settings_.all_devices)
         no_frees.emplace_back(device->memory_mutex());
     }
-    const std::lock_guard lock(mutex_);
+    is_launching_ = true;
+    const absl::Cleanup launched = [this] { is_launching_ = false; };
+    const MutexLock lock(mutex_);
     MF_RETURN_IF_ERROR(abort_signal_.status());
     was_captured_ |= is_captured;
-    MF_RETURN_IF_ERROR(all_.InGroup([&] { return Enqueue(exchanges); }));
+    MF_RETURN_IF_ERROR(
+        all_.InGroup([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+          return Enqueue(exchanges);
+        }));
     return AwaitReady("NCCL to queue a collective");
   }
 
-  absl::Status Enqueue(std::span<const Exchange> exchanges) {
+  absl::Status Enqueue(std::span<const Exchange> exchanges)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     for (const Exchange& exchange : exchanges) {
       const NcclType type = NcclTypeOf(exchange.dtype);
       for (size_t i = 0; i < ranks_.size(); ++i) {
@@ -208,7 +222,8 @@ class NcclTransport final : public Transport {
     return absl::OkStatus();
   }
 
-  absl::Status AwaitReady(std::string_view what) {
+  absl::Status AwaitReady(std::string_view what)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     for (const Backoff backoff;; backoff.Pause()) {
       MF_ASSIGN_OR_RETURN(const bool are_ready, all_.AreReady());
       if (are_ready) return absl::OkStatus();
@@ -235,11 +250,12 @@ class NcclTransport final : public Transport {
 
   absl::Status CheckHealth() {
     MF_RETURN_IF_ERROR(abort_signal_.status());
-    // A thread that holds it is asking already. Asking completes a call that is
-    // in progress, so it must not meet the trainer's use of its own.
-    if (const std::unique_lock lock(mutex_, std::try_to_lock);
-        lock && !is_borrowed())
+    // A launch polls the communicators itself. Polling completes a call that is
+    // in progress, so it must not race with the trainer's use of borrowed ones.
+    if (!is_borrowed() && !is_launching_) {
+      const MutexLock lock(mutex_);
       MF_RETURN_IF_ERROR(all_.AreReady().status());
+    }
     // A trainer whose GPU is stuck soon makes no more calls.
     const Clock::time_point last_call = last_call_;
     if (Clock::now() - last_call < settings_.time_limit)
@@ -255,7 +271,7 @@ class NcclTransport final : public Transport {
   // NCCL would keep this thread until the trainer has destroyed its graphs,
   // which it may do only after the strategy.
   void End(void (NcclCommunicators::*end)()) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     if (all_.comms.empty()) return;
     if (!was_captured_) return (all_.*end)();
     std::packaged_task<void()> ending([all = all_, end]() mutable {
@@ -275,9 +291,11 @@ class NcclTransport final : public Transport {
   bool is_connected_ = false;
 
   // NCCL lets one thread at a time use a communicator.
-  std::mutex mutex_;
-  NcclCommunicators all_ = {.device = ranks_[0].device};
-  bool was_captured_ = false;
+  Mutex mutex_;
+  NcclCommunicators all_ ABSL_GUARDED_BY(mutex_) = {.device = ranks_[0].device};
+  bool was_captured_ ABSL_GUARDED_BY(mutex_) = false;
+  // Keeps the watchdog from queueing for the mutex behind a slow launch.
+  std::atomic<bool> is_launching_ = false;
 
   // By rank: recorded after the last call.
   std::vector<std::unique_ptr<Event>> finished_;
