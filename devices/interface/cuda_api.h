@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -27,6 +28,7 @@ struct CudaDeviceProperties {
   std::string model;
   int64_t memory_bytes = 0;
   std::string pci_bus_id;  // Such as "0000:3B:00.0".
+  std::optional<int> numa_node = std::nullopt;
 };
 
 using GetLastErrorFunction = int();

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/functional/function_ref.h"
@@ -80,6 +81,8 @@ class Device {
   bool is_host() const { return info().ordinal < 0; }
   // Tells it from the machine's other devices, in any process.
   virtual std::string bus_id() const = 0;
+  // The NUMA node that its pinned memory comes from, if the system says.
+  virtual std::optional<int> numa_node() const = 0;
   virtual absl::StatusOr<int64_t> FreeMemory() = 0;
 
   virtual absl::StatusOr<Buffer> Allocate(int64_t bytes) = 0;

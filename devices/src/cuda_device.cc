@@ -202,10 +202,11 @@ class CudaDevice final : public Device {
               .model = properties.model,
               .memory_bytes = properties.memory_bytes},
         bus_id_(properties.pci_bus_id),
-        numa_node_(NumaNodeOf(properties.pci_bus_id)) {}
+        numa_node_(properties.numa_node) {}
 
   const DeviceInfo& info() const override { return info_; }
   std::string bus_id() const override { return bus_id_; }
+  std::optional<int> numa_node() const override { return numa_node_; }
 
   absl::StatusOr<int64_t> FreeMemory() override {
     return context_.Call(&CudaApi::MemGetFree);

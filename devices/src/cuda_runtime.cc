@@ -10,6 +10,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
 #include "devices/interface/cuda_api.h"
+#include "devices/interface/numa.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -78,7 +79,8 @@ class Runtime final : public CudaApi {
     return CudaDeviceProperties{
         .model = properties.name,
         .memory_bytes = static_cast<int64_t>(properties.totalGlobalMem),
-        .pci_bus_id = bus_id.data()};
+        .pci_bus_id = bus_id.data(),
+        .numa_node = NumaNodeOf(bus_id.data())};
   }
 
   absl::StatusOr<CUctx_st*> PrimaryCtxRetain(int device) override {

@@ -8,6 +8,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <thread>
@@ -190,6 +191,7 @@ class HostDevice final : public Device {
  public:
   const DeviceInfo& info() const override { return info_; }
   std::string bus_id() const override { return ""; }
+  std::optional<int> numa_node() const override { return std::nullopt; }
 
   absl::StatusOr<int64_t> FreeMemory() override {
     return sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);

@@ -202,6 +202,14 @@ TEST_F(CudaBackEnd, ALostDeviceEndsTheFeed) {
   fake_->TakeViolations();
 }
 
+TEST_F(CudaBackEnd, GivesTheNumaNodeOfADeviceThatHasOne) {
+  fake_->SetNumaNode(1, 3);
+  ASSERT_OK_AND_ASSIGN(const auto devices,
+                       internal::ChooseDevices({"cuda"}, fake_));
+  EXPECT_EQ(devices[0]->numa_node(), std::nullopt);
+  EXPECT_EQ(devices[1]->numa_node(), 3);
+}
+
 TEST(BlockCache, FreesNothingAndReusesBlocksOnlyOnceTheirWorkIsDone) {
   int64_t allocated = 0;
   internal::BlockCache cache([&](int64_t bytes) {

@@ -38,6 +38,11 @@ FakeCuda::FakeCuda() : nccl_(std::make_shared<FakeNccl>(*this)) {
   }
 }
 
+void FakeCuda::SetNumaNode(int device, int node) {
+  const Lock lock(mutex_);
+  numa_nodes_.at(device) = node;
+}
+
 void FakeCuda::FailOnce(Call call, int64_t good_calls, absl::Status error) {
   const Lock lock(mutex_);
   faults_[call] = {calls_[call] + good_calls, std::move(error)};
@@ -127,7 +132,8 @@ absl::StatusOr<internal::CudaDeviceProperties> FakeCuda::GetDeviceProperties(
   return internal::CudaDeviceProperties{
       .model = "Double",
       .memory_bytes = kDeviceBytes,
-      .pci_bus_id = internal::Concat("double:", device)};
+      .pci_bus_id = internal::Concat("double:", device),
+      .numa_node = numa_nodes_[device]};
 }
 
 absl::StatusOr<int> FakeCuda::GetDevice() {

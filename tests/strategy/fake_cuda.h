@@ -14,6 +14,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -66,6 +67,8 @@ class FakeCuda final : public internal::CudaApi {
   FakeNccl& nccl() { return *nccl_; }
 
   void SetDriverVersion(int version) { driver_version_ = version; }
+  // It shows in the Device objects that are made afterwards.
+  void SetNumaNode(int device, int node);
 
   // Lets `good_calls` more of these succeed, and fails the one after them.
   void FailOnce(Call call, int64_t good_calls, absl::Status error);
@@ -221,6 +224,7 @@ class FakeCuda final : public internal::CudaApi {
 
   std::set<int> contexts_;
   int driver_version_ = kRuntimeVersion;
+  std::array<std::optional<int>, kDevices> numa_nodes_;
 
   std::map<Call, int64_t> calls_;
   std::map<Call, Fault> faults_;
