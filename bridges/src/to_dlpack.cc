@@ -8,9 +8,9 @@
 
 #include "base/interface/errors.h"
 #include "bridges/src/dlpack_types.h"
+#include "devices/interface/device.h"
 #include "mirrorfeed/dlpack.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/interface/delivery/ring.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -18,7 +18,7 @@ namespace {
 
 // A wait for work outside a graph would invalidate its capture, and a graph
 // that read a slot would find another step there when it is replayed.
-absl::Status LentDuringCapture() {
+absl::Status ExportedDuringCapture() {
   return FailedPrecondition(
       "a tensor cannot be lent while its stream or the replica's is being "
       "captured into a CUDA graph; outside the capture, copy each step into a "
@@ -27,8 +27,8 @@ absl::Status LentDuringCapture() {
 
 }  // namespace
 
-// All that a lent tensor needs: its description, its step, and the link
-// between the borrower's stream and the replica's.
+// Owns all that an exported tensor needs: its description, its step, and the
+// event that orders the consumer's stream with the replica's.
 class ExportedTensor {
  public:
   static absl::StatusOr<DLPackTensor> Make(std::shared_ptr<const Step> step,
@@ -44,7 +44,7 @@ class ExportedTensor {
 
  private:
   static bool IsOf(const Step& step, const Replica& replica);
-  absl::Status LendTo(CUstream_st* stream, const Replica& replica);
+  absl::Status ExportTo(CUstream_st* stream, const Replica& replica);
   absl::Status Order(Stream& earlier, Stream& later);
 
   // First, since it keeps the device of the stream and the event alive.
@@ -53,9 +53,9 @@ class ExportedTensor {
   Shape strides_;
   DLManagedTensor tensor_;
 
-  // All null while the borrower uses the replica's stream, or none.
-  Stream* lender_ = nullptr;
-  std::unique_ptr<Stream> borrower_;
+  // All null while the consumer uses the replica's stream, or none.
+  Stream* replica_stream_ = nullptr;
+  std::unique_ptr<Stream> consumer_stream_;
   std::unique_ptr<Event> event_;
 };
 
@@ -65,7 +65,7 @@ absl::StatusOr<DLPackTensor> ExportedTensor::Make(
   if (step == nullptr || !IsOf(*step, replica))
     return InvalidArgument("the replica is not one of the step given with it");
   MF_ASSIGN_OR_RETURN(const size_t index, replica.Find(field));
-  const bool to_device = replica.RouteOf(index).to_device;
+  const bool to_device = replica.GoesToDevice(index);
   const TensorView view = replica.View(index, to_device);
   const absl::StatusOr<DLDataType> type = ToDLDataType(view.dtype());
   if (!type.ok()) return Annotate(Concat("field '", field, "'"), type.status());
@@ -73,13 +73,13 @@ absl::StatusOr<DLPackTensor> ExportedTensor::Make(
   const bool on_gpu = to_device && replica.device() >= 0;
   if (on_gpu) {
     MF_ASSIGN_OR_RETURN(const bool is_captured, replica.queue().IsCapturing());
-    if (is_captured) return LentDuringCapture();
+    if (is_captured) return ExportedDuringCapture();
   }
   auto exported = std::make_unique<ExportedTensor>(
       std::move(step), view, *type,
       on_gpu ? DLDevice{kDLCUDA, replica.device()} : DLDevice{kDLCPU, 0});
   if (on_gpu && stream.has_value() && *stream != replica.stream())
-    MF_RETURN_IF_ERROR(exported->LendTo(*stream, replica));
+    MF_RETURN_IF_ERROR(exported->ExportTo(*stream, replica));
   return DLPackTensor(&exported.release()->tensor_);
 }
 
@@ -108,10 +108,11 @@ ExportedTensor::ExportedTensor(std::shared_ptr<const Step> step,
 }
 
 // The ring reuses a slot after the work on the replica's stream alone, so that
-// stream must wait for the borrower's before the step is released.
+// stream must wait for the consumer's before the step is released.
 ExportedTensor::~ExportedTensor() {
-  if (lender_ != nullptr && !Order(*borrower_, *lender_).ok())
-    borrower_->Synchronize().IgnoreError();
+  if (replica_stream_ != nullptr &&
+      !Order(*consumer_stream_, *replica_stream_).ok())
+    consumer_stream_->Synchronize().IgnoreError();
 }
 
 bool ExportedTensor::IsOf(const Step& step, const Replica& replica) {
@@ -119,15 +120,16 @@ bool ExportedTensor::IsOf(const Step& step, const Replica& replica) {
   return own.slot_ == replica.slot_ && own.step_ == replica.step_;
 }
 
-absl::Status ExportedTensor::LendTo(CUstream_st* stream,
-                                    const Replica& replica) {
-  Device& device = replica.ring_->strategy().DeviceOf(replica.replica_core());
+absl::Status ExportedTensor::ExportTo(CUstream_st* stream,
+                                      const Replica& replica) {
+  Device& device = replica.back_end();
   absl::StatusOr<std::unique_ptr<Stream>> borrowed = device.Borrow(stream);
-  if (absl::IsFailedPrecondition(borrowed.status())) return LentDuringCapture();
-  MF_ASSIGN_OR_RETURN(borrower_, std::move(borrowed));
+  if (absl::IsFailedPrecondition(borrowed.status()))
+    return ExportedDuringCapture();
+  MF_ASSIGN_OR_RETURN(consumer_stream_, std::move(borrowed));
   MF_ASSIGN_OR_RETURN(event_, device.CreateEvent());
-  MF_RETURN_IF_ERROR(Order(replica.queue(), *borrower_));
-  lender_ = &replica.queue();
+  MF_RETURN_IF_ERROR(Order(replica.queue(), *consumer_stream_));
+  replica_stream_ = &replica.queue();
   return absl::OkStatus();
 }
 

@@ -28,6 +28,7 @@ struct CUstream_st;
 namespace mirrorfeed {
 
 namespace internal {
+class Device;
 class ExportedTensor;
 class Ring;
 class Stream;
@@ -101,9 +102,11 @@ class Replica {
 
   Replica(const internal::Ring& ring, const internal::Slot& slot, int64_t step,
           int index, int core);
+  internal::Device& back_end() const;
   internal::Stream& queue() const;
   absl::StatusOr<size_t> Find(std::string_view name) const;
   const internal::Route& RouteOf(size_t field) const;
+  bool GoesToDevice(size_t field) const;
   TensorView View(size_t field, bool on_device) const;
   const internal::ListedTensor& Listed(size_t field) const;
   int replica_core() const;

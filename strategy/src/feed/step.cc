@@ -46,9 +46,7 @@ Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
   padded_rows_ = share.padded;
 }
 
-int Replica::device() const {
-  return ring_->strategy().DeviceOf(replica_core()).info().ordinal;
-}
+int Replica::device() const { return back_end().info().ordinal; }
 
 CUstream_st* Replica::stream() const { return queue().handle(); }
 
@@ -58,7 +56,7 @@ int64_t Replica::global_rows() const {
 
 absl::StatusOr<TensorView> Replica::Field(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field, Find(name));
-  return View(field, RouteOf(field).to_device);
+  return View(field, GoesToDevice(field));
 }
 
 absl::StatusOr<std::optional<Tile>> Replica::TileOf(
@@ -96,7 +94,7 @@ Replica Replica::Slice(int64_t first, int64_t count) const {
 absl::Status Replica::CopyTo(std::string_view name, void* destination,
                              int64_t capacity) const {
   MF_ASSIGN_OR_RETURN(const size_t field, Find(name));
-  if (!RouteOf(field).to_device) {
+  if (!GoesToDevice(field)) {
     return InvalidArgument("field '", name, "' goes only to the host");
   }
   const TensorView view = View(field, /*on_device=*/true);
@@ -110,7 +108,7 @@ absl::Status Replica::CopyTo(std::string_view name, void* destination,
 
 absl::StatusOr<Tensor> Replica::Read(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field, Find(name));
-  const bool on_device = RouteOf(field).to_device;
+  const bool on_device = GoesToDevice(field);
   const TensorView view = View(field, on_device);
   if (view.dtype() == DType::kString) {
     const auto texts = view.values<std::string_view>();
@@ -125,14 +123,17 @@ absl::StatusOr<Tensor> Replica::Read(std::string_view name) const {
         }
         MF_RETURN_IF_ERROR(ring_->strategy().abort_signal.process().Check());
         MF_RETURN_IF_ERROR(queue().Synchronize());
-        return ring_->strategy()
-            .DeviceOf(replica_core())
-            .ReadBack(copy.bytes(), view.bytes(), view.byte_size());
+        return back_end().ReadBack(copy.bytes(), view.bytes(),
+                                   view.byte_size());
       });
 }
 
 absl::Status Replica::Enqueue(std::function<void()> work) const {
   return queue().Call(std::move(work));
+}
+
+internal::Device& Replica::back_end() const {
+  return ring_->strategy().DeviceOf(replica_core());
 }
 
 internal::Stream& Replica::queue() const {
@@ -163,6 +164,10 @@ absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
 
 const internal::Route& Replica::RouteOf(size_t field) const {
   return ring_->plan().routes[ring_->plan().FieldOf(field)];
+}
+
+bool Replica::GoesToDevice(size_t field) const {
+  return RouteOf(field).to_device;
 }
 
 const internal::ListedTensor& Replica::Listed(size_t field) const {
