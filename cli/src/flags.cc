@@ -9,7 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
-#include "strategy/interface/plan/path_names.h"
+#include "strategy/interface/path_names.h"
 
 namespace mirrorfeed::cli {
 namespace {

@@ -14,7 +14,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/rewrites/optimize.h"
 #include "sharding/interface/names.h"
-#include "strategy/interface/plan/path_names.h"
+#include "strategy/interface/path_names.h"
 
 namespace mirrorfeed::internal::config {
 

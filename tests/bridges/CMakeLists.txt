@@ -1,4 +1,4 @@
-# This program has the double of CUDA, and the suite for every back end.
+# This program has the fake CUDA, and the suite for every back end.
 target_sources(strategy_test PRIVATE rank_device_test.cc to_dlpack_test.cc)
 target_link_libraries(strategy_test PRIVATE dlpack::dlpack)
 

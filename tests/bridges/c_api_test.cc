@@ -184,7 +184,7 @@ TEST_F(CApi, NeverGivesARanksRowsAsThoseOfAll) {
   mirrorfeed_step_release(step);
 }
 
-TEST_F(CApi, LendsGpuMemoryToTheDefaultStream) {
+TEST_F(CApi, ExportsGpuMemoryToTheDefaultStream) {
   RequireGpu();
   if (IsSkipped() || HasFatalFailure()) return;
   const DLPackTensor ids = NextIds(Open(kInOrder, {.device = "cuda:0"}));

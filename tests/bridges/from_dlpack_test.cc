@@ -29,7 +29,7 @@ class FromDLPackTest : public testing::Test {
  protected:
   FromDLPackTest() { std::iota(values_.begin(), values_.end(), 0); }
 
-  DLPackTensor Lend(Numbers shape, Numbers strides = {}, uint64_t first = 0) {
+  DLPackTensor Export(Numbers shape, Numbers strides = {}, uint64_t first = 0) {
     shape_ = std::move(shape);
     strides_ = std::move(strides);
     tensor_ = {
@@ -61,31 +61,32 @@ class FromDLPackTest : public testing::Test {
 };
 
 TEST_F(FromDLPackTest, FollowsOffsetsAndStrides) {
-  EXPECT_EQ(Fed(FromDLPack(Lend({2, 2}))), (Numbers{0, 1, 2, 3}));
-  EXPECT_EQ(Fed(FromDLPack(Lend({2, 1, 2}, {2, 99, 1}, 8))),
+  EXPECT_EQ(Fed(FromDLPack(Export({2, 2}))), (Numbers{0, 1, 2, 3}));
+  EXPECT_EQ(Fed(FromDLPack(Export({2, 1, 2}, {2, 99, 1}, 8))),
             (Numbers{8, 9, 10, 11}));
-  EXPECT_EQ(Fed(FromDLPack(Lend({2, 3}, {1, 4}))), (Numbers{0, 4, 8, 1, 5, 9}));
-  EXPECT_EQ(Fed(FromDLPack(Lend({3, 2}, {-4, 1}, 9))),
+  EXPECT_EQ(Fed(FromDLPack(Export({2, 3}, {1, 4}))),
+            (Numbers{0, 4, 8, 1, 5, 9}));
+  EXPECT_EQ(Fed(FromDLPack(Export({3, 2}, {-4, 1}, 9))),
             (Numbers{9, 10, 5, 6, 1, 2}));
-  EXPECT_EQ(Fed(FromDLPack(Lend({2, 2}, {0, -1}, 7))), (Numbers{7, 6, 7, 6}));
+  EXPECT_EQ(Fed(FromDLPack(Export({2, 2}, {0, -1}, 7))), (Numbers{7, 6, 7, 6}));
 }
 
 TEST_F(FromDLPackTest, CopiesNothingAndDeletesAfterTheLastUser) {
   {
-    const Array array = FromDLPack(Lend({2}, {3}));
+    const Array array = FromDLPack(Export({2}, {3}));
     values_[3] = -1;
     EXPECT_EQ(Fed(array), (Numbers{0, -1}));
   }
   EXPECT_EQ(deletions_, 1);
   {
-    const Feed feed = FeedOf(FromDLPack(Lend({12})));
+    const Feed feed = FeedOf(FromDLPack(Export({12})));
     EXPECT_EQ(deletions_, 1);
   }
   EXPECT_EQ(deletions_, 2);
 }
 
 TEST_F(FromDLPackTest, TakesPinnedMemoryNoRowsAndNoDeleter) {
-  DLPackTensor tensor = Lend({0, 3}, {3, 1});
+  DLPackTensor tensor = Export({0, 3}, {3, 1});
   tensor->dl_tensor.data = nullptr;
   tensor->dl_tensor.device.device_type = kDLCUDAHost;
   tensor->deleter = nullptr;
@@ -98,16 +99,16 @@ TEST_F(FromDLPackTest, RefusesWhatItCannotReadAndStillDeletes) {
                  absl::StatusCode::kInvalidArgument, {"DLPack tensor", cause});
   };
   const auto changed = [this](void (*change)(DLTensor&)) {
-    DLPackTensor tensor = Lend({2});
+    DLPackTensor tensor = Export({2});
     change(tensor->dl_tensor);
     return tensor;
   };
   constexpr int64_t kLeast = std::numeric_limits<int64_t>::min();
   EXPECT_TRUE(refuses(nullptr, "null"));
-  EXPECT_TRUE(refuses(Lend({}), "scalar"));
-  EXPECT_TRUE(refuses(Lend({2, -1}), "negative"));
-  EXPECT_TRUE(refuses(Lend({int64_t{1} << 62}), "2^63"));
-  EXPECT_TRUE(refuses(Lend({2}, {kLeast}), "2^63"));
+  EXPECT_TRUE(refuses(Export({}), "scalar"));
+  EXPECT_TRUE(refuses(Export({2, -1}), "negative"));
+  EXPECT_TRUE(refuses(Export({int64_t{1} << 62}), "2^63"));
+  EXPECT_TRUE(refuses(Export({2}, {kLeast}), "2^63"));
   EXPECT_TRUE(refuses(changed([](DLTensor& t) { t.device = {kDLCUDA, 0}; }),
                       "host memory"));
   EXPECT_TRUE(
@@ -122,8 +123,8 @@ TEST(DLPack, KeepsEveryDtypeOnTheWayOutAndBack) {
     const Tensor source = Tensor::Iota(static_cast<DType>(i), {3, 2}).value();
     SCOPED_TRACE(DTypeName(source.dtype()));
     const auto step = std::make_shared<Step>(*FeedOf(source).Next().value());
-    ASSERT_OK_AND_ASSIGN(auto lent, ToDLPack(step, step->replica(0), "x"));
-    const Step again = *FeedOf(FromDLPack(std::move(lent))).Next().value();
+    ASSERT_OK_AND_ASSIGN(auto exported, ToDLPack(step, step->replica(0), "x"));
+    const Step again = *FeedOf(FromDLPack(std::move(exported))).Next().value();
     const TensorView back = again.replica(0)["x"];
     ASSERT_EQ(back.dtype(), source.dtype());
     ASSERT_EQ(back.shape(), source.shape());

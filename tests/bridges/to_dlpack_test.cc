@@ -24,7 +24,7 @@ Ids AxesOf(const DLPackTensor& tensor, int64_t* DLTensor::* replica_core) {
   return {first, first + tensor->dl_tensor.ndim};
 }
 
-TEST_P(FeedTest, LendsAReplicasOwnMemoryThroughDLPack) {
+TEST_P(FeedTest, ExportsAReplicasOwnMemoryThroughDLPack) {
   const Tensor x = Tensor::Iota(DType::kComplex64, {9, 4, 3}).value();
   ASSERT_OK_AND_ASSIGN(Feed feed,
                        MakeStrategy(2).Distribute(
@@ -32,20 +32,21 @@ TEST_P(FeedTest, LendsAReplicasOwnMemoryThroughDLPack) {
   const auto step = SharedStep(feed);
   for (const Replica& replica :
        {step->replica(0), step->replica(1), step->replica(1).Slice(1, 2)}) {
-    ASSERT_OK_AND_ASSIGN(const DLPackTensor lent, ToDLPack(step, replica, "x"));
-    const DLTensor& tensor = lent->dl_tensor;
+    ASSERT_OK_AND_ASSIGN(const DLPackTensor exported,
+                         ToDLPack(step, replica, "x"));
+    const DLTensor& tensor = exported->dl_tensor;
     EXPECT_EQ(tensor.data, replica["x"].bytes());
     EXPECT_EQ(tensor.byte_offset, 0);
     EXPECT_EQ(tensor.device.device_type, cuda_ ? kDLCUDA : kDLCPU);
     EXPECT_EQ(tensor.device.device_id, cuda_ ? replica.device() : 0);
     EXPECT_EQ(tensor.dtype.code, kDLComplex);
     EXPECT_EQ(tensor.dtype.bits, 64);
-    EXPECT_EQ(AxesOf(lent, &DLTensor::shape), (Ids{replica.rows(), 4, 3}));
-    EXPECT_EQ(AxesOf(lent, &DLTensor::strides), (Ids{12, 3, 1}));
+    EXPECT_EQ(AxesOf(exported, &DLTensor::shape), (Ids{replica.rows(), 4, 3}));
+    EXPECT_EQ(AxesOf(exported, &DLTensor::strides), (Ids{12, 3, 1}));
   }
 }
 
-// Lends each step of replica 1 to a stream of its device. On the fake, a wait
+// Exports each step of replica 1 to a stream of its device. On the fake, a wait
 // that is missing in either direction gives wrong rows.
 void ExpectLoansInOrder(const std::shared_ptr<internal::StrategyState>& state,
                         internal::Stream& borrower, Path path) {
@@ -60,10 +61,10 @@ void ExpectLoansInOrder(const std::shared_ptr<internal::StrategyState>& state,
   for (Step& next : feed) {
     const auto step = std::make_shared<Step>(std::move(next));
     ASSERT_OK_AND_ASSIGN(
-        const DLPackTensor lent,
+        const DLPackTensor exported,
         ToDLPack(step, step->replica(1), "id", borrower.handle()));
     ASSERT_OK(borrower.Copy(log.data() + expected.size() * 8,
-                            lent->dl_tensor.data, 8));
+                            exported->dl_tensor.data, 8));
     expected.push_back(2 * step->index() + 1);
   }
   ASSERT_OK(feed.status());
@@ -74,15 +75,15 @@ void ExpectLoansInOrder(const std::shared_ptr<internal::StrategyState>& state,
 }
 
 TEST_P(FeedTest, OrdersADLPackBorrowersStreamAfterTheCopyAndBeforeReuse) {
-  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
+  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to export to";
   const auto state = MakeMirror({.replicas = 2, .threads = 2});
   ASSERT_OK_AND_ASSIGN(const auto stream, state->DeviceOf(1).CreateStream());
   ExpectLoansInOrder(state, *stream, path());
 }
 
 // It is the one that torch and the C API use, unless they are told otherwise.
-TEST_P(FeedTest, LendsThroughDLPackToTheDefaultStream) {
-  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to lend to";
+TEST_P(FeedTest, ExportsThroughDLPackToTheDefaultStream) {
+  if (cuda_ == nullptr) GTEST_SKIP() << "the host has no stream to export to";
   const auto state = MakeMirror({.replicas = 2, .threads = 2});
   ASSERT_OK_AND_ASSIGN(const auto stream, state->DeviceOf(1).Borrow(nullptr));
   ExpectLoansInOrder(state, *stream, path());
@@ -98,14 +99,14 @@ TEST_F(ToDLPackOnHost, HoldsTheStepUntilTheDeleterEvenPastTheFeed) {
   {
     ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
                                         IdRows(8).Batch(2), {.slots = 1}));
-    const auto lend = [](const std::shared_ptr<const Step>& step) {
+    const auto share = [](const std::shared_ptr<const Step>& step) {
       return ToDLPack(step, step->replica(0), "id").value();
     };
-    DLPackTensor first = lend(SharedStep(feed));
+    DLPackTensor first = share(SharedStep(feed));
     EXPECT_TRUE(Fails(feed.Next(), absl::StatusCode::kFailedPrecondition,
                       {"holds 1 steps"}));
     first = nullptr;
-    last = lend(SharedStep(feed));
+    last = share(SharedStep(feed));
   }
   EXPECT_THAT(std::span(static_cast<int64_t*>(last->dl_tensor.data), 2),
               testing::ElementsAre(2, 3));
@@ -115,9 +116,10 @@ TEST_F(ToDLPackOnHost, GivesAnEmptyShareNoAddress) {
   ASSERT_OK_AND_ASSIGN(Feed feed,
                        MakeStrategy(2).Distribute(IdRows(1).Batch(2)));
   const auto step = SharedStep(feed);
-  ASSERT_OK_AND_ASSIGN(const auto lent, ToDLPack(step, step->replica(1), "id"));
-  EXPECT_EQ(AxesOf(lent, &DLTensor::shape), Ids{0});
-  EXPECT_EQ(lent->dl_tensor.data, nullptr);
+  ASSERT_OK_AND_ASSIGN(const auto exported,
+                       ToDLPack(step, step->replica(1), "id"));
+  EXPECT_EQ(AxesOf(exported, &DLTensor::shape), Ids{0});
+  EXPECT_EQ(exported->dl_tensor.data, nullptr);
 }
 
 TEST_F(ToDLPackOnHost, NamesEachMistake) {
@@ -136,12 +138,12 @@ TEST_F(ToDLPackOnHost, NamesEachMistake) {
   EXPECT_TRUE(Fails(ToDLPack(nullptr, replica, "text"), kMistake));
 }
 
-class ToDLPackOnDouble : public BackEndTest {
+class ToDLPackOnTheFake : public BackEndTest {
  protected:
   void SetUp() override { Use(BackEnd::kFakeCuda); }
 };
 
-TEST_F(ToDLPackOnDouble, NeedsNoEventOnTheReplicasStreamOrForHostMemory) {
+TEST_F(ToDLPackOnTheFake, NeedsNoEventOnTheReplicasStreamOrForHostMemory) {
   ASSERT_OK_AND_ASSIGN(const auto other, devices_[0]->CreateStream());
   ASSERT_OK_AND_ASSIGN(Feed feed,
                        MakeStrategy(1).Distribute(
@@ -157,7 +159,7 @@ TEST_F(ToDLPackOnDouble, NeedsNoEventOnTheReplicasStreamOrForHostMemory) {
   EXPECT_EQ(fake_->calls(FakeCuda::Call::kEventCreate), events);
 }
 
-TEST_F(ToDLPackOnDouble, RefusesToLendDuringACaptureAndLeavesItWhole) {
+TEST_F(ToDLPackOnTheFake, RefusesToExportDuringACaptureAndLeavesItWhole) {
   ASSERT_OK_AND_ASSIGN(const auto other, devices_[0]->CreateStream());
   ASSERT_OK_AND_ASSIGN(Feed feed,
                        MakeStrategy(1).Distribute(IdRows(4).Batch(4)));
@@ -176,7 +178,7 @@ TEST_F(ToDLPackOnDouble, RefusesToLendDuringACaptureAndLeavesItWhole) {
   }
 }
 
-TEST_F(ToDLPackOnDouble, RefusesTheStreamOfAnotherDevice) {
+TEST_F(ToDLPackOnTheFake, RefusesTheStreamOfAnotherDevice) {
   ASSERT_OK_AND_ASSIGN(const auto other, devices_[3]->CreateStream());
   ASSERT_OK_AND_ASSIGN(Feed feed,
                        MakeStrategy(1).Distribute(IdRows(4).Batch(4)));

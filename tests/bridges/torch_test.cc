@@ -77,7 +77,7 @@ TEST(Torch, GivesAnEmptyShare) {
             at::IntArrayRef({0, 3}));
 }
 
-TEST(Torch, ReportsATensorThatCannotBeLent) {
+TEST(Torch, ReportsATensorThatCannotBeExported) {
   EXPECT_TRUE(Fails(FromTorch(at::eye(2).to_sparse()).status(),
                     absl::StatusCode::kInvalidArgument, {"cannot lend"}));
 }

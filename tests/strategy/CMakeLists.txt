@@ -4,7 +4,7 @@ add_library(mirrorfeed_fakes STATIC
   fake_cuda_images.cc
   fake_cuda_work.cc
   fake_nccl.cc
-  late_streams.cc
+  lazy_streams.cc
   thread_cluster.cc)
 mirrorfeed_configure(mirrorfeed_fakes)
 mirrorfeed_test_options(mirrorfeed_fakes)

@@ -34,7 +34,7 @@ FakeCuda::FakeCuda() : nccl_(std::make_shared<FakeNccl>(*this)) {
   current_context = kNoContext;
   has_relaxed_capture_mode = false;
   for (int device = 0; device < kDevices; ++device) {
-    default_streams_[device] = late_.Create(device);
+    default_streams_[device] = lazy_.Create(device);
   }
 }
 
@@ -268,15 +268,15 @@ absl::Status FakeCuda::Forget(Call call, void* memory) {
       (found->second.place == kPinned) != (call == Call::kHostUnregister)) {
     return Violate("releasing memory that was not allocated that way");
   }
-  if (late_.IsInUse(memory, found->second.bytes)) {
+  if (lazy_.IsInUse(memory, found->second.bytes)) {
     status = Violate("memory was released before the work that uses it ran");
-    late_.FinishAll(lock);
+    lazy_.FinishAll(lock);
   }
   memory_.erase(found);
   // It waits for the device, and meanwhile keeps other threads from launching.
   if (nccl_->IsHalfLaunched(current_context))
     return Violate("a free between two ranks' launches would deadlock");
-  late_.FinishDevice(current_context, lock);
+  lazy_.FinishDevice(current_context, lock);
   return status;
 }
 

@@ -1,4 +1,4 @@
-// A double of the CUDA runtime, with 8 devices and no need of a toolkit.
+// A fake of the CUDA runtime, with 8 devices and no need of a toolkit.
 //
 // It keeps CUDA's rules, and notes each breach as a violation, also where a GPU
 // would let it pass, or corrupt data only now and then. Thread-safe.
@@ -23,7 +23,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
 #include "devices/interface/cuda_api.h"
-#include "tests/strategy/late_streams.h"
+#include "tests/strategy/lazy_streams.h"
 
 namespace mirrorfeed::test {
 
@@ -166,9 +166,9 @@ class FakeCuda final : public internal::CudaApi {
   friend class FakeNccl;
   class Nvjpeg;
 
-  using Lock = LateStreams::Lock;
-  using QueuePtr = std::shared_ptr<LateStreams::Queue>;
-  using Work = LateStreams::Work;
+  using Lock = LazyStreams::Lock;
+  using QueuePtr = std::shared_ptr<LazyStreams::Queue>;
+  using Work = LazyStreams::Work;
 
   // Where memory lies, if not on a device.
   static constexpr int kPinned = -1;
@@ -181,7 +181,7 @@ class FakeCuda final : public internal::CudaApi {
   };
   struct Event {
     int device;
-    LateStreams::Mark mark = {};
+    LazyStreams::Mark mark = {};
     // When its stream got there; null unless it is timed.
     std::shared_ptr<std::chrono::steady_clock::time_point> time = nullptr;
   };
@@ -213,7 +213,7 @@ class FakeCuda final : public internal::CudaApi {
   bool CheckGather(const Work& work, const internal::ResidentGather& gather);
 
   mutable std::mutex mutex_;
-  LateStreams late_;
+  LazyStreams lazy_;
   std::map<intptr_t, Memory> memory_;
   std::map<CUstream_st*, QueuePtr> streams_;
   std::array<QueuePtr, kDevices> default_streams_;

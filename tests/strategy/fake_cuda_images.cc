@@ -38,13 +38,13 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     for (const JpegTarget& target : targets) {
       if (status.ok()) status = Queue(target, channels, *queue);
     }
-    last_ = LateStreams::EndOf(queue);
+    last_ = LazyStreams::EndOf(queue);
     return status;
   }
 
  private:
   absl::Status Queue(const JpegTarget& target, int channels,
-                     LateStreams::Queue& queue) {
+                     LazyStreams::Queue& queue) {
     if (target.file == cuda_.refused_jpeg_) return absl::DataLossError("no");
     MF_ASSIGN_OR_RETURN(const auto reader, internal::OpenJpeg(target.file));
     const auto [height, width] = reader->size();
@@ -69,13 +69,13 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
         std::memcpy(target.pixels, pixels.data(), pixels.size());
       }
     };
-    cuda_.late_.Push(queue, {.accesses = {out}, .run = std::move(run)});
+    cuda_.lazy_.Push(queue, {.accesses = {out}, .run = std::move(run)});
     return absl::OkStatus();
   }
 
   FakeCuda& cuda_;
   const int device_;
-  LateStreams::Mark last_;
+  LazyStreams::Mark last_;
 };
 
 void FakeCuda::RefuseJpeg(std::string file) {
@@ -121,7 +121,7 @@ absl::Status FakeCuda::LaunchImages(const internal::ImageBatch& batch,
       RunImageBatch(batch);
     }
   };
-  late_.Push(*queue,
+  lazy_.Push(*queue,
              {.accesses = {{batch.pieces,
                             batch.piece_count * int64_t{sizeof(ImagePiece)}},
                            {batch.levels, 256 * pixel_bytes}},

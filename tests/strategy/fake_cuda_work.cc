@@ -25,7 +25,7 @@ absl::StatusOr<CUstream_st*> FakeCuda::StreamCreate() {
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kStreamCreate));
   auto* const stream = reinterpret_cast<CUstream_st*>(++last_handle_);
-  streams_[stream] = late_.Create(*GetDevice());
+  streams_[stream] = lazy_.Create(*GetDevice());
   return stream;
 }
 
@@ -40,7 +40,7 @@ absl::Status FakeCuda::StreamDestroy(CUstream_st* stream) {
 absl::Status FakeCuda::StreamSynchronize(CUstream_st* stream) {
   Lock lock(mutex_);
   MF_ASSIGN_OR_RETURN(const QueuePtr queue, Find(stream));
-  late_.Reach(LateStreams::EndOf(queue), lock);
+  lazy_.Reach(LazyStreams::EndOf(queue), lock);
   return Enter(Call::kStreamSynchronize);
 }
 
@@ -52,7 +52,7 @@ absl::Status FakeCuda::StreamWaitEvent(CUstream_st* stream, CUevent_st* event) {
   if (captured_.contains(stream)) {
     return Violate("a wait for an event broke a graph capture");
   }
-  late_.Push(*queue, {.after = awaited->mark});
+  lazy_.Push(*queue, {.after = awaited->mark});
   return absl::OkStatus();
 }
 
@@ -86,11 +86,11 @@ absl::Status FakeCuda::EventRecord(CUevent_st* event, CUstream_st* stream) {
     return Violate("an event was recorded into a graph capture");
   }
   if (recorded->time != nullptr) {
-    late_.Push(*queue, {.run = [time = recorded->time](const Work&, Lock&) {
+    lazy_.Push(*queue, {.run = [time = recorded->time](const Work&, Lock&) {
       *time = std::chrono::steady_clock::now();
     }});
   }
-  recorded->mark = LateStreams::EndOf(queue);
+  recorded->mark = LazyStreams::EndOf(queue);
   return absl::OkStatus();
 }
 
@@ -112,7 +112,7 @@ absl::StatusOr<float> FakeCuda::EventElapsedTime(CUevent_st* start,
 absl::Status FakeCuda::EventSynchronize(CUevent_st* event) {
   Lock lock(mutex_);
   MF_ASSIGN_OR_RETURN(const Event* const awaited, Find(event));
-  late_.Reach(awaited->mark, lock);
+  lazy_.Reach(awaited->mark, lock);
   return Enter(Call::kEventSynchronize);
 }
 
@@ -120,7 +120,7 @@ absl::Status FakeCuda::EventSynchronize(CUevent_st* event) {
 absl::Status FakeCuda::MemcpyToHost(void* to, const void* from, int64_t bytes) {
   Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kMemcpyToHost));
-  late_.Reach(LateStreams::EndOf(default_streams_[*GetDevice()]), lock);
+  lazy_.Reach(LazyStreams::EndOf(default_streams_[*GetDevice()]), lock);
   const Work work = {.device = *GetDevice(), .number = INT64_MAX};
   if (PlaceOf(from, bytes) != work.device) {
     return Violate("a read of memory that is not the current device's");
@@ -159,7 +159,7 @@ absl::Status FakeCuda::MemcpyAsync(void* to, const void* from, int64_t bytes,
     if (damages_copies_ && !queued.empty())
       static_cast<std::byte*>(to)[bytes / 2] ^= std::byte{1};
   };
-  late_.Push(*queue, {.accesses = {{from, bytes}, {to, bytes, /*writes=*/true}},
+  lazy_.Push(*queue, {.accesses = {{from, bytes}, {to, bytes, /*writes=*/true}},
                       .run = std::move(copy)});
   return absl::OkStatus();
 }
@@ -169,7 +169,7 @@ absl::Status FakeCuda::LaunchHostFunc(CUstream_st* stream,
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kLaunchHostFunc));
   MF_ASSIGN_OR_RETURN(const QueuePtr queue, FindOnCurrentDevice(stream));
-  late_.Push(*queue, {.run = [=](const Work& /*work*/, Lock& held) {
+  lazy_.Push(*queue, {.run = [=](const Work& /*work*/, Lock& held) {
     held.unlock();
     function(data);
     held.lock();
@@ -184,7 +184,7 @@ absl::Status FakeCuda::LaunchGather(const ResidentGather& gather,
   MF_ASSIGN_OR_RETURN(const QueuePtr queue, FindOnCurrentDevice(stream));
   // The rest of what it touches is written in pieces that have yet to arrive.
   const int64_t piece_bytes = gather.piece_count * int64_t{sizeof(GatherPiece)};
-  late_.Push(*queue,
+  lazy_.Push(*queue,
              {.accesses = {{gather.source, 1}, {gather.pieces, piece_bytes}},
               .run = [this, gather](const Work& work, Lock& /*lock*/) {
                 if (CheckGather(work, gather)) RunResidentGather(gather);
@@ -203,7 +203,7 @@ absl::Status FakeCuda::LaunchCombine(const internal::Combine& combine,
     accesses.push_back({in, combine.count * size});
   for (const std::byte* out : std::span(combine.out, combine.out_count))
     accesses.push_back({out, combine.count * size, /*writes=*/true});
-  late_.Push(
+  lazy_.Push(
       *queue,
       {.accesses = std::move(accesses),
        .run = [this, combine, size](const Work& work, Lock& /*lock*/) {
@@ -250,7 +250,7 @@ absl::StatusOr<FakeCuda::QueuePtr> FakeCuda::FindOnCurrentDevice(
 }
 
 void FakeCuda::CheckOrder(const Work& work, const Access& access) {
-  if (!late_.Overtakes(work, access)) return;
+  if (!lazy_.Overtakes(work, access)) return;
   Violate(access.writes
               ? "device memory was rewritten before the work that uses it ran"
               : "device memory was read before the work that writes it ran")

@@ -268,14 +268,14 @@ void FakeNccl::Queue(const CommPtr& comm, Part part) {
   if (clique.open[number] == nullptr)
     clique.open[number] = std::make_shared<Collective>();
   const std::shared_ptr<Collective> collective = clique.open[number];
-  part.before = LateStreams::EndOf(part.queue);
+  part.before = LazyStreams::EndOf(part.queue);
   part.work.accesses = {
       {part.data, part.kind.count * DTypeSize(DTypeOfNccl(part.kind.type)),
        /*writes=*/true}};
-  cuda_.late_.Push(*part.queue,
+  cuda_.lazy_.Push(*part.queue,
                    {.accesses = part.work.accesses,
                     .run = [this, comm, collective](
-                               const LateStreams::Work& /*work*/, Lock& lock) {
+                               const LazyStreams::Work& /*work*/, Lock& lock) {
                       Meet(*comm, *collective, lock);
                       ++comm->finished;
                     }});
@@ -298,7 +298,7 @@ void FakeNccl::Meet(Comm& comm, Collective& collective, Lock& lock) {
       continue;
     }
     for (const auto& [rank, part] : collective.parts)
-      cuda_.late_.Reach(part.before, lock);
+      cuda_.lazy_.Reach(part.before, lock);
     if (can_run() && !std::exchange(collective.is_done, true))
       Compute(collective);
   }

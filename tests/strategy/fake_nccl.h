@@ -18,7 +18,7 @@
 
 namespace mirrorfeed::test {
 
-// A double of NCCL on the streams of a FakeCuda, which lists its violations.
+// A fake of NCCL on the streams of a FakeCuda, which lists its violations.
 //
 // It keeps the rules of nccl.h and of NCCL's user guide:
 // - A communicator has one rank for each device.
@@ -81,7 +81,7 @@ class FakeNccl final : public internal::NcclApi {
 
  private:
   friend class FakeCuda;
-  using Lock = LateStreams::Lock;
+  using Lock = LazyStreams::Lock;
 
   struct Kind {
     bool operator==(const Kind&) const = default;
@@ -97,8 +97,8 @@ class FakeNccl final : public internal::NcclApi {
     Kind kind;
     std::byte* data;
     FakeCuda::QueuePtr queue;
-    LateStreams::Mark before = {};
-    LateStreams::Work work = {};
+    LazyStreams::Mark before = {};
+    LazyStreams::Work work = {};
   };
 
   struct Collective {

@@ -124,7 +124,7 @@ class ImagesOnADevice : public BackEndTest,
 };
 
 // The fake's nvJPEG gives libjpeg's pixels, so ours must be exact.
-class ImagesOnTheDouble : public ImagesOnADevice {};
+class ImagesOnTheFake : public ImagesOnADevice {};
 
 std::string BackEndName(const testing::TestParamInfo<BackEnd>& info) {
   return NameOf(info.param);
@@ -133,8 +133,8 @@ std::string BackEndName(const testing::TestParamInfo<BackEnd>& info) {
 INSTANTIATE_TEST_SUITE_P(, ImagesOnADevice,
                          testing::Values(BackEnd::kFakeCuda, BackEnd::kCuda),
                          BackEndName);
-INSTANTIATE_TEST_SUITE_P(, ImagesOnTheDouble,
-                         testing::Values(BackEnd::kFakeCuda), BackEndName);
+INSTANTIATE_TEST_SUITE_P(, ImagesOnTheFake, testing::Values(BackEnd::kFakeCuda),
+                         BackEndName);
 
 TEST_P(ImagesOnADevice, CrossTheLinkAsBytesAndAreNormalizedThere) {
   for (const Dataset& data : Endings(Crops(ImageDecoder::kCpu))) {
@@ -160,14 +160,14 @@ TEST_P(ImagesOnADevice, AreWithinTheToleranceInBatchesOfOver50) {
   }
 }
 
-TEST_P(ImagesOnTheDouble, ReachNvjpegOver50AtOnceHoweverSlowTheSteps) {
+TEST_P(ImagesOnTheFake, ReachNvjpegOver50AtOnceHoweverSlowTheSteps) {
   const Dataset data = CropsOf(Jpegs(8 * 256)).Batch(256);
   ASSERT_OK(MakeTrainer(8).Epoch(data, {}, "image"));
   EXPECT_THAT(fake_->jpeg_batches(), testing::Not(testing::IsEmpty()));
   EXPECT_THAT(fake_->jpeg_batches(), testing::Each(testing::Ge(64)));
 }
 
-TEST_P(ImagesOnTheDouble, BeginWithOneStepUnderAMemoryBudget) {
+TEST_P(ImagesOnTheFake, BeginWithOneStepUnderAMemoryBudget) {
   const Dataset data = CropsOf(Jpegs(8 * 32)).Batch(32);
   ASSERT_OK(MakeTrainer(1).Epoch(data, {.memory_budget = 512 * kMiB}, "image"));
   const std::vector<int64_t> batches = fake_->jpeg_batches();
@@ -175,7 +175,7 @@ TEST_P(ImagesOnTheDouble, BeginWithOneStepUnderAMemoryBudget) {
   EXPECT_GE(batches.at(1), 64);
 }
 
-TEST_P(ImagesOnTheDouble, ShareASlotForNvjpegOrThePlanWarns) {
+TEST_P(ImagesOnTheFake, ShareASlotForNvjpegOrThePlanWarns) {
   // By their size alone, these steps would have a slot each.
   const Dataset crops =
       Jpegs(8 * 256)
@@ -195,7 +195,7 @@ TEST_P(ImagesOnTheDouble, ShareASlotForNvjpegOrThePlanWarns) {
   }
 }
 
-TEST_P(ImagesOnTheDouble, ComeFromTheKernelAsFromTheCpu) {
+TEST_P(ImagesOnTheFake, ComeFromTheKernelAsFromTheCpu) {
   const Dataset centres =
       ImageFolder(folder_.path())
           .Map(fn::DecodeImage({.decoder = ImageDecoder::kGpu}))
@@ -209,13 +209,13 @@ TEST_P(ImagesOnTheDouble, ComeFromTheKernelAsFromTheCpu) {
   EXPECT_GT(fake_->calls(FakeCuda::Call::kDecodeJpegs), 0);
 }
 
-TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesGoToTheCpuInOrder) {
+TEST_P(ImagesOnTheFake, ThatNvjpegRefusesGoToTheCpuInOrder) {
   fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
   const Dataset data = Crops(ImageDecoder::kGpu).Batch(14);
   EXPECT_EQ(Delivered(data, "is decoded on the device"), Unoptimized(data));
 }
 
-TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesFreeNothingWhileTheFeedRuns) {
+TEST_P(ImagesOnTheFake, ThatNvjpegRefusesFreeNothingWhileTheFeedRuns) {
   fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
   const Dataset data = Crops(ImageDecoder::kGpu).Batch(14);
   ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(2).Distribute(data));
@@ -228,7 +228,7 @@ TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesFreeNothingWhileTheFeedRuns) {
   EXPECT_EQ(frees(), before);
 }
 
-TEST_P(ImagesOnTheDouble, ThatNvjpegRefusesAreFoundByHalving) {
+TEST_P(ImagesOnTheFake, ThatNvjpegRefusesAreFoundByHalving) {
   fake_->RefuseJpeg(ContentOf("rgb444.jpg"));
   const Dataset refused = ImageFolder(folder_.path()).Skip(5);
   const Dataset data = CropsOf(refused.Concatenate(Jpegs(63))).Batch(64);
@@ -268,7 +268,7 @@ TEST_P(ImagesOnADevice, ThatNobodyCanDecodeAreNamedAfterTheGoodSteps) {
   EXPECT_EQ(trainer.Finish().value().size(), 2);
 }
 
-TEST_P(ImagesOnTheDouble, ResumeOnOtherReplicasAndTheOtherDecoder) {
+TEST_P(ImagesOnTheFake, ResumeOnOtherReplicasAndTheOtherDecoder) {
   const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
   ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(2).Distribute(data));
   const Position second = NextStep(feed).position();
@@ -280,7 +280,7 @@ TEST_P(ImagesOnTheDouble, ResumeOnOtherReplicasAndTheOtherDecoder) {
             whole.substr(whole.size() / 5));
 }
 
-TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
+TEST_P(ImagesOnTheFake, StayOnTheCpuWithAWarningWhereTheyMust) {
   const Dataset crops = Crops(ImageDecoder::kGpu);
   const Dataset by_columns = Planar(crops).Map(
       fn::Normalize({1, 2, 3, 4, 5}, {2}), {.field = "image"});
@@ -296,7 +296,7 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningWhereTheyMust) {
   }
 }
 
-TEST_P(ImagesOnTheDouble, StayOnTheCpuIfNvjpegDoesNotStartOnEveryDevice) {
+TEST_P(ImagesOnTheFake, StayOnTheCpuIfNvjpegDoesNotStartOnEveryDevice) {
   const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
   Trainer trainer = MakeTrainer(3);
   fake_->FailOnce(FakeCuda::Call::kCreateJpegDecoder, 1,
@@ -308,7 +308,7 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuIfNvjpegDoesNotStartOnEveryDevice) {
   EXPECT_EQ(fake_->calls(FakeCuda::Call::kDecodeJpegs), 0);
 }
 
-TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningThatNamesTheOption) {
+TEST_P(ImagesOnTheFake, StayOnTheCpuWithAWarningThatNamesTheOption) {
   const auto warnings = [this](const FeedOptions& options) {
     const Dataset data = Crops(ImageDecoder::kGpu).Batch(6);
     return MakeStrategy(1).Explain(data, options).value().warnings;
@@ -319,7 +319,7 @@ TEST_P(ImagesOnTheDouble, StayOnTheCpuWithAWarningThatNamesTheOption) {
               Contains(HasSubstr("device_offload is off")));
 }
 
-TEST_P(ImagesOnTheDouble, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
+TEST_P(ImagesOnTheFake, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
   WithGrowingMargin(std::chrono::milliseconds(480), [&](auto decoding) {
     fake_->SlowDecoding(decoding / 24);
     ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(1).Distribute(
@@ -336,7 +336,7 @@ TEST_P(ImagesOnTheDouble, ThatAreSlowToDecodeAreNotBlamedOnTheLink) {
   });
 }
 
-TEST_P(ImagesOnTheDouble, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {
+TEST_P(ImagesOnTheFake, AFailureOfTheDecoderOrTheKernelEndsTheFeed) {
   for (const auto call :
        {FakeCuda::Call::kDecodeJpegs, FakeCuda::Call::kLaunchImages}) {
     Trainer trainer = MakeTrainer(2);

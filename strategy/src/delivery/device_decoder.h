@@ -10,8 +10,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "strategy/interface/delivery/slot.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/delivery/slot.h"
+#include "strategy/src/plan/physical_plan.h"
 #include "vision/interface/image_job.h"
 
 namespace mirrorfeed::internal {

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "runtime/interface/tables/dynamic_tensor.h"
-#include "strategy/interface/delivery/slot.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/delivery/slot.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

@@ -11,7 +11,7 @@
 #include "absl/status/status.h"
 #include "runtime/interface/graph/sequencer.h"
 #include "strategy/interface/cluster/cluster.h"
-#include "strategy/interface/delivery/ring.h"
+#include "strategy/src/delivery/ring.h"
 
 namespace mirrorfeed::internal {
 

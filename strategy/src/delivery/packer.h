@@ -8,9 +8,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "strategy/interface/delivery/slot.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/delivery/slot.h"
 #include "strategy/src/delivery/uploader.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

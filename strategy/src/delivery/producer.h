@@ -13,9 +13,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "runtime/interface/graph/sequencer.h"
-#include "strategy/interface/delivery/ring.h"
 #include "strategy/src/delivery/lockstep.h"
 #include "strategy/src/delivery/packer.h"
+#include "strategy/src/delivery/ring.h"
 #include "strategy/src/delivery/tuner.h"
 #include "strategy/src/delivery/uploader.h"
 

@@ -1,4 +1,4 @@
-#include "strategy/interface/delivery/ring.h"
+#include "strategy/src/delivery/ring.h"
 
 #include <sys/resource.h>
 

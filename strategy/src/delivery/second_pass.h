@@ -2,8 +2,8 @@
 #define MIRRORFEED_STRATEGY_DELIVERY_SECOND_PASS_H_
 
 #include "absl/status/status.h"
-#include "strategy/interface/delivery/slot.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/delivery/slot.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "strategy/interface/delivery/slot.h"
+#include "strategy/src/delivery/slot.h"
 
 #include <iterator>
 #include <utility>

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "strategy/interface/profile/counters.h"
+#include "strategy/src/profile/counters.h"
 
 namespace mirrorfeed::internal {
 

@@ -15,9 +15,9 @@
 #include "base/interface/buffer.h"
 #include "devices/interface/device.h"
 #include "kernels/interface/resident_gather.h"
-#include "strategy/interface/delivery/slot.h"
-#include "strategy/interface/plan/physical_plan.h"
 #include "strategy/src/delivery/device_decoder.h"
+#include "strategy/src/delivery/slot.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

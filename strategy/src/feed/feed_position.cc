@@ -12,7 +12,7 @@
 #include "base/interface/errors.h"
 #include "runtime/interface/stages/map.h"
 #include "sharding/interface/names.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "absl/status/statusor.h"
 #include "runtime/interface/graph/sequencer.h"
-#include "strategy/interface/delivery/ring.h"
-#include "strategy/interface/plan/physical_plan.h"
 #include "strategy/src/delivery/producer.h"
+#include "strategy/src/delivery/ring.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/feed.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "strategy/interface/plan/budgets.h"
+#include "strategy/src/plan/budgets.h"
 
 #include <algorithm>
 #include <cstddef>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/plan/physical_plan.h"
 
 #include <algorithm>
 #include <cstddef>

@@ -1,4 +1,4 @@
-#include "strategy/interface/plan/routes.h"
+#include "strategy/src/plan/routes.h"
 
 #include <algorithm>
 #include <cstddef>

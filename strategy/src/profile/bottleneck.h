@@ -7,7 +7,7 @@
 #include <string>
 
 #include "mirrorfeed/profile.h"
-#include "strategy/interface/profile/counters.h"
+#include "strategy/src/profile/counters.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "strategy/interface/profile/counters.h"
+#include "strategy/src/profile/counters.h"
 
 namespace mirrorfeed::internal {
 

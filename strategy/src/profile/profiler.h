@@ -4,8 +4,8 @@
 #define MIRRORFEED_STRATEGY_PROFILE_PROFILER_H_
 
 #include "mirrorfeed/profile.h"
-#include "strategy/interface/plan/physical_plan.h"
-#include "strategy/interface/profile/counters.h"
+#include "strategy/src/plan/physical_plan.h"
+#include "strategy/src/profile/counters.h"
 
 namespace mirrorfeed::internal {
 

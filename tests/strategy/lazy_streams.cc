@@ -1,4 +1,4 @@
-#include "tests/strategy/late_streams.h"
+#include "tests/strategy/lazy_streams.h"
 
 #include <algorithm>
 #include <iterator>
@@ -15,9 +15,9 @@ bool Conflict(const Access& a, const Access& b) {
              std::min(a_begin + a.bytes, b_begin + b.bytes);
 }
 
-bool HasConflictBefore(const LateStreams::Queue& queue, int64_t number,
+bool HasConflictBefore(const LazyStreams::Queue& queue, int64_t number,
                        const Access& access) {
-  for (const LateStreams::Work& work : queue.waiting) {
+  for (const LazyStreams::Work& work : queue.waiting) {
     if (work.number >= number) return false;
     for (const Access& other : work.accesses) {
       if (Conflict(access, other)) return true;
@@ -28,7 +28,7 @@ bool HasConflictBefore(const LateStreams::Queue& queue, int64_t number,
 
 }  // namespace
 
-std::shared_ptr<LateStreams::Queue> LateStreams::Create(int device) {
+std::shared_ptr<LazyStreams::Queue> LazyStreams::Create(int device) {
   std::erase_if(queues_, [](const std::shared_ptr<Queue>& queue) {
     return queue.use_count() == 1 && queue->waiting.empty();
   });
@@ -37,17 +37,17 @@ std::shared_ptr<LateStreams::Queue> LateStreams::Create(int device) {
   return queues_.back();
 }
 
-void LateStreams::Push(Queue& queue, Work work) {
+void LazyStreams::Push(Queue& queue, Work work) {
   work.device = queue.device;
   work.number = pushed_++;
   queue.waiting.push_back(std::move(work));
 }
 
-LateStreams::Mark LateStreams::EndOf(const std::shared_ptr<Queue>& queue) {
+LazyStreams::Mark LazyStreams::EndOf(const std::shared_ptr<Queue>& queue) {
   return {queue, queue->finished + std::ssize(queue->waiting)};
 }
 
-void LateStreams::Reach(const Mark& mark, Lock& lock) {
+void LazyStreams::Reach(const Mark& mark, Lock& lock) {
   // A copy, because its event may be recorded again while the lock is let go.
   const auto [queue, count] = Mark(mark);
   while (queue != nullptr && queue->finished < count) {
@@ -69,24 +69,24 @@ void LateStreams::Reach(const Mark& mark, Lock& lock) {
   }
 }
 
-void LateStreams::FinishAll(Lock& lock) {
+void LazyStreams::FinishAll(Lock& lock) {
   for (const auto& queue : std::vector(queues_)) Reach(EndOf(queue), lock);
 }
 
-void LateStreams::FinishDevice(int device, Lock& lock) {
+void LazyStreams::FinishDevice(int device, Lock& lock) {
   for (const auto& queue : std::vector(queues_)) {
     if (queue->device == device) Reach(EndOf(queue), lock);
   }
 }
 
-bool LateStreams::Overtakes(const Work& work, const Access& access) const {
+bool LazyStreams::Overtakes(const Work& work, const Access& access) const {
   return std::ranges::any_of(queues_, [&](const auto& queue) {
     return queue->device == work.device &&
            HasConflictBefore(*queue, work.number, access);
   });
 }
 
-bool LateStreams::IsInUse(const void* data, int64_t bytes) const {
+bool LazyStreams::IsInUse(const void* data, int64_t bytes) const {
   return std::ranges::any_of(queues_, [&](const auto& queue) {
     return HasConflictBefore(*queue, pushed_, {data, bytes, /*writes=*/true});
   });

@@ -18,7 +18,7 @@
 #include "mirrorfeed/placement.h"
 #include "runtime/interface/executor/fill.h"
 #include "runtime/interface/graph/sequencer.h"
-#include "strategy/interface/plan/physical_plan.h"
+#include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 

@@ -17,9 +17,9 @@
 #include "mirrorfeed/plan.h"
 #include "runtime/interface/graph/node.h"
 #include "sharding/interface/replica_split.h"
-#include "strategy/interface/plan/budgets.h"
-#include "strategy/interface/plan/routes.h"
 #include "strategy/interface/strategy_state.h"
+#include "strategy/src/plan/budgets.h"
+#include "strategy/src/plan/routes.h"
 
 namespace mirrorfeed::internal {
 

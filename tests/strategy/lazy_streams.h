@@ -1,12 +1,12 @@
-// The streams of the CUDA double.
+// The streams of the fake CUDA.
 //
 // A stream runs only when somebody waits for it, and only as far as that wait
 // needs. So each is as late, and as far out of step with the others, as CUDA
 // allows, and a missing wait shows on every run. The owner's mutex guards all
 // calls.
 
-#ifndef MIRRORFEED_TESTS_STRATEGY_LATE_STREAMS_H_
-#define MIRRORFEED_TESTS_STRATEGY_LATE_STREAMS_H_
+#ifndef MIRRORFEED_TESTS_STRATEGY_LAZY_STREAMS_H_
+#define MIRRORFEED_TESTS_STRATEGY_LAZY_STREAMS_H_
 
 #include <condition_variable>
 #include <cstddef>
@@ -26,7 +26,7 @@ struct Access {
   bool writes = false;
 };
 
-class LateStreams {
+class LazyStreams {
  public:
   using Lock = std::unique_lock<std::mutex>;
   struct Queue;
@@ -78,4 +78,4 @@ class LateStreams {
 
 }  // namespace mirrorfeed::test
 
-#endif  // MIRRORFEED_TESTS_STRATEGY_LATE_STREAMS_H_
+#endif  // MIRRORFEED_TESTS_STRATEGY_LAZY_STREAMS_H_

@@ -1,7 +1,7 @@
 // How pipeline files and the command spell a Path.
 
-#ifndef MIRRORFEED_STRATEGY_PLAN_PATH_NAMES_H_
-#define MIRRORFEED_STRATEGY_PLAN_PATH_NAMES_H_
+#ifndef MIRRORFEED_STRATEGY_PATH_NAMES_H_
+#define MIRRORFEED_STRATEGY_PATH_NAMES_H_
 
 #include <array>
 
@@ -12,4 +12,4 @@ inline constexpr std::array kPathNames = {"auto", "staged", "resident"};
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_PLAN_PATH_NAMES_H_
+#endif  // MIRRORFEED_STRATEGY_PATH_NAMES_H_
