@@ -1,10 +1,11 @@
 mirrorfeed_library(devices
   SOURCES
-    src/block_cache.cc
     src/cuda_device.cc
+    src/device_allocator.cc
     src/host_device.cc
     src/machine.cc
     src/numa.cc
+    src/transfer_buffers.cc
   PUBLIC mirrorfeed_kernels absl::function_ref
   PRIVATE absl::cleanup TBB::tbb Threads::Threads)
 
@@ -15,19 +16,11 @@ else()
   target_sources(mirrorfeed_devices PRIVATE src/cuda_runtime_absent.cc)
 endif()
 
-# Only their headers are needed here: each is loaded when it is first used.
+# Only its header is needed here: it is loaded when it is first used.
 if(MIRRORFEED_HAS_NCCL)
   target_sources(mirrorfeed_devices PRIVATE src/nccl_library.cc)
   target_include_directories(mirrorfeed_devices SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
   target_link_libraries(mirrorfeed_devices PRIVATE ${CMAKE_DL_LIBS})
 else()
   target_sources(mirrorfeed_devices PRIVATE src/nccl_library_absent.cc)
-endif()
-
-if(MIRRORFEED_HAS_NVJPEG)
-  target_sources(mirrorfeed_devices PRIVATE src/nvjpeg_library.cc)
-  target_include_directories(mirrorfeed_devices SYSTEM PRIVATE ${NVJPEG_INCLUDE_DIR})
-  target_link_libraries(mirrorfeed_devices PRIVATE ${CMAKE_DL_LIBS})
-else()
-  target_sources(mirrorfeed_devices PRIVATE src/nvjpeg_library_absent.cc)
 endif()

@@ -20,7 +20,6 @@ mirrorfeed_library(strategy
     src/collectives/strategy_collectives.cc
     src/collectives/variable.cc
     src/create_strategy.cc
-    src/delivery/device_decoder.cc
     src/delivery/lockstep.cc
     src/delivery/packer.cc
     src/delivery/producer.cc
@@ -33,6 +32,15 @@ mirrorfeed_library(strategy
     src/feed/feed_position.cc
     src/feed/start.cc
     src/feed/step.cc
+    src/paths/device_ops_path.cc
+    src/paths/direct_path.cc
+    src/paths/feed_device.cc
+    src/paths/gather_launch.cc
+    src/paths/operator_path.cc
+    src/paths/ragged_path.cc
+    src/paths/replica_functions.cc
+    src/paths/resident_path.cc
+    src/paths/tiled_path.cc
     src/plan/budgets.cc
     src/plan/describe.cc
     src/plan/offload.cc
@@ -47,7 +55,7 @@ mirrorfeed_library(strategy
     src/strategy.cc
     src/strategy_state.cc
     src/upload.cc
-  PUBLIC mirrorfeed_sharding mirrorfeed_vision absl::function_ref absl::span
+  PUBLIC mirrorfeed_sharding absl::function_ref absl::span
   PRIVATE absl::cleanup nlohmann_json::nlohmann_json Threads::Threads ZLIB::ZLIB)
 
 # A library of its own, so that installing MPI recompiles nothing else.

@@ -1,6 +1,6 @@
-// The seam through which every CUDA runtime call and kernel launch goes. Each
-// method is the runtime call of that name, with its rules; tests put a fake
-// with many devices here.
+// The interface through which the devices make every CUDA runtime call and
+// kernel launch. Each method is the runtime call of that name, with its rules.
+// Tests implement it with a fake that has many devices.
 
 #ifndef MIRRORFEED_DEVICES_CUDA_API_H_
 #define MIRRORFEED_DEVICES_CUDA_API_H_
@@ -9,13 +9,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "devices/interface/jpeg_decoder.h"
 #include "devices/interface/nccl_api.h"
 #include "kernels/interface/combine.h"
-#include "kernels/interface/image_batch.h"
 #include "kernels/interface/resident_gather.h"
 
 struct CUctx_st;
@@ -89,13 +88,9 @@ class CudaApi {
                                     CUstream_st* stream) = 0;
   virtual absl::Status LaunchCombine(const Combine& combine,
                                      CUstream_st* stream) = 0;
-  virtual absl::Status LaunchImages(const ImageBatch& batch,
-                                    CUstream_st* stream) = 0;
 
-  // The NCCL and the nvJPEG that go with this runtime.
+  // The NCCL that goes with this runtime.
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
-  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
-      const JpegMemory& memory) = 0;
 };
 
 // Such as "12.4" for 12040.
@@ -103,6 +98,10 @@ inline std::string CudaVersionText(int version) {
   return std::to_string(version / 1000) + "." +
          std::to_string(version % 1000 / 10);
 }
+
+// Turns the cudaError_t of a kernel's launch into a status, and clears it.
+// Defined only in builds with CUDA.
+absl::Status CheckLaunch(std::string_view kernel, int error);
 
 // The real runtime, or null in a build with no toolkit.
 std::shared_ptr<CudaApi> CudaRuntime();

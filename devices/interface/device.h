@@ -17,10 +17,8 @@
 #include "base/interface/buffer.h"
 #include "base/interface/mutex.h"
 #include "devices/interface/cuda_api.h"
-#include "devices/interface/jpeg_decoder.h"
 #include "devices/interface/nccl_api.h"
 #include "kernels/interface/combine.h"
-#include "kernels/interface/image_batch.h"
 #include "kernels/interface/resident_gather.h"
 #include "mirrorfeed/device_info.h"
 
@@ -48,7 +46,6 @@ class Stream {
   virtual absl::Status Copy(void* to, const void* from, int64_t bytes) = 0;
   virtual absl::Status Gather(const ResidentGather& gather) = 0;
   virtual absl::Status Launch(const Combine& combine) = 0;
-  virtual absl::Status Launch(const ImageBatch& batch) = 0;
   virtual absl::Status Call(std::function<void()> work) = 0;
 
   // The event must be of this stream's device.
@@ -100,7 +97,7 @@ class Device {
   // Copies device memory that is complete to any host memory, and waits.
   virtual absl::Status ReadBack(void* to, const void* from, int64_t bytes) = 0;
 
-  // Calls others' code with this device current.
+  // Calls `code` with this device current: a library, or a kernel's launch.
   virtual absl::Status RunOn(absl::FunctionRef<absl::Status()> code) = 0;
   // Whether a launch of this thread has been refused; see
   // CudaApi::GetLastError.
@@ -110,12 +107,13 @@ class Device {
   virtual absl::Status AttachThread() = 0;
 
   virtual absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() = 0;
-  // It is made, used and destroyed, within RunOn.
-  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() = 0;
+  // The runtime under it, or null on the host. Call it within RunOn.
+  virtual CudaApi* cuda_api() = 0;
 
-  // A GPU allocates and frees under it. Those calls may wait for all kernels
-  // and block other threads' launches, so they would deadlock between the
-  // launches of a collective on two GPUs. All objects for one GPU share it.
+  // Held while GPU or pinned memory is allocated or freed. Those calls may wait
+  // for all kernels and block other threads' launches, so they would deadlock
+  // if they came between the launches of one collective on two GPUs. All Device
+  // objects of one GPU share it.
   virtual Mutex& memory_mutex() = 0;
 };
 

@@ -13,6 +13,7 @@
 #include "base/interface/mutex.h"
 #include "base/interface/units.h"
 #include "devices/interface/numa.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -110,10 +111,6 @@ class CudaStream final : public Stream {
 
   absl::Status Launch(const Combine& combine) override {
     return context_.Call(&CudaApi::LaunchCombine, combine, stream_);
-  }
-
-  absl::Status Launch(const ImageBatch& batch) override {
-    return context_.Call(&CudaApi::LaunchImages, batch, stream_);
   }
 
   absl::Status Call(std::function<void()> work) override {
@@ -293,11 +290,7 @@ class CudaDevice final : public Device {
     return context_.cuda().RelaxStreamCaptureMode();
   }
 
-  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
-    return context_.cuda().CreateJpegDecoder(
-        {.on_device = [this](int64_t bytes) { return Allocate(bytes); },
-         .pinned = [this](int64_t bytes) { return AllocatePinned(bytes); }});
-  }
+  CudaApi* cuda_api() override { return &context_.cuda(); }
 
   Mutex& memory_mutex() override { return memory_mutex_; }
 

@@ -226,27 +226,14 @@ class Runtime final : public CudaApi {
 
   absl::Status LaunchGather(const ResidentGather& gather,
                             CUstream_st* stream) override {
-    return Check(
-        "the gather kernel",
-        static_cast<cudaError_t>(LaunchResidentGather(gather, stream)));
+    return CheckLaunch("the gather kernel",
+                       LaunchResidentGather(gather, stream));
   }
 
   absl::Status LaunchCombine(const Combine& combine,
                              CUstream_st* stream) override {
-    return Check(
-        "the combining kernel",
-        static_cast<cudaError_t>(internal::LaunchCombine(combine, stream)));
-  }
-
-  absl::Status LaunchImages(const ImageBatch& batch,
-                            CUstream_st* stream) override {
-    return Check("the image kernel",
-                 static_cast<cudaError_t>(LaunchImageBatch(batch, stream)));
-  }
-
-  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
-      const JpegMemory& memory) override {
-    return MakeNvjpegDecoder(memory);
+    return CheckLaunch("the combining kernel",
+                       internal::LaunchCombine(combine, stream));
   }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
@@ -257,6 +244,10 @@ class Runtime final : public CudaApi {
 #undef MF_DRIVER
 
 }  // namespace
+
+absl::Status CheckLaunch(std::string_view kernel, int error) {
+  return Check(kernel, static_cast<cudaError_t>(error));
+}
 
 std::shared_ptr<CudaApi> CudaRuntime() { return std::make_shared<Runtime>(); }
 

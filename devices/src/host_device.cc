@@ -117,10 +117,6 @@ class HostStream final : public Stream {
     return Call([combine] { RunCombine(combine); });
   }
 
-  absl::Status Launch(const ImageBatch& batch) override {
-    return Call([batch] { RunImageBatch(batch); });
-  }
-
   absl::Status Call(std::function<void()> work) override {
     return Push([work = std::move(work)] {
       work();
@@ -239,9 +235,7 @@ class HostDevice final : public Device {
 
   absl::Status AttachThread() override { return absl::OkStatus(); }
 
-  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder() override {
-    return FailedPrecondition("the replicas are on the host");
-  }
+  CudaApi* cuda_api() override { return nullptr; }
 
   absl::StatusOr<std::shared_ptr<NcclApi>> LoadNccl() override {
     return InvalidArgument(

@@ -82,7 +82,7 @@ MF_HOST_DEVICE inline void MakePixel(const ImageBatch& batch,
   });
 }
 
-// For devices whose memory is the host's.
+// The kernel on the CPU, for a fake GPU.
 inline void RunImageBatch(const ImageBatch& batch) {
   for (int64_t piece = 0; piece < batch.piece_count; ++piece) {
     for (int32_t pixel = 0; pixel < batch.height * batch.width; ++pixel)

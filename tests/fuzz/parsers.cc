@@ -37,7 +37,7 @@
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "tests/support/scratch_folder.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::test {
 namespace {

@@ -18,6 +18,7 @@ mirrorfeed_test(strategy_test
     cores_test.cc
     cuda_back_end_test.cc
     delivery_test.cc
+    device_operator_test.cc
     epochs_test.cc
     fake_cuda_test.cc
     feed_fixture.cc

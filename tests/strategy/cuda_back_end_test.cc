@@ -8,12 +8,12 @@
 
 #include "absl/status/status.h"
 #include "devices/interface/numa.h"
-#include "devices/src/block_cache.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/interface/choose_devices.h"
 #include "strategy/interface/create_strategy.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/scratch_folder.h"
+#include "vision/src/block_cache.h"
 
 namespace mirrorfeed::test {
 namespace {

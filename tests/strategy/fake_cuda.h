@@ -24,12 +24,13 @@
 #include "base/interface/buffer.h"
 #include "devices/interface/cuda_api.h"
 #include "tests/strategy/lazy_streams.h"
+#include "vision/src/gpu_image_api.h"
 
 namespace mirrorfeed::test {
 
 class FakeNccl;
 
-class FakeCuda final : public internal::CudaApi {
+class FakeCuda final : public internal::CudaApi, public internal::GpuImageApi {
  public:
   static constexpr int kDevices = 8;
   static constexpr int64_t kDeviceBytes = int64_t{1} << 30;

@@ -10,7 +10,7 @@
 
 #include "mirrorfeed/status_macros.h"
 #include "tests/strategy/fake_cuda.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::test {
 

@@ -11,12 +11,13 @@
 #include <string>
 #include <vector>
 
-#include "devices/src/nvjpeg_status.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/support/growing_margin.h"
 #include "tests/support/scratch_folder.h"
 #include "tests/support/status_matchers.h"
+#include "vision/src/gpu_image_api.h"
+#include "vision/src/nvjpeg_status.h"
 
 namespace mirrorfeed::test {
 namespace {
@@ -117,7 +118,7 @@ class ImagesOnADevice : public BackEndTest,
 
   absl::Status HasNvjpeg() const {
     return devices_[0]->RunOn(
-        [this] { return devices_[0]->CreateJpegDecoder().status(); });
+        [this] { return internal::CreateJpegDecoder(*devices_[0]).status(); });
   }
 
   const ScratchFolder folder_;

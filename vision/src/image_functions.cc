@@ -14,7 +14,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/number.h"
 #include "runtime/interface/graph/seed.h"
-#include "vision/interface/image_program.h"
+#include "vision/src/image_program.h"
 
 namespace mirrorfeed {
 namespace internal {

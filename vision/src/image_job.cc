@@ -1,12 +1,12 @@
-#include "vision/interface/image_job.h"
+#include "vision/src/image_job.h"
 
 #include <cstring>
 #include <memory>
 
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/scratch.h"
-#include "vision/interface/image_program.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_program.h"
+#include "vision/src/image_reader.h"
 #include "vision/src/image_rewrites.h"
 
 namespace mirrorfeed::internal {

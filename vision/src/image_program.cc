@@ -1,4 +1,4 @@
-#include "vision/interface/image_program.h"
+#include "vision/src/image_program.h"
 
 #include <algorithm>
 #include <cstddef>

@@ -1,4 +1,4 @@
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 #include <algorithm>
 #include <array>

@@ -10,7 +10,8 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/rewrites/rewrite.h"
 #include "runtime/interface/stages/map.h"
-#include "vision/interface/image_program.h"
+#include "vision/src/device_decoding.h"
+#include "vision/src/image_program.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -66,6 +67,13 @@ absl::StatusOr<std::optional<Replacement>> ImageRewrites::PeelValueOps(
   step.function = std::make_shared<const FunctionDef>(
       DefineImageFunction(std::move(program)));
   return Replacement{.steps = {std::move(step)}, .least_rank = 3};
+}
+
+const DeviceOperatorFactory* ImageRewrites::device_operator() const {
+  const auto& decoding = program_->decoding;
+  return decoding && decoding->decoder == ImageDecoder::kGpu
+             ? &DeviceDecodingFactory()
+             : nullptr;
 }
 
 const ImageProgram* ProgramOf(const FunctionDef& function) {

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "runtime/interface/rewrites/function_rewrites.h"
-#include "vision/interface/image_program.h"
+#include "vision/src/image_program.h"
 
 namespace mirrorfeed::internal {
 
@@ -25,6 +25,7 @@ class ImageRewrites final : public FunctionRewrites {
   absl::StatusOr<std::optional<Replacement>> PeelValueOps(
       MapStep step, const BoundMap& map,
       std::vector<OwnedOp>& ops) const override;
+  const DeviceOperatorFactory* device_operator() const override;
 
  private:
   std::shared_ptr<const ImageProgram> program_;

@@ -24,7 +24,7 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::internal {
 namespace {

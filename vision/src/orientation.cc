@@ -12,7 +12,7 @@
 #include "absl/status/statusor.h"
 #include "kernels/interface/gather.h"
 #include "mirrorfeed/status_macros.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -18,7 +18,7 @@
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::internal {
 namespace {

@@ -103,10 +103,10 @@ int64_t mirrorfeed_step_index(const mirrorfeed_step* step);
 int64_t mirrorfeed_step_rows(const mirrorfeed_step* step);
 int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step);
 
-/* Lends a field, for reading only, and with no copy. Call the tensor's deleter
- * once the kernels that read it have been queued on the stream; its values stay
- * until they are done. After an error `*tensor` is null. Neither lend nor
- * delete while the stream is being captured into a CUDA graph. */
+/* Exports a field, for reading only, and with no copy. Call the tensor's
+ * deleter once the kernels that read it have been queued on the stream; its
+ * values stay until they are done. After an error `*tensor` is null. Neither
+ * export nor delete while the stream is being captured into a CUDA graph. */
 int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,
                            struct DLManagedTensor** tensor);
 

@@ -26,11 +26,11 @@ struct DLPackDeleter {
 // takes the tensor over.
 using DLPackTensor = std::unique_ptr<DLManagedTensor, DLPackDeleter>;
 
-// Lends what Replica::Field gives, for reading only. `replica` is one of
+// Exports what Replica::Field gives, for reading only. `replica` is one of
 // `step`, or a slice of one. The tensor holds the step until its deleter is
 // called, which must not be from a callback on a stream.
 //
-// `stream` is where the borrower's kernels run, by default the replica's own;
+// `stream` is where the consumer's kernels run, by default the replica's own;
 // null is CUDA's default stream. It must be of the replica's device, and
 // outlive the tensor. Work that is queued there before the deleter is called
 // finds the values complete, and they stay until it is done. The host never

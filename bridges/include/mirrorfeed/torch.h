@@ -60,10 +60,10 @@ inline absl::StatusOr<at::Tensor> ToTorch(std::shared_ptr<const Step> step,
                                           std::string_view field) try {
   MF_ASSIGN_OR_RETURN(CUstream_st* const stream,
                       internal::TorchStreamFor(replica));
-  MF_ASSIGN_OR_RETURN(DLPackTensor lent,
+  MF_ASSIGN_OR_RETURN(DLPackTensor exported,
                       ToDLPack(std::move(step), replica, field, stream));
-  at::Tensor tensor = at::fromDLPack(lent.get());
-  std::ignore = lent.release();
+  at::Tensor tensor = at::fromDLPack(exported.get());
+  std::ignore = exported.release();
   return tensor;
 } catch (const c10::Error& error) {
   return absl::InvalidArgumentError("libtorch refuses field '" +

@@ -2,15 +2,19 @@
 #define MIRRORFEED_RUNTIME_REWRITES_DEVICE_OFFLOAD_H_
 
 #include <cstdint>
+#include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/interface/graph/node.h"
+#include "runtime/interface/rewrites/device_operator.h"
 
 namespace mirrorfeed::internal {
 
-// A plan without the last operations on one field's values, and those.
+// A graph with the last operations on one field's values taken off.
 struct Offloaded {
   NodePtr root;
   std::vector<OwnedOp> ops;
@@ -21,6 +25,21 @@ struct Offloaded {
 absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
                                          const std::string& field,
                                          int64_t max_ops);
+
+// Each kind of operator that a function of the graph asks for, once.
+std::vector<const DeviceOperatorFactory*> RequestedOperators(const Node& root);
+
+// A graph in which one field holds the input of a device operator.
+struct OffloadedToOperator {
+  NodePtr root;
+  std::shared_ptr<const DeviceOperator> device_operator;
+};
+
+// Hands the field's last function, and `peeled.ops` after it, to an operator.
+// None unless that function asks for one of `available`, which accepts it.
+absl::StatusOr<std::optional<OffloadedToOperator>> OffloadToOperator(
+    const Offloaded& peeled, const std::string& field,
+    std::span<const DeviceOperatorFactory* const> available);
 
 }  // namespace mirrorfeed::internal
 

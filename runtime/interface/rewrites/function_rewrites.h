@@ -13,6 +13,8 @@
 
 namespace mirrorfeed::internal {
 
+class DeviceOperatorFactory;
+
 // Immutable.
 class FunctionRewrites {
  public:
@@ -27,6 +29,11 @@ class FunctionRewrites {
   // it ends with. Sets `ops` to those. None if it has none.
   virtual absl::StatusOr<std::optional<Replacement>> PeelValueOps(
       MapStep step, const BoundMap& map, std::vector<OwnedOp>& ops) const = 0;
+
+  // Null unless the function asks to run on the device.
+  virtual const DeviceOperatorFactory* device_operator() const {
+    return nullptr;
+  }
 };
 
 }  // namespace mirrorfeed::internal

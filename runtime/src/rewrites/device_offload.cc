@@ -1,5 +1,6 @@
 #include "runtime/interface/rewrites/device_offload.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -11,8 +12,12 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// Sets `ops` to what it takes off.
+const DeviceOperatorFactory* OperatorOf(const MapStep& step) {
+  const auto& rewrites = step.function->rewrites;
+  return rewrites != nullptr ? rewrites->device_operator() : nullptr;
+}
 
+// Sets `ops` to what it takes off.
 std::optional<Replacement> PeelValueMap(const MapStep& step,
                                         const BoundMap& map,
                                         std::vector<OwnedOp>& ops) {
@@ -53,6 +58,43 @@ absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
     if (tried.root == nullptr || std::ssize(tried.ops) > max_ops) return best;
     if (value_bytes(tried) < value_bytes(best)) best = tried;
   }
+}
+
+std::vector<const DeviceOperatorFactory*> RequestedOperators(const Node& root) {
+  std::vector<const DeviceOperatorFactory*> requested;
+  ForEachNode(root, [&requested](const Node& node) {
+    const std::vector<MapStep>* const steps = node.stage()->map_steps();
+    if (steps == nullptr) return;
+    for (const MapStep& step : *steps) {
+      const DeviceOperatorFactory* const factory = OperatorOf(step);
+      if (factory != nullptr && std::ranges::count(requested, factory) == 0)
+        requested.push_back(factory);
+    }
+  });
+  return requested;
+}
+
+absl::StatusOr<std::optional<OffloadedToOperator>> OffloadToOperator(
+    const Offloaded& peeled, const std::string& field,
+    std::span<const DeviceOperatorFactory* const> available) {
+  if (available.empty()) return std::nullopt;
+  OffloadedToOperator offloaded;
+  const auto split =
+      [&](const MapStep& step,
+          const BoundMap& map) -> absl::StatusOr<std::optional<Replacement>> {
+    const DeviceOperatorFactory* const factory = OperatorOf(step);
+    if (std::ranges::count(available, factory) == 0) return std::nullopt;
+    MF_ASSIGN_OR_RETURN(
+        std::optional<OperatorSplit> parts,
+        factory->Split(step, map, FieldOf(*peeled.root, field), peeled.ops));
+    if (!parts) return std::nullopt;
+    offloaded.device_operator = std::move(parts->on_device);
+    return std::move(parts->on_host);
+  };
+  MF_ASSIGN_OR_RETURN(offloaded.root,
+                      ReplaceLastFunction(peeled.root, field, split));
+  if (offloaded.root == nullptr) return std::nullopt;
+  return offloaded;
 }
 
 }  // namespace mirrorfeed::internal

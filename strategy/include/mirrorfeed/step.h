@@ -33,7 +33,7 @@ class ExportedTensor;
 class Ring;
 class Stream;
 
-struct ListedTensor;
+struct CoreTensor;
 struct StrategyState;
 struct Route;
 struct Slot;
@@ -108,7 +108,7 @@ class Replica {
   const internal::Route& RouteOf(size_t field) const;
   bool GoesToDevice(size_t field) const;
   TensorView View(size_t field, bool on_device) const;
-  const internal::ListedTensor& Listed(size_t field) const;
+  const internal::CoreTensor& TensorOfCore(size_t field) const;
   int replica_core() const;
 
   const internal::Ring* ring_;

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,12 +15,12 @@
 
 namespace mirrorfeed::internal {
 
-// Gives each replica's tensors of each step a place in a slot, and lists the
-// writes and launches that put the rows there. It moves no row itself.
+// Gives each replica's tensors of each step a place in a slot, as their paths
+// lay them out, and lists the work for the fill, the second pass and the
+// launchers. It moves no row itself.
 class Packer {
  public:
-  Packer(const PhysicalPlan& plan, std::span<const Uploader> uploaders)
-      : plan_(plan), uploaders_(uploaders) {}
+  Packer(const PhysicalPlan& plan, std::span<const Uploader> uploaders);
 
   // For a cleared slot with a new range, whose host memory is not in use.
   absl::Status Pack(Slot& slot);
@@ -28,47 +29,44 @@ class Packer {
   // Steps of one shape. If `is_split`, their rows come next in the slot's.
   struct StepRun {
     const Segment* elements;
-    StepShape shape;
+    size_t layout;
     bool is_split;
   };
 
-  void FindRuns(Slot& slot);
-  absl::Status MakeRoom(Slot& slot) const;
-  absl::Status PackSplitStep(const StepShape& shape, int64_t first_row,
-                             Slot& slot);
-  void PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot);
-  // Places a replica's tensors, pads them, and returns those that Fill writes.
-  FieldPointers Place(const StepShape& shape, int replica, const Share& share,
-                      std::optional<int64_t> first_row, Slot& slot);
-
-  // Each field that the device converts has its rows in one run for each device
-  // group.
-  void SetAsideStagedRows(Slot& slot);
-  absl::StatusOr<RowOrder> SourceRows(size_t group, const Share& share,
-                                      int64_t first_row, Slot& slot) const;
-  absl::Status AddResidentPieces(const StepShape& shape, int replica_core,
-                                 const Share& share, int64_t first_row,
-                                 Slot& slot);
-  void AddLaunches(Slot& slot);
-
-  // What one run of the gather kernel does.
-  struct Launch {
-    std::vector<GatherPiece> pieces;
-    Address staged_rows;
-    int64_t staged_count = 0;
+  // What placing needs to know of a field's path.
+  struct Field {
+    bool has_contiguous_rows;
+    bool has_launcher;
+    bool has_second_pass;
   };
-  Launch& LaunchOf(size_t group, int core, size_t field) {
-    return launches_[(group * plan_.strategy->cores + core) *
-                         plan_.routes.size() +
-                     field];
-  }
+
+  void FindRuns(Slot& slot);
+  // Makes the last of `layouts_` in use that of such elements.
+  absl::Status LayOut(const LayoutPtr& element);
+  absl::Status MakeRoom(Slot& slot) const;
+  void TakeContiguousRows(size_t field, Slot& slot);
+
+  void PackSplitStep(const StepLayout& layout, int64_t first_row, Slot& slot);
+  void PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot);
+  // Places a replica's fields, and sets `out_` to where the fill writes them.
+  void Place(const StepLayout& layout, int replica,
+             std::optional<int64_t> first_row, Slot& slot);
+  Address TakeRows(size_t group, size_t field, const ShareLayout::Range& range,
+                   Slot& slot);
 
   const PhysicalPlan& plan_;
-  const std::span<const Uploader> uploaders_;
+  const StrategyState& strategy_;
+  std::vector<Field> fields_;
+
+  // The rest keep their memory from one slot to the next.
   std::vector<StepRun> runs_;
-  std::vector<Launch> launches_;
+  std::vector<StepLayout> layouts_;
+  size_t layouts_in_use_ = 0;
+  // What the last of those is for.
   LayoutPtr last_element_;
-  absl::StatusOr<StepShape> last_shape_;
+  // By device group, then field: where the next contiguous rows go.
+  std::vector<Address> next_rows_;
+  FieldPointers out_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -1,21 +1,23 @@
 #include "strategy/src/delivery/second_pass.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/executor/executor.h"
-#include "strategy/src/delivery/flat_share.h"
-#include "strategy/src/delivery/tiles.h"
+#include "strategy/src/paths/two_pass_path.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -26,65 +28,70 @@ class SecondPass {
       : plan_(plan), strategy_(*plan.strategy), slot_(slot) {}
 
   absl::Status Run() {
-    // Steps after a failure have not been written.
-    DropSharesFrom(std::ssize(slot_.steps));
-    ApplyFunctions();
-    for (const Work& work : works_) ListTensors(work);
-    MF_RETURN_IF_ERROR(GiveAddresses());
+    BindFunctions();
+    if (!plan_.options.per_replica.empty())
+      InParallel(std::ssize(works_),
+                 [this](int64_t task) { RunFunctions(works_[task]); });
+    EndAtFirstFailure();
+    for (Work& work : works_) CutTiles(work);
+    MF_RETURN_IF_ERROR(PlaceTiles());
     InParallel(std::ssize(works_) * strategy_.cores, [this](int64_t task) {
-      WriteTensor(works_[task / strategy_.cores],
-                  static_cast<int>(task % strategy_.cores));
+      WriteTile(works_[task / strategy_.cores],
+                static_cast<int>(task % strategy_.cores));
     });
     return absl::OkStatus();
   }
 
  private:
+  // One replica's share of one field of one step.
   struct Work {
-    LateShare share;
-    // After the functions.
-    FieldSpec spec;
+    int64_t step;
+    int replica;
+    const TwoPassPath* path;
+    FilledShare share;
     MapChain maps;
     std::vector<std::byte*> results;  // Of each map.
     absl::Status status;
+    // Indices of PhysicalPlan::tensors: the field, and any offsets.
+    absl::InlinedVector<size_t, 2> tensors;
   };
 
-  void DropSharesFrom(int64_t step) {
-    std::erase_if(slot_.late_shares, [step](const LateShare& share) {
-      return share.step >= step;
-    });
-    std::erase_if(works_,
-                  [step](const Work& work) { return work.share.step >= step; });
-  }
+  // A tile that needs an address.
+  struct Unplaced {
+    CoreTensor* tensor;
+    size_t group;
+    Region region;
+    int64_t bytes;
+  };
 
-  void ApplyFunctions() {
-    for (const LateShare& share : slot_.late_shares) {
-      Work& work = works_.emplace_back(Work{
-          share, slot_.steps[share.step].ShareSpec(share.field, share.rows)});
-      bytes_ += share.rows * slot_.steps[share.step].row->bytes(share.field);
-      absl::StatusOr<MapChain> maps =
-          plan_.routes[share.field].BindPerReplica(work.spec);
+  void BindFunctions() {
+    works_.reserve(slot_.second_pass_shares.size());
+    for (const PlacedShare& placed : slot_.second_pass_shares) {
+      // Steps from a failure on have not been written.
+      if (placed.step >= std::ssize(slot_.steps)) break;
+      const StepShape& shape = slot_.steps[placed.step];
+      const int64_t rows = placed.share.padded;
+      Work& work = works_.emplace_back(
+          Work{placed.step,
+               placed.replica,
+               plan_.routes[placed.field].path->two_pass(),
+               {&shape, rows, shape.ShareSpec(placed.field, rows),
+                placed.rows.host}});
+      bytes_ += rows * shape.row->bytes(placed.field);
+      absl::StatusOr<MapChain> maps = work.path->BindFunctions(work.share.spec);
       work.status = maps.status();
       work.maps = std::move(maps).value_or(MapChain());
       for (const auto& map : work.maps) {
-        work.spec = map->output->spec()[0];
+        work.share.spec = map->output->spec()[0];
         work.results.push_back(
             map->binding.run != nullptr
                 ? slot_.arena.Allocate(map->output->total_bytes())
                 : nullptr);
       }
     }
-    if (!plan_.options.per_replica.empty())
-      InParallel(std::ssize(works_),
-                 [this](int64_t task) { RunMaps(works_[task]); });
-    const auto failed =
-        std::ranges::find_if_not(works_, &absl::Status::ok, &Work::status);
-    if (failed == works_.end()) return;
-    slot_.range.error = failed->status;
-    slot_.steps.resize(failed->share.step);
-    DropSharesFrom(failed->share.step);
   }
 
-  void RunMaps(Work& work) const {
+  void RunFunctions(Work& work) const {
     Arena unused(slot_.arena.pool());  // They make only numbers.
     for (size_t i = 0; i < work.maps.size() && work.status.ok(); ++i) {
       if (work.results[i] == nullptr) continue;
@@ -94,63 +101,63 @@ class SecondPass {
     }
   }
 
-  void ListTensors(const Work& work) {
-    const LateShare& share = work.share;
-    const Route& route = plan_.routes[share.field];
-    const FieldSpec spec = route.is_flat ? Flat(share).ValuesSpec() : work.spec;
+  void EndAtFirstFailure() {
+    const auto failed =
+        std::ranges::find_if_not(works_, &absl::Status::ok, &Work::status);
+    if (failed == works_.end()) return;
+    const int64_t step = failed->step;
+    slot_.EndAt(step, failed->status);
+    std::erase_if(works_,
+                  [step](const Work& work) { return work.step >= step; });
+  }
+
+  void CutTiles(Work& work) {
+    const size_t field = work.path->field();
+    const Route& route = plan_.routes[field];
+    work.tensors.push_back(field);
+    if (route.is_ragged) work.tensors.push_back(plan_.OffsetsOf(field));
+    const TwoPassPath::Tensors wholes = work.path->TensorsOf(work.share);
+    assert(wholes.size() == work.tensors.size());
     for (int core = 0; core < strategy_.cores; ++core) {
-      List(share, core, share.field, spec);
-      if (route.is_flat)
-        List(share, core, OffsetsOf(share.field),
-             {.dtype = DType::kInt64, .shape = Flat(share).offsets_shape()});
+      const size_t group =
+          strategy_
+              .replica_cores[strategy_.ReplicaCoreIndex(work.replica, core)]
+              .group;
+      for (size_t i = 0; i < wholes.size(); ++i) {
+        CoreTensor& tensor = At(work, core, work.tensors[i]);
+        tensor = {route.sharding.TileOf(wholes[i].shape, core),
+                  wholes[i].dtype};
+        if (!tensor.tile) continue;
+        unplaced_.push_back({&tensor, group, route.traits().region,
+                             FieldBytes(tensor.dtype, tensor.tile->shape)});
+      }
     }
   }
 
-  void List(const LateShare& share, int core, size_t tensor,
-            const FieldSpec& whole) {
-    const Route& route = plan_.routes[share.field];
-    ListedTensor& listed = At(share, core, tensor) = {
-        route.sharding.TileOf(whole.shape, core), whole.dtype};
-    if (!listed.tile) return;
-    placed_.push_back(
-        {&listed,
-         strategy_
-             .replica_cores[strategy_.ReplicaCoreIndex(share.replica, core)]
-             .group,
-         route.region, FieldBytes(whole.dtype, listed.tile->shape)});
-  }
-
-  absl::Status GiveAddresses() {
+  absl::Status PlaceTiles() {
     std::vector<RegionSizes> needed(strategy_.groups.size());
-    for (const Placed& placed : placed_) {
-      needed[placed.group][placed.region] += Footprint(placed.bytes);
-      bytes_ += placed.bytes;
+    for (const Unplaced& tile : unplaced_) {
+      needed[tile.group].AddRange(tile.region, tile.bytes);
+      bytes_ += tile.bytes;
     }
     for (size_t group = 0; group < needed.size(); ++group) {
-      if (slot_.late_groups[group].Holds(needed[group])) continue;
-      MF_RETURN_IF_ERROR(slot_.AwaitIdle());
-      MF_RETURN_IF_ERROR(
-          slot_.late_groups[group].Reserve(plan_, group, needed[group]));
+      MF_RETURN_IF_ERROR(slot_.MakeRoom(plan_, group,
+                                        slot_.groups[group].second_pass_buffers,
+                                        needed[group]));
     }
-    for (const Placed& placed : placed_)
-      placed.tensor->address =
-          slot_.late_groups[placed.group].Take(placed.region, placed.bytes);
+    for (const Unplaced& tile : unplaced_)
+      tile.tensor->address = slot_.groups[tile.group].second_pass_buffers.Take(
+          tile.region, tile.bytes);
     return absl::OkStatus();
   }
 
-  void WriteTensor(const Work& work, int core) {
-    const LateShare& share = work.share;
-    const ListedTensor& tensor = At(share, core, share.field);
-    if (!tensor.tile) return;
-    if (plan_.routes[share.field].is_flat) {
-      Flat(share).Write(
-          tensor.address.host,
-          reinterpret_cast<int64_t*>(
-              At(share, core, OffsetsOf(share.field)).address.host));
-    } else {
-      CopyTile(work.spec.dtype, work.spec.shape, share.bytes, *tensor.tile,
-               tensor.address.host);
-    }
+  void WriteTile(const Work& work, int core) const {
+    const std::optional<Tile>& tile = At(work, core, work.tensors[0]).tile;
+    if (!tile) return;
+    FieldPointers out;
+    for (const size_t tensor : work.tensors)
+      out.push_back(At(work, core, tensor).address.host);
+    work.path->Write(work.share, *tile, out);
   }
 
   void InParallel(int64_t tasks, absl::FunctionRef<void(int64_t)> run) const {
@@ -163,40 +170,24 @@ class SecondPass {
     job->Finish();
   }
 
-  FlatShare Flat(const LateShare& share) const {
-    return {slot_.steps[share.step], share};
+  CoreTensor& At(const Work& work, int core, size_t tensor) const {
+    return slot_.core_tensors[plan_.CoreTensorIndex(
+        work.step, strategy_.ReplicaCoreIndex(work.replica, core), tensor)];
   }
-
-  size_t OffsetsOf(size_t field) const {
-    return plan_.routes.size() + (std::ranges::find(plan_.flat_fields, field) -
-                                  plan_.flat_fields.begin());
-  }
-
-  ListedTensor& At(const LateShare& share, int core, size_t tensor) const {
-    return slot_.listed[plan_.ListedAt(
-        share.step, strategy_.ReplicaCoreIndex(share.replica, core), tensor)];
-  }
-
-  struct Placed {
-    ListedTensor* tensor;
-    size_t group;
-    Region region;
-    int64_t bytes;
-  };
 
   const PhysicalPlan& plan_;
   const StrategyState& strategy_;
   Slot& slot_;
   std::vector<Work> works_;
-  std::vector<Placed> placed_;
+  std::vector<Unplaced> unplaced_;
   int64_t bytes_ = 0;  // About how much work there is.
 };
 
 }  // namespace
 
 absl::Status RunSecondPass(const PhysicalPlan& plan, Slot& slot) {
-  return slot.late_shares.empty() ? absl::OkStatus()
-                                  : SecondPass(plan, slot).Run();
+  return slot.second_pass_shares.empty() ? absl::OkStatus()
+                                         : SecondPass(plan, slot).Run();
 }
 
 }  // namespace mirrorfeed::internal

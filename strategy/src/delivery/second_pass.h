@@ -7,9 +7,8 @@
 
 namespace mirrorfeed::internal {
 
-// Puts the late fields of a filled slot into their final form: flat, through
-// the per-replica functions, and cut into the cores' tiles. If a function
-// fails, the slot ends before that step.
+// Makes the tensors of a filled slot's fields that take a TwoPassPath. If a
+// per-replica function fails, the slot ends before that step.
 absl::Status RunSecondPass(const PhysicalPlan& plan, Slot& slot);
 
 }  // namespace mirrorfeed::internal

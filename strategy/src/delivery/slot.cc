@@ -3,78 +3,25 @@
 #include <iterator>
 #include <utility>
 
-#include "base/interface/arithmetic.h"
-#include "base/interface/errors.h"
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 
-absl::Status SlotMemory::Reserve(const PhysicalPlan& plan, size_t group,
-                                 const RegionSizes& sizes) {
-  const Budgets& budgets = plan.budgets;
-  Device& device = *plan.strategy->groups[group].device;
-  // Steps whose sizes vary should not make it grow again and again.
-  const bool has_slack = sizes.total() < budgets.room() / 8;
-  // A free could deadlock the trainer's own NCCL calls, so it is put off for as
-  // long as the budgets allow.
-  if (!has_slack) outgrown.clear();
-  const auto grow = [&](Buffer& buffer, int64_t bytes, auto allocate) {
-    if (bytes <= buffer.size()) return absl::OkStatus();
-    if (buffer.size() > 0 && has_slack) {
-      bytes += bytes / 2;
-      if (&buffer != &host && !device.is_host())
-        outgrown.push_back(std::move(buffer));
-    }
-    buffer = Buffer();
-    MF_ASSIGN_OR_RETURN(buffer,
-                        Annotate("a buffer for the steps", allocate(bytes)));
-    return absl::OkStatus();
-  };
-  const auto on_device = [&](int64_t bytes) {
-    return budgets.AllocateOnDevice(device, group, bytes);
-  };
-  MF_RETURN_IF_ERROR(grow(host, sizes.host, [&](int64_t bytes) {
-    return budgets.memory->Allocate(bytes);
-  }));
-  MF_RETURN_IF_ERROR(grow(staged, sizes.staged, on_device));
-  MF_RETURN_IF_ERROR(grow(gathered, sizes.gathered, on_device));
-  return grow(pinned, sizes.staged, [&](int64_t bytes) {
-    return budgets.AllocatePinned(device, bytes);
-  });
-}
-
-void SlotMemory::Free() {
-  for (Buffer* buffer : {&host, &pinned, &staged, &gathered})
-    *buffer = Buffer();
-  outgrown.clear();
-}
-
-bool SlotMemory::Holds(const RegionSizes& sizes) const {
-  return sizes.host <= host.size() && sizes.staged <= pinned.size() &&
-         sizes.staged <= staged.size() && sizes.gathered <= gathered.size();
-}
-
-Address SlotMemory::Take(Region region, int64_t bytes) {
-  const int64_t offset = used[region];
-  used[region] += Footprint(bytes);
-  if (region == Region::kHost)
-    return {host.data() + offset, host.data() + offset};
-  if (region == Region::kGathered) return {nullptr, gathered.data() + offset};
-  return {pinned.data() + offset, staged.data() + offset};
-}
-
 absl::StatusOr<std::unique_ptr<Slot>> Slot::Create(const PhysicalPlan& plan) {
   const StrategyState& strategy = *plan.strategy;
   auto slot = std::make_unique<Slot>(*plan.budgets.memory);
   slot->groups.resize(strategy.groups.size());
-  slot->late_groups.resize(strategy.groups.size());
   for (size_t group = 0; group < strategy.groups.size(); ++group) {
     Device& device = *strategy.groups[group].device;
     SlotMemory& memory = slot->groups[group];
-    MF_RETURN_IF_ERROR(memory.Reserve(plan, group, plan.slot_sizes[group]));
+    const DeviceAllocator allocator =
+        plan.budgets.AllocatorFor(strategy, group);
     MF_RETURN_IF_ERROR(
-        slot->late_groups[group].Reserve(plan, group, plan.late_sizes[group]));
+        memory.buffers.Reserve(allocator, plan.slot_sizes[group]));
+    MF_RETURN_IF_ERROR(memory.second_pass_buffers.Reserve(
+        allocator, plan.second_pass_sizes[group]));
+    memory.shares.resize(plan.routes.size());
     MF_ASSIGN_OR_RETURN(memory.ready, device.CreateEvent());
     MF_ASSIGN_OR_RETURN(memory.timer, device.CreateTimer());
   }
@@ -103,10 +50,19 @@ absl::Status Slot::AwaitReady() const {
   return status;
 }
 
+absl::Status Slot::MakeRoom(const PhysicalPlan& plan, size_t group,
+                            TransferBuffers& buffers,
+                            const RegionSizes& sizes) const {
+  if (buffers.Holds(sizes)) return absl::OkStatus();
+  MF_RETURN_IF_ERROR(AwaitIdle());
+  return buffers.Reserve(plan.budgets.AllocatorFor(*plan.strategy, group),
+                         sizes);
+}
+
 int64_t Slot::VaryingBytes(const PhysicalPlan& plan) const {
   int64_t bytes = range.bytes_made + arena.used();
   for (size_t group = 0; group < groups.size() && plan.slots_grow; ++group)
-    bytes += groups[group].bytes() + late_groups[group].bytes();
+    bytes += groups[group].capacity();
   return bytes;
 }
 
@@ -142,26 +98,25 @@ void Slot::DropSources() {
 void Slot::Shrink(const PhysicalPlan& plan) {
   Clear();
   for (size_t group = 0; group < groups.size() && plan.slots_grow; ++group) {
-    groups[group].Free();
-    late_groups[group].Free();
+    groups[group].buffers = {};
+    groups[group].second_pass_buffers = {};
   }
 }
 
 void Slot::Clear() {
   DropSources();
   addresses.clear();
-  listed.clear();
-  late_shares.clear();
-  image_shares.clear();
-  for (SlotMemory& group : late_groups) group.used = {};
+  core_tensors.clear();
+  second_pass_shares.clear();
   steps.clear();
   rows_of_all_workers.clear();
   range.ends_epoch = false;
   range.skipped = {};
   range.error = absl::OkStatus();
   for (SlotMemory& group : groups) {
-    group.used = {};
-    group.gathers.clear();
+    group.buffers.Rewind();
+    group.second_pass_buffers.Rewind();
+    for (std::vector<PlacedShare>& shares : group.shares) shares.clear();
   }
 }
 

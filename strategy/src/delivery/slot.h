@@ -8,93 +8,53 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
-#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/interface/buffer.h"
 #include "devices/interface/device.h"
+#include "devices/interface/transfer_buffers.h"
 #include "mirrorfeed/placement.h"
 #include "runtime/interface/executor/fill.h"
 #include "runtime/interface/graph/sequencer.h"
+#include "strategy/src/paths/launcher.h"
 #include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 
-// Where one replica's tensor lies. Either may be null.
-struct Address {
-  std::byte* host = nullptr;
-  std::byte* device = nullptr;
-};
-
-// What one core has of a field whose route is listed.
-struct ListedTensor {
+// What one core has of a tensor whose path has tiles.
+struct CoreTensor {
   // None if the core does not hold it.
   std::optional<Tile> tile;
   DType dtype = DType::kBool;
   Address address;
 };
 
-// One replica's share of a late field, as the fill writes it.
-struct LateShare {
-  int64_t step = 0;
-  int replica = 0;
-  size_t field = 0;
-  int64_t rows = 0;  // With any padding.
-  const std::byte* bytes = nullptr;
-};
-
-// One replica's share of a field that its device decodes.
-struct ImageShare {
-  int64_t step = 0;
-  size_t group = 0;
-  size_t field = 0;
-  Share share;
-  // The place of the step among the slot's `rows`, if it is there.
-  std::optional<int64_t> first_row;
-  // One ImageJob for each row but padding.
-  const std::string_view* jobs = nullptr;
-  std::byte* out = nullptr;
-};
-
-// An error, and the step of a slot that it takes the place of.
-struct StepFailure {
-  int64_t step;
-  absl::Status error;
-};
-
-// A slot's memory for one device.
+// A slot's part for one device group. While the slot is being sent, only that
+// group's thread uses it.
 struct SlotMemory {
-  // Makes sure of so much room. What it grows must not be in use.
-  absl::Status Reserve(const PhysicalPlan& plan, size_t group,
-                       const RegionSizes& sizes);
-  int64_t bytes() const {
-    return host.size() + pinned.size() + staged.size() + gathered.size();
+  int64_t capacity() const {
+    return buffers.capacity() + second_pass_buffers.capacity();
   }
-  void Free();
-  bool Holds(const RegionSizes& sizes) const;
-  // Hands out the next bytes of a region.
-  Address Take(Region region, int64_t bytes);
 
-  Buffer host;
-  Buffer pinned;
-  Buffer staged;  // The device's copy of `pinned`.
-  Buffer gathered;
-  // Those that they have replaced: at most twice their size in all.
-  std::vector<Buffer> outgrown;
-  RegionSizes used;
-  // The launches that follow the copy.
-  std::vector<ResidentGather> gathers;
-  // Recorded after those. The host may rewrite `pinned` once it is done.
+  // What the packer places.
+  TransferBuffers buffers;
+  // What the second pass writes. They can grow after `buffers` are filled.
+  TransferBuffers second_pass_buffers;
+  // By field: the work for its launcher, if it has one.
+  std::vector<std::vector<PlacedShare>> shares;
+  // See FieldWork.
+  std::vector<RowOrder> source_rows;
+  // Recorded after the copies and launches. The host may rewrite the pinned
+  // memory once it is done.
   std::unique_ptr<Event> ready;
   // Around the copy and the launches, and the bytes of that copy, until the
   // time has been counted.
   std::unique_ptr<Timer> timer;
   std::optional<int64_t> timed_bytes;
-  // Around the decoding of images after that, if there is any.
+  // Around the device operators after that, if there are any.
   std::unique_ptr<Timer> decoding_timer;
-  // The earliest that this device has met. Devices work side by side, so the
+  // The earliest that this device has met. Devices work in parallel, so the
   // slot is cut short only when all are done.
   std::optional<StepFailure> failure;
 };
@@ -106,10 +66,15 @@ struct Slot {
   // Waits until no stream uses the slot's memory.
   absl::Status AwaitIdle() const;
   absl::Status AwaitReady() const;
+  // Grows one of a group's sets of buffers, if it must, once the slot is idle.
+  absl::Status MakeRoom(const PhysicalPlan& plan, size_t group,
+                        TransferBuffers& buffers,
+                        const RegionSizes& sizes) const;
   // Whether anything travels to that device group's device.
   bool Sends(size_t group) const {
-    return groups[group].used.staged > 0 || groups[group].used.gathered > 0 ||
-           late_groups[group].used.staged > 0;
+    const RegionSizes& used = groups[group].buffers.used();
+    return used.staged > 0 || used.device > 0 ||
+           groups[group].second_pass_buffers.used().staged > 0;
   }
   int64_t GlobalRows(int64_t step) const {
     return rows_of_all_workers.empty() ? steps[step].rows
@@ -119,7 +84,8 @@ struct Slot {
   // About what it takes beyond the memory that was set aside for it.
   int64_t VaryingBytes(const PhysicalPlan& plan) const;
 
-  // Has `error` come in the place of that step, unless it has ended earlier.
+  // Replaces that step and those after it with `error`, unless the slot ends
+  // earlier.
   void EndAt(int64_t step, absl::Status error);
   // The steps that this device group has to complete.
   int64_t StepsFor(size_t group) const;
@@ -128,15 +94,13 @@ struct Slot {
   void EndAtDeviceFailures();
   // Forgets the steps.
   void Clear();
-  // That, and frees the memory too if slots grow as they need. It must be idle.
+  // Clears it, and frees its memory if slots grow on demand. It must be idle.
   void Shrink(const PhysicalPlan& plan);
-  // Lets go of what the steps were made from.
+  // Releases what the steps were made from. Not before the slot has been sent,
+  // since launchers read `rows`.
   void DropSources();
 
   std::vector<SlotMemory> groups;
-  // By device group: what the second pass writes. They have no event of their
-  // own.
-  std::vector<SlotMemory> late_groups;
   // By replica core: recorded on its stream when the last step has been
   // released. The memory that the trainer sees may be rewritten once these are
   // done.
@@ -145,14 +109,14 @@ struct Slot {
   // `range.error` is what follows the last of `steps`.
   StepRange range;
   std::vector<StepShape> steps;
-  // By step, where a Lockstep has told.
+  // By step. Empty unless a Lockstep has set them.
   std::vector<int64_t> rows_of_all_workers;
   // By step, then replica, then field.
   std::vector<Address> addresses;
-  // By step, then replica core, then tensor; if the physical plan lists any.
-  std::vector<ListedTensor> listed;
-  std::vector<LateShare> late_shares;
-  std::vector<ImageShare> image_shares;
+  // By step, then replica core, then tensor; empty unless a path has tiles.
+  std::vector<CoreTensor> core_tensors;
+  // By step, then replica.
+  std::vector<PlacedShare> second_pass_shares;
   // With `range`, these keep alive what `fill` reads and strings point to.
   Block rows;
   Arena arena;

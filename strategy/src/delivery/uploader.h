@@ -1,76 +1,54 @@
-// A feed's way onto one device: its copy stream, and the sources that stay
-// there.
-
 #ifndef MIRRORFEED_STRATEGY_DELIVERY_UPLOADER_H_
 #define MIRRORFEED_STRATEGY_DELIVERY_UPLOADER_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
-#include <span>
+#include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/interface/buffer.h"
-#include "devices/interface/device.h"
-#include "kernels/interface/resident_gather.h"
-#include "strategy/src/delivery/device_decoder.h"
 #include "strategy/src/delivery/slot.h"
+#include "strategy/src/paths/feed_device.h"
+#include "strategy/src/paths/launcher.h"
 #include "strategy/src/plan/physical_plan.h"
 
 namespace mirrorfeed::internal {
 
+// Sends filled slots to the device of one device group.
 class Uploader {
  public:
   // One for each device group. It uploads the resident sources, and waits for
-  // that.
+  // that. `plan` outlives them.
   static absl::StatusOr<std::vector<Uploader>> CreateAll(
       const PhysicalPlan& plan);
 
-  // For a gathered field: a launch that lacks only its pieces, and its source
-  // unless that is resident.
-  const ResidentGather& gather(size_t core, size_t field) const {
-    return gathers_[field][core];
-  }
+  bool HasLauncher(size_t field) const { return launchers_[field] != nullptr; }
 
-  // Queues the copy and the launches that complete this device group of a
-  // filled slot.
+  // Queues the copies and the launches that complete this device group of a
+  // filled slot, whose sources must not have been dropped. It writes only that
+  // group's SlotMemory, so the uploaders of a feed may run in parallel, each on
+  // one thread at a time.
   absl::Status Send(Slot& slot) const;
 
  private:
-  Uploader(const PhysicalPlan& plan, size_t group)
-      : strategy_(plan.strategy.get()),
-        budgets_(&plan.budgets),
-        group_(group) {}
+  using Phase = absl::Status (Launcher::*)(FieldWork&);
 
-  Device& device() const { return *strategy_->groups[group_].device; }
-  // Adds a copy to the `resident_` of each.
-  static absl::Status UploadToAll(std::span<Uploader> uploaders,
-                                  const void* data, int64_t bytes);
+  Uploader(const PhysicalPlan& plan,
+           std::vector<std::unique_ptr<Launcher>> launchers, FeedDevice device);
+
   absl::Status Enqueue(Slot& slot) const;
-  absl::Status Decode(Slot& slot) const;
-  absl::Status AddDecoder(const PhysicalPlan& plan, size_t field);
-  // By core.
-  absl::StatusOr<std::vector<ResidentGather>> GathersOf(const Route& route,
-                                                        const Shape& row);
-  absl::StatusOr<ResidentGather> MakeGather(DType dtype, const Shape& row,
-                                            std::span<const OwnedOp> ops);
-  absl::StatusOr<const std::byte*> UploadTile(const Tensor& source,
-                                              const Shape& row,
-                                              const Tile& tile);
-  absl::StatusOr<const std::byte*> Upload(const void* data, int64_t bytes);
+  absl::Status EnqueueOperators(Slot& slot) const;
+  absl::Status RunLaunchers(Phase phase, const std::vector<size_t>& fields,
+                            Slot& slot) const;
 
-  const StrategyState* strategy_;
-  const Budgets* budgets_;
-  size_t group_;
-  std::vector<Buffer> resident_;
-  // The source of the field that is being set up, if all devices have it.
-  const std::byte* whole_source_ = nullptr;
-  std::vector<std::vector<ResidentGather>> gathers_;
-  std::vector<std::unique_ptr<DeviceDecoder>> decoders_;
-  // Last, so that it finishes its work before the memory above is freed.
-  std::unique_ptr<Stream> stream_;
+  // By field. Null where a path has none.
+  std::vector<std::unique_ptr<Launcher>> launchers_;
+  // The fields of those that run our own kernels, and of the others.
+  std::vector<size_t> kernel_fields_;
+  std::vector<size_t> operator_fields_;
+  // Last, so that its stream finishes before the launchers' memory is freed.
+  FeedDevice device_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -63,7 +63,7 @@ absl::StatusOr<std::optional<Tile>> Replica::TileOf(
     std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field,
                       FindField(ring_->plan().tensors, name));
-  if (RouteOf(field).is_listed()) return Listed(field).tile;
+  if (RouteOf(field).traits().has_tiles) return TensorOfCore(field).tile;
   const internal::StepShape& shape = slot_->steps[step_];
   const int64_t rows = ring_->plan().split.ShareOf(index_, shape.rows).padded;
   const Shape& row = ring_->plan().DeliveredRow(shape, field);
@@ -148,8 +148,8 @@ absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
   MF_ASSIGN_OR_RETURN(const size_t field,
                       FindField(ring_->plan().tensors, name));
   const internal::Route& route = RouteOf(field);
-  if (!route.is_listed()) return field;
-  const std::optional<Tile>& tile = Listed(field).tile;
+  if (!route.traits().has_tiles) return field;
+  const std::optional<Tile>& tile = TensorOfCore(field).tile;
   if (!tile)
     return InvalidArgument("core ", core_, " does not hold field '", name,
                            "', which is ", route.sharding.ToString());
@@ -170,8 +170,9 @@ bool Replica::GoesToDevice(size_t field) const {
   return RouteOf(field).to_device;
 }
 
-const internal::ListedTensor& Replica::Listed(size_t field) const {
-  return slot_->listed[ring_->plan().ListedAt(step_, replica_core(), field)];
+const internal::CoreTensor& Replica::TensorOfCore(size_t field) const {
+  return slot_->core_tensors[ring_->plan().CoreTensorIndex(
+      step_, replica_core(), field)];
 }
 
 TensorView Replica::View(size_t field, bool on_device) const {
@@ -180,7 +181,7 @@ TensorView Replica::View(size_t field, bool on_device) const {
   const auto side =
       on_device ? &internal::Address::device : &internal::Address::host;
   const internal::Route& route = RouteOf(field);
-  if (!route.is_listed()) {
+  if (!route.traits().has_tiles) {
     const size_t share = step_ * ring_->strategy().replicas() + index_;
     const Shape& row = plan.DeliveredRow(shape, field);
     const DType dtype = plan.tensors[field].dtype;
@@ -190,18 +191,17 @@ TensorView Replica::View(size_t field, bool on_device) const {
             first_ == 0 ? first
                         : first + first_ * internal::FieldBytes(dtype, row)};
   }
-  const internal::ListedTensor& listed = Listed(field);
-  Shape dims = listed.tile.value_or(Tile()).shape;
+  const internal::CoreTensor& held = TensorOfCore(field);
+  Shape dims = held.tile.value_or(Tile()).shape;
   const bool is_offsets = field >= plan.routes.size();
-  if (!is_slice_ || (route.is_flat && !is_offsets))
-    return {listed.dtype, dims, listed.address.*side};
+  if (!is_slice_ || (route.is_ragged && !is_offsets))
+    return {held.dtype, dims, held.address.*side};
   const int64_t per_row =
       is_offsets ? shape.ItemsPerRow(plan.FieldOf(field)) : 1;
   dims[0] = padded_rows_ * per_row + (is_offsets ? 1 : 0);
-  return {
-      listed.dtype, dims,
-      listed.address.*side +
-          first_ * per_row * internal::FieldBytes(listed.dtype, dims.Row())};
+  return {held.dtype, dims,
+          held.address.*side +
+              first_ * per_row * internal::FieldBytes(held.dtype, dims.Row())};
 }
 
 Step& Step::operator=(Step&& other) noexcept {

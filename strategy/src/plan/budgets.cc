@@ -1,11 +1,9 @@
 #include "strategy/src/plan/budgets.h"
 
 #include <algorithm>
-#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <utility>
 
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
@@ -53,27 +51,6 @@ int64_t Budgets::room() const {
   for (const BudgetPtr& device : devices)
     least = std::min(least, device->room());
   return least;
-}
-
-absl::StatusOr<Buffer> Budgets::AllocatePinned(Device& device,
-                                               int64_t bytes) const {
-  MF_ASSIGN_OR_RETURN(Charge as_pinned, Charge::Take(pinned, bytes));
-  MF_ASSIGN_OR_RETURN(Charge on_host, memory->TakeCharge(bytes));
-  MF_ASSIGN_OR_RETURN(Buffer buffer, device.AllocatePinned(bytes));
-  buffer.AddCharge(std::move(as_pinned));
-  buffer.AddCharge(std::move(on_host));
-  return buffer;
-}
-
-absl::StatusOr<Buffer> Budgets::AllocateOnDevice(Device& device, size_t group,
-                                                 int64_t bytes) const {
-  MF_ASSIGN_OR_RETURN(Charge on_device, Charge::Take(devices[group], bytes));
-  MF_ASSIGN_OR_RETURN(Charge on_host,
-                      memory->TakeCharge(device.is_host() ? bytes : 0));
-  MF_ASSIGN_OR_RETURN(Buffer buffer, device.Allocate(bytes));
-  buffer.AddCharge(std::move(on_device));
-  buffer.AddCharge(std::move(on_host));
-  return buffer;
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,12 +1,14 @@
 #ifndef MIRRORFEED_STRATEGY_PLAN_BUDGETS_H_
 #define MIRRORFEED_STRATEGY_PLAN_BUDGETS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/interface/memory_pool.h"
+#include "devices/interface/device_allocator.h"
 #include "mirrorfeed/feed.h"
 #include "strategy/interface/strategy_state.h"
 
@@ -20,10 +22,10 @@ struct Budgets {
   // The least that is left in any.
   int64_t room() const;
 
-  // Memory that counts against these. That of a host device is host memory too.
-  absl::StatusOr<Buffer> AllocatePinned(Device& device, int64_t bytes) const;
-  absl::StatusOr<Buffer> AllocateOnDevice(Device& device, size_t group,
-                                          int64_t bytes) const;
+  DeviceAllocator AllocatorFor(const StrategyState& strategy,
+                               size_t group) const {
+    return {*strategy.groups[group].device, memory, pinned, devices[group]};
+  }
 
   std::shared_ptr<MemoryPool> memory;
   BudgetPtr pinned;

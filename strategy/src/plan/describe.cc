@@ -28,8 +28,8 @@ std::vector<Plan::Stage> DescribeLineage(const Node& last, bool is_example) {
 }
 
 RoutePath PathTakenBy(const Route& route) {
-  if (route.recipe) return RoutePath::kResident;
-  if (route.region != Region::kHost) return RoutePath::kStaged;
+  if (route.traits().resident_bytes > 0) return RoutePath::kResident;
+  if (route.traits().region != Region::kHost) return RoutePath::kStaged;
   return route.to_device ? RoutePath::kInPlace : RoutePath::kHost;
 }
 
@@ -44,8 +44,8 @@ Plan::Core DescribeCore(const PhysicalPlan& plan,
     const Route& route = plan.routes[field];
     std::optional<Tile> tile = route.sharding.TileOf({}, core);
     if (!tile) continue;
-    if (largest && !route.is_flat) {
-      const auto whole = route.Delivered(largest->ShareSpec(
+    if (largest && !route.is_ragged) {
+      const auto whole = route.per_replica.ResultFor(largest->ShareSpec(
           field, plan.split.ShareOf(replica, largest->rows).padded));
       if (whole.ok()) tile = route.sharding.TileOf(whole->shape, core);
     }

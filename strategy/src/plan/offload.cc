@@ -1,38 +1,33 @@
 #include "strategy/src/plan/offload.h"
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/rewrites/device_offload.h"
 #include "runtime/interface/rewrites/optimize.h"
-#include "vision/interface/device_decoding.h"
+#include "strategy/src/paths/paths.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
-// Up to so many files in a call, nvJPEG does their Huffman decoding on the
-// calling thread, which serves all of a feed's devices.
-constexpr int64_t kMaxJpegsOnTheHost = 50;
-// With some to spare, for files that are not for nvJPEG.
-constexpr int64_t kJpegsWantedInACall = 64;
-
-// The fewest images in a full step, of the devices that decode any. kUnbounded
-// if there are none, or steps have no known size.
-int64_t ImagesPerDevice(const std::optional<StepShape>& largest,
-                        const PhysicalPlan& plan) {
-  const auto decodes = [](const Route& route) {
-    return route.decoding != nullptr;
-  };
+// The fewest rows of a full step on any device that gets some. kUnbounded if
+// steps have no known size.
+int64_t RowsPerDevice(const std::optional<StepShape>& largest,
+                      const PhysicalPlan& plan) {
   int64_t fewest = kUnbounded;
-  if (!largest || std::ranges::none_of(plan.routes, decodes)) return fewest;
+  if (!largest) return fewest;
   for (const StrategyState::DeviceGroup& group : plan.strategy->groups) {
     int64_t rows = 0;
-    // Replicas that decode have one core each.
+    // Operators run only where replicas have one core each.
     for (const int replica : group.replica_cores) {
       rows += plan.split.ShareOf(replica, largest->rows).count;
     }
@@ -41,12 +36,11 @@ int64_t ImagesPerDevice(const std::optional<StepShape>& largest,
   return fewest;
 }
 
-// A library that loads may still fail to start, and on only some devices.
-absl::Status ProbeDecoders(const StrategyState& strategy) {
+absl::Status CheckOnAllDevices(const DeviceOperatorFactory& factory,
+                               const StrategyState& strategy) {
   for (const StrategyState::DeviceGroup& group : strategy.groups) {
     Device& device = *group.device;
-    const absl::Status status =
-        device.RunOn([&device] { return device.CreateJpegDecoder().status(); });
+    const absl::Status status = factory.CheckAvailable(device);
     if (!status.ok()) {
       return device.is_host() ? status : Annotate(device.info().name, status);
     }
@@ -54,38 +48,45 @@ absl::Status ProbeDecoders(const StrategyState& strategy) {
   return absl::OkStatus();
 }
 
-absl::Status OffloadField(size_t field, bool may_decode, PhysicalPlan& plan) {
+absl::Status CheckOffloadIsOn(const FeedOptions& options) {
+  if (!IsOn(options.optimize, kDeviceOffload))
+    return FailedPrecondition(kDeviceOffload, " is off");
+  if (!options.whole_elements) return absl::OkStatus();
+  return FailedPrecondition(
+      "elements are delivered whole; give the file a strategy section, or in "
+      "C++ leave whole_elements unset");
+}
+
+absl::Status OffloadField(
+    size_t field, std::span<const DeviceOperatorFactory* const> available,
+    PhysicalPlan& plan) {
   Route& route = plan.routes[field];
-  const FieldSpec& wide = plan.tensors[field];
-  if (route.region != Region::kStaged || route.to_host || route.is_listed() ||
-      route.padding || !wide.shape.Row().is_known() ||
-      wide.shape.Row().value_count() == 0) {
+  const FieldSpec& batch = plan.tensors[field];
+  if (route.traits().region != Region::kStaged || route.traits().has_tiles ||
+      route.to_host || route.padding || !batch.shape.Row().is_known() ||
+      batch.shape.Row().value_count() == 0) {
     return absl::OkStatus();
   }
   MF_ASSIGN_OR_RETURN(
-      Offloaded offloaded,
-      OffloadLastOps(plan.steps, wide.name, ResidentGather::kMaxOps));
-  std::optional<DeviceDecoding> decoding;
-  if (may_decode) {
-    MF_ASSIGN_OR_RETURN(decoding, OffloadDecoding(offloaded, wide.name));
-  }
-  if (decoding) {
-    plan.steps = decoding->root;
+      Offloaded peeled,
+      OffloadLastOps(plan.steps, batch.name, ResidentGather::kMaxOps));
+  MF_ASSIGN_OR_RETURN(const std::optional<OffloadedToOperator> offloaded,
+                      OffloadToOperator(peeled, batch.name, available));
+  if (offloaded) {
+    plan.summary.rewrites.push_back(
+        Concat(kDeviceOffload, ": field '", batch.name, "' ",
+               offloaded->device_operator->Describe()));
+    plan.steps = offloaded->root;
+    // The operator's input may be strings, and queued work may read them.
     plan.has_views = true;
-    route.region = Region::kGathered;
-    route.decoding =
-        std::make_shared<const DeviceDecoding>(*std::move(decoding));
+    route.path = MakeOperatorPath(field, batch, offloaded->device_operator);
+  } else if (!peeled.ops.empty()) {
     plan.summary.rewrites.push_back(
-        Concat(kDeviceOffload, ": field '", wide.name,
-               "' is decoded on the device, so that JPEG crosses the link"));
-  } else if (!offloaded.ops.empty()) {
-    plan.steps = std::move(offloaded.root);
-    route.region = Region::kGathered;
-    route.device_ops = std::move(offloaded.ops);
-    plan.summary.rewrites.push_back(
-        Concat(kDeviceOffload, ": the last functions of field '", wide.name,
-               "' run on the device, so that ", route.device_ops[0].op.from,
-               " crosses the link, not ", wide.dtype));
+        Concat(kDeviceOffload, ": the last functions of field '", batch.name,
+               "' run on the device, so that ", peeled.ops[0].op.from,
+               " crosses the link, not ", batch.dtype));
+    plan.steps = std::move(peeled.root);
+    route.path = MakeDeviceOpsPath(field, batch, std::move(peeled.ops));
   }
   return absl::OkStatus();
 }
@@ -93,49 +94,53 @@ absl::Status OffloadField(size_t field, bool may_decode, PhysicalPlan& plan) {
 }  // namespace
 
 absl::Status OffloadFunctions(PhysicalPlan& plan) {
-  const FeedOptions& options = plan.options;
-  const bool wants_decoder = AsksForGpuDecoding(*plan.steps);
-  absl::Status decoder =
-      wants_decoder ? ProbeDecoders(*plan.strategy) : absl::OkStatus();
-  if (!IsOn(options.optimize, kDeviceOffload)) {
-    decoder.Update(FailedPrecondition(kDeviceOffload, " is off"));
-  } else if (options.whole_elements) {
-    decoder.Update(FailedPrecondition(
-        "elements are delivered whole; give the file a strategy section, or in "
-        "C++ leave whole_elements unset"));
-  } else {
-    for (size_t field = 0; field < plan.routes.size(); ++field) {
-      MF_RETURN_IF_ERROR(
-          OffloadField(field, wants_decoder && decoder.ok(), plan));
-    }
+  const absl::Status is_on = CheckOffloadIsOn(plan.options);
+  std::vector<const DeviceOperatorFactory*> available;
+  std::map<const DeviceOperatorFactory*, absl::Status> obstacles;
+  for (const DeviceOperatorFactory* factory : RequestedOperators(*plan.steps)) {
+    absl::Status& obstacle = obstacles[factory];
+    obstacle = CheckOnAllDevices(*factory, *plan.strategy);
+    obstacle.Update(is_on);
+    if (obstacle.ok()) available.push_back(factory);
   }
-  if (!AsksForGpuDecoding(*plan.steps)) return absl::OkStatus();
-  decoder.Update(FailedPrecondition(
-      "its images must be fused to one size, go only to the device, whole, and "
-      "meet no other function, filter, cache or ignore_errors on the way"));
-  plan.summary.warnings.push_back(
-      Concat("decode_image asks for the GPU and runs on the CPU: ",
-             decoder.message()));
+  for (size_t field = 0; field < plan.routes.size() && is_on.ok(); ++field) {
+    MF_RETURN_IF_ERROR(OffloadField(field, available, plan));
+  }
+  // A function that has been offloaded no longer asks.
+  for (const DeviceOperatorFactory* factory : RequestedOperators(*plan.steps)) {
+    const absl::Status& obstacle = obstacles[factory];
+    plan.summary.warnings.push_back(Concat(
+        factory->function_name(), " asks for the GPU and runs on the CPU: ",
+        obstacle.ok() ? std::string(factory->requirements())
+                      : std::string(obstacle.message())));
+  }
   return absl::OkStatus();
 }
 
-int64_t StepsToDecodeTogether(const std::optional<StepShape>& largest,
-                              const PhysicalPlan& plan) {
-  return CeilDivide(
-      kJpegsWantedInACall,
-      std::min(ImagesPerDevice(largest, plan), kJpegsWantedInACall));
+int64_t StepsForOperators(const std::optional<StepShape>& largest,
+                          const PhysicalPlan& plan) {
+  int64_t steps = 1;
+  for (const Route& route : plan.routes) {
+    if (const auto& device_operator = route.traits().device_operator)
+      steps =
+          std::max(steps, CeilDivide(device_operator->preferred_batch_rows(),
+                                     RowsPerDevice(largest, plan)));
+  }
+  return steps;
 }
 
-void WarnOfSmallDecodes(const std::optional<StepShape>& largest,
-                        PhysicalPlan& plan) {
-  const int64_t images = SaturatingMultiply(ImagesPerDevice(largest, plan),
-                                            plan.summary.steps_per_slot);
-  if (images > kMaxJpegsOnTheHost) return;
-  plan.summary.warnings.push_back(Concat(
-      "nvJPEG gets at most ", images, " images at once on a device, and with ",
-      kMaxJpegsOnTheHost,
-      " or fewer one CPU thread does their Huffman decoding; raise the batch "
-      "size, steps_per_slot or the budgets, or set decoder: cpu"));
+void WarnOfSmallOperatorBatches(const std::optional<StepShape>& largest,
+                                PhysicalPlan& plan) {
+  std::vector<std::string>& warnings = plan.summary.warnings;
+  for (const Route& route : plan.routes) {
+    const auto& device_operator = route.traits().device_operator;
+    if (device_operator == nullptr) continue;
+    std::optional<std::string> warning =
+        device_operator->WarnOfBatchSize(SaturatingMultiply(
+            RowsPerDevice(largest, plan), plan.summary.steps_per_slot));
+    if (warning && std::ranges::count(warnings, *warning) == 0)
+      warnings.push_back(*std::move(warning));
+  }
 }
 
 }  // namespace mirrorfeed::internal

@@ -9,19 +9,20 @@
 
 namespace mirrorfeed::internal {
 
-// Moves the functions that widen staged fields, and decoding that asks for it,
-// from the steps to the routes. The plan says what has moved, and why any such
-// decoding has not.
+// Moves work from the steps of staged fields to their paths: functions that
+// widen the values, and those that ask for a device operator. The plan says
+// what has moved, and warns of any such request that it could not meet.
 absl::Status OffloadFunctions(PhysicalPlan& plan);
 
-// The steps that a slot needs for nvJPEG to do all of its work on the GPU; 1 if
-// it has none.
-int64_t StepsToDecodeTogether(const std::optional<StepShape>& largest,
-                              const PhysicalPlan& plan);
+// The steps that a slot needs to give each device operator its preferred batch;
+// 1 if there is none.
+int64_t StepsForOperators(const std::optional<StepShape>& largest,
+                          const PhysicalPlan& plan);
 
-// Adds a warning to the plan if its slots are too small for that.
-void WarnOfSmallDecodes(const std::optional<StepShape>& largest,
-                        PhysicalPlan& plan);
+// Adds the operators' warnings to the plan, if its slots are too small for
+// them.
+void WarnOfSmallOperatorBatches(const std::optional<StepShape>& largest,
+                                PhysicalPlan& plan);
 
 }  // namespace mirrorfeed::internal
 

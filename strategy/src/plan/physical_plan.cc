@@ -1,6 +1,7 @@
 #include "strategy/src/plan/physical_plan.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstddef>
 #include <iterator>
 #include <optional>
@@ -17,11 +18,11 @@
 #include "runtime/interface/rewrites/optimize.h"
 #include "runtime/interface/stages/inner_pipeline.h"
 #include "runtime/interface/stages/map.h"
-#include "runtime/interface/tables/dynamic_tensor.h"
 #include "sharding/interface/auto_shard.h"
 #include "sharding/interface/names.h"
 #include "sharding/interface/steps.h"
 #include "strategy/src/checkpoint/position.h"
+#include "strategy/src/paths/two_pass_path.h"
 #include "strategy/src/plan/describe.h"
 #include "strategy/src/plan/offload.h"
 #include "strategy/src/plan/ring_size.h"
@@ -88,9 +89,10 @@ bool TakesAPart(const Node& node) {
          (inner != nullptr && FindNode(*inner, TakesAPart) != nullptr);
 }
 
-// Workers that divide the data by their own stages must see one order up to
-// there, or rows would be lost. AutoShardRewriter sets its parts apart itself.
-bool MayDrawApart(const Node& root) {
+// Whether each worker may salt its seeds. Workers that divide the data with
+// their own stages must all see one order up to there, or rows would be lost.
+// AutoShardRewriter gives its parts different seeds itself.
+bool MayUseOwnSeeds(const Node& root) {
   return !root.properties().worker && FindNode(root, [](const Node& node) {
                                         return TakesAPart(node) &&
                                                SaltMayReorder(node);
@@ -132,10 +134,10 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
     if (options.start) saved = PolicyOf(*options.start);
     MF_ASSIGN_OR_RETURN(
         sharded, AutoShardFeed(original, options.auto_shard, saved, worker));
-    if (sharded.policy == AutoShardPolicy::kOff && MayDrawApart(*original))
+    if (sharded.policy == AutoShardPolicy::kOff && MayUseOwnSeeds(*original))
       plan.salt = worker.index;
   } else {
-    if (MayDrawApart(*original)) plan.salt = worker.index;
+    if (MayUseOwnSeeds(*original)) plan.salt = worker.index;
     worker = {};
   }
   if (sharded.policy == AutoShardPolicy::kOff && summary.sharding.workers > 1 &&
@@ -174,7 +176,7 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
   return absl::OkStatus();
 }
 
-// Each is held to what a map in its place would be.
+// Each function must pass the checks that a map of it would.
 absl::Status CheckPerReplica(const NodePtr& original,
                              const std::vector<ReplicaFunction>& functions) {
   Dataset mapped(original);
@@ -206,9 +208,9 @@ absl::Status PlanRoutes(const NodePtr& original, PhysicalPlan& plan) {
   plan.tensors = plan.properties().spec;
   for (size_t field = 0; field < plan.routes.size(); ++field) {
     plan.has_views |= plan.tensors[field].dtype == DType::kString;
-    plan.lists_tensors |= plan.routes[field].is_listed();
-    if (!plan.routes[field].is_flat) continue;
-    plan.flat_fields.push_back(field);
+    plan.has_tiles |= plan.routes[field].traits().has_tiles;
+    if (!plan.routes[field].is_ragged) continue;
+    plan.ragged_fields.push_back(field);
     plan.tensors.push_back(
         {plan.tensors[field].name + ".offsets", DType::kInt64});
   }
@@ -216,54 +218,7 @@ absl::Status PlanRoutes(const NodePtr& original, PhysicalPlan& plan) {
   return OffloadFunctions(plan);
 }
 
-void AddTensor(Region region, int64_t count, int64_t bytes,
-               RegionSizes& sizes) {
-  sizes[region] =
-      SaturatingAdd(sizes[region], Footprint(SaturatingMultiply(count, bytes)));
-}
-
-// 0 where a function refuses the share, which the second pass then reports.
-int64_t TileBytes(const Route& route, const FieldSpec& share, int core) {
-  const absl::StatusOr<FieldSpec> whole = route.Delivered(share);
-  const std::optional<Tile> tile =
-      whole.ok() ? route.sharding.TileOf(whole->shape, core) : std::nullopt;
-  return tile ? FieldBytes(whole->dtype, tile->shape) : 0;
-}
-
 }  // namespace
-
-int64_t StepShape::ItemsPerRow(size_t field) const {
-  return row->bytes(field) /
-         static_cast<int64_t>(HoldsDynamicTensors(row->spec()[field].shape)
-                                  ? sizeof(DynamicTensor)
-                                  : sizeof(std::string_view));
-}
-
-FieldSpec StepShape::ShareSpec(size_t field, int64_t count) const {
-  const FieldSpec& one = row->spec()[field];
-  return {one.name, one.dtype,
-          has_row_axis ? one.shape.Stacked(count) : one.shape};
-}
-
-int64_t& RegionSizes::operator[](Region region) {
-  if (region == Region::kHost) return host;
-  return region == Region::kStaged ? staged : gathered;
-}
-
-int64_t RegionSizes::total() const {
-  return SaturatingAdd(host, SaturatingAdd(staged, gathered));
-}
-
-void RegionSizes::Add(const RegionSizes& other, int64_t times) {
-  host = SaturatingAdd(host, SaturatingMultiply(other.host, times));
-  staged = SaturatingAdd(staged, SaturatingMultiply(other.staged, times));
-  gathered = SaturatingAdd(gathered, SaturatingMultiply(other.gathered, times));
-}
-
-// Even an empty tensor has an address of its own.
-int64_t Footprint(int64_t bytes) {
-  return RoundUp(std::max<int64_t>(bytes, 1), kAlignment);
-}
 
 absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
     const Dataset& data, const FeedOptions& options,
@@ -283,17 +238,26 @@ absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
     const auto shape = plan.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
-  plan.least_steps_per_slot = StepsToDecodeTogether(largest, plan);
+  plan.least_steps_per_slot = StepsForOperators(largest, plan);
   MF_RETURN_IF_ERROR(SizeRing(largest, plan));
   plan.least_steps_per_slot =
       std::min(plan.least_steps_per_slot, plan.summary.steps_per_slot);
-  WarnOfSmallDecodes(largest, plan);
+  WarnOfSmallOperatorBatches(largest, plan);
   DescribeDelivery(largest, plan);
   return plan;
 }
 
 bool PhysicalPlan::Uses(Region region) const {
-  return std::ranges::count(routes, region, &Route::region) > 0;
+  return std::ranges::any_of(routes, [region](const Route& route) {
+    return route.traits().region == region;
+  });
+}
+
+int64_t PhysicalPlan::resident_bytes() const {
+  int64_t bytes = 0;
+  for (const Route& route : routes)
+    bytes = SaturatingAdd(bytes, route.traits().resident_bytes);
+  return bytes;
 }
 
 absl::StatusOr<StepShape> PhysicalPlan::ShapeOf(
@@ -309,59 +273,44 @@ absl::StatusOr<StepShape> PhysicalPlan::ShapeOf(
                    .rows = *rows};
 }
 
-RegionSizes PhysicalPlan::SizesOf(
-    const StepShape& shape, const StrategyState::DeviceGroup& group) const {
-  RegionSizes sizes;
-  for (const int replica_core : group.replica_cores) {
-    const Share share =
-        split.ShareOf(replica_core / strategy->cores, shape.rows);
-    const int core = replica_core % strategy->cores;
-    for (size_t field = 0; field < routes.size(); ++field) {
-      const Route& route = routes[field];
-      const int64_t row_bytes = shape.row->bytes(field);
-      if (route.is_late()) {
-        if (core == 0) AddTensor(Region::kHost, share.padded, row_bytes, sizes);
-      } else if (route.has_cores) {
-        AddTensor(route.region, 1,
-                  TileBytes(route, shape.ShareSpec(field, share.padded), core),
-                  sizes);
-      } else if (route.decoding || !route.device_ops.empty()) {
-        AddTensor(route.decoding ? Region::kHost : Region::kStaged, share.count,
-                  row_bytes, sizes);
-        AddTensor(route.region, share.padded, DeliveredRowBytes(shape, field),
-                  sizes);
-      } else {
-        AddTensor(route.region, share.padded, row_bytes, sizes);
+void PhysicalPlan::LayOut(const StepShape& shape, StepLayout& layout) const {
+  layout.shape = shape;
+  layout.shares.clear();
+  layout.fields.clear();
+  layout.sizes.assign(strategy->groups.size(), {});
+  for (int replica = 0; replica < strategy->replicas(); ++replica) {
+    const Share& share =
+        layout.shares.emplace_back(split.ShareOf(replica, shape.rows));
+    for (int core = 0; core < strategy->cores; ++core) {
+      RegionSizes& sizes =
+          layout.sizes[strategy
+                           ->replica_cores[strategy->ReplicaCoreIndex(replica,
+                                                                      core)]
+                           .group];
+      for (const Route& route : routes) {
+        const ShareLayout& field =
+            layout.fields.emplace_back(route.path->LayOut(shape, share, core));
+        assert(core == 0 || !field.rows);
+        if (field.rows) sizes.AddRange(field.rows->region, field.rows->bytes);
+        if (field.tensor)
+          sizes.AddRange(field.tensor->region, field.tensor->bytes);
+        sizes.staged = SaturatingAdd(sizes.staged, field.argument_bytes);
       }
-      // The kernel's instructions travel with what is staged.
-      if (route.region == Region::kGathered && !route.decoding)
-        AddTensor(Region::kStaged, 1, sizeof(GatherPiece), sizes);
     }
-    if (has_resident_source())
-      AddTensor(Region::kStaged, share.count, sizeof(int64_t), sizes);
   }
-  return sizes;
 }
 
-RegionSizes PhysicalPlan::LateSizesOf(
-    const StepShape& shape, const StrategyState::DeviceGroup& group) const {
-  RegionSizes sizes;
-  for (const int replica_core : group.replica_cores) {
-    const int64_t rows =
-        split.ShareOf(replica_core / strategy->cores, shape.rows).padded;
-    for (size_t field = 0; field < routes.size(); ++field) {
-      const Route& route = routes[field];
-      if (route.is_flat) {
-        AddTensor(route.region,
-                  SaturatingAdd(
-                      SaturatingMultiply(rows, shape.ItemsPerRow(field)), 1),
-                  sizeof(int64_t), sizes);
-      } else if (route.is_late()) {
-        AddTensor(route.region, 1,
-                  TileBytes(route, shape.ShareSpec(field, rows),
-                            replica_core % strategy->cores),
-                  sizes);
-      }
+std::vector<RegionSizes> PhysicalPlan::SecondPassSizes(
+    const StepLayout& layout) const {
+  std::vector<RegionSizes> sizes(strategy->groups.size());
+  for (const Route& route : routes) {
+    const TwoPassPath* const path = route.path->two_pass();
+    if (path == nullptr) continue;
+    for (int i = 0; i < std::ssize(strategy->replica_cores); ++i) {
+      const int64_t rows = layout.shares[i / strategy->cores].padded;
+      sizes[strategy->replica_cores[i].group].AddRange(
+          path->traits().region,
+          path->ExpectedBytes(layout.shape, rows, i % strategy->cores));
     }
   }
   return sizes;

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,33 +26,16 @@ namespace mirrorfeed::internal {
 
 struct FeedIdentity;
 
-// A step as so many rows of one layout.
-struct StepShape {
-  // For a flat field: the dynamic tensors or strings in a row, which each have
-  // an offset.
-  int64_t ItemsPerRow(size_t field) const;
-  // That of a replica's tensor, with so many rows.
-  FieldSpec ShareSpec(size_t field, int64_t count) const;
-
-  LayoutPtr row;
-  int64_t rows = 0;
-  // If not, the one row is the whole element, and its tensors get no row axis.
-  bool has_row_axis = true;
+// What the paths need in a slot for a step of one shape.
+struct StepLayout {
+  StepShape shape;
+  // By replica.
+  std::vector<Share> shares;
+  // By replica core, then field.
+  std::vector<ShareLayout> fields;
+  // By device group: the sum of those.
+  std::vector<RegionSizes> sizes;
 };
-
-// The bytes of each Region of a slot, on one device group.
-struct RegionSizes {
-  int64_t host = 0;
-  int64_t staged = 0;
-  int64_t gathered = 0;
-
-  int64_t& operator[](Region region);
-  int64_t total() const;
-  void Add(const RegionSizes& other, int64_t times);
-};
-
-// What a range of so many bytes takes up in a slot.
-int64_t Footprint(int64_t bytes);
 
 struct PhysicalPlan {
   enum class Input : uint8_t { kOfAllWorkers, kOfThisWorker };
@@ -61,12 +45,15 @@ struct PhysicalPlan {
       std::shared_ptr<const StrategyState> strategy, Input input);
 
   const Properties& properties() const { return steps->properties(); }
+  // Whether any of the trainer's tensors lies there.
   bool Uses(Region region) const;
   bool sends_to_devices() const {
-    return Uses(Region::kStaged) || Uses(Region::kGathered);
+    return Uses(Region::kStaged) || Uses(Region::kDevice);
   }
   bool has_second_pass() const {
-    return std::ranges::any_of(routes, &Route::is_late);
+    return std::ranges::any_of(routes, [](const Route& route) {
+      return route.path->two_pass() != nullptr;
+    });
   }
   // Whether anything but the copy may read a slot's host memory.
   bool trainer_sees_host_memory() const {
@@ -77,37 +64,36 @@ struct PhysicalPlan {
     return summary.sharding.workers == 1 ||
            summary.sharding.policy == AutoShardPolicy::kData;
   }
-  // An index of Slot::listed.
-  size_t ListedAt(int64_t step, int replica_core, size_t tensor) const {
+  // An index of Slot::core_tensors.
+  size_t CoreTensorIndex(int64_t step, int replica_core, size_t tensor) const {
     return (step * strategy->replica_cores.size() + replica_core) *
                tensors.size() +
            tensor;
   }
-  bool has_resident_source() const {
-    return std::ranges::any_of(
-        routes, [](const Route& route) { return route.recipe.has_value(); });
+  // On each device.
+  int64_t resident_bytes() const;
+  bool has_resident_source() const { return resident_bytes() > 0; }
+  // The index in `tensors` of a ragged field's offsets.
+  size_t OffsetsOf(size_t field) const {
+    return routes.size() +
+           (std::ranges::find(ragged_fields, field) - ragged_fields.begin());
   }
   size_t FieldOf(size_t tensor) const {
     return tensor < routes.size() ? tensor
-                                  : flat_fields[tensor - routes.size()];
+                                  : ragged_fields[tensor - routes.size()];
   }
 
   absl::StatusOr<StepShape> ShapeOf(const LayoutPtr& element) const;
-  // A row as the trainer sees it, of a field whose route is not listed.
+  // A row as the trainer sees it, of a field that has no tiles.
   const Shape& DeliveredRow(const StepShape& shape, size_t field) const {
-    return routes[field].decoding ? routes[field].decoding->image
-                                  : shape.row->spec()[field].shape;
-  }
-  int64_t DeliveredRowBytes(const StepShape& shape, size_t field) const {
-    return FieldBytes(tensors[field].dtype, DeliveredRow(shape, field));
+    const std::optional<Shape>& row = routes[field].traits().delivered_row;
+    return row ? *row : shape.row->spec()[field].shape;
   }
 
-  // The most that one such step needs.
-  RegionSizes SizesOf(const StepShape& shape,
-                      const StrategyState::DeviceGroup& group) const;
-  // The same for its second pass, but for the values of flat fields.
-  RegionSizes LateSizesOf(const StepShape& shape,
-                          const StrategyState::DeviceGroup& group) const;
+  // Overwrites `layout`, and reuses its memory.
+  void LayOut(const StepShape& shape, StepLayout& layout) const;
+  // By device group: what to set aside for the second pass of such a step.
+  std::vector<RegionSizes> SecondPassSizes(const StepLayout& layout) const;
 
   std::shared_ptr<const StrategyState> strategy;
   FeedOptions options;
@@ -119,19 +105,19 @@ struct PhysicalPlan {
   // See RunContext.
   uint64_t salt = 0;
   std::vector<Route> routes;
-  // What a replica has: the fields, and then the offsets of each flat one.
+  // What a replica has: the fields, and then the offsets of each ragged one.
   ElementSpec tensors;
-  std::vector<size_t> flat_fields;
-  // Whether any route is listed.
-  bool lists_tensors = false;
-  // Whether a step has strings, which point into what it was made from.
+  std::vector<size_t> ragged_fields;
+  // Whether any path has tiles.
+  bool has_tiles = false;
+  // Whether a slot has strings, which point into what its steps were made from.
   bool has_views = false;
   bool slots_grow = false;
   // What a slot takes however slow its steps are, while memory lasts.
   int64_t least_steps_per_slot = 1;
   // By device group. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
-  std::vector<RegionSizes> late_sizes;
+  std::vector<RegionSizes> second_pass_sizes;
   Plan summary;
   // Once it runs, only the feed's thread uses it.
   std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();

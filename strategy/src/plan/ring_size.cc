@@ -21,7 +21,7 @@ constexpr int64_t kMiB = int64_t{1} << 20;
 // hand-over, copy or launch serves many. Host slots should stay in the cache.
 constexpr int64_t kHostSlotBytes = 3 * kMiB;
 constexpr int64_t kStagedSlotBytes = 8 * kMiB;
-constexpr int64_t kGatheredSlotBytes = 16 * kMiB;
+constexpr int64_t kDeviceSlotBytes = 16 * kMiB;
 // Large ones are slow, which keeps the producer from taking so many.
 constexpr int64_t kStepsOfUnknownSize = 32;
 
@@ -37,7 +37,7 @@ int64_t StepsPerSlot(const PhysicalPlan& plan, int64_t step_bytes) {
   if (properties.may_block) return 1;
   int64_t steps = plan.options.steps_per_slot;
   if (steps == kAuto) {
-    const int64_t slot_bytes = plan.Uses(Region::kGathered) ? kGatheredSlotBytes
+    const int64_t slot_bytes = plan.Uses(Region::kDevice)   ? kDeviceSlotBytes
                                : plan.Uses(Region::kStaged) ? kStagedSlotBytes
                                                             : kHostSlotBytes;
     // A deep prefetch takes a slot for each step, so then they are small.
@@ -55,8 +55,7 @@ int64_t StepsPerSlot(const PhysicalPlan& plan, int64_t step_bytes) {
 
 int64_t SlotCount(const PhysicalPlan& plan, int64_t slot_bytes) {
   if (plan.options.slots != kAuto) return plan.options.slots;
-  const bool in_place =
-      !plan.Uses(Region::kStaged) && !plan.Uses(Region::kGathered);
+  const bool in_place = !plan.sends_to_devices();
   const Properties& properties = plan.properties();
   const int64_t affordable =
       !properties.prefetches_freely && properties.prefetch == 0
@@ -68,21 +67,24 @@ int64_t SlotCount(const PhysicalPlan& plan, int64_t slot_bytes) {
   return std::max(affordable, std::min(properties.prefetch, kMaxSlots - 1) + 1);
 }
 
-// On each device.
-int64_t ResidentBytes(const PhysicalPlan& plan) {
-  int64_t bytes = 0;
-  for (const Route& route : plan.routes) {
-    if (route.recipe)
-      bytes = SaturatingAdd(bytes, route.recipe->source.byte_size());
-  }
-  return bytes;
-}
-
 // One step's, in both passes.
 struct StepSizes {
   RegionSizes first_pass;
   RegionSizes second_pass;
 };
+
+// Zeros if the largest step is unknown.
+std::vector<StepSizes> SizesByGroup(const std::optional<StepShape>& largest,
+                                    const PhysicalPlan& plan) {
+  std::vector<StepSizes> groups(plan.strategy->groups.size());
+  if (!largest) return groups;
+  StepLayout layout;
+  plan.LayOut(*largest, layout);
+  const std::vector<RegionSizes> second_pass = plan.SecondPassSizes(layout);
+  for (size_t group = 0; group < groups.size(); ++group)
+    groups[group] = {layout.sizes[group], second_pass[group]};
+  return groups;
+}
 
 // Refuses so many steps unless they take at most one part in `parts` of each
 // budget.
@@ -103,9 +105,9 @@ absl::Status CheckFit(const PhysicalPlan& plan,
     RegionSizes sizes;
     sizes.Add(groups[group].first_pass, steps);
     sizes.Add(groups[group].second_pass, steps);
-    const int64_t on_device = SaturatingAdd(sizes.staged, sizes.gathered);
+    const int64_t on_device = SaturatingAdd(sizes.staged, sizes.device);
     MF_RETURN_IF_ERROR(
-        check(budgets.devices[group], on_device, ResidentBytes(plan)));
+        check(budgets.devices[group], on_device, plan.resident_bytes()));
     pinned = SaturatingAdd(pinned, sizes.staged);
     memory = SaturatingAdd(
         memory, SaturatingAdd(sizes.host, is_on_host ? on_device : 0));
@@ -115,8 +117,9 @@ absl::Status CheckFit(const PhysicalPlan& plan,
   const int64_t in_stages = plan.summary.stage_bytes < budgets.memory->limit()
                                 ? plan.summary.stage_bytes
                                 : 0;
-  return check(budgets.memory->budget(), SaturatingAdd(memory, pinned),
-               SaturatingAdd(in_stages, is_on_host ? ResidentBytes(plan) : 0));
+  return check(
+      budgets.memory->budget(), SaturatingAdd(memory, pinned),
+      SaturatingAdd(in_stages, is_on_host ? plan.resident_bytes() : 0));
 }
 
 // It leaves half to the stages and to the trainer, unless that means a single
@@ -152,13 +155,9 @@ void AddStageMemory(const Node& root, Plan& summary) {
 
 absl::Status SizeRing(const std::optional<StepShape>& largest,
                       PhysicalPlan& plan) {
-  std::vector<StepSizes> groups;
+  const std::vector<StepSizes> groups = SizesByGroup(largest, plan);
   int64_t step_bytes = 0;
-  for (const StrategyState::DeviceGroup& group : plan.strategy->groups) {
-    StepSizes& sizes = groups.emplace_back();
-    if (largest)
-      sizes = {plan.SizesOf(*largest, group),
-               plan.LateSizesOf(*largest, group)};
+  for (const StepSizes& sizes : groups) {
     step_bytes = std::max(step_bytes, SaturatingAdd(sizes.first_pass.total(),
                                                     sizes.second_pass.total()));
   }
@@ -173,17 +172,17 @@ absl::Status SizeRing(const std::optional<StepShape>& largest,
   for (const StepSizes& sizes : groups) {
     plan.slot_sizes.emplace_back().Add(sizes.first_pass,
                                        summary.steps_per_slot);
-    plan.late_sizes.emplace_back().Add(sizes.second_pass,
-                                       summary.steps_per_slot);
+    plan.second_pass_sizes.emplace_back().Add(sizes.second_pass,
+                                              summary.steps_per_slot);
     all.Add(plan.slot_sizes.back(), summary.slots);
-    all.Add(plan.late_sizes.back(), summary.slots);
-    all.Add({.gathered = ResidentBytes(plan)}, 1);
+    all.Add(plan.second_pass_sizes.back(), summary.slots);
+    all.Add({.device = plan.resident_bytes()}, 1);
   }
   summary.host_bytes = all.host;
   summary.pinned_bytes = all.staged;
-  summary.device_bytes = SaturatingAdd(all.staged, all.gathered);
+  summary.device_bytes = SaturatingAdd(all.staged, all.device);
   summary.memory_budget = plan.budgets.memory->limit();
-  plan.slots_grow = !largest || !plan.flat_fields.empty();
+  plan.slots_grow = !largest || !plan.ragged_fields.empty();
   summary.memory_depends_on_data |= plan.slots_grow || plan.has_views;
   if (summary.stage_bytes > summary.memory_budget)
     summary.warnings.push_back(Concat(
@@ -200,7 +199,7 @@ int64_t MaxSlots(const PhysicalPlan& plan) {
   }
   const int64_t slot_bytes = std::max<int64_t>(
       (summary.host_bytes + summary.pinned_bytes + summary.device_bytes -
-       ResidentBytes(plan) * std::ssize(plan.strategy->groups)) /
+       plan.resident_bytes() * std::ssize(plan.strategy->groups)) /
           summary.slots,
       1);
   const int64_t more =

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <iterator>
 #include <optional>
+#include <span>
+#include <string>
 #include <utility>
 
 #include "base/interface/arithmetic.h"
@@ -11,6 +13,7 @@
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/specs.h"
+#include "strategy/src/paths/paths.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -48,12 +51,12 @@ absl::Status AddPerReplica(const ElementSpec& spec, const FeedOptions& options,
     if (!takes_all) MF_RETURN_IF_ERROR(FindField(spec, *name).status());
     for (size_t field = 0; field < spec.size(); ++field) {
       if (!takes_all && name != spec[field].name) continue;
-      if (spec[field].dtype == DType::kString || routes[field].is_flat) {
+      if (spec[field].dtype == DType::kString || routes[field].is_ragged) {
         return InvalidArgument(
             def.name, " cannot take field ", spec[field],
             ", whose rows differ in size; name another `field`");
       }
-      routes[field].per_replica.push_back(function.def());
+      routes[field].per_replica.Add(function.def());
     }
   }
   return absl::OkStatus();
@@ -63,15 +66,16 @@ absl::Status SetSharding(const FieldSpec& batch, FieldSharding given,
                          int64_t cores, Route& route) {
   FieldSpec share = batch;
   if (!share.shape.empty()) share.shape[0] = kUnknownDim;
-  MF_ASSIGN_OR_RETURN(const FieldSpec delivered,
-                      Annotate("per_replica", route.Delivered(share)));
+  MF_ASSIGN_OR_RETURN(
+      const FieldSpec delivered,
+      Annotate("per_replica", route.per_replica.ResultFor(share)));
   if (given.source != batch.name && given.source != "*")
     route.sharding_source = given.source;
   route.sharding = given.source == batch.name
                        ? std::move(given.sharding)
                        : FitToRank(given.sharding, delivered.shape.size());
   const std::string place = Concat("shardings: field ", delivered);
-  if (route.is_flat && route.sharding.kind() == OpSharding::Kind::kTiled) {
+  if (route.is_ragged && route.sharding.kind() == OpSharding::Kind::kTiled) {
     return InvalidArgument(place,
                            " has rows that differ in size, and cannot be "
                            "tiled; give it {replicated} or one core");
@@ -93,63 +97,92 @@ bool KeepsChannels(const Route& route, const FieldSpec& field,
   });
 }
 
-// Makes a staged route resident if it can be, and otherwise says why not.
-void TryResident(const Properties& steps, size_t field, int64_t& budget,
-                 Route& route) {
+// Why the field cannot be resident, or nothing if it can.
+std::optional<std::string> WhyNotResident(const Properties& steps, size_t field,
+                                          const Route& route, int64_t budget) {
   const std::optional<Provenance>& provenance = steps.provenance;
-  if (!provenance || !provenance->batched) {
-    route.reason = "the steps are not plain batches of tensor slices";
-    return;
-  }
+  if (!provenance || !provenance->batched)
+    return "the steps are not plain batches of tensor slices";
   const std::optional<Recipe>& recipe = provenance->fields[field];
   if (!recipe || std::ssize(recipe->ops) > ResidentGather::kMaxOps ||
       !route.per_replica.empty() || !steps.spec[field].shape.Row().is_known() ||
       !KeepsChannels(route, steps.spec[field], *recipe)) {
-    route.reason = "the gather kernel cannot apply its functions";
-    return;
+    return "the gather kernel cannot apply its functions";
   }
+  if (route.is_ragged) return "its rows differ in size";
+  if (route.to_host) return "it goes to the host as well";
   const int64_t bytes = recipe->source.byte_size();
-  if (route.is_flat) {
-    route.reason = "its rows differ in size";
-  } else if (route.to_host) {
-    route.reason = "it goes to the host as well";
-  } else if (bytes == 0) {
-    route.reason = "its source is empty";
-  } else if (bytes > budget) {
-    route.reason = Concat("its source of ", FormatBytes(bytes),
-                          " is over the resident budget, of which ",
-                          FormatBytes(budget), " is left");
-  } else {
-    budget -= bytes;
-    route.region = Region::kGathered;
-    route.recipe = recipe;
+  if (bytes == 0) return "its source is empty";
+  if (bytes <= budget) return std::nullopt;
+  return Concat("its source of ", FormatBytes(bytes),
+                " is over the resident budget, of which ", FormatBytes(budget),
+                " is left");
+}
+
+// Chooses each field's path in turn, since they share the resident budget.
+class PathChooser {
+ public:
+  PathChooser(const Properties& steps, Path asked,
+              const StrategyState& strategy, int64_t resident_budget)
+      : steps_(steps),
+        asked_(asked),
+        strategy_(strategy),
+        resident_budget_(resident_budget) {}
+
+  void Choose(size_t field, Route& route) {
+    if (!route.to_device) {
+      WriteOnHost(field, Region::kHost, "it goes only to the host", route);
+    } else if (asked_ == Path::kAuto && strategy_.DeviceOf(0).is_host()) {
+      WriteOnHost(field, Region::kHost, "the replicas are on the host", route);
+    } else if (asked_ == Path::kStaged) {
+      WriteOnHost(field, Region::kStaged, "that path was asked for", route);
+    } else if (auto why =
+                   WhyNotResident(steps_, field, route, resident_budget_)) {
+      WriteOnHost(field, Region::kStaged, *std::move(why), route);
+    } else {
+      MakeResident(field, route);
+    }
+  }
+
+  bool has_resident() const { return has_resident_; }
+
+ private:
+  void WriteOnHost(size_t field, Region region, std::string reason,
+                   Route& route) const {
+    route.reason = std::move(reason);
+    if (route.is_ragged) {
+      route.path = MakeRaggedPath(field, region);
+    } else if (strategy_.cores > 1 || !route.per_replica.empty()) {
+      route.path =
+          MakeTiledPath(field, region, route.per_replica, route.sharding);
+    } else {
+      route.path = region == Region::kHost ? MakeInPlacePath(field)
+                                           : MakeStagedPath(field);
+    }
+  }
+
+  void MakeResident(size_t field, Route& route) {
+    const Recipe& recipe = *steps_.provenance->fields[field];
+    const int64_t bytes = recipe.source.byte_size();
     route.reason =
         Concat("its source of ", FormatBytes(bytes), " can stay on the device");
+    route.path = MakeResidentPath(field, {.recipe = recipe,
+                                          .row = steps_.spec[field].shape.Row(),
+                                          .sharding = route.sharding,
+                                          .has_cores = strategy_.cores > 1,
+                                          .is_first = !has_resident_});
+    has_resident_ = true;
+    resident_budget_ -= bytes;
   }
-}
+
+  const Properties& steps_;
+  const Path asked_;
+  const StrategyState& strategy_;
+  int64_t resident_budget_;
+  bool has_resident_ = false;
+};
 
 }  // namespace
-
-absl::StatusOr<MapChain> Route::BindPerReplica(const FieldSpec& share) const {
-  MapChain maps;
-  for (const auto& function : per_replica) {
-    const LayoutPtr input =
-        maps.empty() ? Layout::Make({share}) : maps.back()->output;
-    const std::string label = Concat("per-replica ", function->name);
-    MF_ASSIGN_OR_RETURN(
-        const MapChain chain,
-        Annotate(label, BindMap(*function, std::nullopt, input, label)));
-    if (!input->is_dynamic() && IsIndirect(chain[0]->output->spec()))
-      return InvalidArgument(label, " gives a shape that depends on the data");
-    maps.push_back(chain[0]);
-  }
-  return maps;
-}
-
-absl::StatusOr<FieldSpec> Route::Delivered(const FieldSpec& share) const {
-  MF_ASSIGN_OR_RETURN(const MapChain maps, BindPerReplica(share));
-  return maps.empty() ? share : maps.back()->output->spec()[0];
-}
 
 absl::StatusOr<std::vector<Route>> ChooseRoutes(
     const Properties& steps, const FeedOptions& options,
@@ -161,36 +194,25 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
   std::vector<Route> routes;
   for (const FieldSpec& spec : steps.spec) {
     const Destination destination = destinations[routes.size()];
-    routes.push_back(
-        {.to_device = destination != Destination::kHost,
-         .to_host = destination != Destination::kDevice,
-         .is_flat = IsRagged(spec.shape) || (spec.dtype == DType::kString &&
-                                             destination != Destination::kHost),
-         .has_cores = strategy.cores > 1});
+    routes.push_back({.to_device = destination != Destination::kHost,
+                      .to_host = destination != Destination::kDevice,
+                      .is_ragged = IsRagged(spec.shape) ||
+                                   (spec.dtype == DType::kString &&
+                                    destination != Destination::kHost)});
     if (options.remainder == Remainder::kPad && !IsRagged(spec.shape) &&
         steps.padding.contains(spec.name))
       routes.back().padding = steps.padding.at(spec.name);
   }
   MF_RETURN_IF_ERROR(
       Annotate("per_replica", AddPerReplica(steps.spec, options, routes)));
+  PathChooser chooser(steps, options.path, strategy, resident_budget);
   for (size_t field = 0; field < routes.size(); ++field) {
     Route& route = routes[field];
     MF_RETURN_IF_ERROR(SetSharding(
         steps.spec[field], std::move(shardings[field]), strategy.cores, route));
-    if (!route.to_device) {
-      route.reason = "it goes only to the host";
-    } else if (options.path == Path::kAuto && strategy.DeviceOf(0).is_host()) {
-      route.reason = "the replicas are on the host";
-    } else {
-      route.region = Region::kStaged;
-      route.reason = "that path was asked for";
-      if (options.path != Path::kStaged) {
-        TryResident(steps, field, resident_budget, route);
-      }
-    }
+    chooser.Choose(field, route);
   }
-  if (options.path == Path::kResident &&
-      std::ranges::count(routes, Region::kGathered, &Route::region) == 0) {
+  if (options.path == Path::kResident && !chooser.has_resident()) {
     return InvalidArgument("the resident path was asked for, but field '",
                            steps.spec[0].name, "' cannot take it, because ",
                            routes[0].reason, "; use the path auto or staged");

@@ -1,17 +1,17 @@
-#include "strategy/src/delivery/device_decoder.h"
+#include "vision/src/device_decoder.h"
 
 #include <algorithm>
 #include <cstring>
-#include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/interface/errors.h"
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/scratch.h"
-#include "vision/interface/image_program.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_program.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -36,44 +36,30 @@ absl::StatusOr<const std::byte*> DecodeOnCpu(const ImageJob& job, int channels,
   return out;
 }
 
-std::string SourceLocationOf(const ImageShare& share, int64_t row,
-                             const Slot& slot) {
-  const int64_t in_step = share.share.first + row;
-  std::string place;
-  if (share.first_row) {
-    const auto [segment, offset] = slot.rows.Locate(*share.first_row + in_step);
-    place = segment->table->SourceLocation(segment->rows[offset]);
-  }
-  return place.empty() ? Concat("row ", in_step) : place;
+// Pixels that the CPU has decoded are copied to the device.
+Region RegionOfPixels(const ImageJob& job) {
+  return job.is_jpeg ? Region::kDevice : Region::kStaged;
 }
 
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<DeviceDecoder>> DeviceDecoder::Create(
-    const PhysicalPlan& plan, size_t group, size_t field,
-    const std::byte* levels, Stream& stream) {
+    const ImageBatch& launch, const DeviceAllocator& allocator,
+    Stream& stream) {
+  Device& device = allocator.device();
+  MF_ASSIGN_OR_RETURN(GpuImageApi* const api, GpuImageApiOf(device));
   std::unique_ptr<DeviceDecoder> made(
-      new DeviceDecoder(plan, group, field, stream));
-  made->launch_.levels = levels;
-  Device& device = made->device();
+      new DeviceDecoder(launch, allocator, stream, *api));
   for (Workspace& workspace : made->workspaces_) {
     MF_RETURN_IF_ERROR(
         Annotate(device.info().name, device.RunOn([&]() -> absl::Status {
-          MF_ASSIGN_OR_RETURN(workspace.decoder, device.CreateJpegDecoder());
+          MF_ASSIGN_OR_RETURN(workspace.decoder, CreateJpegDecoder(device));
           return absl::OkStatus();
         })));
-    MF_ASSIGN_OR_RETURN(workspace.memory.ready, device.CreateEvent());
+    MF_ASSIGN_OR_RETURN(workspace.done, device.CreateEvent());
   }
   return made;
 }
-
-DeviceDecoder::DeviceDecoder(const PhysicalPlan& plan, size_t group,
-                             size_t field, Stream& stream)
-    : plan_(plan),
-      group_(group),
-      field_(field),
-      stream_(stream),
-      launch_(plan.routes[field].decoding->batch) {}
 
 DeviceDecoder::~DeviceDecoder() {
   const auto destroy = [this] {
@@ -83,27 +69,28 @@ DeviceDecoder::~DeviceDecoder() {
   device().RunOn(destroy).IgnoreError();
 }
 
-absl::Status DeviceDecoder::Enqueue(Slot& slot) {
+absl::Status DeviceDecoder::Enqueue(OperatorBatch& batch) {
   const int64_t max_bytes =
-      std::min(kMaxDecodedBytes, plan_.budgets.devices[group_]->limit() / 8);
-  std::vector<Image> batch;
+      std::min(kMaxDecodedBytes, allocator_.device_limit() / 8);
+  const std::span<const OperatorShare> shares = batch.shares();
+  std::vector<Image> images;
   int64_t bytes = 0;
-  for (const ImageShare& share : slot.image_shares) {
-    if (share.group != group_ || share.field != field_) continue;
-    // Steps after a failure have not been written.
-    for (int64_t row = 0;
-         row < share.share.padded && share.step < slot.StepsFor(group_);
+  for (size_t i = 0; i < shares.size(); ++i) {
+    const auto* const jobs =
+        reinterpret_cast<const std::string_view*>(shares[i].input);
+    for (int64_t row = 0; row < shares[i].padded_rows && batch.IsWanted(i);
          ++row) {
       const ImageJob job =
-          row < share.share.count ? ImageJob::In(share.jobs[row]) : ImageJob();
-      batch.push_back({job, &share, row});
+          row < shares[i].rows ? ImageJob::In(jobs[row]) : ImageJob();
+      images.push_back({job, i, row});
       bytes += PixelBytes(job);
-      if (batch.size() < kMaxImagesInABatch && bytes < max_bytes) continue;
-      MF_RETURN_IF_ERROR(EnqueueBatch(std::exchange(batch, {}), slot));
+      if (images.size() < kMaxImagesInABatch && bytes < max_bytes) continue;
+      MF_RETURN_IF_ERROR(EnqueueImages(images, batch));
+      images.clear();
       bytes = 0;
     }
   }
-  return batch.empty() ? absl::OkStatus() : EnqueueBatch(batch, slot);
+  return images.empty() ? absl::OkStatus() : EnqueueImages(images, batch);
 }
 
 int64_t DeviceDecoder::PixelBytes(const ImageJob& job) const {
@@ -111,26 +98,26 @@ int64_t DeviceDecoder::PixelBytes(const ImageJob& job) const {
 }
 
 absl::Status DeviceDecoder::MakeRoom(std::span<const Image> images,
-                                     SlotMemory& memory) {
-  RegionSizes sizes = {
-      .staged = Footprint(std::ssize(images) * int64_t{sizeof(ImagePiece)})};
-  for (const Image& image : images) {
-    sizes[image.job.is_jpeg ? Region::kGathered : Region::kStaged] +=
-        Footprint(PixelBytes(image.job));
-  }
+                                     Workspace& workspace) {
+  RegionSizes sizes;
+  sizes.AddRange(Region::kStaged,
+                 std::ssize(images) * int64_t{sizeof(ImagePiece)});
+  for (const Image& image : images)
+    sizes.AddRange(RegionOfPixels(image.job), PixelBytes(image.job));
   {
     const TraceScope waiting(Meter::kAwaitingDevices, kEarlierImages);
-    MF_RETURN_IF_ERROR(memory.ready->Synchronize());
+    MF_RETURN_IF_ERROR(workspace.done->Synchronize());
   }
-  memory.used = {};
-  return memory.Reserve(plan_, group_, sizes);
+  workspace.buffers.Rewind();
+  return workspace.buffers.Reserve(allocator_, sizes);
 }
 
-absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
-                                         Slot& slot) {
-  auto& [decoder, memory] = workspaces_[batches_++ % workspaces_.size()];
-  MF_RETURN_IF_ERROR(MakeRoom(images, memory));
-  const Address pieces = memory.Take(
+absl::Status DeviceDecoder::EnqueueImages(std::span<const Image> images,
+                                          OperatorBatch& batch) {
+  Workspace& workspace = workspaces_[launches_++ % workspaces_.size()];
+  MF_RETURN_IF_ERROR(MakeRoom(images, workspace));
+  TransferBuffers& buffers = workspace.buffers;
+  const Address pieces = buffers.Take(
       Region::kStaged, std::ssize(images) * int64_t{sizeof(ImagePiece)});
   const int64_t result_bytes = int64_t{launch_.height} * launch_.width *
                                launch_.channels * launch_.value_bytes;
@@ -139,10 +126,10 @@ absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
   for (size_t i = 0; i < images.size(); ++i) {
     const auto& [job, share, row] = images[i];
     ImagePiece& piece = reinterpret_cast<ImagePiece*>(pieces.host)[i] = {
-        .framing = job.framing, .out = share->out + row * result_bytes};
+        .framing = job.framing,
+        .out = batch.shares()[share].output + row * result_bytes};
     if (job.bytes.empty()) continue;
-    const Address pixels = memory.Take(
-        job.is_jpeg ? Region::kGathered : Region::kStaged, PixelBytes(job));
+    const Address pixels = buffers.Take(RegionOfPixels(job), PixelBytes(job));
     piece.source = {pixels.device, job.size.width * launch_.channels};
     if (job.is_jpeg) {
       targets.push_back({job.bytes, pixels.device, piece.source.pitch});
@@ -152,22 +139,24 @@ absl::Status DeviceDecoder::EnqueueBatch(std::span<const Image> images,
     }
   }
 
-  MF_RETURN_IF_ERROR(Decode(*decoder, targets, jpegs, slot));
-  MF_RETURN_IF_ERROR(stream_.Copy(memory.staged.data(), memory.pinned.data(),
-                                  memory.used.staged));
+  MF_RETURN_IF_ERROR(Decode(*workspace.decoder, targets, jpegs, batch));
+  MF_RETURN_IF_ERROR(buffers.CopyToDevice(stream_));
   launch_.pieces = reinterpret_cast<const ImagePiece*>(pieces.device);
   launch_.piece_count = std::ssize(images);
-  MF_RETURN_IF_ERROR(stream_.Launch(launch_));
-  return stream_.Record(*memory.ready);
+  MF_RETURN_IF_ERROR(Annotate(device().info().name, device().RunOn([this] {
+    return api_.LaunchImages(launch_, stream_.handle());
+  })));
+  return stream_.Record(*workspace.done);
 }
 
-// Who decodes an image must not depend on its neighbours, so a batch that is
-// refused is halved until the files at fault are alone.
+// Which decoder an image gets must not depend on its neighbours. So a batch
+// that nvJPEG refuses is halved until the files at fault are alone.
 absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
                                    std::span<const JpegTarget> targets,
-                                   std::span<const Image> images, Slot& slot) {
+                                   std::span<const Image> images,
+                                   OperatorBatch& batch) {
   const auto is_wanted = [&](const Image& image) {
-    return image.share->step < slot.StepsFor(group_);
+    return batch.IsWanted(image.share);
   };
   if (std::ranges::none_of(images, is_wanted)) return absl::OkStatus();
   const absl::Status status = device().RunOn([&] {
@@ -176,12 +165,12 @@ absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
   if (!absl::IsDataLoss(status)) return Annotate(device().info().name, status);
 
   MF_RETURN_IF_ERROR(AwaitStream());
-  if (images.size() == 1) return DecodeRefused(targets[0], images[0], slot);
+  if (images.size() == 1) return DecodeRefused(targets[0], images[0], batch);
   const size_t half = images.size() / 2;
   MF_RETURN_IF_ERROR(
-      Decode(decoder, targets.first(half), images.first(half), slot));
+      Decode(decoder, targets.first(half), images.first(half), batch));
   MF_RETURN_IF_ERROR(AwaitStream());
-  return Decode(decoder, targets.subspan(half), images.subspan(half), slot);
+  return Decode(decoder, targets.subspan(half), images.subspan(half), batch);
 }
 
 absl::Status DeviceDecoder::AwaitStream() {
@@ -190,21 +179,22 @@ absl::Status DeviceDecoder::AwaitStream() {
 }
 
 absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
-                                          const Image& image, Slot& slot) {
-  Scratch scratch(*plan_.budgets.memory);
+                                          const Image& image,
+                                          OperatorBatch& batch) {
+  Scratch scratch(allocator_.host_pool());
   const absl::StatusOr<const std::byte*> pixels =
       DecodeOnCpu(image.job, launch_.channels, scratch);
   if (!pixels.ok()) {
-    slot.FailOn(group_, image.share->step,
-                Annotate(SourceLocationOf(*image.share, image.row, slot),
-                         pixels.status()));
+    batch.Fail(image.share, image.row, pixels.status());
     return absl::OkStatus();
   }
   const int64_t bytes = PixelBytes(image.job);
-  MF_RETURN_IF_ERROR(refused_.Reserve(plan_, group_, {.staged = bytes}));
-  std::memcpy(refused_.pinned.data(), *pixels, bytes);
+  refused_.Rewind();
   MF_RETURN_IF_ERROR(
-      stream_.Copy(target.pixels, refused_.pinned.data(), bytes));
+      refused_.Reserve(allocator_, {.staged = AlignedSize(bytes)}));
+  std::byte* const pinned = refused_.Take(Region::kStaged, bytes).host;
+  std::memcpy(pinned, *pixels, bytes);
+  MF_RETURN_IF_ERROR(stream_.Copy(target.pixels, pinned, bytes));
   return AwaitStream();
 }
 

@@ -17,7 +17,7 @@
 #include "kernels/interface/framing.h"
 #include "mirrorfeed/images.h"
 #include "runtime/interface/functions/function_def.h"
-#include "vision/interface/image_reader.h"
+#include "vision/src/image_reader.h"
 
 namespace mirrorfeed::internal {
 

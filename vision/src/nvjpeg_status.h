@@ -1,8 +1,8 @@
 // What nvJPEG's statuses mean to us. It needs no nvjpeg.h, so that every build
 // can test it.
 
-#ifndef MIRRORFEED_DEVICES_NVJPEG_STATUS_H_
-#define MIRRORFEED_DEVICES_NVJPEG_STATUS_H_
+#ifndef MIRRORFEED_VISION_NVJPEG_STATUS_H_
+#define MIRRORFEED_VISION_NVJPEG_STATUS_H_
 
 #include <string_view>
 
@@ -33,4 +33,4 @@ inline absl::Status CheckNvjpeg(std::string_view call, int status) {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_DEVICES_NVJPEG_STATUS_H_
+#endif  // MIRRORFEED_VISION_NVJPEG_STATUS_H_

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_STRATEGY_DELIVERY_TILES_H_
-#define MIRRORFEED_STRATEGY_DELIVERY_TILES_H_
+#ifndef MIRRORFEED_STRATEGY_PATHS_TILES_H_
+#define MIRRORFEED_STRATEGY_PATHS_TILES_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -23,4 +23,4 @@ inline void CopyTile(DType dtype, const Shape& shape, const std::byte* whole,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_STRATEGY_DELIVERY_TILES_H_
+#endif  // MIRRORFEED_STRATEGY_PATHS_TILES_H_

@@ -1,10 +1,9 @@
 #include "base/interface/errors.h"
-#include "devices/interface/jpeg_decoder.h"
+#include "vision/src/gpu_image_api.h"
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
-    const JpegMemory& /*memory*/) {
+absl::StatusOr<GpuImageApi*> NvjpegImageApi() {
   return FailedPrecondition("nvjpeg.h was not found when mirrorfeed was built");
 }
 

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_DEVICES_BLOCK_CACHE_H_
-#define MIRRORFEED_DEVICES_BLOCK_CACHE_H_
+#ifndef MIRRORFEED_VISION_BLOCK_CACHE_H_
+#define MIRRORFEED_VISION_BLOCK_CACHE_H_
 
 #include <cstdint>
 #include <map>
@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
-#include "devices/interface/jpeg_decoder.h"
+#include "vision/src/gpu_image_api.h"
 
 namespace mirrorfeed::internal {
 
@@ -35,4 +35,4 @@ class BlockCache {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_DEVICES_BLOCK_CACHE_H_
+#endif  // MIRRORFEED_VISION_BLOCK_CACHE_H_

@@ -1,4 +1,4 @@
-#include "devices/src/block_cache.h"
+#include "vision/src/block_cache.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,7 +1,8 @@
-// The seam through which every call to nvJPEG goes.
+// The interface through which every call to nvJPEG, and every launch of the
+// image kernel, goes.
 
-#ifndef MIRRORFEED_DEVICES_JPEG_DECODER_H_
-#define MIRRORFEED_DEVICES_JPEG_DECODER_H_
+#ifndef MIRRORFEED_VISION_GPU_IMAGE_API_H_
+#define MIRRORFEED_VISION_GPU_IMAGE_API_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -13,8 +14,8 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
-
-struct CUstream_st;
+#include "devices/interface/device.h"
+#include "kernels/interface/image_batch.h"
 
 namespace mirrorfeed::internal {
 
@@ -46,10 +47,27 @@ class JpegDecoder {
                               CUstream_st* stream) = 0;
 };
 
-// Loads the library, if this build can, and starts it on the current device.
-absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
-    const JpegMemory& memory);
+// A CudaApi that is not the real runtime, such as the tests' fake, implements
+// this too. Each call needs a current device. Thread-safe.
+class GpuImageApi {
+ public:
+  virtual ~GpuImageApi() = default;
+
+  virtual absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
+      const JpegMemory& memory) = 0;
+  virtual absl::Status LaunchImages(const ImageBatch& batch,
+                                    CUstream_st* stream) = 0;
+};
+
+// The one that goes with a device's runtime.
+absl::StatusOr<GpuImageApi*> GpuImageApiOf(Device& device);
+
+// The real one, if this build has it. It loads nvJPEG on first use.
+absl::StatusOr<GpuImageApi*> NvjpegImageApi();
+
+// A decoder whose memory is `device`'s. Make, use and destroy it within RunOn.
+absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(Device& device);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_DEVICES_JPEG_DECODER_H_
+#endif  // MIRRORFEED_VISION_GPU_IMAGE_API_H_

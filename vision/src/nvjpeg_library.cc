@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "base/interface/errors.h"
-#include "devices/interface/jpeg_decoder.h"
-#include "devices/src/block_cache.h"
-#include "devices/src/nvjpeg_status.h"
 #include "mirrorfeed/status_macros.h"
+#include "vision/src/block_cache.h"
+#include "vision/src/gpu_image_api.h"
+#include "vision/src/nvjpeg_status.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -127,19 +127,33 @@ class NvjpegDecoder final : public JpegDecoder {
 
 #undef MF_NVJPEG
 
+class RealImageApi final : public GpuImageApi {
+ public:
+  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
+      const JpegMemory& memory) override {
+    void* const library =
+        dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
+    if (library == nullptr) {
+      return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
+                                "; add its folder to LD_LIBRARY_PATH");
+    }
+    auto decoder = std::make_unique<NvjpegDecoder>(library, memory);
+    MF_RETURN_IF_ERROR(decoder->Start());
+    return decoder;
+  }
+
+  absl::Status LaunchImages(const ImageBatch& batch,
+                            CUstream_st* stream) override {
+    return CheckLaunch("the image kernel", LaunchImageBatch(batch, stream));
+  }
+};
+
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<JpegDecoder>> MakeNvjpegDecoder(
-    const JpegMemory& memory) {
-  void* const library =
-      dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
-  if (library == nullptr) {
-    return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
-                              "; add its folder to LD_LIBRARY_PATH");
-  }
-  auto decoder = std::make_unique<NvjpegDecoder>(library, memory);
-  MF_RETURN_IF_ERROR(decoder->Start());
-  return decoder;
+absl::StatusOr<GpuImageApi*> NvjpegImageApi() {
+  // Never destroyed, since a feed may be static too.
+  static auto* const api = new RealImageApi();
+  return api;
 }
 
 }  // namespace mirrorfeed::internal
