@@ -17,9 +17,9 @@
 #include "devices/interface/machine.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/fingerprint.h"
-#include "strategy/interface/strategy_state.h"
 #include "strategy/src/cluster/host_share.h"
 #include "strategy/src/collectives/collectives.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::internal {
 namespace {

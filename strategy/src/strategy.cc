@@ -14,10 +14,10 @@
 #include "mirrorfeed/status_macros.h"
 #include "strategy/interface/choose_devices.h"
 #include "strategy/interface/create_strategy.h"
-#include "strategy/interface/strategy_state.h"
 #include "strategy/src/checkpoint/position.h"
 #include "strategy/src/feed/start.h"
 #include "strategy/src/plan/physical_plan.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed {
 

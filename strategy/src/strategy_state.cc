@@ -1,4 +1,4 @@
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 
 #include "mirrorfeed/status_macros.h"
 

@@ -9,7 +9,7 @@
 
 #include "base/interface/access.h"
 #include "mirrorfeed/dlpack.h"
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 #include "tests/strategy/feed_fixture.h"
 
 namespace mirrorfeed::test {

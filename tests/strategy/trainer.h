@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
 #include "mirrorfeed/strategy.h"
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::test {
 

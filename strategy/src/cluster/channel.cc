@@ -14,7 +14,7 @@
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/state.h"
-#include "strategy/interface/cluster/cluster.h"
+#include "strategy/src/cluster/cluster.h"
 
 namespace mirrorfeed::internal {
 

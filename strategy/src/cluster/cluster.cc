@@ -1,4 +1,4 @@
-#include "strategy/interface/cluster/cluster.h"
+#include "strategy/src/cluster/cluster.h"
 
 #include <algorithm>
 #include <chrono>

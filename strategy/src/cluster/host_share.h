@@ -8,8 +8,8 @@
 #include "absl/status/statusor.h"
 #include "devices/interface/device.h"
 #include "devices/interface/machine.h"
-#include "strategy/interface/cluster/cluster.h"
 #include "strategy/interface/cluster/launcher_variables.h"
+#include "strategy/src/cluster/cluster.h"
 
 namespace mirrorfeed::internal {
 

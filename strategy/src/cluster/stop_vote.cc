@@ -1,4 +1,4 @@
-#include "strategy/interface/cluster/stop_vote.h"
+#include "strategy/src/cluster/stop_vote.h"
 
 #include <algorithm>
 #include <chrono>

@@ -11,7 +11,7 @@
 #include "base/interface/errors.h"
 #include "base/interface/mutex.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::internal {
 

@@ -15,7 +15,7 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/layout.h"
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 #include "strategy/src/upload.h"
 
 namespace mirrorfeed::internal {

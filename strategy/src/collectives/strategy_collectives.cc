@@ -21,9 +21,9 @@
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
 #include "runtime/interface/tables/layout.h"
-#include "strategy/interface/strategy_state.h"
 #include "strategy/src/collectives/collectives.h"
 #include "strategy/src/collectives/operands.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed {
 namespace {

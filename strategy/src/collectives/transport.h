@@ -14,7 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "devices/interface/device.h"
-#include "strategy/interface/cluster/cluster.h"
+#include "strategy/src/cluster/cluster.h"
 
 namespace mirrorfeed::internal {
 

@@ -10,9 +10,9 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
-#include "strategy/interface/strategy_state.h"
 #include "strategy/src/collectives/collectives.h"
 #include "strategy/src/collectives/operands.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed {
 

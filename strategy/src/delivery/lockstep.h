@@ -10,7 +10,7 @@
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "runtime/interface/graph/sequencer.h"
-#include "strategy/interface/cluster/cluster.h"
+#include "strategy/src/cluster/cluster.h"
 #include "strategy/src/delivery/ring.h"
 
 namespace mirrorfeed::internal {

@@ -11,7 +11,7 @@
 #include "base/interface/buffer.h"
 #include "devices/interface/device.h"
 #include "devices/interface/device_allocator.h"
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::internal {
 

@@ -10,7 +10,7 @@
 #include "base/interface/memory_pool.h"
 #include "devices/interface/device_allocator.h"
 #include "mirrorfeed/feed.h"
-#include "strategy/interface/strategy_state.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::internal {
 

@@ -18,9 +18,9 @@
 #include "mirrorfeed/plan.h"
 #include "runtime/interface/graph/node.h"
 #include "sharding/interface/replica_split.h"
-#include "strategy/interface/strategy_state.h"
 #include "strategy/src/plan/budgets.h"
 #include "strategy/src/plan/routes.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::internal {
 

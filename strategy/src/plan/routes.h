@@ -13,9 +13,9 @@
 #include "mirrorfeed/placement.h"
 #include "runtime/interface/graph/node.h"
 #include "sharding/interface/field_placement.h"
-#include "strategy/interface/strategy_state.h"
 #include "strategy/src/paths/delivery_path.h"
 #include "strategy/src/paths/replica_functions.h"
+#include "strategy/src/strategy_state.h"
 
 namespace mirrorfeed::internal {
 

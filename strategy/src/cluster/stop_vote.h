@@ -5,7 +5,7 @@
 
 #include "absl/status/statusor.h"
 #include "strategy/interface/backoff.h"
-#include "strategy/interface/cluster/cluster.h"
+#include "strategy/src/cluster/cluster.h"
 
 namespace mirrorfeed::internal {
 

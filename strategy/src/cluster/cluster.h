@@ -17,9 +17,9 @@
 #include "absl/status/statusor.h"
 #include "base/interface/mutex.h"
 #include "runtime/interface/graph/fingerprint.h"
-#include "strategy/interface/abort_signal.h"
 #include "strategy/interface/backoff.h"
 #include "strategy/interface/cluster/communicator.h"
+#include "strategy/src/abort_signal.h"
 
 namespace mirrorfeed::internal {
 

@@ -13,9 +13,9 @@
 #include "mirrorfeed/strategy.h"
 #include "runtime/interface/executor/executor.h"
 #include "sharding/interface/auto_shard.h"
-#include "strategy/interface/abort_signal.h"
-#include "strategy/interface/cluster/cluster.h"
-#include "strategy/interface/cluster/stop_vote.h"
+#include "strategy/src/abort_signal.h"
+#include "strategy/src/cluster/cluster.h"
+#include "strategy/src/cluster/stop_vote.h"
 
 namespace mirrorfeed::internal {
 
