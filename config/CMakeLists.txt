@@ -18,7 +18,7 @@ mirrorfeed_library(config
     src/settings.cc
     src/sources.cc
     src/stages.cc
-    src/survey.cc
+    src/inspect.cc
     src/yaml.cc
   PUBLIC mirrorfeed_strategy mirrorfeed_vision
   PRIVATE absl::str_format nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_yaml)

@@ -1,7 +1,7 @@
 mirrorfeed_library(formats
   SOURCES
     src/common/archive.cc
-    src/common/byte_stream.cc
+    ../io/src/byte_stream.cc
     src/common/chunk_reader.cc
     src/common/indexed_records.cc
     src/common/list_files.cc
@@ -10,7 +10,7 @@ mirrorfeed_library(formats
     src/common/record_index.cc
     src/common/record_source.cc
     src/common/record_table.cc
-    src/common/signatures.cc
+    src/signature.cc
     src/common/stored_array.cc
     src/fixed_length/fixed_length.cc
     src/idx/idx.cc

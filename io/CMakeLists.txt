@@ -5,7 +5,7 @@ mirrorfeed_library(io
     src/file_bytes.cc
     src/file_monitor.cc
     src/find_files.cc
-    src/input_file.cc
+    src/local_file_system.cc
     src/mapped_file.cc
   PUBLIC mirrorfeed_kernels absl::function_ref
   PRIVATE absl::cleanup ZLIB::ZLIB)

@@ -22,7 +22,7 @@
 #include "absl/strings/match.h"
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
 
 namespace mirrorfeed::internal::config {
 namespace {

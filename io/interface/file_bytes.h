@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
 #include "base/interface/errors.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -9,7 +9,7 @@
 #include <unordered_map>
 
 #include "absl/status/status.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "io/interface/mapped_file.h"
 
 namespace mirrorfeed::internal {

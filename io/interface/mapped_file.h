@@ -19,7 +19,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
 #include "io/interface/bus_errors.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 
 namespace mirrorfeed::internal {
 

@@ -20,7 +20,7 @@
 #include "absl/status/statusor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"

@@ -24,7 +24,7 @@
 #include "base/interface/checksum.h"
 #include "config/interface/survey.h"
 #include "config/src/yaml.h"
-#include "formats/interface/common/record_format.h"
+#include "formats/src/common/record_format.h"
 #include "formats/src/common/record_index.h"
 #include "formats/src/npy/npy.h"
 #include "io/interface/find_files.h"

@@ -8,7 +8,6 @@
 #include <utility>
 
 #include "base/interface/errors.h"
-#include "formats/interface/common/stored_array.h"
 #include "gtest/gtest.h"
 #include "runtime/interface/graph/node.h"
 #include "runtime/src/stages/split_part.h"

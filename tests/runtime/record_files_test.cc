@@ -11,7 +11,7 @@
 
 #include "absl/strings/str_join.h"
 #include "io/interface/file_bytes.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "runtime/interface/functions/conformance.h"
 #include "tests/runtime/file_contents.h"
 #include "tests/runtime/listing.h"

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/strings/str_join.h"
-#include "formats/interface/common/stored_array.h"
 #include "kernels/interface/convert.h"
 
 namespace mirrorfeed::test {

@@ -10,7 +10,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "formats/interface/common/stored_array.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/strategy.h"
 

@@ -11,7 +11,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

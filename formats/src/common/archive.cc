@@ -1,4 +1,4 @@
-#include "formats/interface/common/archive.h"
+#include "formats/src/common/archive.h"
 
 #include <archive_entry.h>
 

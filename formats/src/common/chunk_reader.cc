@@ -1,4 +1,4 @@
-#include "formats/interface/common/chunk_reader.h"
+#include "formats/src/common/chunk_reader.h"
 
 #include <algorithm>
 #include <cstdint>

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "absl/status/statusor.h"
-#include "formats/interface/common/chunk_reader.h"
+#include "formats/src/common/chunk_reader.h"
 #include "runtime/interface/sources/table_source.h"
 
 namespace mirrorfeed::internal {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "formats/interface/common/chunk_reader.h"
+#include "formats/src/common/chunk_reader.h"
 #include "runtime/interface/executor/io_threads.h"
 
 namespace mirrorfeed::internal {

@@ -18,7 +18,7 @@
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/whole_file.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "formats/interface/common/record_format.h"
+#include "formats/src/common/record_format.h"
 #include "io/interface/file_bytes.h"
 
 namespace mirrorfeed::internal {

@@ -1,4 +1,4 @@
-#include "formats/interface/common/record_table.h"
+#include "formats/src/common/record_table.h"
 
 #include <cstddef>
 #include <cstdint>

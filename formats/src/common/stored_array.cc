@@ -1,4 +1,4 @@
-#include "formats/interface/common/stored_array.h"
+#include "formats/src/common/stored_array.h"
 
 #include <algorithm>
 #include <bit>

@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "base/interface/errors.h"
-#include "formats/interface/common/signatures.h"
-#include "formats/interface/common/stored_array.h"
+#include "formats/interface/signature.h"
+#include "formats/src/common/stored_array.h"
 #include "io/interface/file_bytes.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/array_files.h"

@@ -11,7 +11,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/stored_array.h"
+#include "formats/src/common/stored_array.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -2,7 +2,7 @@
 #define MIRRORFEED_FORMATS_NPY_NPY_STRINGS_H_
 
 #include "absl/status/statusor.h"
-#include "formats/interface/common/stored_array.h"
+#include "formats/src/common/stored_array.h"
 #include "io/interface/file_bytes.h"
 #include "mirrorfeed/tensor.h"
 

@@ -1,4 +1,4 @@
-#include "formats/interface/npy/npz.h"
+#include "formats/src/npy/npz.h"
 
 #include <string>
 #include <utility>
@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/archive.h"
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
+#include "formats/src/common/archive.h"
 #include "formats/src/npy/npy.h"
 #include "io/interface/file_bytes.h"
 #include "mirrorfeed/array_files.h"

@@ -8,7 +8,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
 #include "formats/src/common/mapped_files.h"
 #include "io/interface/find_files.h"
 #include "mirrorfeed/files.h"

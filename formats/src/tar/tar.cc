@@ -16,9 +16,9 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
-#include "formats/interface/common/record_format.h"
-#include "formats/interface/common/signatures.h"
-#include "formats/interface/tar/tar_members.h"
+#include "formats/interface/signature.h"
+#include "formats/src/common/record_format.h"
+#include "formats/src/tar/tar_members.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

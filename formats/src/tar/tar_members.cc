@@ -1,4 +1,4 @@
-#include "formats/interface/tar/tar_members.h"
+#include "formats/src/tar/tar_members.h"
 
 #include <archive.h>
 

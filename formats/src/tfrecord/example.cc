@@ -1,4 +1,4 @@
-#include "formats/interface/tfrecord/example.h"
+#include "formats/src/tfrecord/example.h"
 
 #include <array>
 #include <cstddef>

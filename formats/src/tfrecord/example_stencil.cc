@@ -4,7 +4,7 @@
 #include <cstring>
 #include <protozero/varint.hpp>
 
-#include "formats/interface/tfrecord/example.h"
+#include "formats/src/tfrecord/example.h"
 #include "kernels/interface/numeric.h"
 
 namespace mirrorfeed::internal {

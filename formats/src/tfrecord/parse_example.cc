@@ -17,7 +17,7 @@
 #include "absl/strings/str_join.h"
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
-#include "formats/interface/tfrecord/example.h"
+#include "formats/src/tfrecord/example.h"
 #include "formats/src/tfrecord/example_stencil.h"
 #include "kernels/interface/gather.h"
 #include "kernels/interface/prefetch.h"

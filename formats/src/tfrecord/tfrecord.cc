@@ -12,8 +12,8 @@
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
-#include "formats/interface/common/record_format.h"
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
+#include "formats/src/common/record_format.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 

@@ -1,4 +1,4 @@
-#include "formats/interface/tokens/llmc.h"
+#include "formats/src/tokens/llmc.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/stored_array.h"
+#include "formats/src/common/stored_array.h"
 #include "kernels/interface/numeric.h"
 
 namespace mirrorfeed::internal {

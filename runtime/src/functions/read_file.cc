@@ -10,7 +10,7 @@
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

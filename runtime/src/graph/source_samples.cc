@@ -10,7 +10,7 @@
 
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 
 namespace mirrorfeed::internal {
 

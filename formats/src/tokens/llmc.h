@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "formats/interface/common/stored_array.h"
+#include "formats/src/common/stored_array.h"
 #include "io/interface/file_bytes.h"
 
 namespace mirrorfeed::internal {

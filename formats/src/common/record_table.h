@@ -10,7 +10,7 @@
 
 #include "absl/status/status.h"
 #include "base/interface/buffer.h"
-#include "formats/interface/common/record_format.h"
+#include "formats/src/common/record_format.h"
 #include "mirrorfeed/files.h"
 #include "runtime/interface/tables/table.h"
 

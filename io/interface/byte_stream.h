@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_FORMATS_COMMON_BYTE_STREAM_H_
-#define MIRRORFEED_FORMATS_COMMON_BYTE_STREAM_H_
+#ifndef MIRRORFEED_IO_BYTE_STREAM_H_
+#define MIRRORFEED_IO_BYTE_STREAM_H_
 
 #include <cstdint>
 #include <optional>
@@ -10,7 +10,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "io/interface/compression.h"
-#include "io/interface/input_file.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/files.h"
 
 namespace mirrorfeed::internal {
@@ -60,4 +60,4 @@ class ByteStream {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_FORMATS_COMMON_BYTE_STREAM_H_
+#endif  // MIRRORFEED_IO_BYTE_STREAM_H_

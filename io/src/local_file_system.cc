@@ -1,5 +1,3 @@
-#include "io/interface/input_file.h"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -18,6 +16,7 @@
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/trace_scope.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_IO_INPUT_FILE_H_
-#define MIRRORFEED_IO_INPUT_FILE_H_
+#ifndef MIRRORFEED_IO_FILE_SYSTEM_H_
+#define MIRRORFEED_IO_FILE_SYSTEM_H_
 
 #include <cstdint>
 #include <filesystem>
@@ -75,4 +75,4 @@ class InputFile {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_IO_INPUT_FILE_H_
+#endif  // MIRRORFEED_IO_FILE_SYSTEM_H_

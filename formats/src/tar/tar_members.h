@@ -8,8 +8,8 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "formats/interface/common/archive.h"
-#include "formats/interface/common/record_format.h"
+#include "formats/src/common/archive.h"
+#include "formats/src/common/record_format.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,4 +1,4 @@
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "absl/status/status.h"
 #include "absl/strings/ascii.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/record_format.h"
+#include "formats/src/common/record_format.h"
 #include "io/interface/compression.h"
 
 namespace mirrorfeed::internal {

@@ -10,9 +10,9 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "formats/interface/common/byte_stream.h"
-#include "formats/interface/common/record_format.h"
-#include "formats/interface/common/record_table.h"
+#include "formats/src/common/record_format.h"
+#include "formats/src/common/record_table.h"
+#include "io/interface/byte_stream.h"
 
 namespace mirrorfeed::internal {
 

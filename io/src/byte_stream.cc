@@ -1,4 +1,4 @@
-#include "formats/interface/common/byte_stream.h"
+#include "io/interface/byte_stream.h"
 
 #include <fcntl.h>
 
@@ -16,7 +16,7 @@
 #include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/signatures.h"
+#include "formats/interface/signature.h"
 #include "io/interface/compression_names.h"
 #include "mirrorfeed/status_macros.h"
 

@@ -1,5 +1,3 @@
-#include "config/interface/survey.h"
-
 #include <algorithm>
 #include <array>
 #include <cstddef>
@@ -19,13 +17,14 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
-#include "formats/interface/common/chunk_reader.h"
-#include "formats/interface/common/signatures.h"
-#include "formats/interface/common/stored_array.h"
-#include "formats/interface/npy/npz.h"
-#include "formats/interface/tar/tar_members.h"
-#include "formats/interface/tfrecord/example.h"
-#include "formats/interface/tokens/llmc.h"
+#include "config/interface/survey.h"
+#include "formats/interface/signature.h"
+#include "formats/src/common/chunk_reader.h"
+#include "formats/src/common/stored_array.h"
+#include "formats/src/npy/npz.h"
+#include "formats/src/tar/tar_members.h"
+#include "formats/src/tfrecord/example.h"
+#include "formats/src/tokens/llmc.h"
 #include "io/interface/compression_names.h"
 #include "io/interface/file_bytes.h"
 #include "kernels/interface/numeric.h"

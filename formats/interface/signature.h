@@ -1,8 +1,8 @@
 // Telling a file's format from its first bytes, so that one format is never
 // read as another.
 
-#ifndef MIRRORFEED_FORMATS_COMMON_SIGNATURES_H_
-#define MIRRORFEED_FORMATS_COMMON_SIGNATURES_H_
+#ifndef MIRRORFEED_FORMATS_SIGNATURE_H_
+#define MIRRORFEED_FORMATS_SIGNATURE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -63,4 +63,4 @@ absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_FORMATS_COMMON_SIGNATURES_H_
+#endif  // MIRRORFEED_FORMATS_SIGNATURE_H_
