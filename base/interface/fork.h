@@ -8,10 +8,10 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
@@ -37,13 +37,18 @@ std::shared_ptr<T> MakeSharedInProcess(Arguments&&... arguments) {
           }};
 }
 
-// One mutex for each `Tag`, which a child finds unlocked. Nobody holds two.
+// One mutex for each `Tag`. It is held during fork(), so a child finds it
+// unlocked. A thread must not hold two of these at once.
 template <typename Tag>
-std::mutex& ForkSafeMutex() {
-  static std::mutex& mutex = []() -> std::mutex& {
-    static auto& own = *new std::mutex;
-    const auto unlock = [] { own.unlock(); };
-    pthread_atfork([] { own.lock(); }, unlock, unlock);
+Mutex& ForkSafeMutex() {
+  static Mutex& mutex = []() -> Mutex& {
+    static auto& own = *new Mutex;
+    // The analysis cannot follow a lock from one handler to the next.
+    struct Handlers {
+      static void Lock() ABSL_NO_THREAD_SAFETY_ANALYSIS { own.lock(); }
+      static void Unlock() ABSL_NO_THREAD_SAFETY_ANALYSIS { own.unlock(); }
+    };
+    pthread_atfork(Handlers::Lock, Handlers::Unlock, Handlers::Unlock);
     return own;
   }();
   return mutex;

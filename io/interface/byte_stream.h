@@ -2,6 +2,7 @@
 #define MIRRORFEED_IO_BYTE_STREAM_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,54 +10,90 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "io/interface/compression.h"
+#include "base/interface/arithmetic.h"
+#include "base/interface/buffer.h"
+#include "base/interface/memory_pool.h"
 #include "io/interface/file_system.h"
-#include "mirrorfeed/files.h"
+#include "mirrorfeed/file_patterns.h"
 
 namespace mirrorfeed::internal {
 
+// How many of a file's first bytes are looked at to tell its format.
+inline constexpr size_t kHeadBytes = 4096;
+
 // A file as it was first opened.
 struct FileVersion {
-  static absl::StatusOr<FileVersion> Of(const InputFile& file);
+  static absl::StatusOr<FileVersion> Of(const RandomAccessFile& file);
 
   FileStamp stamp;
-  uint32_t sample = 0;  // See InputFile::Sample.
+  uint32_t sample = 0;  // See RandomAccessFile::Sample.
 };
 
-// A file's content, decompressed, from some byte on. For one thread at a time.
-// Errors do not name the file.
+// Reads a file's content in order, and decompresses it. For one thread at a
+// time. Errors do not name the file.
 class ByteStream {
  public:
-  // It opens the file when it is first read.
-  ByteStream(std::string path, Compression compression, int64_t offset);
+  struct Options {
+    Compression compression = Compression::kNone;
+    // Where to start, in the decompressed content.
+    int64_t offset = 0;
+    // The memory that it should keep between reads. To stay within that, it
+    // reads some bytes again. A large compressed file always keeps 40 KiB.
+    int64_t memory_share = kUnbounded;
+    // Called once with the first stored bytes of a compressed file, so that a
+    // file of another kind gets a better error than zlib's.
+    absl::Status (*check_head)(std::string_view head, Compression) = nullptr;
+  };
 
-  // Fills the front of `out`, and leaves it at what remains, which is nothing
-  // but at the end or at an error.
+  // It opens the file when it is first read. All its memory is charged to
+  // `pool`, which outlives it.
+  ByteStream(std::string path, const Options& options, MemoryPool& pool);
+  ~ByteStream();
+
+  // Fills the front of `out`, and leaves `out` at the part that is unfilled.
+  // There is such a part only at the end of the file, or with an error.
   absl::Status Read(std::span<char>& out);
 
-  // No more than so many bytes are left, as far as is known.
+  // An upper bound on the bytes that are left.
   int64_t max_left() const;
 
   // None until the file has been opened.
   const std::optional<FileVersion>& version() const { return version_; }
 
+  // How many files the streams of this process have open.
+  static int64_t open_files();
+
  private:
+  struct Decompressor;
+
   absl::Status Open();
-  absl::Status CheckStart(const InputFile& file) const;
+  void Close();
   absl::Status ReadStored(std::span<char>& out);
   absl::Status ReadCompressed(std::span<char>& out);
+  absl::Status StartDecompressor(std::span<char> scratch);
+  absl::Status Decompress(std::span<char>& out);
+  absl::Status FitMemoryShare();
 
   const std::string path_;
-  const Compression compression_;
-  std::optional<InputFile> file_;
+  const Options options_;
+  MemoryPool& pool_;
+  FilePtr file_;
   std::optional<FileVersion> version_;
   int64_t stored_offset_ = 0;
 
-  std::optional<Inflater> inflater_;
-  std::string compressed_;
-  std::string_view not_inflated_;
-  int64_t to_skip_ = 0;
+  // The rest is for compressed files.
+  std::unique_ptr<Decompressor> decompressor_;
+  int64_t decompressed_offset_ = 0;
+  bool is_decompressed_to_end_ = false;
+  // What was decompressed ahead before the decompressor was freed.
+  Buffer ahead_buffer_;
+  std::string_view ahead_;
 };
+
+// Up to `bytes` of a file's decompressed content: as much as precedes its end
+// or an error.
+std::string ReadHead(const std::string& path, Compression compression,
+                     int64_t bytes);
 
 }  // namespace mirrorfeed::internal
 

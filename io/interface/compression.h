@@ -1,35 +1,45 @@
+// The names of compressions, and decompression of bytes in memory. ByteStream
+// decompresses files.
+
 #ifndef MIRRORFEED_IO_COMPRESSION_H_
 #define MIRRORFEED_IO_COMPRESSION_H_
 
-#include <zlib.h>
-
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "mirrorfeed/file_patterns.h"
 
 namespace mirrorfeed::internal {
 
-// Decompresses gzip or zlib data of any number of members.
-class Inflater {
- public:
-  explicit Inflater(Compression compression);
-  Inflater(const Inflater&) = delete;
-  Inflater& operator=(const Inflater&) = delete;
-  ~Inflater() { inflateEnd(&stream_); }
+// As in pipeline files and messages, in the order of the enumerators.
+inline constexpr std::array kCompressionNames = {"none", "gzip", "zlib"};
 
-  // Takes from the front of `in`, and fills the front of `out`, until either is
-  // used up. Both are left at what remains.
-  absl::Status Inflate(std::string_view& in, std::span<char>& out);
+inline std::string_view CompressionName(Compression compression) {
+  return kCompressionNames[static_cast<size_t>(compression)];
+}
 
-  // Whether the data may end here.
-  bool is_between_members() const { return is_between_members_; }
+// None for one that cannot be read, such as "zstd".
+inline std::optional<Compression> CompressionNamed(std::string_view name) {
+  for (size_t i = 0; i < kCompressionNames.size(); ++i) {
+    if (name == kCompressionNames[i]) return static_cast<Compression>(i);
+  }
+  return std::nullopt;
+}
 
- private:
-  z_stream stream_ = {};
-  bool is_between_members_ = true;
-};
+// Whether `bytes` decompress without an error. If they are the `whole` data,
+// they must also end where it may.
+bool Decompresses(std::string_view bytes, Compression compression, bool whole);
+
+inline constexpr std::string_view kGzipMagic = "\x1f\x8b";
+
+// Decompresses until `out` is full or the data ends, and returns the count. As
+// with `gzip -d`, bytes after the last member are ignored.
+absl::StatusOr<int64_t> Gunzip(std::string_view gzip, std::span<char> out);
 
 }  // namespace mirrorfeed::internal
 

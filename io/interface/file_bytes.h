@@ -42,14 +42,15 @@ struct FileBytes {
   absl::Status CheckUnchanged() const;
 };
 
-// Without `mmap` they read it into memory instead. `file` is at `path`.
+// Without `mmap`, or if its storage cannot be mapped, these read the file into
+// memory instead. `file` is at `path`.
 absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
                                   bool mmap = true);
-absl::StatusOr<FileBytes> MapFile(const InputFile& file,
+absl::StatusOr<FileBytes> MapFile(FilePtr file,
                                   const std::filesystem::path& path, bool mmap);
 
-// As MapFile, but its errors name the file, and a feed that is building an
-// inner pipeline holds it to one version.
+// As MapFile, but its errors name the file. While a feed builds an inner
+// pipeline, it also checks that this is the version that the feed saw before.
 absl::StatusOr<FileBytes> MapToParse(const std::filesystem::path& path,
                                      bool mmap);
 

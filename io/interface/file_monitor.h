@@ -9,13 +9,15 @@
 #include <unordered_map>
 
 #include "absl/status/status.h"
+#include "base/interface/mutex.h"
 #include "io/interface/file_system.h"
 #include "io/interface/mapped_file.h"
 
 namespace mirrorfeed::internal {
 
-// Holds a feed to one version of each file, over all its epochs. For one thread
-// at a time. Errors name the file.
+// Checks that a feed sees the same version of each file in all its epochs.
+// Thread-safe; its lock is never held during a system call. Errors name the
+// file.
 class FileMonitor {
  public:
   // The stamp that the file had when this first saw it; none if it is not
@@ -25,7 +27,8 @@ class FileMonitor {
   absl::Status CheckOpened(const std::string& path, const FileStamp& stamp);
 
   // While one lives, its thread's calls of CheckOpenedInScope go to `monitor`.
-  // An inner pipeline reads its arrays as it is built, in each pass anew.
+  // That covers the arrays that an inner pipeline opens as it is built, which
+  // happens again in each pass.
   class Scope {
    public:
     explicit Scope(FileMonitor& monitor);
@@ -39,19 +42,21 @@ class FileMonitor {
   static absl::Status CheckOpenedInScope(const std::string& path,
                                          const FileStamp& stamp);
 
-  // They are checked for as long as anything else holds them.
+  // Has CheckMapped check these, until nothing else refers to them.
   void Watch(MappedFileSetPtr files);
-  // OK if all that has been read of those was unchanged. An error stays.
+  // OK if no watched file had changed when it was read, for all reads that were
+  // done before this call. After an error, later calls return it again.
   absl::Status CheckMapped(ParallelFor parallel_for = SerialFor);
   // The same, for loops, but it looks at the files at most once a second.
   absl::Status PollMapped();
 
  private:
+  Mutex mutex_;
   // By the hash of the path, since there may be millions.
-  std::unordered_map<size_t, FileStamp> stamps_;
-  std::set<MappedFileSetPtr> mapped_;
-  absl::Status status_;
-  std::chrono::steady_clock::time_point last_check_ =
+  std::unordered_map<size_t, FileStamp> stamps_ ABSL_GUARDED_BY(mutex_);
+  std::set<MappedFileSetPtr> mapped_ ABSL_GUARDED_BY(mutex_);
+  absl::Status status_ ABSL_GUARDED_BY(mutex_);
+  std::chrono::steady_clock::time_point last_check_ ABSL_GUARDED_BY(mutex_) =
       std::chrono::steady_clock::now();
 };
 

@@ -1,27 +1,28 @@
+// The interface through which all data files are found and read. A new kind of
+// storage implements these two classes, and gets a line in FileSystem::For.
+// All methods are thread-safe. Errors do not name the file; callers add that.
+
 #ifndef MIRRORFEED_IO_FILE_SYSTEM_H_
 #define MIRRORFEED_IO_FILE_SYSTEM_H_
 
 #include <cstdint>
-#include <filesystem>
+#include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
-#include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/interface/buffer.h"
 
 namespace mirrorfeed::internal {
 
-// What tells one version of a file from another.
+// Identifies one version of a file. Index files store it as it is laid out.
 struct FileStamp {
-  // None unless it is a regular file. It is not opened.
-  static std::optional<FileStamp> Of(const std::filesystem::path& path);
-  // Of a file that is open.
-  static absl::StatusOr<FileStamp> Of(int descriptor);
-
   // OK if a file with this stamp is still the same, or else Aborted. A write
-  // changes the stamp before the bytes, so this vouches for all earlier reads.
+  // changes the stamp before the bytes, so a match covers all earlier reads.
   absl::Status CheckStill(const FileStamp& now) const;
 
   int64_t size = 0;
@@ -30,48 +31,96 @@ struct FileStamp {
   bool operator==(const FileStamp&) const = default;
 };
 
-// The error of a file that `has` done so, as in "been removed". IgnoreErrors
-// does not hide it.
+// The error for a file that changed while it was in use. `has` completes "the
+// file has", as in "been removed". IgnoreErrors does not skip it.
 absl::Status FileChanged(std::string_view has);
 
-// A regular file, open for reading. Errors do not name it.
-class InputFile {
+// A regular file, open for reading.
+class RandomAccessFile {
  public:
-  static absl::StatusOr<InputFile> Open(const std::filesystem::path& path);
+  RandomAccessFile(const RandomAccessFile&) = delete;
+  RandomAccessFile& operator=(const RandomAccessFile&) = delete;
+  virtual ~RandomAccessFile() = default;
 
-  InputFile(InputFile&& other) noexcept
-      : descriptor_(std::exchange(other.descriptor_, -1)),
-        stamp_(other.stamp_) {}
-  InputFile& operator=(InputFile&& other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    stamp_ = other.stamp_;
-    return *this;
-  }
-  ~InputFile();
-
-  // Those that this process has open.
-  static int64_t open_count();
-
-  int descriptor() const { return descriptor_; }
+  // Both are from when it was opened.
   const FileStamp& stamp() const { return stamp_; }
   int64_t size() const { return stamp_.size; }
 
-  // Fills `out` from byte `offset` on, or as much of it as the file has.
-  absl::StatusOr<int64_t> Read(int64_t offset, std::span<char> out) const;
+  // Reads from byte `offset` on, and returns the count. That is less than
+  // `out` holds only at the end of the file.
+  virtual absl::StatusOr<int64_t> Read(int64_t offset,
+                                       std::span<char> out) const = 0;
 
-  // Whether it still has the stamp that it was opened with.
-  absl::Status CheckUnchanged() const;
+  // Aborted if the file no longer has the stamp that it was opened with.
+  virtual absl::Status CheckUnchanged() const = 0;
+
+  // Maps the whole file, which is not empty. The mapping may outlive this.
+  // Unimplemented for storage that cannot be mapped.
+  virtual absl::StatusOr<Buffer> Map() const;
+
+  // A hint that the file will be read from start to end.
+  virtual void AdviseSequential() const {}
 
   // A checksum of its size, and of its first, middle and last 4 KiB. Saved
   // states hold it, so it must not change.
   absl::StatusOr<uint32_t> Sample() const;
 
- private:
-  explicit InputFile(int descriptor);
+ protected:
+  explicit RandomAccessFile(const FileStamp& stamp) : stamp_(stamp) {}
 
-  int descriptor_;
-  FileStamp stamp_;
+ private:
+  const FileStamp stamp_;
 };
+
+using FilePtr = std::unique_ptr<const RandomAccessFile>;
+
+// What a path refers to, after following symbolic links.
+enum class FileType : uint8_t { kFile, kFolder, kOther };
+
+struct FileStatus {
+  FileType type = FileType::kOther;
+  FileStamp stamp;
+};
+
+struct FolderEntry {
+  std::string name;
+  // An error, with the message "cannot follow PATH", for a broken link.
+  absl::StatusOr<FileType> type;
+};
+
+class FileSystem {
+ public:
+  // The one that serves `path`. It lives as long as the process.
+  static const FileSystem& For(std::string_view path);
+
+  virtual ~FileSystem() = default;
+
+  virtual absl::StatusOr<FilePtr> Open(const std::string& path) const = 0;
+
+  // None if there is nothing at `path`, or it cannot be reached.
+  virtual std::optional<FileStatus> Stat(const std::string& path) const = 0;
+
+  // The methods that list names do name the path in their errors.
+
+  // OK if its folder has an entry of that name, even a broken link.
+  virtual absl::Status CheckListed(const std::string& path) const = 0;
+  // In no particular order.
+  virtual absl::StatusOr<std::vector<FolderEntry>> List(
+      const std::string& folder) const = 0;
+  // The paths that match a POSIX glob, in no particular order.
+  virtual absl::StatusOr<std::vector<std::string>> Glob(
+      const std::string& pattern) const = 0;
+
+  // Equal for all paths that lead to one folder through links.
+  virtual std::string Canonical(const std::string& path) const { return path; }
+};
+
+// Shorthands for calls on FileSystem::For(path).
+absl::StatusOr<FilePtr> OpenFile(const std::string& path);
+bool PathExists(const std::string& path);
+bool IsFolder(const std::string& path);
+// None unless it is a regular file, which is not opened.
+std::optional<FileStamp> StampOfFile(const std::string& path);
 
 }  // namespace mirrorfeed::internal
 

@@ -1,5 +1,5 @@
-// Mapped files show every change that is made to them. So whoever has read one
-// checks it afterwards, and before the bytes are used.
+// A mapping shows every later write to its file. So code that copies from one
+// checks the file afterwards, before the copy is used.
 
 #ifndef MIRRORFEED_IO_MAPPED_FILE_H_
 #define MIRRORFEED_IO_MAPPED_FILE_H_
@@ -10,7 +10,6 @@
 #include <filesystem>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <vector>
 
@@ -18,6 +17,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
+#include "base/interface/mutex.h"
 #include "io/interface/bus_errors.h"
 #include "io/interface/file_system.h"
 
@@ -26,13 +26,13 @@ namespace mirrorfeed::internal {
 class MappedFile;
 using MappedFilePtr = std::shared_ptr<const MappedFile>;
 
-// A whole file, mapped for reading. What it has lost reads as zeros.
+// A whole file, mapped for reading. If the file shrinks, it reads as zeros.
 // Thread-safe. Errors do not name it.
 class MappedFile {
  public:
-  // `file` is at `path`, and is not empty.
-  static absl::StatusOr<MappedFilePtr> Map(const InputFile& file,
-                                           const std::filesystem::path& path);
+  // `mapping` is the result of file->Map(), and `file` is at `path`.
+  static MappedFilePtr Create(FilePtr file, const std::filesystem::path& path,
+                              Buffer mapping);
   // The one that `address` lies in, or null.
   static MappedFilePtr At(const void* address);
 
@@ -48,15 +48,14 @@ class MappedFile {
   absl::Status CheckUnchanged() const;
 
  private:
-  MappedFile(const InputFile& file, const std::filesystem::path& path,
-             Buffer mapping);
+  MappedFile(FilePtr file, const std::filesystem::path& path, Buffer mapping);
 
   const std::filesystem::path path_;
   const FileStamp stamp_;
   const Buffer mapping_;
   const BusErrorGuard guard_;
-  // -1 if too many files have one. It is then checked by its path.
-  const int descriptor_;
+  // Null if too many are open. The file is then checked by its path.
+  const FilePtr file_;
 };
 
 // Calls `run` with each number below `tasks`, perhaps on several threads.
@@ -81,15 +80,16 @@ class MappedFileSet {
     if (!was_read_[file]) was_read_[file] = true;
   }
 
-  // An error names the file, and stays.
+  // An error names the file. Later calls return it again.
   absl::Status CheckUnchanged(ParallelFor parallel_for) const;
 
  private:
   const std::vector<MappedFilePtr> files_;
   mutable std::vector<std::atomic<bool>> was_read_;
-  // A mark that one feed has cleared counts for all, once its check is done.
-  mutable std::mutex mutex_;
-  mutable absl::Status status_;
+  // Held for a whole check. That clears the marks, so a second caller must wait
+  // for its result.
+  mutable Mutex mutex_;
+  mutable absl::Status status_ ABSL_GUARDED_BY(mutex_);
 };
 
 using MappedFileSetPtr = std::shared_ptr<const MappedFileSet>;

@@ -10,11 +10,11 @@
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
-#include <mutex>
 #include <span>
 #include <utility>
 
 #include "base/interface/fork.h"
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
@@ -32,17 +32,17 @@ namespace {
 using Range = BusErrorGuard::Range;
 using SignalAction = struct sigaction;
 
-// For all changes to the variables below.
-std::mutex& GuardsMutex() { return ForkSafeMutex<BusErrorGuard>(); }
+// Held for all changes to the variables below. The handler reads without it.
+Mutex& GuardsMutex() { return ForkSafeMutex<BusErrorGuard>(); }
 std::atomic<Range*> all_ranges = nullptr;
-Range* unused_ranges = nullptr;
+Range* unused_ranges ABSL_GUARDED_BY(GuardsMutex()) = nullptr;
 
 // A trainer's handler often calls the one that it replaced, which is ours. So
 // each handler that we replace gets an instance of ours that passes signals on
 // to it, and the chain has no loop.
 constexpr size_t kHandlerInstances = 8;
 std::array<SignalAction, kHandlerInstances> replaced_actions;
-size_t instances_in_use = 0;
+size_t instances_in_use ABSL_GUARDED_BY(GuardsMutex()) = 0;
 
 bool ReplaceWithZeros(uintptr_t address) {
   for (Range* range = all_ranges; range != nullptr; range = range->next) {
@@ -94,7 +94,7 @@ constexpr auto kHandlers = []<size_t... kAll>(std::index_sequence<kAll...>) {
 
 BusErrorGuard::BusErrorGuard(std::span<const std::byte> mapping) {
   InstallBusErrorHandler();
-  const std::lock_guard lock(GuardsMutex());
+  const MutexLock lock(GuardsMutex());
   if (unused_ranges == nullptr)
     all_ranges = unused_ranges = new Range{.next = all_ranges};
   range_ = std::exchange(unused_ranges, unused_ranges->next_unused);
@@ -104,7 +104,7 @@ BusErrorGuard::BusErrorGuard(std::span<const std::byte> mapping) {
 }
 
 BusErrorGuard::~BusErrorGuard() {
-  const std::lock_guard lock(GuardsMutex());
+  const MutexLock lock(GuardsMutex());
   range_->begin = 0;
   range_->next_unused = std::exchange(unused_ranges, range_);
 }
@@ -112,7 +112,7 @@ BusErrorGuard::~BusErrorGuard() {
 bool BusErrorGuard::has_faulted() const { return range_->has_faulted; }
 
 void InstallBusErrorHandler() {
-  const std::lock_guard lock(GuardsMutex());
+  const MutexLock lock(GuardsMutex());
   SignalAction current = {};
   sigaction(SIGBUS, nullptr, &current);
   size_t instance = 0;

@@ -1,23 +1,14 @@
 #include "io/interface/byte_stream.h"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <array>
-#include <cstddef>
-#include <cstdint>
-#include <optional>
-#include <span>
-#include <string>
-#include <string_view>
+#include <atomic>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/status/status.h"
-#include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "formats/interface/signature.h"
-#include "io/interface/compression_names.h"
+#include "io/interface/compression.h"
+#include "io/src/inflater.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -25,79 +16,93 @@ namespace {
 
 // Beyond so many in the process, a file is closed between its reads.
 constexpr int64_t kMaxOpenFiles = 64;
-constexpr size_t kCompressedBytesAtATime = size_t{64} << 10;
+std::atomic<int64_t> open_stream_files = 0;
+
+constexpr int64_t kMinInputBytes = int64_t{4} << 10;
+constexpr int64_t kMaxInputBytes = int64_t{64} << 10;
+
+// A stream that frees its decompressor must start again from the top of the
+// file, which takes quadratic time. So it does that only if the file, and the
+// content so far, are at most so many times its share of memory.
+constexpr int64_t kMaxRestartedFileShares = 32;
+constexpr int64_t kMaxRestartedContentShares = 256;
+
+absl::Status BecameShorter() {
+  return DataLoss("it has become shorter since it was read");
+}
 
 }  // namespace
 
-absl::StatusOr<FileVersion> FileVersion::Of(const InputFile& file) {
+absl::StatusOr<FileVersion> FileVersion::Of(const RandomAccessFile& file) {
   MF_ASSIGN_OR_RETURN(const uint32_t sample, file.Sample());
   return FileVersion{file.stamp(), sample};
 }
 
-ByteStream::ByteStream(std::string path, Compression compression,
-                       int64_t offset)
-    : path_(std::move(path)), compression_(compression) {
-  if (compression == Compression::kNone) {
-    stored_offset_ = offset;
-  } else {
-    inflater_.emplace(compression);
-    to_skip_ = offset;
-  }
+struct ByteStream::Decompressor {
+  Decompressor(Compression compression, Charge charge)
+      : charge(std::move(charge)), inflater(compression) {}
+
+  Charge charge;
+  Inflater inflater;
+  Buffer input_buffer;
+  std::string_view input;  // The part of that which is not yet inflated.
+};
+
+ByteStream::ByteStream(std::string path, const Options& options,
+                       MemoryPool& pool)
+    : path_(std::move(path)), options_(options), pool_(pool) {
+  (options.compression == Compression::kNone ? stored_offset_
+                                             : decompressed_offset_) =
+      options.offset;
 }
 
+ByteStream::~ByteStream() { Close(); }
+
+int64_t ByteStream::open_files() { return open_stream_files; }
+
 absl::Status ByteStream::Read(std::span<char>& out) {
-  if (!file_) MF_RETURN_IF_ERROR(Open());
-  const absl::Cleanup make_room = [this] {
-    if (InputFile::open_count() > kMaxOpenFiles) file_.reset();
-  };
-  if (!inflater_) return ReadStored(out);
-  while (to_skip_ > 0 && !out.empty()) {
-    std::span<char> skipped = out.first(std::min(to_skip_, std::ssize(out)));
-    to_skip_ -= std::ssize(skipped);
-    MF_RETURN_IF_ERROR(ReadCompressed(skipped));
-    if (!skipped.empty())
-      return DataLoss("it has become shorter since it was read");
+  if (!ahead_.empty()) {
+    const size_t count = ahead_.copy(out.data(), out.size());
+    ahead_.remove_prefix(count);
+    out = out.subspan(count);
+    if (out.empty()) return absl::OkStatus();
   }
-  return ReadCompressed(out);
+  if (is_decompressed_to_end_) return absl::OkStatus();
+  const absl::Cleanup limit_open_files = [this] {
+    if (open_stream_files > kMaxOpenFiles) Close();
+  };
+  if (file_ == nullptr) MF_RETURN_IF_ERROR(Open());
+  return options_.compression == Compression::kNone ? ReadStored(out)
+                                                    : ReadCompressed(out);
 }
 
 int64_t ByteStream::max_left() const {
-  return version_ && !inflater_
+  return version_ && options_.compression == Compression::kNone
              ? std::max<int64_t>(version_->stamp.size - stored_offset_, 0)
              : kUnbounded;
 }
 
 absl::Status ByteStream::Open() {
-  absl::StatusOr<InputFile> file = InputFile::Open(path_);
+  absl::StatusOr<FilePtr> file = OpenFile(path_);
   if (version_ && absl::IsNotFound(file.status()))
     return FileChanged("been moved or removed");
   MF_ASSIGN_OR_RETURN(file_, std::move(file));
-  posix_fadvise(file_->descriptor(), 0, 0, POSIX_FADV_SEQUENTIAL);
+  ++open_stream_files;
+  file_->AdviseSequential();
   if (version_) return version_->stamp.CheckStill(file_->stamp());
   MF_ASSIGN_OR_RETURN(version_, FileVersion::Of(*file_));
-  return CheckStart(*file_);
+  if (stored_offset_ > file_->size()) return BecameShorter();
+  if (options_.compression == Compression::kNone ||
+      options_.check_head == nullptr)
+    return absl::OkStatus();
+  std::array<char, kHeadBytes> head;
+  MF_ASSIGN_OR_RETURN(const int64_t count, file_->Read(0, head));
+  return options_.check_head(std::string_view(head.data(), count),
+                             options_.compression);
 }
 
-absl::Status ByteStream::CheckStart(const InputFile& file) const {
-  if (stored_offset_ > file.size())
-    return DataLoss("it has become shorter since it was read");
-  if (!inflater_) return absl::OkStatus();
-  std::array<char, kHeadBytes> room;
-  MF_ASSIGN_OR_RETURN(const int64_t count, file.Read(0, room));
-  const std::string_view head(room.data(), count);
-  const std::string_view actual = CompressionOf(head);
-  if (!actual.empty() && actual != CompressionName(compression_)) {
-    return DataLoss("it is compressed with ", actual, ", not with ",
-                    CompressionName(compression_));
-  }
-  const bool may_be_it = compression_ == Compression::kGzip
-                             ? head.starts_with('\x1f')
-                             : !head.empty() && (head[0] & 0x0f) == Z_DEFLATED;
-  if (may_be_it) return absl::OkStatus();
-  MF_RETURN_IF_ERROR(RefuseKnownFormat(
-      head, Concat("compressed with ", CompressionName(compression_))));
-  return DataLoss("it is read as ", CompressionName(compression_), ", but is ",
-                  head.empty() ? "empty" : "not compressed");
+void ByteStream::Close() {
+  if (std::exchange(file_, nullptr) != nullptr) --open_stream_files;
 }
 
 // After an error, `out` has none of the bytes that were read.
@@ -114,25 +119,104 @@ absl::Status ByteStream::ReadStored(std::span<char>& out) {
 }
 
 absl::Status ByteStream::ReadCompressed(std::span<char>& out) {
+  if (out.empty()) return absl::OkStatus();
+  if (decompressor_ == nullptr) {
+    const std::span<char> spare(ahead_buffer_.as<char>(), ahead_buffer_.size());
+    MF_RETURN_IF_ERROR(
+        StartDecompressor(spare.size() > out.size() ? spare : out));
+  }
+  MF_RETURN_IF_ERROR(Decompress(out));
+  return FitMemoryShare();
+}
+
+// Deflate cannot seek, so this decompresses all that precedes the position.
+absl::Status ByteStream::StartDecompressor(std::span<char> scratch) {
+  MF_ASSIGN_OR_RETURN(Charge charge, pool_.TakeCharge(Inflater::kMemoryBytes));
+  decompressor_ =
+      std::make_unique<Decompressor>(options_.compression, std::move(charge));
+  stored_offset_ = 0;
+  const int64_t position = std::exchange(decompressed_offset_, 0);
+  while (decompressed_offset_ < position) {
+    std::span<char> skipped = scratch.first(
+        std::min(position - decompressed_offset_, std::ssize(scratch)));
+    MF_RETURN_IF_ERROR(Decompress(skipped));
+    if (!skipped.empty()) return BecameShorter();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ByteStream::Decompress(std::span<char>& out) {
+  const std::string_view name = CompressionName(options_.compression);
+  auto& [charge, inflater, input_buffer, input] = *decompressor_;
   while (true) {
-    if (const absl::Status status = inflater_->Inflate(not_inflated_, out);
-        !status.ok()) {
-      return DataLoss(
-          "its ", CompressionName(compression_), " data is damaged near byte ",
-          stored_offset_ - not_inflated_.size(), " (", status.message(), ")");
+    const int64_t wanted = std::ssize(out);
+    const absl::Status status = inflater.Inflate(input, out);
+    decompressed_offset_ += wanted - std::ssize(out);
+    if (!status.ok()) {
+      return DataLoss("its ", name, " data is damaged near byte ",
+                      stored_offset_ - input.size(), " (", status.message(),
+                      ")");
     }
     if (out.empty()) return absl::OkStatus();
     if (stored_offset_ == file_->size()) {
-      return inflater_->is_between_members()
-                 ? absl::OkStatus()
-                 : DataLoss("its ", CompressionName(compression_),
-                            " data is cut short at byte ", stored_offset_);
+      is_decompressed_to_end_ = inflater.is_between_members();
+      if (is_decompressed_to_end_) return absl::OkStatus();
+      return DataLoss("its ", name, " data is cut short at byte ",
+                      stored_offset_);
     }
-    compressed_.resize(kCompressedBytesAtATime);
-    std::span<char> room = compressed_;
+    if (input_buffer.size() == 0) {
+      const int64_t bytes =
+          std::clamp(options_.memory_share / 4, kMinInputBytes, kMaxInputBytes);
+      MF_ASSIGN_OR_RETURN(input_buffer,
+                          pool_.Allocate(std::min(bytes, file_->size())));
+    }
+    std::span<char> room(input_buffer.as<char>(), input_buffer.size());
     MF_RETURN_IF_ERROR(ReadStored(room));
-    not_inflated_ = std::string_view(compressed_.data(), room.data());
+    input = std::string_view(input_buffer.as<char>(), room.data());
   }
+}
+
+absl::Status ByteStream::FitMemoryShare() {
+  if (is_decompressed_to_end_) {
+    decompressor_ = nullptr;
+    ahead_buffer_ = Buffer();
+    return absl::OkStatus();
+  }
+  const int64_t share = options_.memory_share;
+  if (share >= Inflater::kMemoryBytes + decompressor_->input_buffer.size())
+    return absl::OkStatus();
+  if (share >= Inflater::kMemoryBytes ||
+      file_->size() > kMaxRestartedFileShares * share ||
+      decompressed_offset_ > kMaxRestartedContentShares * share) {
+    // Only the input can go. What was left of it will be read again.
+    stored_offset_ -= std::ssize(std::exchange(decompressor_->input, {}));
+    decompressor_->input_buffer = Buffer();
+    ahead_buffer_ = Buffer();
+    return absl::OkStatus();
+  }
+  if (ahead_buffer_.size() == 0) {
+    MF_ASSIGN_OR_RETURN(ahead_buffer_, pool_.Allocate(share));
+  }
+  std::span<char> room(ahead_buffer_.as<char>(), ahead_buffer_.size());
+  // Damage is met again by the read that needs those bytes.
+  Decompress(room).IgnoreError();
+  ahead_ = std::string_view(ahead_buffer_.as<char>(), room.data());
+  decompressor_ = nullptr;
+  return absl::OkStatus();
+}
+
+std::string ReadHead(const std::string& path, Compression compression,
+                     int64_t bytes) {
+  ByteStream stream(path, {compression}, *MemoryPool::Unlimited());
+  std::string head;
+  for (bool goes_on = true; goes_on && std::ssize(head) < bytes;) {
+    std::array<char, kHeadBytes> part;
+    std::span<char> room = part;
+    goes_on = stream.Read(room).ok() && room.empty();
+    head.append(part.data(), room.data());
+  }
+  head.resize(std::min(std::ssize(head), bytes));
+  return head;
 }
 
 }  // namespace mirrorfeed::internal

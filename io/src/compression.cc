@@ -1,47 +1,31 @@
 #include "io/interface/compression.h"
 
-#include <algorithm>
-#include <cstddef>
-#include <new>
-#include <span>
-#include <string_view>
-
-#include "absl/status/status.h"
 #include "base/interface/errors.h"
+#include "io/src/inflater.h"
 
 namespace mirrorfeed::internal {
 
-Inflater::Inflater(Compression compression) {
-  constexpr int kGzipFlag = 16;
-  if (inflateInit2(&stream_,
-                   MAX_WBITS + (compression == Compression::kGzip ? kGzipFlag
-                                                                  : 0)) != Z_OK)
-    throw std::bad_alloc();
+bool Decompresses(std::string_view bytes, Compression compression, bool whole) {
+  Inflater inflater(compression);
+  std::array<char, 4096> discarded;
+  do {
+    std::span<char> out = discarded;
+    if (!inflater.Inflate(bytes, out).ok()) return false;
+  } while (!bytes.empty());
+  return !whole || inflater.is_between_members();
 }
 
-absl::Status Inflater::Inflate(std::string_view& in, std::span<char>& out) {
-  constexpr size_t kMaxAtOnce = size_t{1} << 30;
-  while (!out.empty()) {
-    if (is_between_members_) {
-      // Tapes and some writers pad a file with zeros, as gzip allows.
-      in.remove_prefix(std::min(in.find_first_not_of('\0'), in.size()));
-      if (in.empty()) break;
-      inflateReset(&stream_);
-    }
-    stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(in.data()));
-    stream_.avail_in = std::min(in.size(), kMaxAtOnce);
-    stream_.next_out = reinterpret_cast<Bytef*>(out.data());
-    stream_.avail_out = std::min(out.size(), kMaxAtOnce);
-    const int result = inflate(&stream_, Z_NO_FLUSH);
-    in.remove_prefix(reinterpret_cast<const char*>(stream_.next_in) -
-                     in.data());
-    out = out.subspan(reinterpret_cast<char*>(stream_.next_out) - out.data());
-    is_between_members_ = result == Z_STREAM_END;
-    if (result == Z_BUF_ERROR) break;
-    if (result != Z_OK && result != Z_STREAM_END)
-      return DataLoss(stream_.msg != nullptr ? stream_.msg : zError(result));
+absl::StatusOr<int64_t> Gunzip(std::string_view gzip, std::span<char> out) {
+  Inflater inflater(Compression::kGzip);
+  std::string_view in = gzip;
+  std::span<char> room = out;
+  while (!room.empty() && in.starts_with(kGzipMagic)) {
+    const bool is_valid = inflater.InflateMember(in, room).ok();
+    if (is_valid && (inflater.is_between_members() || room.empty())) continue;
+    return DataLoss(is_valid ? "cut short" : "damaged", " near byte ",
+                    gzip.size() - in.size(), " of its gzip data");
   }
-  return absl::OkStatus();
+  return out.size() - room.size();
 }
 
 }  // namespace mirrorfeed::internal

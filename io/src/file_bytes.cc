@@ -10,7 +10,7 @@
 namespace mirrorfeed::internal {
 namespace {
 
-absl::StatusOr<FileBytes> ReadWhole(const InputFile& file) {
+absl::StatusOr<FileBytes> ReadWhole(const RandomAccessFile& file) {
   MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(file.size()));
   MF_ASSIGN_OR_RETURN(
       const int64_t count,
@@ -34,25 +34,28 @@ absl::Status FileBytes::CheckUnchanged() const {
 
 absl::StatusOr<FileBytes> MapFile(const std::filesystem::path& path,
                                   bool mmap) {
-  MF_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
-  return MapFile(file, path, mmap);
+  MF_ASSIGN_OR_RETURN(FilePtr file, OpenFile(path));
+  return MapFile(std::move(file), path, mmap);
 }
 
-absl::StatusOr<FileBytes> MapFile(const InputFile& file,
+absl::StatusOr<FileBytes> MapFile(FilePtr file,
                                   const std::filesystem::path& path,
                                   bool mmap) {
-  if (file.size() == 0) return FileBytes();
-  if (!mmap) return ReadWhole(file);
-  MF_ASSIGN_OR_RETURN(const MappedFilePtr mapped, MappedFile::Map(file, path));
+  if (file->size() == 0) return FileBytes();
+  if (!mmap) return ReadWhole(*file);
+  absl::StatusOr<Buffer> mapping = file->Map();
+  if (absl::IsUnimplemented(mapping.status())) return ReadWhole(*file);
+  MF_RETURN_IF_ERROR(mapping.status());
+  const MappedFilePtr mapped =
+      MappedFile::Create(std::move(file), path, *std::move(mapping));
   return FileBytes{mapped->bytes(), mapped};
 }
 
 absl::StatusOr<FileBytes> MapToParse(const std::filesystem::path& path,
                                      bool mmap) {
-  MF_ASSIGN_OR_RETURN(const InputFile file,
-                      Annotate(path.native(), InputFile::Open(path)));
-  MF_RETURN_IF_ERROR(FileMonitor::CheckOpenedInScope(path, file.stamp()));
-  return Annotate(path.native(), MapFile(file, path, mmap));
+  MF_ASSIGN_OR_RETURN(FilePtr file, Annotate(path.native(), OpenFile(path)));
+  MF_RETURN_IF_ERROR(FileMonitor::CheckOpenedInScope(path, file->stamp()));
+  return Annotate(path.native(), MapFile(std::move(file), path, mmap));
 }
 
 }  // namespace mirrorfeed::internal

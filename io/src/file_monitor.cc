@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/interface/errors.h"
 #include "io/interface/bus_errors.h"
@@ -30,15 +31,20 @@ absl::Status FileMonitor::CheckOpenedInScope(const std::string& path,
 
 std::optional<FileStamp> FileMonitor::StampOf(const std::string& path) {
   const size_t key = std::hash<std::string>()(path);
-  if (const auto known = stamps_.find(key); known != stamps_.end())
-    return known->second;
-  const std::optional<FileStamp> stamp = FileStamp::Of(path);
-  if (stamp) stamps_.emplace(key, *stamp);
-  return stamp;
+  {
+    const MutexLock lock(mutex_);
+    if (const auto known = stamps_.find(key); known != stamps_.end())
+      return known->second;
+  }
+  const std::optional<FileStamp> stamp = StampOfFile(path);
+  if (!stamp) return std::nullopt;
+  const MutexLock lock(mutex_);
+  return stamps_.try_emplace(key, *stamp).first->second;
 }
 
 absl::Status FileMonitor::CheckOpened(const std::string& path,
                                       const FileStamp& stamp) {
+  const MutexLock lock(mutex_);
   const FileStamp& first =
       stamps_.try_emplace(std::hash<std::string>()(path), stamp).first->second;
   return Annotate(path, first.CheckStill(stamp));
@@ -46,27 +52,44 @@ absl::Status FileMonitor::CheckOpened(const std::string& path,
 
 void FileMonitor::Watch(MappedFileSetPtr files) {
   InstallBusErrorHandler();
+  const MutexLock lock(mutex_);
   mapped_.insert(std::move(files));
 }
 
 absl::Status FileMonitor::CheckMapped(ParallelFor parallel_for) {
-  if (mapped_.empty()) return status_;
+  // These outlive the locks, since the last reference unmaps the files.
+  std::vector<MappedFileSetPtr> watched;
+  std::vector<MappedFileSetPtr> unused;
+  {
+    const MutexLock lock(mutex_);
+    if (mapped_.empty()) return status_;
+    for (const MappedFileSetPtr& files : mapped_) {
+      // Decided before the check, so that no read can follow the last check.
+      if (files.use_count() == 1) unused.push_back(files);
+      watched.push_back(files);
+    }
+  }
   InstallBusErrorHandler();
-  std::erase_if(mapped_, [&](const MappedFileSetPtr& files) {
-    // Asked first, so that no read can follow the last check.
-    const bool is_unused = files.use_count() == 1;
-    status_.Update(files->CheckUnchanged(parallel_for));
-    return is_unused;
-  });
+  absl::Status status;
+  for (const MappedFileSetPtr& files : watched)
+    status.Update(files->CheckUnchanged(parallel_for));
+  // A set is dropped only with its result, or a concurrent call could miss it.
+  const MutexLock lock(mutex_);
+  status_.Update(status);
+  for (const MappedFileSetPtr& files : unused) mapped_.erase(files);
   last_check_ = std::chrono::steady_clock::now();
   return status_;
 }
 
 absl::Status FileMonitor::PollMapped() {
   constexpr std::chrono::seconds kInterval{1};
-  const bool is_due = !mapped_.empty() && std::chrono::steady_clock::now() >
-                                              last_check_ + kInterval;
-  return is_due ? CheckMapped() : status_;
+  {
+    const MutexLock lock(mutex_);
+    if (mapped_.empty() ||
+        std::chrono::steady_clock::now() <= last_check_ + kInterval)
+      return status_;
+  }
+  return CheckMapped();
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,9 +1,6 @@
 #include "io/interface/find_files.h"
 
-#include <glob.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <climits>
 #include <cstddef>
 #include <cstdint>
@@ -12,15 +9,14 @@
 #include <set>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <vector>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "base/interface/errors.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -33,24 +29,9 @@ constexpr size_t kNowhere = std::string::npos;
 constexpr std::string_view kWildcards = "*?[\\";
 constexpr size_t kMaxExpansions = 1 << 20;
 
-bool Exists(const fs::path& path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored);
-}
-
-// A folder that cannot be read may hold matches, which must not go missing.
-int IsSerious(const char* /*path*/, int error) {
-  return error != ENOENT && error != ENOTDIR ? 1 : 0;
-}
-
-absl::Status AddGlob(const fs::path& pattern, Names& paths) {
-  glob_t matches = {};
-  const absl::Cleanup release = [&matches] { globfree(&matches); };
-  const int result = glob(pattern.c_str(), GLOB_NOSORT, IsSerious, &matches);
-  if (result != 0 && result != GLOB_NOMATCH)
-    return absl::ErrnoToStatus(errno, Concat("cannot list ", pattern.native()));
-  paths.insert(paths.end(), matches.gl_pathv,
-               matches.gl_pathv + matches.gl_pathc);
+absl::Status AddGlob(const std::string& pattern, Names& paths) {
+  MF_ASSIGN_OR_RETURN(Names matches, FileSystem::For(pattern).Glob(pattern));
+  std::ranges::move(matches, std::back_inserter(paths));
   return absl::OkStatus();
 }
 
@@ -58,8 +39,8 @@ absl::Status AddGlob(const fs::path& pattern, Names& paths) {
 // since shards are often linked, and each folder counts once.
 absl::Status AddFolders(const fs::path& folder, std::set<fs::path>& seen,
                         Names& folders) {
-  std::error_code ignored;
-  if (!seen.insert(fs::canonical(folder / ".", ignored)).second)
+  if (!seen.insert(FileSystem::For(folder.native()).Canonical(folder / "."))
+           .second)
     return absl::OkStatus();
   folders.push_back(folder);
   Names inner;
@@ -67,8 +48,7 @@ absl::Status AddFolders(const fs::path& folder, std::set<fs::path>& seen,
       AddGlob(fs::path(EscapeGlob(folder.native())) / "*/", inner));
   std::ranges::sort(inner);
   for (const std::string& each : inner) {
-    if (fs::is_directory(each, ignored))
-      MF_RETURN_IF_ERROR(AddFolders(each, seen, folders));
+    if (IsFolder(each)) MF_RETURN_IF_ERROR(AddFolders(each, seen, folders));
   }
   return absl::OkStatus();
 }
@@ -94,7 +74,7 @@ absl::Status AddDeepGlob(const std::string& pattern, Names& paths) {
 absl::Status AddMatches(const fs::path& folder, const std::string& pattern,
                         Names& paths) {
   const fs::path literal = folder / pattern;
-  if (pattern.find_first_of(kWildcards) == kNowhere || Exists(literal)) {
+  if (pattern.find_first_of(kWildcards) == kNowhere || PathExists(literal)) {
     paths.push_back(literal);
     return absl::OkStatus();
   }
@@ -108,10 +88,7 @@ absl::Status AddMatches(const fs::path& folder, const std::string& pattern,
   MF_RETURN_IF_ERROR(
       AddDeepGlob(fs::path(EscapeGlob(folder.native())) / pattern, matches));
   if (pattern.find("**") != kNowhere) {
-    std::erase_if(matches, [](const std::string& path) {
-      std::error_code ignored;
-      return fs::is_directory(path, ignored);
-    });
+    std::erase_if(matches, IsFolder);
   }
   if (matches.empty())
     return absl::NotFoundError(Concat("no file matches ", literal.native()));
@@ -189,7 +166,7 @@ absl::Status AddPattern(const fs::path& folder, const std::string& pattern,
     return InvalidArgument(
         quoted,
         " is a URL; only files on this machine, or mounted on it, are read");
-  if (pattern.find('{') == kNowhere || Exists(folder / pattern))
+  if (pattern.find('{') == kNowhere || PathExists(folder / pattern))
     return AddMatches(folder, pattern, paths);
   if (pattern.size() > PATH_MAX)
     return InvalidArgument(quoted, ": a pattern has at most ", PATH_MAX,

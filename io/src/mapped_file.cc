@@ -1,17 +1,11 @@
 #include "io/interface/mapped_file.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
-#include <cerrno>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -24,17 +18,15 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// A descriptor is quicker to check than a path, and follows a file that is
-// renamed or removed. But a process may have as few as 1,024.
-constexpr int kMaxKeptDescriptors = 128;
-std::atomic<int> kept_descriptors = 0;
+// An open file is quicker to check than a path, and follows a file that is
+// renamed or removed. But a process may have as few as 1,024 descriptors.
+constexpr int kMaxKeptFiles = 128;
+std::atomic<int> kept_files = 0;
 
-int KeepDescriptor(const InputFile& file) {
-  const int copy = ++kept_descriptors <= kMaxKeptDescriptors
-                       ? fcntl(file.descriptor(), F_DUPFD_CLOEXEC, 0)
-                       : -1;
-  if (copy < 0) --kept_descriptors;
-  return copy;
+FilePtr KeepOpenIfAllowed(FilePtr file) {
+  if (++kept_files <= kMaxKeptFiles) return file;
+  --kept_files;
+  return nullptr;
 }
 
 struct MappedFileRegistry {
@@ -43,9 +35,10 @@ struct MappedFileRegistry {
     return registry;
   }
 
-  std::mutex& mutex = ForkSafeMutex<MappedFileRegistry>();
+  Mutex& mutex = ForkSafeMutex<MappedFileRegistry>();
   // By the address of their end.
-  std::map<const void*, std::weak_ptr<const MappedFile>> files;
+  std::map<const void*, std::weak_ptr<const MappedFile>> files
+      ABSL_GUARDED_BY(mutex);
 };
 
 const void* EndOf(const MappedFile& file) {
@@ -54,22 +47,13 @@ const void* EndOf(const MappedFile& file) {
 
 }  // namespace
 
-absl::StatusOr<MappedFilePtr> MappedFile::Map(
-    const InputFile& file, const std::filesystem::path& path) {
-  const int64_t size = file.size();
-  void* const data =
-      mmap(nullptr, size, PROT_READ, MAP_SHARED, file.descriptor(), 0);
-  if (data == MAP_FAILED)
-    return absl::ErrnoToStatus(
-        errno,
-        errno == ENOMEM
-            ? "cannot map; a process has at most vm.max_map_count mappings"
-            : "cannot map");
-  Buffer mapping(static_cast<std::byte*>(data), size,
-                 [size](std::byte* start) { munmap(start, size); });
-  MappedFilePtr mapped(new MappedFile(file, path, std::move(mapping)));
+MappedFilePtr MappedFile::Create(FilePtr file,
+                                 const std::filesystem::path& path,
+                                 Buffer mapping) {
+  MappedFilePtr mapped(
+      new MappedFile(std::move(file), path, std::move(mapping)));
   MappedFileRegistry& registry = MappedFileRegistry::Get();
-  const std::lock_guard lock(registry.mutex);
+  const MutexLock lock(registry.mutex);
   registry.files[EndOf(*mapped)] = mapped;
   return mapped;
 }
@@ -78,7 +62,7 @@ MappedFilePtr MappedFile::At(const void* address) {
   MappedFilePtr next;  // It may be the last owner, so it outlives the lock.
   {
     MappedFileRegistry& registry = MappedFileRegistry::Get();
-    const std::lock_guard lock(registry.mutex);
+    const MutexLock lock(registry.mutex);
     const auto entry = registry.files.upper_bound(address);
     if (entry != registry.files.end()) next = entry->second.lock();
   }
@@ -89,33 +73,29 @@ MappedFilePtr MappedFile::At(const void* address) {
 }
 
 // The trainer may change its working folder later.
-MappedFile::MappedFile(const InputFile& file, const std::filesystem::path& path,
+MappedFile::MappedFile(FilePtr file, const std::filesystem::path& path,
                        Buffer mapping)
     : path_(std::filesystem::absolute(path)),
-      stamp_(file.stamp()),
+      stamp_(file->stamp()),
       mapping_(std::move(mapping)),
       guard_(bytes()),
-      descriptor_(KeepDescriptor(file)) {}
+      file_(KeepOpenIfAllowed(std::move(file))) {}
 
 MappedFile::~MappedFile() {
-  if (descriptor_ >= 0) {
-    close(descriptor_);
-    --kept_descriptors;
-  }
+  if (file_ != nullptr) --kept_files;
   MappedFileRegistry& registry = MappedFileRegistry::Get();
-  const std::lock_guard lock(registry.mutex);
+  const MutexLock lock(registry.mutex);
   registry.files.erase(EndOf(*this));
 }
 
 absl::Status MappedFile::CheckUnchanged() const {
-  std::optional<FileStamp> now;
-  if (descriptor_ >= 0) {
-    MF_ASSIGN_OR_RETURN(now, FileStamp::Of(descriptor_));
+  if (file_ != nullptr) {
+    MF_RETURN_IF_ERROR(file_->CheckUnchanged());
   } else {
-    now = FileStamp::Of(path_);
+    const std::optional<FileStamp> now = StampOfFile(path_);
+    if (!now) return FileChanged("been moved or removed");
+    MF_RETURN_IF_ERROR(stamp_.CheckStill(*now));
   }
-  if (!now) return FileChanged("been moved or removed");
-  MF_RETURN_IF_ERROR(stamp_.CheckStill(*now));
   if (!guard_.has_faulted()) return absl::OkStatus();
   return absl::AbortedError(
       "a page of the file could not be read; it was cut short, or its storage "
@@ -139,7 +119,7 @@ MappedFileSet::MappedFileSet(std::vector<MappedFilePtr> files)
 // Each file costs a system call, which is more than a small row's copy, and a
 // shuffled batch may have a file for each row.
 absl::Status MappedFileSet::CheckUnchanged(ParallelFor parallel_for) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (!status_.ok()) return status_;
   std::vector<const MappedFile*> read;
   for (size_t i = 0; i < files_.size(); ++i) {

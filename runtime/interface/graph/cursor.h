@@ -36,6 +36,9 @@ struct RunContext {
   // Sets the random draws of the cursors that are being made apart from those
   // of the same stages for another worker, branch or outer element.
   uint64_t salt = 0;
+  // How many cursors like those that are being made may be open at once, as in
+  // an interleave. Each file stream sizes its buffers by this.
+  int64_t open_streams = 1;
   // What IgnoreErrors has skipped since somebody last took this.
   Skipped skipped = {};
   // About how many bytes have been read or computed, so that reading ahead can

@@ -16,7 +16,7 @@ namespace mirrorfeed::internal {
 // Of each source.
 inline constexpr size_t kSampledFiles = 8;
 
-// InputFile::Sample, or 0 if the file cannot be read.
+// RandomAccessFile::Sample, or 0 if the file cannot be read.
 uint32_t SampleOf(const std::string& path);
 
 // What tells a dataset's sources from others, beyond its Fingerprint: the bytes
@@ -36,7 +36,7 @@ class SourceSamples {
     std::string users_name;
     // Of the sizes of all its sampled_files.
     uint32_t listing = 0;
-    // See InputFile::Sample; 0 for a file that cannot be read.
+    // See RandomAccessFile::Sample; 0 for a file that cannot be read.
     std::vector<uint32_t> samples;
     // For messages. These two are not saved.
     std::string label;

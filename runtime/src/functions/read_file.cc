@@ -28,17 +28,17 @@ bool IsSameVersion(const FileStamp& stamp, std::atomic<uint32_t>& version) {
 absl::StatusOr<std::string_view> ReadUnnamed(const std::filesystem::path& path,
                                              Arena& arena,
                                              std::atomic<uint32_t>* version) {
-  MF_ASSIGN_OR_RETURN(InputFile file, InputFile::Open(path));
-  if (version != nullptr && !IsSameVersion(file.stamp(), *version))
+  MF_ASSIGN_OR_RETURN(const FilePtr file, OpenFile(path));
+  if (version != nullptr && !IsSameVersion(file->stamp(), *version))
     return FileChanged("been rewritten");
-  if (file.size() > kLargestReadFile) {
-    return FailedPrecondition("has ", file.size(), " bytes; the limit is ",
+  if (file->size() > kLargestReadFile) {
+    return FailedPrecondition("has ", file->size(), " bytes; the limit is ",
                               FormatBytes(kLargestReadFile));
   }
-  auto* const content = reinterpret_cast<char*>(arena.Allocate(file.size()));
+  auto* const content = reinterpret_cast<char*>(arena.Allocate(file->size()));
   MF_ASSIGN_OR_RETURN(const int64_t count,
-                      file.Read(0, std::span(content, file.size())));
-  MF_RETURN_IF_ERROR(file.CheckUnchanged());
+                      file->Read(0, std::span(content, file->size())));
+  MF_RETURN_IF_ERROR(file->CheckUnchanged());
   return std::string_view(content, count);
 }
 

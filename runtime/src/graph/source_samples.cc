@@ -15,8 +15,8 @@
 namespace mirrorfeed::internal {
 
 uint32_t SampleOf(const std::string& path) {
-  const absl::StatusOr<InputFile> file = InputFile::Open(path);
-  return file.ok() ? file->Sample().value_or(0) : 0;
+  const absl::StatusOr<FilePtr> file = OpenFile(path);
+  return file.ok() ? (*file)->Sample().value_or(0) : 0;
 }
 
 SourceSamples SourceSamples::Of(const Node& root, FileMonitor& files) {

@@ -26,6 +26,12 @@ namespace {
 // Shorter turns than this are listed row by row.
 constexpr int64_t kShortestTurnAsSegment = 32;
 
+int64_t MaxOpenSlots(const Node& node, const Interleaving& interleaving) {
+  const int64_t outer = node.inputs()[0]->properties().cardinality;
+  return outer > 0 ? std::min(outer, interleaving.cycle_length)
+                   : interleaving.cycle_length;
+}
+
 class InterleaveCursor final : public Cursor {
  public:
   InterleaveCursor(const Node& node, RunContext& context,
@@ -35,6 +41,8 @@ class InterleaveCursor final : public Cursor {
         interleaving_(interleaving),
         seed_(PhiloxStream{interleaving.seed, SaltOf(node, context)}.Word64(0)),
         id_(context.SourceId(node)),
+        open_streams_(SaturatingMultiply(context.open_streams,
+                                         MaxOpenSlots(node, interleaving))),
         turn_length_(interleaving.cycle_length == 1
                          ? kUnbounded
                          : interleaving.block_length),
@@ -216,10 +224,12 @@ class InterleaveCursor final : public Cursor {
                              expected, "}, but that of element ", number,
                              " gives {", actual, "}");
     }
-    const absl::Cleanup unsalt = [this,
-                                  salt = std::exchange(context_.salt, key)] {
-      context_.salt = salt;
-    };
+    const absl::Cleanup restore =
+        [this, salt = std::exchange(context_.salt, key),
+         streams = std::exchange(context_.open_streams, open_streams_)] {
+          context_.salt = salt;
+          context_.open_streams = streams;
+        };
     const OpenSources::Scope scope(
         context_.sources, *slot.node,
         PhiloxStream{id_, static_cast<uint64_t>(at_.openings)}.Word64(number));
@@ -235,6 +245,7 @@ class InterleaveCursor final : public Cursor {
   const Interleaving& interleaving_;
   const uint64_t seed_;
   const uint64_t id_;
+  const int64_t open_streams_;
   const int64_t turn_length_;
   Lookahead outer_;
   Place at_;
