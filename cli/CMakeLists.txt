@@ -8,7 +8,6 @@ mirrorfeed_program(mirrorfeed_cli
     src/devices.cc
     src/drawn_seeds.cc
     src/flags.cc
-    src/inspect.cc
     src/interrupt.cc
     src/job.cc
     src/json.cc

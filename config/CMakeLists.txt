@@ -4,9 +4,11 @@ mirrorfeed_library(config
     src/arrays.cc
     src/calls.cc
     src/fields.cc
+    src/formats.cc
     src/forms.cc
     src/functions.cc
     src/inner_pipelines.cc
+    src/inspect.cc
     src/node.cc
     src/numbers.cc
     src/overrides.cc
@@ -18,10 +20,7 @@ mirrorfeed_library(config
     src/settings.cc
     src/sources.cc
     src/stages.cc
-    src/inspect.cc
     src/yaml.cc
   PUBLIC mirrorfeed_strategy mirrorfeed_vision
   PRIVATE absl::str_format nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_yaml)
-target_include_directories(mirrorfeed_config SYSTEM PRIVATE
-  ${PROTOZERO_INCLUDE_DIR})
 mirrorfeed_not_hot(mirrorfeed_config)

@@ -12,7 +12,6 @@
 #include "base/interface/whole_file.h"
 #include "cli/src/bench.h"
 #include "cli/src/devices.h"
-#include "cli/src/inspect.h"
 #include "cli/src/interrupt.h"
 #include "cli/src/job.h"
 #include "cli/src/json.h"
@@ -23,7 +22,8 @@
 #include "cli/src/report.h"
 #include "cli/src/step_json.h"
 #include "cli/src/worker_files.h"
-#include "config/interface/schema.h"
+#include "mirrorfeed/inspect.h"
+#include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -155,11 +155,9 @@ absl::Status Explain(const Flags& flags) {
 }
 
 absl::Status Inspect(const Flags& flags) {
-  MF_ASSIGN_OR_RETURN(const internal::Survey survey,
-                      internal::SurveyFile(flags.file));
-  std::cout << (flags.json ? SurveyJson(flags.file, survey) + '\n'
-                           : InspectText(flags.file, survey));
-  return survey.damage;
+  MF_ASSIGN_OR_RETURN(const FileInfo info, InspectFile(flags.file));
+  std::cout << (flags.json ? FileInfoJson(info) + '\n' : InspectText(info));
+  return info.damage;
 }
 
 absl::Status Devices(const Flags& flags) {
@@ -189,7 +187,7 @@ Outcome Dispatch(const Flags& flags) {
     case Command::kBench:
       return Bench(flags);
     case Command::kSchema:
-      std::cout << internal::config::PipelineFileSchema() << '\n';
+      std::cout << PipelineFileSchema() << '\n';
       break;
     case Command::kPrint:
       std::cout << flags.text;

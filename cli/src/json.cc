@@ -7,10 +7,8 @@
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
 #include "cli/src/drawn_seeds.h"
-#include "cli/src/inspect.h"
 #include "cli/src/json_values.h"
 #include "cli/src/profile_json.h"
-#include "io/interface/compression_names.h"
 #include "sharding/interface/names.h"
 #include "strategy/interface/built_with.h"
 
@@ -226,16 +224,14 @@ std::string PlanJson(const Plan& plan) {
        {"memory_budget", plan.memory_budget}});
 }
 
-std::string SurveyJson(const std::string& path,
-                       const internal::Survey& survey) {
-  return JsonText(
-      {{"format", FormatName(survey)},
-       {"compression", internal::CompressionName(survey.compression)},
-       {"rows", survey.rows},
-       {"fields", SpecJson(survey.fields)},
-       {"other_arrays", SpecJson(survey.other_arrays)},
-       {"classes", survey.classes},
-       {"pipeline", StarterPipeline(path, survey)}});
+std::string FileInfoJson(const FileInfo& info) {
+  return JsonText({{"format", info.format},
+                   {"compression", info.compression},
+                   {"rows", info.rows},
+                   {"fields", SpecJson(info.fields)},
+                   {"other_arrays", SpecJson(info.other_arrays)},
+                   {"classes", info.classes},
+                   {"pipeline", info.pipeline}});
 }
 
 std::string MachineJson(const Machine& machine) {

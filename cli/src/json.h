@@ -11,7 +11,7 @@
 #include "cli/src/devices.h"
 #include "cli/src/report.h"
 #include "cli/src/totals.h"
-#include "config/interface/survey.h"
+#include "mirrorfeed/file_info.h"
 #include "mirrorfeed/strategy.h"
 
 namespace mirrorfeed::cli {
@@ -19,7 +19,7 @@ namespace mirrorfeed::cli {
 std::string RunJson(const Report& report);
 std::string SweepJson(std::span<const Report> reports);
 std::string PlanJson(const Plan& plan);
-std::string SurveyJson(const std::string& path, const internal::Survey& survey);
+std::string FileInfoJson(const FileInfo& info);
 std::string MachineJson(const Machine& machine);
 std::string BenchJson(const bench::Results& results, const Machine& machine);
 

@@ -10,7 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/interface/units.h"
 #include "config/src/numbers.h"
-#include "io/interface/compression_names.h"
+#include "io/interface/compression.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/rewrites/optimize.h"
 #include "sharding/interface/names.h"
@@ -149,8 +149,13 @@ absl::Status Read(const Node& node, OptimizeOptions& out) {
   return absl::OkStatus();
 }
 
-absl::Status Read(const Node& node, TarField& out) {
-  return Read(node, out.extensions);
+absl::Status Read(const Node& node, NamedLists& out) {
+  if (!node.is_map()) return node.MustBe("a mapping");
+  for (const Node& entry : node.children) {
+    out.push_back({entry.key, {}});
+    MF_RETURN_IF_ERROR(Read(entry, out.back().second));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<size_t> IndexOf(const Node& node, std::string_view kind,

@@ -17,9 +17,10 @@
 
 #include "absl/status/status.h"
 #include "config/src/node.h"
+#include "formats/interface/builder.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/feed.h"
-#include "mirrorfeed/files.h"
+#include "mirrorfeed/file_patterns.h"
 #include "mirrorfeed/images.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -34,10 +35,6 @@ struct AutoOr {
 // The entries of a mapping, in order.
 template <typename T>
 struct Named : std::vector<T> {};
-
-// The fields of a record, in order: a list of mappings with one field each, or
-// one mapping.
-struct RecordLayout : std::vector<FieldSpec> {};
 
 struct RowRange {
   int64_t start = 0;
@@ -85,11 +82,6 @@ concept Choice = requires(T value) { ChoicesOf(value); };
 // The position of the node's text among the names, in any case.
 absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices);
 
-inline Files WithMmap(Files files, std::optional<bool> mmap) {
-  files.mmap = mmap.value_or(true);
-  return files;
-}
-
 absl::Status Read(const Node& node, bool& out);
 absl::Status Read(const Node& node, int64_t& out);
 absl::Status Read(const Node& node, uint64_t& out);
@@ -112,11 +104,11 @@ absl::Status Read(const Node& node, std::array<double, 2>& out);
 absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);
 absl::Status Read(const Node& node, RowRange& out);
 absl::Status Read(const Node& node, RecordLayout& out);
+absl::Status Read(const Node& node, NamedLists& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
 absl::Status Read(const Node& node, Shardings& out);
 // These take their names from their keys.
 absl::Status Read(const Node& node, FieldSpec& out);
-absl::Status Read(const Node& node, TarField& out);
 absl::Status Read(const Node& node, Feature& out);
 
 inline absl::Status Read(const Node& node, Unread& out) {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,15 +9,14 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
 #include "config/src/catalog.h"
+#include "config/src/formats.h"
 #include "config/src/sections.h"
-#include "mirrorfeed/array_files.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
 
 using std::optional;
-using std::filesystem::path;
 using Leaves = std::vector<const Node*>;
 
 // Going by the first item at each depth.
@@ -79,38 +77,8 @@ absl::StatusOr<Array> ReadKind(const Entry<Array>& kind, Node node) {
   return rows ? whole.Rows(rows->start, rows->stop) : whole;
 }
 
-}  // namespace
-
-std::vector<Parameter> ParametersOfArray(const Entry<Array>& kind) {
-  std::vector<Parameter> parameters = kind.parameters();
-  parameters.push_back(Parameter::Of<optional<RowRange>>(kRowsKey));
-  return parameters;
-}
-
-const std::vector<Entry<Array>>& Arrays() {
-  static const auto& catalog = *new std::vector<Entry<Array>>{
-      {"npy",
-       {"npy", "mmap"},
-       [](const Files& files, optional<bool> mmap) {
-         return ReadNpyFiles(WithMmap(files, mmap));
-       }},
-      {"npz",
-       {"npz", "key", "mmap"},
-       [](const path& file, const std::string& key, optional<bool> mmap) {
-         return ReadNpz(file, key, {mmap.value_or(true)});
-       }},
-      {"idx",
-       {"idx", "mmap"},
-       [](const path& file, optional<bool> mmap) {
-         return ReadIdx(file, {mmap.value_or(true)});
-       }},
-      {"raw",
-       {"raw", "dtype", "row_shape", "offset", "drop_remainder", "mmap"},
-       [](const path& file, DType dtype, const optional<Shape>& row_shape,
-          optional<int64_t> offset, optional<bool> drop, optional<bool> mmap) {
-         return ReadRaw(file, dtype, row_shape ? *row_shape : Shape(), offset,
-                        {mmap.value_or(true), drop.value_or(false)});
-       }},
+std::vector<Entry<Array>> ArraysWithoutFiles() {
+  return {
       {"values",
        {"values", "dtype"},
        [](ValuesNode values, DType dtype) {
@@ -129,6 +97,19 @@ const std::vector<Entry<Array>>& Arrays() {
          return Tensor::Iota(dtype, shape);
        }},
   };
+}
+
+}  // namespace
+
+std::vector<Parameter> ParametersOfArray(const Entry<Array>& kind) {
+  std::vector<Parameter> parameters = kind.parameters();
+  parameters.push_back(Parameter::Of<optional<RowRange>>(kRowsKey));
+  return parameters;
+}
+
+const std::vector<Entry<Array>>& Arrays() {
+  static const auto& catalog =
+      *new auto(Joined({FormatArrays(), ArraysWithoutFiles()}));
   return catalog;
 }
 

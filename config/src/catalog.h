@@ -11,6 +11,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,7 +35,7 @@ inline constexpr bool kIsUnread<std::optional<T>> = kIsUnread<T>;
 template <typename Result, typename... Context>
 class Entry {
  public:
-  using Builder =
+  using BuildFunction =
       std::function<absl::StatusOr<Result>(const Context&..., const Node&)>;
 
   template <typename Lambda>
@@ -46,8 +47,17 @@ class Entry {
 
   // For one whose keys are not a fixed list, and so reads its node itself.
   // Without a form, it takes no arguments.
-  Entry(std::string name, Builder build, Form (*form)() = nullptr)
+  Entry(std::string name, BuildFunction build, Form (*form)() = nullptr)
       : name_(std::move(name)), build_(std::move(build)), form_(form) {}
+
+  // For one whose types are known only at run time, so that `build` reads them.
+  static Entry WithParameters(std::string name,
+                              std::vector<Parameter> parameters,
+                              BuildFunction build) {
+    Entry entry(std::move(name), std::move(build));
+    entry.parameters_ = std::move(parameters);
+    return entry;
+  }
 
   const std::string& name() const { return name_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
@@ -88,7 +98,7 @@ class Entry {
 
   std::string name_;
   std::vector<Parameter> parameters_;
-  Builder build_;
+  BuildFunction build_;
   Form (*form_)() = nullptr;
 };
 
@@ -97,6 +107,15 @@ std::vector<std::string> NamesOf(const std::vector<Entry<Types...>>& catalog) {
   std::vector<std::string> names;
   for (const auto& entry : catalog) names.push_back(entry.name());
   return names;
+}
+
+template <typename AnyEntry>
+std::vector<AnyEntry> Joined(
+    std::initializer_list<std::vector<AnyEntry>> parts) {
+  std::vector<AnyEntry> all;
+  for (const auto& part : parts)
+    all.insert(all.end(), part.begin(), part.end());
+  return all;
 }
 
 // Null if there is none.

@@ -102,8 +102,8 @@ Form FormOf(As<DType> /*type*/) { return Defined("dtype"); }
 Form FormOf(As<Files> /*type*/) {
   return FormOf(As<std::vector<std::string>>());
 }
-Form FormOf(As<TarField> /*type*/) {
-  return FormOf(As<std::vector<std::string>>());
+Form FormOf(As<NamedLists> /*type*/) {
+  return MappingOf(FormOf(As<std::vector<std::string>>()));
 }
 Form FormOf(As<Shape> /*type*/) { return FormOf(As<std::vector<int64_t>>()); }
 Form FormOf(As<std::array<double, 2>> /*type*/) {

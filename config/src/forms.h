@@ -26,21 +26,22 @@ using Form = nlohmann::ordered_json;
 template <typename T>
 struct As {};
 
+template <typename T>
+inline constexpr bool kIsOptional = false;
+template <typename T>
+inline constexpr bool kIsOptional<std::optional<T>> = true;
+
 // An argument that has a name.
 struct Parameter {
   template <typename T>
   static Parameter Of(std::string name) {
-    return {std::move(name), !requires(T value){value.has_value();
+    return {std::move(name), !kIsOptional<T>, [] { return FormOf(As<T>()); }};
   }
-  , [] { return FormOf(As<T>()); }
-};
-}  // namespace mirrorfeed::internal::config
 
-std::string name;
-bool is_needed;
-Form (*form)();
-}
-;
+  std::string name;
+  bool is_needed;
+  Form (*form)();
+};
 
 std::vector<std::string> NamesOf(std::span<const Parameter> parameters);
 
@@ -79,7 +80,7 @@ Form FormOf(As<RecordLayout>);
 Form FormOf(As<OptimizeOptions>);
 Form FormOf(As<Shardings>);
 Form FormOf(As<FieldSpec>);
-Form FormOf(As<TarField>);
+Form FormOf(As<NamedLists>);
 Form FormOf(As<Feature>);
 Form FormOf(As<PipelineNode>);
 Form FormOf(As<PipelineList>);

@@ -5,11 +5,11 @@
 #include <filesystem>
 #include <span>
 #include <string>
-#include <system_error>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "config/src/arguments.h"
+#include "io/interface/file_system.h"
 #include "io/interface/find_files.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -48,8 +48,7 @@ absl::StatusOr<std::string> ExpandPath(const Node& node, bool is_pattern) {
         std::string value,
         EnvironmentValue(node, path.substr(open + 2, close - open - 2)));
     // A value may be a glob, but a folder such as "run[1]" is none.
-    if (std::error_code ignored;
-        is_pattern && std::filesystem::exists(FolderOf(node) / value, ignored))
+    if (is_pattern && PathExists(FolderOf(node) / value))
       value = EscapeGlob(value);
     path.replace(open, close + 1 - open, value);
     open += value.size();

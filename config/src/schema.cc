@@ -1,12 +1,14 @@
-#include "config/interface/schema.h"
+// The JSON Schema of pipeline files, from the catalogs that read them.
 
 #include <string>
 #include <vector>
 
 #include "config/src/forms.h"
 #include "config/src/sections.h"
+#include "mirrorfeed/pipeline_file.h"
 
-namespace mirrorfeed::internal::config {
+namespace mirrorfeed {
+namespace internal::config {
 namespace {
 
 // An item of a pipeline: a name with its arguments, or alone if it needs none.
@@ -31,9 +33,7 @@ Form ArrayForm() {
   return AnyOf(kinds);
 }
 
-}  // namespace
-
-std::string PipelineFileSchema() {
+Form SchemaForm() {
   Form schema = {{"$schema", "http://json-schema.org/draft-07/schema#"},
                  {"title", "A mirrorfeed pipeline file"}};
   schema.update(MappingWith(Sections()));
@@ -47,7 +47,14 @@ std::string PipelineFileSchema() {
   definitions["stage"] = ItemForm(Stages());
   definitions["array"] = ArrayForm();
   definitions["call"] = CallOnFieldForm();
-  return schema.dump(2);
+  return schema;
 }
 
-}  // namespace mirrorfeed::internal::config
+}  // namespace
+}  // namespace internal::config
+
+std::string PipelineFileSchema() {
+  return internal::config::SchemaForm().dump(2);
+}
+
+}  // namespace mirrorfeed

@@ -1,23 +1,21 @@
-// The sources of pipeline files.
+// The sources of pipeline files. Those of file formats come from their folders.
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "config/src/formats.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/files.h"
-#include "mirrorfeed/images.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::config {
 namespace {
 
 using std::optional;
-using std::filesystem::path;
 
 absl::StatusOr<Dataset> ReadTensorSlices(const LoadOptions& /*options*/,
                                          const Node& node) {
@@ -59,15 +57,10 @@ absl::StatusOr<Dataset> ReadSample(const LoadOptions& options,
                                      seed, reshuffle, stop.value_or(false)});
 }
 
-RecordOptions Reading(optional<Compression> compression,
-                      const optional<path>& index_folder) {
-  return {compression.value_or(Compression::kNone), index_folder.value_or("")};
-}
+using SourceEntry = Entry<Dataset, LoadOptions>;
 
-}  // namespace
-
-const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
-  static const auto& catalog = *new std::vector<Entry<Dataset, LoadOptions>>{
+std::vector<SourceEntry> BasicSources() {
+  return {
       {"range",
        {"stop", "start", "step"},
        [](const LoadOptions&, int64_t stop, optional<int64_t> start,
@@ -79,70 +72,24 @@ const std::vector<Entry<Dataset, LoadOptions>>& Sources() {
       {"list_files",
        {"pattern"},
        [](const LoadOptions&, const Files& files) { return ListFiles(files); }},
-      {"tfrecord",
-       {"files", "compression", "index_folder", "mmap"},
-       [](const LoadOptions&, const Files& files,
-          optional<Compression> compression, const optional<path>& index,
-          optional<bool> mmap) {
-         return TFRecord(WithMmap(files, mmap), Reading(compression, index));
-       }},
-      {"text_lines",
-       {"files", "compression", "offset", "index_folder", "mmap"},
-       [](const LoadOptions&, const Files& files,
-          optional<Compression> compression, optional<int64_t> offset,
-          const optional<path>& index, optional<bool> mmap) {
-         return TextLines(WithMmap(files, mmap), Reading(compression, index),
-                          offset);
-       }},
-      {"fixed_length_records",
-       {"files", "record_bytes", "header_bytes", "footer_bytes",
-        "drop_remainder", "compression", "index_folder", "mmap"},
-       [](const LoadOptions&, const Files& files, int64_t record,
-          optional<int64_t> header, optional<int64_t> footer,
-          optional<bool> drop, optional<Compression> compression,
-          const optional<path>& index, optional<bool> mmap) {
-         return FixedLengthRecords(
-             WithMmap(files, mmap),
-             {record, header, footer.value_or(0), drop.value_or(false)},
-             Reading(compression, index));
-       }},
-      {"webdataset",
-       {"files", "fields", "compression", "index_folder", "mmap"},
-       [](const LoadOptions&, const Files& files, const Named<TarField>& fields,
-          optional<Compression> compression, const optional<path>& index,
-          optional<bool> mmap) {
-         return WebDataset(WithMmap(files, mmap), fields,
-                           Reading(compression, index));
-       }},
-      {"token_windows",
-       {"files", "length", "stride", "dtype", "offset", "drop_remainder",
-        "mmap"},
-       [](const LoadOptions&, const Files& files, int64_t length,
-          optional<int64_t> stride, optional<DType> dtype,
-          optional<int64_t> offset, optional<bool> drop, optional<bool> mmap) {
-         return TokenWindows(
-             WithMmap(files, mmap),
-             {length, stride, dtype, offset, drop.value_or(false)});
-       }},
-      {"raw",
-       {"files", "fields", "offset", "record_bytes", "drop_remainder", "mmap"},
-       [](const LoadOptions&, const Files& files, const RecordLayout& fields,
-          optional<int64_t> offset, optional<int64_t> record,
-          optional<bool> drop, optional<bool> mmap) {
-         return RawRecords(WithMmap(files, mmap), fields,
-                           {offset, record, drop.value_or(false)});
-       }},
-      {"image_folder",
-       {"path"},
-       [](const LoadOptions&, const path& folder) {
-         return ImageFolder(folder);
-       }},
+  };
+}
+
+std::vector<SourceEntry> CombiningSources() {
+  return {
       {"zip", {"pipelines"}, ReadZip},
       {"sample_from_datasets",
        {"pipelines", "weights", "seed", "reshuffle_each_iteration",
         "stop_on_empty_dataset"},
        ReadSample},
   };
+}
+
+}  // namespace
+
+const std::vector<SourceEntry>& Sources() {
+  static const auto& catalog =
+      *new auto(Joined({BasicSources(), FormatSources(), CombiningSources()}));
   return catalog;
 }
 

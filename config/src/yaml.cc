@@ -36,7 +36,7 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMaxFileBytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
-  if (FormatOf(text) == FileFormat::kNpy) {
+  if (FormatOf(text) == "npy") {
     return InvalidArgument(
         "it is an array, not a pipeline file; `mirrorfeed inspect` writes one "
         "for it");

@@ -5,46 +5,28 @@
 #define MIRRORFEED_FORMATS_SIGNATURE_H_
 
 #include <cstddef>
-#include <cstdint>
 #include <string_view>
 
 #include "absl/status/status.h"
 
 namespace mirrorfeed::internal {
 
-// How many of a file's first bytes tell its format.
-inline constexpr size_t kHeadBytes = 4096;
-
-enum class FileFormat : uint8_t {
-  kNpy,
-  kZip,
-  kIdx,
-  kLlmcTokens,
-  kTFRecord,
-  kTar,
-  kImage,
-  kCompressed,
-  // One that no source reads.
-  kOther,
-  kUnknown,
-};
-
+// Magic bytes, within the first kHeadBytes of a file.
 struct Signature {
-  FileFormat format;
-  // As in "it is a Parquet file"; for kCompressed, such as "gzip".
-  std::string_view name;
-  // What to do with such a file.
+  // Completes "it is", as in "a Parquet file".
+  std::string_view description;
+  // What to do with such a file, as in "read it with tfrecord".
   std::string_view advice;
+  // If it has a zero byte, write it as "..."sv.
   std::string_view magic;
   size_t offset = 0;
-  // For a format whose `magic` is short or plain, so that tokens could match
-  // it.
+  // A further check, for magic so short or plain that other data could match.
+  // Without one, printable magic does not count in a file that looks like text.
   bool (*confirm)(std::string_view head) = nullptr;
 };
 
-// Null if the format is not known.
-const Signature* FindSignature(std::string_view head);
-FileFormat FormatOf(std::string_view head);
+// The Format::name of the format whose signature `head` has, or empty.
+std::string_view FormatOf(std::string_view head);
 
 // Such as "gzip", "zlib" or "zstd", or empty for a file that is not compressed.
 std::string_view CompressionOf(std::string_view head);
@@ -56,7 +38,7 @@ bool LooksLikeText(std::string_view head);
 // says what it is instead, or else OK.
 absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted);
 
-// The same for content with no signature of its own, such as "tokens", which
+// The same, for content with no signature of its own, such as "tokens", which
 // the user may insist on by giving that argument.
 absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted,
                                std::string_view argument);

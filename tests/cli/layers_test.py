@@ -20,7 +20,8 @@ def includes():
     """Each file of the folders with each header that it includes, from the root."""
     public = {
         Path("mirrorfeed", file.name.removesuffix(".in")): file.relative_to(ROOT)
-        for file in ROOT.glob("*/include/mirrorfeed/*")
+        for folder in ("*", "formats/src/*")
+        for file in ROOT.glob(f"{folder}/include/mirrorfeed/*")
     }
     for folder in FOLDERS:
         for file in (ROOT / folder).rglob("*"):
@@ -38,7 +39,7 @@ def folder_of(file):
 
 def visibility_of(file):
     """`include` is for users, `interface` for other folders, and `src` private."""
-    return file.parts[1]
+    return "include" if "include" in file.parts else file.parts[1]
 
 
 def part_of(file):

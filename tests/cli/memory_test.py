@@ -1,7 +1,9 @@
 """What a whole process takes. MIRRORFEED_SOAK_SECONDS is the soak's CPU time."""
 
+import gzip
 import json
 import os
+import random
 import re
 import signal
 import subprocess
@@ -9,7 +11,7 @@ import time
 import unittest
 from pathlib import Path
 
-from programs import BIN, CommandTest
+from programs import BIN, CommandTest, mirrorfeed
 
 MIB = 1 << 20
 
@@ -65,6 +67,35 @@ class Memory(CommandTest):
                 self.assertEqual(self.stop(job)["threads"], 1)
                 # The program itself takes about 16 MiB.
                 self.assertLess(usage["peak"], (128 + 24) * MIB)
+
+    def many_streams(self, content, compression):
+        """A pipeline that has 2,000 files with that content open at once."""
+        (self.folder / "shard").write_bytes(content)
+        source = f"text_lines: {{files: shard, compression: {compression}}}"
+        return f"""{{options: {{memory_budget: 64MiB}}, pipeline: [range: 2000,
+            interleave: {{cycle_length: 2000, pipeline: [{source}]}}, batch: 2000]}}"""
+
+    def test_thousands_of_streams_stay_within_the_budget(self):
+        numbers = b"".join(b"%d\n" % i**3 for i in range(20_000))
+        for name, content, compression in [
+            ("gzip", gzip.compress(numbers), "gzip"),
+            ("plain", numbers, "none"),
+            ("empty lines", b"\n" * 100_000, "none"),
+        ]:
+            job = self.start(self.many_streams(content, compression), "--steps", "3000")
+            job.stdout.read()
+            job.stdout.close()
+            _, status, usage = os.wait4(job.pid, 0)
+            with self.subTest(name):
+                self.assertEqual(status, 0)
+                self.assertLess(usage.ru_maxrss * 1024, (64 + 24) * MIB)
+
+    def test_too_many_large_gzip_streams_are_refused_with_the_cure(self):
+        content = gzip.compress(random.Random(1).randbytes(MIB).hex("\n", 8).encode())
+        file = self.write(self.many_streams(content, "gzip"))
+        job = mirrorfeed("run", file, "--devices", "host")
+        self.assertEqual(job.returncode, 1)
+        self.assertRegex(job.stderr, "memory_budget is 64.*2000 files.*cycle_length")
 
     def test_failed_decodes_leak_nothing(self):
         (self.folder / "photos/a").mkdir(parents=True)

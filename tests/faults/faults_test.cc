@@ -20,7 +20,7 @@
 #include "absl/status/statusor.h"
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
-#include "io/interface/file_system.h"
+#include "io/interface/byte_stream.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
@@ -171,7 +171,7 @@ class Faults : public testing::Test {
       EXPECT_THAT(outcome.status.ToString(), HasSubstr(words));
       EXPECT_EQ(std::ranges::mismatch(outcome.ids, whole.ids).in1,
                 outcome.ids.end());
-      EXPECT_EQ(internal::InputFile::open_count(), 0);
+      EXPECT_EQ(internal::ByteStream::open_files(), 0);
     }
     EXPECT_GT(errors, 5);
   }

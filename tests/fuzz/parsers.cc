@@ -22,11 +22,14 @@
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/checksum.h"
-#include "config/interface/survey.h"
 #include "config/src/yaml.h"
-#include "formats/src/common/record_format.h"
 #include "formats/src/common/record_index.h"
+#include "formats/src/common/record_parser.h"
+#include "formats/src/fixed_length/fixed_length.h"
 #include "formats/src/npy/npy.h"
+#include "formats/src/tar/tar.h"
+#include "formats/src/text/lines.h"
+#include "formats/src/tfrecord/tfrecord.h"
 #include "io/interface/find_files.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/mirrorfeed.h"
@@ -42,7 +45,7 @@
 namespace mirrorfeed::test {
 namespace {
 
-using internal::RecordFormat;
+using internal::RecordParser;
 using internal::Records;
 using Samples = std::vector<std::string>;
 
@@ -76,7 +79,7 @@ struct Reading {
 
 // As a stream does, which has `step` bytes more each time. Each window is a
 // copy, so that a sanitizer sees any read past it.
-Reading ReadInSteps(const RecordFormat& format, std::string_view bytes,
+Reading ReadInSteps(const RecordParser& format, std::string_view bytes,
                     size_t step) {
   Reading reading;
   for (size_t start = 0, end = 0; !reading.is_damaged && end <= bytes.size();) {
@@ -100,7 +103,7 @@ Reading ReadInSteps(const RecordFormat& format, std::string_view bytes,
 }
 
 // As a global shuffle does.
-Reading ReadByIndex(const RecordFormat& format, std::string_view bytes) {
+Reading ReadByIndex(const RecordParser& format, std::string_view bytes) {
   Records all(*internal::MemoryPool::Unlimited());
   Reading reading = {
       .is_damaged =
@@ -116,7 +119,7 @@ Reading ReadByIndex(const RecordFormat& format, std::string_view bytes) {
   return reading;
 }
 
-bool CheckRecords(const internal::FormatOr& format, std::string_view bytes) {
+bool CheckRecords(const internal::ParserOr& format, std::string_view bytes) {
   const Reading whole = ReadInSteps(**format, bytes, bytes.size() + 1);
   Require(ReadInSteps(**format, bytes, 1 + bytes.size() / 7) == whole,
           "chunks do not show");
@@ -125,9 +128,9 @@ bool CheckRecords(const internal::FormatOr& format, std::string_view bytes) {
 }
 
 bool CheckLines(std::string_view bytes) {
-  if (!CheckRecords(internal::LinesFormat(), bytes)) return false;
+  if (!CheckRecords(internal::MakeLinesParser(), bytes)) return false;
   const auto lines =
-      std::ssize(ReadByIndex(**internal::LinesFormat(), bytes).values);
+      std::ssize(ReadByIndex(**internal::MakeLinesParser(), bytes).values);
   const auto ends = std::ranges::count(bytes, '\n');
   Require(lines == ends || (lines == ends + 1 && !bytes.ends_with('\n')),
           "no line is lost");
@@ -139,7 +142,7 @@ bool CheckFixedLength(std::string_view bytes) {
   if (bytes.size() < 3) return false;
   const auto size = [&](int i) { return int64_t{bytes[i] & 15}; };
   return CheckRecords(
-      internal::FixedLengthFormat({size(0) + 1, size(1), size(2)}),
+      internal::MakeFixedLengthParser({size(0) + 1, size(1), size(2)}),
       bytes.substr(3));
 }
 
@@ -164,7 +167,7 @@ bool Evaluates(const Dataset& data) {
 }
 
 Samples ExampleSamples() {
-  return ReadByIndex(**internal::TFRecordFormat(),
+  return ReadByIndex(**internal::MakeTFRecordParser(),
                      Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
       .values;
 }
@@ -234,7 +237,7 @@ bool CheckIndex(std::string_view bytes) {
   static const ScratchFolder folder;
   static const std::string data = folder.Write("lines", "a\nbb\nccc\n");
   const auto open = [] {
-    return internal::RecordIndex::Open(data, **internal::LinesFormat(),
+    return internal::RecordIndex::Open(data, **internal::MakeLinesParser(),
                                        folder.path() / "kept")
         .value();
   };
@@ -257,9 +260,8 @@ bool CheckIndex(std::string_view bytes) {
 }
 
 bool CheckAnyFile(std::string_view bytes) {
-  const absl::StatusOr<internal::Survey> survey =
-      internal::SurveyFile(AsFile(bytes));
-  const absl::Status status = survey.ok() ? survey->damage : survey.status();
+  const absl::StatusOr<FileInfo> info = InspectFile(AsFile(bytes));
+  const absl::Status status = info.ok() ? info->damage : info.status();
   Require(status.ok() || status.ToString().find("input") != std::string::npos,
           "an error names its file");
   return status.ok();
@@ -373,7 +375,7 @@ const std::vector<Parser>& Parsers() {
   static const auto& parsers = *new std::vector<Parser>{
       {"tfrecord", [] { return Contents(MIRRORFEED_FIXTURES, "*.tfrecord"); },
        [](string_view bytes) {
-         return CheckRecords(internal::TFRecordFormat(), bytes);
+         return CheckRecords(internal::MakeTFRecordParser(), bytes);
        }},
       {"lines",
        [] { return Samples{"a\nb\n", "\xef\xbb\xbfone\r\n\r\ntwo", "a\rb"}; },
@@ -382,8 +384,8 @@ const std::vector<Parser>& Parsers() {
        CheckFixedLength},
       {"tar", [] { return Contents(MIRRORFEED_FIXTURES, "*.tar"); },
        [](string_view bytes) {
-         return CheckRecords(internal::TarFormat({{"label", {"txt", "cls"}}}),
-                             bytes);
+         return CheckRecords(
+             internal::MakeTarParser({{"label", {"txt", "cls"}}}), bytes);
        }},
       {"example", ExampleSamples, CheckExample},
       {"npy", [] { return Contents(MIRRORFEED_TEST_DATA, "*.npy"); },

@@ -11,6 +11,7 @@ mirrorfeed_test(runtime_test
     differential_test.cc
     executor_test.cc
     fill_test.cc
+    io_test.cc
     model.cc
     order_test.cc
     random_maps.cc

@@ -256,6 +256,11 @@ TEST_F(ArrayFiles, IdxWhoseHeaderDoesNotFitItsData) {
 }
 
 // The checksum then lies past all that zlib has read ahead.
+TEST_F(ArrayFiles, IdxIsGunzippedAsByGzip) {
+  EXPECT_EQ(Show(IdxGz(Gzip(SixAsIdx()) + "trailing text")), kSix);
+  EXPECT_EQ(Show(IdxGz(SixAsIdx())), kSix);
+}
+
 TEST_F(ArrayFiles, LongGzipIsCheckedToItsEnd) {
   for (const uint64_t rows : {100'000, (1 << 17) - 8, (1 << 17) - 9}) {
     const std::string gzip =

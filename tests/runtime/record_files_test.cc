@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/strings/str_join.h"
+#include "io/interface/byte_stream.h"
 #include "io/interface/file_bytes.h"
-#include "io/interface/file_system.h"
 #include "runtime/interface/functions/conformance.h"
 #include "tests/runtime/file_contents.h"
 #include "tests/runtime/listing.h"
@@ -289,10 +289,35 @@ TEST_F(RecordFiles, FewAreOpenHoweverLongTheCycle) {
   for (const Step& step : feed) {
     EXPECT_EQ(step.replica(0)["line"].data<std::string_view>()[599],
               std::to_string(2 * step.index() + 1));
-    most = std::max(most, internal::InputFile::open_count());
+    most = std::max(most, internal::ByteStream::open_files());
   }
   EXPECT_OK(feed.status());
   EXPECT_THAT(most, testing::AllOf(testing::Gt(0), testing::Le(64 + 3)));
+}
+
+TEST_F(RecordFiles, ManyStreamsGiveTheSameRowsUnderASmallBudget) {
+  constexpr int64_t kStreams = 64;
+  constexpr int64_t kLines = 6000;
+  const std::string path = Write(Gzip(NumberedLines(kLines)));
+  const auto read = [&](const ElementView&) {
+    return TextLines(path, {Compression::kGzip});
+  };
+  // Less than their decompressors would take.
+  FeedOptions options;
+  options.memory_budget = kStreams * (36 << 10);
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed,
+      HostStrategy(1, 2).Distribute(
+          Range(kStreams).Interleave(read, {kStreams}).Batch(kStreams),
+          options));
+  int64_t steps = 0;
+  for (const Step& step : feed) {
+    const auto* lines = step.replica(0)["line"].data<std::string_view>();
+    ASSERT_EQ(std::count(lines, lines + kStreams, std::to_string(steps++)),
+              kStreams);
+  }
+  EXPECT_OK(feed.status());
+  EXPECT_EQ(steps, kLines);
 }
 
 TEST_F(RecordFiles, SeekGoesBackInCompressedData) {

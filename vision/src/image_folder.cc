@@ -1,3 +1,5 @@
+#include "vision/interface/image_folder.h"
+
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -8,7 +10,6 @@
 #include <memory>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
@@ -18,7 +19,7 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
-#include "base/interface/feed_context.h"
+#include "io/interface/file_system.h"
 #include "mirrorfeed/images.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/read_file.h"
@@ -39,8 +40,7 @@ bool HasImageExtension(const std::filesystem::path& file) {
 }
 
 // Such as .DS_Store, ._photo.jpg, and what archivers and file servers add.
-bool IsLitter(const std::filesystem::path& path) {
-  const std::string name = path.filename();
+bool IsJunkFile(std::string_view name) {
   return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir";
 }
 
@@ -51,27 +51,20 @@ struct Listing {
 };
 
 absl::StatusOr<Listing> ListFolder(const std::filesystem::path& folder) {
+  MF_ASSIGN_OR_RETURN(std::vector<FolderEntry> entries,
+                      FileSystem::For(folder.native()).List(folder));
   Listing listing;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(folder, error);
-       !error && entry != std::filesystem::directory_iterator();
-       entry.increment(error)) {
-    if (IsLitter(entry->path())) continue;
-    std::error_code is_broken;
-    if (entry->is_directory(is_broken)) {
-      listing.folders.push_back(entry->path().filename());
-    } else if (HasImageExtension(entry->path())) {
-      listing.images.push_back(entry->path().filename());
-    } else if (is_broken) {
-      // It may stand for a class, without which the labels would shift.
-      return absl::ErrnoToStatus(
-          is_broken.value(),
-          Concat("cannot follow ", Printable(entry->path().native())));
+  for (auto& [name, type] : entries) {
+    if (IsJunkFile(name)) continue;
+    if (type.ok() && *type == FileType::kFolder) {
+      listing.folders.push_back(std::move(name));
+    } else if (HasImageExtension(name)) {
+      listing.images.push_back(std::move(name));
+    } else {
+      // A broken link may stand for a class, without which labels would shift.
+      MF_RETURN_IF_ERROR(type.status());
     }
   }
-  if (error)
-    return absl::ErrnoToStatus(
-        error.value(), Concat("cannot list ", Printable(folder.native())));
   std::ranges::sort(listing.folders);
   std::ranges::sort(listing.images);
   return listing;
@@ -167,7 +160,39 @@ absl::StatusOr<SourceRows> ImageFolderRows(const std::filesystem::path& root) {
       .sampled_files = table->SomePaths()};
 }
 
+absl::StatusOr<FileInfo> InspectImageFolder(const InspectedFile& folder) {
+  const Dataset images = ImageFolder(folder.path);
+  if (absl::IsNotFound(images.status())) {
+    return absl::NotFoundError(
+        Concat(folder.path,
+               ": it is a folder, but not one with a folder of images for each "
+               "class; inspect one of its files"));
+  }
+  MF_RETURN_IF_ERROR(images.status());
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> classes,
+                      ImageClasses(folder.path));
+  return FileInfo{.rows = images.cardinality(),
+                  .fields = images.element_spec(),
+                  .classes = std::move(classes)};
+}
+
+StarterItems ImageFolderStarter(const StarterInput& input) {
+  return {"image_folder: " + input.path, kStarterGlobalShuffle,
+          "map: {fn: decode_image}", "map: {fn: resize, shorter_side: 256}",
+          "map: {fn: center_crop, size: 224}"};
+}
+
 }  // namespace
+
+Format ImageFolderFormat() {
+  return {.name = "image folder",
+          .sources = {{"image_folder", {"path"}, ImageFolder}},
+          .guess = [](const InspectedFile& file) { return file.is_folder; },
+          .is_last_guess = true,
+          .inspect = InspectImageFolder,
+          .starter = ImageFolderStarter};
+}
+
 }  // namespace internal
 
 absl::StatusOr<std::vector<std::string>> ImageClasses(

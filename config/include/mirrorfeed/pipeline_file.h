@@ -43,6 +43,10 @@ struct LoadOptions {
 absl::StatusOr<PipelineFile> LoadPipelineFile(const std::filesystem::path& path,
                                               const LoadOptions& options = {});
 
+// The JSON Schema (draft 7) of pipeline files. It checks names and types.
+// Ranges, fields and files are checked by LoadPipelineFile.
+std::string PipelineFileSchema();
+
 }  // namespace mirrorfeed
 
 #endif  // MIRRORFEED_PIPELINE_FILE_H_

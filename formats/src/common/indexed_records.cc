@@ -92,7 +92,7 @@ class IndexedRecordTable final : public Table {
     records.values.clear();
     records.starts.clear();
     records.consumed = 0;
-    MF_RETURN_IF_ERROR(files_->format->Split(WindowAt(place), 1, records));
+    MF_RETURN_IF_ERROR(files_->parser->Split(WindowAt(place), 1, records));
     if (records.size() == 0)
       return DataLoss(
           "no record starts here, so the file has changed since it was "
@@ -116,7 +116,7 @@ absl::StatusOr<SourceRows> IndexRecords(
   for (const auto& file : files->files) {
     MF_ASSIGN_OR_RETURN(
         indexes.emplace_back(),
-        RecordIndex::Open(file->path, *files->format, index_folder, mmap));
+        RecordIndex::Open(file->path, *files->parser, index_folder, mmap));
   }
   const auto table = std::make_shared<IndexedRecordTable>(std::move(files),
                                                           std::move(indexes));

@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <filesystem>
 #include <string>
-#include <system_error>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "io/interface/file_system.h"
 #include "io/interface/find_files.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
@@ -17,11 +16,8 @@ namespace {
 
 absl::StatusOr<SourceRows> ListedRows(const Files& files) {
   MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
-  for (const std::string& path : paths) {
-    std::error_code error;
-    if (!std::filesystem::exists(std::filesystem::symlink_status(path, error)))
-      return absl::ErrnoToStatus(error.value(), path);
-  }
+  for (const std::string& path : paths)
+    MF_RETURN_IF_ERROR(FileSystem::For(path).CheckListed(path));
   std::ranges::sort(paths);
   const Shape shape = {std::ssize(paths)};
   MF_ASSIGN_OR_RETURN(SourceRows rows,

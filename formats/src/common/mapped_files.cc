@@ -8,7 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
-#include "formats/src/common/record_format.h"
+#include "formats/src/common/record_parser.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/array_def.h"
 #include "runtime/interface/tables/layout.h"

@@ -9,7 +9,7 @@
 #include "absl/status/statusor.h"
 #include "io/interface/file_bytes.h"
 #include "mirrorfeed/array.h"
-#include "mirrorfeed/files.h"
+#include "mirrorfeed/element.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,16 +1,15 @@
 #include "formats/src/common/read_ahead.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
 #include "base/interface/feed_context.h"
+#include "base/interface/mutex.h"
 #include "base/interface/trace_scope.h"
 
 namespace mirrorfeed::internal {
@@ -18,87 +17,99 @@ namespace {
 
 constexpr size_t kChunksAhead = 2;
 
-// What is left is better kept for the records that are needed now.
-bool IsShort(const MemoryPool& pool) {
+// The rest of the budget is better kept for the records that are needed now.
+bool IsShortOfMemory(const MemoryPool& pool) {
   constexpr int64_t kPlenty = int64_t{256} << 20;
   return pool.room() < std::min(kPlenty, pool.limit() / 4 * 3);
 }
 
 }  // namespace
 
-struct ReadAhead::Shared {
+// The state that an I/O thread shares, and may hold a little longer.
+class ReadAhead::Shared : public std::enable_shared_from_this<Shared> {
+ public:
   Shared(std::shared_ptr<const RecordFiles> files, FilePlace start,
-         std::shared_ptr<MemoryPool> pool)
-      : reader(std::move(files), start, std::move(pool)) {}
+         StreamMemory memory)
+      : reader_(std::move(files), start, std::move(memory)) {}
 
-  bool wants_more() const {
-    return !is_reading && !is_closed && ready.size() < kChunksAhead &&
-           !reader.has_ended() && !IsShort(reader.pool());
+  void Start(IoThreads& threads) {
+    const MutexLock lock(mutex_);
+    Schedule(threads);
   }
 
-  void ReadOne(std::unique_lock<std::mutex>& lock) {
-    is_reading = true;
-    lock.unlock();
-    Chunk chunk = reader.Read();
-    lock.lock();
-    is_reading = false;
-    ready.push_back(std::move(chunk));
-    has_read.notify_one();
+  void Close() {
+    const MutexLock lock(mutex_);
+    is_closed_ = true;
   }
 
-  std::mutex mutex;
-  std::condition_variable has_read;
-  ChunkReader reader;  // Of whoever has set `is_reading`.
-  std::deque<Chunk> ready;
-  bool is_reading = false;
-  bool is_called_for = false;
-  bool is_closed = false;
+  std::optional<Chunk> Next(IoThreads& threads) {
+    const MutexLock lock(mutex_);
+    if (ready_.empty() && is_reading_) {
+      const TraceScope waiting(Meter::kAwaitingReader);
+      while (ready_.empty() && is_reading_) has_read_.Wait(mutex_);
+    }
+    if (ready_.empty()) {
+      if (reader_.has_ended()) return std::nullopt;
+      ReadOne();
+    }
+    Chunk chunk = std::move(ready_.front());
+    ready_.pop_front();
+    Schedule(threads);
+    return chunk;
+  }
+
+ private:
+  bool wants_more() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return !is_reading_ && !is_closed_ && ready_.size() < kChunksAhead &&
+           !reader_.has_ended() && !IsShortOfMemory(reader_.pool());
+  }
+
+  // Releases the lock while it reads.
+  void ReadOne() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    is_reading_ = true;
+    mutex_.unlock();
+    Chunk chunk = reader_.Read();
+    mutex_.lock();
+    is_reading_ = false;
+    ready_.push_back(std::move(chunk));
+    has_read_.NotifyOne();
+  }
+
+  void Schedule(IoThreads& threads) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (!wants_more() || std::exchange(is_scheduled_, true)) return;
+    threads.Submit(
+        [weak = weak_from_this(), feed_context = FeedContext::Current()] {
+          const ContextScope work(feed_context, /*is_ahead=*/true);
+          if (const auto shared = weak.lock()) shared->FillQueue();
+        });
+  }
+
+  void FillQueue() {
+    const MutexLock lock(mutex_);
+    while (wants_more()) ReadOne();
+    is_scheduled_ = false;
+  }
+
+  Mutex mutex_;
+  CondVar has_read_;
+  // While `is_reading_`, only the thread that set it may use this.
+  ChunkReader reader_;
+  std::deque<Chunk> ready_ ABSL_GUARDED_BY(mutex_);
+  bool is_reading_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_scheduled_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_closed_ ABSL_GUARDED_BY(mutex_) = false;
 };
 
 ReadAhead::ReadAhead(std::shared_ptr<const RecordFiles> files, FilePlace start,
-                     std::shared_ptr<MemoryPool> pool, IoThreads& threads)
+                     StreamMemory memory, IoThreads& threads)
     : shared_(
-          std::make_shared<Shared>(std::move(files), start, std::move(pool))),
+          std::make_shared<Shared>(std::move(files), start, std::move(memory))),
       threads_(threads) {
-  const std::lock_guard lock(shared_->mutex);
-  CallForReader();
+  shared_->Start(threads_);
 }
 
-ReadAhead::~ReadAhead() {
-  const std::lock_guard lock(shared_->mutex);
-  shared_->is_closed = true;
-}
+ReadAhead::~ReadAhead() { shared_->Close(); }
 
-std::optional<Chunk> ReadAhead::Next() {
-  Shared& shared = *shared_;
-  std::unique_lock lock(shared.mutex);
-  if (shared.ready.empty() && shared.is_reading) {
-    const TraceScope waiting(Meter::kAwaitingReader);
-    shared.has_read.wait(
-        lock, [&] { return !shared.ready.empty() || !shared.is_reading; });
-  }
-  if (shared.ready.empty()) {
-    if (shared.reader.has_ended()) return std::nullopt;
-    shared.ReadOne(lock);
-  }
-  Chunk chunk = std::move(shared.ready.front());
-  shared.ready.pop_front();
-  CallForReader();
-  return chunk;
-}
-
-void ReadAhead::CallForReader() {
-  if (!shared_->wants_more() || std::exchange(shared_->is_called_for, true))
-    return;
-  threads_.Submit(
-      [weak = std::weak_ptr(shared_), feed_context = FeedContext::Current()] {
-        const ContextScope work(feed_context, /*is_ahead=*/true);
-        const std::shared_ptr<Shared> shared = weak.lock();
-        if (shared == nullptr) return;
-        std::unique_lock lock(shared->mutex);
-        while (shared->wants_more()) shared->ReadOne(lock);
-        shared->is_called_for = false;
-      });
-}
+std::optional<Chunk> ReadAhead::Next() { return shared_->Next(threads_); }
 
 }  // namespace mirrorfeed::internal

@@ -9,26 +9,23 @@
 
 namespace mirrorfeed::internal {
 
-// Has chunks read ahead of need, on threads that may block. For one thread at a
+// Reads chunks ahead of need, on the I/O threads. For one thread at a
 // time.
 class ReadAhead {
  public:
   // Reading starts at once.
   ReadAhead(std::shared_ptr<const RecordFiles> files, FilePlace start,
-            std::shared_ptr<MemoryPool> pool, IoThreads& threads);
+            StreamMemory memory, IoThreads& threads);
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
   // It does not wait for a read that has begun.
   ~ReadAhead();
 
-  // None at the end. If no thread has begun to read it, this one does.
+  // None at the end. If no I/O thread has begun to read it, the caller does.
   std::optional<Chunk> Next();
 
  private:
-  struct Shared;
-
-  // With the lock held.
-  void CallForReader();
+  class Shared;
 
   const std::shared_ptr<Shared> shared_;
   IoThreads& threads_;

@@ -6,17 +6,17 @@
 #include <string>
 
 #include "absl/status/statusor.h"
-#include "formats/src/common/record_format.h"
+#include "formats/src/common/record_parser.h"
 #include "io/interface/file_bytes.h"
 
 namespace mirrorfeed::internal {
 
 // An uncompressed file, mapped, and where its records start.
 struct RecordIndex {
-  // Takes a pass over the file, unless `folder` has an index that is still true
-  // of it. If `folder` is not empty, the index is kept there.
+  // Reads through the file, unless `folder` has an index that is still valid.
+  // If `folder` is not empty, the index is kept there.
   static absl::StatusOr<RecordIndex> Open(const std::string& path,
-                                          const RecordFormat& format,
+                                          const RecordParser& parser,
                                           const std::filesystem::path& folder,
                                           bool mmap = true);
 

@@ -1,8 +1,9 @@
-// The sources that read record files as streams.
+#include "formats/src/common/record_source.h"
 
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,14 +18,12 @@
 #include "formats/src/common/read_ahead.h"
 #include "io/interface/find_files.h"
 #include "kernels/interface/philox.h"
-#include "mirrorfeed/files.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/executor/executor.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/node.h"
 
-namespace mirrorfeed {
-namespace internal {
+namespace mirrorfeed::internal {
 namespace {
 
 class RecordCursor final : public Cursor {
@@ -33,7 +32,8 @@ class RecordCursor final : public Cursor {
                std::shared_ptr<const RecordFiles> files)
       : files_(std::move(files)),
         context_(context),
-        id_(context.SourceId(node)) {}
+        id_(context.SourceId(node)),
+        memory_{context.memory, context.open_streams} {}
 
   void Open() override {
     GoTo({});
@@ -61,7 +61,7 @@ class RecordCursor final : public Cursor {
       std::optional<Chunk> next = reader_->Next();
       if (!next) break;
       if (next->version) {
-        absl::Status status = OpenFile(next->file, *next->version);
+        absl::Status status = RegisterFile(next->file, *next->version);
         if (!status.ok()) return {done, std::move(status)};
       }
       chunk_ = *std::move(next);
@@ -88,17 +88,17 @@ class RecordCursor final : public Cursor {
     if (chunk_.next.offset == 0 || !context_.sources.Expects(IdOf(file)))
       return absl::OkStatus();
     const std::string& path = files_->files.at(file)->path;
-    MF_ASSIGN_OR_RETURN(const InputFile input,
-                        Annotate(path, InputFile::Open(path)));
+    MF_ASSIGN_OR_RETURN(const FilePtr input, Annotate(path, OpenFile(path)));
     MF_ASSIGN_OR_RETURN(const FileVersion version,
-                        Annotate(path, FileVersion::Of(input)));
-    return OpenFile(file, version);
+                        Annotate(path, FileVersion::Of(*input)));
+    return RegisterFile(file, version);
   }
 
  private:
   uint64_t IdOf(int64_t file) const { return PhiloxStream{id_}.Word64(file); }
 
-  absl::Status OpenFile(int64_t file, const FileVersion& version) {
+  // Checks the file against earlier passes, and has saved states name it.
+  absl::Status RegisterFile(int64_t file, const FileVersion& version) {
     const std::string& path = files_->files[file]->path;
     MF_RETURN_IF_ERROR(context_.files->CheckOpened(path, version.stamp));
     const uint32_t checksum =
@@ -115,13 +115,13 @@ class RecordCursor final : public Cursor {
   }
 
   void StartReading() {
-    reader_.emplace(files_, chunk_.next, context_.memory,
-                    context_.executor->io());
+    reader_.emplace(files_, chunk_.next, memory_, context_.executor->io());
   }
 
   const std::shared_ptr<const RecordFiles> files_;
   RunContext& context_;
   const uint64_t id_;
+  const StreamMemory memory_;
   OpenSources::Handle open_file_;
   std::optional<ReadAhead> reader_;
   Chunk chunk_;
@@ -129,10 +129,10 @@ class RecordCursor final : public Cursor {
 };
 
 absl::StatusOr<std::shared_ptr<const RecordFiles>> FindRecordFiles(
-    const Files& files, const FormatOr& format, Compression compression) {
-  MF_RETURN_IF_ERROR(format.status());
+    const Files& files, const ParserOr& parser, Compression compression) {
+  MF_RETURN_IF_ERROR(parser.status());
   MF_ASSIGN_OR_RETURN(std::vector<std::string> paths, FindFiles(files));
-  RecordFiles found = {*format, LayoutOf(**format)};
+  RecordFiles found = {*parser, LayoutOf(**parser)};
   for (std::string& path : paths)
     found.files.push_back(
         std::make_shared<RecordFile>(RecordFile{std::move(path), compression}));
@@ -141,18 +141,18 @@ absl::StatusOr<std::shared_ptr<const RecordFiles>> FindRecordFiles(
 
 class RecordStage final : public Stage {
  public:
-  RecordStage(std::string name, const Files& files, const FormatOr& format,
+  RecordStage(std::string name, const Files& files, const ParserOr& parser,
               RecordOptions options)
       : name_(std::move(name)),
         arguments_(Describe(files)),
         options_(std::move(options)),
         mmap_(files.mmap),
-        files_(FindRecordFiles(files, format, options_.compression)) {}
+        files_(FindRecordFiles(files, parser, options_.compression)) {}
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
   std::string signature() const override {
-    return (*files_)->format->signature() + (*files_)->format->choices();
+    return (*files_)->parser->signature() + (*files_)->parser->choices();
   }
 
   std::vector<std::string> files() const override {
@@ -180,7 +180,7 @@ class RecordStage final : public Stage {
 
   StagePtr ForWorker(int64_t workers, int64_t index) const override {
     const RecordFiles& all = **files_;
-    RecordFiles own = {all.format, all.layout};
+    RecordFiles own = {all.parser, all.layout};
     for (size_t file = index; file < all.files.size(); file += workers)
       own.files.push_back(all.files[file]);
     auto stage = std::make_shared<RecordStage>(*this);
@@ -218,36 +218,31 @@ class RecordStage final : public Stage {
   std::optional<int64_t> worker_;
 };
 
-Dataset RecordSource(std::string name, const Files& files,
-                     const FormatOr& format, const RecordOptions& options) {
-  return StartWith(
-      std::make_shared<RecordStage>(std::move(name), files, format, options));
-}
+using OptionalPath = std::optional<std::filesystem::path>;
 
 }  // namespace
-}  // namespace internal
 
-Dataset TFRecord(const Files& files, const RecordOptions& options) {
-  return internal::RecordSource("Tfrecord", files, internal::TFRecordFormat(),
-                                options);
+Dataset RecordSource(std::string name, const Files& files,
+                     const ParserOr& parser, const RecordOptions& options) {
+  return StartWith(
+      std::make_shared<RecordStage>(std::move(name), files, parser, options));
 }
 
-Dataset TextLines(const Files& files, const RecordOptions& options,
-                  std::optional<int64_t> offset) {
-  return internal::RecordSource("TextLines", files,
-                                internal::LinesFormat(offset), options);
+std::vector<ArgumentSpec> RecordArguments::Specs(
+    std::vector<ArgumentSpec> own) {
+  own.insert(own.begin(), Argument<Files>::Spec("files"));
+  own.push_back(Argument<std::optional<Compression>>::Spec("compression"));
+  own.push_back(Argument<OptionalPath>::Spec("index_folder"));
+  own.push_back(Argument<std::optional<bool>>::Spec("mmap"));
+  return own;
 }
 
-Dataset FixedLengthRecords(const Files& files, const FixedLength& sizes,
-                           const RecordOptions& options) {
-  return internal::RecordSource("FixedLengthRecords", files,
-                                internal::FixedLengthFormat(sizes), options);
+RecordArguments RecordArguments::From(const ArgumentValues& values) {
+  return {WithMmap(Argument<Files>::Get(values, "files"),
+                   Argument<std::optional<bool>>::Get(values, "mmap")),
+          {Argument<std::optional<Compression>>::Get(values, "compression")
+               .value_or(Compression::kNone),
+           Argument<OptionalPath>::Get(values, "index_folder").value_or("")}};
 }
 
-Dataset WebDataset(const Files& files, const std::vector<TarField>& fields,
-                   const RecordOptions& options) {
-  return internal::RecordSource("Webdataset", files,
-                                internal::TarFormat(fields), options);
-}
-
-}  // namespace mirrorfeed
+}  // namespace mirrorfeed::internal

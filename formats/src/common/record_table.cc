@@ -20,9 +20,9 @@ std::string RecordFile::PlaceOf(int64_t offset) const {
       compression == Compression::kNone ? "" : " of its decompressed data");
 }
 
-LayoutPtr LayoutOf(const RecordFormat& format) {
+LayoutPtr LayoutOf(const RecordParser& parser) {
   ElementSpec spec;
-  for (std::string& name : format.fields())
+  for (std::string& name : parser.fields())
     spec.push_back({std::move(name), DType::kString});
   return Layout::Make(std::move(spec));
 }
@@ -70,6 +70,13 @@ absl::Status RecordTable::Repack() {
     next += value.size();
   }
   bytes = std::move(packed);
+  return absl::OkStatus();
+}
+
+absl::Status RecordTable::ChargeLists() {
+  const size_t size = records.values.capacity() * sizeof(std::string_view) +
+                      records.starts.capacity() * sizeof(int64_t);
+  MF_ASSIGN_OR_RETURN(lists_charge_, records.arena.pool().TakeCharge(size));
   return absl::OkStatus();
 }
 

@@ -10,8 +10,8 @@
 
 #include "absl/status/status.h"
 #include "base/interface/buffer.h"
-#include "formats/src/common/record_format.h"
-#include "mirrorfeed/files.h"
+#include "formats/src/common/record_parser.h"
+#include "mirrorfeed/file_patterns.h"
 #include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
@@ -25,13 +25,13 @@ struct RecordFile {
   Compression compression = Compression::kNone;
 };
 
-// The layout of a format's records.
-LayoutPtr LayoutOf(const RecordFormat& format);
+// The layout of a parser's records.
+LayoutPtr LayoutOf(const RecordParser& parser);
 
 // Records in memory, which know where they were read.
 class RecordTable final : public Table {
  public:
-  // Its maker fills `bytes` and `records` before anybody else sees it.
+  // The caller fills `bytes` and `records` before it shares the table.
   RecordTable(LayoutPtr layout, std::shared_ptr<const RecordFile> file,
               MemoryPool& pool)
       : Table(std::move(layout)), records(pool), file_(std::move(file)) {}
@@ -52,6 +52,10 @@ class RecordTable final : public Table {
   absl::Status Repack();
   int64_t ValueBytes() const;
 
+  // Charges the lists in `records` to its pool. For short records they are
+  // larger than the bytes.
+  absl::Status ChargeLists();
+
   Buffer bytes;
   Records records;
 
@@ -62,6 +66,7 @@ class RecordTable final : public Table {
   }
 
   std::shared_ptr<const RecordFile> file_;
+  Charge lists_charge_;
 };
 
 }  // namespace mirrorfeed::internal

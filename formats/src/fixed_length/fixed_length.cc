@@ -1,3 +1,5 @@
+#include "formats/src/fixed_length/fixed_length.h"
+
 #include <algorithm>
 #include <cstdint>
 #include <memory>
@@ -8,13 +10,12 @@
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "formats/interface/signature.h"
-#include "formats/src/common/record_format.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
-class FixedLengths final : public RecordFormat {
+class FixedLengths final : public RecordParser {
  public:
   explicit FixedLengths(const FixedLength& sizes)
       : sizes_(sizes), header_bytes_(sizes.header_bytes.value_or(0)) {}
@@ -59,14 +60,7 @@ class FixedLengths final : public RecordFormat {
 
 }  // namespace
 
-absl::Status PartialRecord(int64_t bytes, int64_t record_bytes) {
-  return DataLoss(
-      "cut short: ", bytes, " bytes are left over, and a record has ",
-      record_bytes,
-      "; check the sizes, or set `drop_remainder` to leave them out");
-}
-
-FormatOr FixedLengthFormat(const FixedLength& sizes) {
+ParserOr MakeFixedLengthParser(const FixedLength& sizes) {
   const auto [least, most] = std::ranges::minmax(
       {sizes.record_bytes, sizes.header_bytes.value_or(0), sizes.footer_bytes});
   if (sizes.record_bytes == 0 || least < 0 || most > kLargestRecord) {

@@ -1,15 +1,15 @@
 #include <arpa/inet.h>
-#include <zlib.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <memory>
+#include <span>
+#include <string_view>
 #include <utility>
 
 #include "base/interface/errors.h"
 #include "formats/interface/signature.h"
 #include "formats/src/common/stored_array.h"
+#include "io/interface/compression.h"
 #include "io/interface/file_bytes.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/array_files.h"
@@ -32,7 +32,7 @@ constexpr auto kIdxTypeCodes = std::to_array<std::pair<char, DType>>({
 });
 
 absl::StatusOr<StoredArray> ParseHeader(std::string_view text) {
-  if (text.starts_with("\x1f\x8b")) {
+  if (text.starts_with(kGzipMagic)) {
     return DataLoss("is gzipped, so its name must end in .gz");
   }
   const auto cut_short = [&] {
@@ -56,25 +56,11 @@ absl::StatusOr<StoredArray> ParseHeader(std::string_view text) {
   return array;
 }
 
-using GzipFile = std::unique_ptr<gzFile_s, decltype(&gzclose)>;
-
-// Reads up to `size` bytes; fewer only at a clean end.
-absl::StatusOr<int64_t> Read(const GzipFile& file, void* out, int64_t size) {
-  const size_t count = gzfread(out, 1, size, file.get());
-  int error = Z_OK;
-  gzerror(file.get(), &error);
-  if (error == Z_OK) return count;
-  return DataLoss(error == Z_BUF_ERROR ? "cut short" : "damaged", " near byte ",
-                  gzoffset(file.get()), " of its gzip data");
-}
-
 // The header first, so that no more is decompressed than the array needs.
-absl::StatusOr<FileBytes> Gunzip(const std::filesystem::path& path,
-                                 int64_t compressed_size) {
-  const GzipFile file(gzopen(path.c_str(), "rbe"), gzclose);
-  if (file == nullptr) return absl::ErrnoToStatus(errno, "cannot open");
+absl::StatusOr<FileBytes> GunzipIdx(std::string_view gzip) {
+  const int64_t compressed_size = std::ssize(gzip);
   std::array<char, kLongestIdxHeader> header;
-  MF_ASSIGN_OR_RETURN(int64_t size, Read(file, header.data(), header.size()));
+  MF_ASSIGN_OR_RETURN(int64_t size, Gunzip(gzip, header));
   MF_ASSIGN_OR_RETURN(const StoredArray array,
                       ParseHeader(std::string_view(header.data(), size)));
   if (array.end() / kBestDeflateRatio > compressed_size) {
@@ -82,17 +68,17 @@ absl::StatusOr<FileBytes> Gunzip(const std::filesystem::path& path,
                     " compressed bytes cannot hold its ", array.dtype,
                     array.shape, " array");
   }
-  gzrewind(file.get());
   // Asking for a byte more reaches the checksum at the end.
   MF_ASSIGN_OR_RETURN(Buffer buffer, AllocateHost(array.end() + 1));
-  MF_ASSIGN_OR_RETURN(size, Read(file, buffer.data(), buffer.size()));
+  MF_ASSIGN_OR_RETURN(
+      size, Gunzip(gzip, std::span(buffer.as<char>(), buffer.size())));
   return FileBytes::Own(std::move(buffer)).Slice(0, size);
 }
 
 absl::StatusOr<Tensor> ReadIdxFile(const std::filesystem::path& path,
                                    FileBytes file) {
-  if (path.extension() == ".gz") {
-    MF_ASSIGN_OR_RETURN(file, Gunzip(path, file.size()));
+  if (path.extension() == ".gz" && file.text().starts_with(kGzipMagic)) {
+    MF_ASSIGN_OR_RETURN(file, GunzipIdx(file.text()));
   }
   MF_ASSIGN_OR_RETURN(const StoredArray array, ParseHeader(file.text()));
   if (array.end() < file.size()) {

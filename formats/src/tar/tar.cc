@@ -1,3 +1,5 @@
+#include "formats/src/tar/tar.h"
+
 #include <algorithm>
 #include <bit>
 #include <cstdint>
@@ -17,7 +19,6 @@
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "formats/interface/signature.h"
-#include "formats/src/common/record_format.h"
 #include "formats/src/tar/tar_members.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -42,7 +43,7 @@ bool IsEndOfArchive(int64_t zeros, int64_t end, bool ends_file) {
          end % std::bit_ceil<uint64_t>(padding + 1) == 0;
 }
 
-class TarSamples final : public RecordFormat {
+class TarSamples final : public RecordParser {
  public:
   explicit TarSamples(std::vector<TarField> fields)
       : fields_(std::move(fields)) {}
@@ -64,7 +65,7 @@ class TarSamples final : public RecordFormat {
   // Archives may follow one another.
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {
-    if (window.offset == 0 && FormatOf(window.bytes) != FileFormat::kTar)
+    if (window.offset == 0 && FormatOf(window.bytes) != "tar")
       MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "a tar archive"));
     while (out.size() < most) {
       const std::string_view rest = window.bytes.substr(out.consumed);
@@ -180,7 +181,7 @@ class TarSamples final : public RecordFormat {
 
 }  // namespace
 
-FormatOr TarFormat(std::vector<TarField> fields) {
+ParserOr MakeTarParser(std::vector<TarField> fields) {
   for (TarField& field : fields) {
     if (field.extensions.empty())
       return InvalidArgument("field '", field.name, "' needs an extension");

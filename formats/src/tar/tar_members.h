@@ -9,7 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "formats/src/common/archive.h"
-#include "formats/src/common/record_format.h"
+#include "formats/src/common/record_parser.h"
 
 namespace mirrorfeed::internal {
 

@@ -1,3 +1,5 @@
+#include "formats/src/text/lines.h"
+
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
@@ -11,7 +13,6 @@
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "formats/interface/signature.h"
-#include "formats/src/common/record_format.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -20,7 +21,7 @@ namespace {
 constexpr int64_t kLongestLine = int64_t{64} << 20;
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-class Lines final : public RecordFormat {
+class Lines final : public RecordParser {
  public:
   explicit Lines(std::optional<int64_t> offset)
       : start_(offset.value_or(0)), checks_format_(!offset) {}
@@ -91,7 +92,7 @@ class Lines final : public RecordFormat {
 
 }  // namespace
 
-FormatOr LinesFormat(std::optional<int64_t> offset) {
+ParserOr MakeLinesParser(std::optional<int64_t> offset) {
   if (offset && *offset < 0)
     return InvalidArgument("offset must not be negative, got ", *offset);
   return std::make_shared<Lines>(offset);

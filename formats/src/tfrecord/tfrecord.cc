@@ -1,3 +1,5 @@
+#include "formats/src/tfrecord/tfrecord.h"
+
 #include <isa-l/crc.h>
 
 #include <bit>
@@ -13,7 +15,6 @@
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "formats/interface/signature.h"
-#include "formats/src/common/record_format.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -35,7 +36,7 @@ bool ChecksumFollows(std::string_view bytes) {
   return std::rotr(crc, 15) + kMask == Load<uint32_t>(data + bytes.size());
 }
 
-class TFRecords final : public RecordFormat {
+class TFRecords final : public RecordParser {
  public:
   std::vector<std::string> fields() const override { return {"record"}; }
   std::string signature() const override { return "tfrecord"; }
@@ -95,6 +96,6 @@ bool IsTFRecord(std::string_view head) {
          ChecksumFollows(head.substr(0, kLengthBytes));
 }
 
-FormatOr TFRecordFormat() { return std::make_shared<TFRecords>(); }
+ParserOr MakeTFRecordParser() { return std::make_shared<TFRecords>(); }
 
 }  // namespace mirrorfeed::internal

@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "formats/src/common/stored_array.h"
-#include "io/interface/file_bytes.h"
 
 namespace mirrorfeed::internal {
 

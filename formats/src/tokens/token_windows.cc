@@ -142,7 +142,7 @@ absl::StatusOr<Array> BareTokensOf(const std::string& path,
 
 absl::StatusOr<Array> TokensOf(const std::string& path, const FileBytes& bytes,
                                const TokenOptions& options) {
-  if (FormatOf(bytes.text()) == FileFormat::kNpy) {
+  if (FormatOf(bytes.text()) == "npy") {
     MF_ASSIGN_OR_RETURN(const Tensor tokens, ParseNpy(bytes));
     if (tokens.shape().size() == 1 && IsInteger(tokens.dtype()))
       return Array(tokens);

@@ -1,19 +1,18 @@
-// The formats of files that are read as streams.
+// The interface of a format whose files are sequences of records. The format
+// only finds records in bytes. RecordSource, in record_source.h, does the rest.
 
-#ifndef MIRRORFEED_FORMATS_COMMON_RECORD_FORMAT_H_
-#define MIRRORFEED_FORMATS_COMMON_RECORD_FORMAT_H_
+#ifndef MIRRORFEED_FORMATS_COMMON_RECORD_PARSER_H_
+#define MIRRORFEED_FORMATS_COMMON_RECORD_PARSER_H_
 
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "mirrorfeed/files.h"
 #include "runtime/interface/tables/arena.h"
 
 namespace mirrorfeed::internal {
@@ -28,12 +27,12 @@ struct Window {
   bool ends_file = false;
 };
 
-// The records that a format has found. Each field of each is a string.
+// The records that a parser has found. Each field of each is a string.
 struct Records {
   explicit Records(MemoryPool& pool) : arena(pool) {}
 
   // Starts a record at the first byte that is not consumed, and consumes its
-  // `bytes`. Its values follow.
+  // `bytes`. The caller also appends one entry of `values` for each field.
   void Add(const Window& window, int64_t bytes) {
     starts.push_back(window.offset + consumed);
     consumed += bytes;
@@ -54,21 +53,25 @@ struct Records {
 
 // How a file is cut into records. Immutable, so that reading can start at any
 // record, on any thread.
-class RecordFormat {
+class RecordParser {
  public:
-  virtual ~RecordFormat() = default;
+  virtual ~RecordParser() = default;
 
   // The fields' names.
   virtual std::vector<std::string> fields() const = 0;
 
-  // Equal for formats that cut a file at the same places.
+  // Equal for parsers that cut a file at the same places. Saved states and
+  // indexes hold it, so it must never change.
   virtual std::string signature() const = 0;
   // What else decides their values, for fingerprints.
   virtual std::string choices() const { return {}; }
 
-  // Finds the whole records of `window` from `out.consumed` on, until `out` has
-  // `most`. An error is damage at `out.consumed`, and ends the file. With none,
-  // a window that ends its file is used up, unless `most` is reached.
+  // Adds the whole records of `window` from `out.consumed` on, until `out` has
+  // `most`. A partial record at the end comes again in the next window, so it
+  // is an error only if `window.ends_file`. An error means damage at
+  // `out.consumed`, and ends the file; the caller adds the name and the offset.
+  // A file's header, if any, is in the windows whose `offset` is below its
+  // size.
   virtual absl::Status Split(const Window& window, int64_t most,
                              Records& out) const = 0;
 };
@@ -76,16 +79,8 @@ class RecordFormat {
 // The error of a file that ends in so many bytes of a record.
 absl::Status PartialRecord(int64_t bytes, int64_t record_bytes);
 
-using FormatOr = absl::StatusOr<std::shared_ptr<const RecordFormat>>;
-
-// Whether the checksum of a first record's length is right.
-bool IsTFRecord(std::string_view head);
-
-FormatOr TFRecordFormat();
-FormatOr LinesFormat(std::optional<int64_t> offset = std::nullopt);
-FormatOr FixedLengthFormat(const FixedLength& sizes);
-FormatOr TarFormat(std::vector<TarField> fields);
+using ParserOr = absl::StatusOr<std::shared_ptr<const RecordParser>>;
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_FORMATS_COMMON_RECORD_FORMAT_H_
+#endif  // MIRRORFEED_FORMATS_COMMON_RECORD_PARSER_H_

@@ -1,0 +1,14 @@
+#include "formats/src/common/record_parser.h"
+
+#include "base/interface/errors.h"
+
+namespace mirrorfeed::internal {
+
+absl::Status PartialRecord(int64_t bytes, int64_t record_bytes) {
+  return DataLoss(
+      "cut short: ", bytes, " bytes are left over, and a record has ",
+      record_bytes,
+      "; check the sizes, or set `drop_remainder` to leave them out");
+}
+
+}  // namespace mirrorfeed::internal

@@ -1,0 +1,57 @@
+// Makes a source of a RecordParser. Globs, decompression, reading ahead,
+// sharding by file, indexes for GlobalShuffle and saved states come with it.
+// (A format whose rows have random access makes a SourceRows instead, for
+// TableSource in runtime/interface/sources/table_source.h.)
+
+#ifndef MIRRORFEED_FORMATS_COMMON_RECORD_SOURCE_H_
+#define MIRRORFEED_FORMATS_COMMON_RECORD_SOURCE_H_
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "formats/interface/builder.h"
+#include "formats/src/common/record_parser.h"
+#include "mirrorfeed/dataset.h"
+#include "mirrorfeed/files.h"
+
+namespace mirrorfeed::internal {
+
+// `name` is that of the stage, such as "TextLines". Saved states hold it, so it
+// must never change. An error in `parser` becomes the dataset's status.
+Dataset RecordSource(std::string name, const Files& files,
+                     const ParserOr& parser, const RecordOptions& options);
+
+// The arguments that all record sources have in pipeline files: files,
+// compression, index_folder and mmap.
+struct RecordArguments {
+  // With a format's `own` after the first.
+  static std::vector<ArgumentSpec> Specs(std::vector<ArgumentSpec> own);
+  static RecordArguments From(const ArgumentValues& values);
+
+  Files files;
+  RecordOptions options;
+};
+
+// Declares a record source for pipeline files. `lambda` takes a Files and a
+// RecordOptions, and then the format's own arguments, which have these `names`.
+template <typename Lambda>
+SourceBuilder RecordSourceBuilder(std::string name,
+                                  std::vector<std::string> names,
+                                  Lambda lambda) {
+  SourceBuilder builder(std::move(name));
+  [&]<typename... Types>(
+      Dataset (*make)(const Files&, const RecordOptions&, Types...)) {
+    const ArgumentList<Types...> own(std::move(names));
+    builder.arguments = RecordArguments::Specs(own.specs());
+    builder.build = [own, make](const ArgumentValues& values) {
+      const RecordArguments shared = RecordArguments::From(values);
+      return own.Call(make, values, shared.files, shared.options);
+    };
+  }(+lambda);
+  return builder;
+}
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_FORMATS_COMMON_RECORD_SOURCE_H_

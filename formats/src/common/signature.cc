@@ -1,0 +1,150 @@
+#include "formats/interface/signature.h"
+
+#include <algorithm>
+#include <array>
+#include <span>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/strings/ascii.h"
+#include "base/interface/errors.h"
+#include "formats/interface/format.h"
+#include "io/interface/byte_stream.h"
+#include "io/interface/compression.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+using std::string_view_literals::operator""sv;
+
+bool IsGzipStart(std::string_view head) {
+  return Decompresses(head, Compression::kGzip, /*whole=*/false);
+}
+
+// Plain data may start as zlib's does, but does not go on like it.
+bool IsZlibStart(std::string_view head) {
+  return Decompresses(head, Compression::kZlib,
+                      /*whole=*/head.size() < kHeadBytes);
+}
+
+// After the marker and a length: the start of the schema's flatbuffer.
+bool HasArrowSchema(std::string_view head) {
+  return head.size() > 16 && head.substr(8, 8) == "\x10\0\0\0\0\0\x0a\0"sv;
+}
+
+constexpr auto kGitLfsMagic = "version https://git-lfs.github.com/spec/"sv;
+
+constexpr auto kConvert = "convert it to a format that is read, such as .npy"sv;
+constexpr auto kDecompress = "decompress it first"sv;
+constexpr auto kReadImages = "read it with image_folder or read_file"sv;
+constexpr auto kReadBin = "name the .bin file beside it, with its dtype"sv;
+
+// The description of each is the name of its compression.
+constexpr auto kCompressedSignatures = std::to_array<Signature>({
+    {"gzip", "decompress it, or give a stream `compression: gzip`",
+     "\x1f\x8b\x08", 0, IsGzipStart},
+    {"zlib", "decompress it, or give a stream `compression: zlib`", "x", 0,
+     IsZlibStart},
+    {"zstd", kDecompress, "\x28\xb5\x2f\xfd"},
+    {"xz", kDecompress, "\xfd\x37\x7a\x58\x5a\0"sv},
+    {"lz4", kDecompress, "\x04\x22\x4d\x18"},
+    {"bzip2", kDecompress, "1AY&SY", 4},
+});
+
+// Files that no format of the catalogue reads. The catalogue is tried first.
+constexpr auto kOtherSignatures = std::to_array<Signature>({
+    {"a PNG image", kReadImages, "\x89PNG\r\n\x1a\n"},
+    {"a JPEG image", kReadImages, "\xff\xd8\xff\xe0"},
+    {"a JPEG image", kReadImages, "\xff\xd8\xff\xe1"},
+    {"a JPEG image", kReadImages, "\xff\xd8\xff\xdb"},
+    {"a Git LFS pointer", "fetch its data with `git lfs pull`", kGitLfsMagic},
+    {"a Parquet file", kConvert, "PAR1"},
+    {"an Arrow file", kConvert, "ARROW1"},
+    {"an Arrow stream", kConvert, "\xff\xff\xff\xff", 0, HasArrowSchema},
+    {"an HDF5 file", kConvert, "\x89HDF\r\n\x1a\n"},
+    {"a MATLAB file", kConvert, "MATLAB "},
+    {"a NetCDF file", kConvert, "CDF\1"},
+    {"a NetCDF file", kConvert, "CDF\2"},
+    {"an Avro file", kConvert, "Obj\1"},
+    {"an SQLite database", kConvert, "SQLite format 3"},
+    {"a safetensors file", kConvert, "\0\0\0\0{\""sv, 4},
+    {"a PyTorch pickle", kConvert, "\x80\x02\x8a\x0a\x6c\xfc"},
+    {"a WAV file", kConvert, "WAVEfmt ", 8},
+    {"a FLAC file", kConvert, "fLaC"},
+    {"an Ogg file", kConvert, "OggS"},
+    {"a Megatron index", kReadBin, "MMIDIDX"},
+    {"a fairseq index", kReadBin, "TNTIDX"},
+    {"a LitGPT packed dataset", "its tokens start at byte 24", "LITPKDS"},
+    {"a saved state", "restore it with --restore-state", "MFSTATE\n"},
+});
+
+// A text may well start with "PAR1".
+bool IsJustText(const Signature& signature, std::string_view head) {
+  return signature.magic != kGitLfsMagic &&
+         std::ranges::all_of(signature.magic, absl::ascii_isprint) &&
+         LooksLikeText(head);
+}
+
+const Signature* FindAmong(std::span<const Signature> signatures,
+                           std::string_view head) {
+  for (const Signature& each : signatures) {
+    if (head.substr(std::min(each.offset, head.size()))
+            .starts_with(each.magic) &&
+        (each.confirm != nullptr ? each.confirm(head)
+                                 : !IsJustText(each, head)))
+      return &each;
+  }
+  return nullptr;
+}
+
+struct SignatureMatch {
+  const Signature* signature = nullptr;
+  std::string_view format;
+  bool is_compressed = false;
+};
+
+SignatureMatch MatchSignature(std::string_view head) {
+  head = head.substr(0, kHeadBytes);
+  for (const Format& format : FileFormats()) {
+    if (const Signature* found = FindAmong(format.signatures, head))
+      return {found, format.name};
+  }
+  if (const Signature* found = FindAmong(kCompressedSignatures, head))
+    return {.signature = found, .is_compressed = true};
+  return {FindAmong(kOtherSignatures, head)};
+}
+
+}  // namespace
+
+std::string_view FormatOf(std::string_view head) {
+  return MatchSignature(head).format;
+}
+
+std::string_view CompressionOf(std::string_view head) {
+  const SignatureMatch match = MatchSignature(head);
+  return match.is_compressed ? match.signature->description : "";
+}
+
+bool LooksLikeText(std::string_view head) {
+  return std::ranges::none_of(head, [](unsigned char byte) {
+    return byte < '\a' || (byte > '\r' && byte < '\x1a');
+  });
+}
+
+absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted) {
+  const SignatureMatch match = MatchSignature(head);
+  if (match.signature == nullptr) return absl::OkStatus();
+  return DataLoss("it is ", match.is_compressed ? "compressed with " : "",
+                  match.signature->description, ", not ", wanted, "; ",
+                  match.signature->advice);
+}
+
+absl::Status RefuseKnownFormat(std::string_view head, std::string_view wanted,
+                               std::string_view argument) {
+  absl::Status refusal = RefuseKnownFormat(head, wanted);
+  if (refusal.ok()) return refusal;
+  return DataLoss(refusal.message(), ". To read it as ", wanted,
+                  " all the same, give `", argument, "`, even as 0");
+}
+
+}  // namespace mirrorfeed::internal
