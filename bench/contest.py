@@ -77,7 +77,7 @@ class Contest:
             **contestant.arguments,
         }
         self._results[contestant.name] = {"arguments": arguments, "rounds": []}
-        program = [str(method.binary)]
+        program = [str(contestant.binary or method.binary)]
         timeout = method.timeout + 4 * method.seconds
         if contestant.is_peer:
             program = [method.python_for(contestant), str(BENCH / "peers/serve.py")]

@@ -1,5 +1,8 @@
 """The rows of the benchmark: who competes on what, and the targets."""
 
+from dataclasses import replace
+from pathlib import Path
+
 from child import BenchError, Json
 from targets import (
     Contestant,
@@ -188,3 +191,13 @@ def choose_rows(names: list[str], machine: Json) -> list[Row]:
     if not has_gpu and any(row.needs_gpu for row in chosen):
         raise BenchError(f"those rows need a GPU: {machine['no_gpu']}")
     return chosen
+
+
+def against_build(row: Row, binary: Path) -> Row:
+    """The row's feeds, each against the same feed of another build."""
+    targets = tuple(
+        RatioTarget(each, (replace(each, name=f"{each.name} before", binary=binary),))
+        for each in row.contestants
+        if each.kind == "mirrorfeed"
+    )
+    return replace(row, targets=targets)

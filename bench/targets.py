@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 # By a peer's kind, its environment among those that bench/setup-peers makes.
 PEER_ENVIRONMENTS = {
@@ -26,6 +27,8 @@ class Contestant:
     in_order: bool = False
     # Multiplies the rows of its source.
     growth: float = 1
+    # Another build's mirrorfeed_bench, to run in place of the one that is measured.
+    binary: Path | None = None
 
     @property
     def is_peer(self) -> bool:

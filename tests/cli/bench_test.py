@@ -83,6 +83,16 @@ class Programs(CommandTest):
         self.assertIn("tf.data vectorised was left out", self.table)
         self.assertIn("A figure to quote needs", self.table)
 
+    def test_compare_runs_each_feed_against_another_build(self):
+        other = self.folder / "other/bin/mirrorfeed_bench"
+        other.parent.mkdir(parents=True)
+        other.write_text(f'#!/bin/sh\necho >>"$0.ran"\nexec "{BIN}/{other.name}" "$@"\n')
+        other.chmod(0o755)
+        document = self.compare("--rows", "slices", "--against", other.parents[1])
+        self.assertEqual(len(document["rows"]["slices"]["targets"]), 2)
+        self.assertIn("mirrorfeed shuffle / mirrorfeed shuffle before", self.table)
+        self.assertEqual(other.with_suffix(".ran").read_text(), "\n\n")
+
     def test_compare_sweeps_the_batch_size(self):
         document = self.compare("--sweeps", "batch", "--sweep-seconds", "0.001")
         self.assertEqual(document["rows"], {})
