@@ -5,6 +5,7 @@ mirrorfeed_library(runtime
     src/executor/executor.cc
     src/executor/fill.cc
     src/executor/io_threads.cc
+    src/executor/job.cc
     src/functions/any_shape.cc
     src/functions/arange.cc
     src/functions/arithmetic.cc
@@ -28,12 +29,15 @@ mirrorfeed_library(runtime
     src/graph/cursor.cc
     src/graph/drawn_seeds.cc
     src/graph/evaluate.cc
+    src/graph/evaluating_cursor.cc
     src/graph/fingerprint.cc
+    src/graph/format_1_text.cc
     src/graph/lookahead.cc
     src/graph/node.cc
     src/graph/open_sources.cc
     src/graph/seed.cc
     src/graph/sequencer.cc
+    src/graph/snapshot.cc
     src/graph/source_samples.cc
     src/graph/state.cc
     src/rewrites/advice.cc
@@ -56,7 +60,9 @@ mirrorfeed_library(runtime
     src/stages/batch.cc
     src/stages/batching.cc
     src/stages/bucket_by_length.cc
+    src/stages/bucket_cursor.cc
     src/stages/cache.cc
+    src/stages/compaction.cc
     src/stages/concatenate.cc
     src/stages/enumerate.cc
     src/stages/filter.cc
@@ -75,6 +81,7 @@ mirrorfeed_library(runtime
     src/stages/rename.cc
     src/stages/repeat.cc
     src/stages/sample.cc
+    src/stages/sample_cursor.cc
     src/stages/select.cc
     src/stages/shard.cc
     src/stages/shuffle.cc
@@ -95,6 +102,7 @@ mirrorfeed_library(runtime
     src/tables/failed_table.cc
     src/tables/layout.cc
     src/tables/memory_table.cc
+    src/tables/merged_table.cc
     src/tables/padded_table.cc
     src/tables/picker.cc
     src/tables/row_writer.cc

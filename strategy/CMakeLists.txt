@@ -23,9 +23,11 @@ mirrorfeed_library(strategy
     src/delivery/lockstep.cc
     src/delivery/packer.cc
     src/delivery/producer.cc
+    src/delivery/publisher.cc
     src/delivery/ring.cc
     src/delivery/second_pass.cc
     src/delivery/slot.cc
+    src/delivery/slot_thread.cc
     src/delivery/tuner.cc
     src/delivery/uploader.cc
     src/feed/feed.cc

@@ -4,16 +4,19 @@
 #ifndef MIRRORFEED_BASE_FEED_CONTEXT_H_
 #define MIRRORFEED_BASE_FEED_CONTEXT_H_
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
+#include <cstdint>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/interface/meter.h"
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
@@ -45,20 +48,27 @@ class FeedContext {
 
   std::vector<Span> TakeSpans();
 
+  // See SharedWorkTimer.
+  std::chrono::nanoseconds shared_time() const {
+    return std::chrono::nanoseconds(shared_nanoseconds_);
+  }
+
  private:
   friend class ContextScope;
+  friend class SharedWorkTimer;
   friend class TraceScope;
 
-  // With `mutex_` held.
-  Meter FindOrAdd(const std::string& name);
+  Meter FindOrAdd(const std::string& name)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const bool keeps_spans_;
-  mutable std::mutex mutex_;
-  std::vector<const ContextScope*> threads_;
-  std::map<std::string, Meter, std::less<>> stages_;
+  std::atomic<int64_t> shared_nanoseconds_ = 0;
+  mutable Mutex mutex_;
+  std::vector<const ContextScope*> threads_ ABSL_GUARDED_BY(mutex_);
+  std::map<std::string, Meter, std::less<>> stages_ ABSL_GUARDED_BY(mutex_);
   // Of the threads that have left.
-  std::vector<Tally> tallies_;
-  std::vector<Span> spans_;
+  std::vector<Tally> tallies_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Span> spans_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mirrorfeed::internal

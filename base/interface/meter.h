@@ -53,7 +53,7 @@ struct Tally {
   int64_t bytes = 0;
 };
 
-// One stretch of one thread's time, with the meters within.
+// One interval of one thread's time, with the meters within.
 struct Span {
   Meter meter;
   int32_t thread;

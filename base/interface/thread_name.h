@@ -17,7 +17,7 @@ inline constexpr std::string_view kOrderThread = "mf-order";
 inline constexpr std::string_view kFinishThread = "mf-finish";
 // One for each device of a feed: it queues copies and launches.
 inline constexpr std::string_view kSubmitThread = "mf-submit";
-// oneTBB's workers, once they have run our work.
+// oneTBB's, once they have run one of our tasks.
 inline constexpr std::string_view kWorkerThread = "mf-worker";
 // A pool that reads files.
 inline constexpr std::string_view kReadThread = "mf-read";

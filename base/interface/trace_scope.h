@@ -1,5 +1,4 @@
-// Scopes by which a thread says which feed context it works for, and what it
-// does.
+// Scopes by which a thread says which feed it works for, and what it does.
 
 #ifndef MIRRORFEED_BASE_TRACE_SCOPE_H_
 #define MIRRORFEED_BASE_TRACE_SCOPE_H_
@@ -7,17 +6,17 @@
 #include <chrono>
 #include <cstdint>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/interface/feed_context.h"
 #include "base/interface/meter.h"
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
-// While one lives, its thread works for that feed context, which may be null.
+// While one lives, its thread works for that feed. The context may be null.
 class ContextScope {
  public:
   explicit ContextScope(std::shared_ptr<FeedContext> feed_context,
@@ -35,18 +34,19 @@ class ContextScope {
   static const ContextScope* Innermost();
 
   // The time since the last change of meter.
-  Tally Running(Time now) const;
+  Tally Running(Time now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AddTo(std::vector<Tally>& tallies) const;
 
   const std::shared_ptr<FeedContext> feed_context_;
   ContextScope* const outer_;
   const bool is_ahead_;
+  size_t meter_count_ = 0;
   // Others take it only to report, so the thread counts without contention.
-  mutable std::mutex mutex_;
-  std::string_view activity_;
-  Meter meter_ = Meter::kPlanning;
-  Time since_ = std::chrono::steady_clock::now();
-  std::vector<Tally> tallies_;
+  mutable Mutex mutex_;
+  std::string_view activity_ ABSL_GUARDED_BY(mutex_);
+  Meter meter_ ABSL_GUARDED_BY(mutex_) = Meter::kPlanning;
+  Time since_ ABSL_GUARDED_BY(mutex_) = std::chrono::steady_clock::now();
+  std::vector<Tally> tallies_ ABSL_GUARDED_BY(mutex_);
 };
 
 // Says what this thread does: for the profile, for NVTX, and for the report of
@@ -78,8 +78,22 @@ class TraceScope {
   ContextScope* const thread_;
   Meter meter_;
   std::string_view activity_;
+  const bool keeps_activity_;
   ContextScope::Time start_;
   Tally done_;
+};
+
+// Counts the CPU time that a feed's ordering thread spends on a parallel job,
+// which is no part of the feed's serial work. It costs two system calls.
+class SharedWorkTimer {
+ public:
+  SharedWorkTimer();
+  SharedWorkTimer(const SharedWorkTimer&) = delete;
+  SharedWorkTimer& operator=(const SharedWorkTimer&) = delete;
+  ~SharedWorkTimer();
+
+ private:
+  const int64_t start_;
 };
 
 }  // namespace mirrorfeed::internal

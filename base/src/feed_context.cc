@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/interface/mutex.h"
 #include "base/interface/trace_scope.h"
 
 namespace mirrorfeed::internal {
@@ -26,16 +27,16 @@ std::shared_ptr<FeedContext> FeedContext::Current() {
 
 std::set<std::string> FeedContext::Activities() const {
   std::set<std::string> activities;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (const ContextScope* thread : threads_) {
-    const std::lock_guard held(thread->mutex_);
+    const MutexLock held(thread->mutex_);
     if (!thread->activity_.empty()) activities.emplace(thread->activity_);
   }
   return activities;
 }
 
 void FeedContext::AddMeter(const std::string& label) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (tallies_.size() == kMaxMeters || stages_.contains(label)) return;
   tallies_.emplace_back();
   FindOrAdd(label);
@@ -44,7 +45,7 @@ void FeedContext::AddMeter(const std::string& label) {
 Meter FeedContext::MeterFor(std::string_view label) {
   const std::shared_ptr<FeedContext> feed_context = Current();
   if (feed_context == nullptr) return Meter::kPlanning;
-  const std::lock_guard lock(feed_context->mutex_);
+  const MutexLock lock(feed_context->mutex_);
   const auto known = feed_context->stages_.find(label);
   if (known != feed_context->stages_.end()) return known->second;
   return feed_context->FindOrAdd("inner " +
@@ -60,7 +61,7 @@ Meter FeedContext::FindOrAdd(const std::string& name) {
 }
 
 std::vector<std::string> FeedContext::MeterNames() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<std::string> names(tallies_.size());
   for (size_t i = 0; i < IndexOf(Meter::kFirstStage); ++i) {
     names[i] = NameOf(static_cast<Meter>(i));
@@ -70,14 +71,14 @@ std::vector<std::string> FeedContext::MeterNames() const {
 }
 
 std::vector<Tally> FeedContext::Tallies() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Tally> tallies = tallies_;
   for (const ContextScope* thread : threads_) thread->AddTo(tallies);
   return tallies;
 }
 
 std::vector<Span> FeedContext::TakeSpans() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   std::vector<Span> spans = spans_;
   spans_.clear();
   return spans;

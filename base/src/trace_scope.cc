@@ -2,7 +2,10 @@
 
 #include <unistd.h>
 
+#include <ctime>
 #include <utility>
+
+#include "base/interface/mutex.h"
 
 #if MIRRORFEED_HAS_CUDA
 #include <nvtx3/nvToolsExt.h>
@@ -12,6 +15,12 @@ namespace mirrorfeed::internal {
 namespace {
 
 thread_local ContextScope* innermost_work = nullptr;
+
+int64_t ThreadCpuNanoseconds() {
+  timespec time = {};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
 
 }  // namespace
 
@@ -23,8 +32,9 @@ ContextScope::ContextScope(std::shared_ptr<FeedContext> feed_context,
       outer_(innermost_work),
       is_ahead_(is_ahead) {
   if (feed_context_ != nullptr) {
-    const std::lock_guard lock(feed_context_->mutex_);
-    tallies_.resize(feed_context_->tallies_.size());
+    const MutexLock lock(feed_context_->mutex_);
+    meter_count_ = feed_context_->tallies_.size();
+    tallies_.resize(meter_count_);
     feed_context_->threads_.push_back(this);
   }
   innermost_work = this;
@@ -33,7 +43,7 @@ ContextScope::ContextScope(std::shared_ptr<FeedContext> feed_context,
 ContextScope::~ContextScope() {
   innermost_work = outer_;
   if (feed_context_ == nullptr) return;
-  const std::lock_guard lock(feed_context_->mutex_);
+  const MutexLock lock(feed_context_->mutex_);
   AddTo(feed_context_->tallies_);
   std::erase(feed_context_->threads_, this);
 }
@@ -44,7 +54,7 @@ Tally ContextScope::Running(Time now) const {
 }
 
 void ContextScope::AddTo(std::vector<Tally>& tallies) const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   for (size_t i = 0; i < tallies_.size(); ++i) tallies[i].Add(tallies_[i]);
   tallies[IndexOf(meter_)].Add(Running(std::chrono::steady_clock::now()));
 }
@@ -53,13 +63,13 @@ TraceScope::TraceScope(Meter meter, [[maybe_unused]] const char* name,
                        std::string_view activity)
     // A table may outlive the feed that numbered its meter.
     : thread_(innermost_work != nullptr &&
-                      IndexOf(meter) < innermost_work->tallies_.size()
+                      IndexOf(meter) < innermost_work->meter_count_
                   ? innermost_work
                   : nullptr),
       meter_(meter),
-      activity_(activity) {
+      activity_(activity),
+      keeps_activity_(activity.empty()) {
   if (thread_ == nullptr) return;
-  if (activity.empty()) activity_ = thread_->activity_;
   start_ = Swap();
 #if MIRRORFEED_HAS_CUDA
   nvtxRangePushA(name);
@@ -75,22 +85,29 @@ TraceScope::~TraceScope() {
   FeedContext& feed_context = *thread_->feed_context_;
   if (!feed_context.keeps_spans_) return;
   thread_local const int32_t thread_id = gettid();
-  const std::lock_guard lock(feed_context.mutex_);
+  const MutexLock lock(feed_context.mutex_);
   if (feed_context.spans_.size() < FeedContext::kMaxSpans) {
     feed_context.spans_.push_back({meter_, thread_id, start_, end});
   }
 }
 
 ContextScope::Time TraceScope::Swap() {
-  const std::lock_guard lock(thread_->mutex_);
+  const MutexLock lock(thread_->mutex_);
   const ContextScope::Time now = std::chrono::steady_clock::now();
   Tally& tally = thread_->tallies_[IndexOf(thread_->meter_)];
   tally.Add(thread_->Running(now));
   tally.Add(done_);
   thread_->since_ = now;
   std::swap(thread_->meter_, meter_);
-  std::swap(thread_->activity_, activity_);
+  if (!keeps_activity_) std::swap(thread_->activity_, activity_);
   return now;
+}
+
+SharedWorkTimer::SharedWorkTimer() : start_(ThreadCpuNanoseconds()) {}
+
+SharedWorkTimer::~SharedWorkTimer() {
+  if (const std::shared_ptr<FeedContext> feed = FeedContext::Current())
+    feed->shared_nanoseconds_ += ThreadCpuNanoseconds() - start_;
 }
 
 }  // namespace mirrorfeed::internal

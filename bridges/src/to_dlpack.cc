@@ -20,7 +20,7 @@ namespace {
 // that read a slot would find another step there when it is replayed.
 absl::Status ExportedDuringCapture() {
   return FailedPrecondition(
-      "a tensor cannot be lent while its stream or the replica's is being "
+      "a tensor cannot be exported while its stream or the replica's is being "
       "captured into a CUDA graph; outside the capture, copy each step into a "
       "tensor of your own, and let the graph read that");
 }

@@ -30,9 +30,11 @@ class WorkQueue {
   using Work = std::function<absl::Status()>;
 
   void Push(Work work) {
-    const MutexLock lock(mutex_);
-    waiting_.push_back(std::move(work));
-    ++queued_;
+    {
+      const MutexLock lock(mutex_);
+      waiting_.push_back(std::move(work));
+      ++queued_;
+    }
     has_work_.NotifyOne();
   }
 
@@ -141,6 +143,8 @@ class HostStream final : public Stream {
     return queue_->AwaitFinished(queue_->queued());
   }
 
+  bool is_idle() const { return queue_->HasFinished(queue_->queued()); }
+
   absl::StatusOr<bool> IsCapturing() const override { return false; }
   CUstream_st* handle() const override { return nullptr; }
 
@@ -175,9 +179,13 @@ class HostTimer final : public Timer {
   using Times = std::array<std::chrono::steady_clock::time_point, 2>;
 
   absl::Status RecordTime(Stream& stream, size_t which) {
-    return stream.Call([times = times_, which] {
+    const auto record = [times = times_, which] {
       (*times)[which] = std::chrono::steady_clock::now();
-    });
+    };
+    if (!static_cast<HostStream&>(stream).is_idle()) return stream.Call(record);
+    // That is not worth waking the stream's thread.
+    record();
+    return absl::OkStatus();
   }
 
   const std::shared_ptr<Times> times_ = std::make_shared<Times>();

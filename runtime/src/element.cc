@@ -19,6 +19,10 @@ std::ostream& operator<<(std::ostream& out, const ElementSpec& spec) {
   return out;
 }
 
+void internal::ThrowNoField(const ElementSpec& spec, std::string_view name) {
+  throw absl::BadStatusOrAccess(FindField(spec, name).status());
+}
+
 absl::StatusOr<size_t> FindField(const ElementSpec& spec,
                                  std::string_view name) {
   for (size_t i = 0; i < spec.size(); ++i) {

@@ -25,12 +25,13 @@ namespace internal {
 namespace {
 
 const Node* FindHint(const Node& root) {
-  return FindNode(root, [](const Node& node) { return node.traits().is_hint; });
+  return FindNode(
+      root, [](const Node& node) { return node.is(StageKind::kShardHint); });
 }
 
 // A source that no hint follows, or null.
 const Node* FindUnhinted(const Node& node) {
-  if (node.traits().is_hint) return nullptr;
+  if (node.is(StageKind::kShardHint)) return nullptr;
   for (const NodePtr& input : node.inputs()) {
     if (const Node* source = FindUnhinted(*input)) return source;
   }
@@ -38,11 +39,8 @@ const Node* FindUnhinted(const Node& node) {
 }
 
 const Node* FindWaivedOrder(const Node& root) {
-  return FindNode(root, [](const Node& node) {
-    const NodePtr example = node.stage()->example();
-    return node.traits().waives_order ||
-           (example != nullptr && FindWaivedOrder(*example) != nullptr);
-  });
+  return FindNodeOrInner(
+      root, [](const Node& node) { return node.traits().waives_order; });
 }
 
 absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
@@ -60,7 +58,7 @@ absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
         "they join");
   }
   return BottomUp(root, [&](const NodePtr& node) -> absl::StatusOr<NodePtr> {
-    if (!node->traits().is_hint) return node;
+    if (!node->is(StageKind::kShardHint)) return node;
     if (node->properties().worker)
       return InvalidArgument(node->label(),
                              ": a second hint would shard the data twice, and "
@@ -81,7 +79,7 @@ absl::StatusOr<Sharded> ByData(const NodePtr& root, const Worker& worker,
 // Before any prefetch at its end, which should work ahead on the worker's part.
 absl::StatusOr<NodePtr> AppendOwnRows(const NodePtr& node, const Worker& worker,
                                       int64_t replicas) {
-  if (node->traits().prefetches) {
+  if (node->is(StageKind::kPrefetch)) {
     MF_ASSIGN_OR_RETURN(NodePtr input,
                         AppendOwnRows(node->inputs()[0], worker, replicas));
     return node->With(node->stage(), {std::move(input)});

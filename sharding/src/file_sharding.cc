@@ -24,8 +24,8 @@ bool OpensFiles(const Node& node) {
 
 // A repeat makes no more files of them.
 int64_t CountNames(const Node& names) {
-  const Node* const repeat =
-      FindNode(names, [](const Node& node) { return node.traits().repeats; });
+  const Node* const repeat = FindNode(
+      names, [](const Node& node) { return node.is(StageKind::kRepeat); });
   const int64_t count = names.properties().cardinality;
   if (repeat == nullptr) return count;
   const int64_t once = repeat->inputs()[0]->properties().cardinality;
@@ -87,7 +87,7 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
   if (is_automatic && traits.takes_a_part)
     return InvalidArgument(root.label(),
                            " counts the elements of all files together");
-  if (is_automatic && traits.pairs_inputs)
+  if (is_automatic && root.is(StageKind::kZip))
     return InvalidArgument(
         root.label(), " pairs elements by their positions among all files");
   for (const NodePtr& input : root.inputs())

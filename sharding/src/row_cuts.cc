@@ -14,6 +14,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/backlog_cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/batch_table.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/specs.h"
@@ -40,7 +41,11 @@ struct Cut {
 class CutCursor final : public BacklogCursor {
  public:
   CutCursor(const Node& node, RunContext& context, const Cut& cut)
-      : BacklogCursor(node, context), cut_(cut) {}
+      : BacklogCursor(
+            node, context,
+            EvaluatedInput(node, context,
+                           FieldsToSplitOf(node.inputs()[0]->properties()))),
+        cut_(cut) {}
 
  private:
   int64_t InputsFor(int64_t count) override {
@@ -105,6 +110,11 @@ class CutStage final : public Stage {
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
+  StageId id() const override {
+    return {name_, {{"first", cut_.first}, {"parts", cut_.parts}}};
+  }
+  Keeps keeps() const override { return {.provenance = true}; }
+
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true};
   }

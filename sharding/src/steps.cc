@@ -10,6 +10,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "sharding/src/row_cuts.h"
 
@@ -27,7 +28,14 @@ absl::Status AllAreShort() {
 
 class DropShortCursor final : public ChainedCursor {
  public:
-  using ChainedCursor::ChainedCursor;
+  DropShortCursor(const Node& node, RunContext& context)
+      : ChainedCursor(
+            node, context,
+            std::make_unique<EvaluatingCursor>(
+                node, context,
+                EvaluatingCursor::Options{
+                    .fields = DynamicFieldsOf(node.inputs()[0]->properties()),
+                    .keeps_inputs = true})) {}
 
   Progress Advance(int64_t count, Block* out) override {
     const int64_t full = node().properties().batch_size.value_or(0);
@@ -36,14 +44,13 @@ class DropShortCursor final : public ChainedCursor {
       const int64_t asked = std::min(count - kept, StepsAtATime(full));
       Block batches;
       Progress taken = input().Advance(asked, &batches);
-      const absl::StatusOr<Block> sized =
-          ResolveShapes(batches, input_properties().workload, context());
-      if (!sized.ok()) return {kept, sized.status()};
-      for (const Segment& segment : sized->segments()) {
+      const Block sized = ResolveShapes(batches);
+      const Block inputs = static_cast<EvaluatingCursor&>(input()).TakeInputs();
+      for (const Segment& segment : sized.segments()) {
         const Table& table = *segment.table;
         // An element that failed as it was measured has no true size.
         const bool is_unmeasured =
-            batches.is_dynamic() && !FailureOf(table).ok();
+            inputs.is_dynamic() && !FailureOf(table).ok();
         if (table.layout().spec()[0].shape[0] < full && !is_unmeasured) {
           dropped_in_a_row_ += segment.size();
           continue;
@@ -75,6 +82,9 @@ class DropShortStage final : public Stage {
  public:
   std::string name() const override { return "DropShortSteps"; }
   std::string arguments() const override { return ""; }
+  StageId id() const override { return {"DropShortSteps"}; }
+  Keeps keeps() const override { return {.provenance = true}; }
+
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true};
   }

@@ -79,7 +79,7 @@ TEST(Torch, GivesAnEmptyShare) {
 
 TEST(Torch, ReportsATensorThatCannotBeExported) {
   EXPECT_TRUE(Fails(FromTorch(at::eye(2).to_sparse()).status(),
-                    absl::StatusCode::kInvalidArgument, {"cannot lend"}));
+                    absl::StatusCode::kInvalidArgument, {"cannot export"}));
 }
 
 TEST(Torch, ReadsOnItsOwnStreamOnAGpu) {

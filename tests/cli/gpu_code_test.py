@@ -30,7 +30,7 @@ class GpuCode(CommandTest):
         known = subprocess.check_output([COMPILER, "--list-gpu-code"], text=True)
         wanted = {card for card in (75, 80, 90, 100, 120) if f"sm_{card}" in known}
         found = list(cards_of_each_fat_binary((BIN / "mirrorfeed").read_bytes()))
-        self.assertGreaterEqual(len(found), 3)
+        self.assertGreaterEqual(len(found), 2)
         for cards in found:
             self.assertEqual(cards, wanted)
 

@@ -18,7 +18,7 @@ from programs import BIN, FIXTURES, CommandTest, mirrorfeed
 
 SHUFFLED = """pipeline: [range: 500, shuffle: 100, map: {fn: add, value: 1},
     batch: 24, prefetch: 4]"""
-STATES = FIXTURES / "states/format-1"
+STATES = FIXTURES / "states"
 
 
 def whole(line):
@@ -170,21 +170,24 @@ class Resume(CommandTest):
         torn = len(list(self.folder.glob(".partial-*")))
         print(f"{len(runs)} kills, {torn} while saving, over {latest} steps")
 
-    def test_states_of_format_one(self):
+    def test_states_of_every_format(self):
         cases = json.loads((STATES / "cases.json").read_text("utf-8"))
         for name, case in cases.items():
-            state, tail = STATES / f"{name}.state", STATES / f"{name}.jsonl"
+            newest = STATES / f"format-2/{name}.state"
             text, flags = case["file"], ["--epochs", "3", *case.get("flags", [])]
-            if "MIRRORFEED_WRITE_STATES" in os.environ and not state.exists():
-                steps = ["--steps", str(case["steps"]), "--save-state", state]
+            resume = [*flags, "--steps", "8", "--restore-state"]
+            newest_tail = newest.with_suffix(".jsonl")
+            if "MIRRORFEED_WRITE_STATES" in os.environ and not newest_tail.exists():
+                steps = ["--steps", str(case["steps"]), "--save-state", newest]
                 self.dump(text, *flags, *steps)
-                flags_now = [*flags, "--steps", "8", "--restore-state", state]
-                tail.write_text(self.output("dump", text, *flags_now))
-            with self.subTest(name):
-                expected = [json.loads(x) for x in tail.read_text().splitlines()]
-                self.assertTrue(expected)
-                flags += ["--steps", "8", "--restore-state", state]
-                self.assertEqual(self.dump(text, *flags), expected)
+                newest_tail.write_text(self.output("dump", text, *resume, newest))
+            self.assertTrue(newest_tail.exists(), name)
+            for tail in STATES.glob(f"format-*/{name}.jsonl"):
+                state, lines = tail.with_suffix(".state"), tail.read_text().splitlines()
+                with self.subTest(state):
+                    self.assertTrue(lines)
+                    expected = [json.loads(line) for line in lines]
+                    self.assertEqual(self.dump(text, *resume, state), expected)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/tables/failed_table.h"
+#include "tests/fuzz/restore.h"
 #include "tests/support/scratch_folder.h"
 #include "vision/src/image_reader.h"
 
@@ -156,7 +157,7 @@ bool Evaluates(const Dataset& data) {
   cursor->Open();
   internal::Block elements;
   bool is_good = cursor->Advance(256, &elements).status.ok();
-  elements = internal::Materialize(elements, {}, context).value();
+  elements = Evaluate(elements, internal::AllFields, {}, context).value();
   for (const internal::Segment& segment : elements.segments())
     is_good &= FailureOf(*segment.table).ok();
   Require(internal::Block()
@@ -304,17 +305,23 @@ bool CheckPlacement(std::string_view bytes) {
   return true;
 }
 
+constexpr size_t kStateFormatAt = 8;
 constexpr size_t kStateHeaderBytes = 32;
 
-// The bytes are the payload, which a checksum would hide from a fuzzer.
+// The bytes are the format and the payload, which a checksum would hide from a
+// fuzzer.
 bool CheckState(std::string_view bytes) {
+  if (bytes.empty()) return false;
+  const uint64_t format = static_cast<uint8_t>(bytes[0]);
+  bytes.remove_prefix(1);
   uLongf size = compressBound(bytes.size());
   std::string deflated(size, 0);
   compress2(reinterpret_cast<Bytef*>(deflated.data()), &size,
             reinterpret_cast<const Bytef*>(bytes.data()), bytes.size(), 0);
   deflated.resize(size);
   const std::array<uint64_t, 3> header = {
-      1 + (uint64_t{internal::Checksum(deflated)} << 32), size, bytes.size()};
+      format + (uint64_t{internal::Checksum(deflated)} << 32), size,
+      bytes.size()};
   const std::string state =
       std::string("MFSTATE\n")
           .append(reinterpret_cast<const char*>(header.data()),
@@ -337,7 +344,7 @@ Samples StateSamples() {
     uncompress(reinterpret_cast<Bytef*>(payload.data()), &size,
                reinterpret_cast<const Bytef*>(&state[kStateHeaderBytes]),
                state.size() - kStateHeaderBytes);
-    state = std::move(payload);
+    state = state[kStateFormatAt] + payload;
   }
   return samples;
 }
@@ -427,6 +434,7 @@ const std::vector<Parser>& Parsers() {
        },
        CheckPlacement},
       {"state", StateSamples, CheckState},
+      {"restore", RestoreSamples, CheckRestore},
       {"yaml",
        [] { return Samples{"pipeline:\n  - range: &n 4\n  - {batch: *n}\n"}; },
        CheckYaml},

@@ -14,6 +14,7 @@ mirrorfeed_test(runtime_test
     io_test.cc
     model.cc
     order_test.cc
+    overlap_test.cc
     random_maps.cc
     random_pipeline.cc
     random_streams.cc
@@ -21,6 +22,7 @@ mirrorfeed_test(runtime_test
     resume_test.cc
     rewrites_test.cc
     split_test.cc
+    state_test.cc
     stream_model.cc
     streams_test.cc
     users_code_test.cc

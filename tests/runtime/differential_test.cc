@@ -139,7 +139,7 @@ class SequencerRunner final : public Runner {
     sequencer_->Next(dice_.Between(1, max_steps_), range);
     checkpoint_ = range.start;
     const internal::Block evaluated =
-        Materialize(range.elements, {}, context_).value();
+        Evaluate(range.elements, internal::AllFields, {}, context_).value();
     for (int64_t i = 0; i < evaluated.size(); ++i) {
       const auto [segment, offset] = evaluated.Locate(i);
       ahead_.push_back(Read(*segment->table, segment->rows.Slice(offset, 1)));
@@ -161,7 +161,7 @@ class SequencerRunner final : public Runner {
   }
 
   Dice& dice_;
-  internal::Executor executor_{1};
+  internal::Executor executor_{dice_.Pick({1, 3})};
   internal::RunContext context_;
   int64_t max_steps_;
   std::unique_ptr<internal::Sequencer> sequencer_;

@@ -5,6 +5,7 @@
 #include <tbb/global_control.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <latch>
@@ -89,6 +90,19 @@ TEST(Job, ThatIsCancelledWaitsOnlyForTasksThatHaveBegun) {
   release.count_down();
   job.Finish();
   EXPECT_EQ(runs, 1);
+}
+
+TEST(Job, GivesAThreadTheTasksOfItsNumaNodeFirst) {
+  std::vector<int64_t> order;
+  int ends = 0;
+  const std::array<Job::Partition, 2> partitions = {{{2, 0}, {2, 1}}};
+  Job job(
+      partitions, [&](int64_t task) { order.push_back(task); },
+      [&] { ++ends; });
+  while (job.RunOneNear(1)) {
+  }
+  EXPECT_EQ(order, (std::vector<int64_t>{2, 3, 0, 1}));
+  EXPECT_EQ(ends, 1);
 }
 
 // Steps that are large enough to be shared among threads.

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/interface/tables/scratch.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
@@ -48,7 +49,7 @@ class SmallWrites : public testing::Test {
       fill_.Add(table, internal::RowOrder::Run(firsts[label], 4), {&out, 1},
                 label);
     }
-    fill_.Start(executor_, {}, arena_, {});
+    fill_.Start(executor_, arena_, {});
     return fill_.Finish();
   }
 
@@ -64,6 +65,35 @@ TEST_F(SmallWrites, AreJoinedOnlyWhereTheyFollowOn) {
   EXPECT_THAT(values_, testing::ElementsAre(0, 1, 2, 3, 4, 5, 6, 7, 20, 21, 22,
                                             23, 24, 25, 26, 27));
   EXPECT_EQ(table.writes, 2);
+}
+
+TEST_F(SmallWrites, AreGroupedByTheNumaNodeThatTheyWrite) {
+  const CountingTable table(/*bad_row=*/-1);
+  values_.assign(4, -1);
+  for (int64_t row = 0; row < 4; ++row) {
+    auto* const out = reinterpret_cast<std::byte*>(&values_[row]);
+    fill_.set_numa_node(static_cast<int>(row % 2));
+    fill_.Add(table, internal::RowOrder::Run(row, 1), {&out, 1}, row);
+  }
+  ASSERT_TRUE(fill_.Start(executor_, arena_, {})->RunOneNear(1));
+  EXPECT_THAT(values_, testing::ElementsAre(-1, 1, -1, 3));
+  EXPECT_TRUE(fill_.Finish().empty());
+  EXPECT_THAT(values_, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST(Scratch, IsChargedToThePoolThatItCameFrom) {
+  constexpr int64_t kLimit = 1 << 20;
+  const auto budget = [&] {
+    return std::make_shared<internal::Budget>("memory_budget", kLimit);
+  };
+  internal::MemoryPool first(budget());
+  internal::MemoryPool second(budget());
+  ASSERT_OK(internal::Scratch(first).Take(kLimit / 2));
+  const int64_t room_of_first = first.room();
+  internal::Scratch scratch(second);
+  ASSERT_OK(scratch.Take(kLimit / 2));
+  EXPECT_LE(second.room(), kLimit / 2);
+  EXPECT_EQ(first.room(), room_of_first);
 }
 
 TEST_F(SmallWrites, KeepTheirOwnFailures) {

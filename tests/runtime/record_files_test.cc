@@ -303,7 +303,7 @@ TEST_F(RecordFiles, ManyStreamsGiveTheSameRowsUnderASmallBudget) {
     return TextLines(path, {Compression::kGzip});
   };
   // Less than their decompressors would take.
-  FeedOptions options;
+  FeedOptions options = {.steps_per_slot = 4};
   options.memory_budget = kStreams * (36 << 10);
   ASSERT_OK_AND_ASSIGN(
       Feed feed,

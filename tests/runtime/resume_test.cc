@@ -23,6 +23,7 @@
 #include "mirrorfeed/mirrorfeed.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/conformance.h"
+#include "runtime/interface/graph/state.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/random_pipeline.h"
 #include "tests/runtime/values.h"
@@ -284,10 +285,10 @@ TEST(Resume, RefusesEveryCutAndEveryChangedByte) {
   EXPECT_TRUE(Fails(Position::FromBytes(whole + "\n"),
                     absl::StatusCode::kDataLoss, {"too long"}));
   std::string newer = whole;
-  newer[8] = 2;
+  newer[8] = 9;
   EXPECT_TRUE(Fails(Position::FromBytes(newer),
                     absl::StatusCode::kFailedPrecondition,
-                    {"format 2", "newer"}));
+                    {"format 9", "newer"}));
 }
 
 TEST(Resume, HoldsPositionsAndNoData) {
@@ -399,7 +400,7 @@ TEST(Resume, RefusesACallableWhosePurityChanged) {
 
 // What pipeline files cannot name. With MIRRORFEED_WRITE_STATES it writes a
 // fixture that is missing.
-TEST(Resume, ReadsFormatOneOfUsersCode) {
+TEST(Resume, ReadsEveryFormatOfUsersCode) {
   const auto data = [] {
     const auto total = std::make_shared<int64_t>(0);
     const Function add_up = Function::OnValue<int64_t>(
@@ -420,17 +421,22 @@ TEST(Resume, ReadsFormatOneOfUsersCode) {
         .Shuffle(3, {.seed = 1})
         .Batch(2);
   };
-  const std::string path = Fixture("states/format-1/users-code.state");
+  const auto path = [](int format) {
+    return Fixture(Concat("states/format-", format, "/users-code.state"));
+  };
   if (std::getenv("MIRRORFEED_WRITE_STATES") != nullptr &&
-      !std::filesystem::exists(path)) {
-    ASSERT_OK(After(5, data()).Save(path));
+      !std::filesystem::exists(path(internal::kStateFormat))) {
+    ASSERT_OK(After(5, data()).Save(path(internal::kStateFormat)));
   }
   Feed unbroken = HostStrategy(1, 1).Distribute(data()).value();
   NextEvents(unbroken, 5);
-  ASSERT_OK_AND_ASSIGN(const Position saved, Position::Load(path));
-  ASSERT_OK_AND_ASSIGN(Feed resumed,
-                       HostStrategy(2, 2).Distribute(data(), {.start = saved}));
-  EXPECT_EQ(NextEvents(resumed, 60), NextEvents(unbroken, 60));
+  const Lines expected = NextEvents(unbroken, 60);
+  for (int format = 1; format <= internal::kStateFormat; ++format) {
+    ASSERT_OK_AND_ASSIGN(const Position saved, Position::Load(path(format)));
+    ASSERT_OK_AND_ASSIGN(
+        Feed resumed, HostStrategy(2, 2).Distribute(data(), {.start = saved}));
+    EXPECT_EQ(NextEvents(resumed, 60), expected) << format;
+  }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // What only C++ can see of a split. tests/cli/splits_test.py has the rest.
 
+#include <atomic>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -43,6 +44,28 @@ TEST(Split, ShufflesATrillionRowsWithoutListingThem) {
   EXPECT_OK(shuffled.status);
   EXPECT_EQ(shuffled.ids.size(), 100);
   EXPECT_EQ(shuffled.ids, expected);
+}
+
+TEST(Split, ByAFieldGivesNoPartARowWhoseGroupFailedOnce) {
+  std::atomic<bool> has_failed = false;
+  const Dataset rows = FromIndexed(
+      {{"value", DType::kInt64}}, 50,
+      [&has_failed](int64_t index, const ElementWriter& out) {
+        *out["value"].data<int64_t>() = index;
+        return index == 20 && !has_failed ? absl::DataLossError("flaky")
+                                          : absl::OkStatus();
+      });
+  for (const char* part : {"a", "b"}) {
+    has_failed = false;
+    const Dataset data = rows.Split({{"a", 1}, {"b", 1}}, part, {.by = "value"})
+                             .GlobalShuffle({.seed = 1})
+                             .Batch(1);
+    ASSERT_OK_AND_ASSIGN(Feed feed, HostStrategy(1, 2).Distribute(data));
+    has_failed = true;
+    while (feed.Next().value_or(std::nullopt)) {
+    }
+    EXPECT_TRUE(Fails(feed.status(), absl::StatusCode::kDataLoss, {"flaky"}));
+  }
 }
 
 TEST(Split, StaysResident) {

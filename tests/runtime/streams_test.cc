@@ -194,6 +194,25 @@ TEST(SampleFromDatasets, FollowsTheWeightsAndLosesNothing) {
       IsMistake(SampleFromDatasets({Range(1), Texts({"a"})}), "same fields"));
 }
 
+// Long requests draw in bulk, and a worker's rows are found among the draws.
+TEST(SampleFromDatasets, GivesTheSameRowsInBulkAsOneByOne) {
+  const Dataset mix = SampleFromDatasets(
+      {Range(9000).GlobalShuffle(
+           {.seed = 1, .reshuffle_each_iteration = false}),
+       Range(10'000, 12'000), Range(20'000, 20'700).Filter(fn::ModEqual(3, 0))},
+      {.weights = {5, 2, 1}, .seed = 2, .reshuffle_each_iteration = false});
+  const auto read = [](const Dataset& data) {
+    Feed feed =
+        HostStrategy(3, 2).Distribute(data, {.steps_per_slot = 1}).value();
+    return ReadEpoch(feed);
+  };
+  const Ids singly = read(mix.Batch(3));
+  ASSERT_EQ(singly.size(), 11'233);
+  EXPECT_TRUE(read(mix.Batch(4096)) == singly);
+  EXPECT_TRUE(read(mix.Skip(7001).Batch(2000)) ==
+              Ids(singly.begin() + 7001, singly.end()));
+}
+
 TEST(Joins, MatchFieldsByName) {
   const Dataset first = Zip({Range(1), Texts({"a"})});
   const Dataset second = Zip({Texts({"b"}), Range(5, 6)});

@@ -109,7 +109,10 @@ TEST_F(Budgets, HoldForStepsWhoseSizeDependsOnTheData) {
 TEST_P(StreamedFeedTest,
        ACacheOrAShuffleOverTheBudgetIsAnErrorThatCannotBeIgnored) {
   const Dataset rows = Range(kMiB).Map(fn::Add(1));
-  for (const Dataset& data : {rows.Cache(), rows.Shuffle(kMiB)}) {
+  for (const auto& [data, words] :
+       {std::pair(rows.Cache(),
+                  "Cache(): it has outgrown the memory_budget of 4.0 MiB"),
+        std::pair(rows.Shuffle(kMiB), "memory_budget is 4.0 MiB")}) {
     ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(2).Distribute(
                                         data.IgnoreErrors().Batch(1000),
                                         OnPath({.memory_budget = 4 * kMiB})));
@@ -119,7 +122,7 @@ TEST_P(StreamedFeedTest,
         testing::Contains(testing::HasSubstr("more than the memory_budget")));
     while (feed.Next().value_or(std::nullopt)) {
     }
-    EXPECT_TRUE(Fails(feed.status(), kExhausted, {"memory_budget is 4.0 MiB"}));
+    EXPECT_TRUE(Fails(feed.status(), kExhausted, {words}));
   }
 }
 

@@ -60,8 +60,11 @@ class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
     }
     const Access out = {target.pixels, std::ssize(pixels), /*writes=*/true};
     auto run = [&cuda = cuda_, target, pixels = std::move(pixels),
-                file = std::string(target.file)](const Work& work, Lock&) {
+                file = std::string(target.file)](const Work& work, Lock& held) {
+      // A busy GPU does not hold up other threads' calls.
+      held.unlock();
       std::this_thread::sleep_for(cuda.decode_time_.load());
+      held.lock();
       if (file != target.file) {
         cuda.Violate("a file went before it was decoded").IgnoreError();
       }

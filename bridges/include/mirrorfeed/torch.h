@@ -78,7 +78,7 @@ inline Array FromTorch(const at::Tensor& tensor) try {
       DLPackTensor(at::toDLPack(tensor.detach().resolve_conj().resolve_neg())));
 } catch (const c10::Error& error) {
   return Array(absl::InvalidArgumentError(
-      std::string("libtorch cannot lend the tensor: ") +
+      std::string("libtorch cannot export the tensor: ") +
       error.what_without_backtrace()));
 }
 

@@ -21,6 +21,7 @@ namespace {
 
 // Chunks start small, so that the first records come soon and many open files
 // cost little, and grow while they stay in the second-level cache.
+constexpr int64_t kMinChunkBytes = int64_t{1} << 10;
 constexpr int64_t kFirstChunkBytes = int64_t{16} << 10;
 constexpr int64_t kMaxChunkBytes = int64_t{256} << 10;
 
@@ -31,10 +32,10 @@ constexpr int64_t kLongestGuess = int64_t{4} << 20;
 // For the objects around an open stream: its cursor, nodes and queues.
 constexpr int64_t kStreamOverheadBytes = int64_t{4} << 10;
 
-// A reader may hold three chunks, each with its lists, and a decompressor. A
-// first chunk must be long enough to tell the file's format.
+// A reader may hold several chunks, each with its lists, and a decompressor.
 int64_t MaxChunkBytes(const StreamMemory& memory) {
-  return std::clamp<int64_t>(memory.share() / 8, kHeadBytes, kMaxChunkBytes);
+  return std::clamp<int64_t>(memory.share() / 8, kMinChunkBytes,
+                             kMaxChunkBytes);
 }
 
 // Where memory is short, a chunk's lists must not outgrow its bytes.
@@ -134,6 +135,9 @@ absl::StatusOr<Window> ChunkReader::NextWindow(Buffer& buffer) {
   }
   chunk_bytes_ = std::min(std::max(2 * chunk_bytes_, kFirstChunkBytes),
                           MaxChunkBytes(memory_));
+  // The first must be long enough to tell the file's format.
+  if (place_.offset == 0)
+    chunk_bytes_ = std::max<int64_t>(chunk_bytes_, kHeadBytes);
   // A large record doubles the chunk until it fits, so memory follows the bytes
   // that exist, never a length that is claimed. One more byte shows the end.
   const int64_t fresh = std::min(

@@ -15,7 +15,10 @@
 namespace mirrorfeed::internal {
 namespace {
 
-constexpr size_t kChunksAhead = 2;
+// Waking a reader costs the ordering thread about as much as a chunk's records
+// do, so it is woken for several chunks at once.
+constexpr size_t kChunksAhead = 4;
+constexpr size_t kChunksToWakeReader = 1;
 
 // The rest of the budget is better kept for the records that are needed now.
 bool IsShortOfMemory(const MemoryPool& pool) {
@@ -50,6 +53,8 @@ class ReadAhead::Shared : public std::enable_shared_from_this<Shared> {
     }
     if (ready_.empty()) {
       if (reader_.has_ended()) return std::nullopt;
+      // Any I/O thread could have done this.
+      const SharedWorkTimer helping;
       ReadOne();
     }
     Chunk chunk = std::move(ready_.front());
@@ -76,7 +81,9 @@ class ReadAhead::Shared : public std::enable_shared_from_this<Shared> {
   }
 
   void Schedule(IoThreads& threads) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    if (!wants_more() || std::exchange(is_scheduled_, true)) return;
+    if (ready_.size() > kChunksToWakeReader || !wants_more() ||
+        std::exchange(is_scheduled_, true))
+      return;
     threads.Submit(
         [weak = weak_from_this(), feed_context = FeedContext::Current()] {
           const ContextScope work(feed_context, /*is_ahead=*/true);

@@ -82,8 +82,9 @@ class RecordCursor final : public Cursor {
   }
 
   absl::Status Restore(StateReader& state) override {
-    const int64_t file = state.ReadInt();
-    GoTo({file, state.ReadInt()});
+    const int64_t file = state.ReadCount(std::ssize(files_->files));
+    GoTo({file, state.ReadCount(
+                    file < std::ssize(files_->files) ? kMaxSavedCount : 0)});
     // Checked now, since other files may give many steps before this is read.
     if (chunk_.next.offset == 0 || !context_.sources.Expects(IdOf(file)))
       return absl::OkStatus();
@@ -151,7 +152,8 @@ class RecordStage final : public Stage {
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
-  std::string signature() const override {
+  StageId id() const override { return {name_, {{"signature", signature()}}}; }
+  std::string signature() const {
     return (*files_)->parser->signature() + (*files_)->parser->choices();
   }
 
@@ -165,8 +167,10 @@ class RecordStage final : public Stage {
     MF_RETURN_IF_ERROR(files_.status());
     return Properties{.spec = (*files_)->layout->spec(),
                       .worker = worker_,
-                      .holds_bytes = true,
-                      .may_fail = true};
+                      .remembers_passes = false,
+                      .has_side_effects = false,
+                      .may_block = false,
+                      .may_be_endless = false};
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,

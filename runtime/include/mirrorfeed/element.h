@@ -42,6 +42,7 @@ namespace internal {
 struct Access;
 class Arena;
 class RowWriter;
+[[noreturn]] void ThrowNoField(const ElementSpec& spec, std::string_view name);
 }  // namespace internal
 
 class ElementWriter;
@@ -50,16 +51,16 @@ template <typename Byte>
 class BasicElementView {
  public:
   // An unknown name throws absl::BadStatusOrAccess, which becomes the stage's
-  // error.
-  BasicTensorView<Byte> operator[](std::string_view name) const {
+  // error. It is inlined, so that comparing with a literal name needs no call.
+  [[gnu::always_inline]] BasicTensorView<Byte> operator[](
+      std::string_view name) const {
     size_t i = 0;
     while (i < spec_->size() && (*spec_)[i].name != name) ++i;
-    if (i == spec_->size()) i = FindField(*spec_, name).value();
+    if (i == spec_->size()) internal::ThrowNoField(*spec_, name);
     if (is_used_ != nullptr) is_used_[i] = true;
     const FieldSpec& field = (*spec_)[i];
-    return {field.dtype,
-            stacked_ ? field.shape.Stacked(*stacked_) : field.shape,
-            fields_[i]};
+    if (!stacked_) return {field.dtype, field.shape, fields_[i]};
+    return {field.dtype, field.shape.Stacked(*stacked_), fields_[i]};
   }
 
  private:

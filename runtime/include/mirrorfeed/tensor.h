@@ -80,8 +80,10 @@ class BasicTensorView {
   using Pointee = std::conditional_t<std::is_const_v<Byte>, const T, T>;
 
  public:
-  BasicTensorView(DType dtype, Shape shape, Byte* bytes)
+  BasicTensorView(DType dtype, Shape&& shape, Byte* bytes)
       : dtype_(dtype), shape_(std::move(shape)), bytes_(bytes) {}
+  BasicTensorView(DType dtype, const Shape& shape, Byte* bytes)
+      : dtype_(dtype), shape_(shape), bytes_(bytes) {}
 
   DType dtype() const { return dtype_; }
   const Shape& shape() const& { return shape_; }

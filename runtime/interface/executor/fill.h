@@ -3,17 +3,17 @@
 #ifndef MIRRORFEED_RUNTIME_EXECUTOR_FILL_H_
 #define MIRRORFEED_RUNTIME_EXECUTOR_FILL_H_
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <stop_token>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
+#include "base/interface/mutex.h"
 #include "runtime/interface/executor/executor.h"
 #include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/block.h"
@@ -25,7 +25,6 @@ namespace mirrorfeed::internal {
 struct Workload {
   // An element may take long whatever its size, as a user's callable may.
   bool costly = false;
-  int64_t max_threads = kUnbounded;
   // Each element is written once, alone and in order, by the owner.
   bool in_order = false;
 
@@ -33,7 +32,6 @@ struct Workload {
   void Add(const Workload& other) {
     costly |= other.costly;
     in_order |= other.in_order;
-    max_threads = std::min(max_threads, other.max_threads);
   }
 };
 
@@ -54,10 +52,22 @@ class Fill {
     absl::Status error;
   };
 
+  struct Options {
+    Workload workload = {};
+    std::stop_token stop = {};
+    int64_t max_threads = kUnbounded;
+    Priority priority = Priority::kNormal;
+    // Called when all has been written or dropped, perhaps on a worker.
+    std::function<void()> on_done = nullptr;
+  };
+
   enum class OnFailure : uint8_t { kFindEarliest, kFindAll };
 
   explicit Fill(OnFailure on_failure) : on_failure_(on_failure) {}
   ~Fill() { Clear(); }
+
+  // The writes that are added from now on go to the memory of this node.
+  void set_numa_node(int node) { numa_node_ = node; }
 
   // Labels must not decrease from one write to the next.
   void Add(const Table& table, const RowOrder& rows, Outputs out,
@@ -67,9 +77,8 @@ class Fill {
                     int64_t label);
 
   // Lets the workers begin. Nothing may be added afterwards.
-  void Start(Executor& executor, const Workload& workload, Arena& arena,
-             std::stop_token stop);
-  Job& job() { return *job_; }
+  // Returns the job, since `on_done` may clear the fill at any time.
+  std::shared_ptr<Job> Start(Executor& executor, Arena& arena, Options options);
 
   // Completes the writes, and returns the failures in order. Which are found
   // never depends on how the work was cut; all before the first are written.
@@ -82,38 +91,58 @@ class Fill {
   struct Write {
     // The first row whose cost starts at `cost` or later.
     int64_t RowAt(int64_t cost) const;
-    // Whether both its rows and their places follow on from those.
-    bool Continues(const Write& before) const;
+    // Whether both those rows and their places follow on from its own.
+    bool IsContinuedBy(const Table& next_table, const RowOrder& next_rows,
+                       Outputs next_out) const;
 
     const Table* table;
     RowOrder rows;
     FieldPointers out;
     std::vector<Part> parts;  // If not empty, in place of `out`.
-    int64_t label;
+                              // Its first in `pieces_`, and how many it has.
+    size_t first_piece;
+    size_t piece_count;
+    int numa_node;
     int64_t row_cost;
     int64_t start_cost;  // That of all the writes before.
   };
 
-  void Append(Write write);
+  // What one call of Add has asked for. Small steps are much quicker as one
+  // write, so pieces that follow on from one another share one.
+  struct Piece {
+    int64_t label;
+    int64_t first_row;  // In its write.
+  };
+
+  void Append(Write write, int64_t label);
+  // Gives each write its place in the total cost, which tasks share equally.
+  std::vector<Job::Partition> CutIntoTasks(bool is_costly, int threads);
   void RunTask(int64_t task);
-  // Returns whether the task should go on.
+  // These return whether the task should go on.
   bool RunRows(const Write& write, int64_t first, int64_t end, Arena& arena);
+  bool LocateFailure(const Write& write, int64_t first, int64_t end,
+                     absl::Status error, Arena& arena);
   absl::Status Try(const Write& write, int64_t first, int64_t end,
                    Arena& arena) const;
   static absl::Status Scatter(const Write& write, Arena& arena);
-  void Record(Failure failure);
+  std::span<const Piece>::iterator PieceAt(const Write& write,
+                                           int64_t row) const;
+  int64_t EndOfPieceAt(const Write& write, int64_t row) const;
+  void Record(const Write& write, int64_t row, absl::Status error);
 
   const OnFailure on_failure_;
   std::vector<Write> writes_;
-  int64_t total_cost_ = 0;
+  std::vector<Piece> pieces_;
+  int numa_node_ = kAnyNumaNode;
   int64_t task_cost_ = 0;
   bool in_order_ = false;
-  bool joins_ = false;
-  Arena* arena_ = nullptr;
+
+  MemoryPool* pool_ = nullptr;
   std::stop_token stop_;
   std::shared_ptr<Job> job_;
-  std::mutex mutex_;  // For `arena_` and `failures_`.
-  std::vector<Failure> failures_;
+  Mutex mutex_;
+  Arena* arena_ ABSL_PT_GUARDED_BY(mutex_) = nullptr;
+  std::vector<Failure> failures_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mirrorfeed::internal

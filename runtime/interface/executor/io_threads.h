@@ -1,12 +1,12 @@
 #ifndef MIRRORFEED_RUNTIME_EXECUTOR_IO_THREADS_H_
 #define MIRRORFEED_RUNTIME_EXECUTOR_IO_THREADS_H_
 
-#include <condition_variable>
 #include <deque>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
+
+#include "base/interface/mutex.h"
 
 namespace mirrorfeed::internal {
 
@@ -24,14 +24,16 @@ class IoThreads {
 
  private:
   void Serve();
+  // Null once it is closing.
+  std::function<void()> AwaitWork();
 
   const size_t max_threads_;
-  std::mutex mutex_;
-  std::condition_variable wake_;
-  std::deque<std::function<void()>> queue_;
-  size_t idle_ = 0;
-  bool closing_ = false;
-  std::vector<std::jthread> threads_;
+  Mutex mutex_;
+  CondVar wake_;
+  std::deque<std::function<void()>> queue_ ABSL_GUARDED_BY(mutex_);
+  size_t idle_ ABSL_GUARDED_BY(mutex_) = 0;
+  bool closing_ ABSL_GUARDED_BY(mutex_) = false;
+  std::vector<std::jthread> threads_ ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace mirrorfeed::internal

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -16,6 +17,8 @@
 #include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
+
+class CallLimit;
 
 // The function reads a run of neighbouring fields, and its results take their
 // place. The fields before and after them pass through.
@@ -32,6 +35,8 @@ struct BoundMap {
   bool absorbs = false;
   // A call may take many elements.
   bool is_vectorized = true;
+  // On the calls that run at once. It may be null.
+  std::shared_ptr<CallLimit> limit;
   // The same map for the rows of these elements, if it is row-wise.
   std::shared_ptr<const BoundMap> for_rows;
 
@@ -51,11 +56,11 @@ struct BoundMap {
 // The maps to apply in turn: one, or one for each field. Never empty.
 using MapChain = std::vector<std::shared_ptr<const BoundMap>>;
 
-absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
-                                 const std::optional<std::string>& field,
-                                 LayoutPtr input, const std::string& label,
-                                 bool is_vectorized = true,
-                                 Meter meter = Meter::kPlanning);
+absl::StatusOr<MapChain> BindMap(
+    const FunctionDef& function, const std::optional<std::string>& field,
+    LayoutPtr input, const std::string& label, bool is_vectorized = true,
+    Meter meter = Meter::kPlanning,
+    const std::shared_ptr<CallLimit>& limit = nullptr);
 
 // Where a random function finds its keys: after the fields that it is given.
 absl::StatusOr<size_t> KeyPlace(const FunctionDef& function,
@@ -67,11 +72,13 @@ absl::StatusOr<size_t> KeyPlace(const FunctionDef& function,
 class CachedBinder {
  public:
   CachedBinder(const std::string& label, const FunctionDef& function,
-               const std::optional<std::string>& field, bool is_vectorized)
+               const std::optional<std::string>& field, bool is_vectorized,
+               std::shared_ptr<CallLimit> limit = nullptr)
       : label_(label),
         function_(function),
         field_(field),
-        is_vectorized_(is_vectorized) {}
+        is_vectorized_(is_vectorized),
+        limit_(std::move(limit)) {}
 
   // The error, if any, is that of each of the table's elements.
   const absl::StatusOr<MapChain>& Bind(const Table& table);
@@ -81,6 +88,7 @@ class CachedBinder {
   const FunctionDef& function_;
   const std::optional<std::string>& field_;
   bool is_vectorized_;
+  std::shared_ptr<CallLimit> limit_;
   Meter meter_ = FeedContext::MeterFor(label_);
   LayoutPtr layout_;
   absl::StatusOr<MapChain> chain_;

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -34,6 +35,14 @@ struct Call {
   Arena& arena;
   // For a stateful function: the elements that it has had before.
   int64_t position = 0;
+
+  // Only with Binding::reports_progress. The function counts the elements that
+  // it has completed, and returns early once `stop` is requested.
+  struct Progress {
+    const std::stop_token& stop;
+    int64_t done = 0;
+  };
+  Progress* progress = nullptr;
 };
 
 struct Binding;
@@ -61,6 +70,8 @@ struct Binding {
   Binder bind_rows = nullptr;
   // Errors further on name the argument, a path, as where the element is from.
   bool reads_file = false;
+  // Whether `run` heeds Call::progress.
+  bool reports_progress = false;
 };
 
 // What tells an element's random draws from any other's.
@@ -83,6 +94,8 @@ struct FunctionDef {
     return named || fields == 1 ? named : usual_field;
   }
 
+  // With its arguments. Saved states know the function by this and `constants`,
+  // so a built-in function's must not change.
   std::string name;
   Binder bind;
   UseCheck check_use = nullptr;

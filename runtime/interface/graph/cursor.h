@@ -5,10 +5,14 @@
 #define MIRRORFEED_RUNTIME_GRAPH_CURSOR_H_
 
 #include <algorithm>
+#include <chrono>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <memory>
+#include <optional>
 #include <stop_token>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -23,6 +27,11 @@
 #include "runtime/interface/tables/block.h"
 
 namespace mirrorfeed::internal {
+
+class CallLimit;
+
+// How often a cursor can have been opened.
+inline constexpr int64_t kMaxOpenings = int64_t{1} << 48;
 
 struct RunContext {
   Executor* executor = nullptr;
@@ -46,6 +55,13 @@ struct RunContext {
   int64_t bytes_made = 0;
   std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
   OpenSources sources = {};
+  // Set while a cursor is read for elements that nobody has asked for yet.
+  struct Speculation {
+    std::chrono::steady_clock::time_point deadline;
+    bool was_cut_short = false;
+  };
+  std::optional<Speculation> speculation = std::nullopt;
+  std::map<std::string, std::shared_ptr<CallLimit>> call_limits = {};
 
   // For a cursor that is being made.
   uint64_t SourceId(const Node& node) const { return sources.IdOf(node, salt); }
@@ -56,11 +72,14 @@ struct RunContext {
     return input.holds_bytes ? std::min(block_size, kMaxHeld) : block_size;
   }
 
-  // A mapped file that has changed may keep a filter from ever finding a row.
-  absl::Status CheckStop() const {
-    return stop.stop_requested() ? absl::CancelledError("cancelled")
-                                 : files->PollMapped();
-  }
+  // An error if a loop should end: at a request to stop, when reading ahead has
+  // taken too long, or when a mapped file has changed, which may keep a filter
+  // from ever finding a row.
+  absl::Status CheckStop();
+
+  // The one that all cursors of the stage with this label share, those of
+  // inner pipelines too.
+  std::shared_ptr<CallLimit> LimitFor(const std::string& label, int64_t calls);
 };
 
 // For a cursor that is being made: what sets its random draws apart.
@@ -105,30 +124,10 @@ class Cursor {
 
   // The position of this cursor and of its inputs.
   virtual void Save(State& state) const = 0;
+  // After an error the cursor is only good for another Restore. It need not
+  // return `state.status()`, but checks that before any work that may be long.
   virtual absl::Status Restore(StateReader& state) = 0;
 };
-
-// Counts off the errors that a replay must meet again. Any other, such as a
-// read that fails just now, would lose rows if it were passed over.
-class KnownErrors {
- public:
-  explicit KnownErrors(int64_t count) : left_(count) {}
-
-  // Returns the error unless it may be one of them.
-  absl::Status Meet(const absl::Status& error) {
-    return error.ok() || IsFatal(error) || left_-- == 0 ? error
-                                                        : absl::OkStatus();
-  }
-
-  absl::Status CheckAllMet() const;
-
- private:
-  int64_t left_;
-};
-
-// Replays so many events, of which `errors` are errors and the rest elements.
-absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors,
-                        const MemoryPool& pool);
 
 // Appends elements that are about one in `one_in` of an input's. Where they are
 // few, they let go of the others' bytes.
@@ -166,13 +165,14 @@ class ChainedCursor : public Cursor {
   absl::Status Restore(StateReader& state) override;
 
  protected:
-  // Has these members saved and restored.
-  void Track(std::initializer_list<int64_t*> counters) { counters_ = counters; }
+  // A member that is saved and restored, and the most that it can be.
+  struct Counter {
+    int64_t* value;
+    int64_t max = kMaxSavedCount;
+  };
+  void Track(std::initializer_list<Counter> counters) { counters_ = counters; }
   void SaveCounters(State& state) const;
   void RestoreCounters(StateReader& state);
-
-  // Where the input is, to come back to.
-  State SnapshotInput() const;
 
   const Node& node() const { return node_; }
   RunContext& context() const { return context_; }
@@ -185,7 +185,7 @@ class ChainedCursor : public Cursor {
   const Node& node_;
   RunContext& context_;
   std::unique_ptr<Cursor> input_;
-  std::vector<int64_t*> counters_;
+  std::vector<Counter> counters_;
 };
 
 }  // namespace mirrorfeed::internal

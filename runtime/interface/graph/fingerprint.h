@@ -1,6 +1,6 @@
-// Facts that must be alike on all workers, or in a saved and a resumed run.
-// They are kept as text, so that a difference can be named. Saved states hold
-// them, so their wording must not change.
+// Facts that must be alike on all workers, or in a saved and a resumed run. A
+// stage is compared by its StageId. Any other fact is compared by its value,
+// whose wording saved states hold, so it must not change.
 
 #ifndef MIRRORFEED_RUNTIME_GRAPH_FINGERPRINT_H_
 #define MIRRORFEED_RUNTIME_GRAPH_FINGERPRINT_H_
@@ -13,6 +13,7 @@
 
 #include "io/interface/file_monitor.h"
 #include "runtime/interface/graph/node.h"
+#include "runtime/interface/graph/stage_id.h"
 #include "runtime/interface/graph/state.h"
 
 namespace mirrorfeed::internal {
@@ -43,10 +44,16 @@ class Fingerprint {
     std::string value;
     // How many branches and inner pipelines it lies within.
     int64_t depth = 0;
+    // For a stage. Its `value` is then only for messages, unless the other
+    // side is of format 1 and has nothing else.
+    std::optional<StageId> stage = std::nullopt;
+
+    bool Matches(const Fact& other) const;
   };
 
   void AddStages(const Node& last, const std::string& within, int64_t depth,
                  bool names_only, FileMonitor& files);
+  void AddStage(const std::string& subject, const Node& node, int64_t depth);
   void AddFiles(const std::string& stage, const std::vector<std::string>& paths,
                 FileMonitor& files);
 

@@ -21,6 +21,7 @@
 #include "kernels/interface/value_op.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/interface/executor/fill.h"
+#include "runtime/interface/graph/stage_id.h"
 #include "runtime/interface/graph/traits.h"
 #include "runtime/interface/tables/specs.h"
 #include "runtime/interface/tables/table.h"
@@ -83,7 +84,8 @@ struct PaddingValue {
 };
 
 // What is known of a node's elements before it runs. Rewrites and plans ask
-// these; they never match names.
+// these; they never match names. Each default is the safe claim: a stage that
+// leaves one out is slow, but not wrong.
 struct Properties {
   ElementSpec spec;
   // `spec` with its unknown dimensions at their largest, if there is a bound.
@@ -104,18 +106,18 @@ struct Properties {
   // References to a whole pass can be had at once, in a few segments.
   bool random_access = false;
   // A pass depends on those before it, as after a reshuffle.
-  bool remembers_passes = false;
+  bool remembers_passes = true;
   // A user's code runs in order, and the user may see that it has run.
-  bool has_side_effects = false;
+  bool has_side_effects = true;
   // An element may not come until the trainer has had those before it.
-  bool may_block = false;
+  bool may_block = true;
   // It, or an inner pipeline, repeats for ever, and no count is known.
-  bool may_be_endless = false;
+  bool may_be_endless = true;
   // References keep memory alive that would otherwise go, such as a file's
   // chunk. A stage that holds on to a few of many must compact them.
-  bool holds_bytes = false;
+  bool holds_bytes = true;
   // Writing an element may fail.
-  bool may_fail = false;
+  bool may_fail = true;
 
   Workload workload = {};
   std::optional<Provenance> provenance = std::nullopt;
@@ -134,6 +136,20 @@ void MarkEvaluated(Properties& properties);
 // first one's order of fields; but for the cardinality.
 absl::StatusOr<Properties> EitherOf(Inputs inputs);
 
+// The stages that plans have to tell apart from all others.
+enum class StageKind : uint8_t {
+  kOther,
+  kCache,
+  kIgnoreErrors,
+  kPrefetch,
+  kRepeat,
+  kSelect,
+  // It marks the place for the policy HINT.
+  kShardHint,
+  kSplit,
+  kZip,
+};
+
 class Stage {
  public:
   virtual ~Stage() = default;
@@ -141,6 +157,19 @@ class Stage {
   // For plans and errors, such as "Batch" and "4096, drop_remainder".
   virtual std::string name() const = 0;
   virtual std::string arguments() const = 0;
+
+  // For saved states. Unlike those two, it must not change between releases.
+  virtual StageId id() const = 0;
+
+  virtual StageKind kind() const { return StageKind::kOther; }
+
+  // What Infer may claim, or take over from the input. Whatever is not kept
+  // here is cleared, so a stage that does not think of it is safe.
+  struct Keeps {
+    bool random_access = false;
+    bool provenance = false;
+  };
+  virtual Keeps keeps() const { return {}; }
 
   // Checks the arguments, and works out the properties.
   virtual absl::StatusOr<Properties> Infer(Inputs inputs) const = 0;
@@ -162,8 +191,6 @@ class Stage {
   // The same stage, as if it had drawn this one.
   virtual StagePtr WithDrawnSeed(int64_t /*seed*/) const { return nullptr; }
 
-  // For fingerprints: the arguments that decide its results, but no path.
-  virtual std::string signature() const { return arguments(); }
   // The files that a source reads or lists.
   virtual std::vector<std::string> files() const { return {}; }
   // Those whose sizes and bytes a saved state should know.
@@ -238,6 +265,7 @@ class Node {
   int ordinal() const { return number_ - prefetches_before_; }
   // What its arguments came from, if they were not known when it was written.
   const std::string& variables() const { return variables_; }
+  bool is(StageKind kind) const { return stage_->kind() == kind; }
   Traits traits() const { return stage_->traits(*this); }
   // Its stage's, with the variables.
   std::string arguments() const;

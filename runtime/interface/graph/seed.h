@@ -7,6 +7,7 @@
 
 #include "kernels/interface/philox.h"
 #include "mirrorfeed/dataset.h"
+#include "runtime/interface/graph/stage_id.h"
 
 namespace mirrorfeed::internal {
 
@@ -63,6 +64,12 @@ struct Shuffling {
         reshuffle(options.reshuffle_each_iteration.value_or(true)),
         is_explicit(options.reshuffle_each_iteration &&
                     (options.seed || (reshuffle && SeedScope::is_active()))) {}
+
+  // A run is the same if it is given the seed that it drew.
+  void AddArguments(StageId& id) const {
+    id.arguments.emplace_back("seed", seed.value());
+    id.arguments.emplace_back("reshuffle", reshuffle);
+  }
 
   // Whether the order is the same in every pass and every run.
   bool is_fixed() const { return is_explicit && !reshuffle; }

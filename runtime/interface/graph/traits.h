@@ -16,34 +16,23 @@ struct Traits {
   // without those that are not among `reads`.
   bool passes_fields = false;
   std::vector<std::string> reads = {};
-  // All it does is to leave out fields, and to order the rest.
-  bool selects = false;
   // What becomes of an element depends on its position.
   bool goes_by_position = false;
   // It keeps some elements, by their positions alone.
   bool takes_a_part = false;
-  // Its results show positions, or pair them.
+  // Its results show positions.
   bool shows_positions = false;
-  bool pairs_inputs = false;
   // The elements that it draws from at a time; 0 if it does not shuffle.
   int64_t shuffle_window = 0;
   // How it draws its order, if it does.
   std::optional<Shuffling> shuffling = std::nullopt;
   // A field whose neighbouring rows are windows that overlap.
   std::string overlapping_field = {};
-  // It keeps one part of a split.
-  bool splits = false;
   // It keeps one worker's elements, or will.
   bool shards = false;
 
   // It reads through a Lookahead only because its input's shapes have no bound.
   bool looks_ahead = false;
-  bool stores = false;
-  bool repeats = false;
-  bool hides_errors = false;
-  bool prefetches = false;
-  // It marks the place for the policy HINT.
-  bool is_hint = false;
   // The user has said that its order does not matter.
   bool waives_order = false;
   // Its example follows from the data, and so perhaps from a drawn seed.

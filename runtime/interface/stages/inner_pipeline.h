@@ -12,10 +12,9 @@
 
 namespace mirrorfeed::internal {
 
-// Outer elements, in the form that BuildInner needs.
-absl::StatusOr<Block> PrepareOuter(const Block& elements,
-                                   const Properties& outer,
-                                   RunContext& context);
+// Puts outer elements whose fields are all stored into the form that BuildInner
+// needs.
+absl::StatusOr<Block> PrepareOuter(const Block& evaluated, RunContext& context);
 
 // Calls `make` with one prepared element. Stages that are given no seed take
 // theirs from `seeds`.

@@ -24,6 +24,10 @@ class Scratch {
 
   MemoryPool& pool() const { return pool_; }
 
+  // Ends the use of all that has been taken, and keeps it for the next
+  // requests.
+  void Reuse() { in_use_ = 0; }
+
   absl::StatusOr<std::byte*> Take(int64_t bytes);
 
   // Room for `count` elements, in the fields that `wanted` does not leave out.
@@ -37,6 +41,7 @@ class Scratch {
  private:
   MemoryPool& pool_;
   absl::InlinedVector<Buffer, 2> taken_;
+  size_t in_use_ = 0;
 };
 
 }  // namespace mirrorfeed::internal

@@ -1,90 +1,70 @@
 #include "runtime/interface/executor/executor.h"
 
 #include <algorithm>
-#include <chrono>
-#include <optional>
-#include <thread>
+#include <utility>
 #include <vector>
 
+#include "base/interface/mutex.h"
+#include "base/interface/thread_name.h"
 #include "base/interface/trace_scope.h"
 
 namespace mirrorfeed::internal {
-namespace {
-
-// A last task usually ends sooner than a sleeping thread could be woken.
-constexpr std::chrono::microseconds kSpinTime{50};
-
-}  // namespace
-
-bool Job::RunOne() {
-  if (!has_unclaimed()) return false;
-  const int64_t task = next_++;
-  if (task >= tasks_) return false;
-  run_(task);
-  Retire(1);
-  return true;
-}
-
-void Job::Finish() {
-  while (RunOne()) {
-  }
-  std::optional<TraceScope> waiting;
-  if (!done()) waiting.emplace(Meter::kAwaitingThreads);
-  const auto give_up = std::chrono::steady_clock::now() + kSpinTime;
-  while (!done() && std::chrono::steady_clock::now() < give_up) {
-    std::this_thread::yield();
-  }
-  std::unique_lock lock(mutex_);
-  finished_.wait(lock, [this] { return done(); });
-}
-
-void Job::Cancel() {
-  const int64_t claimed = next_.exchange(tasks_);
-  if (claimed < tasks_) Retire(tasks_ - claimed);
-}
-
-void Job::Retire(int64_t count) {
-  if (unfinished_.fetch_sub(count) != count) return;
-  const std::lock_guard lock(mutex_);
-  finished_.notify_all();
-}
 
 // The jobs that want help. A worker stays until there is none, so jobs that
 // overlap cost no wake-up, and no more workers are ever asked for than exist.
-struct Executor::JobQueue {
-  struct Offer {
-    std::shared_ptr<Job> job;
-    int64_t seats;
-  };
-
-  void DropStaleOffers() {
-    std::erase_if(offers, [](const Offer& offer) {
-      return offer.seats == 0 || !offer.job->has_unclaimed();
-    });
-  }
-
-  std::shared_ptr<Job> TakeSeatOrLeave() {
-    const std::lock_guard lock(mutex);
-    DropStaleOffers();
-    if (offers.empty()) {
-      --called_workers;
-      return nullptr;
-    }
-    --offers.front().seats;
-    return offers.front().job;
+class Executor::JobQueue {
+ public:
+  // Returns how many more workers should be woken.
+  int64_t Push(std::shared_ptr<Job> job, int64_t wanted_workers,
+               Priority priority, int64_t all_workers) {
+    const MutexLock lock(mutex_);
+    DropStaleEntries();
+    entries_.insert(
+        std::ranges::upper_bound(entries_, priority, {}, &Entry::priority),
+        {std::move(job), wanted_workers, priority});
+    const int64_t to_wake =
+        std::min(wanted_workers, all_workers - awake_workers_);
+    awake_workers_ += to_wake;
+    return to_wake;
   }
 
   void Work() {
-    while (const std::shared_ptr<Job> job = TakeSeatOrLeave()) {
+    [[maybe_unused]] thread_local const bool is_named =
+        (NameThisThread(kWorkerThread), true);
+    while (const std::shared_ptr<Job> job = JoinOrLeave()) {
       const ContextScope work(job->feed_context());
       while (job->RunOne()) {
       }
     }
   }
 
-  std::mutex mutex;
-  std::vector<Offer> offers;
-  int64_t called_workers = 0;
+ private:
+  struct Entry {
+    std::shared_ptr<Job> job;
+    int64_t wanted_workers;
+    Priority priority;
+  };
+
+  void DropStaleEntries() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    std::erase_if(entries_, [](const Entry& entry) {
+      return entry.wanted_workers == 0 || !entry.job->has_unclaimed();
+    });
+  }
+
+  std::shared_ptr<Job> JoinOrLeave() {
+    const MutexLock lock(mutex_);
+    DropStaleEntries();
+    if (entries_.empty()) {
+      --awake_workers_;
+      return nullptr;
+    }
+    --entries_.front().wanted_workers;
+    return entries_.front().job;
+  }
+
+  Mutex mutex_;
+  std::vector<Entry> entries_ ABSL_GUARDED_BY(mutex_);
+  int64_t awake_workers_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 Executor::Executor(int threads)
@@ -98,19 +78,15 @@ void Executor::Run(int64_t tasks, std::function<void(int64_t)> run) {
   job->Finish();
 }
 
-void Executor::Share(std::shared_ptr<Job> job, int64_t max_threads) {
-  const int64_t seats =
+void Executor::Share(std::shared_ptr<Job> job, int64_t max_threads,
+                     Priority priority) {
+  const int64_t wanted =
       std::min({job->tasks(), max_threads - 1, int64_t{workers_.count()}});
-  if (seats <= 0) return;
-  int64_t calls = 0;
-  {
-    const std::lock_guard lock(jobs_->mutex);
-    jobs_->DropStaleOffers();
-    jobs_->offers.push_back({std::move(job), seats});
-    calls = std::min(seats, workers_.count() - jobs_->called_workers);
-    jobs_->called_workers += calls;
-  }
-  for (; calls > 0; --calls) workers_.Call();
+  if (wanted <= 0) return;
+  for (int64_t left =
+           jobs_->Push(std::move(job), wanted, priority, workers_.count());
+       left > 0; --left)
+    workers_.Call();
 }
 
 }  // namespace mirrorfeed::internal

@@ -1,9 +1,9 @@
 #include "runtime/interface/executor/fill.h"
 
 #include <algorithm>
+#include <cassert>
 #include <cstring>
 #include <memory>
-#include <mutex>
 #include <span>
 #include <stop_token>
 #include <utility>
@@ -12,6 +12,7 @@
 #include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/arena.h"
@@ -34,60 +35,105 @@ int64_t Fill::Write::RowAt(int64_t cost) const {
                   rows.count);
 }
 
-bool Fill::Write::Continues(const Write& before) const {
-  return table == before.table && parts.empty() && before.parts.empty() &&
-         rows.permutation.empty() && before.rows.permutation.empty() &&
-         rows.list == before.rows.list &&
-         rows.positions.step == before.rows.positions.step &&
-         rows.positions.start == before.rows.positions[before.rows.count] &&
-         out == table->layout().Advanced(before.out, before.rows.count);
+bool Fill::Write::IsContinuedBy(const Table& next_table,
+                                const RowOrder& next_rows,
+                                Outputs next_out) const {
+  if (table != &next_table || !parts.empty() || !rows.permutation.empty() ||
+      !next_rows.permutation.empty() || rows.list != next_rows.list ||
+      rows.positions.step != next_rows.positions.step ||
+      rows.positions[rows.count] != next_rows.positions.start)
+    return false;
+  for (size_t field = 0; field < out.size(); ++field) {
+    const int64_t bytes =
+        out[field] != nullptr ? rows.count * table->layout().bytes(field) : 0;
+    if (next_out[field] != out[field] + bytes) return false;
+  }
+  return true;
 }
 
 void Fill::Add(const Table& table, const RowOrder& rows, Outputs out,
                int64_t label) {
-  Append({.table = &table,
-          .rows = rows,
-          .out = {out.begin(), out.end()},
-          .label = label});
+  assert(job_ == nullptr && (pieces_.empty() || pieces_.back().label <= label));
+  if (writes_.empty() || writes_.back().numa_node != numa_node_ ||
+      !writes_.back().IsContinuedBy(table, rows, out))
+    return Append(
+        {.table = &table, .rows = rows, .out = {out.begin(), out.end()}},
+        label);
+  Write& last = writes_.back();
+  pieces_.push_back({label, last.rows.count});
+  ++last.piece_count;
+  last.rows.count += rows.count;
 }
 
 void Fill::AddScattered(const Table& table, int64_t row,
                         std::vector<Part> parts, int64_t label) {
   Append({.table = &table,
           .rows = RowOrder::Run(row, 1),
-          .parts = std::move(parts),
-          .label = label});
+          .parts = std::move(parts)},
+         label);
 }
 
-void Fill::Append(Write write) {
+void Fill::Append(Write write, int64_t label) {
+  write.first_piece = pieces_.size();
+  write.piece_count = 1;
+  write.numa_node = numa_node_;
   write.row_cost = std::max<int64_t>(write.table->layout().total_bytes(), 1);
-  write.start_cost = total_cost_;
-  total_cost_ += write.row_cost * write.rows.count + kWriteBytes;
+  pieces_.push_back({label, 0});
   writes_.push_back(std::move(write));
 }
 
-void Fill::Start(Executor& executor, const Workload& workload, Arena& arena,
-                 std::stop_token stop) {
-  arena_ = &arena;
-  stop_ = std::move(stop);
-  in_order_ = workload.in_order;
-  joins_ = !workload.in_order && !workload.costly;
+std::vector<Job::Partition> Fill::CutIntoTasks(bool is_costly, int threads) {
   task_cost_ = kTaskBytes;
-  if (workload.costly) {
-    task_cost_ = std::clamp<int64_t>(
-        total_cost_ / (kCostlyTasksPerThread * executor.threads()), 1,
-        kTaskBytes);
+  if (is_costly) {
+    int64_t total = 0;
+    for (const Write& write : writes_)
+      total += write.row_cost * write.rows.count;
+    task_cost_ = std::clamp<int64_t>(total / (kCostlyTasksPerThread * threads),
+                                     1, kTaskBytes);
   }
-  job_ = std::make_shared<Job>(CeilDivide(total_cost_, task_cost_),
-                               [this](int64_t task) { RunTask(task); });
+  if (!in_order_ && !std::ranges::is_sorted(writes_, {}, &Write::numa_node))
+    std::ranges::stable_sort(writes_, {}, &Write::numa_node);
+
+  // A costly row may be just 8 bytes that point to its values, so beside those
+  // the start of a write counts for nothing.
+  const int64_t write_cost = is_costly ? 0 : kWriteBytes;
+  std::vector<Job::Partition> partitions;
+  int64_t cost = 0;
+  for (auto write = writes_.begin(); write != writes_.end();) {
+    const int node = write->numa_node;
+    const int64_t start = cost;
+    for (; write != writes_.end() && (in_order_ || write->numa_node == node);
+         ++write) {
+      write->start_cost = cost;
+      cost += write->row_cost * write->rows.count + write_cost;
+    }
+    cost = RoundUp(cost, task_cost_);
+    partitions.push_back({(cost - start) / task_cost_, node});
+  }
+  return partitions;
+}
+
+std::shared_ptr<Job> Fill::Start(Executor& executor, Arena& arena,
+                                 Options options) {
+  const Workload& workload = options.workload;
+  pool_ = &arena.pool();
+  arena_ = &arena;
+  stop_ = std::move(options.stop);
+  in_order_ = workload.in_order;
+
+  std::shared_ptr<Job> job = job_ = std::make_shared<Job>(
+      CutIntoTasks(workload.costly, executor.threads()),
+      [this](int64_t task) { RunTask(task); }, options.on_done);
+  if (job->tasks() == 0 && options.on_done != nullptr) options.on_done();
   // A worker would take longer to wake than one cheap task takes.
-  if (!in_order_ && (workload.costly || job_->tasks() > 1)) {
-    executor.Share(job_, workload.max_threads);
-  }
+  if (!workload.in_order && (workload.costly || job->tasks() > 1))
+    executor.Share(job, options.max_threads, options.priority);
+  return job;
 }
 
 std::span<const Fill::Failure> Fill::Finish() {
   job_->Finish();
+  const MutexLock lock(mutex_);
   std::ranges::sort(failures_, {}, [](const Failure& failure) {
     return std::pair(failure.label, failure.row);
   });
@@ -101,38 +147,28 @@ void Fill::Clear() {
     job_ = nullptr;
   }
   writes_.clear();
+  pieces_.clear();
+  numa_node_ = kAnyNumaNode;
+  const MutexLock lock(mutex_);
   failures_.clear();
-  total_cost_ = 0;
 }
 
-// A task has the rows whose cost starts within its stretch of the total.
+// A task has the rows whose cost starts within its part of the total.
 void Fill::RunTask(int64_t task) {
   const int64_t begin = task * task_cost_;
   const int64_t end = begin + task_cost_;
   TraceScope gathering(Meter::kGathering);
-  Arena arena(arena_->pool());  // The task's own, so that it needs no lock.
+  Arena arena(*pool_);  // The task's own, so that it needs no lock.
   auto write =
       std::ranges::upper_bound(writes_, begin, {}, &Write::start_cost) - 1;
-  const auto is_in_task = [&](auto each) {
-    return each != writes_.end() && each->start_cost < end;
-  };
-  while (is_in_task(write)) {
+  for (; write != writes_.end() && write->start_cost < end; ++write) {
     const int64_t first = write->RowAt(begin);
-    int64_t joined_end = write->RowAt(end);
-    auto next = write + 1;
-    for (; joins_ && is_in_task(next) && next->Continues(next[-1]); ++next)
-      joined_end += next->RowAt(end);
-    // Small steps are much quicker as one write. A failure is sought in each.
-    if (next == write + 1 || !Try(*write, first, joined_end, arena).ok()) {
-      next = write + 1;
-      joined_end = write->RowAt(end);
-      if (!RunRows(*write, first, joined_end, arena)) break;
-    }
-    gathering.Count(joined_end - first, (joined_end - first) * write->row_cost);
-    write = next;
+    const int64_t count = write->RowAt(end) - first;
+    if (!RunRows(*write, first, first + count, arena)) break;
+    gathering.Count(count, count * write->row_cost);
   }
   if (arena.used() == 0) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   arena_->Adopt(arena);
 }
 
@@ -146,22 +182,28 @@ bool Fill::RunRows(const Write& write, int64_t first, int64_t end,
     return true;
   }
   absl::Status error = Try(write, first, end, arena);
-  if (error.ok()) return true;
+  return error.ok() ||
+         LocateFailure(write, first, end, std::move(error), arena);
+}
 
-  // Functions run over many rows in turn, so the error met first need not be
-  // that of the earliest row. They are pure, so they can be asked again.
+// Functions run over many rows in turn, so the error met first need not be that
+// of the earliest row. They are pure, so they can be asked again: for each
+// piece, and then for each row of a piece that fails.
+bool Fill::LocateFailure(const Write& write, int64_t first, int64_t end,
+                         absl::Status error, Arena& arena) {
+  const bool has_pieces = EndOfPieceAt(write, first) < end;
   bool located = false;
-  for (int64_t row = first; row < end && end - first > 1; ++row) {
-    absl::Status status = Try(write, row, row + 1, arena);
+  for (int64_t row = first, next = 0; row < end && end - first > 1;
+       row = next) {
+    next = has_pieces ? std::min(EndOfPieceAt(write, row), end) : row + 1;
+    absl::Status status = Try(write, row, next, arena);
     if (status.ok()) continue;
-    Record({write.label, row, std::move(status)});
-    if (on_failure_ == OnFailure::kFindEarliest || stop_.stop_requested()) {
+    if (!LocateFailure(write, row, next, std::move(status), arena))
       return false;
-    }
     located = true;
   }
-  if (!located) Record({write.label, first, std::move(error)});
-  return on_failure_ == OnFailure::kFindAll;
+  if (!located) Record(write, first, std::move(error));
+  return on_failure_ == OnFailure::kFindAll && !stop_.stop_requested();
 }
 
 absl::Status Fill::Try(const Write& write, int64_t first, int64_t end,
@@ -193,9 +235,24 @@ absl::Status Fill::Scatter(const Write& write, Arena& arena) {
   return absl::OkStatus();
 }
 
-void Fill::Record(Failure failure) {
-  const std::lock_guard lock(mutex_);
-  failures_.push_back(std::move(failure));
+std::span<const Fill::Piece>::iterator Fill::PieceAt(const Write& write,
+                                                     int64_t row) const {
+  const auto own =
+      std::span(pieces_).subspan(write.first_piece, write.piece_count);
+  return std::ranges::upper_bound(own, row, {}, &Piece::first_row) - 1;
+}
+
+int64_t Fill::EndOfPieceAt(const Write& write, int64_t row) const {
+  const auto piece = PieceAt(write, row);
+  const bool is_last =
+      &*piece == &pieces_[write.first_piece + write.piece_count - 1];
+  return is_last ? write.rows.count : piece[1].first_row;
+}
+
+void Fill::Record(const Write& write, int64_t row, absl::Status error) {
+  const Piece& piece = *PieceAt(write, row);
+  const MutexLock lock(mutex_);
+  failures_.push_back({piece.label, row - piece.first_row, std::move(error)});
 }
 
 }  // namespace mirrorfeed::internal

@@ -3,30 +3,30 @@
 #include <sched.h>
 
 #include <functional>
-#include <mutex>
 #include <utility>
 
+#include "base/interface/mutex.h"
 #include "base/interface/thread_name.h"
 
 namespace mirrorfeed::internal {
 
 IoThreads::~IoThreads() {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     closing_ = true;
   }
-  wake_.notify_all();
+  wake_.NotifyAll();
   threads_.clear();
 }
 
 void IoThreads::Submit(std::function<void()> work) {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (closing_) return;
   queue_.push_back(std::move(work));
   if (queue_.size() > idle_ && threads_.size() < max_threads_) {
     threads_.emplace_back([this] { Serve(); });
   }
-  wake_.notify_one();
+  wake_.NotifyOne();
 }
 
 void IoThreads::Serve() {
@@ -35,18 +35,18 @@ void IoThreads::Serve() {
   // wait for. Its share of the CPU stays the same, and a refusal does no harm.
   const sched_param no_priority = {};
   sched_setscheduler(0, SCHED_BATCH, &no_priority);
-  std::unique_lock lock(mutex_);
-  while (true) {
-    ++idle_;
-    wake_.wait(lock, [this] { return closing_ || !queue_.empty(); });
-    --idle_;
-    if (closing_) return;
-    std::function<void()> work = std::move(queue_.front());
-    queue_.pop_front();
-    lock.unlock();
-    std::exchange(work, nullptr)();
-    lock.lock();
-  }
+  while (const std::function<void()> work = AwaitWork()) work();
+}
+
+std::function<void()> IoThreads::AwaitWork() {
+  const MutexLock lock(mutex_);
+  ++idle_;
+  while (!closing_ && queue_.empty()) wake_.Wait(mutex_);
+  --idle_;
+  if (closing_) return nullptr;
+  std::function<void()> work = std::move(queue_.front());
+  queue_.pop_front();
+  return work;
 }
 
 }  // namespace mirrorfeed::internal

@@ -7,10 +7,10 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <optional>
 #include <utility>
 
+#include "base/interface/mutex.h"
 #include "runtime/interface/executor/workers.h"
 
 namespace mirrorfeed::internal {
@@ -27,28 +27,29 @@ class WorkRegistry {
   }
 
   int64_t Add(std::function<void()> work) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     works_[++last_number_] =
         std::make_shared<std::function<void()>>(std::move(work));
     return last_number_;
   }
 
   void Remove(int64_t number) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     works_.erase(number);
   }
 
   // Null once it has been removed.
   std::shared_ptr<std::function<void()>> Find(int64_t number) {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     const auto found = works_.find(number);
     return found != works_.end() ? found->second : nullptr;
   }
 
  private:
-  std::mutex mutex_;
-  std::map<int64_t, std::shared_ptr<std::function<void()>>> works_;
-  int64_t last_number_ = 0;
+  Mutex mutex_;
+  std::map<int64_t, std::shared_ptr<std::function<void()>>> works_
+      ABSL_GUARDED_BY(mutex_);
+  int64_t last_number_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace

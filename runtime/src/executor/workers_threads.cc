@@ -1,31 +1,33 @@
-#include <condition_variable>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <thread>
 #include <utility>
 #include <vector>
 
+#include "base/interface/mutex.h"
 #include "runtime/interface/executor/workers.h"
 
 namespace mirrorfeed::internal {
 
 struct Workers::Pool {
   void Serve(const std::stop_token& stop) {
-    std::unique_lock lock(mutex);
-    while (wake.wait(lock, stop, [this] { return calls > 0; })) {
-      --calls;
-      lock.unlock();
-      work();
-      lock.lock();
-    }
+    const WakeOnStop wake_on_stop(stop, mutex, wake);
+    while (AwaitCall(stop)) work();
   }
 
-  std::mutex mutex;
-  std::condition_variable_any wake;
+  bool AwaitCall(const std::stop_token& stop) {
+    const MutexLock lock(mutex);
+    while (calls == 0 && !stop.stop_requested()) wake.Wait(mutex);
+    if (calls == 0) return false;
+    --calls;
+    return true;
+  }
+
+  Mutex mutex;
+  CondVar wake;
   std::function<void()> work;
-  int calls = 0;
+  int calls ABSL_GUARDED_BY(mutex) = 0;
   std::vector<std::jthread> threads;
 };
 
@@ -43,9 +45,9 @@ Workers::Workers(int wanted, std::function<void()> work)
 Workers::~Workers() = default;
 
 void Workers::Call() {
-  const std::lock_guard lock(pool_->mutex);
+  const MutexLock lock(pool_->mutex);
   ++pool_->calls;
-  pool_->wake.notify_one();
+  pool_->wake.NotifyOne();
 }
 
 }  // namespace mirrorfeed::internal

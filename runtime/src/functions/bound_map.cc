@@ -6,6 +6,7 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/failed_table.h"
+#include "runtime/src/executor/call_limit.h"
 #include "runtime/src/functions/any_shape.h"
 
 namespace mirrorfeed::internal {
@@ -31,7 +32,8 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
                   .input = Layout::Make(RowSpec(input)),
                   .first = map.first,
                   .reads = map.reads,
-                  .is_vectorized = map.is_vectorized},
+                  .is_vectorized = map.is_vectorized,
+                  .limit = map.limit},
                  map.binding.bind_rows ? map.binding.bind_rows : bind));
   }
   return std::make_shared<const BoundMap>(std::move(map));
@@ -40,6 +42,8 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
 }  // namespace
 
 absl::Status BoundMap::Run(const Call& call) const {
+  std::optional<CallLimit::Permit> permit;
+  if (limit != nullptr) permit.emplace(*limit);
   const absl::Status status =
       CatchExceptions([&] { return binding.run(call); });
   return status.ok() ? status : Annotate(label, status);
@@ -48,7 +52,8 @@ absl::Status BoundMap::Run(const Call& call) const {
 absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  const std::optional<std::string>& field,
                                  LayoutPtr input, const std::string& label,
-                                 bool is_vectorized, Meter meter) {
+                                 bool is_vectorized, Meter meter,
+                                 const std::shared_ptr<CallLimit>& limit) {
   size_t first = 0;
   size_t end = input->field_count();
   if (const std::optional<std::string>& name =
@@ -64,7 +69,8 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                             .input = input,
                                             .first = first,
                                             .reads = reads,
-                                            .is_vectorized = is_vectorized},
+                                            .is_vectorized = is_vectorized,
+                                            .limit = limit},
                                            function.bind));
     input = map->output;
     chain.push_back(std::move(map));
@@ -89,7 +95,7 @@ const absl::StatusOr<MapChain>& CachedBinder::Bind(const Table& table) {
   } else if (layout_ == nullptr || *layout_ != table.layout()) {
     layout_ = table.shared_layout();
     chain_ = Annotate(label_, BindMap(function_, field_, layout_, label_,
-                                      is_vectorized_, meter_));
+                                      is_vectorized_, meter_, limit_));
   }
   return chain_;
 }

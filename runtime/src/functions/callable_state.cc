@@ -28,7 +28,8 @@ void SaveCallable(const FunctionDef& function, const std::string& label,
 absl::Status RestoreCallable(const FunctionDef& function,
                              const std::string& label, StateReader& state) {
   const std::string_view own = state.ReadBytes();
-  if (function.restore == nullptr) return absl::OkStatus();
+  if (function.restore == nullptr || !state.status().ok())
+    return state.status();
   return Annotate(label,
                   CatchExceptions([&] { return function.restore(own); }));
 }

@@ -16,6 +16,7 @@
 #include "mirrorfeed/function.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/tables/specs.h"
 #include "runtime/src/tables/row_writer.h"
 
 namespace mirrorfeed {
@@ -115,14 +116,24 @@ absl::Status CallOnStack(const Function::Callable& callable, const Layout& in,
 
 absl::Status CallOnEach(const Function::Callable& callable, const Layout& in,
                         const OutputRules& out, const Call& call) {
-  absl::InlinedVector<const std::byte*, 8> from(call.in.begin(), call.in.end());
+  absl::InlinedVector<const std::byte*, 8> pointers(call.in.begin(),
+                                                    call.in.end());
+  // Copies, which the compiler need not load again after each call.
+  const std::span<const std::byte*> from = pointers;
+  const int64_t count = call.count;
+  Call::Progress* const progress = call.progress;
+  const bool has_required = !out.required.empty();
+
   const auto element =
       Access::Make<ElementView>(in.spec(), from.data(), std::nullopt);
-  RowWriter row_writer(out, call.out, call.count, call.arena, call.in);
-  for (int64_t i = 0; i < call.count; ++i) {
+  RowWriter row_writer(out, call.out, count, call.arena, call.in);
+  for (int64_t i = 0; i < count; ++i) {
     MF_RETURN_IF_ERROR(callable(element, row_writer.Next()));
-    MF_RETURN_IF_ERROR(row_writer.CheckWritten());
+    if (has_required) MF_RETURN_IF_ERROR(row_writer.CheckWritten());
     for (size_t f = 0; f < from.size(); ++f) from[f] += in.bytes(f);
+    if (progress == nullptr) continue;
+    ++progress->done;
+    if (progress->stop.stop_requested()) break;
   }
   return absl::OkStatus();
 }
@@ -139,12 +150,12 @@ Function Driven(Driver drive, Function::Callable callable,
           "the fields of a stack cannot be resized; use OnElement");
     MF_ASSIGN_OR_RETURN(const ElementSpec output,
                         OutputSpec(declared, resizes, input));
-    return Binding{.output = output,
-                   .run = [drive, shared, in = Layout::Make(input),
-                           out = OutputRules(Layout::Make(output), input)](
-                              const Call& call) {
-                     return drive(*shared, *in, out, call);
-                   }};
+    return Binding{
+        .output = output,
+        .run = [drive, shared, in = Layout::Make(input),
+                out = OutputRules(Layout::Make(output), input)](
+                   const Call& call) { return drive(*shared, *in, out, call); },
+        .reports_progress = drive == CallOnEach && IsKnown(input)};
   };
   return UsersFunction(std::move(options), std::move(bind));
 }

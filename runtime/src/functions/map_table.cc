@@ -24,7 +24,7 @@ namespace {
 
 // Arguments gathered at a time: few enough to be in the cache when they are
 // read.
-constexpr int64_t kTileBytes = int64_t{32} << 10;
+constexpr int64_t kTileBytes = int64_t{16} << 10;
 constexpr int64_t kIndirectTileBytes = int64_t{256} << 10;
 constexpr int64_t kFirstIndirectTile = 4;
 // From this size on, a call for each row costs less than gathering them first.
@@ -47,10 +47,11 @@ class MapTable final : public Table {
     if (const Places places = PlacesOfLargeArguments(rows, out);
         !places.empty())
       return WriteFrom(places, rows, out, arena);
+    Scratch scratch(arena.pool());
     for (int64_t first = 0; first < rows.count; first += tile) {
       MF_RETURN_IF_ERROR(
           WriteTile(rows.Slice(first, std::min(tile, rows.count - first)),
-                    layout().Advanced(out, first), arena));
+                    layout().Advanced(out, first), arena, scratch));
     }
     return absl::OkStatus();
   }
@@ -172,11 +173,13 @@ class MapTable final : public Table {
   absl::Status WriteAndForget(const RowOrder& rows, int64_t largest_tile,
                               Outputs out, MemoryPool& pool) const {
     int64_t tile = std::min(kFirstIndirectTile, largest_tile);
+    Scratch scratch(pool);
     for (int64_t first = 0; first < rows.count;) {
       const int64_t count = std::min(tile, rows.count - first);
       Arena arena(pool);
       MF_RETURN_IF_ERROR(WriteTile(rows.Slice(first, count),
-                                   layout().Advanced(out, first), arena));
+                                   layout().Advanced(out, first), arena,
+                                   scratch));
       first += count;
       tile = std::min(largest_tile,
                       CeilDivide(kIndirectTileBytes, arena.used() / count + 1));
@@ -184,13 +187,13 @@ class MapTable final : public Table {
     return absl::OkStatus();
   }
 
-  absl::Status WriteTile(const RowOrder& rows, Outputs out,
-                         Arena& arena) const {
+  absl::Status WriteTile(const RowOrder& rows, Outputs out, Arena& arena,
+                         Scratch& scratch) const {
     const Outputs results = ResultsIn(out);
     FieldPointers fetched = PassedThrough(out);
     if (!WantsAny(results)) return input_->Write(rows, fetched, arena);
 
-    Scratch scratch(arena.pool());
+    scratch.Reuse();
     absl::InlinedVector<const std::byte*, 8> arguments;
     for (size_t field = map_->first; arguments.size() < map_->reads; ++field) {
       const std::byte* in_place = input_->Peek(field, rows);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/interface/errors.h"
+#include "runtime/src/graph/snapshot.h"
 
 namespace mirrorfeed::internal {
 
@@ -39,7 +40,7 @@ void BacklogCursor::Save(State& state) const {
   SaveCounters(state);
   const bool is_behind =
       served_ < backlog_.size() || !error_after_backlog_.ok();
-  state.Write(is_behind ? snapshot_ : SnapshotInput());
+  state.Write(is_behind ? snapshot_ : TakeSnapshot(input()));
   state.Write(is_behind ? inputs_asked_ : 0);
   state.Write(is_behind ? served_ : 0);
 }
@@ -47,19 +48,23 @@ void BacklogCursor::Save(State& state) const {
 absl::Status BacklogCursor::Restore(StateReader& state) {
   Forget();
   RestoreCounters(state);
-  StateReader snapshot = state.ReadNested();
-  MF_RETURN_IF_ERROR(input().Restore(snapshot));
-  if (const int64_t inputs = state.ReadInt(); inputs > 0) {
+  MF_RETURN_IF_ERROR(RestoreSnapshot(input(), state));
+  if (const int64_t inputs = state.ReadCount(); inputs > 0) {
     MF_RETURN_IF_ERROR(Refill(inputs));
   }
-  served_ = state.ReadInt();
-  return absl::OkStatus();
+  served_ = state.ReadCount();
+  if (served_ <= backlog_.size()) return absl::OkStatus();
+  // An error that cut the backlog short says more.
+  MF_RETURN_IF_ERROR(error_after_backlog_);
+  return DataLoss(node().label(),
+                  ": its input ends before the position, so it has changed or "
+                  "the state is corrupt");
 }
 
 absl::Status BacklogCursor::Refill(int64_t inputs) {
   Forget();
   MF_RETURN_IF_ERROR(context().CheckStop());
-  snapshot_ = SnapshotInput();
+  snapshot_ = TakeSnapshot(input());
   inputs_asked_ = inputs;
   Block taken;
   const Progress progress = input().Advance(inputs, &taken);

@@ -1,31 +1,22 @@
 #include "runtime/interface/graph/cursor.h"
 
-#include "base/interface/errors.h"
-#include "mirrorfeed/status_macros.h"
+#include "runtime/src/executor/call_limit.h"
 
 namespace mirrorfeed::internal {
 
-absl::Status KnownErrors::CheckAllMet() const {
-  return left_ == 0 ? absl::OkStatus()
-                    : DataLoss(
-                          "an error that came before the position does not "
-                          "come again, so the same rows cannot follow it");
+absl::Status RunContext::CheckStop() {
+  if (speculation && std::chrono::steady_clock::now() > speculation->deadline)
+    speculation->was_cut_short = true;
+  if (stop.stop_requested() || (speculation && speculation->was_cut_short))
+    return absl::CancelledError("cancelled");
+  return files->PollMapped();
 }
 
-absl::Status SkipEvents(Cursor& cursor, int64_t count, int64_t errors,
-                        const MemoryPool& pool) {
-  // A replay should not need more memory than the run did.
-  constexpr int64_t kPlenty = int64_t{64} << 20;
-  const int64_t most = pool.room() < kPlenty ? 256 : kUnbounded;
-  KnownErrors known(errors);
-  while (count > 0) {
-    const int64_t asked = std::min(count, most);
-    const Progress progress = cursor.Advance(asked, nullptr);
-    MF_RETURN_IF_ERROR(known.Meet(progress.status));
-    if (progress.status.ok() && progress.count < asked) break;
-    count -= progress.count + (progress.status.ok() ? 0 : 1);
-  }
-  return known.CheckAllMet();
+std::shared_ptr<CallLimit> RunContext::LimitFor(const std::string& label,
+                                                int64_t calls) {
+  std::shared_ptr<CallLimit>& limit = call_limits[label];
+  if (limit == nullptr) limit = std::make_shared<CallLimit>(calls);
+  return limit;
 }
 
 ChainedCursor::ChainedCursor(const Node& node, RunContext& context)
@@ -50,17 +41,12 @@ absl::Status ChainedCursor::Restore(StateReader& state) {
 }
 
 void ChainedCursor::SaveCounters(State& state) const {
-  for (const int64_t* counter : counters_) state.Write(*counter);
+  for (const Counter& counter : counters_) state.Write(*counter.value);
 }
 
 void ChainedCursor::RestoreCounters(StateReader& state) {
-  for (int64_t* counter : counters_) *counter = state.ReadInt();
-}
-
-State ChainedCursor::SnapshotInput() const {
-  State snapshot;
-  input_->Save(snapshot);
-  return snapshot;
+  for (const Counter& counter : counters_)
+    *counter.value = state.ReadCount(counter.max);
 }
 
 }  // namespace mirrorfeed::internal

@@ -14,7 +14,7 @@ DrawnSeeds SeedsDrawnBy(const Node& root) {
   ForEachNode(root, [&](const Node& node) {
     if (const std::optional<int64_t> seed = node.stage()->drawn_seed())
       seeds[place] = *seed;
-    if (!node.traits().prefetches) ++place;
+    if (!node.is(StageKind::kPrefetch)) ++place;
   });
   return seeds;
 }
@@ -23,7 +23,7 @@ absl::StatusOr<NodePtr> WithDrawnSeeds(const NodePtr& root,
                                        const DrawnSeeds& seeds) {
   int64_t place = 0;
   return BottomUp(root, [&](const NodePtr& node) -> absl::StatusOr<NodePtr> {
-    if (node->traits().prefetches) return node;
+    if (node->is(StageKind::kPrefetch)) return node;
     const auto seed = seeds.find(place++);
     if (seed == seeds.end() || !node->stage()->drawn_seed()) return node;
     return node->With(node->stage()->WithDrawnSeed(seed->second),
@@ -41,7 +41,7 @@ void WriteSeeds(const DrawnSeeds& seeds, State& state) {
 
 DrawnSeeds ReadSeeds(StateReader& state) {
   DrawnSeeds seeds;
-  for (int64_t left = state.ReadCount(); left > 0; --left) {
+  for (int64_t left = state.ReadListSize(); left > 0; --left) {
     const int64_t place = state.ReadInt();
     seeds[place] = state.ReadInt();
   }

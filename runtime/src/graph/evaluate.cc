@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/executor/fill.h"
 #include "runtime/interface/tables/failed_table.h"
@@ -17,82 +18,77 @@
 #include "runtime/src/tables/padded_table.h"
 
 namespace mirrorfeed::internal {
-namespace {
 
 // Neighbouring elements of one layout, and the room for some of their fields.
-struct LayoutGroup {
-  Block elements;
-  FieldMask stored;
-  LayoutPtr stored_layout;  // Null if no field is.
-  std::shared_ptr<Storage> storage;
-
+struct Evaluation::Group {
   const Layout& layout() const {
     return elements.segments()[0].table->layout();
   }
+
+  absl::Status Allocate(MemoryPool& pool) {
+    if (std::ranges::count(stored, true) == 0) return absl::OkStatus();
+    for (const Segment& segment : elements.segments())
+      segment.table->AddSiblings(stored);
+    const ElementSpec& all = layout().spec();
+    ElementSpec spec;
+    for (size_t field = 0; field < all.size(); ++field) {
+      if (stored[field]) spec.push_back(all[field]);
+    }
+    stored_layout = spec.size() == all.size()
+                        ? elements.segments()[0].table->shared_layout()
+                        : Layout::Make(std::move(spec));
+    MF_ASSIGN_OR_RETURN(
+        storage, Storage::Allocate(*stored_layout, elements.size(), pool));
+    return absl::OkStatus();
+  }
+
+  // A write's label is the position of its first element.
+  void AddWrites(int64_t position, Fill& fill) const {
+    FieldPointers out;
+    auto next = storage->fields.begin();
+    for (const bool is_stored : stored)
+      out.push_back(is_stored ? *next++ : nullptr);
+    const bool is_indirect = IsIndirect(stored_layout->spec());
+    for (const Segment& segment : elements.segments()) {
+      fill.Add(*segment.table, segment.rows, out, position);
+      if (is_indirect) storage->sources.push_back(segment.table);
+      out = layout().Advanced(out, segment.size());
+      position += segment.size();
+    }
+  }
+
+  void AppendResults(Block& out) const {
+    if (storage == nullptr) return out.Append(elements);
+    const Segment results = {MakeMemoryTable(stored_layout, storage),
+                             RowOrder::Run(0, elements.size())};
+    if (stored_layout->field_count() == stored.size())
+      return out.Append(results);
+
+    std::vector<Combiner::Column> columns;
+    for (size_t field = 0, next = 0; field < stored.size(); ++field) {
+      columns.push_back(stored[field] ? Combiner::Column{1, next++}
+                                      : Combiner::Column{0, field});
+    }
+    std::array<Block, 2> parts = {elements};
+    parts[1].Append(results);
+    Combiner(std::move(columns)).Append(parts, out);
+  }
+
+  FieldMask stored;
+  Block elements = {};
+  // Both are null if no field is stored.
+  LayoutPtr stored_layout = nullptr;
+  std::shared_ptr<Storage> storage = nullptr;
 };
 
-std::vector<LayoutGroup> GroupByLayout(const Block& elements) {
-  std::vector<LayoutGroup> groups;
-  for (const Segment& segment : elements.segments()) {
-    if (groups.empty() || groups.back().layout() != segment.table->layout())
-      groups.emplace_back();
-    groups.back().elements.Append(segment);
-  }
-  return groups;
-}
+namespace {
 
-absl::Status SetAsideRoom(absl::FunctionRef<bool(const FieldSpec&)> wanted,
-                          MemoryPool& pool, LayoutGroup& group) {
-  const ElementSpec& all = group.layout().spec();
-  for (const FieldSpec& field : all) group.stored.push_back(wanted(field));
-  if (std::ranges::count(group.stored, true) == 0) return absl::OkStatus();
-  for (const Segment& segment : group.elements.segments())
-    segment.table->AddSiblings(group.stored);
-
-  ElementSpec spec;
-  for (size_t field = 0; field < all.size(); ++field) {
-    if (group.stored[field]) spec.push_back(all[field]);
-  }
-  group.stored_layout =
-      spec.size() == all.size()
-          ? group.elements.segments()[0].table->shared_layout()
-          : Layout::Make(std::move(spec));
-  MF_ASSIGN_OR_RETURN(
-      group.storage,
-      Storage::Allocate(*group.stored_layout, group.elements.size(), pool));
-  return absl::OkStatus();
-}
-
-// A write's label is the position of its first element.
-void AddWrites(const LayoutGroup& group, int64_t position, Fill& fill) {
-  FieldPointers out;
-  auto next = group.storage->fields.begin();
-  for (const bool is_stored : group.stored)
-    out.push_back(is_stored ? *next++ : nullptr);
-  const bool is_indirect = IsIndirect(group.stored_layout->spec());
-  for (const Segment& segment : group.elements.segments()) {
-    fill.Add(*segment.table, segment.rows, out, position);
-    if (is_indirect) group.storage->sources.push_back(segment.table);
-    out = group.layout().Advanced(out, segment.size());
-    position += segment.size();
-  }
-}
-
-void AppendEvaluated(const LayoutGroup& group, Block& out) {
-  if (group.storage == nullptr) return out.Append(group.elements);
-  const Segment stored = {MakeMemoryTable(group.stored_layout, group.storage),
-                          RowOrder::Run(0, group.elements.size())};
-  if (group.stored_layout->field_count() == group.stored.size())
-    return out.Append(stored);
-
-  std::vector<Combiner::Column> columns;
-  for (size_t field = 0, next = 0; field < group.stored.size(); ++field) {
-    columns.push_back(group.stored[field] ? Combiner::Column{1, next++}
-                                          : Combiner::Column{0, field});
-  }
-  std::array<Block, 2> parts = {group.elements};
-  parts[1].Append(stored);
-  Combiner(std::move(columns)).Append(parts, out);
+FieldMask SelectedFields(const Table& table, const FieldSelector& selector) {
+  const bool has_failed = !FailureOf(table).ok();
+  FieldMask fields;
+  for (const FieldSpec& field : table.layout().spec())
+    fields.push_back(!has_failed && selector(table, field));
+  return fields;
 }
 
 Block WithFailures(const Block& elements,
@@ -130,55 +126,81 @@ void AppendResolved(const Segment& elements, Block& out) {
 
 }  // namespace
 
-absl::StatusOr<Block> Evaluate(const Block& elements,
-                               absl::FunctionRef<bool(const FieldSpec&)> wanted,
-                               const Workload& workload, RunContext& context) {
-  std::vector<LayoutGroup> groups = GroupByLayout(elements);
-  const auto arena = std::make_shared<Arena>(*context.memory);
-  Fill fill(Fill::OnFailure::kFindAll);
-  int64_t position = 0;
-  for (LayoutGroup& group : groups) {
-    MF_RETURN_IF_ERROR(SetAsideRoom(wanted, *context.memory, group));
+bool AllFields(const Table& /*table*/, const FieldSpec& /*field*/) {
+  return true;
+}
+
+bool DynamicFields(const Table& /*table*/, const FieldSpec& field) {
+  return IsDynamic(field.shape);
+}
+
+bool FieldsToSplit(const Table& table, const FieldSpec& field) {
+  return table.layout().is_dynamic() ? IsDynamic(field.shape)
+                                     : !table.can_split();
+}
+
+Evaluation::Evaluation(RunContext& context)
+    : context_(context), arena_(std::make_shared<Arena>(*context.memory)) {}
+
+Evaluation::~Evaluation() = default;
+
+absl::StatusOr<std::unique_ptr<Evaluation>> Evaluation::Start(
+    const Block& elements, const FieldSelector& selector,
+    const Workload& workload, RunContext& context, Priority priority) {
+  std::unique_ptr<Evaluation> made(new Evaluation(context));
+  std::vector<Group>& groups = made->groups_;
+  for (const Segment& segment : elements.segments()) {
+    FieldMask selected = SelectedFields(*segment.table, selector);
+    if (groups.empty() || groups.back().stored != selected ||
+        groups.back().layout() != segment.table->layout())
+      groups.push_back({std::move(selected)});
+    groups.back().elements.Append(segment);
+  }
+  for (int64_t position = 0; Group & group : groups) {
+    MF_RETURN_IF_ERROR(group.Allocate(*context.memory));
     if (group.storage != nullptr) {
-      group.storage->sources.push_back(arena);
-      AddWrites(group, position, fill);
-      context.bytes_made +=
+      group.storage->sources.push_back(made->arena_);
+      group.AddWrites(position, made->fill_);
+      made->bytes_ +=
           group.elements.size() * group.stored_layout->total_bytes();
     }
     position += group.elements.size();
   }
-  fill.Start(*context.executor, workload, *arena, context.stop);
-  const auto failures = fill.Finish();
-  MF_RETURN_IF_ERROR(context.CheckStop());
-  context.bytes_made += arena->used();
+  made->job_ =
+      made->fill_.Start(*context.executor, *made->arena_,
+                        {workload, context.stop, kUnbounded, priority});
+  made->is_shared_ = !workload.in_order && made->job_->tasks() > 1;
+  return made;
+}
 
+absl::StatusOr<Block> Evaluation::Finish() {
+  if (is_shared_ && !job_->done()) {
+    const SharedWorkTimer helping;
+    job_->Finish();
+  }
+  const auto failures = fill_.Finish();
+  MF_RETURN_IF_ERROR(context_.CheckStop());
+  bytes_ += arena_->used();
+  for (const Fill::Failure& failure : failures) {
+    if (IsFatal(failure.error)) fatal_failure_.Update(failure.error);
+  }
   Block evaluated;
-  for (const LayoutGroup& group : groups) AppendEvaluated(group, evaluated);
+  for (const Group& group : groups_) group.AppendResults(evaluated);
   if (failures.empty()) return evaluated;
   return WithFailures(evaluated, failures);
 }
 
-absl::StatusOr<Block> Materialize(const Block& elements,
-                                  const Workload& workload,
-                                  RunContext& context) {
-  return Evaluate(
-      elements, [](const FieldSpec&) { return true; }, workload, context);
+absl::StatusOr<Block> Evaluate(const Block& elements,
+                               const FieldSelector& selector,
+                               const Workload& workload, RunContext& context) {
+  MF_ASSIGN_OR_RETURN(const auto evaluation,
+                      Evaluation::Start(elements, selector, workload, context));
+  absl::StatusOr<Block> evaluated = evaluation->Finish();
+  context.bytes_made += evaluation->bytes();
+  return evaluated;
 }
 
-absl::StatusOr<Block> EvaluateShapes(const Block& elements,
-                                     const Workload& workload,
-                                     RunContext& context) {
-  if (!elements.is_dynamic()) return elements;
-  return Evaluate(
-      elements, [](const FieldSpec& field) { return IsDynamic(field.shape); },
-      workload, context);
-}
-
-absl::StatusOr<Block> ResolveShapes(const Block& elements,
-                                    const Workload& workload,
-                                    RunContext& context) {
-  MF_ASSIGN_OR_RETURN(const Block evaluated,
-                      EvaluateShapes(elements, workload, context));
+Block ResolveShapes(const Block& evaluated) {
   Block resolved;
   for (const Segment& segment : evaluated.segments()) {
     if (segment.table->layout().is_dynamic()) {
@@ -190,10 +212,10 @@ absl::StatusOr<Block> ResolveShapes(const Block& elements,
   return resolved;
 }
 
-absl::StatusOr<Block> MakeSplittable(const Block& inputs,
+absl::StatusOr<Block> MakeSplittable(const Block& evaluated,
                                      const Workload& workload,
                                      RunContext& context) {
-  MF_ASSIGN_OR_RETURN(Block resolved, ResolveShapes(inputs, workload, context));
+  Block resolved = ResolveShapes(evaluated);
   const auto is_ready = [](const Segment& segment) {
     return segment.table->can_split() || !FailureOf(*segment.table).ok();
   };
@@ -203,7 +225,7 @@ absl::StatusOr<Block> MakeSplittable(const Block& inputs,
   }
   if (whole.size() == 0) return resolved;
   MF_ASSIGN_OR_RETURN(const Block computed,
-                      Materialize(whole, workload, context));
+                      Evaluate(whole, AllFields, workload, context));
   Block ready;
   for (int64_t next = 0; const Segment& segment : resolved.segments()) {
     if (is_ready(segment)) {

@@ -9,19 +9,41 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_replace.h"
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "runtime/interface/graph/drawn_seeds.h"
+#include "runtime/src/graph/format_1_text.h"
 
 namespace mirrorfeed::internal {
 namespace {
 
 constexpr std::string_view kCallable = "the callable of ";
 
-// Whether it runs in parallel changes no result.
-std::string NameOf(const Stage& stage) {
-  return stage.map_steps() != nullptr ? "Map" : stage.name();
+// The kind as format 1 had it, which did not tell a hint from a shard.
+std::string KindOf(const Stage& stage) {
+  const std::string text = Format1Text(stage.id());
+  return text.substr(0, text.find('('));
+}
+
+std::optional<StageId> ReadStageId(StateReader& state) {
+  if (state.format() == 1 || !state.ReadBool()) return std::nullopt;
+  StageId stage = {std::string(state.ReadBytes())};
+  for (int64_t left = state.ReadListSize(); left > 0; --left) {
+    const std::string name(state.ReadBytes());
+    stage.arguments.emplace_back(name, state.ReadBytes());
+  }
+  return stage;
+}
+
+void WriteStageId(const std::optional<StageId>& stage, State& state) {
+  state.Write(stage ? 1 : 0);
+  if (!stage) return;
+  state.Write(stage->kind);
+  state.Write(std::ssize(stage->arguments));
+  for (const auto& [name, value] : stage->arguments) {
+    state.Write(name);
+    state.Write(value);
+  }
 }
 
 std::string CountText(int64_t cardinality) {
@@ -53,11 +75,12 @@ void Fingerprint::AddDataset(const Node& root, FileMonitor& files) {
 
 Fingerprint Fingerprint::Read(StateReader& state) {
   Fingerprint fingerprint;
-  fingerprint.facts_.resize(state.ReadCount());
+  fingerprint.facts_.resize(state.ReadListSize());
   for (Fact& fact : fingerprint.facts_) {
     fact.subject = state.ReadBytes();
     fact.value = state.ReadBytes();
-    fact.depth = state.ReadInt();
+    fact.depth = state.ReadCount();
+    fact.stage = ReadStageId(state);
   }
   return fingerprint;
 }
@@ -68,6 +91,7 @@ void Fingerprint::Write(State& state) const {
     state.Write(fact.subject);
     state.Write(fact.value);
     state.Write(fact.depth);
+    WriteStageId(fact.stage, state);
   }
 }
 
@@ -98,13 +122,15 @@ std::optional<std::string> Fingerprint::Difference(
     return rest.Difference(other, here, there);
   }
   // A prefetch more or less changes the subjects' numbers, and no result.
-  const auto [own, others] = std::ranges::mismatch(
-      facts_, other.facts_, [](const Fact& a, const Fact& b) {
-        return a.value == b.value && a.depth == b.depth;
-      });
+  const auto [own, others] =
+      std::ranges::mismatch(facts_, other.facts_, &Fact::Matches);
   const bool has_own = own != facts_.end();
   const bool has_others = others != other.facts_.end();
   if (!has_own && !has_others) return std::nullopt;
+  if (has_own && has_others && own->value == others->value &&
+      own->depth == others->depth)
+    return Concat(own->subject, ", ", Printable(own->value),
+                  ", has other arguments ", here, " than ", there);
   if (has_own && has_others && own->value == others->value)
     return Concat(Printable(own->value), " is ", own->subject, " ", here,
                   ", but ", Printable(others->subject), " ", there);
@@ -127,19 +153,12 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
   for (const Node* node : Lineage(last)) {
     const Stage& stage = *node->stage();
     const Traits traits = node->traits();
-    if (traits.prefetches) continue;
+    if (node->is(StageKind::kPrefetch)) continue;
     const std::string subject = Concat("stage ", node->number(), within);
     if (names_only) {
-      Add(subject, NameOf(stage), depth);
+      Add(subject, KindOf(stage), depth);
     } else {
-      // A run is the same if it is given the seeds that it drew.
-      Add(subject,
-          Concat(
-              NameOf(stage), "(",
-              absl::StrReplaceAll(stage.signature(), {{"drawn seed", "seed"}}),
-              ")", node->variables().empty() ? "" : " from ",
-              node->variables()),
-          depth);
+      AddStage(subject, *node, depth);
       if (node->variables().empty()) AddFiles(subject, stage.files(), files);
       if (node->inputs().empty()) {
         Add("the data of " + subject,
@@ -161,6 +180,23 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
                 files);
     }
   }
+}
+
+void Fingerprint::AddStage(const std::string& subject, const Node& node,
+                           int64_t depth) {
+  StageId id = node.stage()->id();
+  std::string text = Format1Text(id);
+  if (!node.variables().empty()) {
+    text += " from " + node.variables();
+    id.arguments.emplace_back("variables", node.variables());
+  }
+  Add(subject, std::move(text), depth);
+  facts_.back().stage = std::move(id);
+}
+
+bool Fingerprint::Fact::Matches(const Fact& other) const {
+  return depth == other.depth &&
+         (stage && other.stage ? *stage == *other.stage : value == other.value);
 }
 
 void Fingerprint::AddFiles(const std::string& stage,

@@ -6,6 +6,7 @@
 
 #include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/snapshot.h"
 
 namespace mirrorfeed::internal {
 
@@ -17,11 +18,8 @@ constexpr int64_t kBytesAhead = int64_t{1} << 20;
 
 void Lookahead::Open() {
   absl::Status status;
-  if (is_ahead() && properties_.remembers_passes) {
-    const Skipped skipped = context_.skipped;  // A replay skips nothing new.
-    status = GoTo(StateReader(snapshot_.bytes()), served_);
-    context_.skipped = skipped;
-  }
+  if (is_ahead() && properties_.remembers_passes)
+    status = Rewind(*input_, snapshot_, served_, context_);
   Forget();
   input_->Open();
   if (status.ok()) return;
@@ -44,21 +42,19 @@ Progress Lookahead::Advance(int64_t count, Block* out) {
 }
 
 void Lookahead::Save(State& state) const {
-  State now;
-  if (!is_ahead()) input_->Save(now);
-  state.Write(is_ahead() ? snapshot_ : now);
+  state.Write(is_ahead() ? snapshot_ : TakeSnapshot(*input_));
   state.Write(is_ahead() ? served_ : 0);
 }
 
 absl::Status Lookahead::Restore(StateReader& state) {
-  const StateReader snapshot = state.ReadNested();
-  return GoTo(snapshot, state.ReadInt());
+  Forget();
+  MF_RETURN_IF_ERROR(RestoreSnapshot(*input_, state));
+  return Replay(*input_, {state.ReadCount()}, context_);
 }
 
 void Lookahead::Read(int64_t needed) {
   Forget();
-  snapshot_ = {};
-  input_->Save(snapshot_);
+  snapshot_ = TakeSnapshot(*input_);
   int64_t asked = properties_.has_side_effects
                       ? needed
                       : std::max(needed, std::min(reach_, affordable_));
@@ -90,12 +86,6 @@ void Lookahead::Read(int64_t needed) {
 absl::Status Lookahead::Stop() {
   then_ = then_ == Then::kError ? Then::kMore : Then::kEndThatWasSeen;
   return std::exchange(error_, absl::OkStatus());
-}
-
-absl::Status Lookahead::GoTo(StateReader snapshot, int64_t served) {
-  Forget();
-  MF_RETURN_IF_ERROR(input_->Restore(snapshot));
-  return SkipEvents(*input_, served, /*errors=*/0, *context_.memory);
 }
 
 void Lookahead::Forget() {

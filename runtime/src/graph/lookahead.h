@@ -14,17 +14,22 @@
 namespace mirrorfeed::internal {
 
 // Runs a node for a stage that takes a few elements at a time, and asks it for
-// many. What it has read ahead does not show: before the next pass it winds the
-// node back, if that matters, and it never runs a user's stateful code early.
+// many. What it has read ahead does not show: before the next pass it rewinds
+// the node, if that matters, and it never runs a user's stateful code early.
 class Lookahead final : public Cursor {
  public:
   // Turns what has been read into the same elements in another form.
   using Prepare = std::function<absl::StatusOr<Block>(const Block&)>;
 
   Lookahead(const Node& node, RunContext& context, Prepare prepare = nullptr)
+      : Lookahead(node, context, node.MakeCursor(context), std::move(prepare)) {
+  }
+  // With a cursor that stands for that of the node.
+  Lookahead(const Node& node, RunContext& context,
+            std::unique_ptr<Cursor> input, Prepare prepare)
       : properties_(node.properties()),
         context_(context),
-        input_(node.MakeCursor(context)),
+        input_(std::move(input)),
         prepare_(std::move(prepare)) {}
 
   // How many elements will probably be taken soon.
@@ -49,6 +54,12 @@ class Lookahead final : public Cursor {
                ? ahead_.segments()[segment_].size() - offset_
                : 0;
   }
+  // The first `count` of those, without taking them.
+  Segment Peek(int64_t count) const {
+    const Segment& segment = ahead_.segments()[segment_];
+    return segment.With(segment.rows.Slice(offset_, count));
+  }
+
   // The position of the next element in what `prepare` returned last.
   int64_t served() const { return served_; }
 
@@ -83,7 +94,6 @@ class Lookahead final : public Cursor {
   void Read(int64_t needed);
   // Hands on the error or the end.
   absl::Status Stop();
-  absl::Status GoTo(StateReader snapshot, int64_t served);
   void Forget();
 
   const Properties& properties_;

@@ -84,10 +84,10 @@ std::string LabelOf(int number, const Stage& stage,
 Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
              std::span<const Dataset> branches) {
   const int number = inputs.empty() ? 1 : inputs[0]->number() + 1;
-  const int ordinal =
-      inputs.empty()
-          ? 1
-          : inputs[0]->ordinal() + (inputs[0]->traits().prefetches ? 0 : 1);
+  const int ordinal = inputs.empty()
+                          ? 1
+                          : inputs[0]->ordinal() +
+                                (inputs[0]->is(StageKind::kPrefetch) ? 0 : 1);
   for (const Dataset& branch : branches) {
     if (!branch.node().ok()) return branch;
     inputs.push_back(*branch.node());
@@ -163,6 +163,9 @@ absl::StatusOr<NodePtr> Node::Make(StagePtr stage, std::vector<NodePtr> inputs,
                       Annotate(node->label_, node->stage_->Infer(inputs)));
   Properties& properties = node->properties_;
   MF_RETURN_IF_ERROR(Annotate(node->label_, ValidateSpec(properties.spec)));
+  const Stage::Keeps keeps = node->stage_->keeps();
+  properties.random_access &= keeps.random_access;
+  if (!keeps.provenance) properties.provenance.reset();
   if (properties.largest && !IsKnown(*properties.largest))
     properties.largest.reset();
   if (properties.cardinality != kUnknownCardinality)

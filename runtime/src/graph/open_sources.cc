@@ -28,7 +28,7 @@ void WriteChecksums(const SourceChecksums& checksums, State& state) {
 
 SourceChecksums ReadChecksums(StateReader& state) {
   SourceChecksums checksums;
-  for (int64_t left = state.ReadCount(); left > 0; --left) {
+  for (int64_t left = state.ReadListSize(); left > 0; --left) {
     const int64_t id = state.ReadInt();
     checksums[id] = static_cast<uint32_t>(state.ReadInt());
   }

@@ -1,6 +1,7 @@
 #include "runtime/interface/graph/sequencer.h"
 
 #include <algorithm>
+#include <cassert>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -10,6 +11,8 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
+#include "runtime/src/graph/snapshot.h"
 
 namespace mirrorfeed::internal {
 
@@ -29,8 +32,11 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
       steps_per_epoch_(steps_per_epoch),
       context_(std::move(context)) {
   const OpenSources::Scope scope(context_.sources, *root_, /*key=*/0);
-  cursor_ = root_->MakeCursor(context_);
-  cursor_->Save(unopened_);
+  cursor_ = std::make_unique<EvaluatingCursor>(
+      root_->label(), root_->properties(), root_->MakeCursor(context_),
+      context_,
+      EvaluatingCursor::Options{DynamicFieldsOf(root_->properties())});
+  unopened_ = TakeSnapshot(*cursor_);
 }
 
 void Sequencer::Next(int64_t max_steps, StepRange& range) {
@@ -52,12 +58,9 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
   const auto open_sources = context_.sources.Snapshot();
   range.start.open_sources = open_sources;
   range.skipped = std::move(context_.skipped);
-  if (range.elements.is_dynamic()) {
-    absl::StatusOr<Block> resolved =
-        ResolveShapes(range.elements, root_->properties().workload, context_);
-    if (!resolved.ok()) progress = {0, resolved.status()};
-    range.elements = std::move(resolved).value_or(Block());
-  }
+  if (range.elements.is_dynamic())
+    range.elements = ResolveShapes(range.elements);
+  assert(range.elements.size() == progress.count && progress.count <= asked);
   range.bytes_made = context_.bytes_made - bytes_before;
   step_ += progress.count;
   range.error = std::move(progress.status);
@@ -101,8 +104,11 @@ absl::Status Sequencer::Seek(const Checkpoint& checkpoint) {
   step_ = checkpoint.step;
   saved_ = nullptr;
   context_.sources.Expect(checkpoint.open_sources);
-  StateReader state(is_saved ? checkpoint.cursors->bytes() : unopened_.bytes());
-  MF_RETURN_IF_ERROR(cursor_->Restore(state));
+  context_.speculation.reset();
+  if (steps_per_epoch_ && step_ > *steps_per_epoch_)
+    return DataLoss("the state is corrupt: its step is past steps_per_epoch");
+  MF_RETURN_IF_ERROR(
+      RestoreSnapshot(*cursor_, is_saved ? *checkpoint.cursors : unopened_));
   if (!is_saved) return SkipEpochs(checkpoint.epoch);
   return is_open_
              ? cursor_->Advance(checkpoint.steps_since_saved, nullptr).status
@@ -110,9 +116,7 @@ absl::Status Sequencer::Seek(const Checkpoint& checkpoint) {
 }
 
 std::shared_ptr<const State> Sequencer::SaveCursors() const {
-  auto state = std::make_shared<State>();
-  cursor_->Save(*state);
-  return state;
+  return std::make_shared<State>(TakeSnapshot(*cursor_));
 }
 
 absl::Status Sequencer::SkipEpochs(int64_t count) {

@@ -51,11 +51,11 @@ SourceSamples::Source SourceSamples::SourceOf(const Node& node,
 
 SourceSamples SourceSamples::Read(StateReader& state) {
   SourceSamples samples;
-  samples.sources_.resize(state.ReadCount());
+  samples.sources_.resize(state.ReadListSize());
   for (Source& source : samples.sources_) {
     source.users_name = state.ReadBytes();
     source.listing = static_cast<uint32_t>(state.ReadInt());
-    source.samples.resize(std::min<size_t>(state.ReadCount(), kSampledFiles));
+    source.samples.resize(state.ReadCount(kSampledFiles));
     for (uint32_t& sample : source.samples)
       sample = static_cast<uint32_t>(state.ReadInt());
   }

@@ -17,9 +17,14 @@ void State::Write(std::string_view bytes) {
 }
 
 void State::Write(const State& nested) {
-  Write(nested.bytes());
-  MarkIncomplete(nested.complete());
-  for (const auto& [callable, user] : nested.callables_)
+  Write(std::ssize(nested.bytes()));
+  Append(nested);
+}
+
+void State::Append(const State& other) {
+  bytes_.append(other.bytes());
+  MarkIncomplete(other.complete());
+  for (const auto& [callable, user] : other.callables_)
     RegisterCallable(callable, user.cursor, user.label);
 }
 
@@ -40,14 +45,35 @@ int64_t StateReader::ReadInt() {
   return value;
 }
 
-int64_t StateReader::ReadCount() {
-  const int64_t count = ReadInt();
-  return std::clamp<int64_t>(count, 0, std::ssize(rest_));
+int64_t StateReader::ReadInRange(int64_t min, int64_t max) {
+  const int64_t value = ReadInt();
+  if (value < min || value > max)
+    Fail(Concat("it has ", value, " where only ", min, " to ", max,
+                " is possible"))
+        .IgnoreError();
+  return status_.ok() ? value : min;
 }
 
-std::string_view StateReader::ReadBytes() { return Take(ReadInt()); }
+int64_t StateReader::ReadListSize() {
+  return ReadCount(std::ssize(rest_) / int64_t{sizeof(int64_t)});
+}
 
-std::string_view StateReader::Take(size_t count) {
+std::string_view StateReader::ReadBytes() { return Take(ReadCount()); }
+
+absl::Status StateReader::Finish() {
+  return at_end()
+             ? status_
+             : Fail(Concat(rest_.size(), " bytes of it mean nothing here"));
+}
+
+absl::Status StateReader::Fail(std::string_view cause) {
+  rest_ = {};
+  status_.Update(DataLoss("the state is corrupt: ", cause));
+  return status_;
+}
+
+std::string_view StateReader::Take(int64_t count) {
+  if (count > std::ssize(rest_)) Fail("it ends too soon").IgnoreError();
   const std::string_view taken = rest_.substr(0, count);
   rest_.remove_prefix(taken.size());
   return taken;

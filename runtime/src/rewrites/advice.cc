@@ -49,10 +49,10 @@ std::string AdviceOn(const Node& node) {
                     " elements; global_shuffle mixes all, and needs no buffer");
     }
   }
-  if (traits.stores && input.cardinality == kInfinite)
+  if (node.is(StageKind::kCache) && input.cardinality == kInfinite)
     return "never reaches the end of its input, so it only grows; cache before "
            "the repeat";
-  if (const Node* random = traits.stores && input.remembers_passes
+  if (const Node* random = node.is(StageKind::kCache) && input.remembers_passes
                                ? FindBefore(node, DiffersEachPass)
                                : nullptr) {
     return Concat("freezes the first pass of ", random->label(),
@@ -69,7 +69,7 @@ std::string AdviceOn(const Node& node) {
   for (const NodePtr& each : node.inputs()) {
     const int64_t own = each->properties().cardinality;
     if (const int64_t pairs = node.properties().cardinality;
-        traits.pairs_inputs && IsCount(pairs) && own > pairs) {
+        node.is(StageKind::kZip) && IsCount(pairs) && own > pairs) {
       return Concat("ends after ", pairs, " elements, but ", each->label(),
                     " has ", own, "; if that is meant, `take` ", pairs,
                     " of them");
@@ -78,7 +78,7 @@ std::string AdviceOn(const Node& node) {
   if (traits.takes_a_part && input.worker)
     return "counts each worker's elements apart, so that together they have "
            "others than one worker would; DATA counts them as one";
-  if (traits.pairs_inputs && node.properties().worker)
+  if (node.is(StageKind::kZip) && node.properties().worker)
     return "pairs each worker's own elements, which is right only if its "
            "inputs' files correspond; otherwise use DATA";
   return "";

@@ -50,7 +50,7 @@ class Pruner {
   // `node`, with at least those.
   absl::StatusOr<NodePtr> Narrow(const Node& node, const FieldNames& wanted) {
     const Traits traits = node.traits();
-    if (traits.selects) return Prune(node.inputs()[0], wanted);
+    if (node.is(StageKind::kSelect)) return Prune(node.inputs()[0], wanted);
     if (const std::vector<MapStep>* steps = node.stage()->map_steps())
       return NarrowMap(node, steps->front(), wanted);
     std::vector<NodePtr> inputs = node.inputs();
@@ -107,8 +107,9 @@ class Pruner {
 }  // namespace
 
 absl::StatusOr<NodePtr> PruneFields(const NodePtr& node, Changes& changes) {
-  if (FindNode(*node, [](const Node& each) { return each.traits().selects; }) ==
-      nullptr)
+  if (FindNode(*node, [](const Node& each) {
+        return each.is(StageKind::kSelect);
+      }) == nullptr)
     return node;
   Pruner pruner(changes);
   MF_ASSIGN_OR_RETURN(NodePtr pruned,

@@ -6,7 +6,7 @@ namespace mirrorfeed::internal {
 absl::StatusOr<NodePtr> InjectPrefetch(const NodePtr& node, Changes& changes) {
   const Dataset prefetched = Dataset(node).Prefetch();
   // A pipeline that is as long as can be does without.
-  if (node->traits().prefetches || !prefetched.status().ok()) return node;
+  if (node->is(StageKind::kPrefetch) || !prefetched.status().ok()) return node;
   changes.Add(*node,
               "is followed by a prefetch, so that a slow step does not stall "
               "the trainer");

@@ -46,7 +46,8 @@ absl::StatusOr<NodePtr> ReplaceFrom(const NodePtr& node,
       return node->With(MakeMapStage(std::move(steps)), {input});
     }
   } else if (const Traits traits = node->traits();
-             !(traits.passes_fields || traits.selects) || traits.stores ||
+             !(traits.passes_fields || node->is(StageKind::kSelect)) ||
+             node->is(StageKind::kCache) ||
              std::ranges::count(traits.reads, field) > 0) {
     return nullptr;
   }

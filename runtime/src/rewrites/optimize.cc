@@ -95,7 +95,7 @@ absl::StatusOr<Optimized> Optimize(const NodePtr& root,
   OptimizeOptions allowed = options;
   // There, the failure of a field that nobody reads decides what is delivered.
   if (FindNode(*root, [](const Node& node) {
-        return node.traits().hides_errors;
+        return node.is(StageKind::kIgnoreErrors);
       }) != nullptr)
     allowed.switches[std::string(kFieldPruning)] = false;
   Optimized plan;

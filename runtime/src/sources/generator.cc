@@ -69,12 +69,14 @@ class GeneratorCursor final : public Cursor {
 
   absl::Status Restore(StateReader& state) override {
     Open();
-    position_ = state.ReadInt();
-    ended_ = state.ReadInt() != 0;
-    if (state.ReadInt() == 0) return absl::OkStatus();
+    position_ = state.ReadCount();
+    ended_ = state.ReadBool();
+    if (!state.ReadBool()) return absl::OkStatus();
+    const std::string_view own = state.ReadBytes();
+    MF_RETURN_IF_ERROR(state.status());
     return Annotate(node_.label(), CatchExceptions([&] {
                       MF_RETURN_IF_ERROR(EnsureGenerator());
-                      return generator_->Restore(state.ReadBytes());
+                      return generator_->Restore(own);
                     }));
   }
 
@@ -142,16 +144,17 @@ class GeneratorStage final : public Stage {
 
   std::string name() const override { return "Generator"; }
   std::string arguments() const override { return name_; }
-  std::string signature() const override { return ""; }
   std::string users_name() const override { return name_; }
+
+  StageId id() const override { return {"Generator"}; }
 
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec_));
     if (make_ == nullptr) return InvalidArgument("the factory is null");
     return Properties{.spec = spec_,
-                      .has_side_effects = true,
-                      .may_block = true,
-                      .holds_bytes = true};
+                      .remembers_passes = false,
+                      .may_be_endless = false,
+                      .may_fail = false};
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,

@@ -55,7 +55,7 @@ class TableCursor final : public Cursor {
   void Save(State& state) const override { state.Write(next_); }
 
   absl::Status Restore(StateReader& state) override {
-    next_ = state.ReadInt();
+    next_ = state.ReadCount(rows_.count);
     for (LongArray& each : long_arrays_) each = {each.array};
     return status_;
   }
@@ -131,9 +131,6 @@ class TableStage final : public Stage {
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
-  std::string signature() const override {
-    return rows_->signature.value_or(arguments_);
-  }
   std::vector<std::string> files() const override { return rows_->files; }
   std::vector<std::string> sampled_files() const override {
     if (!rows_->sampled_files.empty()) return rows_->sampled_files;
@@ -148,6 +145,13 @@ class TableStage final : public Stage {
   const ArrayDef* windows(const std::string& field) const override {
     return rows_->windows.contains(field) ? rows_->windows.at(field) : nullptr;
   }
+  StageId id() const override {
+    return {name_, {{"signature", rows_->signature.value_or(arguments_)}}};
+  }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   Traits traits(const Node& /*node*/) const override {
     return {.overlapping_field = rows_->overlapping_field};
   }
@@ -165,6 +169,10 @@ class TableStage final : public Stage {
     return Properties{.spec = rows_->table->layout().spec(),
                       .cardinality = rows_->count,
                       .random_access = true,
+                      .remembers_passes = false,
+                      .has_side_effects = false,
+                      .may_block = false,
+                      .holds_bytes = false,
                       .may_fail = rows_->may_fail,
                       .workload = rows_->workload,
                       .provenance = rows_->provenance};

@@ -21,6 +21,16 @@ class AssertNextStage final : public Stage {
 
   std::string name() const override { return "AssertNext"; }
   std::string arguments() const override { return absl::StrJoin(names_, ", "); }
+  StageId id() const override {
+    StageId id = {"AssertNext"};
+    for (const std::string& name : names_)
+      id.arguments.emplace_back("stages", name);
+    return id;
+  }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true, .expects = names_};
   }

@@ -12,6 +12,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/batch_table.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/specs.h"
@@ -35,19 +36,25 @@ int64_t CountAlike(const Block& block, int64_t first) {
 
 class BatchCursor final : public BatchingCursor {
  public:
-  using BatchingCursor::BatchingCursor;
+  BatchCursor(const Node& node, RunContext& context, const Batching& batching)
+      : BatchingCursor(
+            node, context, batching,
+            std::make_unique<EvaluatingCursor>(
+                node, context,
+                EvaluatingCursor::Options{
+                    .fields = DynamicFieldsOf(node.inputs()[0]->properties()),
+                    .keeps_inputs = true})) {}
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
     Block resolved;
-    if (members.is_dynamic()) {
-      MF_ASSIGN_OR_RETURN(
-          resolved,
-          ResolveShapes(members, input_properties().workload, context()));
-    }
+    if (members.is_dynamic()) resolved = ResolveShapes(members);
+    const Block originals =
+        static_cast<EvaluatingCursor&>(input()).TakeInputs();
     for (int64_t first = 0; first < members.size();)
-      first += GroupAlike(resolved.size() > 0 ? resolved : members, members,
-                          first, out);
+      first +=
+          GroupAlike(resolved.size() > 0 ? resolved : members,
+                     originals.size() > 0 ? originals : members, first, out);
     return absl::OkStatus();
   }
 
@@ -111,6 +118,11 @@ class BatchStage final : public Stage {
 
   std::string name() const override { return "Batch"; }
   std::string arguments() const override { return Concat(batching_); }
+
+  StageId id() const override { return batching_.Id("Batch"); }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,

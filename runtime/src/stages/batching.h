@@ -2,7 +2,10 @@
 #define MIRRORFEED_RUNTIME_STAGES_BATCHING_H_
 
 #include <cstdint>
+#include <memory>
 #include <ostream>
+#include <string>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -17,6 +20,11 @@ struct Batching {
   // The properties of batches of `members`, but for a ragged dimension.
   absl::StatusOr<Properties> Infer(Properties members) const;
 
+  StageId Id(std::string kind) const {
+    return {std::move(kind),
+            {{"batch_size", size}, {"drop_remainder", drop_remainder}}};
+  }
+
   friend std::ostream& operator<<(std::ostream& out, const Batching& self) {
     return out << self.size << (self.drop_remainder ? ", drop_remainder" : "");
   }
@@ -28,8 +36,8 @@ struct Batching {
 class BatchingCursor : public ChainedCursor {
  public:
   BatchingCursor(const Node& node, RunContext& context,
-                 const Batching& batching)
-      : ChainedCursor(node, context), batching_(batching) {}
+                 const Batching& batching, std::unique_ptr<Cursor> input)
+      : ChainedCursor(node, context, std::move(input)), batching_(batching) {}
 
   Progress Advance(int64_t count, Block* out) final;
 

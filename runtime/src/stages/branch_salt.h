@@ -27,7 +27,7 @@ class BranchSalt {
   // A first input keeps the salt, so this tells the joins within it from this.
   static uint64_t JoinsUpTo(const Node& node) {
     if (node.inputs().empty()) return 0;
-    const bool joins = node.inputs().size() > 1 && !node.traits().pairs_inputs;
+    const bool joins = node.inputs().size() > 1 && !node.is(StageKind::kZip);
     return JoinsUpTo(*node.inputs()[0]) + (joins ? 1 : 0);
   }
 

@@ -9,18 +9,21 @@
 #include "absl/status/status.h"
 #include "runtime/interface/graph/state.h"
 #include "runtime/interface/tables/block.h"
+#include "runtime/src/graph/snapshot.h"
 #include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed::internal {
 
-// A moment from which buckets can be filled again. What they held then is not
-// recorded, only how much.
-struct BucketSnapshot {
+// A run of the input's events, which can be sorted into the buckets again. What
+// they held at its start is not recorded, only how much.
+struct BucketInterval {
   State input;
   std::vector<int64_t> held;
-  int64_t events = 0;  // The input's elements and errors before it.
-  int64_t errors = 0;
+  Events start;
+  Events end;
 };
+
+using BucketIntervalPtr = std::shared_ptr<const BucketInterval>;
 
 // The elements that wait for their batch to fill.
 class Bucket {
@@ -30,12 +33,15 @@ class Bucket {
   Bucket& operator=(const Bucket&) = delete;
 
   int64_t size() const { return size_; }
-  // From which all that it holds can be had again. Null if it is empty.
-  const BucketSnapshot* snapshot() const { return snapshot_.get(); }
+  bool has_placeholders() const { return has_placeholders_; }
+  // Those in which its elements came, in order.
+  const std::vector<BucketIntervalPtr>& intervals() const { return intervals_; }
 
   void Add(const TablePtr& table, int64_t row,
-           const std::shared_ptr<const BucketSnapshot>& snapshot) {
-    if (size_++ == 0) snapshot_ = snapshot;
+           const std::shared_ptr<BucketInterval>& interval) {
+    ++size_;
+    if (intervals_.empty() || intervals_.back() != interval)
+      intervals_.push_back(interval);
     picker_.Pick(table, row);
   }
 
@@ -55,7 +61,8 @@ class Bucket {
     settled_.Clear();
     recent_.Clear();
     size_ = placeholders;
-    snapshot_ = nullptr;
+    has_placeholders_ = placeholders > 0;
+    intervals_.clear();
   }
 
   // A rare bucket would otherwise keep a file's chunk for each element.
@@ -66,7 +73,8 @@ class Bucket {
 
  private:
   int64_t size_ = 0;
-  std::shared_ptr<const BucketSnapshot> snapshot_;
+  bool has_placeholders_ = false;
+  std::vector<BucketIntervalPtr> intervals_;
   Block settled_;
   Block recent_;
   Picker picker_{recent_, 0};

@@ -10,13 +10,17 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
+#include "base/interface/errors.h"
+#include "base/interface/units.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/graph/node.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/specs.h"
+#include "runtime/src/graph/snapshot.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -33,7 +37,7 @@ bool PassesDiffer(const Properties& input) {
 class CacheCursor final : public ChainedCursor {
  public:
   CacheCursor(const Node& node, RunContext& context)
-      : ChainedCursor(node, context),
+      : ChainedCursor(node, context, EvaluatedInput(node, context, AllFields)),
         passes_differ_(PassesDiffer(input_properties())) {}
 
   // As in tf.data, a pass that was left before its end does not count.
@@ -41,7 +45,7 @@ class CacheCursor final : public ChainedCursor {
     position_ = 0;
     if (snapshot_ && (has_seen_end_ || !passes_differ_)) return;
     Forget();
-    snapshot_ = SnapshotInput();
+    snapshot_ = TakeSnapshot(input());
     input().Open();
   }
 
@@ -76,7 +80,7 @@ class CacheCursor final : public ChainedCursor {
   }
 
   void Save(State& state) const override {
-    state.Write(snapshot_ ? *snapshot_ : SnapshotInput());
+    state.Write(snapshot_ ? *snapshot_ : TakeSnapshot(input()));
     state.Write(snapshot_ ? 1 : 0);
     state.Write(has_seen_end_ ? 1 : 0);
     state.Write(position_);
@@ -84,24 +88,30 @@ class CacheCursor final : public ChainedCursor {
   }
 
   absl::Status Restore(StateReader& state) override {
-    const std::string_view snapshot = state.ReadBytes();
-    const bool was_open = state.ReadInt() != 0;
-    const bool saw_end = state.ReadInt() != 0;
-    const bool is_right = snapshot_ && is_sound_ &&
-                          (!passes_differ_ || (saw_end && has_all_ &&
-                                               snapshot == snapshot_->bytes()));
+    const State snapshot(state.ReadBytes(), state.format());
+    const bool was_open = state.ReadBool();
+    const bool saw_end = state.ReadBool();
+    const int64_t position = state.ReadCount(was_open ? kMaxSavedCount : 0);
+    KnownErrors known(state.ReadCount());
+    MF_RETURN_IF_ERROR(state.status());
+    const bool is_right =
+        snapshot_ && is_sound_ &&
+        (!passes_differ_ ||
+         (saw_end && has_all_ && snapshot.bytes() == snapshot_->bytes()));
     if (!is_right) {
       Forget();
-      StateReader reader(snapshot);
-      MF_RETURN_IF_ERROR(input().Restore(reader));
+      MF_RETURN_IF_ERROR(RestoreSnapshot(input(), snapshot));
       if (was_open) Open();
     }
     has_seen_end_ = saw_end;
-    position_ = state.ReadInt();
-    KnownErrors known(state.ReadInt());
+    position_ = position;
     MF_RETURN_IF_ERROR(KeepAtLeast(saw_end ? kUnbounded : position_));
-    for (const auto& [position, error] : errors_) {
-      if (has_seen_end_ || position < position_)
+    if (position_ > kept_.size())
+      return DataLoss(node().label(),
+                      ": its input ends before the position, so it has changed "
+                      "or the state is corrupt");
+    for (const auto& [place, error] : errors_) {
+      if (has_seen_end_ || place < position_)
         MF_RETURN_IF_ERROR(known.Meet(error));
     }
     return known.CheckAllMet();
@@ -126,16 +136,40 @@ class CacheCursor final : public ChainedCursor {
 
   absl::Status KeepMore(int64_t count) {
     if (has_all_) return absl::OkStatus();
+    const absl::Status status = TakeAndKeep(count);
+    return absl::IsResourceExhausted(status) ? TooLarge(status) : status;
+  }
+
+  // Whatever allocation has failed, the cache is the one that keeps growing.
+  absl::Status TooLarge(const absl::Status& cause) const {
+    if (kept_bytes_ < context().memory->limit() / 4) return cause;
+    const int64_t all = input_properties().cardinality;
+    std::string message = Concat(
+        node().label(), ": it has outgrown the memory_budget of ",
+        FormatBytes(context().memory->limit()), ", with ",
+        FormatBytes(kept_bytes_), " for its first ", kept_.size(), " elements");
+    if (IsCount(all))
+      message += Concat("; all ", all, " would take about ",
+                        FormatBytes(SaturatingMultiply(
+                            CeilDivide(kept_bytes_, kept_.size()), all)));
+    return absl::ResourceExhaustedError(message +
+                                        "; raise the budget, or cache the data "
+                                        "in a smaller form or not at all");
+  }
+
+  absl::Status TakeAndKeep(int64_t count) {
     is_sound_ = false;
     const int64_t asked =
         std::min(count, context().MaxBlockSize({.holds_bytes = true}));
-    Block taken;
-    const Progress progress = input().Advance(asked, &taken);
+    Block stored;
+    const int64_t bytes_before = context().bytes_made;
+    const Progress progress = input().Advance(asked, &stored);
     if (IsFatal(progress.status)) return progress.status;
-    MF_ASSIGN_OR_RETURN(
-        const Block stored,
-        Materialize(taken, input_properties().workload, context()));
+    MF_RETURN_IF_ERROR(context().CheckStop());
+    const int64_t kept_before = kept_.size();
     MF_RETURN_IF_ERROR(Keep(stored));
+    if (kept_.size() > kept_before)
+      kept_bytes_ += context().bytes_made - bytes_before;
     if (!progress.status.ok()) {
       errors_.emplace(kept_.size(), progress.status);
       kept_.Append(
@@ -149,6 +183,10 @@ class CacheCursor final : public ChainedCursor {
 
   absl::Status Keep(const Block& stored) {
     for (const Segment& segment : stored.segments()) {
+      // An element that had no memory is not one that fails in every pass.
+      if (absl::Status failure = FailureOf(*segment.table);
+          absl::IsResourceExhausted(failure))
+        return failure;
       const Layout& layout = segment.table->layout();
       // Strings may point into far more than they need, such as whole records.
       if (IsIndirect(layout.spec())) {
@@ -171,7 +209,8 @@ class CacheCursor final : public ChainedCursor {
     if (context().memory->room() / 2 < loose_bytes_) return absl::OkStatus();
     Block loose;
     loose.Append(kept_, merged_, kept_.size() - merged_);
-    MF_ASSIGN_OR_RETURN(const Block merged, Materialize(loose, {}, context()));
+    MF_ASSIGN_OR_RETURN(const Block merged,
+                        Evaluate(loose, AllFields, {}, context()));
     kept_.Truncate(merged_);
     kept_.Append(merged);
     merged_ = kept_.size();
@@ -183,7 +222,7 @@ class CacheCursor final : public ChainedCursor {
     snapshot_.reset();
     kept_.Clear();
     errors_.clear();
-    merged_ = loose_bytes_ = loose_segments_ = 0;
+    kept_bytes_ = merged_ = loose_bytes_ = loose_segments_ = 0;
     has_all_ = has_seen_end_ = false;
     is_sound_ = true;
   }
@@ -198,6 +237,7 @@ class CacheCursor final : public ChainedCursor {
   std::map<int64_t, absl::Status> errors_;
   bool has_all_ = false;
   bool is_sound_ = true;  // False if the input may be out of step with `kept_`.
+  int64_t kept_bytes_ = 0;  // About, since it counts what was read for them.
   int64_t merged_ = 0;
   int64_t loose_bytes_ = 0;
   int64_t loose_segments_ = 0;
@@ -208,12 +248,15 @@ class CacheStage final : public Stage {
   std::string name() const override { return "Cache"; }
   std::string arguments() const override { return ""; }
 
+  StageId id() const override { return {"Cache"}; }
+  StageKind kind() const override { return StageKind::kCache; }
+  Keeps keeps() const override { return {.random_access = true}; }
+
   Traits traits(const Node& node) const override {
     const Properties& kept = node.properties();
     const bool is_known =
         IsCount(kept.cardinality) && kept.largest && !IsIndirect(kept.spec);
     return {.passes_fields = true,
-            .stores = true,
             .evaluates = "all fields",
             .memory = is_known ? SaturatingMultiply(
                                      kept.cardinality,

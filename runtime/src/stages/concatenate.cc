@@ -25,7 +25,7 @@ class ConcatenateCursor final : public ChainedCursor {
         second_(MakeSecond(node, context)),
         arrange_(Arranger(node.inputs()[1]->properties().spec,
                           node.properties().spec)) {
-    Track({&first_has_ended_});
+    Track({{&first_has_ended_, 1}});
   }
 
   void Open() override {
@@ -88,6 +88,9 @@ class ConcatenateStage final : public Stage {
  public:
   std::string name() const override { return "Concatenate"; }
   std::string arguments() const override { return ""; }
+
+  StageId id() const override { return {"Concatenate"}; }
+  Keeps keeps() const override { return {.random_access = true}; }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));

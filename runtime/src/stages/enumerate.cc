@@ -26,7 +26,7 @@ class EnumerateCursor final : public NumberingCursor {
             Combiner::OfAllFields(std::array{
                 node.inputs()[0]->properties().spec.size(), size_t{1}})),
         indexes_(indexes) {
-    Track({position()});
+    Track({{position()}});
   }
 
  private:
@@ -42,6 +42,9 @@ class EnumerateStage final : public Stage {
 
   std::string name() const override { return "Enumerate"; }
   std::string arguments() const override { return Concat("from ", start_); }
+
+  StageId id() const override { return {"Enumerate", {{"start", start_}}}; }
+  Keeps keeps() const override { return {.random_access = true}; }
 
   Traits traits(const Node& /*node*/) const override {
     return {.goes_by_position = true, .shows_positions = true};

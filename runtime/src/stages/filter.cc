@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,7 @@
 #include "runtime/interface/functions/bound_map.h"
 #include "runtime/interface/graph/backlog_cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/functions/callable_state.h"
@@ -32,8 +34,9 @@ namespace {
 class PredicateStateCursor final : public ChainedCursor {
  public:
   PredicateStateCursor(const Node& node, RunContext& context,
+                       std::unique_ptr<Cursor> input,
                        const FunctionDef& predicate)
-      : ChainedCursor(node, context), predicate_(predicate) {}
+      : ChainedCursor(node, context, std::move(input)), predicate_(predicate) {}
 
   void Save(State& state) const override {
     input().Save(state);
@@ -55,6 +58,22 @@ bool KeepsArguments(const FunctionDef& predicate, const Properties& input) {
   return input.workload.costly || !predicate.pure;
 }
 
+// The input, with what the predicate reads computed if that is to be kept.
+std::unique_ptr<Cursor> ArgumentsCursor(
+    const Node& node, RunContext& context, const FunctionDef& predicate,
+    const std::optional<std::string>& field) {
+  FieldSelector arguments;
+  if (KeepsArguments(predicate, node.inputs()[0]->properties())) {
+    arguments = [&field](const Table& /*table*/, const FieldSpec& each) {
+      return !field || each.name == *field;
+    };
+  }
+  return std::make_unique<PredicateStateCursor>(
+      node, context, EvaluatedInput(node, context, std::move(arguments)),
+      predicate);
+}
+
+// Its input gives each element's verdict, and TakeInputs the elements.
 class FilterCursor final : public BacklogCursor {
  public:
   FilterCursor(const Node& node, RunContext& context,
@@ -62,9 +81,20 @@ class FilterCursor final : public BacklogCursor {
                const std::optional<std::string>& field)
       : BacklogCursor(
             node, context,
-            std::make_unique<PredicateStateCursor>(node, context, predicate)),
+            std::make_unique<EvaluatingCursor>(
+                node.label(), node.inputs()[0]->properties(),
+                ArgumentsCursor(node, context, predicate, field), context,
+                EvaluatingCursor::Options{
+                    .fields =
+                        [this](const Table& /*table*/, const FieldSpec& each) {
+                          return each.name == verdict_name_;
+                        },
+                    .workload = Workload{.costly = predicate.costly,
+                                         .in_order = !predicate.pure},
+                    .derive =
+                        std::bind_front(&FilterCursor::WithVerdicts, this),
+                    .keeps_inputs = true})),
         predicate_(predicate),
-        field_(field),
         binder_(node.label(), predicate, field, /*is_vectorized=*/true) {}
 
   absl::Status Drain() override {
@@ -78,17 +108,8 @@ class FilterCursor final : public BacklogCursor {
     return std::min(count, context().MaxBlockSize(node().properties()));
   }
 
-  absl::StatusOr<Block> Prepare(const Block& inputs) override {
-    Block elements = inputs;
-    if (KeepsArguments(predicate_, input_properties())) {
-      const auto is_read = [this](const FieldSpec& field) {
-        return !field_ || field.name == *field_;
-      };
-      MF_ASSIGN_OR_RETURN(
-          elements,
-          Evaluate(inputs, is_read, input_properties().workload, context()));
-    }
-    MF_ASSIGN_OR_RETURN(const Block verdicts, Judge(elements));
+  absl::StatusOr<Block> Prepare(const Block& verdicts) override {
+    const Block elements = static_cast<EvaluatingCursor&>(input()).TakeInputs();
     Block kept;
     int64_t first = 0;
     for (const Segment& judged : verdicts.segments()) {
@@ -96,7 +117,7 @@ class FilterCursor final : public BacklogCursor {
     }
     Block backlog;
     MF_RETURN_IF_ERROR(
-        AppendKept(kept, inputs.size() / std::max<int64_t>(kept.size(), 1),
+        AppendKept(kept, elements.size() / std::max<int64_t>(kept.size(), 1),
                    node().properties(), *context().memory, backlog));
     return backlog;
   }
@@ -110,7 +131,7 @@ class FilterCursor final : public BacklogCursor {
   }
 
   // The elements with the predicate's result in place of its arguments.
-  absl::StatusOr<Block> Judge(const Block& elements) {
+  Block WithVerdicts(const Block& elements) {
     Block verdicts;
     verdicts.AppendThrough(elements, [this](const TablePtr& table) {
       const absl::StatusOr<MapChain>& chain = binder_.Bind(*table);
@@ -120,12 +141,7 @@ class FilterCursor final : public BacklogCursor {
       verdict_name_ = chain->front()->results->spec()[0].name;
       return MakeMapTable(chain->front(), table);
     });
-    Workload workload = input_properties().workload;
-    workload.Add({.costly = predicate_.costly, .in_order = !predicate_.pure});
-    return Evaluate(
-        verdicts,
-        [this](const FieldSpec& field) { return field.name == verdict_name_; },
-        workload, context());
+    return verdicts;
   }
 
   // For the elements from `first` on, which `judged` has judged.
@@ -153,7 +169,6 @@ class FilterCursor final : public BacklogCursor {
   }
 
   const FunctionDef& predicate_;
-  const std::optional<std::string>& field_;
   CachedBinder binder_;
   size_t verdict_ = 0;
   std::string verdict_name_;
@@ -169,6 +184,13 @@ class FilterStage final : public Stage {
   std::string arguments() const override {
     return predicate_->name + (field_ ? " on " + *field_ : "");
   }
+
+  StageId id() const override {
+    StageId id = {"Filter", {{"fn", predicate_->name}}};
+    if (field_) id.arguments.emplace_back("field", *field_);
+    return id;
+  }
+  Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
     Traits traits = {
@@ -201,7 +223,10 @@ class FilterStage final : public Stage {
       return InvalidArgument(
           "a predicate must give one bool scalar, and this one gives ", result);
     }
-    if (KeepsArguments(*predicate_, properties)) MarkEvaluated(properties);
+    if (KeepsArguments(*predicate_, properties)) {
+      MarkEvaluated(properties);
+      if (!field_ || properties.spec.size() == 1) properties.workload = {};
+    }
     if (properties.cardinality > 0)
       properties.cardinality = kUnknownCardinality;
     properties.random_access = false;

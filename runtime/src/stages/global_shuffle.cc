@@ -14,6 +14,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/seed.h"
+#include "runtime/src/graph/snapshot.h"
 #include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed {
@@ -27,7 +28,7 @@ class GlobalShuffleCursor final : public ChainedCursor {
       : ChainedCursor(node, context),
         shuffling_(shuffling),
         size_(input_properties().cardinality) {
-    Track({&openings_, &delivered_});
+    Track({{&openings_, kMaxOpenings}, {&delivered_, size_}});
   }
 
   void Open() override {
@@ -49,21 +50,20 @@ class GlobalShuffleCursor final : public ChainedCursor {
 
   void Save(State& state) const override {
     SaveCounters(state);
-    state.Write(delivered_ > 0 ? before_input_ : SnapshotInput());
+    state.Write(delivered_ > 0 ? before_input_ : TakeSnapshot(input()));
   }
 
   absl::Status Restore(StateReader& state) override {
     all_.Clear();
     RestoreCounters(state);
-    StateReader snapshot = state.ReadNested();
-    MF_RETURN_IF_ERROR(input().Restore(snapshot));
+    MF_RETURN_IF_ERROR(RestoreSnapshot(input(), state));
     return delivered_ > 0 ? TakeInput() : absl::OkStatus();
   }
 
  private:
   absl::Status TakeInput() {
     if (all_.size() == size_) return absl::OkStatus();
-    before_input_ = SnapshotInput();
+    before_input_ = TakeSnapshot(input());
     input().Open();
     // Hashed, not added: neighbouring seeds must not share orders.
     const PhiloxStream keys = {
@@ -139,6 +139,15 @@ class GlobalShuffleStage final : public Stage {
   }
   std::optional<int64_t> drawn_seed() const override {
     return shuffling_.seed.if_drawn();
+  }
+
+  StageId id() const override {
+    StageId id = {"GlobalShuffle"};
+    shuffling_.AddArguments(id);
+    return id;
+  }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
   }
 
   Traits traits(const Node& /*node*/) const override {

@@ -11,6 +11,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/graph/node.h"
 #include "runtime/interface/graph/skipped.h"
 #include "runtime/interface/tables/failed_table.h"
@@ -25,8 +26,12 @@ constexpr int64_t kMaxFailuresInARow = int64_t{1} << 20;
 class IgnoreErrorsCursor final : public ChainedCursor {
  public:
   IgnoreErrorsCursor(const Node& node, RunContext& context)
-      : ChainedCursor(node, context) {
-    Track({&failures_in_a_row_});
+      : ChainedCursor(node, context,
+                      EvaluatedInput(node, context,
+                                     node.inputs()[0]->properties().may_fail
+                                         ? AllFields
+                                         : FieldSelector())) {
+    Track({{&failures_in_a_row_}});
   }
 
   void Open() override {
@@ -56,12 +61,7 @@ class IgnoreErrorsCursor final : public ChainedCursor {
   }
 
  private:
-  absl::Status KeepGood(Block& elements, int64_t& kept, Block* out) {
-    if (input_properties().may_fail) {
-      MF_ASSIGN_OR_RETURN(
-          elements,
-          Materialize(elements, input_properties().workload, context()));
-    }
+  absl::Status KeepGood(const Block& elements, int64_t& kept, Block* out) {
     for (const Segment& segment : elements.segments()) {
       if (const absl::Status failure = FailureOf(*segment.table);
           !failure.ok()) {
@@ -99,9 +99,12 @@ class IgnoreErrorsStage final : public Stage {
   std::string name() const override { return "IgnoreErrors"; }
   std::string arguments() const override { return ""; }
 
+  StageId id() const override { return {"IgnoreErrors"}; }
+  StageKind kind() const override { return StageKind::kIgnoreErrors; }
+  Keeps keeps() const override { return {.provenance = true}; }
+
   Traits traits(const Node& node) const override {
-    return {.hides_errors = true,
-            .evaluates =
+    return {.evaluates =
                 node.inputs()[0]->properties().may_fail ? "all fields" : ""};
   }
 

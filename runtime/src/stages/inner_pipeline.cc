@@ -18,12 +18,10 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<Block> PrepareOuter(const Block& elements,
-                                   const Properties& outer,
+absl::StatusOr<Block> PrepareOuter(const Block& evaluated,
                                    RunContext& context) {
-  MF_ASSIGN_OR_RETURN(const Block resolved,
-                      ResolveShapes(elements, outer.workload, context));
-  return Materialize(resolved, outer.workload, context);
+  if (!evaluated.is_dynamic()) return evaluated;
+  return Evaluate(ResolveShapes(evaluated), AllFields, {}, context);
 }
 
 absl::StatusOr<NodePtr> BuildInner(const InnerPipeline& make,
@@ -59,7 +57,9 @@ absl::StatusOr<NodePtr> BuildFirstInner(const InnerPipeline& make,
   if (first.size() == 0)
     return InvalidArgument(
         "its input is empty, so it needs an `example` of its inner datasets");
-  MF_ASSIGN_OR_RETURN(first, PrepareOuter(first, outer.properties(), context));
+  MF_ASSIGN_OR_RETURN(
+      first, Evaluate(first, AllFields, outer.properties().workload, context));
+  MF_ASSIGN_OR_RETURN(first, PrepareOuter(first, context));
   return BuildInner(make, first.segments()[0], {});
 }
 

@@ -59,6 +59,14 @@ class InterleaveStage final : public Stage {
   }
   NodePtr example() const override { return example_.value_or(nullptr); }
 
+  StageId id() const override {
+    StageId id = {name_,
+                  {{"cycle_length", interleaving_.cycle_length},
+                   {"block_length", interleaving_.block_length}}};
+    if (seed_) id.arguments.emplace_back("seed", seed_->value());
+    return id;
+  }
+
   Traits traits(const Node& /*node*/) const override {
     return {.waives_order = !is_deterministic_,
             .example_varies = !example_is_given_,
@@ -85,7 +93,7 @@ class InterleaveStage final : public Stage {
       return InvalidArgument("block_length must be at least 1");
     MF_RETURN_IF_ERROR(example_.status());
     if (FindNode(**example_, [](const Node& node) {
-          return node.traits().is_hint;
+          return node.is(StageKind::kShardHint);
         }) != nullptr) {
       return InvalidArgument(
           "a hint cannot be in an inner pipeline; put it before or after this "

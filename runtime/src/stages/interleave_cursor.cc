@@ -14,9 +14,11 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/stages/inner_pipeline.h"
 #include "runtime/interface/tables/specs.h"
 #include "runtime/src/graph/lookahead.h"
+#include "runtime/src/graph/snapshot.h"
 #include "runtime/src/tables/combiner.h"
 #include "runtime/src/tables/picker.h"
 
@@ -47,9 +49,9 @@ class InterleaveCursor final : public Cursor {
                          ? kUnbounded
                          : interleaving.block_length),
         outer_(*node.inputs()[0], context,
-               [&node, &context](const Block& read) {
-                 return PrepareOuter(read, node.inputs()[0]->properties(),
-                                     context);
+               EvaluatedInput(node, context, AllFields),
+               [&context](const Block& read) {
+                 return PrepareOuter(read, context);
                }) {
     constexpr int64_t kOuterReach = 16;
     outer_.set_reach(kOuterReach);
@@ -94,7 +96,10 @@ class InterleaveCursor final : public Cursor {
   absl::Status Drain() override { return outer_.Drain(); }
 
   void Save(State& state) const override {
-    for (const auto member : kPlaceMembers) state.Write(at_.*member);
+    for (const int64_t value :
+         {at_.openings, at_.outer_taken, at_.outer_has_ended, at_.slot,
+          at_.taken_in_turn})
+      state.Write(value);
     state.Write(std::ssize(slots_));
     for (const Slot& slot : slots_) {
       state.Write(slot.cursor != nullptr ? slot.number : -1);
@@ -106,15 +111,17 @@ class InterleaveCursor final : public Cursor {
   }
 
   absl::Status Restore(StateReader& state) override {
-    for (const auto member : kPlaceMembers) at_.*member = state.ReadInt();
+    // The members of a braced list are read in order.
+    at_ = {state.ReadCount(kMaxOpenings), state.ReadCount(), state.ReadCount(1),
+           state.ReadCount(interleaving_.cycle_length - 1),
+           state.ReadCount(std::min(turn_length_ - 1, kMaxSavedCount))};
     slots_.clear();
-    slots_.resize(state.ReadInt());
+    slots_.resize(state.ReadInRange(at_.slot, interleaving_.cycle_length));
     open_slots_ = 0;
     for (Slot& slot : slots_) {
-      const int64_t number = state.ReadInt();
+      const int64_t number = state.ReadInRange(-1, kMaxSavedCount);
       if (number < 0) continue;
-      StateReader snapshot = state.ReadNested();
-      MF_RETURN_IF_ERROR(outer_.Restore(snapshot));
+      MF_RETURN_IF_ERROR(RestoreSnapshot(outer_, state));
       MF_RETURN_IF_ERROR(Refill(slot, number));
       if (slot.cursor == nullptr)
         return DataLoss(node_.label(), ": its input has changed");
@@ -138,9 +145,6 @@ class InterleaveCursor final : public Cursor {
     int64_t slot = 0;
     int64_t taken_in_turn = 0;
   };
-  static constexpr std::array kPlaceMembers = {
-      &Place::openings, &Place::outer_taken, &Place::outer_has_ended,
-      &Place::slot, &Place::taken_in_turn};
 
   // Short turns in which nothing has to be read or ends need no bookkeeping.
   // Returns how many elements it has taken.
@@ -155,19 +159,14 @@ class InterleaveCursor final : public Cursor {
     each -= each % turn_length_;
     if (each == 0) return 0;
 
-    absl::InlinedVector<std::pair<const TablePtr*, RowOrder>, 16> runs;
+    absl::InlinedVector<Picker::Run, 16> runs;
     for (const Slot& slot : slots_) {
       slot.cursor->Take(each,
                         [&](const Segment& segment, const RowOrder& rows) {
-                          runs.emplace_back(&segment.table, rows);
+                          runs.push_back({&segment.table, rows});
                         });
     }
-    for (int64_t turn = 0; turn < each; turn += turn_length_) {
-      for (const auto& [table, rows] : runs) {
-        for (int64_t i = turn; i < turn + turn_length_; ++i)
-          picker.Pick(*table, rows[i]);
-      }
-    }
+    picker.PickInTurns(runs, turn_length_);
     return each * open_slots_;
   }
 
@@ -202,8 +201,7 @@ class InterleaveCursor final : public Cursor {
 
   absl::Status Refill(Slot& slot, int64_t number) {
     MF_RETURN_IF_ERROR(context_.CheckStop());
-    slot = {.number = number};
-    outer_.Save(slot.outer_snapshot);
+    slot = {.number = number, .outer_snapshot = TakeSnapshot(outer_)};
     Block element;
     MF_RETURN_IF_ERROR(outer_.Advance(1, &element).status);
     if (element.size() == 0) {

@@ -39,7 +39,7 @@ class KeyCursor final : public NumberingCursor {
                 node.inputs()[0]->properties().spec.size() + number))),
         name_(KeyField(number).name),
         starts_{SaltOf(node, context), static_cast<uint64_t>(ordinal)} {
-    Track({&openings_, position()});
+    Track({{&openings_, kMaxOpenings}, {position()}});
   }
 
   void Open() override {

@@ -12,6 +12,7 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
@@ -61,7 +62,7 @@ bool KeepsRows(const Properties& before, const Properties& after) {
          SharedFirstDim(are_bounded ? *after.largest : after.spec);
 }
 
-absl::StatusOr<int64_t> MaxCalls(const MapStep& step) {
+absl::Status CheckParallelCalls(const MapStep& step) {
   const int64_t calls = step.options.num_parallel_calls.value_or(1);
   if (calls < 1 && calls != kAuto)
     return InvalidArgument(
@@ -71,12 +72,12 @@ absl::StatusOr<int64_t> MaxCalls(const MapStep& step) {
         "num_parallel_calls needs a pure callable; set `pure` in its "
         "CallableOptions if it keeps no state");
   }
-  return calls == kAuto ? kUnbounded : calls;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Properties> AfterStep(const MapStep& step,
                                      const Properties& input) {
-  MF_ASSIGN_OR_RETURN(const int64_t max_calls, MaxCalls(step));
+  MF_RETURN_IF_ERROR(CheckParallelCalls(step));
   MF_ASSIGN_OR_RETURN(const MapChain chain, step.Bind(input.spec));
   Properties properties = input;
   properties.spec = chain.back()->output->spec();
@@ -93,9 +94,9 @@ absl::StatusOr<Properties> AfterStep(const MapStep& step,
   if (!function.pure) {
     MarkEvaluated(properties);
     properties.has_side_effects |= function.is_users;
-  } else if (function.costly) {
-    // Nobody can tell how many threads run a built-in function.
-    properties.workload.Add({true, function.is_users ? max_calls : kUnbounded});
+    properties.workload = {};
+  } else {
+    properties.workload.costly |= function.costly;
   }
   properties.remembers_passes |= !function.pure || function.seed;
   properties.may_fail = true;
@@ -127,9 +128,6 @@ class MapStage final : public Stage {
                   (step.options.field ? " on " + *step.options.field : "");
         });
   }
-  std::string signature() const override {
-    return arguments() + steps_[0].function->constants;
-  }
   bool is_noop() const override {
     return steps_.size() == 1 && steps_[0].function->is_identity;
   }
@@ -143,6 +141,21 @@ class MapStage final : public Stage {
     return steps_[0].function->drawn_seed;
   }
   const std::vector<MapStep>* map_steps() const override { return &steps_; }
+
+  StageId id() const override {
+    StageId id = {"Map"};
+    for (const auto& [function, options, is_vectorized, label] : steps_) {
+      // A run is the same if it is given the seed that it drew.
+      id.arguments.emplace_back(
+          "fn", absl::StrReplaceAll(function->name, {{"drawn seed", "seed"}}));
+      if (options.field) id.arguments.emplace_back("field", *options.field);
+      id.arguments.emplace_back("constants", function->constants);
+    }
+    return id;
+  }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
 
   Traits traits(const Node& node) const override {
     const Properties& input = node.inputs()[0]->properties();

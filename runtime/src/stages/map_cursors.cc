@@ -12,6 +12,7 @@
 #include "runtime/interface/functions/bound_map.h"
 #include "runtime/interface/graph/backlog_cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/specs.h"
 #include "runtime/src/functions/callable_state.h"
@@ -78,10 +79,10 @@ class StatefulMapCursor final : public BacklogCursor {
  public:
   StatefulMapCursor(const Node& node, RunContext& context,
                     const FunctionDef& function, CachedBinder binder)
-      : BacklogCursor(node, context),
+      : BacklogCursor(node, context, EvaluatedInput(node, context, AllFields)),
         function_(function),
         binder_(std::move(binder)) {
-    Track({&calls_});
+    Track({{&calls_}});
   }
 
   absl::Status Drain() override {
@@ -111,9 +112,7 @@ class StatefulMapCursor final : public BacklogCursor {
         CeilDivide(kMaxBytes, Layout::Make(*largest)->total_bytes() + 1));
   }
 
-  absl::StatusOr<Block> Prepare(const Block& inputs) override {
-    return Materialize(inputs, input_properties().workload, context());
-  }
+  absl::StatusOr<Block> Prepare(const Block& inputs) override { return inputs; }
 
   Progress Serve(const Segment& entries, Block* out) override {
     const absl::StatusOr<MapChain>& chain = binder_.Bind(*entries.table);
@@ -140,13 +139,23 @@ class StatefulMapCursor final : public BacklogCursor {
     return progress;
   }
 
-  // One element to a call, so that a failure has an exact place.
+  // A failure needs an exact place. So unless the function tells that, each
+  // call
+  // has one element.
   Progress CallInOrder(const BoundMap& map,
                        std::vector<const std::byte*> fields, int64_t count,
                        Storage& storage) {
     const auto in = std::span(fields).subspan(map.first, map.reads);
     FieldPointers to = storage.fields;
     const Outputs out = to;
+    if (map.binding.reports_progress) {
+      Call::Progress progress = {context().stop};
+      absl::Status status =
+          map.Run({count, in, out, storage.arena, calls_, &progress});
+      calls_ += progress.done + (status.ok() ? 0 : 1);
+      if (status.ok() && progress.done < count) status = context().CheckStop();
+      return {progress.done, std::move(status)};
+    }
     for (int64_t i = 0; i < count; ++i) {
       if (context().stop.stop_requested()) return {i, context().CheckStop()};
       absl::Status status = map.Run({1, in, out, storage.arena, calls_++});
@@ -164,6 +173,18 @@ class StatefulMapCursor final : public BacklogCursor {
   int64_t calls_ = 0;
 };
 
+// Null if there is none. Nobody can tell how many threads run a built-in
+// function, and a stateful one runs on one anyway.
+std::shared_ptr<CallLimit> LimitOf(const MapStep& step, const Node& node,
+                                   RunContext& context) {
+  const int64_t calls = step.options.num_parallel_calls.value_or(1);
+  if (!step.function->is_users || !step.function->pure || calls == kAuto)
+    return nullptr;
+  return context.LimitFor(Concat(step.label.empty() ? node.label() : step.label,
+                                 " at most ", calls),
+                          calls);
+}
+
 }  // namespace
 
 std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
@@ -171,8 +192,8 @@ std::unique_ptr<Cursor> MakeMapCursor(const Node& node, RunContext& context,
   std::vector<CachedBinder> binders;
   for (const MapStep& step : steps) {
     binders.emplace_back(step.label.empty() ? node.label() : step.label,
-                         *step.function, step.options.field,
-                         step.is_vectorized);
+                         *step.function, step.options.field, step.is_vectorized,
+                         LimitOf(step, node, context));
   }
   const FunctionDef& first = *steps[0].function;
   if (!first.pure)

@@ -10,6 +10,7 @@
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/src/stages/batching.h"
 #include "runtime/src/stages/padding.h"
 
@@ -21,18 +22,17 @@ class PaddedBatchCursor final : public BatchingCursor {
  public:
   PaddedBatchCursor(const Node& node, RunContext& context,
                     const Batching& batching, const PaddedBatchOptions& options)
-      : BatchingCursor(node, context, batching),
+      : BatchingCursor(
+            node, context, batching,
+            EvaluatedInput(node, context,
+                           DynamicFieldsOf(node.inputs()[0]->properties()))),
         padder_(*BatchPadder::Make(input_properties().spec, options)) {}
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
-    MF_ASSIGN_OR_RETURN(
-        const Block measured,
-        EvaluateShapes(members, input_properties().workload, context()));
-    for (int64_t first = 0, count = 0; first < measured.size();
-         first += count) {
-      count = std::min(batch_size(), measured.size() - first);
-      padder_.AppendBatch(measured, first, count, out);
+    for (int64_t first = 0, count = 0; first < members.size(); first += count) {
+      count = std::min(batch_size(), members.size() - first);
+      padder_.AppendBatch(members, first, count, out);
     }
     return absl::OkStatus();
   }
@@ -48,6 +48,12 @@ class PaddedBatchStage final : public Stage {
   std::string name() const override { return "PaddedBatch"; }
   std::string arguments() const override {
     return Concat(batching_, BatchPadder::Describe(options_));
+  }
+
+  StageId id() const override {
+    StageId id = batching_.Id("PaddedBatch");
+    BatchPadder::AddArguments(options_, id);
+    return id;
   }
 
   Traits traits(const Node& node) const override {

@@ -105,6 +105,20 @@ std::string BatchPadder::Describe(const PaddedBatchOptions& options) {
   return text;
 }
 
+void BatchPadder::AddArguments(const PaddedBatchOptions& options, StageId& id) {
+  if (NumberAs<double>(options.padding_value) != 0)
+    id.arguments.emplace_back("padding_value",
+                              NumberText(options.padding_value));
+  for (const auto& [name, value] : options.padding_values) {
+    const auto* const number = std::get_if<Number>(&value);
+    id.arguments.emplace_back("padded_field", name);
+    id.arguments.emplace_back(
+        "padded_with",
+        number != nullptr ? NumberText(*number) : std::get<std::string>(value));
+  }
+  id.arguments.emplace_back("pad_to_multiple", options.pad_to_multiple);
+}
+
 std::string BatchPadder::OriginOf(const PaddedBatchOptions& options,
                                   const std::string& field) {
   const auto measured = std::ranges::find(

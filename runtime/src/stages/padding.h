@@ -22,6 +22,7 @@ class BatchPadder {
 
   // For plans, such as ", pad_to_multiple 8"; empty by default.
   static std::string Describe(const PaddedBatchOptions& options);
+  static void AddArguments(const PaddedBatchOptions& options, StageId& id);
 
   // The field that `field` is, or is the length of.
   static std::string OriginOf(const PaddedBatchOptions& options,

@@ -22,8 +22,14 @@ class PrefetchStage final : public Stage {
   }
   bool is_noop() const override { return size_ == 0; }
 
+  StageId id() const override { return {"Prefetch"}; }
+  StageKind kind() const override { return StageKind::kPrefetch; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .prefetches = true};
+    return {.passes_fields = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

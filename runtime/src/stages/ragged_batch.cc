@@ -50,7 +50,8 @@ class RaggedBatchCursor final : public BatchingCursor {
  public:
   RaggedBatchCursor(const Node& node, RunContext& context,
                     const Batching& batching)
-      : BatchingCursor(node, context, batching),
+      : BatchingCursor(node, context, batching,
+                       node.inputs()[0]->MakeCursor(context)),
         to_dynamic_{.bind = [dynamic = input_properties().spec](
                                 const ElementSpec& input) {
           return BindToDynamic(input, dynamic);
@@ -95,6 +96,11 @@ class RaggedBatchStage final : public Stage {
 
   std::string name() const override { return "RaggedBatch"; }
   std::string arguments() const override { return Concat(batching_); }
+
+  StageId id() const override { return batching_.Id("RaggedBatch"); }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true, .goes_by_position = true};

@@ -58,6 +58,18 @@ class RenameStage final : public Stage {
     return renamed != names_.end() ? renamed->first : field;
   }
 
+  StageId id() const override {
+    StageId id = {"Rename"};
+    for (const auto& [from, to] : names_) {
+      id.arguments.emplace_back("from", from);
+      id.arguments.emplace_back("to", to);
+    }
+    return id;
+  }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(properties.spec, Renamed(properties.spec, names_));

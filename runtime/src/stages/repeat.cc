@@ -19,7 +19,7 @@ class RepeatCursor final : public ChainedCursor {
  public:
   RepeatCursor(const Node& node, RunContext& context, int64_t passes)
       : ChainedCursor(node, context), passes_(passes) {
-    Track({&passes_left_, &in_this_pass_});
+    Track({{&passes_left_, passes_}, {&in_this_pass_}});
   }
 
   void Open() override {
@@ -97,8 +97,16 @@ class RepeatStage final : public Stage {
   }
   bool is_noop() const override { return passes_ == 1; }
 
+  StageId id() const override {
+    return {"Repeat", {{"count", passes_ == kUnbounded ? -1 : passes_}}};
+  }
+  StageKind kind() const override { return StageKind::kRepeat; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .repeats = true};
+    return {.passes_fields = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

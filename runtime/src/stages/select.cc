@@ -53,8 +53,16 @@ class SelectStage final : public Stage {
 
   std::string name() const override { return "Select"; }
   std::string arguments() const override { return absl::StrJoin(names_, ", "); }
-  Traits traits(const Node& /*node*/) const override {
-    return {.selects = true};
+
+  StageId id() const override {
+    StageId id = {"Select"};
+    for (const std::string& name : names_)
+      id.arguments.emplace_back("fields", name);
+    return id;
+  }
+  StageKind kind() const override { return StageKind::kSelect; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

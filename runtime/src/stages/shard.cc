@@ -39,7 +39,7 @@ class ShardCursor final : public ChainedCursor {
   ShardCursor(const Node& node, RunContext& context, int64_t shards,
               int64_t index)
       : ChainedCursor(node, context), shards_(shards), index_(index) {
-    Track({&gap_});
+    Track({{&gap_, shards_ - 1}});
   }
 
   void Open() override {
@@ -95,6 +95,13 @@ class ShardStage final : public Stage {
   }
   bool is_noop() const override { return shards_ == 1; }
 
+  StageId id() const override {
+    return {"Shard", {{"index", index_}, {"num_shards", shards_}}};
+  }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .goes_by_position = true,
@@ -131,11 +138,14 @@ class HintStage final : public Stage {
  public:
   std::string name() const override { return "Shard"; }
   std::string arguments() const override { return "hint"; }
+  StageId id() const override { return {"ShardHint"}; }
+  StageKind kind() const override { return StageKind::kShardHint; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
+
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true,
-            .goes_by_position = true,
-            .shards = true,
-            .is_hint = true};
+    return {.passes_fields = true, .goes_by_position = true, .shards = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -13,6 +13,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/seed.h"
+#include "runtime/src/graph/snapshot.h"
 #include "runtime/src/stages/shuffle_window.h"
 
 namespace mirrorfeed {
@@ -46,14 +47,14 @@ class ShuffleCursor final : public ChainedCursor {
                 const Shuffling& shuffling)
       : ChainedCursor(node, context),
         shuffling_(shuffling),
-        max_block_size_(context.MaxBlockSize(input_properties())),
+
         snapshot_interval_(std::max(
             buffer_size,
             input_properties().random_access ? context.block_size : 1)),
         window_(buffer_size,
                 ExpectedSize(buffer_size, input_properties().cardinality),
                 *context.memory) {
-    Track({&openings_, &input_is_open_});
+    Track({{&openings_, kMaxOpenings}, {&input_is_open_, 1}});
   }
 
   void Open() override {
@@ -82,26 +83,31 @@ class ShuffleCursor final : public ChainedCursor {
     const auto write = [&](const ShuffleSnapshot& snapshot) {
       state.Write(snapshot.input);
       state.Write(snapshot.held);
-      state.Write(snapshot.delivered);
-      state.Write(delivered_ - snapshot.delivered + errors_ - snapshot.errors);
-      state.Write(errors_ - snapshot.errors);
+      state.Write(snapshot.events.count - snapshot.events.errors);
+      events().Since(snapshot.events).Write(state);
     };
     if (window_.size() > 0) {
       write(window_.OldestSnapshot());
     } else {
-      write(TakeSnapshot());
+      write(Now());
     }
   }
 
   absl::Status Restore(StateReader& state) override {
     RestoreCounters(state);
-    StateReader snapshot = state.ReadNested();
-    MF_RETURN_IF_ERROR(input().Restore(snapshot));
-    const int64_t held = state.ReadInt();
-    StartAt(state.ReadInt());
+    MF_RETURN_IF_ERROR(RestoreSnapshot(input(), state));
+    const int64_t held = state.ReadCount(window_.limit());
+    const int64_t cardinality = input_properties().cardinality;
+    StartAt(state.ReadCount(input_properties().random_access ? cardinality
+                                                             : kMaxSavedCount));
+    const Events events = Events::Read(state);
+    MF_RETURN_IF_ERROR(state.status());
     MF_RETURN_IF_ERROR(window_.PushPlaceholders(held));
-    const int64_t events = state.ReadInt();
-    return SkipEvents(*this, events, state.ReadInt(), *context().memory);
+    MF_RETURN_IF_ERROR(Replay(*this, events, context()));
+    return window_.has_placeholders()
+               ? state.Fail(
+                     "a shuffle would hold elements from before its snapshot")
+               : absl::OkStatus();
   }
 
  private:
@@ -117,8 +123,24 @@ class ShuffleCursor final : public ChainedCursor {
     if (std::exchange(input_is_open_, 1) == 0) input().Open();
   }
 
-  ShuffleSnapshot TakeSnapshot() const {
-    return {SnapshotInput(), window_.size(), delivered_, errors_};
+  int64_t bytes_each() const {
+    return bytes_taken_ / std::max<int64_t>(taken_, 1);
+  }
+
+  // Each block becomes one of the window's sources, and each source costs time
+  // in every later block. So small records come in larger blocks.
+  int64_t BlockSize() const {
+    constexpr int64_t kBlockBytes = int64_t{1} << 20;
+    const int64_t usual = context().MaxBlockSize(input_properties());
+    if (bytes_each() == 0) return usual;
+    return std::clamp(std::min(kBlockBytes / bytes_each(), window_.limit() / 2),
+                      usual, context().block_size);
+  }
+
+  Events events() const { return {delivered_ + errors_, errors_}; }
+
+  ShuffleSnapshot Now() const {
+    return {TakeSnapshot(input()), window_.size(), events()};
   }
 
   bool EndsWithin(int64_t count) const {
@@ -139,7 +161,7 @@ class ShuffleCursor final : public ChainedCursor {
       MF_RETURN_IF_ERROR(TopUp());
       if (window_.size() == 0) break;
       // Each draw but the first follows the arrival of one more element.
-      int64_t draws = std::min(count, max_block_size_);
+      int64_t draws = std::min(count, BlockSize());
       Block arrivals;
       const absl::Status status = Take(draws - 1, arrivals);
       draws =
@@ -154,9 +176,9 @@ class ShuffleCursor final : public ChainedCursor {
       delivered_ += draws;
       count -= draws;
       if (input_properties().holds_bytes)
-        MF_RETURN_IF_ERROR(Annotate(
-            node().label(),
-            window_.CompactIfDue(bytes_taken_ / std::max<int64_t>(taken_, 1))));
+        MF_RETURN_IF_ERROR(
+            Annotate(node().label(),
+                     window_.CompactIfDue(bytes_each(), *context().executor)));
       MF_RETURN_IF_ERROR(status);
     }
     return absl::OkStatus();
@@ -167,7 +189,7 @@ class ShuffleCursor final : public ChainedCursor {
     while (window_.room() > 0 && !input_ended_) {
       Block arrivals;
       const absl::Status status =
-          Take(std::min(window_.room(), max_block_size_), arrivals);
+          Take(std::min(window_.room(), BlockSize()), arrivals);
       MF_RETURN_IF_ERROR(Annotate(node().label(), window_.Push(arrivals)));
       MF_RETURN_IF_ERROR(status);
       MF_RETURN_IF_ERROR(context().CheckStop());
@@ -178,7 +200,7 @@ class ShuffleCursor final : public ChainedCursor {
   absl::Status Take(int64_t count, Block& arrivals) {
     if (count == 0 || input_ended_) return absl::OkStatus();
     if (taken_since_snapshot_ >= snapshot_interval_) {
-      window_.SetSnapshot(TakeSnapshot());
+      window_.SetSnapshot(Now());
       taken_since_snapshot_ = 0;
     }
     const int64_t bytes_before = context().bytes_made;
@@ -191,7 +213,7 @@ class ShuffleCursor final : public ChainedCursor {
   }
 
   const Shuffling& shuffling_;
-  const int64_t max_block_size_;
+
   const int64_t snapshot_interval_;
   ShuffleWindow window_;
   int64_t openings_ = 0;
@@ -223,6 +245,13 @@ class ShuffleStage final : public Stage {
   std::optional<int64_t> drawn_seed() const override {
     return shuffling_.seed.if_drawn();
   }
+
+  StageId id() const override {
+    StageId id = {"Shuffle", {{"buffer_size", buffer_size_}}};
+    shuffling_.AddArguments(id);
+    return id;
+  }
+  Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
     const int64_t count = node.properties().cardinality;

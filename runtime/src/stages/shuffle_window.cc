@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <cstddef>
 #include <iterator>
 #include <limits>
@@ -31,6 +32,7 @@ void ForEachRun(std::span<uint64_t> values, int low_bits, Visitor visit) {
 }  // namespace
 
 void ShuffleWindow::Clear() {
+  compaction_.reset();
   front_ = 0;
   size_ = 0;
   sources_.clear();
@@ -70,9 +72,16 @@ absl::Status ShuffleWindow::PushPlaceholders(int64_t count) {
   return Push(placeholders);
 }
 
+bool ShuffleWindow::has_placeholders() const {
+  return std::ranges::any_of(sources_, [](const Source& source) {
+    return source.references > 0 && source.table == nullptr;
+  });
+}
+
 absl::Status ShuffleWindow::Draw(int64_t count, const PhiloxStream& words,
                                  int64_t first_word, const Block& arrivals,
                                  Picker* picker) {
+  assert(count <= size_ + arrivals.size());
   draws_since_compaction_ += count;
   std::array<uint32_t, kDrawsAtATime> random;
   std::array<uint64_t, kDrawsAtATime> arriving;
@@ -171,13 +180,12 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
   };
 
   std::array<int64_t, kDrawsAtATime> slots;
-  for (int64_t i = 0; i < count; ++i) {
+  for (int64_t i = 0, front = front_; i < count; ++i, front = wrap(front + 1)) {
     const int64_t length = size_ - std::max<int64_t>(i - arriving, 0);
     const uint32_t offset = length > std::numeric_limits<uint32_t>::max()
                                 ? words[i]
                                 : words[i] % static_cast<uint32_t>(length);
-    const int64_t front = front_ + i;
-    slots[i] = wrap((front < capacity ? front : front % capacity) + offset);
+    slots[i] = wrap(front + offset);
     __builtin_prefetch(ring + slots[i], /*rw=*/0, /*locality=*/2);
   }
 
@@ -194,20 +202,31 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
 }
 
 void ShuffleWindow::Deliver(std::span<uint64_t> references, Picker* picker) {
-  ForEachRun(
-      references, kRowBits, [&](uint64_t number, std::span<uint64_t> run) {
-        Source& source = sources_[number];
-        if (picker != nullptr) {
-          const uint64_t high = source.high_row_bits;
-          for (uint64_t& reference : run)
-            reference = (reference & kRowMask) | high;
-          picker->Pick(
-              source.table,
-              {reinterpret_cast<const int64_t*>(run.data()), run.size()});
-        }
-        source.references -= std::ssize(run);
-        if (source.references == 0) Release(number);
-      });
+  if (references.empty()) return;
+  const uint64_t first = references[0] >> kRowBits;
+  uint64_t differences = 0;
+  for (const uint64_t reference : references)
+    differences |= reference ^ references[0];
+  // All come from one source, as those of an array do.
+  if (differences >> kRowBits == 0) {
+    Source& source = sources_[first];
+    if (picker != nullptr) {
+      const uint64_t high = source.high_row_bits;
+      for (uint64_t& reference : references)
+        reference = (reference & kRowMask) | high;
+      picker->Pick(source.table,
+                   {reinterpret_cast<const int64_t*>(references.data()),
+                    references.size()});
+    }
+    source.references -= std::ssize(references);
+    if (source.references == 0) Release(first);
+    return;
+  }
+  for (const uint64_t reference : references) {
+    Source& source = sources_[reference >> kRowBits];
+    if (picker != nullptr) picker->Pick(source.table, RowOf(reference));
+    if (--source.references == 0) Release(reference >> kRowBits);
+  }
 }
 
 void ShuffleWindow::Release(uint64_t number) {
@@ -220,51 +239,101 @@ void ShuffleWindow::Release(uint64_t number) {
   free_sources_.push_back(number);
 }
 
-absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each) {
-  // This visits every reference, so it waits for a like number of draws.
-  if (draws_since_compaction_ < size_ / 4) return absl::OkStatus();
-  draws_since_compaction_ = 0;
+absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each,
+                                         Executor& executor) {
   // A small window can afford to hold more, and so to copy less.
   constexpr int64_t kSmallBytes = int64_t{4} << 20;
   constexpr int64_t kTinyBytes = int64_t{32} << 10;
   const bool is_small = SaturatingMultiply(bytes_each, size_) < kSmallBytes;
+  // This visits every reference, so it waits for a like number of draws.
+  if (draws_since_compaction_ < (is_small ? size_ : size_ / 4))
+    return absl::OkStatus();
+  draws_since_compaction_ = 0;
+
   const auto is_due = [=](const Source& source) {
     if (source.table == nullptr) return false;
     if (!is_small) return 3 * source.references < source.arrivals;
     return 12 * source.references < source.arrivals &&
            SaturatingMultiply(bytes_each, source.arrivals) > kTinyBytes;
   };
-  std::vector<char> is_sparse(sources_.size());
-  std::ranges::transform(sources_, is_sparse.begin(), is_due);
-  std::vector<std::vector<uint64_t*>> sparse(sources_.size());
-  for (int64_t i = 0, slot = front_; i < size_; ++i, ++slot) {
-    if (slot == capacity_) slot = 0;
-    uint64_t& reference = ring_.as<uint64_t>()[slot];
-    if (is_sparse[reference >> kRowBits] != 0)
-      sparse[reference >> kRowBits].push_back(&reference);
+  std::vector<char> wanted(sources_.size());
+  std::ranges::transform(sources_, wanted.begin(), is_due);
+  if (!compaction_ && std::ranges::count(wanted, 1) == 0)
+    return absl::OkStatus();
+
+  // One visit serves the copies that are done and those that are to begin.
+  const auto done = compaction_ ? compaction_->Finish()
+                                : std::span<const Compaction::Piece>();
+  for (size_t i = 0; i < done.size(); ++i) wanted[compacted_sources_[i]] = 1;
+  std::vector<std::vector<uint64_t*>> references = FindReferences(wanted);
+  for (size_t i = 0; i < done.size(); ++i) {
+    MF_RETURN_IF_ERROR(UseCopies(
+        done[i], std::exchange(references[compacted_sources_[i]], {})));
   }
-  for (uint64_t number = 0; number < sparse.size(); ++number) {
-    if (!sparse[number].empty())
-      MF_RETURN_IF_ERROR(CompactSource(number, sparse[number]));
+
+  compaction_.reset();
+  compacted_sources_.clear();
+  std::vector<Compaction::Piece> pieces;
+  for (uint64_t number = 0; number < references.size(); ++number) {
+    if (references[number].empty()) continue;
+    compacted_sources_.push_back(number);
+    pieces.push_back({sources_[number].table});
+    for (const uint64_t* reference : references[number])
+      pieces.back().rows.push_back(RowOf(*reference));
   }
+  if (!pieces.empty()) compaction_.emplace(std::move(pieces), pool_, executor);
   return absl::OkStatus();
 }
 
-absl::Status ShuffleWindow::CompactSource(
-    uint64_t number, std::span<uint64_t* const> references) {
-  const Source source = sources_[number];
-  std::vector<uint64_t> rows;
-  for (const uint64_t* reference : references)
-    rows.push_back((*reference & kRowMask) | source.high_row_bits);
-  Block compacted;
-  MF_RETURN_IF_ERROR(source.table->Compact(
-      RowOrder::List(reinterpret_cast<const int64_t*>(rows.data()),
-                     std::ssize(rows)),
-      pool_, compacted));
-  Release(number);
-  Intake intake = {source.snapshot, source.snapshot_number};
-  MF_RETURN_IF_ERROR(Encode(compacted, 0, rows, intake));
-  for (size_t i = 0; i < rows.size(); ++i) *references[i] = rows[i];
+std::vector<std::vector<uint64_t*>> ShuffleWindow::FindReferences(
+    std::span<const char> wanted) {
+  std::vector<std::vector<uint64_t*>> found(wanted.size());
+  const std::span ring(ring_.as<uint64_t>(), capacity_);
+  const int64_t to_the_end = std::min(size_, capacity_ - front_);
+  for (const std::span part :
+       {ring.subspan(front_, to_the_end), ring.first(size_ - to_the_end)}) {
+    for (uint64_t& reference : part) {
+      if (wanted[reference >> kRowBits] != 0)
+        found[reference >> kRowBits].push_back(&reference);
+    }
+  }
+  return found;
+}
+
+// Since the copying began, rows may have been drawn and others may have come.
+// The source's number may even have gone to another.
+absl::Status ShuffleWindow::UseCopies(const Compaction::Piece& piece,
+                                      std::span<uint64_t* const> references) {
+  if (references.empty()) return absl::OkStatus();
+  const uint64_t number = *references[0] >> kRowBits;
+  if (sources_[number].table != piece.table) return absl::OkStatus();
+  MF_RETURN_IF_ERROR(piece.error);
+
+  std::vector<std::pair<int64_t, uint64_t*>> by_row;
+  by_row.reserve(references.size());
+  for (uint64_t* reference : references)
+    by_row.emplace_back(RowOf(*reference), reference);
+  std::ranges::sort(by_row);
+  std::vector<uint64_t*> moved;
+  Block copies;
+  Picker picker(copies, std::ssize(references));
+  for (auto copied = piece.rows.begin();
+       const auto& [row, reference] : by_row) {
+    while (copied != piece.rows.end() && *copied < row) ++copied;
+    if (copied == piece.rows.end() || *copied != row) continue;
+    const auto [segment, offset] =
+        piece.copies.Locate(copied - piece.rows.begin());
+    picker.Pick(segment->table, segment->rows[offset]);
+    moved.push_back(reference);
+  }
+  picker.Flush();
+
+  Intake intake = {sources_[number].snapshot, sources_[number].snapshot_number};
+  std::vector<uint64_t> encoded(moved.size());
+  MF_RETURN_IF_ERROR(Encode(copies, 0, encoded, intake));
+  for (size_t i = 0; i < moved.size(); ++i) *moved[i] = encoded[i];
+  sources_[number].references -= std::ssize(moved);
+  if (sources_[number].references == 0) Release(number);
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -15,6 +16,8 @@
 #include "kernels/interface/philox.h"
 #include "runtime/interface/graph/state.h"
 #include "runtime/interface/tables/block.h"
+#include "runtime/src/graph/snapshot.h"
+#include "runtime/src/stages/compaction.h"
 #include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed::internal {
@@ -24,8 +27,7 @@ namespace mirrorfeed::internal {
 struct ShuffleSnapshot {
   State input;
   int64_t held = 0;
-  int64_t delivered = 0;
-  int64_t errors = 0;
+  Events events;  // Those that the shuffle had given.
 };
 
 // The queue of tf.data's shuffle, holding one 8-byte reference for each
@@ -36,6 +38,7 @@ class ShuffleWindow {
   ShuffleWindow(int64_t limit, int64_t expected, MemoryPool& pool)
       : limit_(limit), expected_(expected), pool_(pool) {}
 
+  int64_t limit() const { return limit_; }
   int64_t size() const { return size_; }
   int64_t room() const { return limit_ - size_; }
 
@@ -51,6 +54,7 @@ class ShuffleWindow {
   absl::Status Push(const Block& elements);
   // For a replay: elements that will be drawn only to be thrown away.
   absl::Status PushPlaceholders(int64_t count);
+  bool has_placeholders() const;
 
   // Draws `count` elements with the words from `first_word` on, into `picker`
   // unless that is null. After each draw the next of `arrivals` joins, if any
@@ -58,9 +62,11 @@ class ShuffleWindow {
   absl::Status Draw(int64_t count, const PhiloxStream& words,
                     int64_t first_word, const Block& arrivals, Picker* picker);
 
-  // Now and then, copies what is left of the sources that have mostly been
-  // drawn. So it keeps about twice the bytes of its elements, and a few MiB.
-  absl::Status CompactIfDue(int64_t bytes_each);
+  // Now and then, has the workers copy what is left of the sources that have
+  // mostly been
+  // drawn. So it keeps about twice the bytes of its elements, or if
+  // those are under 4 MiB, about four times.
+  absl::Status CompactIfDue(int64_t bytes_each, Executor& executor);
 
  private:
   // A reference is a source's number, then the low bits of a row of its table.
@@ -91,8 +97,16 @@ class ShuffleWindow {
                       std::span<uint64_t> references, Intake& intake);
   absl::Status Encode(const TablePtr& table, std::span<uint64_t> rows,
                       Intake& intake);
-  absl::Status CompactSource(uint64_t number,
-                             std::span<uint64_t* const> references);
+  // By source: where the ring refers to it, if it is `wanted`.
+  std::vector<std::vector<uint64_t*>> FindReferences(
+      std::span<const char> wanted);
+  int64_t RowOf(uint64_t reference) const {
+    return static_cast<int64_t>(reference & kRowMask) |
+           sources_[reference >> kRowBits].high_row_bits;
+  }
+  // Makes those references to a source point to the copies of their rows.
+  absl::Status UseCopies(const Compaction::Piece& piece,
+                         std::span<uint64_t* const> references);
   void Release(uint64_t number);
   void Exchange(std::span<const uint32_t> words,
                 std::span<const uint64_t> arrivals, uint64_t* drawn);
@@ -111,6 +125,9 @@ class ShuffleWindow {
   std::vector<uint64_t> free_sources_;
   Intake intake_;
   int64_t draws_since_compaction_ = 0;
+  // What the workers are copying, and the source of each of its pieces.
+  std::optional<Compaction> compaction_;
+  std::vector<uint64_t> compacted_sources_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -16,7 +16,7 @@ class SkipCursor final : public ChainedCursor {
  public:
   SkipCursor(const Node& node, RunContext& context, int64_t count)
       : ChainedCursor(node, context), count_(count) {
-    Track({&skipped_});
+    Track({{&skipped_, std::max<int64_t>(count, 0)}});
   }
 
   void Open() override {
@@ -51,6 +51,11 @@ class SkipStage final : public Stage {
   std::string name() const override { return "Skip"; }
   std::string arguments() const override { return std::to_string(count_); }
   bool is_noop() const override { return count_ == 0; }
+
+  StageId id() const override { return {"Skip", {{"count", count_}}}; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,

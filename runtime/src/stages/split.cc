@@ -16,6 +16,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/number.h"
 #include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/stages/filter.h"
 #include "runtime/src/stages/split_groups.h"
 #include "runtime/src/stages/split_part.h"
@@ -27,9 +28,12 @@ namespace {
 
 class SplitCursor final : public ChainedCursor {
  public:
-  SplitCursor(const Node& node, RunContext& context, SelectionPtr selection)
-      : ChainedCursor(node, context), selection_(std::move(selection)) {
-    Track({&position_});
+  SplitCursor(const Node& node, RunContext& context, SelectionPtr selection,
+              const FailuresByPosition& failures)
+      : ChainedCursor(node, context),
+        selection_(std::move(selection)),
+        failures_(failures) {
+    Track({{&position_}});
   }
 
   void Open() override {
@@ -60,6 +64,7 @@ class SplitCursor final : public ChainedCursor {
       Block all;
       Progress part = Pass(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {
+        if (!failures_.empty()) all = WithFailures(all, first);
         const absl::Status status =
             AppendKept(SelectFrom(all, first, selection_), span / wanted,
                        properties, *context().memory, *out);
@@ -80,7 +85,20 @@ class SplitCursor final : public ChainedCursor {
     return progress;
   }
 
+  Block WithFailures(const Block& elements, int64_t first) const {
+    Block out;
+    for (auto failure = failures_.lower_bound(first);
+         failure != failures_.end() && failure->first - first < elements.size();
+         ++failure) {
+      out.Append(elements, out.size(), failure->first - first - out.size());
+      out.Append(FailedElements(node().properties().spec, 1, failure->second));
+    }
+    out.Append(elements, out.size(), elements.size() - out.size());
+    return out;
+  }
+
   const SelectionPtr selection_;
+  const FailuresByPosition& failures_;
   int64_t position_ = 0;
 };
 
@@ -93,7 +111,8 @@ const Node* FindMovedPositions(const Node& last) {
     const bool reads_draws =
         !traits.reads.empty() && node.properties().remembers_passes;
     return (traits.shuffling && !traits.shuffling->is_fixed()) || reads_draws ||
-           traits.shards || (traits.repeats && !node.stage()->is_noop());
+           traits.shards ||
+           (node.is(StageKind::kRepeat) && !node.stage()->is_noop());
   });
 }
 
@@ -113,20 +132,34 @@ absl::Status CheckSplitsByPosition(const Node& input) {
       source->label(), " with `by: ", field, "`");
 }
 
+// What the user wrote, for people and for saved states.
+struct SplitCall {
+  std::string text;
+  StageId id;
+};
+
 // Keeps the elements at some positions.
 class SplitStage final : public Stage {
  public:
-  SplitStage(std::string arguments, absl::StatusOr<SelectionPtr> selection)
-      : arguments_(std::move(arguments)), selection_(std::move(selection)) {}
+  SplitStage(SplitCall call, absl::StatusOr<SelectionPtr> selection,
+             FailuresByPosition failures = {})
+      : call_(std::move(call)),
+        selection_(std::move(selection)),
+        failures_(std::move(failures)) {}
 
   std::string name() const override { return "Split"; }
-  std::string arguments() const override { return arguments_; }
+  std::string arguments() const override { return call_.text; }
+
+  StageId id() const override { return call_.id; }
+  StageKind kind() const override { return StageKind::kSplit; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .goes_by_position = true,
-            .shows_positions = true,
-            .splits = true};
+            .shows_positions = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -134,37 +167,40 @@ class SplitStage final : public Stage {
     Properties properties = inputs[0]->properties();
     int64_t& count = properties.cardinality;
     if (IsCount(count)) count = (*selection_)->CountBefore(count);
-    if (!IsCount(count) || count > kMaxListedRows)
+    if (!IsCount(count) || count > kMaxListedRows || !failures_.empty())
       properties.provenance.reset();
     return properties;
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return std::make_unique<SplitCursor>(node, context, *selection_);
+    return std::make_unique<SplitCursor>(node, context, *selection_, failures_);
   }
 
  private:
-  std::string arguments_;
+  SplitCall call_;
   absl::StatusOr<SelectionPtr> selection_;
+  FailuresByPosition failures_;
 };
 
 // Keeps the elements of some groups. It is a filter, until it is indexed.
 class GroupSplitStage final : public Stage {
  public:
-  GroupSplitStage(std::string arguments, std::string field, PartOfGroups groups)
-      : arguments_(std::move(arguments)),
+  GroupSplitStage(SplitCall call, std::string field, PartOfGroups groups)
+      : call_(std::move(call)),
         field_(std::move(field)),
         groups_(std::move(groups)),
         filter_(MakeFilterStage(IsInPart(groups_), field_)) {}
 
   std::string name() const override { return "Split"; }
-  std::string arguments() const override { return arguments_; }
+  std::string arguments() const override { return call_.text; }
+
+  StageId id() const override { return call_.id; }
+  StageKind kind() const override { return StageKind::kSplit; }
+  Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
-    Traits traits = filter_->traits(node);
-    traits.splits = true;
-    return traits;
+    return filter_->traits(node);
   }
 
   // An index that `enumerate` has added is only a position.
@@ -194,13 +230,16 @@ class GroupSplitStage final : public Stage {
     const Node& input = *inputs[0];
     if (!input.properties().random_access || FindMovedPositions(input))
       return nullptr;
-    return std::make_shared<SplitStage>(
-        arguments_, trial ? absl::StatusOr<SelectionPtr>(groups_.part)
-                          : SelectGroups(input, field_, groups_));
+    if (trial) return std::make_shared<SplitStage>(call_, groups_.part);
+    FailuresByPosition failures;
+    absl::StatusOr<SelectionPtr> selection =
+        SelectGroups(input, field_, groups_, failures);
+    return std::make_shared<SplitStage>(call_, std::move(selection),
+                                        std::move(failures));
   }
 
  private:
-  std::string arguments_;
+  SplitCall call_;
   std::string field_;
   PartOfGroups groups_;
   StagePtr filter_;
@@ -213,19 +252,25 @@ uint32_t SplitsInARow(const Node& node) {
   for (const NodePtr& input : node.inputs())
     most = std::max(most, SplitsInARow(*input));
   if (inner != nullptr) most += SplitsInARow(*inner);
-  return most + (node.traits().splits ? 1 : 0);
+  return most + (node.is(StageKind::kSplit) ? 1 : 0);
 }
 
 StagePtr MakeSplitStage(const Node& input,
                         const std::map<std::string, double>& parts,
                         const std::string& take,
                         const std::optional<std::string>& by) {
-  std::string arguments = take + " of";
-  for (const auto& [name, weight] : parts)
-    arguments += Concat(" ", name, ":", NumberText(weight));
-  if (by) arguments += ", by " + *by;
+  SplitCall call = {take + " of", {"Split", {{"take", take}}}};
+  for (const auto& [name, weight] : parts) {
+    call.text += Concat(" ", name, ":", NumberText(weight));
+    call.id.arguments.emplace_back("part", name);
+    call.id.arguments.emplace_back("weight", NumberText(weight));
+  }
+  if (by) {
+    call.text += ", by " + *by;
+    call.id.arguments.emplace_back("by", *by);
+  }
   const auto keeping = [&](absl::StatusOr<SelectionPtr> selection) {
-    return std::make_shared<SplitStage>(arguments, std::move(selection));
+    return std::make_shared<SplitStage>(call, std::move(selection));
   };
   const auto part = SplitPart::Make(parts, take);
   if (!part.ok()) return keeping(part.status());
@@ -236,7 +281,7 @@ StagePtr MakeSplitStage(const Node& input,
   if (const ArrayDef* windows = input.stage()->windows(*by))
     return keeping(SelectTrajectories(*windows, **part));
   return std::make_shared<GroupSplitStage>(
-      arguments, *by, PartOfGroups{*part, SplitsInARow(input)});
+      call, *by, PartOfGroups{*part, SplitsInARow(input)});
 }
 
 }  // namespace

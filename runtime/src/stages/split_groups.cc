@@ -74,7 +74,8 @@ Function IsInPart(const PartOfGroups& groups) {
 
 absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
                                           const std::string& field,
-                                          const PartOfGroups& groups) {
+                                          const PartOfGroups& groups,
+                                          FailuresByPosition& failures) {
   const Properties& properties = input.properties();
   MF_ASSIGN_OR_RETURN(const size_t column, FindField(properties.spec, field));
   const DType dtype = properties.spec[column].dtype;
@@ -88,17 +89,19 @@ absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
   for (int64_t position = 0; position < properties.cardinality;) {
     Block elements;
     MF_RETURN_IF_ERROR(cursor->Advance(kElementsAtATime, &elements).status);
-    MF_ASSIGN_OR_RETURN(
-        elements,
-        Evaluate(
-            elements, [&](const FieldSpec& each) { return each.name == field; },
-            properties.workload, context));
+    MF_ASSIGN_OR_RETURN(elements,
+                        Evaluate(
+                            elements,
+                            [&](const Table& /*table*/, const FieldSpec& each) {
+                              return each.name == field;
+                            },
+                            properties.workload, context));
     for (const Segment& segment : elements.segments()) {
-      // Its group is unknown. It fails again, in any part that reaches it.
-      const bool has_failed = !FailureOf(*segment.table).ok();
+      const absl::Status failure = FailureOf(*segment.table);
       const std::byte* const values = segment.table->Peek(column, segment.rows);
       for (int64_t i = 0; i < segment.size(); ++i, ++position) {
-        if (has_failed || groups.Contains(dtype, values, i))
+        if (!failure.ok()) failures.emplace(position, failure);
+        if (!failure.ok() || groups.Contains(dtype, values, i))
           selected->Append(position, 1);
       }
     }

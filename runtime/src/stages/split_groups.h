@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -30,10 +31,15 @@ struct PartOfGroups {
 // A predicate on one integer or string: whether `groups` has it.
 Function IsInPart(const PartOfGroups& groups);
 
+using FailuresByPosition = std::map<int64_t, absl::Status>;
+
 // The positions in `input`, which has random access, where it holds of `field`.
+// An element whose `field` fails has no known group. It is in every part and in
+// `failures`, and must fail again: read anew, it might reach the wrong part.
 absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
                                           const std::string& field,
-                                          const PartOfGroups& groups);
+                                          const PartOfGroups& groups,
+                                          FailuresByPosition& failures);
 
 // The windows of the part's trajectories. It is an error if there are none.
 absl::StatusOr<SelectionPtr> SelectTrajectories(const ArrayDef& windows,

@@ -15,7 +15,7 @@ class TakeCursor final : public ChainedCursor {
  public:
   TakeCursor(const Node& node, RunContext& context, int64_t limit)
       : ChainedCursor(node, context), limit_(limit) {
-    Track({&taken_});
+    Track({{&taken_, limit_}});
   }
 
   void Open() override {
@@ -45,6 +45,11 @@ class TakeStage final : public Stage {
   std::string name() const override { return "Take"; }
   std::string arguments() const override { return std::to_string(count_); }
   bool is_noop() const override { return count_ < 0; }
+
+  StageId id() const override { return {"Take", {{"count", count_}}}; }
+  Keeps keeps() const override {
+    return {.random_access = true, .provenance = true};
+  }
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,

@@ -12,6 +12,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/backlog_cursor.h"
 #include "runtime/interface/graph/evaluate.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/specs.h"
 #include "runtime/src/graph/lookahead.h"
@@ -22,11 +23,14 @@ namespace {
 
 // With no bound on an element's rows, only one is ever sure to be needed.
 // Reading ahead lets threads share the work all the same.
-std::unique_ptr<Cursor> InputOfUnbatch(const Node& input, RunContext& context) {
+std::unique_ptr<Cursor> InputOfUnbatch(const Node& node, RunContext& context) {
   constexpr int64_t kReach = 256;
-  if (input.properties().largest) return input.MakeCursor(context);
-  auto ahead =
-      std::make_unique<Lookahead>(input, context, [&](const Block& read) {
+  const Node& input = *node.inputs()[0];
+  std::unique_ptr<Cursor> evaluated =
+      EvaluatedInput(node, context, FieldsToSplitOf(input.properties()));
+  if (input.properties().largest) return evaluated;
+  auto ahead = std::make_unique<Lookahead>(
+      input, context, std::move(evaluated), [&](const Block& read) {
         return MakeSplittable(read, input.properties().workload, context);
       });
   ahead->set_reach(kReach);
@@ -36,8 +40,7 @@ std::unique_ptr<Cursor> InputOfUnbatch(const Node& input, RunContext& context) {
 class UnbatchCursor final : public BacklogCursor {
  public:
   UnbatchCursor(const Node& node, RunContext& context)
-      : BacklogCursor(node, context,
-                      InputOfUnbatch(*node.inputs()[0], context)) {}
+      : BacklogCursor(node, context, InputOfUnbatch(node, context)) {}
 
  private:
   int64_t InputsFor(int64_t count) override {
@@ -78,6 +81,8 @@ class UnbatchStage final : public Stage {
  public:
   std::string name() const override { return "Unbatch"; }
   std::string arguments() const override { return ""; }
+
+  StageId id() const override { return {"Unbatch"}; }
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,

@@ -63,7 +63,7 @@ class ZipCursor final : public JoiningCursor {
   }
 
   absl::Status Restore(StateReader& state) override {
-    ended_ = state.ReadInt() != 0;
+    ended_ = state.ReadBool();
     return JoiningCursor::Restore(state);
   }
 
@@ -93,12 +93,17 @@ class ZipStage final : public Stage {
   std::string name() const override { return "Zip"; }
   std::string arguments() const override { return ""; }
 
+  StageId id() const override { return {"Zip"}; }
+  StageKind kind() const override { return StageKind::kZip; }
+  Keeps keeps() const override { return {.random_access = true}; }
+
   Traits traits(const Node& /*node*/) const override {
-    return {.goes_by_position = true, .pairs_inputs = true};
+    return {.goes_by_position = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (inputs.empty()) return InvalidArgument("it needs an input");
+    // Inherit takes back each of these claims that an input does not make.
     Properties zipped = {.largest = ElementSpec(),
                          .cardinality = kInfinite,
                          .batch_size = inputs[0]->properties().batch_size,

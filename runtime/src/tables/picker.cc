@@ -5,6 +5,7 @@
 #include <cstring>
 #include <iterator>
 #include <memory>
+#include <mutex>
 #include <numeric>
 #include <string>
 #include <string_view>
@@ -33,13 +34,11 @@ class MixedTable final : public Table {
         tables_(std::move(tables)),
         table_of_row_(std::move(table_of_row)),
         rows_(std::move(rows)),
-        can_split_(std::ranges::all_of(tables_, &Table::can_split)) {
-    CollectStrings();
-  }
+        can_split_(std::ranges::all_of(tables_, &Table::can_split)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
-    if (!strings_.empty()) {
+    if (!strings().empty()) {
       WriteStrings(rows, out);
       return absl::OkStatus();
     }
@@ -60,6 +59,7 @@ class MixedTable final : public Table {
   }
 
   std::span<const std::string_view> strings() const override {
+    std::call_once(has_collected_, [this] { CollectStrings(); });
     return strings_;
   }
 
@@ -108,14 +108,15 @@ class MixedTable final : public Table {
   RowOrder RowOf(int64_t row) const { return RowOrder::Run(rows_[row], 1); }
 
   // Records pass through several mixtures, such as an interleave and a shuffle.
-  // Their views are cheaper to copy at each, while they are in the cache, than
-  // to track down through all at the end.
-  void CollectStrings() {
+  // Their views are cheaper to copy at each than to track down through all. The
+  // first worker that needs them does it, so the ordering thread does not.
+  void CollectStrings() const {
     std::vector<const std::string_view*> firsts;
     firsts.reserve(tables_.size());
     for (const TablePtr& table : tables_) {
-      if (table->strings().empty()) return;
-      firsts.push_back(table->strings().data());
+      const std::span<const std::string_view> own = table->strings();
+      if (own.empty()) return;
+      firsts.push_back(own.data());
     }
     const size_t fields = layout().field_count();
     strings_.resize(rows_.size() * fields);
@@ -187,7 +188,8 @@ class MixedTable final : public Table {
   std::vector<uint32_t> table_of_row_;
   std::vector<int64_t> rows_;
   bool can_split_;
-  std::vector<std::string_view> strings_;
+  mutable std::once_flag has_collected_;
+  mutable std::vector<std::string_view> strings_;
 };
 
 }  // namespace
@@ -200,14 +202,50 @@ void Picker::LookUp(const TablePtr& table) {
         (tables_[0]->layout() != table->layout() || !FailureOf(*table).ok() ||
          !FailureOf(*tables_[0]).ok()))
       Flush();
-    if (!tables_.empty()) table_of_row_.reserve(rows_.capacity());
+    if (tables_.size() == 1) table_of_row_.reserve(rows_.capacity());
+    // A shuffle's rows come from dozens of tables.
+    if (constexpr size_t kFew = 4; tables_.size() == kFew) {
+      index_of_table_.reserve(16 * kFew);
+      tables_.reserve(16 * kFew);
+    }
     table_of_row_.resize(rows_.size(), 0);
     known = index_of_table_.emplace(table.get(), tables_.size()).first;
     tables_.push_back(table);
   }
-  current_ = table.get();
   current_index_ = known->second;
-  RecentOf(current_) = {current_, current_index_};
+  RecentOf(table.get()) = {table.get(), current_index_};
+}
+
+void Picker::PickInTurns(std::span<const Run> runs, int64_t turn) {
+  const int64_t length = runs[0].rows.count;
+  const auto pick_cycle = [&](int64_t first) {
+    for (const Run& run : runs) {
+      for (int64_t i = first; i < first + turn; ++i)
+        Pick(*run.table, run.rows[i]);
+    }
+  };
+  pick_cycle(0);
+  // Unless a change of layout has flushed some, later cycles repeat its tables.
+  const int64_t cycle = std::ssize(runs) * turn;
+  if (std::ssize(table_of_row_) < cycle) {
+    for (int64_t first = turn; first < length; first += turn) pick_cycle(first);
+    return;
+  }
+  const size_t start = rows_.size() - cycle;
+  rows_.resize(start + runs.size() * length);
+  table_of_row_.resize(rows_.size());
+  std::vector<int64_t> expanded(length);
+  for (size_t run = 0; run < runs.size(); ++run) {
+    runs[run].rows.Expand(expanded.data());
+    const uint32_t table = table_of_row_[start + run * turn];
+    for (int64_t i = 0; i < turn; ++i) {
+      size_t at = start + run * turn + i;
+      for (int64_t from = i; from < length; from += turn, at += cycle) {
+        rows_[at] = expanded[from];
+        table_of_row_[at] = table;
+      }
+    }
+  }
 }
 
 void Picker::Flush() {
@@ -225,8 +263,6 @@ void Picker::Flush() {
   table_of_row_ = {};
   rows_ = {};
   index_of_table_.clear();
-
-  current_ = nullptr;
 }
 
 }  // namespace mirrorfeed::internal

@@ -13,7 +13,7 @@
 namespace mirrorfeed::internal {
 
 // Appends rows that are picked in any order from any tables, as few segments:
-// one for each stretch that has a single layout.
+// one for each run that has a single layout.
 class Picker {
  public:
   Picker(Block& out, int64_t expected_rows) : out_(out) {
@@ -21,17 +21,25 @@ class Picker {
   }
 
   void Pick(const TablePtr& table, std::span<const int64_t> rows) {
-    if (rows.size() == 1) return Pick(table, rows[0]);
-    if (table.get() != current_) SwitchTo(table);
+    SwitchTo(table);
     rows_.insert(rows_.end(), rows.begin(), rows.end());
     if (tables_.size() > 1) table_of_row_.resize(rows_.size(), current_index_);
   }
 
   void Pick(const TablePtr& table, int64_t row) {
-    if (table.get() != current_) SwitchTo(table);
+    SwitchTo(table);
     rows_.push_back(row);
     if (tables_.size() > 1) table_of_row_.push_back(current_index_);
   }
+
+  // Some rows of a table.
+  struct Run {
+    const TablePtr* table;
+    RowOrder rows;
+  };
+  // Picks `turn` rows of each run, and so on until they end. They have the same
+  // length, which is a multiple of `turn`.
+  void PickInTurns(std::span<const Run> runs, int64_t turn);
 
   // Appends what has been picked.
   void Flush();
@@ -51,7 +59,7 @@ class Picker {
   void SwitchTo(const TablePtr& table) {
     const Recent& recent = RecentOf(table.get());
     if (recent.table != table.get()) return LookUp(table);
-    current_ = recent.table;
+
     current_index_ = recent.index;
   }
   void LookUp(const TablePtr& table);
@@ -60,7 +68,7 @@ class Picker {
   std::vector<TablePtr> tables_;
   absl::flat_hash_map<const Table*, uint32_t> index_of_table_;
   std::array<Recent, 256> recent_;
-  const Table* current_ = nullptr;
+
   uint32_t current_index_ = 0;
   std::vector<int64_t> rows_;
   std::vector<uint32_t> table_of_row_;  // Empty while there is one table.

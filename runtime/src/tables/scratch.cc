@@ -1,5 +1,6 @@
 #include "runtime/interface/tables/scratch.h"
 
+#include <algorithm>
 #include <utility>
 #include <vector>
 
@@ -15,8 +16,12 @@ Scratch::~Scratch() {
 }
 
 absl::StatusOr<std::byte*> Scratch::Take(int64_t bytes) {
-  MF_ASSIGN_OR_RETURN(Buffer buffer, pool_.TakeScratch(bytes));
-  return taken_.emplace_back(std::move(buffer)).data();
+  if (in_use_ == taken_.size() || taken_[in_use_].size() < bytes) {
+    MF_ASSIGN_OR_RETURN(Buffer buffer, pool_.TakeScratch(bytes));
+    taken_.resize(std::max(taken_.size(), in_use_ + 1));
+    taken_[in_use_] = std::move(buffer);
+  }
+  return taken_[in_use_++].data();
 }
 
 absl::StatusOr<FieldPointers> Scratch::TakeLike(Outputs wanted,

@@ -1,5 +1,5 @@
-// A position as bytes. Users keep these, so format 1, with all that cursors and
-// fingerprints write into it, must stay readable.
+// A position as bytes. Users keep these, so every format, with all that cursors
+// and fingerprints write into it, must stay readable.
 
 #include <zlib.h>
 
@@ -28,7 +28,6 @@ namespace internal {
 namespace {
 
 constexpr std::string_view kStateMagic = "MFSTATE\n";
-constexpr uint32_t kStateFormat = 1;
 
 // It follows the magic. The checksum is that of the deflated payload.
 struct StateHeader {
@@ -52,25 +51,30 @@ absl::Status WritePart(const FeedPosition& part, State& state) {
   if (checkpoint.cursors == nullptr) return absl::OkStatus();
   state.Write(checkpoint.opens_pass ? 1 : 0);
   state.Write(checkpoint.steps_since_saved);
+  // A position that has been loaded may be saved again before it has run.
+  state.Write(checkpoint.cursors->format());
   state.Write(*checkpoint.cursors);
   return absl::OkStatus();
 }
 
 FeedPosition ReadPart(StateReader& state) {
   // The members of a braced list are read in order.
-  FeedPosition part = {
-      std::make_shared<const FeedIdentity>(FeedIdentity{
-          state.ReadInt(), ReadSeeds(state), Fingerprint::Read(state)}),
-      {state.ReadInt(), state.ReadInt()}};
-  if (state.ReadInt() == 0) return part;
-  part.checkpoint.opens_pass = state.ReadInt() != 0;
-  part.checkpoint.steps_since_saved = state.ReadInt();
-  part.checkpoint.cursors = std::make_shared<const State>(state.ReadBytes());
+  FeedPosition part = {std::make_shared<const FeedIdentity>(FeedIdentity{
+                           state.ReadInRange(-1, kMaxSavedCount),
+                           ReadSeeds(state), Fingerprint::Read(state)}),
+                       {state.ReadCount(), state.ReadCount()}};
+  if (!state.ReadBool()) return part;
+  part.checkpoint.opens_pass = state.ReadBool();
+  part.checkpoint.steps_since_saved = state.ReadCount(part.checkpoint.step);
+  const int format = state.format() == 1
+                         ? 1
+                         : static_cast<int>(state.ReadInRange(1, kStateFormat));
+  part.checkpoint.cursors =
+      std::make_shared<const State>(state.ReadBytes(), format);
   return part;
 }
 
-// These follow all the parts. A state that ends before them reads as having
-// none.
+// These follow all the parts. Format 1 may end before them.
 void WriteSources(const FeedPosition& part, State& state) {
   part.identity->samples.Write(state);
   const auto& open = part.checkpoint.open_sources;
@@ -83,7 +87,8 @@ void ReadSources(StateReader& state, FeedPosition& part) {
   identity->samples = SourceSamples::Read(state);
   part.checkpoint.open_sources =
       std::make_shared<SourceChecksums>(ReadChecksums(state));
-  if (const int64_t count = state.ReadInt(); count > 0)
+  const bool has_count = state.format() > 1 || !state.at_end();
+  if (const int64_t count = has_count ? state.ReadCount() : 0; count > 0)
     identity->lookaheads = count - 1;
   part.identity = std::move(identity);
 }
@@ -114,7 +119,7 @@ absl::StatusOr<std::string> Inflated(std::string_view bytes, int64_t expected) {
                   " bytes");
 }
 
-absl::StatusOr<std::string> PayloadOf(std::string_view bytes) {
+absl::StatusOr<State> PayloadOf(std::string_view bytes) {
   constexpr size_t kPayloadAt = kStateMagic.size() + sizeof(StateHeader);
   if (!kStateMagic.starts_with(bytes.substr(0, kStateMagic.size())))
     return DataLoss("not a state that mirrorfeed has saved");
@@ -122,9 +127,9 @@ absl::StatusOr<std::string> PayloadOf(std::string_view bytes) {
     return DataLoss("the state is cut short at byte ", bytes.size(),
                     ", within its header");
   const auto header = Load<StateHeader>(&bytes[kStateMagic.size()]);
-  if (header.format != kStateFormat)
+  if (header.format < 1 || header.format > kStateFormat)
     return FailedPrecondition("the state has format ", header.format,
-                              ", and this release reads ", kStateFormat,
+                              ", and this release reads up to ", kStateFormat,
                               "; it is from a newer one, or corrupt");
   const std::string_view payload = bytes.substr(kPayloadAt);
   if (std::ssize(payload) != header.payload_bytes) {
@@ -136,20 +141,27 @@ absl::StatusOr<std::string> PayloadOf(std::string_view bytes) {
   }
   if (Checksum(payload) != header.checksum)
     return DataLoss("the state is corrupt: its checksum is wrong");
-  return Inflated(payload, header.inflated_bytes);
+  MF_ASSIGN_OR_RETURN(const std::string inflated,
+                      Inflated(payload, header.inflated_bytes));
+  return State(inflated, static_cast<int>(header.format));
 }
 
 }  // namespace
 }  // namespace internal
 
 absl::StatusOr<Position> Position::FromBytes(std::string_view bytes) {
-  MF_ASSIGN_OR_RETURN(const std::string payload, internal::PayloadOf(bytes));
+  MF_ASSIGN_OR_RETURN(const internal::State payload,
+                      internal::PayloadOf(bytes));
   internal::StateReader state(payload);
-  auto parts = std::make_shared<Parts>(state.ReadCount());
+  auto parts = std::make_shared<Parts>(state.ReadListSize());
+  MF_RETURN_IF_ERROR(state.status());
   if (parts->empty()) return internal::DataLoss("the state is empty");
   for (internal::FeedPosition& part : *parts) part = internal::ReadPart(state);
-  for (internal::FeedPosition& part : *parts)
-    internal::ReadSources(state, part);
+  if (state.format() > 1 || !state.at_end()) {
+    for (internal::FeedPosition& part : *parts)
+      internal::ReadSources(state, part);
+  }
+  MF_RETURN_IF_ERROR(state.Finish());
   return Position(std::move(parts));
 }
 

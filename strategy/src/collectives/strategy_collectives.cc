@@ -219,11 +219,11 @@ absl::Status MirroredStrategy::AllGatherInto(
   return strategy.collectives->Run([&](CollectiveGroup& group, int core) {
     const int64_t row_bytes =
         internal::FieldBytes(parts[0].dtype(), parts[core].shape().Row());
-    std::vector<internal::BroadcastPart> parts;
+    std::vector<internal::BroadcastPart> ranges;
     for (int64_t replica = 0, offset = 0; replica < std::ssize(rows);
          offset += rows[replica++] * row_bytes) {
       const std::optional<int> own = strategy.OwnReplica(replica);
-      parts.push_back(
+      ranges.push_back(
           {.offset = offset,
            .bytes = rows[replica] * row_bytes,
            .replica = replica,
@@ -231,7 +231,7 @@ absl::Status MirroredStrategy::AllGatherInto(
                          : nullptr});
     }
     return group.Broadcast(
-        std::array{OperandOf(strategy, whole, core, DType::kUInt8)}, parts);
+        std::array{OperandOf(strategy, whole, core, DType::kUInt8)}, ranges);
   });
 }
 

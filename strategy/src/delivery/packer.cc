@@ -36,6 +36,11 @@ Packer::Packer(const PhysicalPlan& plan, std::span<const Uploader> uploaders)
          .has_launcher = uploaders[0].HasLauncher(route.path->field()),
          .has_second_pass = route.path->two_pass() != nullptr});
   }
+  for (int replica = 0; replica < strategy_.replicas(); ++replica) {
+    const Device& device =
+        strategy_.DeviceOf(strategy_.ReplicaCoreIndex(replica, 0));
+    numa_nodes_.push_back(device.numa_node().value_or(kAnyNumaNode));
+  }
 }
 
 absl::Status Packer::Pack(Slot& slot) {
@@ -181,6 +186,7 @@ void Packer::Place(const StepLayout& layout, int replica,
                    std::optional<int64_t> first_row, Slot& slot) {
   const int64_t step = std::ssize(slot.steps);
   const Share& share = layout.shares[replica];
+  slot.fill.set_numa_node(numa_nodes_[replica]);
   for (int core = 0; core < strategy_.cores; ++core) {
     const int replica_core = strategy_.ReplicaCoreIndex(replica, core);
     const size_t group = strategy_.replica_cores[replica_core].group;

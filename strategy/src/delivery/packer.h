@@ -57,6 +57,8 @@ class Packer {
   const PhysicalPlan& plan_;
   const StrategyState& strategy_;
   std::vector<Field> fields_;
+  // By replica: where its device, and so its pinned memory, lies.
+  std::vector<int> numa_nodes_;
 
   // The rest keep their memory from one slot to the next.
   std::vector<StepRun> runs_;

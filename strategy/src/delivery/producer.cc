@@ -11,7 +11,6 @@
 #include "base/interface/trace_scope.h"
 #include "io/interface/bus_errors.h"
 #include "mirrorfeed/status_macros.h"
-#include "strategy/src/delivery/second_pass.h"
 #include "strategy/src/plan/ring_size.h"
 
 namespace mirrorfeed::internal {
@@ -25,10 +24,7 @@ constexpr std::chrono::milliseconds kSlotTime{2};
 // of whole batches is one task for each step, and needs as many as there are.
 size_t MaxFilling(const PhysicalPlan& plan) {
   const Properties& properties = plan.properties();
-  if (plan.summary.threads == 1 || properties.may_block ||
-      properties.workload.max_threads != kUnbounded) {
-    return 1;
-  }
+  if (plan.summary.threads == 1 || properties.may_block) return 1;
   return properties.workload.costly ? plan.summary.threads + 1 : 2;
 }
 
@@ -66,6 +62,7 @@ Producer::Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
       sequencer_(std::move(sequencer)),
       uploaders_(std::move(uploaders)),
       packer_(plan_, uploaders_),
+      publisher_(ring, uploaders_),
       max_filling_(MaxFilling(plan_)),
       tuner_(TunerFor(plan_)),
       last_window_(ring.Read()),
@@ -91,6 +88,7 @@ void Producer::Run(const std::stop_token& stop, const Checkpoint& start) {
   const ContextScope work(plan_.feed_context);
   NameThisThread(kOrderThread);
   UnblockBusErrors();
+  publisher_.Restart(stop);
   const absl::Status status = CatchExceptions([&] {
     MF_RETURN_IF_ERROR(ring_.strategy().DeviceOf(0).AttachThread());
     sequencer_->set_stop(stop);
@@ -98,56 +96,64 @@ void Producer::Run(const std::stop_token& stop, const Checkpoint& start) {
     steps_per_slot_ =
         plan_.options.memory_budget == kAuto ? plan_.least_steps_per_slot : 1;
     at_epoch_start_ = true;
+    has_ended_ = false;
     Produce(stop, CatchExceptions([&] { return sequencer_->Seek(start); }));
     return absl::OkStatus();
   });
   if (!status.ok()) ring_.Fail(status);
-  for (; !filling_.empty(); filling_.pop_front()) {
-    filling_.front().slot->fill.Clear();
-    ring_.Recycle(*filling_.front().slot);
+  if (unagreed_ != nullptr) {
+    unagreed_->EndAt(0, absl::CancelledError("cancelled"));
+    publisher_.MarkReady(*std::exchange(unagreed_, nullptr));
   }
+  FinishAll();
 }
 
 // `error`, if there is one, is all that is produced.
 void Producer::Produce(const std::stop_token& stop, absl::Status error) {
   while (!stop.stop_requested()) {
-    if (!filling_.empty() && filling_.front().slot->fill.job().done()) {
-      if (!PublishOldest(stop)) return;
-      Tune();
-    } else if (Slot* const slot = NextFreeSlot(stop)) {
+    if (unagreed_ != nullptr) AwaitOtherWorkers(stop);
+    if (has_ended_ || publisher_.has_failed()) return;
+    std::erase_if(fills_, [](const auto& job) { return job->done(); });
+    if (Slot* const slot = NextFreeSlot(stop)) {
+      helping_.reset();
       Begin(*slot, stop, std::exchange(error, absl::OkStatus()));
-    } else if (!filling_.empty()) {
-      HelpFill();
+      Tune();
+    } else if (!fills_.empty() && !HelpFill()) {
+      fills_.front()->Finish();
     }
   }
 }
 
 // Sleeps only when no slot is being filled.
 Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
-  if (lockstep_) {
-    if (!lockstep_->IsReady()) return nullptr;
-    at_epoch_start_ = lockstep_->at_epoch_start();
-  }
+  AdaptToLastSlot();
   // A user's code is not run for an epoch that the trainer may never want.
   // Working ahead also waits while it could cost the next step its memory.
-  const bool is_short = IsShortOfMemoryFor(3);
-  const bool needs_demand =
-      is_short || (at_epoch_start_ && plan_.properties().has_side_effects);
-  if (filling_.empty()) {
-    if (needs_demand) ring_.AwaitDemand(stop);
-    if (is_short) ShrinkFreeSlots();
-    return ring_.TakeFree(stop);
+  const auto needs_demand = [this] {
+    return IsShortOfMemoryFor(3) ||
+           (at_epoch_start_ && plan_.properties().has_side_effects);
+  };
+  const bool goes_alone =
+      needs_demand() || !has_measured_ || plan_.properties().may_block;
+  if (!fills_.empty()) {
+    // Each fill brings its own threads.
+    const bool has_spare_threads =
+        threads_ == plan_.summary.threads ||
+        std::ssize(fills_) * fills_.back()->tasks() < threads_;
+    const bool may_overlap = fills_.size() < max_filling_ &&
+                             has_spare_threads && !goes_alone &&
+                             !IsShortOfMemoryFor(3 + std::ssize(fills_));
+    return may_overlap ? ring_.TryTakeFree() : nullptr;
   }
-  // Each fill brings its own threads.
-  const bool has_spare_threads =
-      threads_ == plan_.summary.threads ||
-      std::ssize(filling_) * filling_.back().slot->fill.job().tasks() <
-          threads_;
-  const bool may_overlap =
-      filling_.size() < max_filling_ && has_spare_threads && !needs_demand &&
-      has_measured_ && !IsShortOfMemoryFor(3 + std::ssize(filling_)) &&
-      filling_.back().slot->range.error.ok();
-  return may_overlap ? ring_.TryTakeFree() : nullptr;
+  helping_.reset();
+  if (goes_alone) {
+    publisher_.AwaitAll();
+    if (publisher_.has_failed()) return nullptr;
+    AdaptToLastSlot();
+    if (needs_demand()) ring_.AwaitDemand(stop);
+    if (IsShortOfMemoryFor(3)) ShrinkFreeSlots();
+  }
+  return ring_.TakeFree(stop);
 }
 
 bool Producer::IsShortOfMemoryFor(int64_t slots) const {
@@ -168,17 +174,24 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
   error.Update(plan_.trainer_sees_host_memory() ? slot.AwaitIdle()
                                                 : slot.AwaitReady());
   if (error.ok()) error = ring_.CountCopies(slot);
-  filling_.push_back({&slot, Clock::now()});
+  const Clock::time_point start = Clock::now();
   slot.Clear();
   if (error.ok()) error = CatchExceptions([&] { return Prepare(slot, stop); });
   if (!error.ok()) {
     slot.Clear();
     slot.EndAt(0, std::move(error));
   }
+  has_ended_ = !slot.range.error.ok();
   threads_ = tuner_.ThreadsFor(ring_.ready_count());
-  Workload workload = plan_.properties().workload;
-  workload.Add({.max_threads = threads_});
-  slot.fill.Start(*ring_.strategy().executor, workload, slot.arena, stop);
+  // The slot is not this thread's once both conditions hold.
+  publisher_.Add(slot, /*conditions=*/lockstep_ ? 2 : 1, start);
+  if (lockstep_) unagreed_ = &slot;
+  fills_.push_back(slot.fill.Start(
+      *ring_.strategy().executor, slot.arena,
+      {.workload = plan_.properties().workload,
+       .stop = stop,
+       .max_threads = threads_,
+       .on_done = [this, &slot] { publisher_.MarkReady(slot); }}));
 }
 
 absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
@@ -192,11 +205,28 @@ absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
   return packer_.Pack(slot);
 }
 
-void Producer::HelpFill() {
-  for (const Filling& filling : filling_) {
-    if (filling.slot->fill.job().RunOne()) return;
+void Producer::AwaitOtherWorkers(const std::stop_token& stop) {
+  while (!lockstep_->IsReady() && HelpFill()) {
   }
-  filling_.front().slot->fill.job().Finish();
+  helping_.reset();
+  Slot& slot = *unagreed_;
+  if (absl::Status status = lockstep_->Settle(slot, stop); !status.ok())
+    slot.EndAt(0, std::move(status));
+  at_epoch_start_ = lockstep_->at_epoch_start();
+  has_ended_ = !slot.range.error.ok();
+  publisher_.MarkReady(*std::exchange(unagreed_, nullptr));
+}
+
+bool Producer::HelpFill() {
+  if (!helping_) helping_.emplace();
+  return std::ranges::any_of(fills_, &Job::RunOne);
+}
+
+// After a request to stop, the tasks that are left do nothing.
+void Producer::FinishAll() {
+  for (; !fills_.empty(); fills_.pop_front()) fills_.front()->Finish();
+  helping_.reset();
+  publisher_.AwaitAll();
 }
 
 void Producer::Tune() {
@@ -211,37 +241,13 @@ void Producer::Tune() {
   }
 }
 
-bool Producer::PublishOldest(const std::stop_token& stop) {
-  Slot& slot = *filling_.front().slot;
-  if (const auto failures = slot.fill.Finish(); !failures.empty()) {
-    slot.EndAt(failures[0].label, failures[0].error);
-  }
-  // After all reads. A change may also be the cause of any failure.
-  if (absl::Status status = plan_.files->CheckMapped(
-          std::bind_front(&Executor::Run, ring_.strategy().executor.get()));
-      !status.ok())
-    slot.EndAt(0, std::move(status));
-  if (absl::Status status =
-          lockstep_ ? lockstep_->Settle(slot, stop) : absl::OkStatus();
-      !status.ok())
-    slot.EndAt(0, std::move(status));
-  if (stop.stop_requested()) return false;
-  if (absl::Status status =
-          CatchExceptions([&] { return RunSecondPass(plan_, slot); });
-      !status.ok())
-    slot.EndAt(0, std::move(status));
-  for (const Uploader& uploader : uploaders_) {
-    if (absl::Status status = uploader.Send(slot); !status.ok()) {
-      slot.EndAt(0, std::move(status));
-      break;
-    }
-  }
-
-  slot.EndAtDeviceFailures();
-  slot_bytes_ = slot.VaryingBytes(plan_);
+void Producer::AdaptToLastSlot() {
+  const std::optional<Publisher::Measurement> measurement =
+      publisher_.TakeMeasurement();
+  if (!measurement) return;
+  const auto [took, steps, bytes] = *measurement;
+  slot_bytes_ = bytes;
   has_measured_ = true;
-  if (!plan_.has_views) slot.DropSources();
-  const Clock::duration took = Clock::now() - filling_.front().since;
   if (took < kSlotTime && !IsShortOfMemoryFor(4 * plan_.summary.slots)) {
     steps_per_slot_ =
         std::min(2 * steps_per_slot_, plan_.summary.steps_per_slot);
@@ -250,15 +256,10 @@ bool Producer::PublishOldest(const std::stop_token& stop) {
   }
   // Back up to the floor, if three slots of that size would fit.
   const int64_t least = plan_.least_steps_per_slot;
-  const int64_t last = std::max<int64_t>(std::ssize(slot.steps), 1);
+  const int64_t last = std::max<int64_t>(steps, 1);
   if (steps_per_slot_ < least &&
       !IsShortOfMemoryFor(CeilDivide(3 * least, last)))
     steps_per_slot_ = least;
-
-  const bool goes_on = slot.range.error.ok();
-  filling_.pop_front();
-  ring_.Publish(slot);
-  return goes_on;
 }
 
 }  // namespace mirrorfeed::internal

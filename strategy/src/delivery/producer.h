@@ -12,18 +12,19 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/interface/trace_scope.h"
 #include "runtime/interface/graph/sequencer.h"
 #include "strategy/src/delivery/lockstep.h"
 #include "strategy/src/delivery/packer.h"
-#include "strategy/src/delivery/ring.h"
+#include "strategy/src/delivery/publisher.h"
 #include "strategy/src/delivery/tuner.h"
 #include "strategy/src/delivery/uploader.h"
 
 namespace mirrorfeed::internal {
 
-// A feed's thread. It runs the cursors, packs a slot and lets the workers fill
-// it, and goes on to the next while they do. With nothing else to do it fills
-// too. It sends and publishes the slots in order.
+// A feed's ordering thread. It runs the cursors, packs a slot and starts its
+// fill, and goes on to the next while the workers fill. With nothing else to do
+// it fills too. The Publisher takes each slot from there.
 class Producer {
  public:
   // `ring` outlives it. If it succeeds it takes `channel`, unless that is null,
@@ -43,11 +44,6 @@ class Producer {
   int64_t threads_when_ahead() const { return threads_when_ahead_; }
 
  private:
-  struct Filling {
-    Slot* slot;
-    Clock::time_point since;
-  };
-
   Producer(Ring& ring, std::unique_ptr<Sequencer> sequencer,
            std::vector<Uploader> uploaders);
 
@@ -59,16 +55,19 @@ class Producer {
   void ShrinkFreeSlots();
   void Begin(Slot& slot, const std::stop_token& stop, absl::Status error);
   absl::Status Prepare(Slot& slot, const std::stop_token& stop);
-  void HelpFill();
+  void AwaitOtherWorkers(const std::stop_token& stop);
+  // Runs a task of the oldest fill that has one, or returns false.
+  bool HelpFill();
+  void FinishAll();
+  void AdaptToLastSlot();
   void Tune();
-  // Returns whether the feed goes on after it.
-  bool PublishOldest(const std::stop_token& stop);
 
   Ring& ring_;
   const PhysicalPlan& plan_;
   const std::unique_ptr<Sequencer> sequencer_;
   const std::vector<Uploader> uploaders_;
   Packer packer_;
+  Publisher publisher_;
   const size_t max_filling_;
   Tuner tuner_;
   Counters last_window_;
@@ -76,7 +75,14 @@ class Producer {
   // Those that the last slot was given.
   int64_t threads_;
   std::optional<Lockstep> lockstep_;
-  std::deque<Filling> filling_;
+  // The slot that waits for the other workers to agree on its steps, or null.
+  Slot* unagreed_ = nullptr;
+  // The fills that may not be done, oldest first.
+  std::deque<std::shared_ptr<Job>> fills_;
+  // Runs from the first task that this thread takes to its next slot.
+  std::optional<SharedWorkTimer> helping_;
+  // The last slot is known to end in an error.
+  bool has_ended_ = false;
   int64_t steps_per_slot_ = 1;
   // What the last slot took, beyond what was set aside for it.
   int64_t slot_bytes_ = 0;

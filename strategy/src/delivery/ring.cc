@@ -3,11 +3,13 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <cassert>
 #include <set>
 #include <string>
 
 #include "absl/strings/str_join.h"
 #include "base/interface/errors.h"
+#include "base/interface/mutex.h"
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -42,27 +44,28 @@ Ring::~Ring() {
 Counters Ring::Read() const {
   rusage usage = {};
   getrusage(RUSAGE_SELF, &usage);
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   Counters counters = counters_;
   counters.meters = plan_.feed_context->Tallies();
   counters.time = Clock::now() - start_time_;
+  counters.shared_time = plan_.feed_context->shared_time();
   counters.page_faults = usage.ru_majflt;
   return counters;
 }
 
 int64_t Ring::slot_count() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::ssize(slots_);
 }
 
 int64_t Ring::ready_count() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return std::ssize(ready_);
 }
 
 absl::Status Ring::AddSlot() {
   MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(plan_));
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   free_.push_back(slots_.emplace_back(std::move(slot)).get());
   return absl::OkStatus();
 }
@@ -77,7 +80,7 @@ absl::Status Ring::CountCopies(Slot& slot) {
     if (memory.decoding_timer != nullptr) {
       MF_ASSIGN_OR_RETURN(decoding.time, memory.decoding_timer->Read());
     }
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     counters_.links[group].Add({.time = time, .bytes = *bytes});
     counters_.decodings[group].Add(decoding);
   }
@@ -85,37 +88,39 @@ absl::Status Ring::CountCopies(Slot& slot) {
 }
 
 Slot* Ring::TryTakeFree() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return PopFree();
 }
 
 Slot* Ring::TakeFree(const std::stop_token& stop) {
   const TraceScope resting(Meter::kRingIsFull);
-  std::unique_lock lock(mutex_);
-  producer_wake_.wait(lock, stop, [this] { return !free_.empty(); });
+  const WakeOnStop wake(stop, mutex_, producer_wake_);
+  const MutexLock lock(mutex_);
+  while (free_.empty() && !stop.stop_requested()) producer_wake_.Wait(mutex_);
   return stop.stop_requested() ? nullptr : PopFree();
 }
 
 void Ring::AwaitDemand(const std::stop_token& stop) {
   const TraceScope resting(Meter::kAwaitingDemand);
-  std::unique_lock lock(mutex_);
+  const WakeOnStop wake(stop, mutex_, producer_wake_);
+  const MutexLock lock(mutex_);
   producer_awaits_demand_ = true;
-  producer_wake_.wait(lock, stop, [this] { return demands_; });
+  while (!demands_ && !stop.stop_requested()) producer_wake_.Wait(mutex_);
   producer_awaits_demand_ = false;
 }
 
 bool Ring::is_starved() const {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return demands_;
 }
 
 void Ring::Publish(Slot& slot) {
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     ready_.push_back(&slot);
     demands_ = false;
   }
-  consumer_wake_.notify_one();
+  consumer_wake_.NotifyOne();
 }
 
 void Ring::Recycle(Slot& slot) {
@@ -125,23 +130,27 @@ void Ring::Recycle(Slot& slot) {
       !plan_.has_views &&
       std::ranges::all_of(slot.released, &Event::is_known_done);
   {
-    const std::lock_guard lock(mutex_);
+    const MutexLock lock(mutex_);
     free_.insert(is_idle ? free_.begin() : free_.end(), &slot);
   }
-  producer_wake_.notify_one();
+  producer_wake_.NotifyOne();
 }
 
-absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
-  std::unique_lock lock(mutex_);
+absl::StatusOr<Slot*> Ring::PopReady(Clock::time_point deadline) {
+  const MutexLock lock(mutex_);
   const int64_t found = std::ssize(ready_);
-  if (found == 0) MF_RETURN_IF_ERROR(AwaitReady(lock, deadline));
+  if (found == 0) MF_RETURN_IF_ERROR(AwaitReady(deadline));
   MF_RETURN_IF_ERROR(failure_);
   Slot* const slot = ready_.front();
   ready_.pop_front();
   ++counters_.slots_taken;
   counters_.slots_found += found;
-  lock.unlock();
+  return slot;
+}
 
+absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
+  MF_ASSIGN_OR_RETURN(Slot* const slot, PopReady(deadline));
+  assert(slot->holders == 0);
   slot->holders = 1;
   if (absl::Status status = CatchExceptions([&] { return AwaitBytes(*slot); });
       !status.ok()) {
@@ -152,17 +161,19 @@ absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
   return slot;
 }
 
-absl::Status Ring::AwaitReady(std::unique_lock<std::mutex>& lock,
-                              Clock::time_point deadline) {
+absl::Status Ring::AwaitReady(Clock::time_point deadline) {
   demands_ = true;
-  if (producer_awaits_demand_) producer_wake_.notify_one();
+  if (producer_awaits_demand_) producer_wake_.NotifyOne();
   // Counting the wait allocates.
-  return CatchExceptions([&] {
+  return CatchExceptions([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
     const ContextScope work(plan_.feed_context);
     const TraceScope waiting(Meter::kTrainerWaits);
-    const bool is_in_time = consumer_wake_.wait_until(
-        lock, deadline, [this] { return !ready_.empty() || has_failed_; });
-    return is_in_time ? absl::OkStatus() : Stall();
+    bool is_in_time = true;
+    while (ready_.empty() && !has_failed_) {
+      if (!is_in_time) return Stall();
+      is_in_time = consumer_wake_.WaitUntil(mutex_, deadline);
+    }
+    return absl::OkStatus();
   });
 }
 
@@ -194,6 +205,7 @@ void Ring::ReleaseStep(Slot& slot) {
 }
 
 void Ring::Release(Slot& slot) {
+  assert(slot.holders > 0);
   if (--slot.holders > 0 || strategy().is_forked()) return;
   for (size_t replica_core = 0; replica_core < slot.released.size();
        ++replica_core) {
@@ -210,23 +222,23 @@ void Ring::Release(Slot& slot) {
 }
 
 void Ring::DiscardReady() {
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   free_.insert(free_.end(), ready_.begin(), ready_.end());
   ready_.clear();
 }
 
 void Ring::Fail(const absl::Status& error) {
   if (strategy().is_forked()) return;
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   if (failure_.ok() || absl::IsCancelled(failure_)) failure_ = error;
   has_failed_ = true;
-  consumer_wake_.notify_all();
+  consumer_wake_.NotifyAll();
 }
 
 absl::Status Ring::failure() const {
   if (strategy().is_forked()) return strategy().abort_signal.status();
   if (!has_failed_) return absl::OkStatus();
-  const std::lock_guard lock(mutex_);
+  const MutexLock lock(mutex_);
   return failure_;
 }
 

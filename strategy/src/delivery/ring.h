@@ -5,18 +5,17 @@
 #define MIRRORFEED_STRATEGY_DELIVERY_RING_H_
 
 #include <atomic>
-#include <condition_variable>
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <stop_token>
 #include <utility>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/interface/mutex.h"
 #include "strategy/src/delivery/slot.h"
 #include "strategy/src/plan/physical_plan.h"
 #include "strategy/src/profile/counters.h"
@@ -73,29 +72,30 @@ class Ring {
   absl::Status failure() const;
 
  private:
-  absl::Status AwaitReady(std::unique_lock<std::mutex>& lock,
-                          Clock::time_point deadline);
+  absl::Status AwaitReady(Clock::time_point deadline)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::StatusOr<Slot*> PopReady(Clock::time_point deadline);
   absl::Status AwaitBytes(const Slot& slot) const;
   absl::Status Stall() const;
-  Slot* PopFree();
+  Slot* PopFree() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const PhysicalPlan plan_;
   const Clock::time_point start_time_ = Clock::now();
   std::atomic<int64_t> held_steps_ = 0;
   std::atomic<bool> has_failed_ = false;
 
-  mutable std::mutex mutex_;
-  std::condition_variable_any producer_wake_;
-  std::condition_variable consumer_wake_;
-  std::vector<std::unique_ptr<Slot>> slots_;
-  std::deque<Slot*> free_;
-  std::deque<Slot*> ready_;
+  mutable Mutex mutex_;
+  CondVar producer_wake_;
+  CondVar consumer_wake_;
+  std::vector<std::unique_ptr<Slot>> slots_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Slot*> free_ ABSL_GUARDED_BY(mutex_);
+  std::deque<Slot*> ready_ ABSL_GUARDED_BY(mutex_);
   // The consumer has asked for a slot that is not ready, even if it gave up.
-  bool demands_ = false;
-  bool producer_awaits_demand_ = false;
+  bool demands_ ABSL_GUARDED_BY(mutex_) = false;
+  bool producer_awaits_demand_ ABSL_GUARDED_BY(mutex_) = false;
   // Those that the feed context does not have.
-  Counters counters_;
-  absl::Status failure_;
+  Counters counters_ ABSL_GUARDED_BY(mutex_);
+  absl::Status failure_ ABSL_GUARDED_BY(mutex_);
   std::stop_callback<std::function<void()>> on_abort_;
 };
 

@@ -23,7 +23,7 @@ struct FeedState {
 
   // Makes `slot` one that has a step left. False at the end of an epoch.
   absl::StatusOr<bool> FindStep(Clock::time_point deadline);
-  // Lets go of `slot`, and notes what follows it.
+  // Lets go of `slot`, and records what follows it.
   void LeaveSlot();
   void StartNextEpoch();
   absl::Status GoTo(const Checkpoint& checkpoint);

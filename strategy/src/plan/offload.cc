@@ -84,7 +84,7 @@ absl::Status OffloadField(
     plan.summary.rewrites.push_back(
         Concat(kDeviceOffload, ": the last functions of field '", batch.name,
                "' run on the device, so that ", peeled.ops[0].op.from,
-               " crosses the link, not ", batch.dtype));
+               " is copied, not ", batch.dtype));
     plan.steps = std::move(peeled.root);
     route.path = MakeDeviceOpsPath(field, batch, std::move(peeled.ops));
   }

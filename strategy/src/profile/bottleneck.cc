@@ -20,8 +20,8 @@ Profile::Bottleneck Trainer() {
       "The feed keeps up with it, so a faster pipeline would gain nothing."};
 }
 
-Profile::Bottleneck Link() {
-  return {Kind::kLink, "the link to the device",
+Profile::Bottleneck Copies() {
+  return {Kind::kLink, "copies to the device",
           "Send fewer bytes: keep fields narrow until a last cast or "
           "normalize, select only those that the model reads, or raise "
           "resident_budget so that the source stays on the device."};
@@ -35,11 +35,9 @@ double LongestSeconds(const std::vector<Tally>& groups) {
 }
 
 Profile::Bottleneck Nvjpeg() {
-  return {
-      Kind::kStage, "decoding images with nvJPEG",
-      "One thread calls it for all of a feed's devices, and it shares each "
-      "GPU with the trainer. Give each device over 50 images in a slot, use "
-      "a worker process for each GPU, or set decoder: cpu."};
+  return {Kind::kStage, "decoding images with nvJPEG",
+          "It shares each GPU with the trainer. Give each device over 50 "
+          "images in a slot, or set decoder: cpu."};
 }
 
 Profile::Bottleneck Storage() {
@@ -56,6 +54,9 @@ std::vector<double> CriticalSeconds(const Counters& counters) {
     const auto meter = static_cast<Meter>(i);
     seconds.push_back(IsWaiting(meter) ? 0 : counters.SecondsOf(meter));
   }
+  // Each device has a thread of its own for this.
+  seconds[IndexOf(Meter::kSending)] /=
+      static_cast<double>(std::max<size_t>(counters.links.size(), 1));
   const Meter reader = counters[Meter::kReading].time_ahead >
                                counters[Meter::kScanning].time_ahead
                            ? Meter::kReading
@@ -74,8 +75,7 @@ std::string AdviceFor(Meter meter, bool threads_are_busy) {
            "uncompressed.";
   }
   if (meter == Meter::kSending) {
-    return "One thread serves all of a feed's devices. Use larger batches, or "
-           "a worker process for each GPU.";
+    return "Each copy and launch has a fixed cost. Use larger batches.";
   }
   if (threads_are_busy) {
     return "All threads are busy. Give the strategy more, make this cheaper, "
@@ -99,7 +99,7 @@ Profile::Bottleneck FindBottleneck(const Counters& counters,
   const double decoding = LongestSeconds(counters.decodings);
   // They take turns on one stream.
   const double stream = link + decoding;
-  const auto on_stream = decoding > link ? Nvjpeg : Link;
+  const auto on_stream = decoding > link ? Nvjpeg : Copies;
   // A GPU waits for that stream without Next's waiting at all.
   if (stream > kSaturated * whole) return on_stream();
   if (counters.SecondsOf(Meter::kTrainerWaits) <= kHarmlessWait * whole) {
@@ -117,10 +117,11 @@ Profile::Bottleneck FindBottleneck(const Counters& counters,
 
   const std::vector<double> seconds = CriticalSeconds(counters);
   const size_t slowest = std::ranges::max_element(seconds) - seconds.begin();
-  // Sending is then mostly nvJPEG's work on the host, and has only one thread.
+  // Sending is then mostly nvJPEG's work on the host, and has one thread for
+  // each device.
   if (decoding > 0 &&
       (slowest == IndexOf(Meter::kSending) ||
-       counters.SecondsOf(Meter::kSending) > kSaturated * whole)) {
+       seconds[IndexOf(Meter::kSending)] > kSaturated * whole)) {
     return Nvjpeg();
   }
   if (slowest == IndexOf(Meter::kReading) ||

@@ -5,6 +5,7 @@ namespace mirrorfeed::internal {
 Counters Counters::Since(const Counters& earlier) const {
   Counters change = *this;
   change.time -= earlier.time;
+  change.shared_time -= earlier.shared_time;
   for (size_t i = 0; i < earlier.meters.size(); ++i) {
     change.meters[i].Add(earlier.meters[i], -1);
   }

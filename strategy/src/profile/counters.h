@@ -27,6 +27,8 @@ struct Counters {
   // From the feed's start.
   std::chrono::nanoseconds time = {};
   std::vector<Tally> meters;
+  // See SharedWorkTimer.
+  std::chrono::nanoseconds shared_time = {};
   // By device group: the copies and launches, and the decoding of images after
   // them.
   std::vector<Tally> links;

@@ -25,7 +25,7 @@ std::ostream& operator<<(std::ostream& out, const Profile& profile) {
   out << " busy, s  of a core         rows       bytes\n";
   for (const Profile::Work& work : profile.work) PrintWork(out, profile, work);
   for (const auto& [device, seconds, bytes] : profile.links) {
-    PrintWork(out, profile, {"the link to " + device, seconds, 0, bytes});
+    PrintWork(out, profile, {"copies to " + device, seconds, 0, bytes});
   }
   return out << absl::StrFormat(
              "\nThe trainer waited for %.0f%% of %.3f s, and found %.1f of %d "

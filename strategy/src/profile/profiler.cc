@@ -48,6 +48,7 @@ Profile TakeProfile(const PhysicalPlan& plan, const Counters& counters,
   Profile profile = {
       .seconds = counters.seconds(),
       .wait_seconds = counters.SecondsOf(Meter::kTrainerWaits),
+      .shared_seconds = SecondsIn(counters.shared_time),
       .work = WorkIn(counters, names),
       .ready_slots = static_cast<double>(counters.slots_found) /
                      std::max<int64_t>(counters.slots_taken, 1),

@@ -1,0 +1,29 @@
+#ifndef MIRRORFEED_RUNTIME_TABLES_MERGED_TABLE_H_
+#define MIRRORFEED_RUNTIME_TABLES_MERGED_TABLE_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/interface/tables/block.h"
+
+namespace mirrorfeed::internal {
+
+// The rows of several segments, merged in a given order that is not spelled out
+// row by row. Whoever writes a row finds it, so rows that nobody wants, such as
+// another worker's, cost almost nothing.
+struct Merge {
+  static constexpr int64_t kStride = 128;
+
+  // They have one layout.
+  std::vector<Segment> parts;
+  // By row: the part whose next row it is.
+  std::vector<uint8_t> choices;
+  // By `kStride` rows and then part: that part's rows before those.
+  std::vector<int32_t> counts_before;
+};
+
+TablePtr MakeMergedTable(Merge merge);
+
+}  // namespace mirrorfeed::internal
+
+#endif  // MIRRORFEED_RUNTIME_TABLES_MERGED_TABLE_H_
