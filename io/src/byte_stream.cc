@@ -195,7 +195,9 @@ absl::Status ByteStream::FitMemoryShare() {
     return absl::OkStatus();
   }
   if (ahead_buffer_.size() == 0) {
-    MF_ASSIGN_OR_RETURN(ahead_buffer_, pool_.Allocate(share));
+    // Memory is very short here, and the caller's buffers cannot shrink
+    // further.
+    MF_ASSIGN_OR_RETURN(ahead_buffer_, pool_.Allocate(share / 2));
   }
   std::span<char> room(ahead_buffer_.as<char>(), ahead_buffer_.size());
   // Damage is met again by the read that needs those bytes.

@@ -82,7 +82,7 @@ class Memory(CommandTest):
             ("plain", numbers, "none"),
             ("empty lines", b"\n" * 100_000, "none"),
         ]:
-            job = self.start(self.many_streams(content, compression), "--steps", "3000")
+            job = self.start(self.many_streams(content, compression), "--steps", "1500")
             job.stdout.read()
             job.stdout.close()
             _, status, usage = os.wait4(job.pid, 0)

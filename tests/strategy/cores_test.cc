@@ -202,7 +202,7 @@ TEST_P(StreamedFeedTest, WidensFieldsOnTheDeviceToTheSameBytes) {
                 .Explain(data, options)
                 .value()
                 .rewrites.back()
-                .find("int16 crosses the link, not float32"),
+                .find("int16 is copied, not float32"),
             std::string::npos);
 }
 

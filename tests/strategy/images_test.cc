@@ -139,7 +139,7 @@ INSTANTIATE_TEST_SUITE_P(, ImagesOnTheFake, testing::Values(BackEnd::kFakeCuda),
 
 TEST_P(ImagesOnADevice, CrossTheLinkAsBytesAndAreNormalizedThere) {
   for (const Dataset& data : Endings(Crops(ImageDecoder::kCpu))) {
-    EXPECT_EQ(Delivered(data, "uint8 crosses the link"), Unoptimized(data));
+    EXPECT_EQ(Delivered(data, "uint8 is copied"), Unoptimized(data));
   }
 }
 

@@ -37,7 +37,7 @@ class DeviceDecoding final : public DeviceOperator {
       : launch_(launch), levels_(std::move(levels)) {}
 
   std::string Describe() const override {
-    return "is decoded on the device, so that JPEG crosses the link";
+    return "is decoded on the device, so that JPEG is copied";
   }
 
   int64_t preferred_batch_rows() const override { return kJpegsWantedInACall; }
