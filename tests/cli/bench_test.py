@@ -86,7 +86,9 @@ class Programs(CommandTest):
     def test_compare_runs_each_feed_against_another_build(self):
         other = self.folder / "other/bin/mirrorfeed_bench"
         other.parent.mkdir(parents=True)
-        other.write_text(f'#!/bin/sh\necho >>"$0.ran"\nexec "{BIN}/{other.name}" "$@"\n')
+        other.write_text(
+            f'#!/bin/sh\necho >>"$0.ran"\nexec "{BIN}/{other.name}" "$@"\n'
+        )
         other.chmod(0o755)
         document = self.compare("--rows", "slices", "--against", other.parents[1])
         self.assertEqual(len(document["rows"]["slices"]["targets"]), 2)

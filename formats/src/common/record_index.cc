@@ -44,7 +44,7 @@ IndexHeader HeaderFor(const FileStamp& stamp, const RecordParser& parser,
       Checksum(content.substr(0, sampled),
                Checksum(content.substr(content.size() - sampled)));
   return {.stamp = stamp,
-          .content_checksum = Checksum(parser.signature(), ends),
+          .content_checksum = Checksum(parser.state_id(), ends),
           .starts_checksum = Checksum(index.starts.text())};
 }
 
@@ -71,10 +71,10 @@ std::filesystem::path IndexPath(const std::string& path,
   const std::filesystem::path whole =
       std::filesystem::absolute(path).lexically_normal();
   constexpr size_t kLongestName = 200;
-  return folder / absl::StrFormat(
-                      ".%s.%08x.index",
-                      whole.filename().native().substr(0, kLongestName),
-                      Checksum(whole.native(), Checksum(parser.signature())));
+  return folder /
+         absl::StrFormat(".%s.%08x.index",
+                         whole.filename().native().substr(0, kLongestName),
+                         Checksum(whole.native(), Checksum(parser.state_id())));
 }
 
 // Whether there is an index, whole and true of the file as it is now.

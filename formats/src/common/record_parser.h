@@ -44,7 +44,7 @@ struct Records {
   std::vector<std::string_view> values;
   // By record: an offset in the file from which Split finds it first.
   std::vector<int64_t> starts;
-  // By record: those that are whole, but do not make an element.
+  // Errors of single records, by index. Reading goes on after them.
   std::map<int64_t, absl::Status> failures;
   Arena arena;
   // The bytes of the window that are done with.
@@ -62,21 +62,25 @@ class RecordParser {
 
   // Equal for parsers that cut a file at the same places. Saved states and
   // indexes hold it, so it must never change.
-  virtual std::string signature() const = 0;
-  // What else decides their values, for fingerprints.
-  virtual std::string choices() const { return {}; }
+  virtual std::string state_id() const = 0;
+  // Its options that change the fields' values, but not where records start.
+  // Saved states hold that too.
+  virtual std::string options_id() const { return {}; }
 
   // Adds the whole records of `window` from `out.consumed` on, until `out` has
   // `most`. A partial record at the end comes again in the next window, so it
   // is an error only if `window.ends_file`. An error means damage at
   // `out.consumed`, and ends the file; the caller adds the name and the offset.
-  // A file's header, if any, is in the windows whose `offset` is below its
-  // size.
+  //
+  // At offset 0, check any header and add its size to `out.consumed`, even if
+  // `most` is 0. The window may hold only a part of it. That is also the place
+  // for RefuseKnownFormat. Refuse a record that claims over kLargestRecord.
   virtual absl::Status Split(const Window& window, int64_t most,
                              Records& out) const = 0;
 };
 
-// The error of a file that ends in so many bytes of a record.
+// For records of a fixed size: the file ends `bytes` into one. The message
+// suggests drop_remainder.
 absl::Status PartialRecord(int64_t bytes, int64_t record_bytes);
 
 using ParserOr = absl::StatusOr<std::shared_ptr<const RecordParser>>;

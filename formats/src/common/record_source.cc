@@ -154,7 +154,7 @@ class RecordStage final : public Stage {
   std::string arguments() const override { return arguments_; }
   StageId id() const override { return {name_, {{"signature", signature()}}}; }
   std::string signature() const {
-    return (*files_)->parser->signature() + (*files_)->parser->choices();
+    return (*files_)->parser->state_id() + (*files_)->parser->options_id();
   }
 
   std::vector<std::string> files() const override {

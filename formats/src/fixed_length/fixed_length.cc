@@ -21,7 +21,7 @@ class FixedLengths final : public RecordParser {
       : sizes_(sizes), header_bytes_(sizes.header_bytes.value_or(0)) {}
 
   std::vector<std::string> fields() const override { return {"record"}; }
-  std::string signature() const override {
+  std::string state_id() const override {
     return Concat("fixed ", sizes_.record_bytes, " ", header_bytes_, " ",
                   sizes_.footer_bytes,
                   sizes_.drop_remainder ? ", drop_remainder" : "");

@@ -53,9 +53,9 @@ class TarSamples final : public RecordParser {
     for (const TarField& field : fields_) names.push_back(field.name);
     return names;
   }
-  std::string signature() const override { return "tar"; }
+  std::string state_id() const override { return "tar"; }
 
-  std::string choices() const override {
+  std::string options_id() const override {
     std::string text;
     for (const TarField& field : fields_)
       text += Concat(", ", absl::StrJoin(field.extensions, "|"));

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <optional>
-#include <utility>
 
 #include "formats/src/common/inspect_helpers.h"
 #include "formats/src/common/record_source.h"
@@ -39,12 +38,8 @@ StarterItems TextStarter(const StarterInput& input) {
 }  // namespace
 
 Format TextFormat() {
-  SourceBuilder source =
-      RecordSourceBuilder("text_lines", {"offset"}, TextLines);
-  // The schema and messages list `compression` before `offset`.
-  std::swap(source.arguments[1], source.arguments[2]);
   return {.name = "text",
-          .sources = {source},
+          .sources = {RecordSourceBuilder("text_lines", {"offset"}, TextLines)},
           .guess = IsTextFile,
           .is_last_guess = true,
           .inspect = InspectTextFile,

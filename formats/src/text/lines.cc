@@ -27,7 +27,7 @@ class Lines final : public RecordParser {
       : start_(offset.value_or(0)), checks_format_(!offset) {}
 
   std::vector<std::string> fields() const override { return {"line"}; }
-  std::string signature() const override {
+  std::string state_id() const override {
     return start_ == 0 ? "lines" : Concat("lines from byte ", start_);
   }
 

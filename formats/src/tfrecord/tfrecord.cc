@@ -39,7 +39,7 @@ bool ChecksumFollows(std::string_view bytes) {
 class TFRecords final : public RecordParser {
  public:
   std::vector<std::string> fields() const override { return {"record"}; }
-  std::string signature() const override { return "tfrecord"; }
+  std::string state_id() const override { return "tfrecord"; }
 
   absl::Status Split(const Window& window, int64_t most,
                      Records& out) const override {

@@ -117,8 +117,8 @@ class Cursor {
   // have asked. That is why block sizes cannot show in results.
   virtual Progress Advance(int64_t count, Block* out) = 0;
 
-  // Leaves later passes as they would be if this one, which must be finite, ran
-  // to its end, and does as little as that takes. Only Open may follow, or
+  // Skips the rest of this pass, which must be finite. It only updates what
+  // later passes depend on, such as a shuffle's seed. Only Open may follow, or
   // after an error, Drain again.
   virtual absl::Status Drain() = 0;
 

@@ -158,13 +158,13 @@ class Stage {
   virtual std::string name() const = 0;
   virtual std::string arguments() const = 0;
 
-  // For saved states. Unlike those two, it must not change between releases.
+  // For saved states. Unlike name() and arguments(), it must never change.
   virtual StageId id() const = 0;
 
   virtual StageKind kind() const { return StageKind::kOther; }
 
-  // What Infer may claim, or take over from the input. Whatever is not kept
-  // here is cleared, so a stage that does not think of it is safe.
+  // These two properties are cleared after Infer unless they are set here, so a
+  // stage that forgets them is safe. The resident path needs `provenance`.
   struct Keeps {
     bool random_access = false;
     bool provenance = false;
@@ -230,7 +230,8 @@ class Stage {
     return nullptr;
   }
 
-  // One of the pipelines that it makes while it runs, if it makes any.
+  // For a stage that makes inner pipelines while it runs, such as Interleave:
+  // a sample of one, as in InterleaveOptions::example.
   virtual NodePtr example() const { return nullptr; }
   // The same stage, which puts each of those through `rewrite`.
   using InnerRewrite = std::function<absl::StatusOr<NodePtr>(const NodePtr&)>;

@@ -9,6 +9,7 @@
 
 #include "kernels/interface/philox.h"
 #include "kernels/interface/simd.h"
+#include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/graph/joining_cursor.h"
 #include "runtime/src/stages/branch_salt.h"
@@ -87,7 +88,14 @@ class SampleCursor final : public JoiningCursor {
 
   // Its own draws start anew in each pass, so only the inputs can need this.
   absl::Status Drain() override {
-    return inputs_remember_passes_ ? JoiningCursor::Drain() : absl::OkStatus();
+    if (!inputs_remember_passes_) return absl::OkStatus();
+    if (sampling_.stops_on_empty) return JoiningCursor::Drain();
+    // Whatever the draws, each input that has a weight runs to its end.
+    for (size_t i = 0; i < weights_.size(); ++i) {
+      if (weights_[i] > 0) MF_RETURN_IF_ERROR(inputs()[i].Drain());
+      weights_[i] = 0;
+    }
+    return absl::OkStatus();
   }
 
   void Save(State& state) const override {

@@ -183,7 +183,8 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
   }
   has_ended_ = !slot.range.error.ok();
   threads_ = tuner_.ThreadsFor(ring_.ready_count());
-  // The slot is not this thread's once both conditions hold.
+  // The publisher takes the slot once it is filled and, in a cluster, the
+  // workers have agreed on its steps.
   publisher_.Add(slot, /*conditions=*/lockstep_ ? 2 : 1, start);
   if (lockstep_) unagreed_ = &slot;
   fills_.push_back(slot.fill.Start(
