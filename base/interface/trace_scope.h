@@ -37,7 +37,7 @@ class ContextScope {
   Tally Running(Time now) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void AddTo(std::vector<Tally>& tallies) const;
 
-  const std::shared_ptr<FeedContext> feed_context_;
+  std::shared_ptr<FeedContext> feed_context_;
   ContextScope* const outer_;
   const bool is_ahead_;
   size_t meter_count_ = 0;

@@ -9,6 +9,8 @@
 
 #if MIRRORFEED_HAS_CUDA
 #include <nvtx3/nvToolsExt.h>
+
+#include <new>
 #endif
 
 namespace mirrorfeed::internal {
@@ -31,11 +33,16 @@ ContextScope::ContextScope(std::shared_ptr<FeedContext> feed_context,
     : feed_context_(std::move(feed_context)),
       outer_(innermost_work),
       is_ahead_(is_ahead) {
-  if (feed_context_ != nullptr) {
-    const MutexLock lock(feed_context_->mutex_);
-    meter_count_ = feed_context_->tallies_.size();
-    tallies_.resize(meter_count_);
-    feed_context_->threads_.push_back(this);
+  try {
+    if (feed_context_ != nullptr) {
+      const MutexLock lock(feed_context_->mutex_);
+      meter_count_ = feed_context_->tallies_.size();
+      tallies_.resize(meter_count_);
+      feed_context_->threads_.push_back(this);
+    }
+  } catch (const std::bad_alloc&) {
+    // The work goes on uncounted, since a worker has nobody to throw to.
+    feed_context_ = nullptr;
   }
   innermost_work = this;
 }

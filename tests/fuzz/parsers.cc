@@ -344,7 +344,7 @@ Samples StateSamples() {
     uncompress(reinterpret_cast<Bytef*>(payload.data()), &size,
                reinterpret_cast<const Bytef*>(&state[kStateHeaderBytes]),
                state.size() - kStateHeaderBytes);
-    state = state[kStateFormatAt] + payload;
+    state = payload.insert(0, 1, state[kStateFormatAt]);
   }
   return samples;
 }

@@ -81,6 +81,22 @@ TEST_F(SmallWrites, AreGroupedByTheNumaNodeThatTheyWrite) {
   EXPECT_THAT(values_, testing::ElementsAre(0, 1, 2, 3));
 }
 
+TEST_F(SmallWrites, FailInTheOrderThatTheyWereAdded) {
+  const CountingTable first(/*bad_row=*/3);
+  const CountingTable second(/*bad_row=*/0);
+  values_.assign(8, -1);
+  internal::Fill fill(internal::Fill::OnFailure::kFindAll);
+  for (const CountingTable* table : {&first, &second}) {
+    auto* const out =
+        reinterpret_cast<std::byte*>(&values_[table == &first ? 0 : 4]);
+    fill.Add(*table, internal::RowOrder::Run(0, 4), {&out, 1}, /*label=*/0);
+  }
+  fill.Start(executor_, arena_, {});
+  const auto failures = fill.Finish();
+  ASSERT_EQ(failures.size(), 2);
+  EXPECT_EQ(failures[0].row, 3);
+}
+
 TEST(Scratch, IsChargedToThePoolThatItCameFrom) {
   constexpr int64_t kLimit = 1 << 20;
   const auto budget = [&] {

@@ -110,6 +110,13 @@ TEST(ParallelCalls, AreLimitedOnlyInTheirOwnStage) {
   }
 }
 
+TEST(AFinishedStep, DoesNotWaitForTheNext) {
+  const Dataset data = Range(int64_t{1} << 60).Filter(fn::Less(10)).Batch(1);
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed, HostStrategy(1, 2).Distribute(data, {.steps_per_slot = 1}));
+  for (int step = 0; step < 10; ++step) ASSERT_OK(feed.Next());
+}
+
 // The filter never finds a fifth element, and only reading ahead asks for one.
 TEST(ReadingAhead, GivesUpOnAnElementThatNeverComes) {
   CallCounter calls;
@@ -126,6 +133,50 @@ TEST(ReadingAhead, GivesUpOnAnElementThatNeverComes) {
     ASSERT_OK(feed.status());
     EXPECT_EQ(rows, 4);
   }
+}
+
+TEST(ReadingAhead, LeavesTheBudgetToElementsThatAreNeeded) {
+  // Small ones, and then a few that each take a twelfth of it.
+  constexpr int64_t kBudget = int64_t{384} << 20;
+  const Function grows = Function::OnElement(
+      [](const ElementView& in, const ElementWriter& out) {
+        const int64_t value = *in["value"].data<int64_t>();
+        out.Resize("list", {value < 20 ? 1 : kBudget / 12});
+        return absl::OkStatus();
+      },
+      {.output = {{{"list", DType::kUInt8, {kUnknownDim}}}},
+       .resizes = true,
+       .pure = true});
+  ASSERT_OK_AND_ASSIGN(Feed feed,
+                       HostStrategy(1, 4).Distribute(
+                           Range(40).Map(grows).PaddedBatch(1),
+                           {.steps_per_slot = 1, .memory_budget = kBudget}));
+  int64_t rows = 0;
+  for (const Step& step : feed) rows += step.global_rows();
+  EXPECT_OK(feed.status());
+  EXPECT_EQ(rows, 40);
+}
+
+TEST(ReadingAhead, CountsOnlyWhatIsSkippedOnTheWay) {
+  const auto copy = [](bool fails) {
+    return Function::OnValue<int64_t>(
+        [fails](int64_t value) {
+          if (fails && value % 3 == 0) throw std::runtime_error("bad");
+          return value;
+        },
+        {.pure = true});
+  };
+  const Dataset data = Range(1000)
+                           .Map(copy(true))
+                           .IgnoreErrors()
+                           .Map(copy(false))
+                           .Filter(fn::Less(1000))
+                           .Take(50)
+                           .Batch(10);
+  ASSERT_OK_AND_ASSIGN(
+      Feed feed, HostStrategy(1, 8).Distribute(data, {.steps_per_slot = 1}));
+  EXPECT_EQ(ReadEpoch(feed).size(), 50);
+  EXPECT_EQ(feed.skipped().count, 25);
 }
 
 TEST(ReadingAhead, ShowsNoErrorOfAnElementThatIsNotNeeded) {

@@ -29,10 +29,7 @@ struct Workload {
   bool in_order = false;
 
   // For elements that come from both.
-  void Add(const Workload& other) {
-    costly |= other.costly;
-    in_order |= other.in_order;
-  }
+  void Add(const Workload& other) { costly |= other.costly; }
 };
 
 // A list of writes, which run in parallel. The tables, row lists and memory
@@ -50,6 +47,7 @@ class Fill {
     int64_t label;  // The write's.
     int64_t row;    // Its position in that write.
     absl::Status error;
+    size_t piece;  // Which call of Add that was.
   };
 
   struct Options {
@@ -57,6 +55,8 @@ class Fill {
     std::stop_token stop = {};
     int64_t max_threads = kUnbounded;
     Priority priority = Priority::kNormal;
+    // Writes fail with ResourceExhausted while the pool has less room.
+    int64_t min_room = 0;
     // Called when all has been written or dropped, perhaps on a worker.
     std::function<void()> on_done = nullptr;
   };
@@ -138,6 +138,7 @@ class Fill {
   bool in_order_ = false;
 
   MemoryPool* pool_ = nullptr;
+  int64_t min_room_ = 0;
   std::stop_token stop_;
   std::shared_ptr<Job> job_;
   Mutex mutex_;

@@ -61,6 +61,10 @@ struct RunContext {
     bool was_cut_short = false;
   };
   std::optional<Speculation> speculation = std::nullopt;
+  // When reading ahead has not worked out, all cursors pause it, and for twice
+  // as long each time.
+  std::chrono::steady_clock::time_point speculation_resumes = {};
+  std::chrono::seconds next_speculation_pause{30};
   std::map<std::string, std::shared_ptr<CallLimit>> call_limits = {};
 
   // For a cursor that is being made.

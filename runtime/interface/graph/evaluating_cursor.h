@@ -39,11 +39,11 @@ class EvaluatingCursor final : public Cursor {
 
   // For the first input of `node`.
   EvaluatingCursor(const Node& node, RunContext& context, Options options)
-      : EvaluatingCursor(node.label(), node.inputs()[0]->properties(),
+      : EvaluatingCursor(node.label(), *node.inputs()[0],
                          node.inputs()[0]->MakeCursor(context), context,
                          std::move(options)) {}
-  // Its own errors start with `label`. `properties` are those of `input`.
-  EvaluatingCursor(const std::string& label, const Properties& properties,
+  // Its own errors start with `label`. `input` runs `input_node`.
+  EvaluatingCursor(const std::string& label, const Node& input_node,
                    std::unique_ptr<Cursor> input, RunContext& context,
                    Options options);
 
@@ -69,6 +69,7 @@ class EvaluatingCursor final : public Cursor {
     bool ends_pass = false;
     // The call was cut short, so the input has to go back to `snapshot`.
     bool is_abandoned = false;
+    bool is_speculative = false;
     Skipped skipped = {};
     int64_t bytes = 0;
     int64_t served = 0;
@@ -83,8 +84,10 @@ class EvaluatingCursor final : public Cursor {
   // Reads and starts what is missing of `needed` elements, and more after them.
   void KeepAhead(int64_t needed);
   void ReadSpeculatively(int64_t count);
+  void PauseSpeculation();
   int64_t ElementsToKeepAhead() const;
   absl::Status Start(Chunk& chunk, Priority priority);
+  // It may abandon the chunk instead.
   absl::Status FinishFront();
   void HelpUntilFrontIsDone();
   // Puts the input where it would be had nothing been read ahead.
@@ -98,13 +101,16 @@ class EvaluatingCursor final : public Cursor {
   const Options options_;
   const Workload workload_;
   const bool can_run_ahead_;
+  // An IgnoreErrors comes before it. What that skips is counted with the next
+  // element, so elements are then read ahead one by one.
+  const bool input_skips_;
+  // How many cursors like this one share the memory.
+  const int64_t peers_;
 
   std::deque<Chunk> chunks_;
   Block inputs_;
   // That of the rewind in Open, for the next Advance to give.
   absl::Status open_error_;
-  // Cleared for the rest of a pass when reading ahead has not worked out.
-  bool speculates_ = true;
   int64_t largest_request_ = 0;
   // Of the last chunk that was finished; 0 before the first.
   int64_t bytes_per_element_ = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/interface/errors.h"
 #include "base/interface/mutex.h"
 #include "base/interface/thread_name.h"
 #include "base/interface/trace_scope.h"
@@ -83,10 +84,14 @@ void Executor::Share(std::shared_ptr<Job> job, int64_t max_threads,
   const int64_t wanted =
       std::min({job->tasks(), max_threads - 1, int64_t{workers_.count()}});
   if (wanted <= 0) return;
-  for (int64_t left =
-           jobs_->Push(std::move(job), wanted, priority, workers_.count());
-       left > 0; --left)
-    workers_.Call();
+  // Without the memory to ask for help, the job's owner finishes it alone.
+  CatchExceptions([&] {
+    for (int64_t left =
+             jobs_->Push(std::move(job), wanted, priority, workers_.count());
+         left > 0; --left)
+      workers_.Call();
+    return absl::OkStatus();
+  }).IgnoreError();
 }
 
 }  // namespace mirrorfeed::internal

@@ -91,8 +91,11 @@ std::vector<Job::Partition> Fill::CutIntoTasks(bool is_costly, int threads) {
     task_cost_ = std::clamp<int64_t>(total / (kCostlyTasksPerThread * threads),
                                      1, kTaskBytes);
   }
-  if (!in_order_ && !std::ranges::is_sorted(writes_, {}, &Write::numa_node))
-    std::ranges::stable_sort(writes_, {}, &Write::numa_node);
+  if (!in_order_ && !std::ranges::is_sorted(writes_, {}, &Write::numa_node)) {
+    std::ranges::sort(writes_, {}, [](const Write& write) {
+      return std::pair(write.numa_node, write.first_piece);
+    });
+  }
 
   // A costly row may be just 8 bytes that point to its values, so beside those
   // the start of a write counts for nothing.
@@ -118,6 +121,7 @@ std::shared_ptr<Job> Fill::Start(Executor& executor, Arena& arena,
   const Workload& workload = options.workload;
   pool_ = &arena.pool();
   arena_ = &arena;
+  min_room_ = options.min_room;
   stop_ = std::move(options.stop);
   in_order_ = workload.in_order;
 
@@ -132,10 +136,10 @@ std::shared_ptr<Job> Fill::Start(Executor& executor, Arena& arena,
 }
 
 std::span<const Fill::Failure> Fill::Finish() {
-  job_->Finish();
+  if (job_ != nullptr) job_->Finish();
   const MutexLock lock(mutex_);
   std::ranges::sort(failures_, {}, [](const Failure& failure) {
-    return std::pair(failure.label, failure.row);
+    return std::pair(failure.piece, failure.row);
   });
   return failures_;
 }
@@ -209,6 +213,8 @@ bool Fill::LocateFailure(const Write& write, int64_t first, int64_t end,
 absl::Status Fill::Try(const Write& write, int64_t first, int64_t end,
                        Arena& arena) const {
   if (stop_.stop_requested()) return absl::CancelledError("cancelled");
+  if (min_room_ > 0 && pool_->room() < min_room_)
+    return absl::ResourceExhaustedError("no room to work ahead");
   return CatchExceptions([&] {
     if (!write.parts.empty()) return Scatter(write, arena);
     return write.table->Write(write.rows.Slice(first, end - first),
@@ -252,7 +258,8 @@ int64_t Fill::EndOfPieceAt(const Write& write, int64_t row) const {
 void Fill::Record(const Write& write, int64_t row, absl::Status error) {
   const Piece& piece = *PieceAt(write, row);
   const MutexLock lock(mutex_);
-  failures_.push_back({piece.label, row - piece.first_row, std::move(error)});
+  failures_.push_back({piece.label, row - piece.first_row, std::move(error),
+                       static_cast<size_t>(&piece - pieces_.data())});
 }
 
 }  // namespace mirrorfeed::internal

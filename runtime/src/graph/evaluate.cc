@@ -166,9 +166,13 @@ absl::StatusOr<std::unique_ptr<Evaluation>> Evaluation::Start(
     }
     position += group.elements.size();
   }
-  made->job_ =
-      made->fill_.Start(*context.executor, *made->arena_,
-                        {workload, context.stop, kUnbounded, priority});
+  // Its elements may be far larger than earlier ones. What may not be needed
+  // must leave the memory to what is.
+  const int64_t min_room =
+      priority == Priority::kSpeculative ? context.memory->room() / 4 * 3 : 0;
+  made->job_ = made->fill_.Start(
+      *context.executor, *made->arena_,
+      {workload, context.stop, kUnbounded, priority, min_room});
   made->is_shared_ = !workload.in_order && made->job_->tasks() > 1;
   return made;
 }

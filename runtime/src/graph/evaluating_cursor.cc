@@ -18,24 +18,33 @@ namespace {
 // Each thread should find a call to make while the stage takes the last ones.
 constexpr int64_t kElementsAheadPerThread = 4;
 constexpr int64_t kMaxBytesAhead = int64_t{32} << 20;
+// With less, a few elements that are larger than expected could use it up.
+constexpr int64_t kMinRoom = int64_t{256} << 20;
 // A filter further up may never find another element, and nobody may need one.
 constexpr std::chrono::seconds kMaxSpeculationTime{1};
+
+bool IgnoresErrors(const Node& node) {
+  return node.is(StageKind::kIgnoreErrors);
+}
 
 }  // namespace
 
 EvaluatingCursor::EvaluatingCursor(const std::string& label,
-                                   const Properties& properties,
+                                   const Node& input_node,
                                    std::unique_ptr<Cursor> input,
                                    RunContext& context, Options options)
     : label_(label),
-      properties_(properties),
+      properties_(input_node.properties()),
       input_(std::move(input)),
       context_(context),
       options_(std::move(options)),
-      workload_(options_.workload.value_or(properties.workload)),
+      workload_(options_.workload.value_or(properties_.workload)),
       can_run_ahead_(options_.fields != nullptr && workload_.costly &&
-                     !workload_.in_order && !properties.has_side_effects &&
-                     context.executor->threads() > 1) {}
+                     !workload_.in_order && !properties_.has_side_effects &&
+                     context.executor->threads() > 1),
+      input_skips_(can_run_ahead_ &&
+                   FindNodeOrInner(input_node, IgnoresErrors) != nullptr),
+      peers_(context.open_streams) {}
 
 void EvaluatingCursor::Open() {
   const bool must_rewind = properties_.remembers_passes ||
@@ -112,16 +121,17 @@ Progress EvaluatingCursor::AdvanceThroughChunks(int64_t count, Block* out) {
     }
 
     Chunk& chunk = chunks_.front();
-    AddSkipped(std::exchange(chunk.skipped, {}), context_.skipped);
     const int64_t length = std::min(count - done, chunk.left());
     if (out != nullptr && length > 0) {
       if (absl::Status status = FinishFront(); !status.ok())
         return {done, Annotate(label_, status)};
+      if (chunk.is_abandoned) continue;
       out->Append(*chunk.results, chunk.served, length);
       if (options_.keeps_inputs)
         inputs_.Append(chunk.inputs, chunk.served, length);
       context_.bytes_made += chunk.bytes / chunk.inputs.size() * length;
     }
+    AddSkipped(std::exchange(chunk.skipped, {}), context_.skipped);
     chunk.served += length;
     done += length;
     // An error or the end shows only to a request that reaches it.
@@ -161,8 +171,10 @@ void EvaluatingCursor::KeepAhead(int64_t needed) {
   // In two chunks or more, so that one is under way while the next is read.
   const int64_t wanted = ElementsToKeepAhead();
   const int64_t chunk_size =
-      std::min(CeilDivide(wanted, 2), context_.block_size);
-  for (; speculates_ && ahead < wanted && can_read(); ahead += chunk_size)
+      input_skips_ ? 1 : std::min(CeilDivide(wanted, 2), context_.block_size);
+  for (; ahead < wanted && can_read() &&
+         std::chrono::steady_clock::now() >= context_.speculation_resumes;
+       ahead += chunk_size)
     ReadSpeculatively(chunk_size);
 }
 
@@ -176,23 +188,33 @@ void EvaluatingCursor::ReadSpeculatively(int64_t count) {
   const bool was_cut_short =
       context_.speculation->was_cut_short || context_.stop.stop_requested();
   if (is_outermost) context_.speculation.reset();
+  chunk.is_speculative = true;
   if (was_cut_short || IsFatal(chunk.error)) {
     chunk = {.snapshot = std::move(chunk.snapshot), .is_abandoned = true};
-    speculates_ = false;
+    PauseSpeculation();
   } else if (!Start(chunk, Priority::kSpeculative).ok()) {
-    speculates_ = false;
+    PauseSpeculation();
   }
 }
 
+void EvaluatingCursor::PauseSpeculation() {
+  const auto now = std::chrono::steady_clock::now();
+  if (context_.stop.stop_requested() || now < context_.speculation_resumes)
+    return;
+  context_.speculation_resumes = now + context_.next_speculation_pause;
+  context_.next_speculation_pause *= 2;
+}
+
 int64_t EvaluatingCursor::ElementsToKeepAhead() const {
-  if (bytes_per_element_ == 0) return 0;
+  if (bytes_per_element_ == 0 || context_.memory->room() < kMinRoom) return 0;
   const int64_t threads = context_.executor->threads();
-  const int64_t useful =
-      std::max(largest_request_, kElementsAheadPerThread * threads);
+  const int64_t useful = std::max(input_skips_ ? 0 : largest_request_,
+                                  kElementsAheadPerThread * threads);
   const int64_t modest =
       std::max(kMaxBytesAhead / bytes_per_element_, 2 * threads);
   // What is needed now must not run out of memory for what may be needed.
-  const int64_t affordable = context_.memory->room() / 8 / bytes_per_element_;
+  const int64_t affordable =
+      context_.memory->room() / 8 / peers_ / bytes_per_element_;
   return std::min({useful, modest, affordable});
 }
 
@@ -216,9 +238,12 @@ absl::Status EvaluatingCursor::FinishFront() {
   // Work that ran ahead may have used up the memory, or have been cancelled
   // along with an earlier run. So it is tried again with nothing beside it.
   if (!chunk.results || !chunk.evaluation->fatal_failure().ok()) {
-    speculates_ = false;
+    PauseSpeculation();
     for (Chunk& each : chunks_) each.evaluation = nullptr;
     chunk.results.reset();
+    // It may have more elements than are needed, and than fit.
+    chunk.is_abandoned = chunk.is_speculative;
+    if (chunk.is_abandoned) return absl::OkStatus();
     MF_RETURN_IF_ERROR(Start(chunk, Priority::kNormal));
     MF_ASSIGN_OR_RETURN(chunk.results, chunk.evaluation->Finish());
   }
@@ -251,7 +276,7 @@ void EvaluatingCursor::Forget() {
   chunks_.clear();
   inputs_.Clear();
   open_error_ = absl::OkStatus();
-  speculates_ = true;
+
   largest_request_ = 0;
 }
 

@@ -33,8 +33,7 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
       context_(std::move(context)) {
   const OpenSources::Scope scope(context_.sources, *root_, /*key=*/0);
   cursor_ = std::make_unique<EvaluatingCursor>(
-      root_->label(), root_->properties(), root_->MakeCursor(context_),
-      context_,
+      root_->label(), *root_, root_->MakeCursor(context_), context_,
       EvaluatingCursor::Options{DynamicFieldsOf(root_->properties())});
   unopened_ = TakeSnapshot(*cursor_);
 }

@@ -72,9 +72,12 @@ absl::Status Replay(Cursor& cursor, Events events, RunContext& context) {
 absl::Status Rewind(Cursor& cursor, const State& snapshot, int64_t elements,
                     RunContext& context) {
   const Skipped skipped = context.skipped;
-  const absl::Status status = RestoreSnapshot(cursor, snapshot);
+  absl::Status status = RestoreSnapshot(cursor, snapshot);
   context.skipped = skipped;
-  return status.ok() ? Replay(cursor, {elements}, context) : status;
+  if (status.ok()) status = Replay(cursor, {elements}, context);
+  // The cursor is now in no known place, so IgnoreErrors must not go on.
+  return status.ok() || IsFatal(status) ? status
+                                        : absl::AbortedError(status.message());
 }
 
 }  // namespace mirrorfeed::internal

@@ -82,7 +82,7 @@ class FilterCursor final : public BacklogCursor {
       : BacklogCursor(
             node, context,
             std::make_unique<EvaluatingCursor>(
-                node.label(), node.inputs()[0]->properties(),
+                node.label(), *node.inputs()[0],
                 ArgumentsCursor(node, context, predicate, field), context,
                 EvaluatingCursor::Options{
                     .fields =

@@ -132,7 +132,8 @@ class ShuffleCursor final : public ChainedCursor {
   int64_t BlockSize() const {
     constexpr int64_t kBlockBytes = int64_t{1} << 20;
     const int64_t usual = context().MaxBlockSize(input_properties());
-    if (bytes_each() == 0) return usual;
+    if (bytes_each() == 0 || context().memory->room() < 64 * kBlockBytes)
+      return usual;
     return std::clamp(std::min(kBlockBytes / bytes_each(), window_.limit() / 2),
                       usual, context().block_size);
   }

@@ -246,7 +246,9 @@ absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each,
   constexpr int64_t kTinyBytes = int64_t{32} << 10;
   const bool is_small = SaturatingMultiply(bytes_each, size_) < kSmallBytes;
   // This visits every reference, so it waits for a like number of draws.
-  if (draws_since_compaction_ < (is_small ? size_ : size_ / 4))
+  const bool has_room =
+      pool_.room() / 16 > SaturatingMultiply(bytes_each, size_);
+  if (draws_since_compaction_ < (is_small && has_room ? size_ : size_ / 4))
     return absl::OkStatus();
   draws_since_compaction_ = 0;
 
@@ -261,7 +263,15 @@ absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each,
   if (!compaction_ && std::ranges::count(wanted, 1) == 0)
     return absl::OkStatus();
 
-  // One visit serves the copies that are done and those that are to begin.
+  MF_RETURN_IF_ERROR(AdvanceCompaction(std::move(wanted), executor));
+  // While the workers copy, both the sources and the copies take memory.
+  if (has_room || !compaction_) return absl::OkStatus();
+  return AdvanceCompaction(std::vector<char>(sources_.size()), executor);
+}
+
+// One visit serves the copies that are done and those that are to begin.
+absl::Status ShuffleWindow::AdvanceCompaction(std::vector<char> wanted,
+                                              Executor& executor) {
   const auto done = compaction_ ? compaction_->Finish()
                                 : std::span<const Compaction::Piece>();
   for (size_t i = 0; i < done.size(); ++i) wanted[compacted_sources_[i]] = 1;

@@ -97,6 +97,8 @@ class ShuffleWindow {
                       std::span<uint64_t> references, Intake& intake);
   absl::Status Encode(const TablePtr& table, std::span<uint64_t> rows,
                       Intake& intake);
+  // Uses the copies that have been made, and starts those of `wanted` sources.
+  absl::Status AdvanceCompaction(std::vector<char> wanted, Executor& executor);
   // By source: where the ring refers to it, if it is `wanted`.
   std::vector<std::vector<uint64_t*>> FindReferences(
       std::span<const char> wanted);

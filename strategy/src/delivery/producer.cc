@@ -133,16 +133,17 @@ Slot* Producer::NextFreeSlot(const std::stop_token& stop) {
     return IsShortOfMemoryFor(3) ||
            (at_epoch_start_ && plan_.properties().has_side_effects);
   };
-  const bool goes_alone =
-      needs_demand() || !has_measured_ || plan_.properties().may_block;
+  // Slots that are not published yet may still have to allocate.
+  const bool goes_alone = needs_demand() ||
+                          IsShortOfMemoryFor(3 + publisher_.pending()) ||
+                          !has_measured_ || plan_.properties().may_block;
   if (!fills_.empty()) {
     // Each fill brings its own threads.
     const bool has_spare_threads =
         threads_ == plan_.summary.threads ||
         std::ssize(fills_) * fills_.back()->tasks() < threads_;
-    const bool may_overlap = fills_.size() < max_filling_ &&
-                             has_spare_threads && !goes_alone &&
-                             !IsShortOfMemoryFor(3 + std::ssize(fills_));
+    const bool may_overlap =
+        fills_.size() < max_filling_ && has_spare_threads && !goes_alone;
     return may_overlap ? ring_.TryTakeFree() : nullptr;
   }
   helping_.reset();
@@ -187,12 +188,33 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
   // workers have agreed on its steps.
   publisher_.Add(slot, /*conditions=*/lockstep_ ? 2 : 1, start);
   if (lockstep_) unagreed_ = &slot;
-  fills_.push_back(slot.fill.Start(
-      *ring_.strategy().executor, slot.arena,
-      {.workload = plan_.properties().workload,
-       .stop = stop,
-       .max_threads = threads_,
-       .on_done = [this, &slot] { publisher_.MarkReady(slot); }}));
+  if (absl::Status status = StartFill(slot, stop); !status.ok()) {
+    slot.EndAt(0, std::move(status));
+    has_ended_ = true;
+    publisher_.MarkReady(slot);
+  }
+}
+
+// After an error the fill has not started.
+absl::Status Producer::StartFill(Slot& slot, const std::stop_token& stop) {
+  const Workload& workload = plan_.properties().workload;
+  MF_RETURN_IF_ERROR(CatchExceptions([&] {
+    fills_.reserve(max_filling_);
+    fills_.push_back(slot.fill.Start(
+        *ring_.strategy().executor, slot.arena,
+        {.workload = workload,
+         .stop = stop,
+         .max_threads = threads_,
+         .on_done = [this, &slot] { publisher_.MarkReady(slot); }}));
+    return absl::OkStatus();
+  }));
+  // No worker is woken for one cheap task, and ordering the next slot may take
+  // long.
+  if (!workload.costly && fills_.back()->tasks() == 1) {
+    const SharedWorkTimer helping;
+    fills_.back()->RunOne();
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
@@ -225,7 +247,8 @@ bool Producer::HelpFill() {
 
 // After a request to stop, the tasks that are left do nothing.
 void Producer::FinishAll() {
-  for (; !fills_.empty(); fills_.pop_front()) fills_.front()->Finish();
+  for (const auto& fill : fills_) fill->Finish();
+  fills_.clear();
   helping_.reset();
   publisher_.AwaitAll();
 }

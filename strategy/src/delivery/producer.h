@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -55,6 +54,7 @@ class Producer {
   void ShrinkFreeSlots();
   void Begin(Slot& slot, const std::stop_token& stop, absl::Status error);
   absl::Status Prepare(Slot& slot, const std::stop_token& stop);
+  absl::Status StartFill(Slot& slot, const std::stop_token& stop);
   void AwaitOtherWorkers(const std::stop_token& stop);
   // Runs a task of the oldest fill that has one, or returns false.
   bool HelpFill();
@@ -78,7 +78,7 @@ class Producer {
   // The slot that waits for the other workers to agree on its steps, or null.
   Slot* unagreed_ = nullptr;
   // The fills that may not be done, oldest first.
-  std::deque<std::shared_ptr<Job>> fills_;
+  std::vector<std::shared_ptr<Job>> fills_;
   // Runs from the first task that this thread takes to its next slot.
   std::optional<SharedWorkTimer> helping_;
   // The last slot is known to end in an error.

@@ -61,6 +61,11 @@ void Publisher::AwaitAll() {
   while (!entries_.empty() || is_starting_) is_idle_.Wait(mutex_);
 }
 
+int64_t Publisher::pending() const {
+  const MutexLock lock(mutex_);
+  return std::ssize(entries_);
+}
+
 std::optional<Publisher::Measurement> Publisher::TakeMeasurement() {
   const MutexLock lock(mutex_);
   return std::exchange(measurement_, std::nullopt);

@@ -49,6 +49,8 @@ class Publisher {
   // is in a call.
   void AwaitAll();
 
+  // The slots that have been added, and are not yet published or recycled.
+  int64_t pending() const;
   // Whether a slot has ended in an error.
   bool has_failed() const { return has_failed_; }
   // None if no slot has been published since the last call.

@@ -66,6 +66,8 @@ int64_t Ring::ready_count() const {
 absl::Status Ring::AddSlot() {
   MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(plan_));
   const MutexLock lock(mutex_);
+  free_.reserve(slots_.size() + 1);
+  ready_.reserve(slots_.size() + 1);
   free_.push_back(slots_.emplace_back(std::move(slot)).get());
   return absl::OkStatus();
 }
@@ -142,7 +144,7 @@ absl::StatusOr<Slot*> Ring::PopReady(Clock::time_point deadline) {
   if (found == 0) MF_RETURN_IF_ERROR(AwaitReady(deadline));
   MF_RETURN_IF_ERROR(failure_);
   Slot* const slot = ready_.front();
-  ready_.pop_front();
+  ready_.erase(ready_.begin());
   ++counters_.slots_taken;
   counters_.slots_found += found;
   return slot;
@@ -164,8 +166,8 @@ absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
 absl::Status Ring::AwaitReady(Clock::time_point deadline) {
   demands_ = true;
   if (producer_awaits_demand_) producer_wake_.NotifyOne();
-  // Counting the wait allocates.
-  return CatchExceptions([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+  // Counting the wait allocates. Clang cannot see that this holds the lock.
+  return CatchExceptions([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
     const ContextScope work(plan_.feed_context);
     const TraceScope waiting(Meter::kTrainerWaits);
     bool is_in_time = true;
@@ -253,7 +255,7 @@ absl::Status Ring::Stall() const {
 Slot* Ring::PopFree() {
   if (free_.empty()) return nullptr;
   Slot* const slot = free_.front();
-  free_.pop_front();
+  free_.erase(free_.begin());
   return slot;
 }
 

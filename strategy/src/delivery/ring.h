@@ -6,7 +6,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <deque>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -88,8 +87,9 @@ class Ring {
   CondVar producer_wake_;
   CondVar consumer_wake_;
   std::vector<std::unique_ptr<Slot>> slots_ ABSL_GUARDED_BY(mutex_);
-  std::deque<Slot*> free_ ABSL_GUARDED_BY(mutex_);
-  std::deque<Slot*> ready_ ABSL_GUARDED_BY(mutex_);
+  // Each has room for all slots, so that handing one over cannot fail.
+  std::vector<Slot*> free_ ABSL_GUARDED_BY(mutex_);
+  std::vector<Slot*> ready_ ABSL_GUARDED_BY(mutex_);
   // The consumer has asked for a slot that is not ready, even if it gave up.
   bool demands_ ABSL_GUARDED_BY(mutex_) = false;
   bool producer_awaits_demand_ ABSL_GUARDED_BY(mutex_) = false;

@@ -6,12 +6,24 @@
 #include "base/interface/thread_name.h"
 #include "base/interface/trace_scope.h"
 #include "io/interface/bus_errors.h"
+#include "strategy/src/plan/ring_size.h"
 
 namespace mirrorfeed::internal {
 
+namespace {
+
+std::vector<Slot*> RoomForAllSlots() {
+  std::vector<Slot*> slots;
+  slots.reserve(kMaxSlots);
+  return slots;
+}
+
+}  // namespace
+
 SlotThread::SlotThread(std::string_view name, Ring& ring, Device& device,
                        std::function<void(Slot&)> handle)
-    : thread_([this, name, &ring, &device, handle = std::move(handle)] {
+    : slots_(RoomForAllSlots()),
+      thread_([this, name, &ring, &device, handle = std::move(handle)] {
         NameThisThread(name);
         UnblockBusErrors();
         if (const absl::Status status = device.AttachThread(); !status.ok())
@@ -42,7 +54,7 @@ Slot* SlotThread::AwaitSlot() {
   while (slots_.empty() && !is_closing_) has_slot_.Wait(mutex_);
   if (slots_.empty()) return nullptr;
   Slot* const slot = slots_.front();
-  slots_.pop_front();
+  slots_.erase(slots_.begin());
   return slot;
 }
 

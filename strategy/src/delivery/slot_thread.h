@@ -1,10 +1,10 @@
 #ifndef MIRRORFEED_STRATEGY_DELIVERY_SLOT_THREAD_H_
 #define MIRRORFEED_STRATEGY_DELIVERY_SLOT_THREAD_H_
 
-#include <deque>
 #include <functional>
 #include <string_view>
 #include <thread>
+#include <vector>
 
 #include "base/interface/mutex.h"
 #include "devices/interface/device.h"
@@ -31,7 +31,8 @@ class SlotThread {
 
   Mutex mutex_;
   CondVar has_slot_;
-  std::deque<Slot*> slots_ ABSL_GUARDED_BY(mutex_);
+  // It has room for all slots, so that Push cannot fail.
+  std::vector<Slot*> slots_ ABSL_GUARDED_BY(mutex_);
   bool is_closing_ ABSL_GUARDED_BY(mutex_) = false;
   std::jthread thread_;
 };
