@@ -320,6 +320,29 @@ TEST_F(RecordFiles, ManyStreamsGiveTheSameRowsUnderASmallBudget) {
   EXPECT_EQ(steps, kLines);
 }
 
+// The workers copy the window's old records while it goes on drawing.
+TEST_F(RecordFiles, AreShuffledAsTheirNumbersAreWhileChunksAreCompacted) {
+  constexpr int64_t kLines = 60'000;
+  std::string text;
+  for (int64_t i = 0; i < kLines; ++i)
+    text.append(100, '0').append(std::to_string(i)).push_back('\n');
+  const Dataset lines = TextLines(Write(text)).Repeat(2);
+  for (const int64_t buffer : {40, 3000}) {
+    const auto shuffle = [buffer](const Dataset& data) {
+      return data.Shuffle(buffer, {.seed = 1});
+    };
+    const auto read = [](const Dataset& data) {
+      Feed feed = HostStrategy(2, 4).Distribute(data.Batch(5000)).value();
+      return ReadEpoch(feed);
+    };
+    const Ids numbers = read(shuffle(Range(kLines).Repeat(2)));
+    ASSERT_EQ(numbers.size(), 2 * kLines);
+    EXPECT_TRUE(read(shuffle(lines)
+                         .Map(fn::ParseNumber(DType::kInt64))
+                         .Rename({{"line", "value"}})) == numbers);
+  }
+}
+
 TEST_F(RecordFiles, SeekGoesBackInCompressedData) {
   const Dataset data =
       TextLines(Write(Gzip(NumberedLines(200'000))), {Compression::kGzip})
