@@ -115,19 +115,22 @@ void Publisher::Publish(Slot& slot) {
   if (!plan_.has_views) slot.DropSources();
   if (!slot.range.error.ok()) has_failed_ = true;
 
-  // Under the lock, so that AwaitAll cannot return before the ring has it.
-  const MutexLock lock(mutex_);
-  assert(entries_.front().slot == &slot && started_ > 0);
-  measurement.time = Clock::now() - entries_.front().start;
-  measurement_ = measurement;
-  entries_.pop_front();
-  --started_;
-  if (stop_.stop_requested()) {
-    ring_.Recycle(slot);
-  } else {
-    ring_.Publish(slot);
+  {
+    // Under the lock, so that AwaitAll cannot return before the ring has it.
+    const MutexLock lock(mutex_);
+    assert(entries_.front().slot == &slot && started_ > 0);
+    measurement.time = Clock::now() - entries_.front().start;
+    measurement_ = measurement;
+    entries_.pop_front();
+    --started_;
+    if (stop_.stop_requested()) {
+      ring_.Recycle(slot);
+    } else {
+      ring_.Publish(slot);
+    }
+    if (entries_.empty()) is_idle_.NotifyAll();
   }
-  if (entries_.empty()) is_idle_.NotifyAll();
+  ring_.WakeTrainer();
 }
 
 bool Publisher::is_stopped() const {

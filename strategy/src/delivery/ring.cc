@@ -117,12 +117,9 @@ bool Ring::is_starved() const {
 }
 
 void Ring::Publish(Slot& slot) {
-  {
-    const MutexLock lock(mutex_);
-    ready_.push_back(&slot);
-    demands_ = false;
-  }
-  consumer_wake_.NotifyOne();
+  const MutexLock lock(mutex_);
+  ready_.push_back(&slot);
+  demands_ = false;
 }
 
 void Ring::Recycle(Slot& slot) {

@@ -50,6 +50,8 @@ class Ring {
   // Whether it does so now.
   bool is_starved() const;
   void Publish(Slot& slot);
+  // Follows Publish, with no lock held: the trainer may take this thread's CPU.
+  void WakeTrainer() { consumer_wake_.NotifyOne(); }
   // Frees a slot that the trainer has not seen.
   void Recycle(Slot& slot);
 
