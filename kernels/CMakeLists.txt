@@ -19,7 +19,7 @@ target_compile_options(mirrorfeed_kernels PRIVATE
 # A short loop that straddles a cache line runs up to a third slower, so speed
 # would change with any other change to the program.
 target_compile_options(mirrorfeed_kernels PRIVATE
-  $<$<COMPILE_LANGUAGE:CXX>:-falign-loops=64>)
+  $<$<COMPILE_LANGUAGE:CXX>:-falign-loops=32>)
 
 # A loop for each pair of dtypes takes long to compile; nothing should wait for it.
 set_source_files_properties(src/value_op.cc PROPERTIES

@@ -42,6 +42,8 @@ class Job {
   int64_t tasks() const { return tasks_; }
   bool has_unclaimed() const;
   bool done() const { return unfinished_ == 0; }
+  // Whether `on_done` has returned too.
+  bool has_ended() const { return has_ended_; }
 
   // Runs a task on this thread, or returns false if all have been claimed. It
   // takes those of the thread's NUMA node first, and then any other's.
@@ -70,6 +72,7 @@ class Job {
   const std::function<void()> on_done_;
   const std::shared_ptr<FeedContext> feed_context_ = FeedContext::Current();
   std::atomic<int64_t> unfinished_;
+  std::atomic<bool> has_ended_;
   // Only for the wait on `unfinished_`.
   Mutex mutex_;
   CondVar finished_;

@@ -38,6 +38,7 @@ Job::Job(std::span<const Partition> partitions,
     queues_[i].numa_node = partitions[i].numa_node;
   }
   unfinished_ = tasks_;
+  has_ended_ = tasks_ == 0;
 }
 
 bool Job::has_unclaimed() const {
@@ -93,7 +94,9 @@ void Job::Retire(int64_t count) {
     const MutexLock lock(mutex_);
     finished_.NotifyAll();
   }
-  if (on_done_ != nullptr) on_done_();
+  if (on_done_ == nullptr) return;
+  on_done_();
+  has_ended_ = true;
 }
 
 }  // namespace mirrorfeed::internal

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
 #include "base/interface/thread_name.h"
@@ -118,8 +119,8 @@ void Producer::Produce(const std::stop_token& stop, absl::Status error) {
       helping_.reset();
       Begin(*slot, stop, std::exchange(error, absl::OkStatus()));
       Tune();
-    } else if (!fills_.empty() && !HelpFill()) {
-      fills_.front()->Finish();
+    } else if (!fills_.empty()) {
+      HelpOrAwaitFill();
     }
   }
 }
@@ -238,6 +239,20 @@ void Producer::AwaitOtherWorkers(const std::stop_token& stop) {
   at_epoch_start_ = lockstep_->at_epoch_start();
   has_ended_ = !slot.range.error.ok();
   publisher_.MarkReady(*std::exchange(unagreed_, nullptr));
+}
+
+// It costs less if one thread wakes the trainer than if any may. So for the
+// time of one cheap task, this thread publishes what the workers finish.
+void Producer::HelpOrAwaitFill() {
+  const bool publishes =
+      !plan_.properties().workload.costly && publisher_.TryPause();
+  const absl::Cleanup resume = [&] {
+    if (publishes) publisher_.Resume();
+  };
+  if (HelpFill()) return;
+  Job& oldest = *fills_.front();
+  oldest.Finish();
+  while (publishes && !oldest.has_ended()) std::this_thread::yield();
 }
 
 bool Producer::HelpFill() {

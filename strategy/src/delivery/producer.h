@@ -58,6 +58,7 @@ class Producer {
   void AwaitOtherWorkers(const std::stop_token& stop);
   // Runs a task of the oldest fill that has one, or returns false.
   bool HelpFill();
+  void HelpOrAwaitFill();
   void FinishAll();
   void AdaptToLastSlot();
   void Tune();

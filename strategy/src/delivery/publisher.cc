@@ -46,6 +46,15 @@ void Publisher::MarkReady(Slot& slot) {
     --entry->conditions;
     if (std::exchange(is_starting_, true)) return;
   }
+  Resume();
+}
+
+bool Publisher::TryPause() {
+  const MutexLock lock(mutex_);
+  return !std::exchange(is_starting_, true);
+}
+
+void Publisher::Resume() {
   while (Slot* const next = NextToFinish()) {
     if (finish_thread_) {
       finish_thread_->Push(*next);

@@ -44,6 +44,9 @@ class Publisher {
   // Gives the slot the next turn, which comes after so many calls of MarkReady.
   void Add(Slot& slot, int conditions, Clock::time_point start);
   void MarkReady(Slot& slot);
+  // If this returns true, slots that become ready wait for the caller's Resume.
+  bool TryPause();
+  void Resume();
 
   // Returns when every slot has been published or recycled, and no other thread
   // is in a call.
