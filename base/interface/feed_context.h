@@ -48,7 +48,8 @@ class FeedContext {
 
   std::vector<Span> TakeSpans();
 
-  // See SharedWorkTimer.
+  // See SharedWorkTimer. It is counted only once somebody has asked.
+  void StartCountingSharedTime() { counts_shared_time_ = true; }
   std::chrono::nanoseconds shared_time() const {
     return std::chrono::nanoseconds(shared_nanoseconds_);
   }
@@ -62,6 +63,7 @@ class FeedContext {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const bool keeps_spans_;
+  std::atomic<bool> counts_shared_time_ = false;
   std::atomic<int64_t> shared_nanoseconds_ = 0;
   mutable Mutex mutex_;
   std::vector<const ContextScope*> threads_ ABSL_GUARDED_BY(mutex_);

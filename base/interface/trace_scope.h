@@ -93,7 +93,9 @@ class SharedWorkTimer {
   ~SharedWorkTimer();
 
  private:
-  const int64_t start_;
+  // Null if it does not count this time.
+  std::shared_ptr<FeedContext> feed_ = FeedContext::Current();
+  int64_t start_ = 0;
 };
 
 }  // namespace mirrorfeed::internal

@@ -110,11 +110,14 @@ ContextScope::Time TraceScope::Swap() {
   return now;
 }
 
-SharedWorkTimer::SharedWorkTimer() : start_(ThreadCpuNanoseconds()) {}
+SharedWorkTimer::SharedWorkTimer() {
+  if (feed_ != nullptr && !feed_->counts_shared_time_) feed_ = nullptr;
+  if (feed_ != nullptr) start_ = ThreadCpuNanoseconds();
+}
 
 SharedWorkTimer::~SharedWorkTimer() {
-  if (const std::shared_ptr<FeedContext> feed = FeedContext::Current())
-    feed->shared_nanoseconds_ += ThreadCpuNanoseconds() - start_;
+  if (feed_ != nullptr)
+    feed_->shared_nanoseconds_ += ThreadCpuNanoseconds() - start_;
 }
 
 }  // namespace mirrorfeed::internal

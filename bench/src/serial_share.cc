@@ -106,6 +106,7 @@ SerialShare MeasureSerialShare(Options options, const Workload& workload) {
   CpuSamples samples = {.before_feed = ReadThreadTimes()};
   const std::unique_ptr<Contestant> feed =
       MakeFeedContestant(workload, options);
+  feed->TakeSharedSeconds();  // That starts the counting.
   // This also warms up, so that starting and first page faults do not count.
   const bool checked = DeliversWholeEpoch(*feed, workload);
 

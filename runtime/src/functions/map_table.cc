@@ -159,9 +159,17 @@ class MapTable final : public Table {
     const int64_t ahead = std::min(rows.count, RowsAhead(bytes) / 2);
     for (int64_t i = 0; i < ahead; ++i) PrefetchRow(places[i], bytes);
     FieldPointers results = map_->results->Advanced(ResultsIn(out), 0);
+    const std::vector<OwnedOp>& ops = map_->binding.ops;
+    const bool is_dense = !IsIndirect(map_->input->spec());
+    const int64_t values = ops.empty() ? 0 : bytes / DTypeSize(ops[0].op.from);
     for (int64_t i = 0; i < rows.count; ++i) {
       if (i + ahead < rows.count) PrefetchRow(places[i + ahead], bytes);
-      MF_RETURN_IF_ERROR(map_->Run({1, {&places[i], 1}, results, arena}));
+      // One operation, such as a normalisation, is spared three calls a row.
+      if (ops.size() == 1 && is_dense) {
+        ApplyOp(ops[0].op, places[i], values, results[0]);
+      } else {
+        MF_RETURN_IF_ERROR(map_->Run({1, {&places[i], 1}, results, arena}));
+      }
       for (size_t field = 0; field < results.size(); ++field)
         results[field] += map_->results->bytes(field);
     }

@@ -57,7 +57,7 @@ struct Profile {
   // The part of `seconds` for which Feed::Next has waited.
   double wait_seconds = 0;
   // CPU time that the feed's own threads spent on tasks that any worker could
-  // have run.
+  // have run. Counting it has a cost, so it is 0 in a feed's first profile.
   double shared_seconds = 0;
 
   // The stages in the order of the plan, and then the rest.

@@ -43,6 +43,7 @@ void AddMeters(const PhysicalPlan& plan) {
 Profile TakeProfile(const PhysicalPlan& plan, const Counters& counters,
                     Clock::time_point start_time) {
   FeedContext& feed_context = *plan.feed_context;
+  feed_context.StartCountingSharedTime();
   const std::vector<Span> spans = feed_context.TakeSpans();
   const std::vector<std::string> names = feed_context.MeterNames();
   Profile profile = {
