@@ -19,9 +19,10 @@ class Parent(ProjectTest):
         others = {flag for flag in flags if not flag.startswith(("-I", "-isystem"))}
         self.assertEqual(others, {"-std=gnu++20", "-o", "-c"})
 
-        work = run("ninja", "-C", build, "-n")
-        self.assertEqual(re.findall(r"Linking \w+ executable (.*)", work), ["main_job"])
-        self.assertNotIn("shared library", work)
+        # Whatever a default build writes with -o, but for objects, is linked.
+        work = run("ninja", "-C", build, "-t", "commands")
+        outputs = re.findall(r" -o (\S+)", work)
+        self.assertEqual([o for o in outputs if not o.endswith(".o")], ["main_job"])
         self.assertEqual(list(build.rglob("CTestTestfile.cmake")), [])
         run("cmake", "--install", build, "--prefix", self.folder / "prefix")
         self.assertFalse((self.folder / "prefix").exists())
