@@ -19,11 +19,13 @@
 namespace mirrorfeed::internal {
 
 // Takes each slot from the end of its fill to the trainer, in order, so that a
-// finished step never waits for the ordering thread.
+// finished step never waits while a later one is ordered.
 //
 // The thread that ends a fill checks the slot, and publishes it if the trainer
-// reads it in place. Work that may block has threads of its own: one for the
-// second pass, and one for each device's copies and launches. Thread-safe.
+// reads it in place. While the ordering thread runs one cheap task of a fill,
+// it does that instead; see TryPause. Work that may block has threads of its
+// own: one for the second pass, and one for each device's copies and launches.
+// Thread-safe.
 class Publisher {
  public:
   // What the last slot to be published took.
