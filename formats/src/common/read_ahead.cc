@@ -16,8 +16,10 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Waking a reader costs the ordering thread about as much as a chunk's records
-// do, so it is woken for several chunks at once.
-constexpr size_t kChunksAhead = 4;
+// do, so it is woken for several chunks at once, unless they are large.
+constexpr size_t kMinChunksAhead = 2;
+constexpr size_t kMaxChunksAhead = 4;
+constexpr int64_t kBytesAhead = int64_t{1} << 20;
 constexpr size_t kChunksToWakeReader = 1;
 
 // The rest of the budget is better kept for the records that are needed now.
@@ -64,9 +66,17 @@ class ReadAhead::Shared : public std::enable_shared_from_this<Shared> {
   }
 
  private:
+  bool is_full() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    int64_t bytes = 0;
+    for (const Chunk& chunk : ready_)
+      bytes += chunk.table != nullptr ? chunk.table->bytes.size() : 0;
+    return ready_.size() >=
+           (bytes < kBytesAhead ? kMaxChunksAhead : kMinChunksAhead);
+  }
+
   bool wants_more() const ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-    return !is_reading_ && !is_closed_ && ready_.size() < kChunksAhead &&
-           !reader_.has_ended() && !IsShortOfMemory(reader_.pool());
+    return !is_reading_ && !is_closed_ && !is_full() && !reader_.has_ended() &&
+           !IsShortOfMemory(reader_.pool());
   }
 
   // Releases the lock while it reads.

@@ -245,10 +245,12 @@ absl::Status ShuffleWindow::CompactIfDue(int64_t bytes_each,
   constexpr int64_t kSmallBytes = int64_t{4} << 20;
   constexpr int64_t kTinyBytes = int64_t{32} << 10;
   const bool is_small = SaturatingMultiply(bytes_each, size_) < kSmallBytes;
-  // This visits every reference, so it waits for a like number of draws.
   const bool has_room =
       pool_.room() / 16 > SaturatingMultiply(bytes_each, size_);
-  if (draws_since_compaction_ < (is_small && has_room ? size_ : size_ / 4))
+  // This visits every reference, so it waits for a like number of draws. With
+  // room, a source is freed only at the visit after the one that finds it.
+  const int64_t visits_per_window = !has_room ? 4 : is_small ? 2 : 8;
+  if (draws_since_compaction_ < size_ / visits_per_window)
     return absl::OkStatus();
   draws_since_compaction_ = 0;
 

@@ -63,9 +63,8 @@ class ShuffleWindow {
                     int64_t first_word, const Block& arrivals, Picker* picker);
 
   // Now and then, has the workers copy what is left of the sources that have
-  // mostly been
-  // drawn. So it keeps about twice the bytes of its elements, or if
-  // those are under 4 MiB, about four times.
+  // mostly been drawn. So it keeps up to about 2.5 times the bytes of its
+  // elements, or if those are under 4 MiB, about four times.
   absl::Status CompactIfDue(int64_t bytes_each, Executor& executor);
 
  private:
