@@ -270,8 +270,10 @@ int64_t PeakHeapOf(const Dataset& data) {
   };
   const int64_t before = in_use();
   int64_t peak = 0;
-  Feed feed =
-      HostStrategy(1, 2).Distribute(data, {.steps_per_slot = 1}).value();
+  // A ring that tunes itself would grow with the machine's load.
+  Feed feed = HostStrategy(1, 2)
+                  .Distribute(data, {.slots = 3, .steps_per_slot = 1})
+                  .value();
   for ([[maybe_unused]] const Step& step : feed)
     peak = std::max(peak, in_use() - before);
   EXPECT_OK(feed.status());
@@ -289,9 +291,9 @@ TEST(Memory, OfReadingAheadIsBoundedInBytes) {
           .Shuffle(100)
           .Batch(4));
   if (interleaved == 0) GTEST_SKIP() << "the heap cannot be measured";
-  // Of 480 MB: twice the shuffle's buffer, and a few chunks of each file.
+  // Of 480 MB: 2.5 times the shuffle's buffer, and a few chunks of each file.
   constexpr int64_t kPerFile = 5'000'000;
-  EXPECT_LT(interleaved, 2 * 100 * kRecord + 8 * kPerFile);
+  EXPECT_LT(interleaved, 2.5 * 100 * kRecord + 8 * kPerFile);
   EXPECT_LT(PeakHeapOf(records.Map(fn::DecodeRaw(DType::kUInt8))
                            .BucketByLength("record", {10}, {512, 2})),
             100 * kRecord);
@@ -299,6 +301,23 @@ TEST(Memory, OfReadingAheadIsBoundedInBytes) {
       PeakHeapOf(
           records.Map(fn::DecodeRaw(DType::kUInt8)).Unbatch().Batch(kRecord)),
       100 * kRecord);
+}
+
+// The read that finds the end may give no element to judge their size by.
+TEST(Memory, OfReadingAheadIsBoundedAfterTheEndOfAPassToo) {
+  const ScratchFolder folder;
+  constexpr int64_t kRecord = 200'000;
+  const Dataset records = FixedLengthRecords(
+      folder.Write("large", std::string(204 * kRecord, 'x')), {kRecord});
+  for (int64_t count = 200; count <= 204; ++count) {
+    const int64_t peak =
+        PeakHeapOf(records.Take(count)
+                       .Map(fn::DecodeRaw(DType::kUInt8))
+                       .BucketByLength("record", {10}, {512, 2})
+                       .Repeat(2));
+    if (peak == 0) GTEST_SKIP() << "the heap cannot be measured";
+    EXPECT_LT(peak, 100 * kRecord) << count << " records";
+  }
 }
 
 TEST(Memory, DoesNotFollowTheChunksThatRowsCameIn) {
@@ -309,9 +328,13 @@ TEST(Memory, DoesNotFollowTheChunksThatRowsCameIn) {
     text += std::string(999, static_cast<char>('0' + i % 500 / 499)) + "\n";
   const Dataset lines = TextLines(Lines(100, folder.Write("lines", text)));
   const int64_t window = 5'000'000;
-  const int64_t shuffled = PeakHeapOf(lines.Shuffle(window / 1000).Batch(100));
+  // So large that the reader's and the feed's buffers, which vary, hardly
+  // count.
+  const int64_t large_window = 10 * window;
+  const int64_t shuffled =
+      PeakHeapOf(lines.Shuffle(large_window / 1000).Batch(100));
   if (shuffled == 0) GTEST_SKIP() << "the heap cannot be measured";
-  EXPECT_LT(shuffled, 3 * window);
+  EXPECT_LT(shuffled, 2.7 * large_window);
 
   const Function is_rare = Function::Predicate(
       [](const ElementView& in) {

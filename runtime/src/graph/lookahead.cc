@@ -71,16 +71,19 @@ void Lookahead::Read(int64_t needed) {
   error_.Update(context_.CheckStop());
   if (!prepared.ok()) error_ = prepared.status();
   ahead_ = std::move(prepared).value_or(Block());
-  // Threads share what has to be prepared, so each should have some.
-  const int64_t each = (context_.bytes_made - bytes_before) /
-                       std::max<int64_t>(ahead_.size(), 1);
-  affordable_ =
-      each == 0
-          ? kUnbounded
-          : std::max<int64_t>(
-                kBytesAhead / each,
-                prepare_ != nullptr ? 2 * context_.executor->threads() : 1);
   if (!error_.ok()) then_ = Then::kError;
+  // An empty read says nothing of how large elements are.
+  if (ahead_.size() > 0)
+    affordable_ =
+        Affordable((context_.bytes_made - bytes_before) / ahead_.size());
+}
+
+int64_t Lookahead::Affordable(int64_t bytes_each) const {
+  if (bytes_each == 0) return kUnbounded;
+  // Threads share what has to be prepared, so each should have some.
+  const int64_t least =
+      prepare_ != nullptr ? 2 * context_.executor->threads() : 1;
+  return std::max(kBytesAhead / bytes_each, least);
 }
 
 absl::Status Lookahead::Stop() {

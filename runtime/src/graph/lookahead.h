@@ -92,6 +92,7 @@ class Lookahead final : public Cursor {
            then_ == Then::kEnd;
   }
   void Read(int64_t needed);
+  int64_t Affordable(int64_t bytes_each) const;
   // Hands on the error or the end.
   absl::Status Stop();
   void Forget();

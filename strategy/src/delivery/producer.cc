@@ -295,9 +295,8 @@ void Producer::AdaptToLastSlot() {
   }
   // Back up to the floor, if three slots of that size would fit.
   const int64_t least = plan_.least_steps_per_slot;
-  const int64_t last = std::max<int64_t>(steps, 1);
   if (steps_per_slot_ < least &&
-      !IsShortOfMemoryFor(CeilDivide(3 * least, last)))
+      !IsShortOfMemoryFor(CeilDivide(3 * least, steps)))
     steps_per_slot_ = least;
 }
 

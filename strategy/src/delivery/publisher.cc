@@ -129,7 +129,8 @@ void Publisher::Publish(Slot& slot) {
     const MutexLock lock(mutex_);
     assert(entries_.front().slot == &slot && started_ > 0);
     measurement.time = Clock::now() - entries_.front().start;
-    measurement_ = measurement;
+    // A slot that only ends an epoch says nothing of the next one's cost.
+    if (measurement.steps > 0) measurement_ = measurement;
     entries_.pop_front();
     --started_;
     if (stop_.stop_requested()) {

@@ -28,7 +28,7 @@ namespace mirrorfeed::internal {
 // Thread-safe.
 class Publisher {
  public:
-  // What the last slot to be published took.
+  // What the last slot with steps to be published took.
   struct Measurement {
     Clock::duration time;
     int64_t steps;
@@ -58,7 +58,7 @@ class Publisher {
   int64_t pending() const;
   // Whether a slot has ended in an error.
   bool has_failed() const { return has_failed_; }
-  // None if no slot has been published since the last call.
+  // None if no step has been published since the last call.
   std::optional<Measurement> TakeMeasurement();
 
  private:
