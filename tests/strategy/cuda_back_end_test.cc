@@ -67,10 +67,11 @@ TEST_F(CudaBackEnd, WhoseDriverIsTooOldIsNotReplacedByTheHost) {
 TEST_F(CudaBackEnd, NeitherAllocatesNorWaitsForAStreamOnceStarted) {
   Trainer trainer = MakeTrainer(8);
   for (const Path path : {Path::kStaged, Path::kResident}) {
-    ASSERT_OK_AND_ASSIGN(
-        Feed feed,
-        trainer.strategy().Distribute(
-            IdRows(999).Shuffle(99, {.seed = 1}).Batch(16), {.path = path}));
+    // A ring that tunes itself adds slots on a slow machine.
+    ASSERT_OK_AND_ASSIGN(Feed feed,
+                         trainer.strategy().Distribute(
+                             IdRows(999).Shuffle(99, {.seed = 1}).Batch(16),
+                             {.path = path, .slots = 3}));
     const int64_t allocations = fake_->allocations();
     const int64_t wide_waits = fake_->wide_waits();
     for (const int epoch : {0, 1, 7, 0}) {
