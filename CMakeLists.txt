@@ -7,6 +7,9 @@ option(MIRRORFEED_CUDA "Use the CUDA Toolkit if there is one" ON)
 option(MIRRORFEED_MPI "Use MPI if there is one" ON)
 option(MIRRORFEED_REMOTE "Build the module that reads URLs, if its libraries are there"
        ${PROJECT_IS_TOP_LEVEL})
+option(MIRRORFEED_FORMAT_MODULES
+       "Build the modules for Parquet, HDF5, audio and so on, if their libraries are there"
+       ${PROJECT_IS_TOP_LEVEL})
 option(MIRRORFEED_TORCH "Find libtorch, for mirrorfeed::torch and its example" OFF)
 option(MIRRORFEED_PYTHON "Build the Python package, as pip does" OFF)
 option(MIRRORFEED_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})

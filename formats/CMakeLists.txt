@@ -1,6 +1,8 @@
 # A new format is a folder of src/ and a line of src/catalog.inc. Its public
-# header, if it has one, is src/NAME/include/mirrorfeed/NAME.h.
+# header, if it has one, is src/NAME/include/mirrorfeed/NAME.h. Code that
+# needs a heavy library is an optional module, in src/NAME/module.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cc)
+list(FILTER sources EXCLUDE REGEX "/formats/src/[^/]+/module/")
 file(GLOB own_header_folders CONFIGURE_DEPENDS src/*/include)
 
 mirrorfeed_library(formats
@@ -12,3 +14,10 @@ target_include_directories(mirrorfeed_formats
   PUBLIC ${own_header_folders})
 target_include_directories(mirrorfeed_formats SYSTEM PRIVATE
   ${PROTOZERO_INCLUDE_DIR})
+
+file(GLOB modules CONFIGURE_DEPENDS src/*/module)
+if(MIRRORFEED_FORMAT_MODULES)
+  foreach(module IN LISTS modules)
+    add_subdirectory(${module})
+  endforeach()
+endif()

@@ -3,7 +3,11 @@ mirrorfeed_library(io
     src/bus_errors.cc
     src/byte_stream.cc
     src/cache_folder.cc
+    src/cached_chunk.cc
     src/cached_file.cc
+    src/chunk_cache.cc
+    src/chunk_scheduler.cc
+    src/chunk_store.cc
     src/cold_detector.cc
     src/compression.cc
     src/data_file.cc
@@ -25,6 +29,6 @@ mirrorfeed_library(io
     src/remote_module.cc
     src/stream_prefetcher.cc
     src/zstd_decompressor.cc
-  PUBLIC mirrorfeed_kernels absl::flat_hash_map absl::function_ref
+  PUBLIC mirrorfeed_kernels absl::flat_hash_map absl::flat_hash_set absl::function_ref
   PRIVATE absl::cleanup PkgConfig::mirrorfeed_isal PkgConfig::mirrorfeed_zstd
     ZLIB::ZLIB)

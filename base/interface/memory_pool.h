@@ -5,6 +5,7 @@
 #define MIRRORFEED_BASE_INTERFACE_MEMORY_POOL_H_
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <utility>
@@ -18,10 +19,20 @@
 
 namespace mirrorfeed::internal {
 
+// Holds a pool's memory for as long as nothing else needs it. Thread-safe.
+class PoolCache {
+ public:
+  virtual ~PoolCache() = default;
+  // Returns false if it holds nothing.
+  virtual bool EvictOne() = 0;
+};
+
 // Thread-safe. Its buffers may outlive it.
 class MemoryPool {
  public:
   explicit MemoryPool(BudgetPtr budget) : budget_(std::move(budget)) {}
+
+  ~MemoryPool() { delete cache_.load(); }
 
   // For work that is no feed's, such as building a dataset. It has no limit,
   // and keeps no scratch buffers.
@@ -44,6 +55,16 @@ class MemoryPool {
   absl::StatusOr<Buffer> TakeScratch(int64_t bytes);
   void ReturnScratch(Buffer buffer);
 
+  // A pool has one cache, which is made when it is first asked for.
+  template <typename Cache>
+  Cache& cache() {
+    if (PoolCache* existing = cache_; existing == nullptr) {
+      PoolCache* const made = new Cache(*this);
+      if (!cache_.compare_exchange_strong(existing, made)) delete made;
+    }
+    return static_cast<Cache&>(*cache_);
+  }
+
  private:
   // Each thread has one of its own, unless there are very many.
   struct alignas(64) ScratchList {
@@ -57,6 +78,8 @@ class MemoryPool {
   bool is_limited_ = true;
   const std::shared_ptr<SpareBuffers> spare_ = std::make_shared<SpareBuffers>();
   std::array<ScratchList, 256> scratch_;
+  // Owned. It is made without a lock, which a fork could leave held.
+  std::atomic<PoolCache*> cache_ = nullptr;
 };
 
 }  // namespace mirrorfeed::internal

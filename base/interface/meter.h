@@ -17,6 +17,7 @@ enum class Meter : uint16_t {  // NOLINT(performance-enum-size)
   kSending,
   kReading,
   kScanning,
+  kDecodingChunks,
   // From here to the stages, nothing is computed.
   kAwaitingReader,
   kAwaitingDevices,

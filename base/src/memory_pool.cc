@@ -51,6 +51,10 @@ absl::StatusOr<Charge> MemoryPool::TakeCharge(int64_t bytes) {
       list.buffers.clear();
     }
   }
+  // What is evicted may become a spare buffer.
+  for (PoolCache* const cache = cache_;
+       cache != nullptr && bytes > budget_->room() && cache->EvictOne();)
+    spare_->Clear();
   return Charge::Take(budget_, bytes);
 }
 

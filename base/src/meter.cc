@@ -11,6 +11,7 @@ const char* NameOf(Meter meter) {
                                  "queueing work for the devices",
                                  "reading files",
                                  "checking and unpacking records",
+                                 "decoding row groups and chunks",
                                  "waiting for reads",
                                  "waiting for the devices",
                                  "waiting for the other workers",

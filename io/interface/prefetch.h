@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
 #include "base/interface/mutex.h"
+#include "io/interface/cached_chunk.h"
 #include "io/interface/data_file.h"
 
 namespace mirrorfeed::internal {
@@ -62,6 +63,7 @@ class Prefetch {
   // their offsets are the addresses that they stand for.
   std::vector<Range> copies;
   absl::flat_hash_map<std::string, PendingReadPtr> whole_files;
+  std::vector<CachedChunkPtr> chunks;
   // What is read, and in how many places.
   int64_t bytes = 0;
   int64_t places = 0;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "io/interface/chunk_store.h"
 #include "io/interface/data_file.h"
 #include "io/interface/mapped_file.h"
 #include "io/interface/prefetch.h"
@@ -25,6 +26,14 @@ struct ReadList {
     const File* file;
     int64_t offset;
     int64_t end;
+  };
+
+  struct Chunk {
+    const ChunkStore* store;
+    int64_t number;
+    PartMask parts = {true};
+    // These rows do not need it, but those that follow them will.
+    bool is_for_later = false;
   };
 
   // `first` lies within `file`.
@@ -46,10 +55,15 @@ struct ReadList {
   std::vector<Range<MappedFile>> mapped = {};
   std::vector<Range<DataFile>> unmapped = {};
   std::vector<FoundFile> whole_files = {};
+  // To be decoded. Whoever adds them adds to `used_bytes` too.
+  std::vector<Chunk> chunks = {};
   // Reads that are under way, and that the rows need.
   std::vector<PrefetchPtr> started = {};
   // The rows' own.
   int64_t used_bytes = 0;
+  // The rows are a block shuffle's window. It holds their reads while it needs
+  // them, and the rows that follow them are not the next.
+  bool is_window = false;
   // Long ranges of mapped files should go around the page cache.
   bool reads_directly = false;
   // Writing the rows would run a user's code, or a function that takes long.

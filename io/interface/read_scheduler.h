@@ -17,6 +17,7 @@
 
 namespace mirrorfeed::internal {
 
+class ChunkScheduler;
 class ColdDetector;
 
 // What a feed has asked of storage.
@@ -33,9 +34,10 @@ struct StorageBytes {
 // thread-safe.
 class ReadScheduler {
  public:
-  // `host_memory` is the most that the page cache could hold.
+  // `host_memory` is the most that the page cache could hold. So many `threads`
+  // decode chunks.
   explicit ReadScheduler(std::shared_ptr<MemoryPool> pool,
-                         int64_t host_memory = kUnbounded);
+                         int64_t host_memory = kUnbounded, int threads = 1);
   // Cancels the reads.
   ~ReadScheduler();
 
@@ -44,6 +46,9 @@ class ReadScheduler {
     is_enabled_ = true;
     if (is_remote) is_remote_ = true;
   }
+  // For one whose rows have to be decoded, wherever they lie.
+  void EnableDecoding() { is_enabled_ = has_chunks_ = true; }
+  int decoding_threads() const { return decoding_threads_; }
   // Whether rows should be listed and read ahead.
   bool is_active() const;
   // If it is not active, it may look whether it should be, at a few rows that
@@ -62,6 +67,9 @@ class ReadScheduler {
 
   // Joins neighbours, and starts the reads.
   PrefetchPtr Start(ReadList list);
+  // The same for the stored bytes of a chunk. It is null for local files, which
+  // the decoder reads itself.
+  PrefetchPtr StartForDecoding(ReadList list);
   // Finds a file's version, and reads up to `bytes` from its start.
   PendingReadPtr StartOpen(FoundFile file, int64_t bytes);
   // `file` has a stamp. Null if there is no room.
@@ -99,9 +107,11 @@ class ReadScheduler {
 
   const std::shared_ptr<MemoryPool> pool_;
   const int64_t host_memory_;
+  const int decoding_threads_;
   const std::unique_ptr<ColdDetector> detector_;
   std::atomic<bool> is_enabled_ = false;
   std::atomic<bool> is_remote_ = false;
+  std::atomic<bool> has_chunks_ = false;
   std::atomic<int64_t> read_bytes_ = 0;
   std::atomic<int64_t> used_bytes_ = 0;
   std::atomic<int64_t> streamed_bytes_ = 0;
@@ -111,6 +121,7 @@ class ReadScheduler {
   IoThreads page_threads_;
   IoThreads direct_threads_;
   IoThreads file_threads_;
+  const std::unique_ptr<ChunkScheduler> chunks_;
   IoThreads waiters_;
 };
 

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <utility>
+#include <vector>
+
+#include "base/interface/arithmetic.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -45,6 +48,52 @@ bool ColdDetector::WantsProbe() {
   pause_ = has_read ? std::min(2 * pause_, kLongestPause) : kShortestPause;
   next_look_ = now + pause_;
   return has_read;
+}
+
+namespace {
+
+bool IsColdAt(const FoundFile& file, int64_t offset) {
+  return ReadsNeedStorage([&] {
+    char byte = 0;
+    if (const absl::StatusOr<FilePtr> opened = OpenFile(file); opened.ok())
+      (*opened)->Read(offset, {&byte, 1}).IgnoreError();
+  });
+}
+
+// Whether any of a few entries, evenly spaced, passes the test.
+template <typename Entry, typename Test>
+bool AnyOfSome(const std::vector<Entry>& entries, Test test) {
+  constexpr int64_t kSamples = 16;
+  for (int64_t i = 0; i < std::ssize(entries);
+       i += CeilDivide(std::ssize(entries), kSamples)) {
+    if (test(entries[i])) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+bool LoadPages(std::span<const Pages> parts) {
+  return FaultsNeedStorage([parts] {
+    for (const auto& [file, bytes] : parts) file->WillNeed(bytes);
+    for (const auto& [file, bytes] : parts) file->Populate(bytes);
+  });
+}
+
+bool IsCold(const ReadList& list) {
+  return AnyOfSome(list.mapped,
+                   [](const auto& range) {
+                     const Pages last = {
+                         range.file->shared_from_this(),
+                         range.file->bytes().subspan(range.end - 1, 1)};
+                     return LoadPages({&last, 1});
+                   }) ||
+         AnyOfSome(list.unmapped,
+                   [](const auto& range) {
+                     return IsColdAt(range.file->found(), range.offset);
+                   }) ||
+         AnyOfSome(list.whole_files,
+                   [](const FoundFile& file) { return IsColdAt(file, 0); });
 }
 
 }  // namespace mirrorfeed::internal

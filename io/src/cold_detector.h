@@ -3,9 +3,13 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "absl/functional/function_ref.h"
+#include "io/interface/mapped_file.h"
+#include "io/interface/read_list.h"
 
 namespace mirrorfeed::internal {
 
@@ -41,6 +45,17 @@ class ColdDetector {
   std::chrono::steady_clock::time_point next_look_;
   std::chrono::milliseconds pause_ = kShortestPause;
 };
+
+struct Pages {
+  MappedFilePtr file;
+  std::span<const std::byte> bytes;
+};
+
+// Returns whether any was not in memory.
+bool LoadPages(std::span<const Pages> parts);
+
+// Looks at a few of its ranges and files.
+bool IsCold(const ReadList& list);
 
 }  // namespace mirrorfeed::internal
 

@@ -75,11 +75,13 @@ void PendingRead::Finish(absl::Status status) {
 
 bool Prefetch::is_done() const {
   return AllReads(*this,
-                  [](const PendingRead& read) { return read.is_done(); });
+                  [](const PendingRead& read) { return read.is_done(); }) &&
+         std::ranges::all_of(chunks, &CachedChunk::is_settled);
 }
 
 void Prefetch::AwaitAll() const {
   AllReads(*this, [](const PendingRead& read) { return read.Await().ok(); });
+  for (const CachedChunkPtr& chunk : chunks) chunk->AwaitSettled();
 }
 
 void Prefetch::AwaitPages() const {

@@ -14,6 +14,7 @@
 #include "io/interface/bus_errors.h"
 #include "io/interface/cache_folder.h"
 #include "io/interface/for_each_file.h"
+#include "io/src/chunk_scheduler.h"
 #include "io/src/cold_detector.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -82,38 +83,6 @@ absl::Status CopyPages(const MappedFile& file, int64_t offset, int64_t bytes,
   return count >= bytes ? opened->CheckUnchanged() : FileChanged("shrunk");
 }
 
-struct Pages {
-  MappedFilePtr file;
-  std::span<const std::byte> bytes;
-};
-
-// Returns whether any was not in memory.
-bool LoadPages(std::span<const Pages> parts) {
-  return FaultsNeedStorage([parts] {
-    for (const auto& [file, bytes] : parts) file->WillNeed(bytes);
-    for (const auto& [file, bytes] : parts) file->Populate(bytes);
-  });
-}
-
-bool IsColdAt(const FoundFile& file, int64_t offset) {
-  return ReadsNeedStorage([&] {
-    char byte = 0;
-    if (const absl::StatusOr<FilePtr> opened = OpenFile(file); opened.ok())
-      (*opened)->Read(offset, {&byte, 1}).IgnoreError();
-  });
-}
-
-// Whether any of a few entries, evenly spaced, passes the test.
-template <typename Entry, typename Test>
-bool AnyOfSome(const std::vector<Entry>& entries, Test test) {
-  constexpr int64_t kSamples = 16;
-  for (int64_t i = 0; i < std::ssize(entries);
-       i += CeilDivide(std::ssize(entries), kSamples)) {
-    if (test(entries[i])) return true;
-  }
-  return false;
-}
-
 bool HasUrl(const ReadList& list) {
   return std::ranges::any_of(list.whole_files, IsUrl, &FoundFile::path) ||
          std::ranges::any_of(list.unmapped, [](const auto& range) {
@@ -121,27 +90,12 @@ bool HasUrl(const ReadList& list) {
          });
 }
 
-bool IsCold(const ReadList& list) {
-  return AnyOfSome(list.mapped,
-                   [](const auto& range) {
-                     const Pages last = {
-                         range.file->shared_from_this(),
-                         range.file->bytes().subspan(range.end - 1, 1)};
-                     return LoadPages({&last, 1});
-                   }) ||
-         AnyOfSome(list.unmapped,
-                   [](const auto& range) {
-                     return IsColdAt(range.file->found(), range.offset);
-                   }) ||
-         AnyOfSome(list.whole_files,
-                   [](const FoundFile& file) { return IsColdAt(file, 0); });
-}
-
 // Adds the reads of `other`, but leaves the ranges unsorted.
 void Include(const Prefetch& other, Prefetch& prefetch) {
   std::ranges::copy(other.page_reads, std::back_inserter(prefetch.page_reads));
   std::ranges::copy(other.ranges, std::back_inserter(prefetch.ranges));
   std::ranges::copy(other.copies, std::back_inserter(prefetch.copies));
+  std::ranges::copy(other.chunks, std::back_inserter(prefetch.chunks));
   prefetch.whole_files.insert(other.whole_files.begin(),
                               other.whole_files.end());
 }
@@ -162,19 +116,21 @@ void SortRanges(std::vector<Prefetch::Range>& ranges) {
 }  // namespace
 
 ReadScheduler::ReadScheduler(std::shared_ptr<MemoryPool> pool,
-                             int64_t host_memory)
+                             int64_t host_memory, int threads)
     : pool_(std::move(pool)),
       host_memory_(host_memory),
+      decoding_threads_(threads),
       detector_(std::make_unique<ColdDetector>()),
       page_threads_(kPageThreads),
       direct_threads_(kDirectThreads),
       file_threads_(kRequestsInFlight),
+      chunks_(std::make_unique<ChunkScheduler>(*this, pool_, threads)),
       waiters_(kWaiters) {}
 
 ReadScheduler::~ReadScheduler() { stop_.request_stop(); }
 
 bool ReadScheduler::is_active() const {
-  return is_remote_ || detector_->is_cold();
+  return is_remote_ || has_chunks_ || detector_->is_cold();
 }
 
 bool ReadScheduler::Probe(absl::FunctionRef<void(ReadList&)> list) {
@@ -210,6 +166,7 @@ PrefetchPtr ReadScheduler::Start(ReadList list) {
   StartWholeFiles(list.whole_files, *prefetch);
   prefetch->held_bytes = prefetch->bytes - page_bytes;
   read_bytes_ += prefetch->bytes;
+  chunks_->Start(list, *prefetch);
   std::ranges::sort(list.started);
   for (const Prefetch* last = nullptr;
        const PrefetchPtr& other : list.started) {
@@ -219,6 +176,13 @@ PrefetchPtr ReadScheduler::Start(ReadList list) {
   if (!list.started.empty()) SortRanges(prefetch->ranges);
   SortRanges(prefetch->copies);
   return prefetch;
+}
+
+PrefetchPtr ReadScheduler::StartForDecoding(ReadList list) {
+  const int64_t bytes = std::exchange(list.used_bytes, 0);
+  if (HasUrl(list)) return Start(std::move(list));
+  read_bytes_ += bytes;
+  return nullptr;
 }
 
 PendingReadPtr ReadScheduler::StartOpen(FoundFile file, int64_t bytes) {

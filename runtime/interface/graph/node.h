@@ -226,6 +226,13 @@ class Stage {
                            const std::string& /*field*/) const {
     return example() == nullptr;
   }
+  // For one that keeps its inputs' order, but not their positions: how many
+  // elements it gives before that at `position` of the input `input`.
+  virtual std::optional<int64_t> CountBefore(const Node& /*node*/,
+                                             size_t /*input*/,
+                                             int64_t /*position*/) const {
+    return std::nullopt;
+  }
   // The functions of a map, in turn; null for any other stage.
   virtual const std::vector<MapStep>* map_steps() const { return nullptr; }
   // The same source on every `workers`-th of its streamed files.

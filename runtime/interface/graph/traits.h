@@ -2,6 +2,7 @@
 #define MIRRORFEED_RUNTIME_GRAPH_TRAITS_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,6 +21,10 @@ struct StorageTraits {
   bool is_remote = false;
   // Each element is a file of its own.
   bool reads_whole_files = false;
+  // If elements are decoded in chunks: the position after each run of them that
+  // is best read as a whole, in order. Then `row_bytes` is their share of the
+  // decoded chunks. Orders depend on this too.
+  std::shared_ptr<const std::vector<int64_t>> chunk_ends = nullptr;
 };
 
 // The sizes of a block shuffle; see BlockOrder.
@@ -33,6 +38,9 @@ struct BlockSizes {
   int64_t period = 1;
   // A batch may have the end of one pass and the start of the next.
   bool spans_passes = false;
+  // If blocks are whole chunks: the position after each. Then `block_rows` is
+  // their mean size.
+  std::vector<int64_t> block_ends = {};
 };
 
 // What a stage does to its input, as far as plans need to know.

@@ -9,12 +9,20 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "io/interface/chunk_store.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/interface/graph/node.h"
 #include "runtime/interface/tables/array_def.h"
 #include "runtime/interface/tables/table.h"
 
 namespace mirrorfeed::internal {
+
+// Chunks that a table decodes its rows from.
+struct ChunkUse {
+  ChunkStorePtr store;
+  // About how much of it has to stay decoded while rows are read in order.
+  int64_t bytes = 0;
+};
 
 // The elements of a source that is indexed: the first rows of one table.
 struct SourceRows {
@@ -36,9 +44,11 @@ struct SourceRows {
   std::map<std::string, const ArrayDef*> windows = {};
   // See Traits.
   std::string overlapping_field = {};
-  // See StorageTraits. By default, the bytes of the table's layout.
+  // See StorageTraits. By default, a row has the bytes of the table's layout.
   std::optional<int64_t> row_bytes = std::nullopt;
+  std::shared_ptr<const std::vector<int64_t>> chunk_ends = nullptr;
   bool reads_whole_files = false;
+  std::vector<ChunkUse> chunked = {};
   // Its `files` are only named by it.
   bool lists_files = false;
   Stage::IndexBuilder index_builder = nullptr;

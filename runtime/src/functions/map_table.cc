@@ -153,6 +153,7 @@ class MapTable final : public Table {
     input_->ListReads(rows, FieldsOf(out), for_paths);
     Arena arena(*MemoryPool::Unlimited());
     if (for_paths.is_costly || !for_paths.unmapped.empty() ||
+        !for_paths.chunks.empty() ||
         !CatchExceptions([&] { return input_->Write(rows, out, arena); }).ok())
       return;
     for (const std::string_view path : paths)

@@ -1,12 +1,14 @@
 #include "runtime/interface/sources/table_source.h"
 
 #include <algorithm>
+#include <list>
 #include <memory>
 #include <utility>
 
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/urls.h"
+#include "io/interface/chunk_cache.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/source_samples.h"
 
@@ -30,7 +32,8 @@ std::vector<FoundFile> FilesOf(const SourceRows& rows) {
 StorageTraits StorageOfRows(const SourceRows& rows) {
   StorageTraits storage = {
       .row_bytes = rows.row_bytes.value_or(rows.table->layout().total_bytes()),
-      .reads_whole_files = rows.reads_whole_files};
+      .reads_whole_files = rows.reads_whole_files,
+      .chunk_ends = rows.chunk_ends};
   if (rows.lists_files) return storage;
   for (const auto& [path, stamp] : FilesOf(rows)) {
     storage.is_remote |= IsUrl(path);
@@ -46,6 +49,8 @@ class TableCursor final : public Cursor {
     for (const MappedFileSetPtr& files : rows.mapped) {
       if (files != nullptr) context.files->Watch(files);
     }
+    for (const auto& [store, bytes] : rows.chunked)
+      chunk_readers_.emplace_back(context.memory, *store, bytes);
     if (context.sources.is_inner()) status_ = OpenInner(node);
     for (const auto& array : rows.arrays) {
       if (array->mapped != nullptr && array->pieces.size() > kSampledFiles)
@@ -53,7 +58,10 @@ class TableCursor final : public Cursor {
     }
   }
 
-  void Open() override { next_ = 0; }
+  void Open() override {
+    next_ = 0;
+    for (ChunkCache::Reader& reader : chunk_readers_) reader.StartPass();
+  }
 
   Progress Advance(int64_t count, Block* out) override {
     if (!status_.ok()) return {0, status_};
@@ -109,7 +117,8 @@ class TableCursor final : public Cursor {
   // The fingerprint does not know the data of an inner pipeline, whose files
   // are also mapped anew in each pass.
   absl::Status OpenInner(const Node& node) {
-    if (rows_.arrays.empty() && rows_.mapped.empty()) return absl::OkStatus();
+    if (rows_.arrays.empty() && rows_.mapped.empty() && rows_.chunked.empty())
+      return absl::OkStatus();
     const Stage& stage = *node.stage();
     MF_ASSIGN_OR_RETURN(const std::string sample, stage.sample());
     uint32_t checksum = Checksum(Concat(rows_.count, sample));
@@ -132,6 +141,7 @@ class TableCursor final : public Cursor {
   const SourceRows& rows_;
   const uint64_t id_;
   std::vector<LongArray> long_arrays_;
+  std::list<ChunkCache::Reader> chunk_readers_;
   absl::Status status_;
   OpenSources::Handle open_;
   int64_t next_ = 0;
@@ -196,6 +206,7 @@ class TableStage final : public Stage {
                                      RunContext& context) const override {
     if (storage_.file_bytes > 0 || storage_.reads_whole_files)
       context.reads->Enable(storage_.is_remote);
+    if (!rows_->chunked.empty()) context.reads->EnableDecoding();
     return std::make_unique<TableCursor>(node, context, *rows_);
   }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -130,6 +132,11 @@ class BatchStage final : public Stage {
             .evaluates = node.inputs()[0]->properties().largest
                              ? ""
                              : "the fields whose shapes vary"};
+  }
+
+  std::optional<int64_t> CountBefore(const Node& node, size_t /*input*/,
+                                     int64_t position) const override {
+    return position / node.properties().batch_size.value_or(1);
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -51,7 +51,9 @@ BlockOrder::BlockOrder(int64_t size, const BlockSizes& sizes, int64_t pass,
                  : 0),
       tail_(sizes.spans_passes ? 0 : size % sizes.period),
       rotation_(static_cast<int64_t>(keys_.Word64(kRotationWord) % size)),
-      blocks_(std::max<int64_t>(size / sizes.block_rows, 1),
+      blocks_(sizes.block_ends.empty()
+                  ? std::max<int64_t>(size / sizes.block_rows, 1)
+                  : std::ssize(sizes.block_ends),
               keys_.Word64(kBlocksWord)) {
   const Division period = {sizes.period, sizes.lanes};
   const Division tail = {tail_, sizes.lanes};
@@ -59,6 +61,13 @@ BlockOrder::BlockOrder(int64_t size, const BlockSizes& sizes, int64_t pass,
     lane_starts_.push_back(period.CountBefore(lane, phase_ + size - tail_) -
                            period.CountBefore(lane, phase_) +
                            tail.StartOf(lane));
+  }
+  const std::vector<int64_t>& ends = sizes.block_ends;
+  if (!ends.empty()) chunk_starts_.push_back(0);
+  for (int64_t i = 0; i < std::ssize(ends); ++i) {
+    const int64_t block = blocks_(i);
+    chunk_origins_.push_back(block > 0 ? ends[block - 1] : 0);
+    chunk_starts_.push_back(chunk_starts_[i] + ends[block] - chunk_origins_[i]);
   }
 }
 
@@ -91,6 +100,7 @@ void BlockOrder::ForEachTurns(std::span<int64_t> positions,
 void BlockOrder::Apply(std::span<int64_t> positions) const {
   ForEachTurns(positions, [this](const Window& window, int64_t first,
                                  std::span<int64_t> part) {
+    if (has_chunks()) return ApplyToChunks(window, first, part);
     std::iota(part.begin(), part.end(), first);
     Permutation(window.size(), keys_.Word64(kFirstWindowWord + window.first))
         .Apply(part);
@@ -113,6 +123,13 @@ void BlockOrder::Apply(std::span<int64_t> positions) const {
 void BlockOrder::ForEachRun(
     const Window& window,
     absl::FunctionRef<void(int64_t, int64_t)> visit) const {
+  if (has_chunks()) {
+    const ChunkWindow whole = ChunkWindowAt(Mirrored(window).first);
+    for (int64_t block = whole.first_block; block < whole.end_block; ++block)
+      visit(chunk_origins_[block],
+            chunk_starts_[block + 1] - chunk_starts_[block]);
+    return;
+  }
   for (int64_t index = window.first; index < window.end;) {
     const int64_t within = index % sizes_.block_rows;
     const int64_t first =
@@ -124,10 +141,52 @@ void BlockOrder::ForEachRun(
   }
 }
 
+BlockOrder::Window BlockOrder::Mirrored(const Window& part) const {
+  if (part.lane % 2 == 0) return part;
+  const int64_t start = lane_starts_[part.lane];
+  const int64_t end = lane_starts_[part.lane + 1];
+  return {part.lane, start + (end - part.end), start + (end - part.first)};
+}
+
+BlockOrder::ChunkWindow BlockOrder::ChunkWindowAt(int64_t index) const {
+  const int64_t block = std::ranges::upper_bound(chunk_starts_, index) -
+                        chunk_starts_.begin() - 1;
+  const int64_t first = block - block % sizes_.window_blocks;
+  const int64_t end =
+      std::min(first + sizes_.window_blocks, std::ssize(chunk_origins_));
+  return {first, end, chunk_starts_[first], chunk_starts_[end]};
+}
+
+void BlockOrder::ApplyToChunks(const Window& window, int64_t first,
+                               std::span<int64_t> part) const {
+  const int64_t start = Mirrored(window).first;
+  const ChunkWindow whole = ChunkWindowAt(start);
+  std::iota(part.begin(), part.end(), start - whole.first + first);
+  Permutation(whole.end - whole.first,
+              keys_.Word64(kFirstWindowWord + whole.first))
+      .Apply(part);
+  const auto later = std::span(chunk_starts_)
+                         .subspan(whole.first_block + 1,
+                                  whole.end_block - whole.first_block - 1);
+  for (int64_t& row : part) {
+    const int64_t index = whole.first + row;
+    const int64_t block =
+        whole.first_block +
+        (std::ranges::upper_bound(later, index) - later.begin());
+    row = chunk_origins_[block] + (index - chunk_starts_[block]);
+  }
+}
+
 // Windows keep to the grid of blocks, so a lane's first and last may be short.
 BlockOrder::Window BlockOrder::WindowAt(int64_t lane, int64_t index) const {
   const int64_t end = lane_starts_[lane + 1];
   if (index >= end) return {lane, end, end};
+  if (has_chunks()) {
+    const ChunkWindow whole =
+        ChunkWindowAt(Mirrored({lane, index, index + 1}).first);
+    return Mirrored({lane, std::max(whole.first, lane_starts_[lane]),
+                     std::min(whole.end, end)});
+  }
   const int64_t rows =
       SaturatingMultiply(sizes_.block_rows, sizes_.window_blocks);
   const int64_t first = index - index % rows;

@@ -6,6 +6,10 @@
 // worker's rows come from the same few lanes in every step. A lane goes through
 // its windows of a few blocks in turn, and gives each window's rows in a random
 // order.
+//
+// Where rows are decoded in chunks, blocks are whole chunks, and nothing is
+// rotated. Each window is then permuted as a whole, also if lanes share it. Odd
+// lanes go backwards, so that neighbours need such a window at the same time.
 
 #ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BLOCK_ORDER_H_
 #define MIRRORFEED_RUNTIME_SRC_STAGES_BLOCK_ORDER_H_
@@ -53,6 +57,23 @@ class BlockOrder {
                   absl::FunctionRef<void(int64_t, int64_t)> visit) const;
 
  private:
+  // A window of whole chunks, of which a lane may have only a part.
+  struct ChunkWindow {
+    // Of the sequence.
+    int64_t first_block;
+    int64_t end_block;
+    int64_t first;
+    int64_t end;
+  };
+
+  bool has_chunks() const { return !chunk_starts_.empty(); }
+  // Turns a part of a lane from the order of its turns to that of the sequence,
+  // or back.
+  Window Mirrored(const Window& part) const;
+  ChunkWindow ChunkWindowAt(int64_t index) const;
+  void ApplyToChunks(const Window& window, int64_t first,
+                     std::span<int64_t> part) const;
+
   // `index` is a place in the sequence.
   Window WindowAt(int64_t lane, int64_t index) const;
   // Where a block of the sequence starts in the input.
@@ -73,6 +94,10 @@ class BlockOrder {
   const Permutation blocks_;
   // Where each lane starts in the sequence, and the end.
   std::vector<int64_t> lane_starts_;
+  // If blocks are chunks: where each of the sequence starts in that, with the
+  // end; and where it starts in the input.
+  std::vector<int64_t> chunk_starts_;
+  std::vector<int64_t> chunk_origins_;
 };
 
 }  // namespace mirrorfeed::internal

@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
+#include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
@@ -30,8 +31,32 @@ constexpr int64_t kDefaultBlockBytes = int64_t{2} << 20;
 constexpr int64_t kDefaultWindowBlocks = 2;
 // A small input gets smaller blocks, or it would have too few to mix.
 constexpr int64_t kMinWindowsInALane = 4;
+// Large chunks get a window of one, and fewer lanes, so that the lanes' windows
+// together take about so much.
+constexpr int64_t kChunkWindowsBytes = int64_t{512} << 20;
+constexpr int64_t kMinLanesForChunks = 8;
 constexpr int64_t kMaxLanes = 65536;
 constexpr int64_t kMaxRunLength = int64_t{1} << 32;
+
+// Joins neighbours until each has `rows`. The last may have fewer.
+std::vector<int64_t> JoinedChunks(const std::vector<int64_t>& ends,
+                                  int64_t rows) {
+  std::vector<int64_t> joined;
+  for (int64_t start = 0; const int64_t end : ends) {
+    if (end - start >= rows || end == ends.back())
+      joined.push_back(start = end);
+  }
+  return joined;
+}
+
+int64_t LanesForChunks(int64_t window_bytes, int64_t total_bytes) {
+  int64_t lanes = kDefaultLanes;
+  while (lanes > kMinLanesForChunks &&
+         window_bytes > kChunkWindowsBytes / lanes)
+    lanes /= 2;
+  // If all of it is in memory anyway, fewer lanes would save nothing.
+  return window_bytes >= total_bytes / lanes ? kDefaultLanes : lanes;
+}
 
 class BlockShuffleCursor final : public PermutingCursor {
  public:
@@ -77,13 +102,15 @@ class BlockShuffleStage final : public Stage {
       : shuffling_(shuffling), options_(options) {
     if (!Validate().ok()) return;
     sizes_.window_blocks = options.window_blocks.value_or(kDefaultWindowBlocks);
-    int64_t rows = options.block_bytes.value_or(kDefaultBlockBytes) /
-                   StorageOf(input).row_bytes;
+    const int64_t row_bytes = StorageOf(input).row_bytes;
+    int64_t rows = options.block_bytes.value_or(kDefaultBlockBytes) / row_bytes;
     if (!options.block_bytes) {
       rows = std::min(rows, input.properties().cardinality / lanes() /
                                 sizes_.window_blocks / kMinWindowsInALane);
     }
     sizes_.block_rows = std::max<int64_t>(rows, 1);
+    if (input.properties().random_access)
+      FitToChunks(ChunkEndsOf(input), row_bytes);
     sizes_.lanes = lanes();
     sizes_.period = lanes() * options.run_length.value_or(1);
   }
@@ -127,6 +154,12 @@ class BlockShuffleStage final : public Stage {
                    {"window_blocks", sizes_.window_blocks},
                    {"period", sizes_.period},
                    {"spans_passes", sizes_.spans_passes}}};
+    if (const std::vector<int64_t>& ends = sizes_.block_ends; !ends.empty()) {
+      id.arguments.emplace_back(
+          "block_ends",
+          int64_t{Checksum({reinterpret_cast<const char*>(ends.data()),
+                            ends.size() * sizeof(int64_t)})});
+    }
     shuffling_.AddArguments(id);
     return id;
   }
@@ -152,7 +185,21 @@ class BlockShuffleStage final : public Stage {
   }
 
  private:
-  int64_t lanes() const { return options_.lanes.value_or(kDefaultLanes); }
+  int64_t lanes() const { return options_.lanes.value_or(default_lanes_); }
+
+  void FitToChunks(const std::vector<int64_t>& ends, int64_t row_bytes) {
+    if (ends.empty()) return;
+    sizes_.block_ends = JoinedChunks(ends, sizes_.block_rows);
+    sizes_.block_rows = CeilDivide(ends.back(), std::ssize(sizes_.block_ends));
+    const int64_t block_bytes =
+        SaturatingMultiply(sizes_.block_rows, row_bytes);
+    if (!options_.window_blocks &&
+        block_bytes >= kDefaultWindowBlocks * kDefaultBlockBytes)
+      sizes_.window_blocks = 1;
+    default_lanes_ =
+        LanesForChunks(SaturatingMultiply(block_bytes, sizes_.window_blocks),
+                       SaturatingMultiply(ends.back(), row_bytes));
+  }
 
   absl::Status Validate() const {
     const auto check = [](const char* name, std::optional<int64_t> value,
@@ -171,6 +218,7 @@ class BlockShuffleStage final : public Stage {
   Shuffling shuffling_;
   BlockShuffleOptions options_;
   BlockSizes sizes_;
+  int64_t default_lanes_ = kDefaultLanes;
 };
 
 }  // namespace

@@ -170,7 +170,7 @@ class BlockTable final : public Table {
              !scheduler.HasRoomFor(held.bytes, need);
     };
     if (has_no_room()) return;
-    ReadList list = {.scheduler = &scheduler};
+    ReadList list = {.scheduler = &scheduler, .is_window = true};
     order_.ForEachRun(window, [&](int64_t first, int64_t count) {
       input_.ForEachPart(first, count,
                          [&](const Segment& segment, const RowOrder& rows) {
@@ -178,7 +178,8 @@ class BlockTable final : public Table {
                          });
     });
     held.bytes = std::exchange(list.used_bytes, 0);
-    held.is_mapped = list.unmapped.empty() && list.whole_files.empty();
+    held.is_mapped = list.unmapped.empty() && list.whole_files.empty() &&
+                     list.chunks.empty();
     if (has_no_room()) return;
     list.reads_directly =
         reads_directly && scheduler.HasRoomFor(held.bytes, need);

@@ -1,6 +1,8 @@
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -91,6 +93,14 @@ class ConcatenateStage final : public Stage {
 
   StageId id() const override { return {"Concatenate"}; }
   Keeps keeps() const override { return {.random_access = true}; }
+
+  std::optional<int64_t> CountBefore(const Node& node, size_t input,
+                                     int64_t position) const override {
+    return input == 0
+               ? position
+               : SaturatingAdd(node.inputs()[0]->properties().cardinality,
+                               position);
+  }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));

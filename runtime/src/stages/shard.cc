@@ -1,8 +1,10 @@
 #include "runtime/interface/stages/shard.h"
 
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -107,6 +109,11 @@ class ShardStage final : public Stage {
             .goes_by_position = true,
             .takes_a_part = !is_for_workers_ && !is_noop(),
             .shards = true};
+  }
+
+  std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
+                                     int64_t position) const override {
+    return CeilDivide(position - std::min(position, index_), shards_);
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstddef>
 #include <memory>
 #include <optional>
 #include <string>
@@ -78,6 +79,11 @@ class SkipStage final : public Stage {
         shuffle->label(),
         "; to set data aside, use `split` before the shuffle; or give the "
         "shuffle both a `seed` and `reshuffle_each_iteration`");
+  }
+
+  std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
+                                     int64_t position) const override {
+    return count_ < 0 ? 0 : std::max<int64_t>(position - count_, 0);
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -160,6 +161,11 @@ class SplitStage final : public Stage {
     return {.passes_fields = true,
             .goes_by_position = true,
             .shows_positions = true};
+  }
+
+  std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
+                                     int64_t position) const override {
+    return (*selection_)->CountBefore(position);
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

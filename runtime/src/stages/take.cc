@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -55,6 +57,11 @@ class TakeStage final : public Stage {
     return {.passes_fields = true,
             .goes_by_position = true,
             .takes_a_part = !is_noop()};
+  }
+
+  std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
+                                     int64_t position) const override {
+    return is_noop() ? position : std::min(position, count_);
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

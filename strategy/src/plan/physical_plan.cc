@@ -233,8 +233,9 @@ absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
                        .options = options,
                        .summary = {.original = DescribeStages(*original)}};
   MF_ASSIGN_OR_RETURN(plan.budgets, Budgets::For(options, *plan.strategy));
-  plan.reads = std::make_shared<ReadScheduler>(plan.budgets.memory,
-                                               plan.strategy->host_memory);
+  plan.reads = std::make_shared<ReadScheduler>(
+      plan.budgets.memory, plan.strategy->host_memory,
+      plan.strategy->executor->threads());
   MF_RETURN_IF_ERROR(PlanSteps(original, input, plan));
 
   MF_RETURN_IF_ERROR(PlanRoutes(original, plan));

@@ -106,7 +106,8 @@ class StorageDescriber {
       const int64_t window = node.traits().shuffle_window;
       return window > 1 && window != kUnbounded && StorageOf(node).is_remote &&
              StorageOf(node).row_bytes < kLargeRow &&
-             !StorageOf(node).reads_whole_files;
+             !StorageOf(node).reads_whole_files &&
+             StorageOf(node).chunk_ends == nullptr;
     });
     if (buffer == nullptr) return;
     plan_.summary.warnings.push_back(
@@ -135,6 +136,7 @@ class StorageDescriber {
 
   void DescribeGlobalShuffle(const Node& shuffle) {
     const StorageTraits storage = StorageOf(shuffle);
+    if (storage.chunk_ends != nullptr) return DescribeScatteredChunks(shuffle);
     if (storage.reads_whole_files || storage.row_bytes >= kLargeRow) {
       out_.advice =
           "global_shuffle suits this data: its rows are large enough to be "
@@ -165,6 +167,26 @@ class StorageDescriber {
                                               "; use block_shuffle"));
   }
 
+  void DescribeScatteredChunks(const Node& shuffle) {
+    const int64_t bytes = SaturatingMultiply(StorageOf(shuffle).row_bytes,
+                                             shuffle.properties().cardinality);
+    out_.times_read = workers_;
+    const bool fits = bytes <= plan_.summary.memory_budget / 2;
+    out_.advice = Concat(
+        "Under global_shuffle each worker keeps all the chunks decoded, which "
+        "takes up to ",
+        FormatBytes(bytes), ". block_shuffle needs only a few at a time.");
+    if (fits) {
+      plan_.summary.stage_bytes =
+          SaturatingAdd(plan_.summary.stage_bytes, bytes);
+      return;
+    }
+    plan_.summary.warnings.push_back(Concat(
+        shuffle.label(), " needs up to ", FormatBytes(bytes),
+        " of decoded chunks, which is over half of the memory_budget, so "
+        "each step may decode many again; use block_shuffle"));
+  }
+
   void DescribeBlocks(const Node& shuffle, const BlockSizes& sizes) {
     const StorageTraits storage = StorageOf(shuffle);
     const OwnLanes every = {sizes.lanes, sizes.period};
@@ -185,6 +207,10 @@ class StorageDescriber {
     const int64_t window_bytes = SaturatingMultiply(
         storage.row_bytes,
         SaturatingMultiply(sizes.block_rows, sizes.window_blocks));
+    const bool is_chunked = storage.chunk_ends != nullptr;
+    const bool is_in_page_cache =
+        !out_.is_remote && !is_chunked &&
+        storage.file_bytes <= plan_.strategy->host_memory;
     const int64_t memory =
         std::min(SaturatingMultiply(2 * own.lanes, window_bytes),
                  SaturatingMultiply(storage.row_bytes,
@@ -199,8 +225,7 @@ class StorageDescriber {
       out_.advice +=
           "A stage after the shuffle looks at all rows or moves them, so every "
           "worker reads every lane.";
-    } else if (!out_.is_remote &&
-               storage.file_bytes <= plan_.strategy->host_memory) {
+    } else if (is_in_page_cache) {
       out_.advice +=
           "global_shuffle would mix better, and suits data that fits in "
           "memory, as this does.";
@@ -212,16 +237,17 @@ class StorageDescriber {
       warnings.push_back(
           absl::StrFormat("under %s, the workers read the data %.1f times",
                           shuffle.label(), *out_.times_read));
-    // The page cache holds those of local files that fit in it.
-    if (!out_.is_remote && storage.file_bytes <= plan_.strategy->host_memory)
-      return;
+    if (is_in_page_cache) return;
     plan_.summary.stage_bytes =
         SaturatingAdd(plan_.summary.stage_bytes, memory);
-    if (out_.is_remote && memory > plan_.summary.memory_budget / 2) {
+    if ((out_.is_remote || is_chunked) &&
+        memory > plan_.summary.memory_budget / 2) {
       warnings.push_back(
           Concat(shuffle.label(), " needs ", FormatBytes(memory),
-                 ", which is over half of the memory_budget, so some "
-                 "rows may take a request each; raise that, or lower lanes or "
+                 ", which is over half of the memory_budget, so ",
+                 is_chunked ? "each step may decode its chunks again"
+                            : "some rows may take a request each",
+                 "; raise that, or lower lanes or "
                  "block_bytes"));
     }
   }

@@ -63,10 +63,9 @@ std::vector<double> CriticalSeconds(const Counters& counters) {
   // Each device has a thread of its own for this.
   seconds[IndexOf(Meter::kSending)] /=
       static_cast<double>(std::max<size_t>(counters.links.size(), 1));
-  const Meter reader = counters[Meter::kReading].time_ahead >
-                               counters[Meter::kScanning].time_ahead
-                           ? Meter::kReading
-                           : Meter::kScanning;
+  const Meter reader = std::ranges::max(
+      {Meter::kScanning, Meter::kReading, Meter::kDecodingChunks}, {},
+      [&](Meter meter) { return counters[meter].time_ahead; });
   seconds[IndexOf(reader)] += counters.SecondsOf(Meter::kAwaitingReader);
   return seconds;
 }
@@ -79,6 +78,11 @@ std::string AdviceFor(Meter meter, bool threads_are_busy) {
   if (meter == Meter::kScanning) {
     return "One thread unpacks each file. Interleave more files, or store them "
            "uncompressed.";
+  }
+  if (meter == Meter::kDecodingChunks) {
+    return "Select only the columns that the model reads, and give the "
+           "strategy more threads. If the decoded data is larger than half of "
+           "the memory_budget, shuffle it with block_shuffle.";
   }
   if (meter == Meter::kSending) {
     return "Each copy and launch has a fixed cost. Use larger batches.";
