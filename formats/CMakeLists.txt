@@ -8,7 +8,7 @@ file(GLOB own_header_folders CONFIGURE_DEPENDS src/*/include)
 mirrorfeed_library(formats
   SOURCES ${sources}
   PUBLIC mirrorfeed_runtime
-  PRIVATE absl::cleanup LibArchive::LibArchive mirrorfeed::iconv
+  PRIVATE absl::cleanup absl::cord LibArchive::LibArchive mirrorfeed::iconv
     PkgConfig::mirrorfeed_isal)
 target_include_directories(mirrorfeed_formats
   PUBLIC ${own_header_folders})

@@ -11,6 +11,7 @@
 #include "absl/status/statusor.h"
 #include "config/interface/node.h"
 #include "mirrorfeed/pipeline_file.h"
+#include "mirrorfeed/tables.h"
 
 namespace mirrorfeed::internal::config {
 
@@ -25,6 +26,9 @@ absl::StatusOr<Dataset> BuildSource(const Node& call);
 absl::StatusOr<Dataset> BuildStage(const Dataset& input, const Node& call);
 absl::StatusOr<Function> BuildFunction(const Node& call);
 absl::StatusOr<Array> BuildArray(const Node& call);
+
+// The argument `columns` of a table; `node` may be null.
+absl::StatusOr<Columns> ReadColumns(const Node& node);
 
 // Each key of `settings` is one of the sections `strategy` and `options`.
 absl::Status ApplySettings(const Node& settings, PipelineFile& file);

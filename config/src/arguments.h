@@ -111,6 +111,8 @@ absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);
 absl::Status Read(const Node& node, RowRange& out);
 absl::Status Read(const Node& node, RecordLayout& out);
 absl::Status Read(const Node& node, NamedLists& out);
+absl::Status Read(const Node& node, ColumnList& out);
+absl::Status Read(const Node& node, HeaderOrNames& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
 absl::Status Read(const Node& node, Shardings& out);
 // These take their names from their keys.

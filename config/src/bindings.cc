@@ -77,6 +77,12 @@ absl::StatusOr<Array> BuildArray(const Node& call) {
   return Checked(ReadArray(call));
 }
 
+absl::StatusOr<Columns> ReadColumns(const Node& node) {
+  ColumnList columns;
+  if (!node.is_null()) MF_RETURN_IF_ERROR(Read(node, columns));
+  return columns;
+}
+
 std::string DescribeCatalog() {
   return Form({{"sources", DescribeEntries(Sources())},
                {"stages", DescribeEntries(Stages())},

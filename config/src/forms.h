@@ -81,6 +81,8 @@ Form FormOf(As<OptimizeOptions>);
 Form FormOf(As<Shardings>);
 Form FormOf(As<FieldSpec>);
 Form FormOf(As<NamedLists>);
+Form FormOf(As<ColumnList>);
+Form FormOf(As<HeaderOrNames>);
 Form FormOf(As<Feature>);
 Form FormOf(As<PipelineNode>);
 Form FormOf(As<PipelineList>);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "base/interface/errors.h"
 #include "base/interface/urls.h"
 #include "config/src/formats.h"
@@ -88,12 +89,13 @@ std::string QuoteForYaml(const std::string& text) {
   return out.c_str();
 }
 
-std::string StarterPipeline(const std::filesystem::path& path,
-                            const Format& format, const FileInfo& info) {
+std::string StarterPipeline(const InspectedFile& file, const Format& format,
+                            const FileInfo& info) {
+  const std::filesystem::path path = file.path;
   const std::string name = IsUrl(path.native())
                                ? Redact(path.native())
                                : std::filesystem::absolute(path).native();
-  const StarterInput input = {info, QuoteForYaml(name), QuoteForYaml};
+  const StarterInput input = {info, QuoteForYaml(name), QuoteForYaml, file};
   StarterItems items = format.starter(input);
   const bool has_lists = std::ranges::any_of(
       info.fields,
@@ -115,7 +117,7 @@ absl::StatusOr<FileInfo> InspectPath(const std::string& path) {
   info.format = format->name;
   info.compression = CompressionName(file.compression);
   if (format->starter != nullptr)
-    info.pipeline = StarterPipeline(path, *format, info);
+    info.pipeline = StarterPipeline(file, *format, info);
   return info;
 }
 
@@ -145,8 +147,13 @@ std::string InspectText(const FileInfo& info) {
   text += Concat("\n# rows: ", info.rows, "\n");
   if (!info.classes.empty())
     text += Concat("# classes: ", info.classes.size(), "\n");
-  return text + FieldComments("fields", info.fields) +
-         FieldComments("other arrays", info.other_arrays) + info.pipeline;
+  text += FieldComments("fields", info.fields) +
+          FieldComments("other arrays", info.other_arrays);
+  for (std::string reason : info.refused_columns) {
+    std::ranges::replace_if(reason, absl::ascii_iscntrl, ' ');
+    text += "# left out: " + reason + "\n";
+  }
+  return text + info.pipeline;
 }
 
 }  // namespace mirrorfeed

@@ -29,6 +29,7 @@
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/element.h"
 #include "mirrorfeed/file_patterns.h"
+#include "mirrorfeed/tables.h"
 
 namespace mirrorfeed::internal {
 
@@ -40,13 +41,22 @@ struct RecordLayout : std::vector<FieldSpec> {};
 struct NamedLists
     : std::vector<std::pair<std::string, std::vector<std::string>>> {};
 
+// A list of names, or a mapping of each field to a dtype or to a Column's
+// other members.
+struct ColumnList : Columns {};
+
+// Whether files have a header, or the names of their columns.
+struct HeaderOrNames {
+  std::variant<bool, std::vector<std::string>> value;
+};
+
 // The types that an argument may have. config/ has a Read and a FormOf for
 // each. A path or Files starts at the pipeline file's folder.
 using ArgumentValue =
     std::variant<bool, int64_t, double, std::string, std::vector<int64_t>,
                  std::vector<double>, std::vector<std::string>, DType, Shape,
                  std::filesystem::path, Files, Compression, RecordLayout,
-                 NamedLists>;
+                 NamedLists, ColumnList, HeaderOrNames>;
 
 // Those that a pipeline file gives, by name.
 using ArgumentValues = std::map<std::string, ArgumentValue>;

@@ -36,6 +36,7 @@ struct StarterInput {
   std::string path;
   // Quotes any text from the data for YAML.
   std::string (*quote)(const std::string& text);
+  const InspectedFile& file;
 };
 
 // The source and the stages before the batch, in YAML, without the leading "-

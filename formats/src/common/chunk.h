@@ -18,6 +18,23 @@ namespace mirrorfeed::internal {
 
 // Files of one format, to be read in turn.
 struct RecordFiles {
+  // It gives each file its decoder.
+  static std::shared_ptr<const RecordFiles> Of(
+      std::shared_ptr<const RecordParser> parser, std::vector<RecordFile> files,
+      std::filesystem::path index_folder = {}, bool mmap = true) {
+    RecordFiles all = {
+        parser, LayoutOf(*parser), {}, std::move(index_folder), mmap};
+    for (RecordFile& file : files) {
+      file.decoder = parser->DecoderFor(file);
+      all.files.push_back(std::make_shared<RecordFile>(std::move(file)));
+    }
+    return std::make_shared<RecordFiles>(std::move(all));
+  }
+
+  bool decodes() const {
+    return !files.empty() && files[0]->decoder != nullptr;
+  }
+
   // The same, with those files.
   std::shared_ptr<const RecordFiles> With(
       std::vector<std::shared_ptr<const RecordFile>> others) const {
@@ -37,6 +54,8 @@ struct RecordFiles {
 struct FilePlace {
   int64_t file = 0;
   int64_t offset = 0;
+  // Those before it, if the parser counts lines.
+  int64_t line_ends = 0;
 };
 
 // Neighbouring records of one file, and perhaps then an error.
@@ -50,6 +69,8 @@ struct Chunk {
   TablePtr table;
   int64_t first_row = 0;
   std::span<const int64_t> starts;
+  // See Records.
+  std::span<const int64_t> lines;
   // The memory that it holds.
   int64_t bytes = 0;
   // Its records have not been read, and lie in a file that may be `mapped`.
@@ -58,6 +79,7 @@ struct Chunk {
   absl::Status error;
   // Where the error is, and where the next chunk starts.
   int64_t end = 0;
+  int64_t line_ends = 0;
   FilePlace next;
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -75,7 +76,8 @@ ChunkReader::ChunkReader(std::shared_ptr<const RecordFiles> files,
 ChunkReader::~ChunkReader() = default;
 
 Chunk ChunkReader::Read() {
-  if (context_.indexed != nullptr && !stream_ && indexed_ == nullptr)
+  if (context_.indexed != nullptr && !stream_ && indexed_ == nullptr &&
+      !files_->parser->counts_lines())
     indexed_ = context_.indexed->Open(*files_, place_);
   Chunk chunk = indexed_ != nullptr
                     ? indexed_->Next(context_.reads->is_active())
@@ -106,24 +108,29 @@ void ChunkReader::PrefetchFiles() {
 }
 
 Chunk ChunkReader::ReadFromStream() {
-  Chunk chunk = {.file = place_.file, .end = place_.offset};
+  Chunk chunk = {
+      .file = place_.file, .end = place_.offset, .line_ends = place_.line_ends};
   const std::shared_ptr<const RecordFile>& file = files_->files[place_.file];
   const TraceScope reading(Meter::kScanning, file->path);
   const bool opens_file = !stream_.has_value();
   const absl::StatusOr<bool> ended = CatchExceptions([&] {
     const auto table =
         std::make_shared<RecordTable>(files_->layout, file, *context_.pool);
+    table->records.line_ends = place_.line_ends;
     absl::StatusOr<bool> result = ReadInto(*table);
     chunk.table = table;
     chunk.starts = table->records.starts;
+    chunk.lines = table->records.lines;
+    chunk.line_ends = table->records.line_ends;
     chunk.bytes = table->bytes.size() + table->ListBytes();
     chunk.end += table->records.consumed;
     return result;
   });
   if (opens_file && stream_) chunk.version = stream_->bytes.version();
-  if (!ended.ok()) chunk.error = DescribeError(ended.status(), chunk.end);
-  chunk.next = ended.value_or(true) ? FilePlace{.file = chunk.file + 1}
-                                    : FilePlace{chunk.file, chunk.end};
+  if (!ended.ok()) chunk.error = DescribeError(ended.status(), chunk);
+  chunk.next = ended.value_or(true)
+                   ? FilePlace{.file = chunk.file + 1}
+                   : FilePlace{chunk.file, chunk.end, chunk.line_ends};
   return chunk;
 }
 
@@ -143,7 +150,7 @@ absl::StatusOr<bool> ChunkReader::ReadInto(RecordTable& table) {
     // Lists that grow would leave holes of every size in the heap.
     const int64_t expected = std::min(most, last_records_);
     records.starts.reserve(expected);
-    records.values.reserve(expected * std::ssize(files_->layout->spec()));
+    records.values.reserve(expected * table.values_per_row());
   }
   MF_RETURN_IF_ERROR(files_->parser->Split(window, most, records));
   last_records_ = records.size();
@@ -193,12 +200,13 @@ absl::StatusOr<Window> ChunkReader::NextWindow(Buffer& buffer) {
 }
 
 absl::Status ChunkReader::DescribeError(const absl::Status& error,
-                                        int64_t offset) const {
+                                        const Chunk& chunk) const {
   const RecordFile& file = *files_->files[place_.file];
-  absl::Status located =
-      Annotate(offset == 0 && !absl::IsDataLoss(error) ? file.path
-                                                       : file.PlaceOf(offset),
-               error);
+  const std::string place = files_->parser->counts_lines()
+                                ? file.PlaceOfLine(chunk.line_ends + 1)
+                                : file.PlaceOf(chunk.end);
+  absl::Status located = Annotate(
+      chunk.end == 0 && !absl::IsDataLoss(error) ? file.path : place, error);
   if (!absl::IsResourceExhausted(error) || context_.open_streams == 1)
     return located;
   return absl::ResourceExhaustedError(Concat(

@@ -72,7 +72,8 @@ class ChunkReader {
   absl::StatusOr<bool> ReadInto(RecordTable& table);
   // Fills `buffer` with the unconsumed bytes, and those that follow.
   absl::StatusOr<Window> NextWindow(Buffer& buffer);
-  absl::Status DescribeError(const absl::Status& error, int64_t offset) const;
+  absl::Status DescribeError(const absl::Status& error,
+                             const Chunk& chunk) const;
 
   const std::shared_ptr<const RecordFiles> files_;
   const StreamContext context_;

@@ -12,9 +12,11 @@
 #include "base/interface/errors.h"
 #include "formats/src/common/chunk_reader.h"
 #include "formats/src/common/index_store.h"
+#include "formats/src/common/line_counter.h"
 #include "io/interface/read_list.h"
 #include "kernels/interface/prefetch.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -30,7 +32,8 @@ class IndexedRecordTable final : public Table {
                      std::vector<IndexedFile> indexed)
       : Table(files->layout),
         files_(std::move(files)),
-        indexed_(std::move(indexed)) {
+        indexed_(std::move(indexed)),
+        lines_(files_->parser->counts_lines() ? indexed_.size() : 0) {
     std::vector<MappedFilePtr> mapped;
     for (const auto& [file, index] : indexed_) {
       firsts_.push_back(size() + index.records() +
@@ -52,6 +55,8 @@ class IndexedRecordTable final : public Table {
     std::ranges::transform(numbers, extents.begin(),
                            [this](int64_t row) { return Locate(row); });
     Records records(arena.pool());
+    // What is decoded keeps nothing of its record.
+    Arena passing(arena.pool());
     constexpr int64_t kRecordsAhead = 16;
     for (int64_t i = 0, fetched = 0; i < rows.count; ++i) {
       for (; fetched < std::min(i + kRecordsAhead, rows.count); ++fetched) {
@@ -60,10 +65,23 @@ class IndexedRecordTable final : public Table {
       }
       const Extent& extent = extents[i];
       if (extent.is_damage) return DamageAt(extent);
-      const absl::Status status = ReadOne(extent, arena, records);
+      const RecordDecoder* const decoder =
+          files_->files[extent.file]->decoder.get();
+      absl::Status status =
+          ReadOne(extent, decoder != nullptr ? passing : arena, records);
       if (mapped_ != nullptr) mapped_->MarkRead(extent.file);
-      if (!status.ok()) return Annotate(SourceLocation(numbers[i]), status);
-      for (size_t field = 0; field < out.size(); ++field) {
+      if (status.ok() && decoder != nullptr) {
+        status =
+            decoder->Decode(records.values, layout().Advanced(out, i), arena);
+        if (IsFatal(status)) return status;
+      }
+      if (!status.ok())
+        return Annotate(IsFatal(status)
+                            ? files_->files[extent.file]->PlaceOf(extent.offset)
+                            : SourceLocation(numbers[i]),
+                        status);
+      for (size_t field = 0; decoder == nullptr && field < out.size();
+           ++field) {
         if (out[field] != nullptr)
           reinterpret_cast<std::string_view*>(out[field])[i] =
               records.values[field];
@@ -92,7 +110,9 @@ class IndexedRecordTable final : public Table {
 
   std::string SourceLocation(int64_t row) const override {
     const Extent extent = Locate(row);
-    return files_->files[extent.file]->PlaceOf(extent.offset);
+    const RecordFile& file = *files_->files[extent.file];
+    const int64_t line = LineOf(extent);
+    return line > 0 ? file.PlaceOfLine(line) : file.PlaceOf(extent.offset);
   }
 
  private:
@@ -113,6 +133,14 @@ class IndexedRecordTable final : public Table {
     const bool fits = offsets[0] >= 0 && offsets[0] < offsets[1] &&
                       offsets[1] <= indexed_[file].file->size();
     return {file, offsets[0], fits ? offsets[1] - offsets[0] : 0, false};
+  }
+
+  // 0 if it is not known.
+  int64_t LineOf(const Extent& extent) const {
+    if (lines_.empty()) return 0;
+    return lines_[extent.file]
+        .LineAt(indexed_[extent.file].file->found(), extent.offset)
+        .value_or(0);
   }
 
   // Empty unless the file is addressable.
@@ -140,6 +168,7 @@ class IndexedRecordTable final : public Table {
     }
     records.values.clear();
     records.starts.clear();
+    records.lines.clear();
     records.consumed = 0;
     MF_RETURN_IF_ERROR(
         files_->parser->Split({.bytes = {copy.data(), copy.size()},
@@ -154,7 +183,10 @@ class IndexedRecordTable final : public Table {
 
   // The error that a stream meets there.
   absl::Status DamageAt(const Extent& extent) const {
-    ChunkReader reader(files_, {extent.file, extent.offset}, {});
+    ChunkReader reader(
+        files_,
+        {extent.file, extent.offset, std::max<int64_t>(LineOf(extent) - 1, 0)},
+        {});
     Chunk chunk;
     do {
       chunk = reader.Read();
@@ -167,6 +199,8 @@ class IndexedRecordTable final : public Table {
 
   const std::shared_ptr<const RecordFiles> files_;
   const std::vector<IndexedFile> indexed_;
+  // By file, if the parser counts lines.
+  mutable std::vector<LineCounter> lines_;
   // By file; null if none is mapped.
   MappedFileSetPtr mapped_;
   // Each file's first row, and the end.

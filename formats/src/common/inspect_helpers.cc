@@ -14,10 +14,7 @@ absl::StatusOr<FileInfo> InspectRecords(
     const std::function<void(std::string_view)>& visit) {
   constexpr int64_t kRecordsToVisit = 1000;
   MF_RETURN_IF_ERROR(Annotate(file.path, parser.status()));
-  const auto files = std::make_shared<RecordFiles>(RecordFiles{
-      *parser,
-      LayoutOf(**parser),
-      {std::make_shared<RecordFile>(RecordFile{file.path, file.compression})}});
+  const auto files = RecordFiles::Of(*parser, {{file.path, file.compression}});
   FileInfo info = {.fields = files->layout->spec()};
   for (ChunkReader reader(files, {}, StreamContext::OutsideAFeed());
        !reader.has_ended();) {

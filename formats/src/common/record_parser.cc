@@ -4,6 +4,13 @@
 
 namespace mirrorfeed::internal {
 
+ElementSpec RecordParser::spec() const {
+  ElementSpec strings;
+  for (const std::string& name : fields())
+    strings.push_back({name, DType::kString});
+  return strings;
+}
+
 absl::Status PartialRecord(int64_t bytes, int64_t record_bytes) {
   return DataLoss(
       "cut short: ", bytes, " bytes are left over, and a record has ",

@@ -7,13 +7,16 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "mirrorfeed/element.h"
 #include "runtime/interface/tables/arena.h"
+#include "runtime/interface/tables/layout.h"
 
 namespace mirrorfeed::internal {
 
@@ -50,12 +53,30 @@ struct Records {
   std::vector<std::string_view> values;
   // By record: an offset in the file from which Split finds it first.
   std::vector<int64_t> starts;
+  // By record, if the parser counts lines: where it starts.
+  std::vector<int64_t> lines;
   // Errors of single records, by index. Reading goes on after them.
   std::map<int64_t, absl::Status> failures;
   Arena arena;
   // The bytes of the window that are done with.
   int64_t consumed = 0;
+  // The line ends before `consumed`, in the whole file.
+  int64_t line_ends = 0;
 };
+
+// Makes the fields of one file's records, each of which is one string. That
+// happens as they are written, so on all threads, and only for the fields and
+// the rows that are needed. Thread-safe.
+class RecordDecoder {
+ public:
+  virtual ~RecordDecoder() = default;
+
+  // As Table::Write. The caller adds the place to an error, unless it IsFatal.
+  virtual absl::Status Decode(std::span<const std::string_view> records,
+                              Outputs out, Arena& arena) const = 0;
+};
+
+struct RecordFile;
 
 // How a file is cut into records. Immutable, so that reading can start at any
 // record, on any thread.
@@ -65,6 +86,15 @@ class RecordParser {
 
   // The fields' names.
   virtual std::vector<std::string> fields() const = 0;
+
+  // By default, those as strings. For any other, it gives each file a decoder.
+  virtual ElementSpec spec() const;
+  virtual std::shared_ptr<const RecordDecoder> DecoderFor(
+      const RecordFile& /*file*/) const {
+    return nullptr;
+  }
+  // Whether Split fills in `lines` and `line_ends`, for errors to name.
+  virtual bool counts_lines() const { return false; }
 
   // Equal for parsers that cut a file at the same places. Saved states and
   // indexes hold it, so it must never change.

@@ -76,16 +76,22 @@ class RecordCursor final : public Cursor {
 
   void Save(State& state) const override {
     FilePlace place = chunk_.next;
-    if (!chunk_.error.ok()) place = {chunk_.file, chunk_.end};
-    if (served_ < chunk_.size()) place = {chunk_.file, chunk_.starts[served_]};
+    if (!chunk_.error.ok()) place = {chunk_.file, chunk_.end, chunk_.line_ends};
+    if (served_ < chunk_.size()) {
+      place = {chunk_.file, chunk_.starts[served_],
+               chunk_.lines.empty() ? 0 : chunk_.lines[served_] - 1};
+    }
     state.Write(place.file);
     state.Write(place.offset);
+    if (files_->parser->counts_lines()) state.Write(place.line_ends);
   }
 
   absl::Status Restore(StateReader& state) override {
     const int64_t file = state.ReadCount(std::ssize(files_->files));
-    GoTo({file, state.ReadCount(
-                    file < std::ssize(files_->files) ? kMaxSavedCount : 0)});
+    const int64_t offset =
+        state.ReadCount(file < std::ssize(files_->files) ? kMaxSavedCount : 0);
+    GoTo({file, offset,
+          files_->parser->counts_lines() ? state.ReadCount(offset) : 0});
     // Checked now, since other files may give many steps before this is read.
     if (chunk_.next.offset == 0 || !context_.sources.Expects(IdOf(file)))
       return absl::OkStatus();
@@ -150,18 +156,18 @@ class RecordCursor final : public Cursor {
 };
 
 absl::StatusOr<std::shared_ptr<const RecordFiles>> FindRecordFiles(
-    const Files& files, const ParserOr& parser, const RecordOptions& options) {
-  MF_RETURN_IF_ERROR(parser.status());
+    const Files& files, ParserFactory make_parser,
+    const RecordOptions& options) {
   MF_ASSIGN_OR_RETURN(std::vector<FoundFile> listed, FindFiles(files));
-  RecordFiles found = {
-      *parser, LayoutOf(**parser), {}, options.index_folder, files.mmap};
+  std::vector<RecordFile> found;
   const std::optional<Compression>& given = options.compression;
   for (auto& [path, stamp] : listed) {
     const Compression compression = given ? *given : CompressionOfName(path);
-    found.files.push_back(std::make_shared<RecordFile>(
-        RecordFile{std::move(path), compression, !given, stamp}));
+    found.push_back({std::move(path), compression, !given, stamp});
   }
-  return std::make_shared<const RecordFiles>(std::move(found));
+  MF_ASSIGN_OR_RETURN(auto parser, make_parser(found));
+  return RecordFiles::Of(std::move(parser), std::move(found),
+                         options.index_folder, files.mmap);
 }
 
 absl::Status CheckSeekable(const RecordFiles& files) {
@@ -176,11 +182,11 @@ absl::Status CheckSeekable(const RecordFiles& files) {
 
 class RecordStage final : public Stage {
  public:
-  RecordStage(std::string name, const Files& files, const ParserOr& parser,
-              const RecordOptions& options)
+  RecordStage(std::string name, const Files& files,
+              absl::StatusOr<std::shared_ptr<const RecordFiles>> found)
       : name_(std::move(name)),
         arguments_(Describe(files)),
-        files_(FindRecordFiles(files, parser, options)) {}
+        files_(std::move(found)) {}
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
@@ -202,7 +208,8 @@ class RecordStage final : public Stage {
                       .remembers_passes = false,
                       .has_side_effects = false,
                       .may_block = false,
-                      .may_be_endless = false};
+                      .may_be_endless = false,
+                      .workload = {.costly = (*files_)->decodes()}};
   }
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
@@ -256,8 +263,18 @@ using OptionalPath = std::optional<std::filesystem::path>;
 
 Dataset RecordSource(std::string name, const Files& files,
                      const ParserOr& parser, const RecordOptions& options) {
-  return StartWith(
-      std::make_shared<RecordStage>(std::move(name), files, parser, options));
+  if (!parser.ok())
+    return StartWith(
+        std::make_shared<RecordStage>(std::move(name), files, parser.status()));
+  return RecordSourceFor(
+      std::move(name), files, [&](auto /*files*/) { return parser; }, options);
+}
+
+Dataset RecordSourceFor(std::string name, const Files& files,
+                        ParserFactory make_parser,
+                        const RecordOptions& options) {
+  return StartWith(std::make_shared<RecordStage>(
+      std::move(name), files, FindRecordFiles(files, make_parser, options)));
 }
 
 std::vector<ArgumentSpec> RecordArguments::Specs(

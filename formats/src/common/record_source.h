@@ -6,12 +6,15 @@
 #ifndef MIRRORFEED_FORMATS_COMMON_RECORD_SOURCE_H_
 #define MIRRORFEED_FORMATS_COMMON_RECORD_SOURCE_H_
 
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "formats/interface/builder.h"
 #include "formats/src/common/record_parser.h"
+#include "formats/src/common/record_table.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/files.h"
 
@@ -21,6 +24,12 @@ namespace mirrorfeed::internal {
 // must never change. An error in `parser` becomes the dataset's status.
 Dataset RecordSource(std::string name, const Files& files,
                      const ParserOr& parser, const RecordOptions& options);
+
+// The same, for a parser that depends on what the files hold.
+using ParserFactory = absl::FunctionRef<ParserOr(std::span<const RecordFile>)>;
+Dataset RecordSourceFor(std::string name, const Files& files,
+                        ParserFactory make_parser,
+                        const RecordOptions& options);
 
 // The arguments that all record sources have in pipeline files: files,
 // compression, index_folder and mmap.

@@ -6,11 +6,13 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
 #include "base/interface/urls.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/tables/block.h"
 
 namespace mirrorfeed::internal {
@@ -21,15 +23,17 @@ std::string RecordFile::PlaceOf(int64_t offset) const {
       compression == Compression::kNone ? "" : " of its decompressed data");
 }
 
+std::string RecordFile::PlaceOfLine(int64_t line) const {
+  return Concat(Redact(path), ", line ", line);
+}
+
 LayoutPtr LayoutOf(const RecordParser& parser) {
-  ElementSpec spec;
-  for (std::string& name : parser.fields())
-    spec.push_back({std::move(name), DType::kString});
-  return Layout::Make(std::move(spec));
+  return Layout::Make(parser.spec());
 }
 
 absl::Status RecordTable::Write(const RowOrder& rows, Outputs out,
-                                Arena& /*arena*/) const {
+                                Arena& arena) const {
+  if (file_->decoder != nullptr) return Decode(rows, out, arena);
   for (int64_t i = 0; i < rows.count; ++i) {
     const int64_t row = rows[i];
     if (records.failures.contains(row))
@@ -43,15 +47,29 @@ absl::Status RecordTable::Write(const RowOrder& rows, Outputs out,
   return absl::OkStatus();
 }
 
+absl::Status RecordTable::Decode(const RowOrder& rows, Outputs out,
+                                 Arena& arena) const {
+  if (rows.count == 0 || !WantsAny(out)) return absl::OkStatus();
+  std::vector<std::string_view> texts(rows.count);
+  for (int64_t i = 0; i < rows.count; ++i) texts[i] = records.values[rows[i]];
+  const absl::Status status = file_->decoder->Decode(texts, out, arena);
+  // A failure is located by writing single rows.
+  return status.ok() || IsFatal(status)
+             ? status
+             : Annotate(SourceLocation(rows[0]), status);
+}
+
 absl::Status RecordTable::Compact(const RowOrder& rows, MemoryPool& pool,
                                   Block& out) const {
   const auto copy = std::make_shared<RecordTable>(shared_layout(), file_, pool);
   Records& kept = copy->records;
   kept.starts.reserve(rows.count);
-  kept.values.reserve(rows.count * layout().field_count());
+  kept.values.reserve(rows.count * values_per_row());
+  if (!records.lines.empty()) kept.lines.reserve(rows.count);
   for (int64_t i = 0; i < rows.count; ++i) {
     const int64_t row = rows[i];
     kept.starts.push_back(records.starts[row]);
+    if (!records.lines.empty()) kept.lines.push_back(records.lines[row]);
     if (records.failures.contains(row))
       kept.failures.emplace(i, records.failures.at(row));
     for (const std::string_view value : ValuesOf(row))
@@ -85,7 +103,7 @@ int64_t RecordTable::ListBytes() const {
   constexpr size_t kOverheadBytes = 1024;
   return static_cast<int64_t>(
       kOverheadBytes + records.values.capacity() * sizeof(std::string_view) +
-      records.starts.capacity() * sizeof(int64_t));
+      (records.starts.capacity() + records.lines.capacity()) * sizeof(int64_t));
 }
 
 int64_t RecordTable::ValueBytes() const {

@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_FORMATS_COMMON_RECORD_TABLE_H_
 #define MIRRORFEED_FORMATS_COMMON_RECORD_TABLE_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -22,6 +23,8 @@ namespace mirrorfeed::internal {
 struct RecordFile {
   // Such as "a.txt, at byte 80".
   std::string PlaceOf(int64_t offset) const;
+  // Such as "a.csv, line 3".
+  std::string PlaceOfLine(int64_t line) const;
   FoundFile found() const { return {path, stamp}; }
 
   std::string path;
@@ -30,6 +33,8 @@ struct RecordFile {
   bool is_compression_from_name = false;
   // See FoundFile.
   std::optional<FileStamp> stamp = std::nullopt;
+  // From RecordParser::DecoderFor.
+  std::shared_ptr<const RecordDecoder> decoder = nullptr;
 };
 
 // The layout of a parser's records.
@@ -46,13 +51,18 @@ class RecordTable final : public Table {
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override;
   std::span<const std::string_view> strings() const override {
-    if (!records.failures.empty()) return {};
+    if (!records.failures.empty() || file_->decoder != nullptr) return {};
     return records.values;
   }
   absl::Status Compact(const RowOrder& rows, MemoryPool& pool,
                        Block& out) const override;
   std::string SourceLocation(int64_t row) const override {
-    return file_->PlaceOf(records.starts[row]);
+    return records.lines.empty() ? file_->PlaceOf(records.starts[row])
+                                 : file_->PlaceOfLine(records.lines[row]);
+  }
+
+  size_t values_per_row() const {
+    return file_->decoder != nullptr ? 1 : layout().field_count();
   }
 
   // Copies the values to new `bytes` that hold nothing else.
@@ -70,8 +80,9 @@ class RecordTable final : public Table {
  private:
   std::span<const std::string_view> ValuesOf(int64_t row) const {
     return std::span(records.values)
-        .subspan(row * layout().field_count(), layout().field_count());
+        .subspan(row * values_per_row(), values_per_row());
   }
+  absl::Status Decode(const RowOrder& rows, Outputs out, Arena& arena) const;
 
   std::shared_ptr<const RecordFile> file_;
   Charge lists_charge_;

@@ -27,11 +27,6 @@ bool IsZlibStart(std::string_view head) {
                   /*whole=*/head.size() < kHeadBytes);
 }
 
-// After the marker and a length: the start of the schema's flatbuffer.
-bool HasArrowSchema(std::string_view head) {
-  return head.size() > 16 && head.substr(8, 8) == "\x10\0\0\0\0\0\x0a\0"sv;
-}
-
 constexpr auto kGitLfsMagic = "version https://git-lfs.github.com/spec/"sv;
 
 constexpr auto kConvert = "convert it to a format that is read, such as .npy"sv;
@@ -61,9 +56,6 @@ constexpr auto kOtherSignatures = std::to_array<Signature>({
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xe1"},
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xdb"},
     {"a Git LFS pointer", "fetch its data with `git lfs pull`", kGitLfsMagic},
-    {"a Parquet file", kConvert, "PAR1"},
-    {"an Arrow file", kConvert, "ARROW1"},
-    {"an Arrow stream", kConvert, "\xff\xff\xff\xff", 0, HasArrowSchema},
     {"an HDF5 file", kConvert, "\x89HDF\r\n\x1a\n"},
     {"a MATLAB file", kConvert, "MATLAB "},
     {"a NetCDF file", kConvert, "CDF\1"},

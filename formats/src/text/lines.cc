@@ -18,9 +18,6 @@
 namespace mirrorfeed::internal {
 namespace {
 
-constexpr int64_t kLongestLine = int64_t{64} << 20;
-constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-
 class Lines final : public RecordParser {
  public:
   explicit Lines(std::optional<int64_t> offset)
@@ -69,17 +66,7 @@ class Lines final : public RecordParser {
 
  private:
   static absl::Status CheckFirstLine(std::string_view line, bool is_ended) {
-    if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff") ||
-        line.starts_with(std::string_view("\0\0\xfe\xff", 4))) {
-      return DataLoss(
-          "it is UTF-16 or UTF-32, by its byte-order mark; save it as UTF-8");
-    }
-    const auto is_zero = [line](size_t at) { return line[at] == '\0'; };
-    if (line.size() >= 4 && is_zero(0) == is_zero(2) &&
-        is_zero(1) == is_zero(3) && is_zero(0) != is_zero(1)) {
-      return DataLoss(
-          "every other byte is zero, as in UTF-16; save it as UTF-8");
-    }
+    MF_RETURN_IF_ERROR(RefuseUtf16(line));
     if (!is_ended && line.find('\r') < line.size() - 1) {
       return DataLoss("its lines end in CR alone; save it with LF or CRLF");
     }
@@ -91,6 +78,20 @@ class Lines final : public RecordParser {
 };
 
 }  // namespace
+
+absl::Status RefuseUtf16(std::string_view line) {
+  if (line.starts_with("\xff\xfe") || line.starts_with("\xfe\xff") ||
+      line.starts_with(std::string_view("\0\0\xfe\xff", 4))) {
+    return DataLoss(
+        "it is UTF-16 or UTF-32, by its byte-order mark; save it as UTF-8");
+  }
+  const auto is_zero = [line](size_t at) { return line[at] == '\0'; };
+  if (line.size() >= 4 && is_zero(0) == is_zero(2) &&
+      is_zero(1) == is_zero(3) && is_zero(0) != is_zero(1)) {
+    return DataLoss("every other byte is zero, as in UTF-16; save it as UTF-8");
+  }
+  return absl::OkStatus();
+}
 
 ParserOr MakeLinesParser(std::optional<int64_t> offset) {
   if (offset && *offset < 0)

@@ -1,0 +1,240 @@
+// Arrow's IPC files and streams. Neither lists its batches' rows, so opening
+// one reads the header of each.
+
+#include <arrow/buffer.h>
+#include <arrow/extension_type.h>
+#include <arrow/ipc/dictionary.h>
+#include <arrow/ipc/message.h>
+#include <arrow/ipc/reader.h>
+#include <arrow/type.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "formats/src/arrow/module/host.h"
+
+namespace mirrorfeed::arrow_module {
+namespace {
+
+namespace ipc = arrow::ipc;
+
+// Where a message lies.
+struct MessagePlace {
+  int64_t end() const { return body + body_size; }
+
+  int64_t start = 0;
+  int64_t metadata = 0;
+  int64_t body = 0;
+  int64_t body_size = 0;
+  // NONE for the mark that ends a stream.
+  ipc::MessageType type = ipc::MessageType::NONE;
+};
+
+std::shared_ptr<HostFile> WholeFile() {
+  return std::make_shared<HostFile>(0, CallScope::Current().file_size);
+}
+
+// A copy, since a mapped file may change once that has been verified.
+arrow::Result<std::shared_ptr<arrow::Buffer>> MetadataOf(
+    const MessagePlace& place) {
+  const int64_t size = place.body - place.metadata;
+  ARROW_ASSIGN_OR_RAISE(std::shared_ptr<arrow::Buffer> buffer,
+                        arrow::AllocateBuffer(size, HostPool()));
+  ARROW_RETURN_NOT_OK(
+      WholeFile()->ReadAt(place.metadata, size, false, buffer->mutable_data()));
+  return buffer;
+}
+
+arrow::Result<MessagePlace> MessageAt(int64_t start) {
+  const int64_t file_size = CallScope::Current().file_size;
+  MessagePlace place = {.start = start, .metadata = start};
+  // Since Arrow 0.15, -1 comes before the size.
+  int32_t size = -1;
+  for (int i = 0; i < 2 && size == -1; ++i) {
+    ARROW_RETURN_NOT_OK(
+        WholeFile()->ReadAt(place.metadata, sizeof(size), false, &size));
+    place.metadata += sizeof(size);
+  }
+  place.body = place.metadata + size;
+  if (size == 0) return place;
+  if (size < 0 || place.body > file_size)
+    return arrow::Status::IOError("the message at byte ", start,
+                                  " passes its end");
+  ARROW_ASSIGN_OR_RAISE(const auto metadata, MetadataOf(place));
+  ARROW_ASSIGN_OR_RAISE(const auto message,
+                        ipc::Message::Open(metadata, nullptr));
+  place.body_size = message->body_length();
+  place.type = message->type();
+  if (place.body_size < 0 || place.body_size > file_size - place.body ||
+      place.type == ipc::MessageType::NONE)
+    return arrow::Status::IOError("the message at byte ", start,
+                                  " passes its end");
+  return place;
+}
+
+ipc::IpcReadOptions OptionsFor(std::vector<int> columns) {
+  ipc::IpcReadOptions options;
+  options.memory_pool = HostPool();
+  options.use_threads = false;
+  options.included_fields = std::move(columns);
+  return options;
+}
+
+// For columns with no dictionary. It reads only their buffers.
+arrow::Result<std::shared_ptr<arrow::RecordBatch>> ReadBatch(
+    const MessagePlace& place, const std::shared_ptr<arrow::Schema>& schema,
+    std::vector<int> columns) {
+  ARROW_ASSIGN_OR_RAISE(const auto metadata, MetadataOf(place));
+  const ipc::DictionaryMemo no_dictionaries;
+  const auto body = std::make_shared<HostFile>(place.body, place.body_size);
+  return ipc::ReadRecordBatch(*metadata, schema, &no_dictionaries,
+                              OptionsFor(std::move(columns)), body.get());
+}
+
+bool HasDictionary(const arrow::DataType& type) {
+  if (type.id() == arrow::Type::EXTENSION)
+    return HasDictionary(
+        *static_cast<const arrow::ExtensionType&>(type).storage_type());
+  return type.id() == arrow::Type::DICTIONARY ||
+         std::ranges::any_of(type.fields(), [](const auto& field) {
+           return HasDictionary(*field->type());
+         });
+}
+
+// Some of a stream's messages, as a stream of their own.
+class ChosenMessages final : public ipc::MessageReader {
+ public:
+  explicit ChosenMessages(std::vector<MessagePlace> places)
+      : places_(std::move(places)) {}
+
+  arrow::Result<std::unique_ptr<ipc::Message>> ReadNextMessage() override {
+    if (next_ == places_.size()) return nullptr;
+    const MessagePlace& place = places_[next_++];
+    ARROW_ASSIGN_OR_RAISE(const auto metadata, MetadataOf(place));
+    return ipc::Message::ReadFrom(place.body, metadata, WholeFile().get());
+  }
+
+ private:
+  const std::vector<MessagePlace> places_;
+  size_t next_ = 0;
+};
+
+class IpcFile final : public OpenFile {
+ public:
+  arrow::Result<std::shared_ptr<arrow::Schema>> Open() override {
+    constexpr std::string_view kMagic = "ARROW1";
+    ARROW_ASSIGN_OR_RAISE(const auto head,
+                          WholeFile()->ReadAt(0, kMagic.size(), true));
+    is_stream_ = std::string_view(*head) != kMagic;
+    ARROW_RETURN_NOT_OK(is_stream_ ? WalkStream() : FollowFooter());
+    for (const MessagePlace& place : batches_) {
+      ARROW_ASSIGN_OR_RAISE(
+          const auto empty,
+          ReadBatch(place, arrow::schema(arrow::FieldVector()), {}));
+      AddGroup(empty->num_rows());
+    }
+    return schema_;
+  }
+
+  MirrorfeedArrowExtent Locate(int64_t group, Path /*column*/) const override {
+    const MessagePlace& place = batches_[group];
+    return {place.start, place.end() - place.start, place.body_size};
+  }
+
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> Read(
+      int64_t group, Path column) const override {
+    const MessagePlace& place = batches_[group];
+    if (!HasDictionary(*schema_->field(column[0])->type()))
+      return ReadBatch(place, schema_, {column[0]});
+    if (!is_stream_) {
+      ARROW_ASSIGN_OR_RAISE(const auto reader,
+                            ipc::RecordBatchFileReader::Open(
+                                WholeFile(), OptionsFor({column[0]})));
+      return reader->ReadRecordBatch(static_cast<int>(group));
+    }
+    // A stream may add to a dictionary, or replace it, before any batch.
+    std::vector<MessagePlace> places = {others_[0]};
+    for (const MessagePlace& other : std::span(others_).subspan(1)) {
+      if (other.start < place.start) places.push_back(other);
+    }
+    places.push_back(place);
+    ARROW_ASSIGN_OR_RAISE(
+        const auto reader,
+        ipc::RecordBatchStreamReader::Open(
+            std::make_unique<ChosenMessages>(std::move(places)),
+            OptionsFor({column[0]})));
+    return reader->Next();
+  }
+
+ private:
+  arrow::Status WalkStream() {
+    const int64_t file_size = CallScope::Current().file_size;
+    for (int64_t start = 0;;) {
+      if (start == file_size)
+        return arrow::Status::IOError("it lacks the mark that ends a stream");
+      ARROW_ASSIGN_OR_RAISE(const MessagePlace place, MessageAt(start));
+      start = place.end();
+      if (place.type == ipc::MessageType::RECORD_BATCH) {
+        batches_.push_back(place);
+      } else if (place.type != ipc::MessageType::NONE) {
+        others_.push_back(place);
+      } else if (start < file_size) {
+        return arrow::Status::IOError(
+            "more follows the end of its stream, at byte ", start);
+      } else {
+        break;
+      }
+    }
+    ARROW_ASSIGN_OR_RAISE(
+        const auto reader,
+        ipc::RecordBatchStreamReader::Open(
+            std::make_unique<ChosenMessages>(others_), OptionsFor({})));
+    schema_ = reader->schema();
+    return CheckByteOrder(reader->stats());
+  }
+
+  // Arrow's reader does not tell where the footer says that a batch lies. So it
+  // is asked for each, and stopped when it gets there.
+  arrow::Status FollowFooter() {
+    const std::shared_ptr<HostFile> file = WholeFile();
+    ARROW_ASSIGN_OR_RAISE(const auto reader, ipc::RecordBatchFileReader::Open(
+                                                 file, OptionsFor({})));
+    schema_ = reader->schema();
+    file->before_read = [this](int64_t offset) {
+      const arrow::Result<MessagePlace> place = MessageAt(offset);
+      if (!place.ok() || place->type != ipc::MessageType::RECORD_BATCH)
+        return arrow::Status::OK();
+      batches_.push_back(*place);
+      return arrow::Status::Cancelled("it has been found");
+    };
+    for (int i = 0; i < reader->num_record_batches(); ++i) {
+      const arrow::Status status = reader->ReadRecordBatch(i).status();
+      if (std::ssize(batches_) == i + 1 && status.IsCancelled()) continue;
+      return arrow::Status::IOError(
+          "batch ", i, " is not where the footer says: ", status.message());
+    }
+    return CheckByteOrder(reader->stats());
+  }
+
+  static arrow::Status CheckByteOrder(const ipc::ReadStats& stats) {
+    if (stats.original_endianness == arrow::Endianness::Native)
+      return arrow::Status::OK();
+    return arrow::Status::NotImplemented("its numbers are big-endian");
+  }
+
+  bool is_stream_ = false;
+  std::shared_ptr<arrow::Schema> schema_;
+  std::vector<MessagePlace> batches_;
+  // A stream's schema and dictionaries.
+  std::vector<MessagePlace> others_;
+};
+
+}  // namespace
+
+std::unique_ptr<OpenFile> MakeIpcFile() { return std::make_unique<IpcFile>(); }
+
+}  // namespace mirrorfeed::arrow_module

@@ -1,0 +1,115 @@
+#include <arrow/array/concatenate.h>
+#include <arrow/table.h>
+#include <parquet/arrow/reader.h>
+#include <parquet/arrow/schema.h>
+#include <parquet/file_reader.h>
+#include <parquet/metadata.h>
+#include <parquet/size_statistics.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "formats/src/arrow/module/host.h"
+
+namespace mirrorfeed::arrow_module {
+namespace {
+
+class ParquetFile final : public OpenFile {
+ public:
+  arrow::Result<std::shared_ptr<arrow::Schema>> Open() override {
+    parquet::ReaderProperties properties(HostPool());
+    properties.set_page_checksum_verification(true);
+    parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
+    arrow_properties.set_pre_buffer(false);
+    arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
+    auto file = parquet::ParquetFileReader::Open(
+        std::make_shared<HostFile>(0, CallScope::Current().file_size),
+        properties);
+    metadata_ = file->metadata();
+    ARROW_ASSIGN_OR_RAISE(
+        reader_, parquet::arrow::FileReader::Make(HostPool(), std::move(file),
+                                                  arrow_properties));
+    footer_size = metadata_->size();
+    for (int group = 0; group < metadata_->num_row_groups(); ++group)
+      AddGroup(metadata_->RowGroup(group)->num_rows());
+    std::shared_ptr<arrow::Schema> schema;
+    ARROW_RETURN_NOT_OK(reader_->GetSchema(&schema));
+    return schema;
+  }
+
+  MirrorfeedArrowExtent Locate(int64_t group, Path column) const override {
+    const int leaf = LeafAt(column);
+    const auto chunk =
+        metadata_->RowGroup(static_cast<int>(group))->ColumnChunk(leaf);
+    int64_t start = chunk->data_page_offset();
+    if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
+      start = std::min(start, chunk->dictionary_page_offset());
+    return {start, chunk->total_compressed_size(),
+            DecodedSize(*chunk, *metadata_->schema()->Column(leaf))};
+  }
+
+  arrow::Result<std::shared_ptr<arrow::RecordBatch>> Read(
+      int64_t group, Path column) const override {
+    ARROW_ASSIGN_OR_RAISE(
+        const auto table,
+        reader_->ReadRowGroup(static_cast<int>(group), {LeafAt(column)}));
+    const arrow::ArrayVector& parts = table->column(0)->chunks();
+    if (parts.size() == 1)
+      return arrow::RecordBatch::Make(table->schema(), parts[0]->length(),
+                                      parts);
+    ARROW_ASSIGN_OR_RAISE(const auto whole,
+                          arrow::Concatenate(parts, HostPool()));
+    return arrow::RecordBatch::Make(table->schema(), whole->length(), {whole});
+  }
+
+ private:
+  int LeafAt(Path column) const {
+    const parquet::arrow::SchemaField* field =
+        &reader_->manifest().schema_fields.at(column[0]);
+    for (const int32_t child : column.subspan(1))
+      field = &field->children.at(child);
+    return field->column_index;
+  }
+
+  // The orders of block shuffles depend on this, so it must not change.
+  static int64_t DecodedSize(const parquet::ColumnChunkMetaData& chunk,
+                             const parquet::ColumnDescriptor& column) {
+    const auto bounded = [](int64_t claim) {
+      return std::clamp<int64_t>(claim, 0, int64_t{1} << 32);
+    };
+    const int64_t values = bounded(chunk.num_values());
+    switch (column.physical_type()) {
+      case parquet::Type::BOOLEAN:
+        return values / 8;
+      case parquet::Type::INT32:
+      case parquet::Type::FLOAT:
+        return values * 4;
+      case parquet::Type::FIXED_LEN_BYTE_ARRAY:
+        return values * std::min(column.type_length(), 1 << 24);
+      case parquet::Type::BYTE_ARRAY: {
+        const auto sizes = chunk.size_statistics();
+        const int64_t encoded = chunk.total_uncompressed_size();
+        return values * 4 +
+               bounded(sizes != nullptr
+                           ? sizes->unencoded_byte_array_data_bytes.value_or(
+                                 encoded)
+                           : encoded);
+      }
+      default:
+        return values * 8;
+    }
+  }
+
+  std::shared_ptr<parquet::FileMetaData> metadata_;
+  std::unique_ptr<parquet::arrow::FileReader> reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<OpenFile> MakeParquetFile() {
+  return std::make_unique<ParquetFile>();
+}
+
+}  // namespace mirrorfeed::arrow_module
