@@ -16,8 +16,9 @@ class SpareBuffers {
   int64_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
 
   // One of at least that size and not much more, or else an empty one. It then
-  // frees as much, so that buffers of other sizes do not pile up.
-  Buffer Take(int64_t bytes);
+  // frees as much, down to `kept_bytes`, so that buffers of other sizes do not
+  // pile up.
+  Buffer Take(int64_t bytes, int64_t kept_bytes);
   void Put(Buffer buffer);
   void Clear();
 

@@ -25,11 +25,12 @@ absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes) {
   return buffer;
 }
 
-absl::StatusOr<Buffer> MemoryPool::AllocateReusable(int64_t bytes) {
-  const auto whole = std::make_shared<Buffer>(spare_->Take(bytes));
+absl::StatusOr<Buffer> MemoryPool::AllocateReusable(int64_t bytes,
+                                                    int64_t spare_bytes) {
+  // So that sizes that differ by a page or two share their buffers.
+  const int64_t size = RoundUp(bytes, int64_t{64} << 10);
+  const auto whole = std::make_shared<Buffer>(spare_->Take(size, spare_bytes));
   if (whole->size() == 0) {
-    // So that sizes that differ by a page or two share their buffers.
-    const int64_t size = RoundUp(bytes, int64_t{64} << 10);
     MF_ASSIGN_OR_RETURN(Charge charge, TakeCharge(size));
     MF_ASSIGN_OR_RETURN(*whole, AllocatePages(size));
     whole->AddCharge(std::move(charge));

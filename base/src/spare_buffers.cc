@@ -4,12 +4,12 @@
 
 namespace mirrorfeed::internal {
 
-Buffer SpareBuffers::Take(int64_t bytes) {
+Buffer SpareBuffers::Take(int64_t bytes, int64_t kept_bytes) {
   const MutexLock lock(mutex_);
   if (const auto fit = buffers_.lower_bound(bytes);
       fit != buffers_.end() && fit->first <= bytes + bytes / 4)
     return Remove(fit);
-  while (bytes > 0 && !buffers_.empty())
+  while (bytes > 0 && bytes_ > kept_bytes)
     bytes -= Remove(buffers_.begin()).size();
   return {};
 }

@@ -1,30 +1,42 @@
 // Times one epoch of a pipeline file, from before it is loaded, and prints
-// JSON. With --check it also sums the 64-bit words of the field "x".
+// JSON. With --check it also sums all values as unsigned integers, and the
+// CRC-32s of all strings.
 //
 //   pipeline_bench [--check] FILE [WORKERS WORKER_INDEX]
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
+#include <cstring>
 #include <fstream>
 #include <iostream>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
-#include "kernels/interface/numeric.h"
+#include "base/interface/checksum.h"
 #include "mirrorfeed/mirrorfeed.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::bench {
 namespace {
 
-uint64_t SumOfWords(const TensorView& values) {
+uint64_t SumOfValues(const TensorView& values) {
   uint64_t sum = 0;
-  for (int64_t at = 0; at + 8 <= values.byte_size(); at += 8)
-    sum += internal::Load<uint64_t>(values.bytes() + at);
+  if (values.dtype() == DType::kString) {
+    for (const std::string_view text : values.values<std::string_view>())
+      sum += internal::Checksum(text);
+    return sum;
+  }
+  const int64_t size = std::min<int64_t>(DTypeSize(values.dtype()), 8);
+  for (int64_t at = 0; at < values.byte_size(); at += size) {
+    uint64_t value = 0;
+    std::memcpy(&value, values.bytes() + at, size);
+    sum += value;
+  }
   return sum;
 }
 
@@ -54,6 +66,7 @@ absl::Status TimeEpoch(std::span<const std::string> arguments, bool checks) {
   MF_ASSIGN_OR_RETURN(const auto strategy,
                       MirroredStrategy::Create(file.strategy));
   MF_ASSIGN_OR_RETURN(Feed feed, strategy.Distribute(file.data, file.feed));
+  const ElementSpec checked = checks ? file.data.element_spec() : ElementSpec();
   int64_t rows = 0;
   uint64_t sum = 0;
   std::vector<double> waits;
@@ -62,7 +75,8 @@ absl::Status TimeEpoch(std::span<const std::string> arguments, bool checks) {
     waits.push_back(seconds() - asked);
     for (int replica = 0; replica < strategy.replicas(); ++replica) {
       rows += step.replica(replica).rows();
-      if (checks) sum += SumOfWords(step.replica(replica)["x"]);
+      for (const FieldSpec& field : checked)
+        sum += SumOfValues(step.replica(replica)[field.name]);
     }
     asked = seconds();
   }

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from storage import data
-from storage.rounds import (
+from turns import (
     Command,
     Contestant,
     Json,
     Setup,
-    check_epoch,
     contest,
     fastest,
     run_json,
@@ -104,7 +103,7 @@ def peer(bucket: Bucket, python: Path, name: str) -> Contestant:
         )
 
     checked = bucket.run([*script, "check", "2"])
-    check_epoch(name, checked, bucket.rows)
+    data.check_rows(name, checked, bucket.rows)
     version = checked["version"]
     return fastest([with_workers(count) for count in (0, 2, 4)])
 
@@ -112,7 +111,7 @@ def peer(bucket: Bucket, python: Path, name: str) -> Contestant:
 def bucket_rate(setup: Setup) -> None:
     """block_shuffle of 2 GiB in 32 objects, with 30 ms of delay and no cache yet"""
     with serve(setup) as bucket:
-        check_epoch("mirrorfeed", bucket.run_ours("--check"), bucket.rows)
+        data.check_rows("mirrorfeed", bucket.run_ours("--check"), bucket.rows)
         groups = [([best_download(bucket, x)], 0.6, 0.9) for x in ("keep", "discard")]
         if python := setup.peer_python:
             groups.append(([peer(bucket, python, name) for name in PEERS], 1.5, 3))
@@ -132,7 +131,7 @@ def bucket_bytes(setup: Setup) -> None:
             whole = {
                 key: sum(each[key] for each in parts) % 2**64 for key in ("rows", "sum")
             }
-            check_epoch("mirrorfeed", whole, bucket.rows)
+            data.check_rows("mirrorfeed", whole, bucket.rows)
             times = bucket.proxy.bytes / (bucket.rows * data.ROW_BYTES)
             print(f"| {workers} | {times:.3f} | {len(bucket.proxy.requests)} |")
         print("\nfirst target 1.25, goal 1.1")

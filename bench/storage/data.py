@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from turns import Json, check_epoch
+
 ROW_BYTES = 1024
 ROW_WORDS = ROW_BYTES // 8
 BATCH = 1024
@@ -43,3 +45,7 @@ def write_pipeline(path: Path, files: str, *stages: dict[str, Any]) -> Path:
     pipeline = [source, *stages, {"batch": BATCH}]
     path.write_text(json.dumps({"pipeline": pipeline, "strategy": {"replicas": 1}}))
     return path
+
+
+def check_rows(name: str, result: Json, rows: int) -> None:
+    check_epoch(name, result, rows, sum_of_words(rows))

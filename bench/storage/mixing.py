@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from storage.rounds import Json, Setup, spread
+from turns import Json, Setup, spread
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/classifier"

@@ -27,12 +27,20 @@ class ChunkMemory {
       : pool_(pool), min_room_(min_room) {}
 
   absl::StatusOr<Buffer> Allocate(int64_t bytes);
+  // The same memory, for buffers that are mostly freed before the decode ends.
+  // malloc would give their pages back to the system each time.
+  ChunkMemory ForTemporaries() const {
+    ChunkMemory memory = *this;
+    memory.is_temporary_ = true;
+    return memory;
+  }
   // Of the buffers that have not been freed.
   int64_t held_bytes() const { return tally_->limit() - tally_->room(); }
 
  private:
   MemoryPool& pool_;
   const int64_t min_room_;
+  bool is_temporary_ = false;
   const BudgetPtr tally_ = std::make_shared<Budget>("a chunk", kUnbounded);
 };
 

@@ -108,10 +108,8 @@ ArrowColumn::ArrowColumn(const ArrowSchema& schema, const ArrowArray& batch,
 
 absl::Status ArrowColumn::Write(std::span<const int64_t> rows, std::byte* out,
                                 Arena& arena) const {
-  if (is_flat_ && plain_values_ != nullptr) {
-    GatherRows({plain_values_ + flat_offset_ * field_bytes_, field_bytes_,
-                field_bytes_},
-               rows, out);
+  if (const std::byte* const plain = plain_rows()) {
+    GatherRows({plain, field_bytes_, field_bytes_}, rows, out);
     return absl::OkStatus();
   }
   std::array<int64_t, kArrowTile> tile;

@@ -27,6 +27,13 @@ class ArrowColumn {
               std::span<const int32_t> path, const ColumnField& field,
               Strings strings);
 
+  // Where the field's values lie by row, if they need no change; or else null.
+  const std::byte* plain_rows() const {
+    return is_flat_ && plain_values_ != nullptr
+               ? plain_values_ + flat_offset_ * field_bytes_
+               : nullptr;
+  }
+
   // Errors name the column.
   absl::Status Write(std::span<const int64_t> rows, std::byte* out,
                      Arena& arena) const;

@@ -126,6 +126,9 @@ void AddArrowColumns(const ArrowSchema& schema, StoredColumn column,
     column.dtype = type.name.empty() ? type.dtype : DType::kInt64;
     column.unit = type.name;
   }
+  const std::string_view format = schema.format;
+  column.is_text =
+      format == "u" || format == "U" || format == "vu" || format == "n";
   out.columns.push_back(std::move(column));
   out.paths.push_back(std::move(path));
 }

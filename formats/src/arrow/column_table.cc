@@ -37,7 +37,8 @@ SourceRows ColumnTable::AsSource() const {
           .may_fail = true,
           // A string or a list may be far larger than its place in a row.
           .workload = {.costly = IsIndirect(layout().spec())},
-          .signature = SignatureOf(*fields_)};
+          .signature = SignatureOf(*fields_),
+          .text_fields = TextFieldsOf(*fields_)};
 }
 
 int64_t ColumnTable::GroupOf(int64_t row, int64_t guess) const {

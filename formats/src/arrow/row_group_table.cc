@@ -12,6 +12,7 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "formats/src/arrow/row_groups.h"
+#include "formats/src/arrow/row_major_groups.h"
 #include "io/interface/chunk_cache.h"
 #include "io/interface/read_scheduler.h"
 #include "mirrorfeed/status_macros.h"
@@ -32,9 +33,12 @@ std::vector<int64_t> EndsOfGroups(const RowGroups& store) {
 
 class RowGroupTable final : public ColumnTable {
  public:
-  explicit RowGroupTable(std::shared_ptr<const RowGroups> store)
+  RowGroupTable(TableFormat format, std::shared_ptr<const RowGroups> store)
       : ColumnTable(store->fields(), EndsOfGroups(*store)),
         store_(std::move(store)) {
+    // Arrow's files mostly need no decoding, which this would be.
+    if (format == TableFormat::kParquet)
+      by_row_ = std::make_shared<RowMajorGroups>(store_);
     std::vector<MappedFilePtr> mapped;
     for (size_t i = 0; i < store_->file_count(); ++i)
       mapped.push_back(MappedFile::At(store_->file(i).bytes().bytes.data()));
@@ -60,6 +64,7 @@ class RowGroupTable final : public ColumnTable {
         {store_,
          std::min(total,
                   2 * largest + std::max(largest, kMaxBytesOfLaterGroups))}};
+    if (by_row_ != nullptr) rows.chunked.push_back({by_row_});
     return rows;
   }
 
@@ -67,8 +72,17 @@ class RowGroupTable final : public ColumnTable {
                  ReadList& list) const override {
     if (rows.count == 0 || std::ranges::count(wanted, true) == 0) return;
     const std::vector<int64_t> groups = GroupsOf(rows);
-    for (const int64_t group : groups)
-      list.chunks.push_back({store_.get(), group, wanted});
+    FieldMask rest = wanted;
+    const RowMajorGroups::FieldSet* const set = ClaimByRow(rest);
+    const bool has_rest = std::ranges::count(rest, true) > 0;
+    const auto add = [&](int64_t group, bool is_for_later) {
+      if (set != nullptr)
+        list.chunks.push_back({by_row_.get(), set->first_chunk + group,
+                               set->parts, is_for_later});
+      if (has_rest)
+        list.chunks.push_back({store_.get(), group, rest, is_for_later});
+    };
+    for (const int64_t group : groups) add(group, /*is_for_later=*/false);
     const int64_t last = groups.back();
     list.used_bytes = SaturatingAdd(
         list.used_bytes,
@@ -84,8 +98,7 @@ class RowGroupTable final : public ColumnTable {
     for (int64_t group = last + 1, bytes = 0; group < end; ++group) {
       bytes += BytesOf(group, wanted);
       if (group > last + 1 && bytes > kMaxBytesOfLaterGroups) break;
-      list.chunks.push_back(
-          {store_.get(), group, wanted, /*is_for_later=*/true});
+      add(group, /*is_for_later=*/true);
     }
   }
 
@@ -99,16 +112,24 @@ class RowGroupTable final : public ColumnTable {
  private:
   absl::Status WriteGroup(int64_t group, std::span<const int64_t> rows,
                           Outputs out, Arena& arena) const override {
+    FieldMask rest = FieldsOf(out);
+    if (const RowMajorGroups::FieldSet* const set = ClaimByRow(rest))
+      MF_RETURN_IF_ERROR(by_row_->Write(*set, group, rows, out, arena));
+    if (std::ranges::count(rest, true) == 0) return absl::OkStatus();
     const CachedChunkPtr chunk =
         ChunkCache::Of(arena.pool()).Find(*store_, group);
-    absl::Status status = chunk->Decode(FieldsOf(out), arena.pool());
+    absl::Status status = chunk->Decode(rest, arena.pool());
     for (size_t i = 0; i < out.size() && status.ok(); ++i) {
-      if (out[i] != nullptr)
+      if (rest[i])
         status = chunk->part<RowGroups::Decoded>(i).column->Write(rows, out[i],
                                                                   arena);
     }
     if (mapped_ != nullptr) mapped_->MarkRead(store_->groups()[group].file);
     return status;
+  }
+
+  const RowMajorGroups::FieldSet* ClaimByRow(FieldMask& wanted) const {
+    return by_row_ != nullptr ? by_row_->Claim(wanted) : nullptr;
   }
 
   int64_t BytesOf(int64_t group, const FieldMask& wanted) const {
@@ -138,6 +159,7 @@ class RowGroupTable final : public ColumnTable {
   }
 
   const std::shared_ptr<const RowGroups> store_;
+  std::shared_ptr<const RowMajorGroups> by_row_;
   // By file; null if none is mapped.
   MappedFileSetPtr mapped_;
 };
@@ -148,7 +170,7 @@ absl::StatusOr<SourceRows> RowsOfTableFiles(TableFormat format,
                                             const Files& files,
                                             const Columns& columns) {
   MF_ASSIGN_OR_RETURN(auto store, RowGroups::Open(format, files, columns));
-  return std::make_shared<RowGroupTable>(std::move(store))->Describe();
+  return std::make_shared<RowGroupTable>(format, std::move(store))->Describe();
 }
 
 }  // namespace mirrorfeed::internal

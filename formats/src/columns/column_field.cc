@@ -308,6 +308,14 @@ ElementSpec SpecOf(std::span<const ColumnField> fields) {
   return spec;
 }
 
+std::vector<std::string> TextFieldsOf(std::span<const ColumnField> fields) {
+  std::vector<std::string> names;
+  for (const ColumnField& field : fields) {
+    if (field.is_text()) names.push_back(field.spec().name);
+  }
+  return names;
+}
+
 std::string SignatureOf(std::span<const ColumnField> fields) {
   std::string text;
   for (const ColumnField& field : fields) text += "; " + field.Signature();

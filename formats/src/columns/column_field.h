@@ -41,6 +41,8 @@ struct StoredColumn {
   std::string unit = {};
   // Its type, if no field can have that.
   std::string refusal = {};
+  // Its strings are text, and not any bytes.
+  bool is_text = true;
   // Its type was guessed from text, so a field may have any.
   bool is_guessed = false;
 };
@@ -71,6 +73,9 @@ class ColumnField {
   const FieldSpec& spec() const { return spec_; }
   const std::string& from() const { return from_; }
   const absl::Status& refusal() const { return refusal_; }
+  bool is_text() const {
+    return stored_.is_text && spec_.dtype == DType::kString;
+  }
   bool has_default_value() const { return value_.has_value(); }
   bool has_default() const { return value_ || list_; }
 
@@ -114,6 +119,7 @@ absl::StatusOr<std::vector<ColumnField>> MakeFields(
     bool are_named, const std::string& place);
 
 ElementSpec SpecOf(std::span<const ColumnField> fields);
+std::vector<std::string> TextFieldsOf(std::span<const ColumnField> fields);
 std::string SignatureOf(std::span<const ColumnField> fields);
 // The refusal of the first that `out` wants.
 absl::Status CheckNotRefused(std::span<const ColumnField> fields, Outputs out);

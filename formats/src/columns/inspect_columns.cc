@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string_view>
@@ -121,8 +122,9 @@ absl::StatusOr<FileInfo> InspectColumns(
     const absl::StatusOr<SourceRows>& rows) {
   MF_RETURN_IF_ERROR(rows.status());
   ColumnSurvey survey(rows->table->layout().spec());
-  const ChunkCache::Reader reader(survey.pool(), *rows->chunked[0].store,
-                                  rows->chunked[0].bytes);
+  std::list<ChunkCache::Reader> readers;
+  for (const auto& [store, bytes] : rows->chunked)
+    readers.emplace_back(survey.pool(), *store, bytes);
   survey.Add(*rows->table, RowOrder::Run(0, rows->count));
   return survey.Finish(absl::OkStatus());
 }

@@ -115,14 +115,16 @@ class TextRows : public RecordParser {
 
 class TextTableParser final : public TextRows {
  public:
-  TextTableParser(TextDialect dialect, ElementSpec spec, std::string options_id,
-                  DecoderFactory make_decoder)
+  TextTableParser(TextDialect dialect, const std::vector<ColumnField>& fields,
+                  std::string options_id, DecoderFactory make_decoder)
       : TextRows(std::move(dialect)),
-        spec_(std::move(spec)),
+        spec_(SpecOf(fields)),
+        text_fields_(TextFieldsOf(fields)),
         options_id_(std::move(options_id)),
         make_decoder_(std::move(make_decoder)) {}
 
   ElementSpec spec() const override { return spec_; }
+  std::vector<std::string> text_fields() const override { return text_fields_; }
   std::string options_id() const override { return options_id_; }
   std::shared_ptr<const RecordDecoder> DecoderFor(
       const RecordFile& file) const override {
@@ -131,6 +133,7 @@ class TextTableParser final : public TextRows {
 
  private:
   const ElementSpec spec_;
+  const std::vector<std::string> text_fields_;
   const std::string options_id_;
   const DecoderFactory make_decoder_;
 };
@@ -140,7 +143,7 @@ class TextTableParser final : public TextRows {
 std::shared_ptr<const RecordParser> MakeTextTableParser(
     TextDialect dialect, const std::vector<ColumnField>& fields,
     const std::string& options_id, DecoderFactory make_decoder) {
-  return std::make_shared<TextTableParser>(std::move(dialect), SpecOf(fields),
+  return std::make_shared<TextTableParser>(std::move(dialect), fields,
                                            options_id + SignatureOf(fields),
                                            std::move(make_decoder));
 }

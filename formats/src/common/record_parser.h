@@ -93,6 +93,8 @@ class RecordParser {
       const RecordFile& /*file*/) const {
     return nullptr;
   }
+  // See Stage.
+  virtual std::vector<std::string> text_fields() const { return {}; }
   // Whether Split fills in `lines` and `line_ends`, for errors to name.
   virtual bool counts_lines() const { return false; }
 

@@ -201,6 +201,10 @@ class RecordStage final : public Stage {
     return found;
   }
 
+  std::vector<std::string> text_fields() const override {
+    return (*files_)->parser->text_fields();
+  }
+
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(files_.status());
     return Properties{.spec = (*files_)->layout->spec(),

@@ -205,6 +205,8 @@ class Stage {
   virtual std::vector<FoundFile> files() const { return {}; }
   // Those whose sizes and bytes a saved state should know.
   virtual std::vector<FoundFile> sampled_files() const { return files(); }
+  // Those of a source's string fields that its data says are text.
+  virtual std::vector<std::string> text_fields() const { return {}; }
   // What the user has called their generator or reader.
   virtual std::string users_name() const { return {}; }
   // Text that tells the values of a source from others, by a few of them.

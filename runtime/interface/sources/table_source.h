@@ -40,6 +40,7 @@ struct SourceRows {
   // By default `files`, or else those of `arrays`.
   std::vector<FoundFile> sampled_files = {};
   std::string users_name = {};
+  std::vector<std::string> text_fields = {};
   // By field, those of `arrays` whose rows are windows.
   std::map<std::string, const ArrayDef*> windows = {};
   // See Traits.

@@ -163,6 +163,9 @@ class TableStage final : public Stage {
     return FilesOf(*rows_);
   }
   IndexBuilder index_builder() const override { return rows_->index_builder; }
+  std::vector<std::string> text_fields() const override {
+    return rows_->text_fields;
+  }
   std::string users_name() const override { return rows_->users_name; }
 
   const ArrayDef* windows(const std::string& field) const override {

@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from storage.data import ROW_BYTES, sum_of_words
-
 Json = dict[str, Any]
 Command = Sequence[str | Path]
 
@@ -23,6 +21,8 @@ class Setup:
     rounds: int
     # What the sizes of the data are divided by.
     shrink: int
+    # What a row counts for in MB/s.
+    row_bytes: float = 0
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,8 @@ def run_json(command: Command, **variables: str) -> Json:
     return result
 
 
-def check_epoch(name: str, result: Json, rows: int) -> None:
-    if (result["rows"], result["sum"]) != (rows, sum_of_words(rows)):
+def check_epoch(name: str, result: Json, rows: int, checksum: int) -> None:
+    if (result["rows"], result["sum"]) != (rows, checksum):
         raise ValueError(f"{name} has delivered other rows: {result}")
 
 
@@ -57,7 +57,7 @@ def spread(values: Sequence[float], form: str) -> str:
     return f"{middle:{form}} ({low:{form}} to {high:{form}})"
 
 
-def describe(results: Sequence[Json]) -> str:
+def describe(results: Sequence[Json], row_bytes: float) -> str:
     def median(key: str, scale: float) -> str:
         if key not in results[0]:
             return ""
@@ -65,7 +65,7 @@ def describe(results: Sequence[Json]) -> str:
 
     cells = [
         spread([rate(each) / 1e3 for each in results], ",.0f"),
-        f"{statistics.median(map(rate, results)) * ROW_BYTES / 1e6:,.0f}",
+        f"{statistics.median(map(rate, results)) * row_bytes / 1e6:,.0f}",
         *(median(key, 1e3) for key in ("first_step", "median_wait", "p99_wait")),
         median("peak_bytes", 2**-20),
     ]
@@ -86,7 +86,7 @@ def contest(
         "| 99th percentile | peak MiB |\n" + "| --- " * 7 + "|"
     )
     for name, rounds in results.items():
-        print(f"| {name} | {describe(rounds)} |")
+        print(f"| {name} | {describe(rounds, setup.row_bytes)} |")
     for rivals, target, goal in groups:
         best = max(
             rivals, key=lambda each: statistics.median(map(rate, results[each.name]))
