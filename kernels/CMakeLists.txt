@@ -3,6 +3,7 @@ mirrorfeed_library(kernels
     src/combine.cc
     src/dtype.cc
     src/gather.cc
+    src/noise.cc
     src/normalize_bytes.cc
     src/permutation.cc
     src/philox.cc
@@ -24,6 +25,9 @@ target_compile_options(mirrorfeed_kernels PRIVATE
 # A loop for each pair of dtypes takes long to compile; nothing should wait for it.
 set_source_files_properties(src/value_op.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
+
+# A square root that may set errno is not vectorised.
+set_source_files_properties(src/noise.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 
 if(MIRRORFEED_HAS_CUDA)
   # As one batch, which CMake makes of CUDA sources only from 3.31 on.

@@ -5,6 +5,7 @@ mirrorfeed_library(runtime
     src/executor/executor.cc
     src/executor/fill.cc
     src/executor/job.cc
+    src/functions/add_noise.cc
     src/functions/any_shape.cc
     src/functions/arange.cc
     src/functions/arithmetic.cc
@@ -12,7 +13,11 @@ mirrorfeed_library(runtime
     src/functions/callable_state.cc
     src/functions/callables.cc
     src/functions/check_use.cc
+    src/functions/clip.cc
     src/functions/comparisons.cc
+    src/functions/copy.cc
+    src/functions/hash_bucket.cc
+    src/functions/length_between.cc
     src/functions/log1p.cc
     src/functions/map_table.cc
     src/functions/normalize.cc
@@ -21,6 +26,7 @@ mirrorfeed_library(runtime
     src/functions/random_callable.cc
     src/functions/read_file.cc
     src/functions/shapes.cc
+    src/functions/stack.cc
     src/functions/stateful_random.cc
     src/functions/strings.cc
     src/functions/value_ops.cc
@@ -120,6 +126,11 @@ mirrorfeed_library(runtime
   PUBLIC mirrorfeed_devices mirrorfeed_io absl::inlined_vector
   PRIVATE
     absl::cleanup absl::flat_hash_map absl::str_format TBB::tbb Threads::Threads)
+
+# It has all of xxHash inlined, whose macros must not reach other sources.
+set_source_files_properties(src/functions/hash_bucket.cc PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(mirrorfeed_runtime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 
 if(MIRRORFEED_SANITIZE MATCHES thread)
   target_sources(mirrorfeed_runtime PRIVATE src/executor/workers_threads.cc)

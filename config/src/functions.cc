@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -74,6 +75,42 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
              {axis.value_or(0), start.value_or(0), stop, step.value_or(1)});
        }},
       {"log1p", "log(1 + x) of floats.", {}, fn::Log1p},
+      {"clip",
+       "Brings real numbers within `min` and `max`, of which one may be left "
+       "out. It keeps the dtype, and NaN stays NaN.",
+       {"min", "max"},
+       fn::Clip},
+      {"add_noise",
+       "Adds Gaussian noise of deviation `std` to floats or complex numbers, "
+       "with new draws in each epoch. A list runs along `axis` (-1).",
+       {"std", "seed", "axis"},
+       [](const std::vector<double>& deviation, optional<int64_t> seed,
+          optional<int64_t> axis) {
+         return fn::AddNoise(deviation, {seed, axis.value_or(-1)});
+       }},
+      {"hash_bucket",
+       "Strings or integers to the int64 xxh3_64(text) % num_buckets. A list "
+       "runs along the last axis. With a `mask_value`, such as an empty "
+       "string, only that value goes to bucket 0.",
+       {"num_buckets", "mask_value"},
+       [](const std::vector<int64_t>& buckets,
+          const optional<std::string>& mask) {
+         return fn::HashBucket(buckets, {mask});
+       }},
+      {"stack",
+       "Replaces `fields`, which have one shape, by the field `into`, which "
+       "has them along the new `axis` (-1). With a `dtype`, each is cast "
+       "first.",
+       {"fields", "into", "dtype", "axis"},
+       [](const std::vector<std::string>& fields, const std::string& into,
+          optional<DType> dtype, optional<int64_t> axis) {
+         return fn::Stack(fields, into, {dtype, axis.value_or(-1)});
+       }},
+      {"copy",
+       "Keeps a field, and adds the field `into` with the same values. They "
+       "are read or computed once for both.",
+       {"into"},
+       fn::Copy},
       {"arange", "n to the int64s from 0 to n - 1.", {}, Arange},
       {"decode_raw",
        "A string's bytes as little-endian values of `dtype`: in `shape`, or "
@@ -158,6 +195,11 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
           optional<ImageLayout> layout) {
          return fn::RandomFlip({probability.value_or(0.5), seed, layout});
        }},
+      {"length_between",
+       "Whether a field's first dimension, or the bytes of a string, are from "
+       "`min` to `max`. Both are included, and one may be left out.",
+       {"min", "max"},
+       fn::LengthBetween},
       {"greater",
        "Whether each value is greater than `value`.",
        {"value"},

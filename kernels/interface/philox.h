@@ -22,6 +22,11 @@ struct PhiloxStream {
   uint64_t Word64(uint64_t index) const;
 };
 
+// Writes block `blocks[i]` of stream `streams[i]` to the four words from 4 × i
+// on. Many short streams fill SIMD's lanes this way, as one long one does.
+void GeneratePhiloxBlocks(uint64_t key, std::span<const uint64_t> streams,
+                          const uint64_t* blocks, uint32_t* words);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_KERNELS_PHILOX_H_

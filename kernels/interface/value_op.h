@@ -1,5 +1,5 @@
-// Operations that turn each value into one other value: cast, add, multiply
-// and normalise. The CPU loops and the GPU's gather run these definitions.
+// Operations that turn each value into one other value: cast, add, multiply,
+// normalise and clip. The CPU loops and the GPU's gather run these definitions.
 
 #ifndef MIRRORFEED_KERNELS_VALUE_OP_H_
 #define MIRRORFEED_KERNELS_VALUE_OP_H_
@@ -28,12 +28,12 @@ MF_HOST_DEVICE Cell ToCell(T value) {
 }
 
 struct ValueOp {
-  enum class Kind : uint8_t { kCast, kAdd, kMultiply, kNormalize };
+  enum class Kind : uint8_t { kCast, kAdd, kMultiply, kNormalize, kClip };
 
   Kind kind = Kind::kCast;
   DType from = DType::kBool;
   DType to = DType::kBool;
-  // kAdd and kMultiply: a value of `from`.
+  // kAdd and kMultiply: a value of `from`. kClip: one in each half.
   Cell operand = {};
   // kNormalize: `period` means, as many deviations, and for complex numbers as
   // many imaginary means; doubles if `to` has those, and floats otherwise.
@@ -69,6 +69,19 @@ MF_HOST_DEVICE T AddOrMultiply(T a, T b) {
     return {Canonical(a.real + b.real), Canonical(a.imag + b.imag)};
   } else {
     return Canonical(kMultiply ? a * b : a + b);
+  }
+}
+
+// No comparison with NaN is true, so it stays.
+template <typename T>
+MF_HOST_DEVICE T ClipValue(T value, T low, T high) {
+  if constexpr (kIsHalf<T>) {
+    const float wide = Widen(value);
+    const uint16_t raised = wide < Widen(low) ? low.bits : value.bits;
+    return {wide > Widen(high) ? high.bits : raised};
+  } else {
+    const T raised = value < low ? low : value;
+    return value > high ? high : raised;
   }
 }
 
@@ -115,6 +128,13 @@ MF_HOST_DEVICE void VisitOp(const ValueOp& op, Visitor visit) {
           VisitComplexNormalize<From, To>(op, visit);
         }
       });
+    } else if (op.kind == ValueOp::Kind::kClip) {
+      if constexpr (!std::is_same_v<From, Bool> && !kIsComplex<From>) {
+        const auto low = Load<From>(&op.operand.low);
+        const auto high = Load<From>(&op.operand.high);
+        visit(zero,
+              [=](From value, int64_t) { return ClipValue(value, low, high); });
+      }
     } else if constexpr (!std::is_same_v<From, Bool>) {
       const auto operand = Load<From>(&op.operand);
       if (op.kind == ValueOp::Kind::kAdd) {

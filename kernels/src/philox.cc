@@ -68,4 +68,12 @@ uint64_t PhiloxStream::Word64(uint64_t index) const {
   return words[0] | (uint64_t{words[1]} << 32);
 }
 
+void GeneratePhiloxBlocks(uint64_t key, std::span<const uint64_t> streams,
+                          const uint64_t* blocks, uint32_t* words) {
+  RunVectorized([=] {
+    for (size_t i = 0; i < streams.size(); ++i)
+      GenerateBlock({key, streams[i]}, blocks[i], words + i * kWordsPerBlock);
+  });
+}
+
 }  // namespace mirrorfeed::internal

@@ -297,6 +297,8 @@ TEST(ValueOp, GivesTheSameBitsOnSimdAsOnSingleValues) {
     const internal::Cell operand = {0x3FF34567'3F9A3E21, 0xC0012345'00000000};
     ExpectSimdToMatchSingleValues({Kind::kAdd, from, from, operand});
     ExpectSimdToMatchSingleValues({Kind::kMultiply, from, from, operand});
+    if (!internal::IsComplex(from))
+      ExpectSimdToMatchSingleValues({Kind::kClip, from, from, operand});
   }
 }
 

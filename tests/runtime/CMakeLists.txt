@@ -18,6 +18,7 @@ mirrorfeed_test(runtime_test
     model.cc
     order_test.cc
     overlap_test.cc
+    random_functions.cc
     random_maps.cc
     random_pipeline.cc
     random_streams.cc
@@ -32,3 +33,4 @@ mirrorfeed_test(runtime_test
     views_test.cc
     writers_test.cc
   LIBRARIES mirrorfeed_test_listing PkgConfig::mirrorfeed_zstd TBB::tbb ZLIB::ZLIB)
+target_include_directories(runtime_test SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

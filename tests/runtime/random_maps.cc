@@ -359,6 +359,7 @@ Twin RandomCallable(Dice& dice, Site site, Pipeline& pipeline) {
 }  // namespace
 
 std::optional<Twin> RandomMap(Dice& dice, Pipeline& pipeline) {
+  if (dice.OneIn(3)) return RandomFieldFunction(dice, pipeline);
   Site site = {.number = static_cast<int>(pipeline.stages.size()) + 1,
                .given = pipeline.spec};
   if (!dice.OneIn(3)) {

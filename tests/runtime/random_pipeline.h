@@ -89,6 +89,9 @@ void CheckSeeds(absl::Status (*check)(const Pipeline&, Dice&), int64_t first,
 // one that was drawn does not fit.
 std::optional<Twin> RandomMap(Dice& dice, Pipeline& pipeline);
 
+// The same for clip, hash_bucket, copy, stack and the filter length_between.
+std::optional<Twin> RandomFieldFunction(Dice& dice, Pipeline& pipeline);
+
 // The same for the stages of stream_model.h. One that joins pipelines takes the
 // place of the stages so far.
 std::optional<Twin> RandomStreamStage(Dice& dice, Pipeline& pipeline);

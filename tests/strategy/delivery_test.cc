@@ -232,6 +232,10 @@ TEST_P(FeedTest, FusedFunctionsGiveTheStagedBytes) {
       {DType::kInt16, {fn::Normalize({0.1}, {0.3}, DType::kFloat64)}},
       {DType::kFloat32, {fn::Normalize({0.1}, {3}, DType::kFloat16)}},
       {DType::kFloat32, {fn::Cast(DType::kInt8)}},
+      {DType::kFloat32, {fn::Clip(-0.5, 1e9)}},
+      {DType::kInt16,
+       {fn::Clip(int64_t{-9}, std::nullopt), fn::Cast(DType::kBFloat16),
+        fn::Clip(std::nullopt, 999.0)}},
       {DType::kFloat64, {fn::Cast(DType::kFloat16), fn::Cast(DType::kBool)}},
       {DType::kComplex128, {fn::Cast(DType::kComplex64), fn::Multiply(0.3)}},
       {DType::kInt64,
@@ -277,6 +281,19 @@ TEST_P(FeedTest, DeliversBatchesThatWereThemselvesReordered) {
       EXPECT_EQ(BatchesOf(seen), BatchesOf(expected));
     }
   }
+}
+
+TEST_P(FeedTest, DeliversAFieldThatLiesBetweenStackedOnes) {
+  const Tensor other = Tensor::Own(Ids(50, -1), {50});
+  const Dataset data =
+      FromTensorSlices(
+          {{"a", other}, {"x", Tensor::Own(Iota(50), {50})}, {"b", other}})
+          .Map(fn::Stack({"a", "b"}, "c"))
+          .Batch(50);
+  ASSERT_OK_AND_ASSIGN(Feed feed, MakeStrategy(3).Distribute(data, OnPath()));
+  ASSERT_OK_AND_ASSIGN(const std::optional<Step> step, feed.Next());
+  EXPECT_EQ(Read(*step, "x"), Iota(50));
+  EXPECT_EQ(Read(*step, "c"), Ids(100, -1));
 }
 
 TEST_P(FeedTest, MixesAResidentFieldWithOneThatACallableMakes) {

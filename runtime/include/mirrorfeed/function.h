@@ -199,6 +199,56 @@ Function Slice(const SliceOptions& options);
 // log(1 + x) of floats.
 Function Log1p();
 
+// Brings real numbers within the bounds, of which one may be left out. It keeps
+// the dtype, and NaN stays NaN. Integers need whole bounds.
+Function Clip(std::optional<Number> min, std::optional<Number> max);
+
+struct NoiseOptions {
+  // Without one, a seed is drawn.
+  std::optional<int64_t> seed = std::nullopt;
+  int64_t axis = -1;
+};
+
+// Adds Gaussian noise to one field of floats or complex numbers. `deviation`
+// has one entry, or one for each position on the axis. Each part of a complex
+// number gets half of the variance. The draws follow from what a Random's do.
+Function AddNoise(const std::vector<double>& deviation,
+                  const NoiseOptions& options = {});
+
+struct HashBucketOptions {
+  // A value with this text, such as "" or "-1", goes to bucket 0. Any other
+  // then goes to 1 + hash % (buckets - 1).
+  std::optional<std::string> mask_value = std::nullopt;
+};
+
+// Strings or integers to the int64 hash % buckets. The hash is XXH3's of 64
+// bits, with no seed, of a string's bytes or an integer's decimal text. It is
+// the same in every release. `buckets` has one entry, or one for each position
+// on the last axis.
+Function HashBucket(std::vector<int64_t> buckets,
+                    const HashBucketOptions& options = {});
+
+struct StackOptions {
+  // Each field is cast to this first, so they may then differ in theirs.
+  std::optional<DType> dtype = std::nullopt;
+  // The new axis, among those of the result.
+  int64_t axis = -1;
+};
+
+// Replaces `fields`, which have one shape, by the field `into`, which has them
+// along a new axis. It lies where the earliest of them did. Map takes no
+// `field` with it.
+Function Stack(std::vector<std::string> fields, std::string into,
+               const StackOptions& options = {});
+
+// Keeps one field, and adds the field `into` after it, with the same values.
+// They are read or computed once for both.
+Function Copy(std::string into);
+
+// A predicate: whether a field's first dimension, or the bytes of a scalar
+// string, are within the bounds. Those are included, and one may be left out.
+Function LengthBetween(std::optional<int64_t> min, std::optional<int64_t> max);
+
 // These give a bool for each value, and so on a scalar are predicates. Integers
 // are compared exactly; for floats, `value` is rounded to their dtype first.
 Function Greater(Number value);

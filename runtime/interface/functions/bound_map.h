@@ -25,6 +25,9 @@ class CallLimit;
 struct BoundMap {
   std::string label;
   Meter meter = Meter::kPlanning;
+  // If the fields to read were not neighbours: for each field of `input`, its
+  // position in the elements that are mapped. Otherwise empty.
+  std::vector<size_t> order = {};
   LayoutPtr input;
   LayoutPtr output;
   LayoutPtr results;

@@ -75,6 +75,9 @@ struct Binding {
   std::filesystem::path folder = {};
   // Whether `run` heeds Call::progress.
   bool reports_progress = false;
+  // Whether `run` reads the dynamic tensors of unknown shapes itself. Any other
+  // is bound again for each element whose shapes are new, which is slower.
+  bool reads_dynamic = false;
 };
 
 // What tells an element's random draws from any other's.
@@ -119,6 +122,8 @@ struct FunctionDef {
   bool reads_files = false;
   // The field that it takes where there are several, and none is named.
   std::optional<std::string> usual_field = std::nullopt;
+  // If its own arguments name the fields that it takes: those, in order.
+  std::vector<std::string> fields = {};
   std::optional<int64_t> drawn_seed = std::nullopt;
   // For one that takes a seed: the same function with another.
   std::function<Function(const Seed&)> reseeded = nullptr;

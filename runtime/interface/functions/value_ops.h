@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -18,6 +19,12 @@ void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
 
 // Applies `ops` to each value of `field`. With none it leaves the bytes alone.
 Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops);
+
+// Turns each value of `field` into one of `dtype`, whatever its shape. `loop`
+// gets the values of whole elements.
+using ValueLoop =
+    std::function<void(const std::byte* in, int64_t count, std::byte* out)>;
+Binding BindValueLoop(const FieldSpec& field, DType dtype, ValueLoop loop);
 
 // One function that does what two do, which both map values.
 Function FuseValueMaps(std::shared_ptr<const FunctionDef> first,

@@ -122,6 +122,7 @@ absl::StatusOr<Binding> BindByRows(const Binder& bind,
     return InvalidArgument("the function cannot take the ragged ", input,
                            "; apply it before the batch, or use padded_batch");
   }
+  whole.reads_dynamic = false;
   if (KeepsBytes(whole, dense)) {
     for (size_t field = 0; field < input.size(); ++field)
       whole.output[field].shape = input[field].shape;
@@ -151,7 +152,8 @@ absl::StatusOr<Binding> BindAnyShape(const Binder& bind,
                                      const ElementSpec& input) {
   MF_ASSIGN_OR_RETURN(Binding binding,
                       HasRagged(input) ? BindByRows(bind, input) : bind(input));
-  if (IsKnown(input) || KeepsBytes(binding, input)) return binding;
+  if (IsKnown(input) || binding.reads_dynamic || KeepsBytes(binding, input))
+    return binding;
   if (!binding.ops.empty() && !HasChannels(binding.ops)) {
     binding.run = [ops = binding.ops](const Call& call) {
       return ApplyToDynamicTensors(ops, call);

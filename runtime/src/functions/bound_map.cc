@@ -1,6 +1,8 @@
 #include "runtime/interface/functions/bound_map.h"
 
+#include <algorithm>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
@@ -8,6 +10,7 @@
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/executor/call_limit.h"
 #include "runtime/src/functions/any_shape.h"
+#include "runtime/src/tables/selected_table.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -40,6 +43,31 @@ absl::StatusOr<std::shared_ptr<const BoundMap>> Complete(BoundMap map,
   return std::make_shared<const BoundMap>(std::move(map));
 }
 
+// Makes the fields with those names neighbours, where the earliest of them is.
+absl::Status GatherFields(const std::vector<std::string>& names,
+                          BoundMap& map) {
+  const ElementSpec& spec = map.input->spec();
+  std::vector<size_t> named;
+  for (const std::string& name : names) {
+    MF_ASSIGN_OR_RETURN(const size_t field, FindField(spec, name));
+    if (std::ranges::count(named, field) > 0)
+      return InvalidArgument("field '", name, "' is named twice");
+    named.push_back(field);
+  }
+  map.first = std::ranges::min(named);
+  map.reads = named.size();
+  std::vector<size_t> order;
+  for (size_t field = 0; field < spec.size(); ++field) {
+    if (field == map.first)
+      order.insert(order.end(), named.begin(), named.end());
+    if (std::ranges::count(named, field) == 0) order.push_back(field);
+  }
+  if (std::ranges::is_sorted(order)) return absl::OkStatus();
+  map.input = Layout::Make(Selected(order, spec));
+  map.order = std::move(order);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status BoundMap::Run(const Call& call) const {
@@ -55,28 +83,28 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
                                  LayoutPtr input, const std::string& label,
                                  bool is_vectorized, Meter meter,
                                  const std::shared_ptr<CallLimit>& limit) {
-  size_t first = 0;
-  size_t end = input->field_count();
-  if (const std::optional<std::string>& name =
-          function.FieldFor(field, end - function.key_count())) {
-    MF_ASSIGN_OR_RETURN(first, FindField(input->spec(), *name));
-    end = first + 1 + function.key_count();
+  BoundMap map = {.label = label,
+                  .meter = meter,
+                  .input = std::move(input),
+                  .is_vectorized = is_vectorized,
+                  .is_costly = function.costly || function.is_users,
+                  .limit = limit};
+  size_t end = map.input->field_count();
+  if (!function.fields.empty()) {
+    if (field)
+      return InvalidArgument("it names its own fields, and takes no `field`");
+    MF_RETURN_IF_ERROR(GatherFields(function.fields, map));
+    end = map.first + map.reads;
+  } else if (const std::optional<std::string>& name =
+                 function.FieldFor(field, end - function.key_count())) {
+    MF_ASSIGN_OR_RETURN(map.first, FindField(map.input->spec(), *name));
+    end = map.first + 1 + function.key_count();
   }
-  const size_t reads = function.per_field ? 1 : end - first;
+  map.reads = function.per_field ? 1 : end - map.first;
   MapChain chain;
-  for (; first < end; first += reads) {
-    MF_ASSIGN_OR_RETURN(
-        auto map, Complete({.label = label,
-                            .meter = meter,
-                            .input = input,
-                            .first = first,
-                            .reads = reads,
-                            .is_vectorized = is_vectorized,
-                            .is_costly = function.costly || function.is_users,
-                            .limit = limit},
-                           function.bind));
-    input = map->output;
-    chain.push_back(std::move(map));
+  for (; map.first < end; map.first += map.reads) {
+    MF_ASSIGN_OR_RETURN(chain.emplace_back(), Complete(map, function.bind));
+    map.input = chain.back()->output;
   }
   return chain;
 }

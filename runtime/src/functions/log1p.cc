@@ -2,6 +2,7 @@
 #include <cmath>
 #include <span>
 #include <type_traits>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -10,6 +11,7 @@
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/function.h"
 #include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/functions/value_ops.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -25,18 +27,16 @@ absl::StatusOr<Binding> BindLog1p(const FieldSpec& field) {
   if (!IsFloat(field.dtype))
     return InvalidArgument("field ", field,
                            " does not hold floats; cast it first");
-  Binding binding = {.output = {field}, .row_wise = true};
+  ValueLoop loop;
   VisitNumeric(field.dtype, [&]<typename T>(T) {
     if constexpr (std::is_floating_point_v<T> || kIsHalf<T>) {
-      binding.run = [values = field.shape.value_count()](const Call& call) {
-        std::ranges::transform(std::span(reinterpret_cast<const T*>(call.in[0]),
-                                         call.count * values),
-                               reinterpret_cast<T*>(call.out[0]), Log1pOf<T>);
-        return absl::OkStatus();
+      loop = [](const std::byte* in, int64_t count, std::byte* out) {
+        std::ranges::transform(std::span(reinterpret_cast<const T*>(in), count),
+                               reinterpret_cast<T*>(out), Log1pOf<T>);
       };
     }
   });
-  return binding;
+  return BindValueLoop(field, field.dtype, std::move(loop));
 }
 
 }  // namespace

@@ -20,6 +20,7 @@
 #include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/block.h"
 #include "runtime/interface/tables/scratch.h"
+#include "runtime/src/tables/selected_table.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -79,7 +80,7 @@ class MapTable final : public Table {
     Block unmapped;
     MF_RETURN_IF_ERROR(input_->Compact(rows, pool, unmapped));
     out.AppendThrough(unmapped, [this](const TablePtr& table) {
-      return MakeMapTable(map_, table);
+      return std::make_shared<MapTable>(map_, table);
     });
     return absl::OkStatus();
   }
@@ -271,6 +272,8 @@ class MapTable final : public Table {
 }  // namespace
 
 TablePtr MakeMapTable(std::shared_ptr<const BoundMap> map, TablePtr input) {
+  if (!map->order.empty())
+    input = MakeSelectedTable(map->order, std::move(input));
   return std::make_shared<MapTable>(std::move(map), std::move(input));
 }
 

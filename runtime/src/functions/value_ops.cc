@@ -14,6 +14,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/tables/dynamic_tensor.h"
 #include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
@@ -51,6 +52,31 @@ Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops) {
                  values = field.shape.value_count()](const Call& call) {
     ApplyOps(ops, call.in[0], call.count * values, call.out[0],
              call.arena.pool());
+    return absl::OkStatus();
+  };
+  return binding;
+}
+
+Binding BindValueLoop(const FieldSpec& field, DType dtype, ValueLoop loop) {
+  Binding binding = {.output = {{field.name, dtype, field.shape}},
+                     .row_wise = true,
+                     .reads_dynamic = true};
+  if (field.shape.is_known()) {
+    binding.run = [loop = std::move(loop),
+                   values = field.shape.value_count()](const Call& call) {
+      loop(call.in[0], call.count * values, call.out[0]);
+      return absl::OkStatus();
+    };
+    return binding;
+  }
+  binding.run = [loop = std::move(loop), dtype,
+                 size = DTypeSize(field.dtype)](const Call& call) {
+    for (int64_t i = 0; i < call.count; ++i) {
+      const DynamicTensor from = AsDynamicTensors(call.in[0])[i];
+      const DynamicTensor to = AsDynamicTensors(call.out[0])[i] =
+          DynamicTensor::Make(dtype, from.dims(), call.arena);
+      loop(from.bytes(), from.byte_size() / size, to.bytes());
+    }
     return absl::OkStatus();
   };
   return binding;

@@ -22,6 +22,7 @@
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/tables/specs.h"
 #include "runtime/src/stages/map_cursors.h"
+#include "runtime/src/tables/selected_table.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -30,6 +31,8 @@ namespace {
 // What remains of `provenance` after the map.
 std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
   if (provenance.batched && map.for_rows == nullptr) return std::nullopt;
+  if (!map.order.empty())
+    provenance.fields = Selected(map.order, provenance.fields);
   const Binding& binding = map.binding;
   if (binding.run == nullptr) return provenance;
   std::vector<std::optional<Recipe>> results(map.results->field_count());
@@ -43,12 +46,18 @@ std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
   return provenance;
 }
 
-// A function of each value changes a field's padding as it does the rest.
-void MapPadding(const BoundMap& map,
+// A function of each value changes a field's padding as it does the rest, and a
+// field that has another's values has its padding too.
+void MapPadding(const FunctionDef& function, const BoundMap& map,
                 std::map<std::string, PaddingValue>& padding) {
   const std::vector<OwnedOp>& ops = map.binding.ops;
   const auto entry = padding.find(map.input->spec()[map.first].name);
-  if (entry == padding.end() || ops.empty()) return;
+  if (entry == padding.end()) return;
+  if (function.keeps_values) {
+    for (const FieldSpec& result : map.results->spec())
+      padding.emplace(result.name, entry->second);
+  }
+  if (ops.empty()) return;
   const Cell before = entry->second.value;
   entry->second = {ops.back().op.to, {}};
   ApplyOps(ops, reinterpret_cast<const std::byte*>(&before), 1,
@@ -105,7 +114,7 @@ absl::StatusOr<Properties> AfterStep(const MapStep& step,
   for (const auto& map : chain) {
     if (std::optional<Provenance>& provenance = properties.provenance)
       provenance = Through(*map, *provenance);
-    MapPadding(*map, properties.padding);
+    MapPadding(function, *map, properties.padding);
   }
   return properties;
 }
