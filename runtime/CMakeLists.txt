@@ -104,6 +104,9 @@ mirrorfeed_library(runtime
     src/stages/take.cc
     src/stages/unbatch.cc
     src/stages/zip.cc
+    src/stats/describe.cc
+    src/stats/moments.cc
+    src/stats/stats.cc
     src/tables/arena.cc
     src/tables/array_def.cc
     src/tables/batch_table.cc

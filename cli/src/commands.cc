@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <iostream>
 #include <ostream>
+#include <stop_token>
 #include <utility>
 
 #include "base/interface/arithmetic.h"
@@ -24,6 +25,7 @@
 #include "mirrorfeed/inspect.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/preview.h"
+#include "mirrorfeed/stats.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::cli {
@@ -168,6 +170,37 @@ absl::Status Index(const Flags& flags) {
                             " is damaged; `mirrorfeed inspect` says where");
 }
 
+Outcome PrintStats(const Flags& flags) {
+  MF_ASSIGN_OR_RETURN(const PipelineFile file, LoadWithFlags(flags));
+  // A call that has been stopped reads nothing, so any other error of it is a
+  // mistake, which has its own exit status.
+  std::stop_source stopped;
+  stopped.request_stop();
+  StatsOptions options = {.fields = flags.fields,
+                          .axis = flags.axis,
+                          .max_rows = flags.max_rows,
+                          .threads = file.strategy.threads,
+                          .memory_budget = file.feed.memory_budget,
+                          .stop = stopped.get_token()};
+  const absl::Status check = ComputeStats(file.data, options).status();
+  if (!absl::IsCancelled(check))
+    MF_RETURN_IF_ERROR(Annotate(flags.file, check));
+
+  const Interrupt interrupt;
+  options.stop = interrupt.token();
+  const absl::StatusOr<Stats> stats = ComputeStats(file.data, options);
+  if (interrupt.signal() != 0)
+    return AfterSteps(flags, absl::OkStatus(), interrupt);
+  if (!stats.ok()) return AfterSteps(flags, stats.status(), interrupt);
+  if (flags.json) {
+    std::cout << StatsJson(*stats) << '\n';
+  } else {
+    std::cout << *stats;
+    PrintSkipped(stats->skipped, std::cout);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Inspect(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(const FileInfo info, InspectFile(flags.file));
   std::cout << (flags.json ? FileInfoJson(info) + '\n' : InspectText(info));
@@ -196,6 +229,8 @@ Outcome Dispatch(const Flags& flags) {
       return Explain(flags);
     case Command::kIndex:
       return Index(flags);
+    case Command::kStats:
+      return PrintStats(flags);
     case Command::kInspect:
       return Inspect(flags);
     case Command::kDevices:

@@ -208,6 +208,22 @@ void AddLengthFlags(CLI::App& command, Flags& flags) {
            "Stop after so many steps in all");
 }
 
+std::optional<int64_t> ParseAxis(const std::string& text) {
+  int64_t axis = 0;
+  return absl::SimpleAtoi(text, &axis) ? std::optional(axis) : std::nullopt;
+}
+
+void AddStatsFlags(CLI::App& command, Flags& flags) {
+  AddList(command, "--fields", flags.fields,
+          "Only these, such as image,depth (all that hold numbers)");
+  AddParsed(command, "--axis", "N", "a whole number", ParseAxis, flags.axis,
+            "For each position on this axis of a row, such as -1");
+  AddCount(command, "--max-rows", 1, Auto::kRefused, flags.max_rows,
+           "Stop after so many rows");
+  AddCount(command, "--threads", 1, Auto::kAllowed, flags.threads,
+           "The threads that read and add up");
+}
+
 void AddDataPath(CLI::App& command, Flags& flags) {
   command
       .add_option("PATH", flags.file, "The data file, or a folder of images")
@@ -253,6 +269,9 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   add(Command::kIndex, "index",
       "Build the indexes of a pipeline's files of records",
       {AddPipelineFile, AddJsonFlag});
+  add(Command::kStats, "stats",
+      "Print the mean and deviation of each field, for normalize",
+      {AddPipelineFile, AddStatsFlags, AddJsonFlag});
   add(Command::kInspect, "inspect",
       "Print what a data file holds, and a pipeline file for it",
       {AddDataPath, AddJsonFlag});

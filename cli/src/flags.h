@@ -20,6 +20,7 @@ enum class Command : uint8_t {
   kPreview,
   kExplain,
   kIndex,
+  kStats,
   kInspect,
   kDevices,
   kBench,
@@ -63,6 +64,11 @@ struct Flags {
   std::vector<std::string> rows;
   std::optional<std::chrono::nanoseconds> round_time;
   std::string fashion_mnist;
+
+  // For stats.
+  std::vector<std::string> fields;
+  std::optional<int64_t> axis;
+  std::optional<int64_t> max_rows;
 
   // For preview. Without a field, it finds one.
   std::string out;

@@ -249,6 +249,29 @@ std::string IndexJson(const IndexSummary& summary) {
                                             summary.folders.end())}});
 }
 
+std::string StatsJson(const Stats& stats) {
+  Json fields = Json::object();
+  for (const FieldStats& each : stats.fields) {
+    Json& field = fields[each.field.name] =
+        TypeJson(each.field.dtype, each.field.shape);
+    const auto add = [&](const char* key, const auto& list) {
+      if (!list.empty()) field[key] = each.axis ? Json(list) : Json(list[0]);
+    };
+    field["axis"] = OrNull(each.axis);
+    add("count", each.count);
+    add("non_finite", each.non_finite);
+    add("mean", each.mean);
+    add("imaginary_mean", each.imaginary_mean);
+    add("std", each.deviation);
+    add("min", each.min);
+    add("max", each.max);
+    field["normalize"] = each.normalize.empty() ? Json() : Json(each.normalize);
+  }
+  return JsonText({{"rows", stats.rows},
+                   {"fields", fields},
+                   {"skipped", SkippedJson(stats.skipped)}});
+}
+
 std::string MachineJson(const Machine& machine) {
   return JsonText(MachineValue(machine));
 }

@@ -33,6 +33,8 @@ from mirrorfeed._pipeline_file import load as load
 from mirrorfeed._preview import Preview as Preview
 from mirrorfeed._sources import *  # noqa: F403
 from mirrorfeed._specs import FieldSpec as FieldSpec
+from mirrorfeed._stats import FieldStats as FieldStats
+from mirrorfeed._stats import Stats as Stats
 from mirrorfeed._step import Replica as Replica
 from mirrorfeed._step import Step as Step
 from mirrorfeed._step import Tensor as Tensor

@@ -11,6 +11,7 @@ from mirrorfeed._callbacks import ParallelCalls
 from mirrorfeed._preview import Preview, draw
 from mirrorfeed._specs import FieldSpec, Row, SpecLike
 from mirrorfeed._stages import Stages
+from mirrorfeed._stats import Stats
 from mirrorfeed._strategy import MirroredStrategy
 
 if TYPE_CHECKING:
@@ -117,6 +118,29 @@ class Dataset(Stages):
         Shuffles then start at once, and a DATA worker reads only its own records.
         """
         return self._core.build_indexes()
+
+    def stats(
+        self,
+        fields: str | Sequence[str] = (),
+        *,
+        axis: int | None = None,
+        max_rows: int | None = None,
+        threads: int | None = None,
+    ) -> Stats:
+        """The count, mean, std, min and max of its numbers, over one pass.
+
+        Batches are taken as their rows, without padding. The results are the same for
+        any number of threads.
+
+        Args:
+            fields: By default, all that do not hold strings.
+            axis: Gives results for each position on this axis of a row. A field that
+                lacks it is taken whole, unless `fields` names it.
+            max_rows: The most rows to read. An endless dataset needs it.
+            threads: By default, the CPUs that the process may use.
+        """
+        names = [fields] if isinstance(fields, str) else list(fields)
+        return Stats(_core.compute_stats(self._core, names, axis, max_rows, threads))
 
     def preview(
         self,

@@ -16,6 +16,7 @@ NB_MODULE(_core, module) {
   BindDatasets(module);
   BindUserCode(module);
   BindReports(module);
+  BindStats(module);
   BindSteps(module);
   BindFeeds(module);
 }

@@ -12,6 +12,7 @@ mirrorfeed_test(runtime_test
     decompression_test.cc
     differential_test.cc
     executor_test.cc
+    field_functions_test.cc
     fill_test.cc
     indexes_test.cc
     io_test.cc

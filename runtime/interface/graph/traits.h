@@ -62,6 +62,8 @@ struct Traits {
   std::optional<BlockSizes> blocks = std::nullopt;
   // A field whose neighbouring rows are windows that overlap.
   std::string overlapping_field = {};
+  // It adds values to bring its input's elements to one shape.
+  bool pads = false;
   // It keeps one worker's elements, or will.
   bool shards = false;
 
