@@ -22,6 +22,6 @@ mirrorfeed_library(config
     src/sources.cc
     src/stages.cc
     src/yaml.cc
-  PUBLIC mirrorfeed_preview mirrorfeed_strategy mirrorfeed_vision
+  PUBLIC mirrorfeed_audio mirrorfeed_preview mirrorfeed_strategy mirrorfeed_vision
   PRIVATE absl::str_format nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_yaml)
 mirrorfeed_not_hot(mirrorfeed_config)

@@ -4,6 +4,7 @@
 #include <utility>
 #include <variant>
 
+#include "audio/interface/audio_format.h"
 #include "mirrorfeed/status_macros.h"
 #include "vision/interface/image_folder.h"
 
@@ -59,6 +60,7 @@ const std::vector<Format>& AllFormats() {
   static const auto& formats = *new std::vector<Format>([] {
     std::vector<Format> all = FileFormats();
     all.push_back(ImageFolderFormat());
+    all.push_back(AudioFormat());
     return all;
   }());
   return formats;

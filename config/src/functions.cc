@@ -10,6 +10,7 @@
 #include "base/interface/errors.h"
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
+#include "mirrorfeed/audio.h"
 #include "runtime/interface/functions/conformance.h"
 
 namespace mirrorfeed::internal::config {
@@ -194,6 +195,16 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
        [](optional<double> probability, optional<int64_t> seed,
           optional<ImageLayout> layout) {
          return fn::RandomFlip({probability.value_or(0.5), seed, layout});
+       }},
+      {"decode_audio",
+       "A WAV, FLAC, Ogg or MP3 file to float32 samples at `sample_rate`: "
+       "[samples] for `channels` (1) of 1, which averages a file's, and "
+       "otherwise [samples, channels]. With `resample` false, a file of "
+       "another rate is an error.",
+       {"sample_rate", "channels", "resample"},
+       [](int64_t rate, optional<int64_t> channels, optional<bool> resample) {
+         return fn::DecodeAudio(
+             rate, {channels.value_or(1), resample.value_or(true)});
        }},
       {"length_between",
        "Whether a field's first dimension, or the bytes of a string, are from "

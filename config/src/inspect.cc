@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "audio/interface/audio_format.h"
 #include "base/interface/errors.h"
 #include "base/interface/urls.h"
 #include "config/src/formats.h"
@@ -63,7 +64,9 @@ absl::StatusOr<InspectedFile> OpenToInspect(const std::string& path) {
 }
 
 absl::StatusOr<const Format*> FindFormat(const InspectedFile& file) {
-  const std::string_view name = FormatOf(file.head);
+  std::string_view name = FormatOf(file.head);
+  // Sources refuse a sound, but a function reads it.
+  if (name.empty() && IsAudio(file.head)) name = kAudioFormatName;
   for (const Format& format : AllFormats()) {
     if (format.inspect != nullptr && !name.empty() && format.name == name)
       return &format;

@@ -10,7 +10,7 @@ from programs import ROOT
 
 # Each may use those before it.
 LIBRARIES = ["base", "kernels", "io", "devices", "runtime", "formats", "vision"]
-LIBRARIES += ["sharding", "strategy", "preview", "config", "bridges", "bench"]
+LIBRARIES += ["audio", "sharding", "strategy", "preview", "config", "bridges", "bench"]
 # Nothing uses these.
 FRONT_ENDS = ["cli", "python"]
 # Each is loaded at run time, and may use the libraries up to this one.

@@ -5,6 +5,7 @@
 
 // IWYU pragma: begin_exports
 #include "mirrorfeed/array_files.h"
+#include "mirrorfeed/audio.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/images.h"
