@@ -27,6 +27,7 @@ nanobind_add_module(mirrorfeed_python
   src/reports.cc
   src/stats.cc
   src/steps.cc
+  src/tables.cc
   src/user_code.cc)
 mirrorfeed_configure(mirrorfeed_python)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -45,10 +45,8 @@ class MemoryPool {
   // See AllocateHost.
   absl::StatusOr<Buffer> Allocate(int64_t bytes);
   // Whole pages, which a later call may get again once they are released. New
-  // pages take longer to touch than a fast disk takes to fill them. See
-  // SpareBuffers::Take.
-  absl::StatusOr<Buffer> AllocateReusable(int64_t bytes,
-                                          int64_t spare_bytes = 0);
+  // pages take longer to touch than a fast disk takes to fill them.
+  absl::StatusOr<Buffer> AllocateReusable(int64_t bytes);
   // For memory that is allocated in another way.
   absl::StatusOr<Charge> TakeCharge(int64_t bytes);
 

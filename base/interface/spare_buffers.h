@@ -15,15 +15,21 @@ class SpareBuffers {
  public:
   int64_t bytes() const { return bytes_.load(std::memory_order_relaxed); }
 
-  // One of at least that size and not much more, or else an empty one. It then
-  // frees as much, down to `kept_bytes`, so that buffers of other sizes do not
-  // pile up.
-  Buffer Take(int64_t bytes, int64_t kept_bytes);
-  void Put(Buffer buffer);
+  // One of that size or not much more, or else an empty one, for which the
+  // caller allocates that size. Buffers of other sizes must not pile up, so it
+  // then frees the oldest, until all together are not much more than has ever
+  // been in use at once.
+  Buffer Take(int64_t bytes);
+  // For each Take. If the allocation has failed, `buffer` is empty.
+  void Put(int64_t taken_bytes, Buffer buffer);
   void Clear();
 
  private:
-  using Buffers = std::multimap<int64_t, Buffer>;
+  struct Spare {
+    Buffer buffer;
+    int64_t number;
+  };
+  using Buffers = std::multimap<int64_t, Spare>;
 
   Buffer Remove(Buffers::iterator entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
@@ -31,6 +37,9 @@ class SpareBuffers {
   // By size.
   Buffers buffers_ ABSL_GUARDED_BY(mutex_);
   std::atomic<int64_t> bytes_ = 0;
+  int64_t puts_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t taken_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  int64_t most_taken_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace mirrorfeed::internal

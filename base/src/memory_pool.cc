@@ -25,22 +25,32 @@ absl::StatusOr<Buffer> MemoryPool::Allocate(int64_t bytes) {
   return buffer;
 }
 
-absl::StatusOr<Buffer> MemoryPool::AllocateReusable(int64_t bytes,
-                                                    int64_t spare_bytes) {
+absl::StatusOr<Buffer> MemoryPool::AllocateReusable(int64_t bytes) {
+  // A pool with no limit would never give them up.
+  if (!is_limited_) return AllocatePages(bytes);
   // So that sizes that differ by a page or two share their buffers.
   const int64_t size = RoundUp(bytes, int64_t{64} << 10);
-  const auto whole = std::make_shared<Buffer>(spare_->Take(size, spare_bytes));
+  if (size > limit())
+    return budget_->TooSmall(SaturatingAdd(size, limit() - room()));
+  const auto whole = std::make_shared<Buffer>(spare_->Take(size));
   if (whole->size() == 0) {
-    MF_ASSIGN_OR_RETURN(Charge charge, TakeCharge(size));
-    MF_ASSIGN_OR_RETURN(*whole, AllocatePages(size));
-    whole->AddCharge(std::move(charge));
+    absl::StatusOr<Charge> charge = TakeCharge(size);
+    absl::StatusOr<Buffer> pages =
+        charge.ok() ? AllocatePages(size) : charge.status();
+    if (!pages.ok()) {
+      spare_->Put(size, Buffer());
+      return pages;
+    }
+    *whole = *std::move(pages);
+    whole->AddCharge(*std::move(charge));
   }
-  // A pool with no limit would never give them up.
-  const std::weak_ptr<SpareBuffers> weak = is_limited_ ? spare_ : nullptr;
-  return Buffer(whole->data(), bytes, [whole, weak](std::byte* /*data*/) {
-    Buffer released = std::move(*whole);
-    if (const auto spare = weak.lock()) spare->Put(std::move(released));
-  });
+  return Buffer(
+      whole->data(), bytes,
+      [whole, size, weak = std::weak_ptr(spare_)](std::byte* /*data*/) {
+        Buffer released = std::move(*whole);
+        if (const auto spare = weak.lock())
+          spare->Put(size, std::move(released));
+      });
 }
 
 absl::StatusOr<Charge> MemoryPool::TakeCharge(int64_t bytes) {

@@ -20,10 +20,9 @@ absl::StatusOr<Buffer> ChunkMemory::Allocate(int64_t bytes) {
     return absl::ResourceExhaustedError("no room to decode ahead");
   // Each reusable buffer is a mapping, of which a process has only so many.
   const int64_t large = is_temporary_ ? int64_t{32} << 10 : int64_t{2} << 20;
-  constexpr int64_t kSpareBytes = int64_t{32} << 20;
-  MF_ASSIGN_OR_RETURN(
-      Buffer buffer, bytes >= large ? pool_.AllocateReusable(bytes, kSpareBytes)
-                                    : pool_.Allocate(bytes));
+  MF_ASSIGN_OR_RETURN(Buffer buffer, bytes >= large
+                                         ? pool_.AllocateReusable(bytes)
+                                         : pool_.Allocate(bytes));
   MF_ASSIGN_OR_RETURN(Charge charge, Charge::Take(tally_, bytes));
   buffer.AddCharge(std::move(charge));
   return buffer;

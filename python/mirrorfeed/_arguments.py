@@ -130,10 +130,16 @@ def named_arrays(fields: object) -> dict[str, object]:
 
 
 def build_source(name: str, arguments: object) -> Dataset:
+    inherited = Inherited()
+    return source_of(_core.build_source(name, to_node(arguments, inherited)), inherited)
+
+
+def source_of(core: _core.Dataset, inherited: Inherited | None = None) -> Dataset:
     from mirrorfeed._dataset import Dataset
 
-    inherited = Inherited()
-    return Dataset(_core.build_source(name, to_node(arguments, inherited)), inherited)
+    inherited = inherited or Inherited()
+    inherited.text |= set(core.text_fields)
+    return Dataset(core, inherited)
 
 
 def build_function(name: str, arguments: object) -> _core.Function:

@@ -31,30 +31,6 @@ std::any ObjectOf(nb::handle value) {
   return object;
 }
 
-// _arguments.py has made `value` of None, bytes, lists, dicts and our objects.
-config::Node ToNode(nb::handle value, const std::string& key,
-                    const config::Place& place = config::Place::OfCall()) {
-  using Kind = config::Node::Kind;
-  config::Node node = {.place = place, .key = key};
-  if (nb::isinstance<nb::bytes>(value)) {
-    node.kind = Kind::kScalar;
-    node.text = FromBytes(value);
-  } else if (nb::isinstance<nb::list>(value)) {
-    node.kind = Kind::kList;
-    for (const nb::handle item : value)
-      node.children.push_back(ToNode(item, key, place));
-  } else if (nb::isinstance<nb::dict>(value)) {
-    node.kind = Kind::kMap;
-    for (const auto [name, item] : nb::borrow<nb::dict>(value))
-      node.children.push_back(ToNode(item, nb::cast<std::string>(name), place));
-  } else if (!value.is_none()) {
-    node.kind = Kind::kObject;
-    node.object =
-        ObjectOf<Dataset, Array, Function, config::InnerCallable>(value);
-  }
-  return node;
-}
-
 template <auto kBuild>
 auto BuildFromCall(const std::string& name, nb::handle arguments) {
   return RunInterruptibly(
@@ -114,6 +90,29 @@ PipelineFile WithSettings(PipelineFile file, nb::handle settings) {
 
 }  // namespace
 
+config::Node ToNode(nb::handle value, const std::string& key,
+                    const config::Place& place) {
+  using Kind = config::Node::Kind;
+  config::Node node = {.place = place, .key = key};
+  if (nb::isinstance<nb::bytes>(value)) {
+    node.kind = Kind::kScalar;
+    node.text = FromBytes(value);
+  } else if (nb::isinstance<nb::list>(value)) {
+    node.kind = Kind::kList;
+    for (const nb::handle item : value)
+      node.children.push_back(ToNode(item, key, place));
+  } else if (nb::isinstance<nb::dict>(value)) {
+    node.kind = Kind::kMap;
+    for (const auto [name, item] : nb::borrow<nb::dict>(value))
+      node.children.push_back(ToNode(item, nb::cast<std::string>(name), place));
+  } else if (!value.is_none()) {
+    node.kind = Kind::kObject;
+    node.object =
+        ObjectOf<Dataset, Array, Function, config::InnerCallable>(value);
+  }
+  return node;
+}
+
 void BindDatasets(nb::module_& module) {
   nb::class_<Function>(module, "Function",
                        "A built-in function, from mirrorfeed.fn.")
@@ -129,6 +128,14 @@ void BindDatasets(nb::module_& module) {
       .def_prop_ro("spec_text",
                    [](const Dataset& data) {
                      return ToText(internal::Concat(data.element_spec()));
+                   })
+      .def_prop_ro("text_fields",
+                   [](const Dataset& data) {
+                     nb::list names;
+                     for (const std::string& name :
+                          (*data.node())->stage()->text_fields())
+                       names.append(ToText(name));
+                     return names;
                    })
       .def_prop_ro("cardinality", &Dataset::cardinality)
       .def_prop_ro("is_batched",

@@ -14,6 +14,7 @@ NB_MODULE(_core, module) {
   module.def("shut_down_callbacks", ShutDownCallbacks);
   BindArrays(module);
   BindDatasets(module);
+  BindTables(module);
   BindUserCode(module);
   BindReports(module);
   BindStats(module);

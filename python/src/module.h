@@ -19,6 +19,7 @@
 #include <string>
 #include <string_view>
 
+#include "config/interface/node.h"
 #include "python/src/interpreter.h"
 
 namespace mirrorfeed::python {
@@ -33,7 +34,13 @@ inline std::string FromBytes(nb::handle bytes) {
   return {own.c_str(), own.size()};
 }
 
+// _arguments.py has made `value` of None, bytes, lists, dicts and our objects.
+internal::config::Node ToNode(
+    nb::handle value, const std::string& key,
+    const internal::config::Place& place = internal::config::Place::OfCall());
+
 void BindArrays(nb::module_& module);
+void BindTables(nb::module_& module);
 void BindDatasets(nb::module_& module);
 void BindUserCode(nb::module_& module);
 void BindReports(nb::module_& module);

@@ -1,4 +1,5 @@
 // All of mirrorfeed's API. Start with dataset.h, and then strategy.h.
+// All of mirrorfeed's API. Start with dataset.h, and then tables.h.
 
 #ifndef MIRRORFEED_MIRRORFEED_H_
 #define MIRRORFEED_MIRRORFEED_H_

@@ -34,6 +34,7 @@ constexpr auto kDecompress = "decompress it first"sv;
 constexpr auto kReadZstd =
     "decompress it, or give a stream `compression: zstd`"sv;
 constexpr auto kReadImages = "read it with image_folder or read_file"sv;
+constexpr auto kReadAudio = "read it with read_file and decode_audio"sv;
 constexpr auto kReadBin = "name the .bin file beside it, with its dtype"sv;
 
 // The description of each is the name of its compression.
@@ -64,9 +65,9 @@ constexpr auto kOtherSignatures = std::to_array<Signature>({
     {"an SQLite database", kConvert, "SQLite format 3"},
     {"a safetensors file", kConvert, "\0\0\0\0{\""sv, 4},
     {"a PyTorch pickle", kConvert, "\x80\x02\x8a\x0a\x6c\xfc"},
-    {"a WAV file", kConvert, "WAVEfmt ", 8},
-    {"a FLAC file", kConvert, "fLaC"},
-    {"an Ogg file", kConvert, "OggS"},
+    {"a WAV file", kReadAudio, "WAVEfmt ", 8},
+    {"a FLAC file", kReadAudio, "fLaC"},
+    {"an Ogg file", kReadAudio, "OggS"},
     {"a Megatron index", kReadBin, "MMIDIDX"},
     {"a fairseq index", kReadBin, "TNTIDX"},
     {"a LitGPT packed dataset", "its tokens start at byte 24", "LITPKDS"},
