@@ -1,7 +1,7 @@
 #include "formats/src/common/stored_array.h"
 
-#include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "base/interface/arithmetic.h"
@@ -26,16 +26,26 @@ Shape Strides(const StoredArray& array) {
   return strides;
 }
 
-void SwapBytes(const MutableTensorView& tensor) {
-  const int64_t size =
-      DTypeSize(tensor.dtype()) / (IsComplex(tensor.dtype()) ? 2 : 1);
-  std::byte* const end = tensor.bytes() + tensor.byte_size();
-  for (std::byte* word = tensor.bytes(); word != end; word += size) {
-    std::reverse(word, word + size);
+template <typename Word, typename Swap>
+void SwapEachWord(std::span<std::byte> bytes, Swap swap) {
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Word)) {
+    const Word word = swap(Load<Word>(&bytes[at]));
+    std::memcpy(&bytes[at], &word, sizeof(Word));
   }
 }
 
 }  // namespace
+
+void SwapByteOrder(DType dtype, std::span<std::byte> values) {
+  const int64_t size = DTypeSize(dtype) / (IsComplex(dtype) ? 2 : 1);
+  if (size == 2) {
+    SwapEachWord<uint16_t>(values, [](auto x) { return __builtin_bswap16(x); });
+  } else if (size == 4) {
+    SwapEachWord<uint32_t>(values, [](auto x) { return __builtin_bswap32(x); });
+  } else if (size == 8) {
+    SwapEachWord<uint64_t>(values, [](auto x) { return __builtin_bswap64(x); });
+  }
+}
 
 int64_t StoredArray::end() const {
   return SaturatingAdd(
@@ -60,7 +70,8 @@ absl::StatusOr<Tensor> ToTensor(const FileBytes& file,
       array.dtype, array.shape, [&](const MutableTensorView& out) {
         GatherStrided(stored.bytes(), array.shape, Strides(array),
                       DTypeSize(array.dtype), out.bytes());
-        if (array.needs_swap()) SwapBytes(out);
+        if (array.needs_swap())
+          SwapByteOrder(array.dtype, std::span(out.bytes(), out.byte_size()));
         return absl::OkStatus();
       });
 }

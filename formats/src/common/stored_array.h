@@ -3,7 +3,9 @@
 #ifndef MIRRORFEED_FORMATS_COMMON_STORED_ARRAY_H_
 #define MIRRORFEED_FORMATS_COMMON_STORED_ARRAY_H_
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "absl/status/statusor.h"
 #include "io/interface/file_bytes.h"
@@ -26,6 +28,9 @@ struct StoredArray {
   bool needs_swap() const { return big_endian && DTypeSize(dtype) > 1; }
   bool needs_transpose() const { return fortran_order && shape.size() > 1; }
 };
+
+// Between big-endian and little-endian.
+void SwapByteOrder(DType dtype, std::span<std::byte> values);
 
 // Shares the file's bytes, unless they have to be reordered.
 absl::StatusOr<Tensor> ToTensor(const FileBytes& file,

@@ -16,6 +16,7 @@
 #include "kernels/interface/row_order.h"
 #include "mirrorfeed/array.h"
 #include "mirrorfeed/tensor.h"
+#include "runtime/interface/tables/chunked_array.h"
 
 namespace mirrorfeed::internal {
 
@@ -37,6 +38,9 @@ struct ArrayPiece {
   // In place of `base`, for a file that is not addressable.
   DataFilePtr file = nullptr;
   int64_t file_offset = 0;
+  // In place of both. Strides and `file_offset` are then those that the whole
+  // array would have in row-major order.
+  ChunkedArrayPtr chunked = nullptr;
 
   // Moves its start.
   void Skip(int64_t bytes) {
@@ -67,8 +71,9 @@ struct ArrayDef {
     int64_t offset;
   };
   Row Locate(int64_t row) const;
-  // Writes a row's values, wherever they lie. Errors name the file.
+  // Writes a row's values, unless they are chunked. Errors name the file.
   absl::Status Copy(const Row& row, std::byte* out, MemoryPool& pool) const;
+  // It passes over chunked rows.
   void ListReads(const RowOrder& rows, ReadList& list) const;
   // Those that its pieces lie in, in order.
   std::vector<FoundFile> Files() const;
@@ -87,6 +92,8 @@ struct ArrayDef {
   bool has_dense_rows = true;
   // Whether all its values have addresses.
   bool is_addressable = true;
+  // Whether any piece is chunked. Rows are then read through ChunkedFields.
+  bool has_chunks = false;
   // If the array is just that.
   std::optional<Tensor> tensor = std::nullopt;
 };

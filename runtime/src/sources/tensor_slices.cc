@@ -21,6 +21,7 @@
 #include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/array_def.h"
 #include "runtime/interface/tables/specs.h"
+#include "runtime/src/sources/chunked_fields.h"
 #include "runtime/src/tables/gather_stored.h"
 #include "runtime/src/tables/memory_table.h"
 
@@ -52,8 +53,10 @@ bool GatherPrefetched(const ArrayDef& array, std::span<const int64_t> rows,
 
 class ArrayTable final : public Table {
  public:
-  ArrayTable(LayoutPtr layout, NamedArrays fields)
-      : Table(std::move(layout)), fields_(std::move(fields)) {}
+  ArrayTable(LayoutPtr layout, NamedArrays fields, ChunkedFields chunked)
+      : Table(std::move(layout)),
+        fields_(std::move(fields)),
+        chunked_(std::move(chunked)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
@@ -63,21 +66,23 @@ class ArrayTable final : public Table {
       const auto some =
           std::span(numbers).first(std::min(kRowsAtATime, rows.count - first));
       for (size_t field = 0; field < out.size(); ++field) {
-        if (out[field] == nullptr) continue;
+        if (out[field] == nullptr || chunked_.has(field)) continue;
         rows.Slice(first, std::ssize(some)).Expand(some.data());
         MF_RETURN_IF_ERROR(
             WriteField(field, some, out[field] + first * layout().bytes(field),
                        arena.pool()));
       }
     }
-    return absl::OkStatus();
+    return chunked_.Write(rows, out, arena.pool());
   }
 
   void ListReads(const RowOrder& rows, const FieldMask& fields,
                  ReadList& list) const override {
     for (size_t field = 0; field < fields.size(); ++field) {
-      if (fields[field]) (*fields_[field].second.def())->ListReads(rows, list);
+      if (fields[field] && !chunked_.has(field))
+        (*fields_[field].second.def())->ListReads(rows, list);
     }
+    chunked_.ListReads(rows, fields, list);
   }
 
  private:
@@ -111,6 +116,7 @@ class ArrayTable final : public Table {
   }
 
   NamedArrays fields_;
+  ChunkedFields chunked_;
 };
 
 }  // namespace
@@ -139,8 +145,10 @@ absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
   MF_ASSIGN_OR_RETURN(rows.count, SharedFirstDim(whole));
   LayoutPtr layout = Layout::Make(RowSpec(std::move(whole)));
   if (data.size() < fields.size()) {
-    rows.table =
-        std::make_shared<ArrayTable>(std::move(layout), std::move(fields));
+    ChunkedFields chunked(rows.arrays);
+    chunked.Describe(rows);
+    rows.table = std::make_shared<ArrayTable>(
+        std::move(layout), std::move(fields), std::move(chunked));
     return rows;
   }
   rows.table = provenance.table = MakeMemoryTable(

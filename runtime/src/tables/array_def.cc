@@ -33,7 +33,8 @@ Array ArrayDef::Make(DType dtype, Shape row_shape,
   for (const ArrayPiece& piece : def->pieces) {
     files.push_back(piece.size() > 0 ? MappedFile::At(piece.base) : nullptr);
     def->ends.push_back(SaturatingAdd(def->size(), piece.size()));
-    def->is_addressable &= piece.file == nullptr;
+    def->is_addressable &= piece.file == nullptr && piece.chunked == nullptr;
+    def->has_chunks |= piece.chunked != nullptr && piece.size() > 0;
     def->has_dense_rows &= !piece.damage.ok() || piece.strides == dense;
   }
   def->mapped = MappedFileSet::Of(std::move(files));
@@ -79,6 +80,24 @@ RowSpan SpanOfRows(const ArrayDef& array, const ArrayPiece& piece) {
   return span;
 }
 
+// To decode a chunk could take long, and more memory than the feed may have.
+absl::StatusOr<std::string> SampleOfChunk(const ChunkedArray& array,
+                                          int64_t offset) {
+  const ChunkGrid& grid = array.grid();
+  const Shape strides = DenseStrides(grid.dtype, grid.shape);
+  const Shape counts = grid.counts();
+  int64_t chunk = 0;
+  for (size_t axis = 0; axis < counts.size(); ++axis) {
+    const int64_t index = offset / strides[axis] % grid.shape[axis];
+    chunk = chunk * counts[axis] + index / grid.chunk_shape[axis];
+  }
+  absl::StatusOr<std::string> stored = array.Sample(chunk);
+  // Damage shows at the rows that it spoils.
+  if (absl::IsDataLoss(stored.status())) stored = "";
+  MF_RETURN_IF_ERROR(stored.status());
+  return Concat(grid.chunk_shape, offset, ' ', *stored);
+}
+
 }  // namespace
 
 absl::StatusOr<uint32_t> ArrayDef::SampleChecksum(uint32_t before) const {
@@ -91,9 +110,13 @@ absl::StatusOr<uint32_t> ArrayDef::SampleChecksum(uint32_t before) const {
                has_dense_rows ? kMaxBytes / DTypeSize(dtype) : 1);
   const int64_t bytes = values * DTypeSize(dtype);
   std::array<std::string, kRows + 1> samples;
-  const auto take = [&](int64_t i) {
+  const auto take = [&](int64_t i) -> absl::Status {
     const Row row = Locate(i < kRows ? size() / kRows * i : size() - 1);
-    if (const DataFilePtr& file = row.piece->file) {
+    if (const ChunkedArrayPtr& chunked = row.piece->chunked) {
+      MF_ASSIGN_OR_RETURN(
+          samples[i],
+          SampleOfChunk(*chunked, row.piece->file_offset + row.offset));
+    } else if (const DataFilePtr& file = row.piece->file) {
       samples[i].resize(bytes);
       return Annotate(
           file->name(),
@@ -163,7 +186,7 @@ void ArrayDef::ListReads(const RowOrder& rows, ReadList& list) const {
   for (int64_t i = 0; i < rows.count; ++i) {
     const Row row = Locate(rows[i]);
     const ArrayPiece& piece = *row.piece;
-    if (!piece.damage.ok()) continue;
+    if (!piece.damage.ok() || piece.chunked != nullptr) continue;
     const auto [offset, bytes] = SpanOfRows(*this, piece);
     if (piece.file != nullptr) {
       list.Add(*piece.file, piece.file_offset + row.offset + offset, bytes);
@@ -184,6 +207,9 @@ std::vector<FoundFile> ArrayDef::Files() const {
         mapped != nullptr ? mapped->files()[i].get() : nullptr;
     if (unmapped != nullptr && std::exchange(last, unmapped) != unmapped)
       files.push_back(unmapped->found());
+    if (const ChunkedArray* const chunked = pieces[i].chunked.get();
+        chunked != nullptr && std::exchange(last, chunked) != chunked)
+      files.push_back(chunked->file());
     if (file != nullptr && std::exchange(last, file) != file)
       files.push_back({file->path(), file->stamp()});
   }

@@ -1,0 +1,84 @@
+// ReadHdf5.
+
+#include "mirrorfeed/hdf5.h"
+
+#include <memory>
+#include <span>
+#include <utility>
+
+#include "base/interface/errors.h"
+#include "formats/interface/signature.h"
+#include "formats/src/common/array_files.h"
+#include "formats/src/common/chunk_values.h"
+#include "formats/src/common/keyed_arrays.h"
+#include "formats/src/common/stored_array.h"
+#include "formats/src/hdf5/hdf5_chunks.h"
+#include "formats/src/hdf5/hdf5_dataset.h"
+#include "io/interface/byte_stream.h"
+#include "io/interface/find_files.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed {
+namespace internal {
+namespace {
+
+// Adds what the file is, or what it holds, to a failure to describe a dataset.
+absl::Status ExplainHdf5Failure(const Hdf5Dataset& dataset,
+                                const absl::Status& failure) {
+  if (absl::IsNotFound(failure)) {
+    MF_ASSIGN_OR_RETURN(const auto keys, dataset.KeysOfFile());
+    return absl::NotFoundError(
+        Concat(failure.message(), "; ", ListOfKeys(keys)));
+  }
+  if (absl::IsDataLoss(failure) && !IsStorageFailure(failure)) {
+    MF_ASSIGN_OR_RETURN(const FileBytes head,
+                        dataset.file().Slice(0, kHeadBytes));
+    if (head.size() == 0) return DataLoss("the file is empty");
+    if (FormatOf(head.text()) != "hdf5")
+      MF_RETURN_IF_ERROR(RefuseKnownFormat(head.text(), "an HDF5 file"));
+  }
+  return failure;
+}
+
+absl::StatusOr<Array> Hdf5ArrayOf(const DataFilePtr& file,
+                                  const std::string& key) {
+  MF_ASSIGN_OR_RETURN(auto dataset, Hdf5Dataset::Open(file, key));
+  const absl::StatusOr<MirrorfeedHdf5Dataset> found = dataset->Describe();
+  if (!found.ok()) return ExplainHdf5Failure(*dataset, found.status());
+  const StoredArray stored = {static_cast<DType>(found->dtype),
+                              Shape(std::span(found->shape, found->rank)),
+                              found->offset, found->is_big_endian};
+  if (found->layout == kMirrorfeedHdf5Contiguous && stored.offset >= 0 &&
+      !stored.shape.empty() && stored.shape.is_known() &&
+      stored.shape.value_count() > 0) {
+    MF_RETURN_IF_ERROR(stored.CheckWithin(file->size()));
+    if (!stored.needs_swap() && !file->is_addressable()) {
+      return RowsIn(file, stored.offset, stored.shape[0],
+                    {.dtype = stored.dtype, .shape = stored.shape.Row()});
+    }
+    if (!stored.needs_swap()) {
+      MF_ASSIGN_OR_RETURN(const Tensor tensor, ToTensor(file->bytes(), stored));
+      return Array(tensor);
+    }
+  }
+  MF_ASSIGN_OR_RETURN(ChunkedArrayPtr chunks,
+                      Hdf5ChunksOf(std::move(dataset), *found));
+  return RowsOfChunks(std::move(chunks));
+}
+
+}  // namespace
+}  // namespace internal
+
+absl::StatusOr<Array> ReadHdf5(const Files& files, const std::string& key) {
+  MF_ASSIGN_OR_RETURN(auto found, internal::FindFiles(files));
+  const std::string place =
+      internal::Concat("dataset '", internal::Printable(key), "'");
+  return internal::JoinFiles(
+      found, files.mmap, [&](const internal::DataFilePtr& file) {
+        // libhdf5 takes no empty name. That of the root lists the others.
+        return internal::Annotate(
+            place, internal::Hdf5ArrayOf(file, key.empty() ? "/" : key));
+      });
+}
+
+}  // namespace mirrorfeed

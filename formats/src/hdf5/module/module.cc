@@ -1,0 +1,134 @@
+// The entry points of the module that holds libhdf5.
+
+#include <hdf5.h>
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+
+#include "absl/cleanup/cleanup.h"
+#include "base/interface/errors.h"
+#include "base/interface/fork.h"
+#include "formats/src/hdf5/hdf5_abi.h"
+#include "formats/src/hdf5/module/chunks.h"
+#include "formats/src/hdf5/module/describe.h"
+#include "formats/src/hdf5/module/driver.h"
+#include "formats/src/hdf5/module/handles.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal::hdf5 {
+namespace {
+
+// libhdf5's own lock is missing from many builds, and a child of fork() could
+// find it held.
+Mutex& LibraryMutex() { return ForkSafeMutex<DriverScope>(); }
+
+// Keeps libhdf5 from printing its errors, but only meanwhile, since the trainer
+// may use it too.
+template <typename Function>
+auto Quietly(Function function) {
+  const MutexLock lock(LibraryMutex());
+  H5E_auto2_t printer = nullptr;
+  void* data = nullptr;
+  const bool can_restore = H5Eget_auto2(H5E_DEFAULT, &printer, &data) >= 0;
+  H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  const absl::Cleanup restore = [&] {
+    // A thread that ends with entries on its stack keeps libhdf5 from closing.
+    H5Eclear2(H5E_DEFAULT);
+    if (can_restore) H5Eset_auto2(H5E_DEFAULT, printer, data);
+  };
+  return function();
+}
+
+// No status and no exception may leave the module.
+template <typename Function>
+int ServeCall(const MirrorfeedHdf5Call& call, Function function) {
+  const absl::Status status = CatchExceptions([&] {
+    return Quietly([&]() -> absl::Status {
+      DriverScope scope(call);
+      return function(scope);
+    });
+  });
+  if (!status.ok())
+    call.set_error(call.context, std::string(status.message()).c_str());
+  return static_cast<int>(status.code());
+}
+
+int ServeDescribe(const MirrorfeedHdf5Call* call, MirrorfeedHdf5Dataset* out) {
+  return ServeCall(*call, [&](DriverScope& scope) -> absl::Status {
+    MF_ASSIGN_OR_RETURN(const hid_t dataset, CachedDataset(scope));
+    return DescribeDataset(dataset, *out);
+  });
+}
+
+int ServeLocate(const MirrorfeedHdf5Call* call, const int64_t* origin,
+                MirrorfeedHdf5Chunk* out) {
+  return ServeCall(*call, [&](DriverScope& scope) -> absl::Status {
+    MF_ASSIGN_OR_RETURN(const hid_t dataset, CachedDataset(scope));
+    return LocateChunk(scope, dataset, origin, *out);
+  });
+}
+
+int ServeRead(const MirrorfeedHdf5Call* call, const int64_t* origin,
+              const int64_t* shape, char* out) {
+  return ServeCall(*call, [&](DriverScope& scope) -> absl::Status {
+    MF_ASSIGN_OR_RETURN(const hid_t dataset, CachedDataset(scope));
+    return ReadBox(dataset, origin, shape, out);
+  });
+}
+
+int ServeList(const MirrorfeedHdf5Call* call,
+              const MirrorfeedHdf5Listing* listing) {
+  return ServeCall(*call, [&](DriverScope& scope) -> absl::Status {
+    MF_ASSIGN_OR_RETURN(const Handle file, OpenScopesFile());
+    struct Visit {
+      const Handle& file;
+      const DriverScope& scope;
+      const MirrorfeedHdf5Listing& listing;
+    } visit = {file, scope, *listing};
+    const auto add = [](hid_t /*group*/, const char* key,
+                        const H5L_info_t* /*link*/, void* own) -> herr_t {
+      const auto& [file, scope, listing] = *static_cast<Visit*>(own);
+      const absl::Status status = OpenDataset(file, key).status();
+      if (scope.has_failed_read) return 1;
+      // A damaged one is listed, so that its error can show.
+      if (!status.ok() && !absl::IsDataLoss(status)) return 0;
+      return listing.add(listing.context, key) ? 0 : 1;
+    };
+    return H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_INC, add, &visit) < 0
+               ? LastError("list its datasets")
+               : absl::OkStatus();
+  });
+}
+
+bool HasFilter(int filter) {
+  return Quietly([filter] { return H5Zfilter_avail(filter) > 0; });
+}
+
+void CloseDataset(uint64_t id) {
+  // Not Quietly, which after the exit handlers would start libhdf5 again.
+  const MutexLock lock(LibraryMutex());
+  CloseCachedDataset(id);
+}
+
+uint64_t NewDatasetId() {
+  static std::atomic<uint64_t> count = 0;
+  return count++;
+}
+
+constexpr MirrorfeedHdf5Api kApi = {.describe = ServeDescribe,
+                                    .locate = ServeLocate,
+                                    .read = ServeRead,
+                                    .list = ServeList,
+                                    .has_filter = HasFilter,
+                                    .close = CloseDataset,
+                                    .new_id = NewDatasetId};
+
+}  // namespace
+}  // namespace mirrorfeed::internal::hdf5
+
+const void* mirrorfeed_hdf5_v1() {
+  // So that its handlers for fork() are there before any thread needs them.
+  mirrorfeed::internal::hdf5::LibraryMutex();
+  return &mirrorfeed::internal::hdf5::kApi;
+}
