@@ -196,25 +196,35 @@ void ChunkedFields::ListReads(const RowOrder& rows, const FieldMask& fields,
   for (size_t number = 0; number < fields.size(); ++number) {
     if (!fields[number] || !has(number)) continue;
     const auto& [array, pieces] = fields_[number];
-    ChunkOfArray recent;
-    for (const int64_t position : numbers) {
+    for (size_t i = 0; i < numbers.size();) {
+      const int64_t position = numbers[i++];
       const ArrayDef::Row row = array->Locate(position);
-      const Piece& piece = pieces[row.piece - array->pieces.data()];
+      const size_t place = row.piece - array->pieces.data();
+      const Piece& piece = pieces[place];
       if (!piece.view) {
         array->ListReads(RowOrder::Run(position, 1), list);
         continue;
       }
-      list.used_bytes = SaturatingAdd(list.used_bytes, piece.row_bytes);
-      const auto add = [&](const ChunkView::Part& part,
-                           ChunkView::Extents /*extents*/) {
-        const ChunkOfArray chunk = {piece.store, part.chunk};
-        if (std::exchange(recent, chunk) == chunk) return true;
+      const int64_t offset = row.piece->file_offset + row.offset;
+      piece.view->ForEachPart(offset, [&](const ChunkView::Part& part,
+                                          ChunkView::Extents /*extents*/) {
         if (listed.size() == kMaxListed) return false;
-        if (listed.insert(chunk).second)
+        if (listed.emplace(piece.store, part.chunk).second)
           list.chunks.push_back({piece.store, part.chunk});
         return true;
-      };
-      piece.view->ForEachPart(row.piece->file_offset + row.offset, add);
+      });
+      // A block has long runs of rows, most of which add no chunk.
+      int64_t count = 1;
+      if (i < numbers.size() && numbers[i] == position + 1) {
+        const int64_t alike = piece.view->RowsInSameChunks(
+            position - (place > 0 ? array->ends[place - 1] : 0), offset);
+        for (; count < alike && i < numbers.size() &&
+               numbers[i] == position + count;
+             ++i)
+          ++count;
+      }
+      list.used_bytes = SaturatingAdd(
+          list.used_bytes, SaturatingMultiply(count, piece.row_bytes));
     }
   }
 }

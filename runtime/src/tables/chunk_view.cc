@@ -14,7 +14,8 @@ AxisStep AxisStep::Of(const Shape& dense_strides, int64_t stride) {
 }
 
 ChunkView::ChunkView(const ArrayPiece& piece, const Shape& row_shape)
-    : value_bytes_(DTypeSize(piece.chunked->grid().dtype)) {
+    : value_bytes_(DTypeSize(piece.chunked->grid().dtype)),
+      stepped_rows_(piece.counts.back()) {
   const ChunkGrid& grid = piece.chunked->grid();
   const Shape array_strides = DenseStrides(grid.dtype, grid.shape);
   const Shape chunk_strides = DenseStrides(grid.dtype, grid.chunk_shape);
@@ -48,6 +49,21 @@ ChunkView::ChunkView(const ArrayPiece& piece, const Shape& row_shape)
   }
   std::ranges::copy_if(axes_, std::back_inserter(copied_axes_),
                        &Axis::is_copied);
+  if (stepped_rows_ > 1)
+    row_step_ = AxisStep::Of(array_strides, piece.steps.back());
+}
+
+int64_t ChunkView::RowsInSameChunks(int64_t row, int64_t offset) const {
+  if (stepped_rows_ == 1 || !box_axes_.empty()) return 1;
+  const Axis& axis = axes_[row_step_.axis];
+  if (row_step_.axis > 0) offset %= axes_[row_step_.axis - 1].array_stride;
+  const int64_t first = offset / axis.array_stride;
+  const int64_t last = first + axis.box_length - 1;
+  const int64_t room =
+      axis.chunk_length - 1 -
+      std::max(first % axis.chunk_length, last % axis.chunk_length);
+  return std::min(room / row_step_.places + 1,
+                  stepped_rows_ - row % stepped_rows_);
 }
 
 void ChunkView::Copy(const std::byte* from, const int64_t* extents,

@@ -47,7 +47,9 @@ class ChunkView {
     return VisitBoxes(0, offset, 0, extents.data(), visit);
   }
 
-  size_t extent_count() const { return copied_axes_.size(); }
+  // How many rows, from the piece's `row` at `offset` on, are sure to lie in
+  // just the chunks that this one does.
+  int64_t RowsInSameChunks(int64_t row, int64_t offset) const;
 
   // `from` is the part's first value in its chunk, and `to` that in its row.
   void Copy(const std::byte* from, const int64_t* extents, std::byte* to) const;
@@ -121,6 +123,9 @@ class ChunkView {
   int64_t value_bytes_;
   std::vector<Axis> copied_axes_;
   std::vector<BoxAxis> box_axes_;
+  // So many rows follow one another, each `row_step_` after the last.
+  int64_t stepped_rows_;
+  AxisStep row_step_;
 };
 
 }  // namespace mirrorfeed::internal
