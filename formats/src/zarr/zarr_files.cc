@@ -1,6 +1,8 @@
 #include "formats/src/zarr/zarr_files.h"
 
 #include <chrono>
+#include <ctime>
+#include <thread>
 #include <utility>
 
 #include "base/interface/errors.h"
@@ -11,10 +13,21 @@ namespace mirrorfeed::internal {
 namespace {
 
 // As the version of a local file has it.
-int64_t ZarrTimeNow() {
-  return std::chrono::nanoseconds(
-             std::chrono::system_clock::now().time_since_epoch())
-      .count();
+int64_t ZarrTimeNow(clockid_t clock = CLOCK_REALTIME) {
+  timespec time = {};
+  clock_gettime(clock, &time);
+  return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
+}
+
+// Files get their times from a clock that lags by some milliseconds. Once it
+// has passed `time`, any write gives a later one.
+void AwaitZarrFileTime(int64_t time) {
+  // The clock may have been set back.
+  constexpr int kMaxWaits = 30;
+  for (int i = 0; i < kMaxWaits && ZarrTimeNow(CLOCK_REALTIME_COARSE) <= time &&
+                  ZarrTimeNow() >= time;
+       ++i)
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
 }  // namespace
@@ -34,6 +47,7 @@ std::optional<ZarrFiles::Version> ZarrFiles::Known(int64_t number) const {
 absl::StatusOr<ZarrFiles::Version> ZarrFiles::Find(
     int64_t number, const std::string& path) const {
   if (const std::optional<Version> known = Known(number)) return *known;
+  if (!IsUrl(path)) AwaitZarrFileTime(opening_time_);
   const absl::StatusOr<FilePtr> file = FileSystem::For(path).Open({path});
   Version version;
   if (file.ok()) {

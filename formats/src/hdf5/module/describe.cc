@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -205,8 +206,7 @@ absl::Status DescribeChunks(hid_t creation, MirrorfeedHdf5Dataset& out) {
 
 absl::Status DescribeLayout(hid_t dataset, hid_t creation,
                             MirrorfeedHdf5Dataset& out) {
-  // libhdf5 would open those files itself, and could give fill values for one
-  // that is missing.
+  // libhdf5 would open those files itself, and nobody would see them change.
   if (H5Pget_external_count(creation) > 0) {
     return absl::UnimplementedError(
         "it has external storage, which cannot be read; read those files with "
@@ -225,10 +225,6 @@ absl::Status DescribeLayout(hid_t dataset, hid_t creation,
       if (H5Dget_storage_size(dataset) == 0) return absl::OkStatus();
       out.offset = static_cast<int64_t>(H5Dget_offset(dataset));
       return out.offset < 0 ? LastError("find its values") : absl::OkStatus();
-    case H5D_VIRTUAL:
-      return absl::UnimplementedError(
-          "it is a virtual dataset, which cannot be read; name the files that "
-          "it is made of");
     default:
       return LastError("read its layout");
   }
@@ -246,14 +242,21 @@ absl::Status DescribeDataset(hid_t dataset, MirrorfeedHdf5Dataset& out) {
   MF_ASSIGN_OR_RETURN(
       const Handle creation,
       Handle::Of(H5Dget_create_plist(dataset), "read its properties"));
-  // Before the shape, for which a virtual dataset would open its sources.
-  if (H5Pget_layout(creation.id()) == H5D_VIRTUAL)
-    return DescribeLayout(dataset, creation.id(), out);
+  // libhdf5 gives fill values for a source that is missing. This comes before
+  // the shape, for which it would open them.
+  if (H5Pget_layout(creation.id()) == H5D_VIRTUAL) {
+    return absl::UnimplementedError(
+        "it is a virtual dataset, which cannot be read; name the files that "
+        "it is made of");
+  }
   MF_ASSIGN_OR_RETURN(const Handle space,
                       Handle::Of(H5Dget_space(dataset), "read its shape"));
   std::array<hsize_t, kMirrorfeedHdf5Max> shape = {};
-  out.rank = H5Sget_simple_extent_dims(space.id(), shape.data(), nullptr);
+  std::array<hsize_t, kMirrorfeedHdf5Max> limits = {};
+  out.rank = H5Sget_simple_extent_dims(space.id(), shape.data(), limits.data());
   if (out.rank < 0) return LastError("read its shape");
+  if (!std::ranges::equal(shape, limits, std::less_equal()))
+    return DataLoss("its shape is damaged: it exceeds its own maximum");
   std::ranges::copy(shape, out.shape);
   MF_RETURN_IF_ERROR(DescribeFill(creation.id(), type.id(), out));
   return DescribeLayout(dataset, creation.id(), out);

@@ -64,6 +64,11 @@ absl::Status LastError(std::string_view what) {
   constexpr size_t kMaxLength = 200;
   std::string text = LastCause().text.substr(0, kMaxLength);
   std::ranges::replace_if(text, [](char c) { return c < ' ' || c > '~'; }, '?');
+  if (text.find("version") != std::string::npos) {
+    text +=
+        Concat("; it may be in a newer format than libhdf5 ", H5_VERS_MAJOR,
+               ".", H5_VERS_MINOR, " reads, as h5py's `libver` can ask for");
+  }
   return DataLoss("cannot ", what, ": ", text);
 }
 

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <cstdlib>
 #include <string>
 
 #include "absl/cleanup/cleanup.h"
@@ -40,13 +41,22 @@ auto Quietly(Function function) {
   return function();
 }
 
+// libhdf5 may leak when it fails to load a header. Its exit handler, which runs
+// after this one, would print pages about that.
+void SilenceExit() {
+  [[maybe_unused]] static const int registered =
+      std::atexit([] { H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr); });
+}
+
 // No status and no exception may leave the module.
 template <typename Function>
 int ServeCall(const MirrorfeedHdf5Call& call, Function function) {
   const absl::Status status = CatchExceptions([&] {
     return Quietly([&]() -> absl::Status {
       DriverScope scope(call);
-      return function(scope);
+      absl::Status result = function(scope);
+      if (!result.ok() || scope.has_failed_read) SilenceExit();
+      return result;
     });
   });
   if (!status.ok())
