@@ -58,6 +58,7 @@ mirrorfeed_library(runtime
     src/rewrites/map_vectorization.cc
     src/rewrites/noop_elimination.cc
     src/rewrites/optimize.cc
+    src/sources/chunked_fields.cc
     src/sources/generator.cc
     src/sources/indexed.cc
     src/sources/range.cc
@@ -111,6 +112,9 @@ mirrorfeed_library(runtime
     src/tables/array_def.cc
     src/tables/batch_table.cc
     src/tables/block.cc
+    src/tables/chunk_runs.cc
+    src/tables/chunk_view.cc
+    src/tables/chunked_array.cc
     src/tables/combiner.cc
     src/tables/dynamic_tensor.cc
     src/tables/failed_table.cc

@@ -5,6 +5,8 @@
 MF_FORMAT(NpyFormat)
 MF_FORMAT(NpzFormat)
 MF_FORMAT(IdxFormat)
+MF_FORMAT(Hdf5Format)
+MF_FORMAT(ZarrFormat)
 MF_FORMAT(ParquetFormat)
 MF_FORMAT(ArrowFormat)
 MF_FORMAT(CsvFormat)

@@ -23,6 +23,7 @@ mirrorfeed_test(runtime_test
     random_maps.cc
     random_pipeline.cc
     random_streams.cc
+    random_zarr.cc
     record_files_test.cc
     resume_test.cc
     rewrites_test.cc
@@ -35,3 +36,10 @@ mirrorfeed_test(runtime_test
     writers_test.cc
   LIBRARIES mirrorfeed_test_listing PkgConfig::mirrorfeed_zstd TBB::tbb ZLIB::ZLIB)
 target_include_directories(runtime_test SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+
+# For compressed chunks. The sanitizers' builds make only the test program.
+target_compile_definitions(runtime_test PRIVATE
+  MIRRORFEED_HAS_CODECS=$<TARGET_EXISTS:mirrorfeed_codecs>)
+if(TARGET mirrorfeed_codecs)
+  add_dependencies(runtime_test mirrorfeed_codecs)
+endif()

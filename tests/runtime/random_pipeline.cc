@@ -116,6 +116,8 @@ Twin RandomSource(Dice& dice, Pipeline& pipeline) {
   const auto source = [rows](StagePtr) {
     return model::Source(rows->elements);
   };
+  if (kind == 3 && dice.OneIn(2))
+    return {RandomZarrSlices(dice, rows->whole), source};
   if (kind < 4) return {[=](const Dataset&) { return Slices(*rows); }, source};
   if (kind == 4) {
     return {[=](const Dataset&) {

@@ -99,6 +99,10 @@ std::optional<Twin> RandomStreamStage(Dice& dice, Pipeline& pipeline);
 // A source of the string field "line", in up to three files.
 Twin RandomTextFiles(Dice& dice, int64_t count, Pipeline& pipeline);
 
+// FromTensorSlices of `fields`, with those of numbers stored as Zarr arrays.
+std::function<Dataset(const Dataset&)> RandomZarrSlices(Dice& dice,
+                                                        const Arrays& fields);
+
 }  // namespace mirrorfeed::test
 
 #endif  // MIRRORFEED_TESTS_RUNTIME_RANDOM_PIPELINE_H_

@@ -9,6 +9,7 @@
 #include "mirrorfeed/audio.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/files.h"
+#include "mirrorfeed/hdf5.h"
 #include "mirrorfeed/images.h"
 #include "mirrorfeed/indexes.h"
 #include "mirrorfeed/inspect.h"
@@ -20,6 +21,7 @@
 #include "mirrorfeed/strategy.h"
 #include "mirrorfeed/version.h"
 #include "mirrorfeed/workers.h"
+#include "mirrorfeed/zarr.h"
 // IWYU pragma: end_exports
 
 #endif  // MIRRORFEED_MIRRORFEED_H_

@@ -57,7 +57,6 @@ constexpr auto kOtherSignatures = std::to_array<Signature>({
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xe1"},
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xdb"},
     {"a Git LFS pointer", "fetch its data with `git lfs pull`", kGitLfsMagic},
-    {"an HDF5 file", kConvert, "\x89HDF\r\n\x1a\n"},
     {"a MATLAB file", kConvert, "MATLAB "},
     {"a NetCDF file", kConvert, "CDF\1"},
     {"a NetCDF file", kConvert, "CDF\2"},
