@@ -26,7 +26,7 @@ absl::StatusOr<FileInfo> InspectKeyedArrays(
   absl::Status refusal;
   for (const std::string& key : keys) {
     const absl::StatusOr<Array> array = read(key);
-    const absl::Status status = array.ok() ? array->status() : array.status();
+    absl::Status status = array.ok() ? array->status() : array.status();
     if (status.ok()) {
       const ArrayDef& def = **array->def();
       arrays.push_back({key, def.dtype, def.row_shape.Stacked(def.size())});

@@ -105,7 +105,7 @@ class PieceCutter {
         place_bytes / ChunksAlong(axis, level + 1, offset);
     const bool crosses_chunks =
         span > 1 && !has_own_chunks &&
-        !(chunk % step == 0 && first % step + span <= step);
+        (chunk % step != 0 || first % step + span > step);
     const int64_t overlap = crosses_chunks ? CeilDivide(span - 1, chunk) : 0;
     const int64_t overlap_bytes = SaturatingMultiply(overlap, layer_bytes);
     runs.working_bytes =

@@ -33,7 +33,7 @@ absl::Status LocateChunk(DriverScope& scope, hid_t dataset,
     out = {scope.probed_offset, scope.probed_size, skipped};
     return absl::OkStatus();
   }
-  const absl::Status failure = LastError("find it");
+  absl::Status failure = LastError("find it");
   if (scope.has_failed_read) return failure;
   // It fails alike for a damaged index and for a chunk that was never written.
   // Only the second gives a value while the driver reads none.
