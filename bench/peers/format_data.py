@@ -34,7 +34,9 @@ def write_parquet(group_rows: int, path: Path, random: Any, shrink: int) -> Tota
     """As a recommender's data: 14 counts as floats, and 26 skewed categories."""
     rows = 2**20 // shrink
     columns = {
-        f"dense{i}": np.log1p(np.floor(random.lognormal(1 + i / 3, 2, rows))).astype("f4")
+        f"dense{i}": np.log1p(np.floor(random.lognormal(1 + i / 3, 2, rows))).astype(
+            "f4"
+        )
         for i in range(14)
     }
     for i in range(26):
@@ -59,7 +61,11 @@ def write_jsonl(path: Path, random: Any, shrink: int) -> Totals:
             ranks = len(words) ** random.random(int(random.lognormal(6.2, 0.8)) + 1)
             text = " ".join(words[ranks.astype(int) - 1])
             url = f"https://example.org/{number}"
-            row = {"id": number, "text": text, "meta": {"url": url, "words": len(ranks)}}
+            row = {
+                "id": number,
+                "text": text,
+                "meta": {"url": url, "words": len(ranks)},
+            }
             size += out.write(json.dumps(row, ensure_ascii=False).encode() + b"\n")
             total += number + len(ranks) + zlib.crc32(url.encode())
             total += zlib.crc32(text.encode())
@@ -71,7 +77,9 @@ def write_hdf5(path: Path, random: Any, shrink: int) -> Totals:
     steps = random.integers(-8, 9, (max(256 // shrink, 1), 512, 256))
     state = (steps.cumsum(1) / 64).astype("f4")
     with importlib.import_module("h5py").File(path, "w") as file:
-        file.create_dataset("state", data=state, chunks=(1, 32, 256), compression="gzip")
+        file.create_dataset(
+            "state", data=state, chunks=(1, 32, 256), compression="gzip"
+        )
     starts = state.shape[1] - WINDOW + 1
     total = sum(sum_of(state[:, i : i + starts]) for i in range(WINDOW))
     return len(state) * starts, len(state) * starts * state[0, :WINDOW].nbytes, total

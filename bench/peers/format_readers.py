@@ -25,7 +25,9 @@ MAX_SECONDS = 5
 Reader = Callable[[str, list[str]], Iterator[int]]
 
 
-def two_at_a_time(read: Callable[[str], Iterable[int]], files: list[str]) -> Iterator[int]:
+def two_at_a_time(
+    read: Callable[[str], Iterable[int]], files: list[str]
+) -> Iterator[int]:
     with ThreadPoolExecutor(2) as threads:
         yield from threads.map(lambda file: sum(read(file)), files)
 

@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_IO_INTERFACE_CHUNK_CACHE_H_
 #define MIRRORFEED_IO_INTERFACE_CHUNK_CACHE_H_
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <list>
@@ -53,6 +54,9 @@ class ChunkCache final : public PoolCache {
 
   bool EvictOne() override;
 
+  // What decoders have read themselves.
+  int64_t bytes_read() const { return bytes_read_; }
+
  private:
   friend class CachedChunk;
 
@@ -86,6 +90,7 @@ class ChunkCache final : public PoolCache {
   void Trim(Chunks& evicted) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int64_t budget_;
+  std::atomic<int64_t> bytes_read_ = 0;
   Mutex mutex_;
   absl::flat_hash_map<Key, Entry> entries_ ABSL_GUARDED_BY(mutex_);
   size_t entries_after_sweep_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -48,6 +48,7 @@ class ReadScheduler {
   }
   // For one whose rows have to be decoded, wherever they lie.
   void EnableDecoding() { is_enabled_ = has_chunks_ = true; }
+  bool is_remote() const { return is_remote_; }
   int decoding_threads() const { return decoding_threads_; }
   // Whether rows should be listed and read ahead.
   bool is_active() const;
@@ -82,9 +83,7 @@ class ReadScheduler {
   const std::stop_token& stop() const { return stop_token_; }
 
   void CountStreamed(int64_t bytes) { streamed_bytes_ += bytes; }
-  StorageBytes bytes() const {
-    return {read_bytes_, used_bytes_, streamed_bytes_};
-  }
+  StorageBytes bytes() const;
 
  private:
   using Read = std::function<absl::Status(PendingRead&)>;

@@ -7,6 +7,7 @@
 #include "base/interface/trace_scope.h"
 #include "io/interface/chunk_cache.h"
 #include "io/interface/prefetch.h"
+#include "io/interface/read_list.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -77,11 +78,15 @@ absl::Status CachedChunk::DecodeUnlessBegun(size_t part, MemoryPool& pool,
   }
   // What may be needed only later leaves room for what is needed now.
   ChunkMemory memory(pool, is_ahead ? pool.limit() / 8 : 0);
+  ReadList own_reads;
   absl::StatusOr<std::shared_ptr<const void>> result = CatchExceptions([&] {
     const TraceScope decoding(Meter::kDecodingChunks);
     const PrefetchScope prefetched(reads.get());
-    return store_->Decode(number_, part, memory);
+    auto decoded = store_->Decode(number_, part, memory);
+    if (reads == nullptr) store_->ListReads(number_, part, own_reads);
+    return decoded;
   });
+  ChunkCache::Of(pool).bytes_read_ += own_reads.used_bytes;
   const absl::Status status = result.status();
   const bool may_pass =
       absl::IsCancelled(status) || absl::IsResourceExhausted(status);

@@ -71,13 +71,15 @@ bool ChunkScheduler::StartParts(const ReadList::Chunk& listed,
   ++prefetch.places;
   prefetch.held_bytes += bytes;
   const PrefetchPtr reads = reads_.StartForDecoding(std::move(stored));
+  IoThreads& threads =
+      reads == nullptr && reads_.is_remote() ? waiting_threads_ : threads_;
   for (const size_t part : idle) {
     absl::StatusOr<Charge> room =
         pool_->TakeCharge(store.DecodedBytes(listed.number, part));
     if (!room.ok()) return false;
     if (!chunk->Enqueue(part, reads, *std::move(room))) continue;
-    threads_.Submit([this, queued = std::make_shared<QueuedPart>(chunk, part),
-                     feed_context = FeedContext::Current()] {
+    threads.Submit([this, queued = std::make_shared<QueuedPart>(chunk, part),
+                    feed_context = FeedContext::Current()] {
       const CachedChunkPtr wanted = std::exchange(queued->chunk, {}).lock();
       if (wanted == nullptr) return;
       const ContextScope work(feed_context, /*is_ahead=*/true);

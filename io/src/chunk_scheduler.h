@@ -19,12 +19,17 @@ class ChunkScheduler {
   // `reads` outlives it.
   ChunkScheduler(ReadScheduler& reads, std::shared_ptr<MemoryPool> pool,
                  int threads)
-      : reads_(reads), pool_(std::move(pool)), threads_(threads) {}
+      : reads_(reads),
+        pool_(std::move(pool)),
+        threads_(threads),
+        waiting_threads_(kWaitingThreads) {}
 
   // Starts the listed chunks, and has `prefetch` hold those that are needed.
   void Start(const ReadList& list, Prefetch& prefetch);
 
  private:
+  static constexpr int kWaitingThreads = 16;
+
   // Returns false if there is no room.
   bool StartParts(const ReadList::Chunk& listed, const CachedChunkPtr& chunk,
                   Prefetch& prefetch);
@@ -32,6 +37,8 @@ class ChunkScheduler {
   ReadScheduler& reads_;
   const std::shared_ptr<MemoryPool> pool_;
   IoThreads threads_;
+  // For remote chunks whose bytes could not be asked for ahead.
+  IoThreads waiting_threads_;
 };
 
 }  // namespace mirrorfeed::internal

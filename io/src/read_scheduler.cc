@@ -13,6 +13,7 @@
 #include "base/interface/urls.h"
 #include "io/interface/bus_errors.h"
 #include "io/interface/cache_folder.h"
+#include "io/interface/chunk_cache.h"
 #include "io/interface/for_each_file.h"
 #include "io/src/chunk_scheduler.h"
 #include "io/src/cold_detector.h"
@@ -179,10 +180,14 @@ PrefetchPtr ReadScheduler::Start(ReadList list) {
 }
 
 PrefetchPtr ReadScheduler::StartForDecoding(ReadList list) {
-  const int64_t bytes = std::exchange(list.used_bytes, 0);
-  if (HasUrl(list)) return Start(std::move(list));
-  read_bytes_ += bytes;
-  return nullptr;
+  // The rows have counted their share.
+  list.used_bytes = 0;
+  return HasUrl(list) ? Start(std::move(list)) : nullptr;
+}
+
+StorageBytes ReadScheduler::bytes() const {
+  return {read_bytes_ + (has_chunks_ ? ChunkCache::Of(*pool_).bytes_read() : 0),
+          used_bytes_, streamed_bytes_};
 }
 
 PendingReadPtr ReadScheduler::StartOpen(FoundFile file, int64_t bytes) {

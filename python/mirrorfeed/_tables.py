@@ -20,9 +20,15 @@ def from_arrow(
             `dtype`, `shape` and `default`. By default, all of them.
     """
     library = {each.__module__.partition(".")[0] for each in type(table).__mro__}
-    if "datasets" in library and hasattr(table, "__len__") and hasattr(table, "features"):
+    if (
+        "datasets" in library
+        and hasattr(table, "__len__")
+        and hasattr(table, "features")
+    ):
         table = _rows_of_dataset(table)
-    elif "pandas" in library and hasattr(table, "columns") and not any(table.index.names):
+    elif (
+        "pandas" in library and hasattr(table, "columns") and not any(table.index.names)
+    ):
         # What a filter or a sort leaves of the default index is no column.
         table = table.reset_index(drop=True)
     if not hasattr(table, "__arrow_c_stream__"):

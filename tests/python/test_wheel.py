@@ -29,8 +29,9 @@ def test_it_needs_only_numpy():
 def test_it_holds_its_libraries_and_shows_no_symbol():
     (module,) = PACKAGE.glob("_core.*.so")
     runtimes = r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z)\.so"
-    remote = PACKAGE / "mirrorfeed-modules/remote.so"
-    for program in (module, remote, PACKAGE / "bin/mirrorfeed"):
+    names = ["arrow", "codecs", "hdf5", "json", "remote", "sndfile"]
+    optional = [PACKAGE / f"mirrorfeed-modules/{name}.so" for name in names]
+    for program in (module, *optional, PACKAGE / "bin/mirrorfeed"):
         found = re.findall(
             r"=> (\S+)", subprocess.check_output(["ldd", program], text=True)
         )

@@ -36,10 +36,23 @@ mirrorfeed_test(runtime_test
     writers_test.cc
   LIBRARIES mirrorfeed_test_listing PkgConfig::mirrorfeed_zstd TBB::tbb ZLIB::ZLIB)
 target_include_directories(runtime_test SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_definitions(runtime_test PRIVATE ZLIB_CONST)
 
 # For compressed chunks. The sanitizers' builds make only the test program.
 target_compile_definitions(runtime_test PRIVATE
   MIRRORFEED_HAS_CODECS=$<TARGET_EXISTS:mirrorfeed_codecs>)
 if(TARGET mirrorfeed_codecs)
   add_dependencies(runtime_test mirrorfeed_codecs)
+endif()
+
+# Arrow writes the tables. Its own code is not instrumented, so ThreadSanitizer cannot
+# see how it synchronises.
+if(TARGET mirrorfeed_arrow AND TARGET mirrorfeed_json AND NOT MIRRORFEED_SANITIZE MATCHES thread)
+  get_target_property(arrow_libraries mirrorfeed_arrow LINK_LIBRARIES)
+  target_sources(runtime_test PRIVATE random_tables.cc)
+  set_source_files_properties(random_tables.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_compile_definitions(runtime_test PRIVATE MIRRORFEED_HAS_TABLES)
+  target_include_directories(runtime_test SYSTEM PRIVATE ${MIRRORFEED_ARROW_PREFIX}/include)
+  target_link_libraries(runtime_test PRIVATE ${arrow_libraries})
+  add_dependencies(runtime_test mirrorfeed_arrow mirrorfeed_json)
 endif()

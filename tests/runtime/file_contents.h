@@ -3,7 +3,6 @@
 #ifndef MIRRORFEED_TESTS_RUNTIME_FILE_CONTENTS_H_
 #define MIRRORFEED_TESTS_RUNTIME_FILE_CONTENTS_H_
 
-#define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 

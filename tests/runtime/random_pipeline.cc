@@ -116,6 +116,12 @@ Twin RandomSource(Dice& dice, Pipeline& pipeline) {
   const auto source = [rows](StagePtr) {
     return model::Source(rows->elements);
   };
+#ifdef MIRRORFEED_HAS_TABLES
+  if (kind == 2 && !dice.OneIn(4)) {
+    if (const auto table = RandomTable(dice, rows->whole, rows->elements))
+      return *table;
+  }
+#endif
   if (kind == 3 && dice.OneIn(2))
     return {RandomZarrSlices(dice, rows->whole), source};
   if (kind < 4) return {[=](const Dataset&) { return Slices(*rows); }, source};

@@ -103,6 +103,11 @@ Twin RandomTextFiles(Dice& dice, int64_t count, Pipeline& pipeline);
 std::function<Dataset(const Dataset&)> RandomZarrSlices(Dice& dice,
                                                         const Arrays& fields);
 
+// The `elements` of `fields`, from a table; or nothing, if none can hold them.
+// It is built only if the modules for tables are.
+std::optional<Twin> RandomTable(Dice& dice, const Arrays& fields,
+                                const std::vector<model::Element>& elements);
+
 }  // namespace mirrorfeed::test
 
 #endif  // MIRRORFEED_TESTS_RUNTIME_RANDOM_PIPELINE_H_

@@ -154,7 +154,9 @@ absl::StatusOr<ColumnField> ColumnField::Make(const Column& column,
   if (!column.dtype && !stored.dtype) {
     return InvalidArgument(
         "it has ", stored.refusal.empty() ? "only nulls" : stored.refusal,
-        stored.is_guessed ? " at the start of the file" : "",
+        stored.is_guessed && stored.refusal.empty()
+            ? " at the start of the file"
+            : "",
         ", so give it a `dtype`");
   }
   if (IsComplex(dtype)) return InvalidArgument("no column holds ", dtype);

@@ -46,7 +46,7 @@ class ColumnSurvey {
     }
   }
 
-  FileInfo Finish(const absl::Status& damage) {
+  absl::StatusOr<FileInfo> Finish(const absl::Status& damage) {
     info_.damage.Update(damage);
     for (size_t i = 0; i < spec_.size(); ++i) {
       if (findings_[i].is_refused) continue;
@@ -54,6 +54,8 @@ class ColumnSurvey {
       if (findings_[i].has_nulls)
         info_.fields_with_nulls.push_back(spec_[i].name);
     }
+    if (info_.fields.empty())
+      return InvalidArgument(info_.refused_columns.at(0));
     return info_;
   }
 

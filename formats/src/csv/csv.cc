@@ -53,28 +53,59 @@ TextDialect DialectOf(const CsvSyntax& syntax, int64_t skip_lines) {
   return dialect;
 }
 
-// A row that is damaged says nothing. A column with no value is text.
+// The type of a column, from its first cells.
+class CellCensus {
+ public:
+  void Add(std::string_view cell, int64_t line) {
+    if (IsMissingCell(cell)) return;
+    if (const std::optional<DType> own = DTypeOfText(cell)) {
+      dtype_ = CommonDType(*own, dtype_.value_or(*own));
+      ++values_;
+    } else if (texts_++ == 0) {
+      first_text_ = Concat("'", Printable(cell), "' on line ", line);
+    }
+  }
+
+  bool is_empty() const { return values_ + texts_ == 0; }
+
+  StoredColumn Guess(const std::string& name) const {
+    StoredColumn column = {.name = name, .is_guessed = true};
+    // It may be text, or numbers with mistakes among them.
+    if (texts_ > 0 && values_ > texts_) {
+      column.refusal = "mostly numbers, but also " + first_text_;
+    } else {
+      column.dtype =
+          texts_ > 0 ? DType::kString : dtype_.value_or(DType::kString);
+    }
+    return column;
+  }
+
+ private:
+  std::optional<DType> dtype_;
+  int64_t values_ = 0;
+  int64_t texts_ = 0;
+  std::string first_text_;
+};
+
+// A row that is damaged says nothing. `header` may be empty.
 std::vector<StoredColumn> GuessCsvColumns(const CsvSyntax& syntax,
+                                          std::string_view header,
                                           const std::vector<std::string>& names,
                                           std::span<const TextRow> rows) {
-  std::vector<StoredColumn> columns;
-  for (const std::string& name : names)
-    columns.push_back({.name = name, .is_guessed = true});
+  std::vector<CellCensus> censuses(names.size());
   for (const TextRow& row : rows) {
-    const auto guess = [&](size_t number, CsvSyntax::Cells cells) {
-      std::optional<DType>& dtype = columns[number].dtype;
-      const std::string_view cell = TrimCell({cells[0].data, cells[0].size});
-      if (dtype == DType::kString || IsMissingCell(cell))
-        return absl::OkStatus();
-      const DType own = DTypeOfText(cell).value_or(DType::kString);
-      dtype = CommonDType(own, dtype.value_or(own));
+    const auto add = [&](size_t number, CsvSyntax::Cells cells) {
+      censuses[number].Add(TrimCell({cells[0].data, cells[0].size}), row.line);
       return absl::OkStatus();
     };
-    syntax.Parse(row.text + "\n", 1, std::ssize(names), {}, guess)
-        .IgnoreError();
+    syntax.Parse(row.text + "\n", 1, std::ssize(names), {}, add).IgnoreError();
   }
-  for (StoredColumn& column : columns)
-    column.dtype = column.dtype.value_or(DType::kString);
+  std::vector<StoredColumn> columns;
+  for (size_t i = 0; i < names.size(); ++i)
+    columns.push_back(censuses[i].Guess(names[i]));
+  // Some programs end each row with a delimiter.
+  if (header.ends_with(syntax.delimiter) && censuses.back().is_empty())
+    columns.pop_back();
   return columns;
 }
 
@@ -139,7 +170,8 @@ ParserOr MakeCsvParser(std::span<const RecordFile> files,
       const std::vector<std::string> names,
       Annotate(place, NamesOfCsv(syntax, rows, columns, options)));
   const std::vector<StoredColumn> stored =
-      GuessCsvColumns(syntax, names, std::span(rows).subspan(header_rows));
+      GuessCsvColumns(syntax, has_header ? rows[0].text : "", names,
+                      std::span(rows).subspan(header_rows));
   MF_ASSIGN_OR_RETURN(const Columns selected,
                       Annotate(place, SelectColumns(stored, columns)));
   for (const Column& column : selected) {

@@ -99,14 +99,15 @@ absl::Status CheckLooksLikeHeader(const CsvSyntax& syntax,
                       NamesInHeader(syntax, rows[0].text));
   constexpr char kOrColumns[] = "; if it is right as it is, give `columns`";
   // pandas leaves the index's name out, so a header may have one empty cell.
-  const bool starts_empty = rows[0].text.starts_with(syntax.delimiter);
-  if (FilledCells(syntax, rows[0]) <= (starts_empty ? 0U : 1U)) {
-    for (const TextRow& row :
-         rows.first(std::min(rows.size(), kRowsToSearch)).subspan(1)) {
-      if (FilledCells(syntax, row) > 1)
-        return AboutHeader(rows[0], "names too few columns",
-                           TitleAdvice(row) + kOrColumns);
-    }
+  const size_t named = FilledCells(syntax, rows[0]) +
+                       (rows[0].text.starts_with(syntax.delimiter) ? 1 : 0);
+  for (const TextRow& row :
+       rows.first(std::min(rows.size(), kRowsToSearch)).subspan(1)) {
+    // One row that is too long says nothing of the header.
+    const size_t filled = FilledCells(syntax, row);
+    if (filled > named && (named == 1 || filled <= names.size()))
+      return AboutHeader(rows[0], "names too few columns",
+                         TitleAdvice(row) + kOrColumns);
   }
   if (const char likely = LikelyDelimiter(rows[0].text);
       names.size() == 1 && likely != '\0' && likely != syntax.delimiter &&
