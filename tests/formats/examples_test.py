@@ -52,7 +52,7 @@ class Examples(unittest.TestCase):
             share = step["replicas"][0]
             tags, offsets = (
                 share["tags"]["data"],
-                share["tags"]["offsets"],
+                share["tags.offsets"]["data"],
             )
             self.assertEqual(share["sparse"]["shape"], [128, 26])
             for n, own in enumerate(to_array(share["dense"])[:20]):

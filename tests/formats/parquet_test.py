@@ -356,7 +356,7 @@ class Parquet(Tables, TableTest):
         ids = np.random.default_rng(1).integers(0, 2**62, 6 << 20)
         source = self.source({"id": ids}, rows=20_000)
         size = sum(path.stat().st_size for path in self.folder.glob("*.data"))
-        lanes = {"block_shuffle": {"seed": 1, "lanes": 7}}
+        lanes = {"block_shuffle": {"seed": 1, "lanes": 7, "block_bytes": 1}}
         for stages in (
             [],
             [lanes],
