@@ -14,6 +14,7 @@
 #include "formats/src/columns/values.h"
 #include "kernels/interface/gather.h"
 #include "kernels/interface/numeric.h"
+#include "kernels/interface/prefetch.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -57,6 +58,14 @@ int64_t ArrowColumn::Level::NumberAt(size_t buffer, int64_t place) const {
   return number;
 }
 
+void ArrowColumn::Level::PrefetchNumbers(
+    std::span<const int64_t> places) const {
+  const int64_t size = DTypeSize(type.dtype);
+  for (const int64_t place : places) {
+    if (place >= 0) PrefetchLine(BufferOf(*array, 1) + place * size);
+  }
+}
+
 void ArrowColumn::Level::FindPlaces(std::span<int64_t> indexes) const {
   const int64_t offset = array->offset;
   if (type.kind == ArrowType::kNull) {
@@ -73,9 +82,7 @@ void ArrowColumn::Level::FindPlaces(std::span<int64_t> indexes) const {
 ArrowColumn::ArrowColumn(const ArrowSchema& schema, const ArrowArray& batch,
                          std::span<const int32_t> path,
                          const ColumnField& field, Strings strings)
-    : field_(field),
-      strings_(strings),
-      field_bytes_(FieldBytes(field.spec().dtype, field.spec().shape)) {
+    : field_(field), strings_(strings), field_bytes_(field.bytes()) {
   const ArrowSchema* type = &schema;
   for (const ArrowArray* array = &batch;;) {
     const bool has_nulls = array->null_count != 0 && array->n_buffers > 0;
@@ -129,6 +136,7 @@ absl::StatusOr<size_t> ArrowColumn::Descend(size_t depth,
     level.FindPlaces(indexes);
     if (level.type.kind == ArrowType::kStruct) continue;
     if (level.type.kind != ArrowType::kDictionary) return depth;
+    level.PrefetchNumbers(indexes);
     for (int64_t& index : indexes) {
       if (index < 0) continue;
       index = level.NumberAt(1, index);
@@ -141,6 +149,8 @@ absl::Status ArrowColumn::WriteTile(std::span<int64_t> rows, std::byte* out,
                                     Arena& arena) const {
   MF_ASSIGN_OR_RETURN(const size_t depth, Descend(0, rows));
   if (field_.spec().shape.empty()) return WriteValues(rows, out, arena);
+  if (levels_[depth].type.kind == ArrowType::kList)
+    levels_[depth].PrefetchNumbers(rows);
   for (const int64_t place : rows) {
     MF_RETURN_IF_ERROR(place >= 0 ? WriteList(depth, place, out, arena)
                                   : field_.WriteDefault(out, arena));
@@ -219,11 +229,18 @@ absl::Status ArrowColumn::WriteValues(std::span<const int64_t> places,
   if (type.kind == ArrowType::kNull) {
     // All of them are missing.
   } else if (dtype == DType::kString) {
+    // First all views and then all copies, so that their cache misses overlap.
     auto* const texts = reinterpret_cast<std::string_view*>(out);
+    if (type.kind == ArrowType::kBinary) levels_.back().PrefetchNumbers(places);
     for (size_t i = 0; i < places.size(); ++i) {
       if (places[i] < 0) continue;
-      MF_ASSIGN_OR_RETURN(const std::string_view text, StringAt(places[i]));
-      texts[i] = strings_ == Strings::kCopy ? arena.Keep(text) : text;
+      const std::optional<std::string_view> text = StringAt(places[i]);
+      if (!text) return OutOfBounds();
+      texts[i] = *text;
+      PrefetchLine(reinterpret_cast<const std::byte*>(text->data()));
+    }
+    for (size_t i = 0; strings_ == Strings::kCopy && i < places.size(); ++i) {
+      if (places[i] >= 0) texts[i] = arena.Keep(texts[i]);
     }
   } else if (dtype == type.dtype) {
     LoadNumbers(places, out);
@@ -271,7 +288,7 @@ void ArrowColumn::LoadNumbers(std::span<const int64_t> places,
   }
 }
 
-absl::StatusOr<std::string_view> ArrowColumn::StringAt(int64_t place) const {
+std::optional<std::string_view> ArrowColumn::StringAt(int64_t place) const {
   const Level& level = levels_.back();
   const ArrowArray& array = *level.array;
   const auto text = [](const std::byte* first, int64_t size) {
@@ -282,7 +299,7 @@ absl::StatusOr<std::string_view> ArrowColumn::StringAt(int64_t place) const {
   if (level.type.kind == ArrowType::kBinary) {
     const int64_t first = level.NumberAt(1, place);
     const int64_t end = level.NumberAt(1, place + 1);
-    if (first < 0 || first > end || end > level.limit) return OutOfBounds();
+    if (first < 0 || first > end || end > level.limit) return std::nullopt;
     return text(BufferOf(array, 2) + first, end - first);
   }
   // A view has a size, and then a short text or where a longer one lies. The
@@ -296,7 +313,7 @@ absl::StatusOr<std::string_view> ArrowColumn::StringAt(int64_t place) const {
   if (size < 0 || first < 0 || buffer < 0 || buffer >= array.n_buffers - 3 ||
       first + size >
           Load<int64_t>(BufferOf(array, array.n_buffers - 1) + buffer * 8))
-    return OutOfBounds();
+    return std::nullopt;
   return text(BufferOf(array, 2 + buffer) + first, size);
 }
 

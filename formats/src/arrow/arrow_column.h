@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -43,6 +44,7 @@ class ArrowColumn {
   struct Level {
     // Its offset, size or index at that place of a buffer.
     int64_t NumberAt(size_t buffer, int64_t place) const;
+    void PrefetchNumbers(std::span<const int64_t> places) const;
     // Turns its own indexes into places in its buffers, or -1 for nulls.
     void FindPlaces(std::span<int64_t> indexes) const;
 
@@ -71,7 +73,8 @@ class ArrowColumn {
                            Arena& arena) const;
   // As the values' own dtype, with zeros for nulls.
   void LoadNumbers(std::span<const int64_t> places, std::byte* out) const;
-  absl::StatusOr<std::string_view> StringAt(int64_t place) const;
+  // None if it is out of bounds.
+  std::optional<std::string_view> StringAt(int64_t place) const;
 
   const ColumnField& field_;
   const Strings strings_;

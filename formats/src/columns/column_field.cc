@@ -169,6 +169,8 @@ absl::StatusOr<ColumnField> ColumnField::Make(const Column& column,
         ", which no field can be unless they have one length; if they do, "
         "give it a `shape`");
   }
+  field.bytes_ = FieldBytes(dtype, shape);
+  field.parser_ = ParserOf(dtype);
   MF_RETURN_IF_ERROR(field.ReadDefaults(column));
   return field;
 }
@@ -274,9 +276,8 @@ absl::StatusOr<Shape> ColumnField::ShapeFor(Dims found) const {
                          ", but the field has the shape ", spec_.shape);
 }
 
-absl::Status ColumnField::About(const absl::Status& status) const {
-  if (status.ok()) return status;
-  return Annotate(Concat("column '", Printable(from_), "'"), status);
+absl::Status ColumnField::WithName(const absl::Status& error) const {
+  return Annotate(Concat("column '", Printable(from_), "'"), error);
 }
 
 std::string ColumnField::Signature() const {

@@ -2,6 +2,7 @@
 #define MIRRORFEED_FORMATS_SRC_COLUMNS_COLUMN_FIELD_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +11,7 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "formats/src/columns/values.h"
 #include "mirrorfeed/element.h"
 #include "mirrorfeed/tables.h"
 #include "mirrorfeed/tensor.h"
@@ -73,6 +75,10 @@ class ColumnField {
   const FieldSpec& spec() const { return spec_; }
   const std::string& from() const { return from_; }
   const absl::Status& refusal() const { return refusal_; }
+  // What it takes in a row.
+  int64_t bytes() const { return bytes_; }
+  // Null for strings.
+  ValueParser parser() const { return parser_; }
   bool is_text() const {
     return stored_.is_text && spec_.dtype == DType::kString;
   }
@@ -91,16 +97,21 @@ class ColumnField {
                                    Arena& arena) const;
 
   // Puts the column before the message of a failure.
-  absl::Status About(const absl::Status& status) const;
+  absl::Status About(const absl::Status& status) const {
+    return status.ok() ? absl::OkStatus() : WithName(status);
+  }
   // All that decides its values, for saved states.
   std::string Signature() const;
 
  private:
+  absl::Status WithName(const absl::Status& error) const;
   absl::Status ReadDefaults(const Column& column);
   absl::StatusOr<Shape> ShapeFor(Dims found) const;
 
   FieldSpec spec_;
   std::string from_;
+  int64_t bytes_ = 0;
+  ValueParser parser_ = nullptr;
   StoredColumn stored_;
   bool has_own_dtype_ = false;
   bool has_own_shape_ = false;

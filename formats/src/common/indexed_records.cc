@@ -54,34 +54,11 @@ class IndexedRecordTable final : public Table {
     std::vector<Extent> extents(rows.count);
     std::ranges::transform(numbers, extents.begin(),
                            [this](int64_t row) { return Locate(row); });
+    if (files_->decodes()) return Decode(numbers, extents, out, arena);
     Records records(arena.pool());
-    // What is decoded keeps nothing of its record.
-    Arena passing(arena.pool());
-    constexpr int64_t kRecordsAhead = 16;
-    for (int64_t i = 0, fetched = 0; i < rows.count; ++i) {
-      for (; fetched < std::min(i + kRecordsAhead, rows.count); ++fetched) {
-        const std::string_view later = MappedBytes(extents[fetched]);
-        PrefetchRow(later.data(), std::ssize(later));
-      }
-      const Extent& extent = extents[i];
-      if (extent.is_damage) return DamageAt(extent);
-      const RecordDecoder* const decoder =
-          files_->files[extent.file]->decoder.get();
-      absl::Status status =
-          ReadOne(extent, decoder != nullptr ? passing : arena, records);
-      if (mapped_ != nullptr) mapped_->MarkRead(extent.file);
-      if (status.ok() && decoder != nullptr) {
-        status =
-            decoder->Decode(records.values, layout().Advanced(out, i), arena);
-        if (IsFatal(status)) return status;
-      }
-      if (!status.ok())
-        return Annotate(IsFatal(status)
-                            ? files_->files[extent.file]->PlaceOf(extent.offset)
-                            : SourceLocation(numbers[i]),
-                        status);
-      for (size_t field = 0; decoder == nullptr && field < out.size();
-           ++field) {
+    for (int64_t i = 0; i < rows.count; ++i) {
+      MF_RETURN_IF_ERROR(ReadAt(numbers, extents, i, arena, records));
+      for (size_t field = 0; field < out.size(); ++field) {
         if (out[field] != nullptr)
           reinterpret_cast<std::string_view*>(out[field])[i] =
               records.values[field];
@@ -133,6 +110,61 @@ class IndexedRecordTable final : public Table {
     const bool fits = offsets[0] >= 0 && offsets[0] < offsets[1] &&
                       offsets[1] <= indexed_[file].file->size();
     return {file, offsets[0], fits ? offsets[1] - offsets[0] : 0, false};
+  }
+
+  // Reads record `i`, and has later ones brought into the cache.
+  absl::Status ReadAt(std::span<const int64_t> rows,
+                      std::span<const Extent> extents, size_t i, Arena& arena,
+                      Records& records) const {
+    constexpr size_t kRecordsAhead = 16;
+    for (size_t later = i == 0 ? 0 : i + kRecordsAhead - 1;
+         later < std::min(i + kRecordsAhead, extents.size()); ++later) {
+      const std::string_view bytes = MappedBytes(extents[later]);
+      PrefetchRow(bytes.data(), std::ssize(bytes));
+    }
+    const Extent& extent = extents[i];
+    if (extent.is_damage) return DamageAt(extent);
+    const absl::Status status = ReadOne(extent, arena, records);
+    if (mapped_ != nullptr) mapped_->MarkRead(extent.file);
+    if (status.ok()) return status;
+    // Finding a line would wait for storage again.
+    return Annotate(IsFatal(status)
+                        ? files_->files[extent.file]->PlaceOf(extent.offset)
+                        : SourceLocation(rows[i]),
+                    status);
+  }
+
+  // Many records at a time, since each call of a decoder has its cost.
+  absl::Status Decode(std::span<const int64_t> rows,
+                      std::span<const Extent> extents, Outputs out,
+                      Arena& arena) const {
+    constexpr int64_t kTileBytes = int64_t{64} << 10;
+    const auto decoder_of = [&](size_t i) -> const RecordDecoder& {
+      return *files_->files[extents[i].file]->decoder;
+    };
+    Records records(arena.pool());
+    std::vector<std::string_view> texts;
+    for (size_t first = 0; first < rows.size(); first += texts.size()) {
+      // What is decoded keeps nothing of its record.
+      Arena passing(arena.pool());
+      texts.clear();
+      const void* const id = decoder_of(first).id();
+      for (size_t i = first;
+           i < rows.size() && passing.used() < kTileBytes &&
+           (extents[i].file == extents[first].file || decoder_of(i).id() == id);
+           ++i) {
+        MF_RETURN_IF_ERROR(ReadAt(rows, extents, i, passing, records));
+        texts.push_back(records.values[0]);
+      }
+      const absl::Status status = decoder_of(first).Decode(
+          texts, layout().Advanced(out, static_cast<int64_t>(first)), arena);
+      if (status.ok()) continue;
+      // A failure is located by writing single rows.
+      return IsFatal(status) || rows.size() > 1
+                 ? status
+                 : Annotate(SourceLocation(rows[0]), status);
+    }
+    return absl::OkStatus();
   }
 
   // 0 if it is not known.

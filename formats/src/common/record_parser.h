@@ -74,6 +74,9 @@ class RecordDecoder {
   // As Table::Write. The caller adds the place to an error, unless it IsFatal.
   virtual absl::Status Decode(std::span<const std::string_view> records,
                               Outputs out, Arena& arena) const = 0;
+
+  // Decoders with one id can decode each other's records.
+  virtual const void* id() const { return this; }
 };
 
 struct RecordFile;

@@ -146,6 +146,7 @@ ParserOr MakeCsvParser(std::span<const RecordFile> files,
   auto shared = std::make_shared<CsvFormatOptions>(
       CsvFormatOptions{.syntax = syntax,
                        .all_rows = DialectOf(syntax, options.skip_lines),
+                       .has_header = has_header,
                        .list_delimiter = options.list_delimiter});
 
   const bool needs_types =
@@ -185,7 +186,7 @@ ParserOr MakeCsvParser(std::span<const RecordFile> files,
   TextDialect dialect = shared->all_rows;
   dialect.has_header = has_header;
   if (has_header) dialect.state_id += ", after a header";
-  if (!has_header) shared->names = names;
+  shared->names = names;
   return MakeTextTableParser(
       std::move(dialect), shared->fields,
       Concat("; lists by ", int{options.list_delimiter},

@@ -1,6 +1,7 @@
 #include "formats/src/csv/csv_decoder.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -25,13 +26,13 @@ class CellWriter {
              bool is_utf8, Arena& arena)
       : options_(options),
         field_(field),
-        parse_(ParserOf(field.spec().dtype)),
+        parse_(field.parser()),
         is_utf8_(is_utf8),
         arena_(arena) {}
 
   absl::Status Write(CsvSyntax::Cells cells, std::byte* out) const {
-    const auto& [name, dtype, shape] = field_.spec();
-    const int64_t bytes = FieldBytes(dtype, shape);
+    const Shape& shape = field_.spec().shape;
+    const int64_t bytes = field_.bytes();
     for (const auto [data, size] : cells) {
       const std::string_view cell(data, size);
       if (!shape.empty()) {
@@ -125,42 +126,45 @@ class CsvDecoder final : public RecordDecoder {
           text, static_cast<int64_t>(end - first), header->count, columns,
           [&](size_t number, CsvSyntax::Cells cells) {
             const ColumnField& field = fields[wanted[number]];
-            const int64_t bytes =
-                FieldBytes(field.spec().dtype, field.spec().shape);
+
             return field.About(
                 CellWriter(*options_, field, is_utf8, arena)
-                    .Write(cells, out[wanted[number]] + first * bytes));
+                    .Write(cells, out[wanted[number]] + first * field.bytes()));
           }));
     }
     return absl::OkStatus();
   }
 
+  const void* id() const override {
+    const absl::StatusOr<const Header*> header = OwnHeader();
+    return header.ok() && (*header)->is_as_first
+               ? static_cast<const void*>(options_.get())
+               : this;
+  }
+
  private:
   struct Header {
     int64_t count = 0;
+    bool is_as_first = false;
     // By field.
     std::vector<absl::StatusOr<int32_t>> columns;
   };
 
   absl::StatusOr<const Header*> OwnHeader() const {
-    {
-      const MutexLock lock(mutex_);
-      if (header_ != nullptr) return header_.get();
-    }
+    if (const Header* const known = known_header_) return known;
     // Without the lock, since storage may take long.
     absl::StatusOr<Header> header = ReadHeader();
     MF_RETURN_IF_ERROR(OfEveryRow(header.status()));
     const MutexLock lock(mutex_);
     if (header_ == nullptr)
       header_ = std::make_unique<Header>(*std::move(header));
-    return header_.get();
+    return known_header_ = header_.get();
   }
 
   absl::StatusOr<Header> ReadHeader() const {
     std::vector<TextRow> rows;
-    std::vector<std::string> names =
-        options_->names.value_or(std::vector<std::string>());
-    if (!options_->names) {
+    std::vector<std::string> names = options_->names;
+    if (options_->has_header) {
       constexpr int64_t kRowsForAdvice = 20;
       MF_ASSIGN_OR_RETURN(rows,
                           FirstRows(file_, options_->all_rows, kRowsForAdvice));
@@ -172,7 +176,7 @@ class CsvDecoder final : public RecordDecoder {
     }
     std::multimap<std::string_view, int32_t> places;
     for (int32_t i = 0; i < std::ssize(names); ++i) places.emplace(names[i], i);
-    Header header = {std::ssize(names)};
+    Header header = {std::ssize(names), names == options_->names};
     for (const ColumnField& field : options_->fields) {
       const size_t count = places.count(field.from());
       if (count == 1) {
@@ -192,6 +196,7 @@ class CsvDecoder final : public RecordDecoder {
   const RecordFile file_;
   mutable Mutex mutex_;
   mutable std::unique_ptr<const Header> header_ ABSL_GUARDED_BY(mutex_);
+  mutable std::atomic<const Header*> known_header_ = nullptr;
 };
 
 }  // namespace

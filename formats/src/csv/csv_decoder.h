@@ -2,7 +2,6 @@
 #define MIRRORFEED_FORMATS_SRC_CSV_CSV_DECODER_H_
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +16,9 @@ struct CsvFormatOptions {
   CsvSyntax syntax;
   // It gives a header as a file's first row.
   TextDialect all_rows;
-  // Those of files that have no header.
-  std::optional<std::vector<std::string>> names;
+  // Those of the first file, or of all if they have no header.
+  std::vector<std::string> names;
+  bool has_header;
   char list_delimiter;
   std::vector<ColumnField> fields;
 };

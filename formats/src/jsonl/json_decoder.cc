@@ -49,8 +49,8 @@ struct JsonPlace {
 // Writes one field of one row.
 class JsonFieldWriter {
  public:
-  JsonFieldWriter(const ColumnField& field, ValueParser parse, Arena& arena)
-      : field_(field), parse_(parse), arena_(arena) {}
+  JsonFieldWriter(const ColumnField& field, Arena& arena)
+      : field_(field), parse_(field.parser()), arena_(arena) {}
 
   absl::Status Write(const JsonPlace& start, std::byte* out) {
     const JsonPlace place = start.Followed();
@@ -132,14 +132,12 @@ class JsonDecoder final : public RecordDecoder {
   explicit JsonDecoder(std::vector<ColumnField> fields)
       : fields_(std::move(fields)) {
     for (const ColumnField& field : fields_) {
-      Route& route = routes_.emplace_back(
-          Route{ParserOf(field.spec().dtype),
-                FieldBytes(field.spec().dtype, field.spec().shape)});
+      std::vector<Start>& starts = starts_.emplace_back();
       const std::string_view from = field.from();
       for (size_t end = from.size(); end != std::string_view::npos;
            end = end > 0 ? from.rfind('.', end - 1) : std::string_view::npos) {
         const auto number = static_cast<int32_t>(keys_.size());
-        route.starts.push_back(
+        starts.push_back(
             {keys_.try_emplace(from.substr(0, end), number).first->second,
              from.substr(end)});
       }
@@ -158,7 +156,7 @@ class JsonDecoder final : public RecordDecoder {
                                     records, {}, &std::string_view::size))));
     FieldMask is_wanted(keys_.size());
     for (size_t field = 0; field < out.size(); ++field) {
-      for (const Start& start : routes_[field].starts)
+      for (const Start& start : starts_[field])
         is_wanted[start.key] |= out[field] != nullptr;
     }
     const auto find = [&](std::string_view key) {
@@ -190,32 +188,26 @@ class JsonDecoder final : public RecordDecoder {
     int32_t key;
     std::string_view rest;
   };
-  struct Route {
-    ValueParser parse;
-    int64_t bytes;
-    // The longest key is first.
-    std::vector<Start> starts = {};
-  };
 
   absl::Status WriteRow(std::span<const JsonToken* const> values, size_t row,
                         Outputs out, Arena& arena) const {
     for (size_t field = 0; field < out.size(); ++field) {
       if (out[field] == nullptr) continue;
-      const Route& route = routes_[field];
       JsonPlace place;
-      for (const auto& [key, rest] : route.starts) {
+      for (const auto& [key, rest] : starts_[field]) {
         if (place.value == nullptr) place = {values[key], rest};
       }
       MF_RETURN_IF_ERROR(fields_[field].About(
-          JsonFieldWriter(fields_[field], route.parse, arena)
-              .Write(place, out[field] + row * route.bytes)));
+          JsonFieldWriter(fields_[field], arena)
+              .Write(place, out[field] + row * fields_[field].bytes())));
     }
     return absl::OkStatus();
   }
 
   const std::vector<ColumnField> fields_;
-  // Both point into `fields_`.
-  std::vector<Route> routes_;
+  // These two point into `fields_`.
+  // By field, with the longest key first.
+  std::vector<std::vector<Start>> starts_;
   absl::flat_hash_map<std::string_view, int32_t> keys_;
 };
 

@@ -23,11 +23,12 @@ class ParquetFile final : public OpenFile {
     properties.set_page_checksum_verification(true);
     parquet::ArrowReaderProperties arrow_properties(/*use_threads=*/false);
     arrow_properties.set_pre_buffer(false);
-    arrow_properties.set_binary_type(arrow::Type::LARGE_BINARY);
     auto file = parquet::ParquetFileReader::Open(
         std::make_shared<HostFile>(0, CallScope::Current().file_size),
         properties);
     metadata_ = file->metadata();
+    for (int leaf = 0; leaf < metadata_->num_columns(); ++leaf)
+      arrow_properties.set_read_dictionary(leaf, HasOnlyCategories(leaf));
     ARROW_ASSIGN_OR_RAISE(
         reader_, parquet::arrow::FileReader::Make(HostPool(), std::move(file),
                                                   arrow_properties));
@@ -65,6 +66,30 @@ class ParquetFile final : public OpenFile {
   }
 
  private:
+  // Whether its strings are all stored as indexes into dictionaries. Kept like
+  // that, they take less time and memory.
+  bool HasOnlyCategories(int leaf) const {
+    if (metadata_->schema()->Column(leaf)->physical_type() !=
+        parquet::Type::BYTE_ARRAY)
+      return false;
+    const auto is_indexes = [](const parquet::PageEncodingStats& pages) {
+      return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
+             pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
+             pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
+    };
+    for (int group = 0; group < metadata_->num_row_groups(); ++group) {
+      const auto chunk = metadata_->RowGroup(group)->ColumnChunk(leaf);
+      // Arrow hashes a dictionary's strings, which for long ones gains nothing.
+      constexpr int64_t kMaxBytesPerValue = 32;
+      if (chunk->encoding_stats().empty() ||
+          !std::ranges::all_of(chunk->encoding_stats(), is_indexes) ||
+          chunk->total_uncompressed_size() / kMaxBytesPerValue >
+              chunk->num_values())
+        return false;
+    }
+    return true;
+  }
+
   int LeafAt(Path column) const {
     const parquet::arrow::SchemaField* field =
         &reader_->manifest().schema_fields.at(column[0]);
