@@ -240,6 +240,16 @@ class Csv(Streams, TableTest):
             self.column("x", self.source(text, quoting=False)), [b"a", b'"b', b"c"]
         )
 
+    def test_stray_quotes_do_not_join_rows(self):
+        source = self.source('id\tx\n1\t"a\n2\tb\n3\t"c d\n4\t5" disk\n', ending=".tsv")
+        self.refused([source], "line 2", "closing quote", "quoting: false")
+        self.assertEqual(self.skipping(source), [4])
+
+    def test_spaces_are_a_row_of_a_lone_text_column(self):
+        source = self.source(" \nx\na\n \n\n\t\nb\n")
+        self.assertEqual(self.column("x", source), [b"a", b" ", b"\t", b"b"])
+        self.assertEqual(self.rows(self.source(",f0\n1,2\n")), [{"f0_": 1, "f0": 2}])
+
     def test_words_for_missing_values_and_lists(self):
         text = 'n,s,l\nNA,NA,"1, 2"\n\\N,,\n 3 ,x,[4]\n'
         columns = {

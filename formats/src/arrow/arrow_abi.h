@@ -24,7 +24,7 @@ struct MirrorfeedArrowCall {
   void* (*allocate)(void* context, int64_t size, void** owner);
   void (*release)(void* owner);
   // Receives the message of a failure.
-  void (*set_error)(void* context, const char* message);
+  void (*set_error)(void* context, const char* message, bool is_damage);
 };
 
 // Which child to take at each struct and list, from the table down.

@@ -60,8 +60,11 @@ class ArrowCall : public MirrorfeedArrowCall {
   }
 
   // A failure of our own says more than what the module makes of it.
-  static void SetError(void* context, const char* message) {
-    static_cast<ArrowCall*>(context)->status_.Update(DataLoss(message));
+  static void SetError(void* context, const char* message, bool is_damage) {
+    static_cast<ArrowCall*>(context)->status_.Update(
+        is_damage ? DataLoss(message)
+                  : absl::UnimplementedError(
+                        Concat("Arrow cannot read it: ", message)));
   }
 
   const DataFile& data_;

@@ -21,6 +21,11 @@ absl::StatusOr<const MirrorfeedArrowApi*> ArrowApi();
 
 enum class TableFormat : uint8_t { kParquet, kIpc };
 
+// As Spark and Hugging Face's save_to_disk name them, beside other files.
+inline const char* TableFilesInFolder(TableFormat format) {
+  return format == TableFormat::kParquet ? "*.parquet" : "data-*.arrow";
+}
+
 // A Parquet or Arrow file whose footer has been read. Thread-safe. Errors do
 // not name it.
 class TableFile {

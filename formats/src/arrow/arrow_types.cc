@@ -129,6 +129,7 @@ void AddArrowColumns(const ArrowSchema& schema, StoredColumn column,
   const std::string_view format = schema.format;
   column.is_text =
       format == "u" || format == "U" || format == "vu" || format == "n";
+  out.numbers.emplace(column.name, std::ssize(out.columns));
   out.columns.push_back(std::move(column));
   out.paths.push_back(std::move(path));
 }
@@ -148,8 +149,8 @@ ArrowColumns ArrowColumns::Of(const ArrowSchema& table) {
 }
 
 int64_t ArrowColumns::Find(const std::string& name) const {
-  const auto found = std::ranges::find(columns, name, &StoredColumn::name);
-  return found != columns.end() ? found - columns.begin() : -1;
+  const auto found = numbers.find(name);
+  return found != numbers.end() ? found->second : -1;
 }
 
 }  // namespace mirrorfeed::internal

@@ -2,6 +2,7 @@
 #define MIRRORFEED_FORMATS_SRC_ARROW_ARROW_TYPES_H_
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,8 @@ struct ArrowColumns {
   std::vector<StoredColumn> columns;
   // For each: which child to take at each struct and list.
   std::vector<std::vector<int32_t>> paths;
+  // By name.
+  std::multimap<std::string, int64_t> numbers;
 };
 
 }  // namespace mirrorfeed::internal

@@ -2,11 +2,13 @@
 
 #include "formats/interface/format.h"
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/interface/errors.h"
+#include "base/interface/urls.h"
 #include "formats/src/arrow/row_group_table.h"
 #include "formats/src/columns/inspect_columns.h"
 #include "io/interface/find_files.h"
@@ -36,21 +38,42 @@ bool HasArrowSchema(std::string_view head) {
          head.substr(8, 8) == std::string_view("\x10\0\0\0\0\0\x0a\0", 8);
 }
 
-// Other writers lay their schemas out in other ways.
-bool IsNamedArrow(const InspectedFile& file) {
-  return file.head.starts_with("\xff\xff\xff\xff") &&
+template <TableFormat kFormat>
+std::string PatternOfTables(const std::string& path, bool is_folder) {
+  return EscapeGlob(path) + (is_folder ? Concat(path.ends_with('/') ? "" : "/",
+                                                TableFilesInFolder(kFormat))
+                                       : "");
+}
+
+template <TableFormat kFormat>
+bool HasTableFiles(const InspectedFile& file) {
+  if (file.is_folder)
+    return FindFiles(PatternOfTables<kFormat>(file.path, true)).ok();
+  // Other writers of streams lay their schemas out in other ways.
+  return kFormat == TableFormat::kIpc &&
+         file.head.starts_with("\xff\xff\xff\xff") &&
          (file.path.ends_with(".arrow") || file.path.ends_with(".arrows"));
 }
 
 template <TableFormat kFormat>
 absl::StatusOr<FileInfo> InspectTableFile(const InspectedFile& file) {
-  return InspectColumns(RowsOfTableFiles(kFormat, EscapeGlob(file.path), {}));
+  return InspectColumns(RowsOfTableFiles(
+      kFormat, PatternOfTables<kFormat>(file.path, file.is_folder), {}));
 }
 
+template <TableFormat kFormat>
 StarterItems TableFileStarter(const StarterInput& input) {
-  return ColumnsStarter(
-      input, Concat(input.info.format, ":\n      files: ", input.path),
-      "block_shuffle: {seed: 1}");
+  const std::string& path = input.file.path;
+  const std::string files =
+      !input.file.is_folder
+          ? input.path
+          : input.quote(PatternOfTables<kFormat>(
+                IsUrl(path) ? Redact(path)
+                            : std::filesystem::absolute(path).native(),
+                true));
+  return ColumnsStarter(input,
+                        Concat(input.info.format, ":\n      files: ", files),
+                        "block_shuffle: {seed: 1}");
 }
 
 }  // namespace
@@ -66,8 +89,9 @@ Format ParquetFormat() {
                           const std::optional<ColumnList>& columns) {
                          return Parquet(files, columns.value_or(ColumnList()));
                        }}},
+          .guess = HasTableFiles<TableFormat::kParquet>,
           .inspect = InspectTableFile<TableFormat::kParquet>,
-          .starter = TableFileStarter};
+          .starter = TableFileStarter<TableFormat::kParquet>};
 }
 
 Format ArrowFormat() {
@@ -88,9 +112,9 @@ Format ArrowFormat() {
                   return ArrowFiles(WithMmap(files, mmap),
                                     columns.value_or(ColumnList()));
                 }}},
-          .guess = IsNamedArrow,
+          .guess = HasTableFiles<TableFormat::kIpc>,
           .inspect = InspectTableFile<TableFormat::kIpc>,
-          .starter = TableFileStarter};
+          .starter = TableFileStarter<TableFormat::kIpc>};
 }
 
 }  // namespace internal

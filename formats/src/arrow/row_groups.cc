@@ -20,7 +20,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 // Parsed, they take about five times as much.
-constexpr int64_t kMaxKeptFooterBytes = int64_t{8} << 20;
+constexpr int64_t kMaxKeptFooterBytes = int64_t{16} << 20;
 
 // Arrow's buffers can be used where they lie. Parquet's are read only once.
 absl::StatusOr<DataFilePtr> OpenTableData(TableFormat format, FoundFile found,
@@ -35,8 +35,7 @@ absl::StatusOr<DataFilePtr> OpenTableData(TableFormat format, FoundFile found,
 
 absl::Status CheckColumnOfFile(const ColumnField& field,
                                const ArrowColumns& stored) {
-  const auto count =
-      std::ranges::count(stored.columns, field.from(), &StoredColumn::name);
+  const size_t count = stored.numbers.count(field.from());
   if (count == 1)
     return field.CheckAlso(stored.columns[stored.Find(field.from())]);
   return InvalidArgument(count == 0 ? "this file does not have it"
@@ -116,7 +115,13 @@ absl::StatusOr<std::vector<RowGroups::File>> RowGroups::OpenAll(
       file.kept = table;
     return absl::OkStatus();
   };
-  MF_RETURN_IF_ERROR(Annotate(found[0].path, open(0)));
+  if (const absl::Status status = open(0); !status.ok()) {
+    if (absl::IsUnavailable(status) || !IsFolder(found[0].path))
+      return Annotate(found[0].path, status);
+    return InvalidArgument(
+        Redact(found[0].path), ": it is a folder; name its files, as in ",
+        Redact(found[0].path), "/", TableFilesInFolder(format));
+  }
   MF_RETURN_IF_ERROR(ForEachFile(
       std::ssize(found) - 1, ThreadsToOpen(found),
       [&](int64_t i) { return Annotate(found[i + 1].path, open(i + 1)); }));
@@ -216,14 +221,10 @@ absl::StatusOr<std::shared_ptr<const TableFile>> RowGroups::Opened(
     int64_t file) const {
   if (files_[file].kept != nullptr) return files_[file].kept;
   Reopened& reopened = reopened_[file];
-  {
-    const MutexLock lock(reopened.mutex);
-    if (auto open = reopened.file.lock()) return open;
-  }
-  // Without the lock, since storage may take long.
+  const MutexLock lock(reopened.mutex);
+  if (auto open = reopened.file.lock()) return open;
   MF_ASSIGN_OR_RETURN(auto open,
                       TableFile::Open(format_, files_[file].data, nullptr));
-  const MutexLock lock(reopened.mutex);
   reopened.file = open;
   return open;
 }

@@ -20,6 +20,8 @@ using DecodedColumnPtr = std::shared_ptr<const RowGroups::Decoded>;
 
 struct DecodedStrip {
   Buffer rows;
+  // Keeps its footer for the file's other chunks.
+  std::shared_ptr<const TableFile> file;
   // By the strip's field. One in which some row fails stays as it was decoded,
   // and the others are null.
   std::vector<DecodedColumnPtr> failing;
@@ -165,6 +167,7 @@ absl::StatusOr<std::shared_ptr<const void>> RowMajorGroups::Decode(
   auto decoded = std::make_shared<DecodedStrip>();
   MF_ASSIGN_OR_RETURN(decoded->rows,
                       memory.Allocate(DecodedBytes(chunk, part)));
+  decoded->file = columns[0]->file;
   decoded->failing.resize(columns.size());
   const int64_t rows = groups_->groups()[group].rows;
   for (int64_t first = 0; first < rows; first += kStripTile)

@@ -180,7 +180,9 @@ ColumnField ColumnField::Refused(const Column& column, absl::Status refusal) {
   field.spec_ = {column.name, DType::kString};
   field.from_ = column.from.value_or(column.name);
   field.refusal_ = OfEveryRow(absl::InvalidArgumentError(
-      Concat(refusal.message(), "; `columns` or `select` can leave it out")));
+      Concat(refusal.message(),
+             "; leave it out with `columns`, or with a `select` before any "
+             "`ignore_errors`")));
   field.refusal_.SetPayload(kRefusal, absl::Cord());
   return field;
 }

@@ -37,7 +37,12 @@ class TextRows : public RecordParser {
       }
     }
     while (out.size() < most) {
-      MF_ASSIGN_OR_RETURN(const std::string_view row, NextRow(window, out));
+      MF_ASSIGN_OR_RETURN(
+          const std::string_view row,
+          NextRow(window,
+                  dialect_.keeps_spaces ? std::string_view("\r\n")
+                                        : dialect_.blanks,
+                  out));
       if (row.empty()) break;
       out.lines.push_back(out.line_ends + 1);
       out.values.push_back(WithoutLineEnd(row));
@@ -66,6 +71,7 @@ class TextRows : public RecordParser {
   // Consumes blank rows, and returns the next one. It is empty if the window
   // has no more.
   absl::StatusOr<std::string_view> NextRow(const Window& window,
+                                           std::string_view blanks,
                                            Records& out) const {
     while (out.consumed < std::ssize(window.bytes)) {
       const std::string_view rest =
@@ -76,12 +82,11 @@ class TextRows : public RecordParser {
           dialect_.measure_row(rest, window.ends_file && !is_long));
       if (size < 0 && is_long) {
         return DataLoss("a row is over the limit of ",
-                        FormatBytes(kLongestLine));
+                        FormatBytes(kLongestLine), dialect_.long_row_advice);
       }
       if (size < 0) break;
       const std::string_view row = rest.substr(0, size);
-      if (row.find_first_not_of(dialect_.blanks) != std::string_view::npos)
-        return row;
+      if (row.find_first_not_of(blanks) != std::string_view::npos) return row;
       out.consumed += size;
       out.line_ends += LineEndsOf(row);
     }
@@ -104,7 +109,8 @@ class TextRows : public RecordParser {
                      (bytes.substr(end).starts_with("\r\n") ? 2 : 1);
     }
     if (!dialect_.has_header) return true;
-    MF_ASSIGN_OR_RETURN(const std::string_view header, NextRow(window, out));
+    MF_ASSIGN_OR_RETURN(const std::string_view header,
+                        NextRow(window, dialect_.blanks, out));
     out.consumed += std::ssize(header);
     out.line_ends += LineEndsOf(header);
     return !header.empty() || window.ends_file;

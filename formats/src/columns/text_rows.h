@@ -28,6 +28,10 @@ struct TextDialect {
       measure_row;
   // Rows of nothing else are passed over.
   std::string blanks = " \t\r\n";
+  // Those with just spaces are rows all the same, once any header is past.
+  bool keeps_spaces = false;
+  // Ends the message for a row that is too long.
+  std::string long_row_advice = {};
   // What comes before a file's rows.
   int64_t skip_lines = 0;
   bool has_header = false;

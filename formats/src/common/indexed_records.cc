@@ -171,7 +171,7 @@ class IndexedRecordTable final : public Table {
   int64_t LineOf(const Extent& extent) const {
     if (lines_.empty()) return 0;
     return lines_[extent.file]
-        .LineAt(indexed_[extent.file].file->found(), extent.offset)
+        .LineAt(*indexed_[extent.file].file, extent.offset)
         .value_or(0);
   }
 

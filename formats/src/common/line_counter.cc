@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <string>
 
 #include "io/interface/file_bytes.h"
 #include "mirrorfeed/status_macros.h"
@@ -17,26 +16,37 @@ int64_t CountLineEnds(std::string_view text) {
   return count;
 }
 
-absl::StatusOr<int64_t> LineCounter::LineAt(const FoundFile& file,
+absl::StatusOr<int64_t> LineCounter::LineAt(const DataFile& file,
                                             int64_t offset) {
-  constexpr int64_t kBlockBytes = int64_t{256} << 10;
-  MF_ASSIGN_OR_RETURN(const FilePtr opened, OpenFile(file));
-  const MutexLock lock(mutex_);
-  std::string text;
-  for (int64_t block =
-           std::min(offset / kBlockBytes, std::ssize(ends_before_) - 1);
-       ; ++block) {
-    const int64_t start = block * kBlockBytes;
-    const bool is_last = offset - start < kBlockBytes;
-    // One byte of the block before, so that a CRLF between them counts once.
-    const int64_t before = block > 0 ? 1 : 0;
-    text.resize(before + std::min(offset - start, kBlockBytes));
-    MF_RETURN_IF_ERROR(ReadExactly(*opened, start - before, text));
-    const int64_t ends = ends_before_[block] + CountLineEnds(text) -
-                         CountLineEnds(text.substr(0, before));
-    if (is_last) return ends + 1;
-    ends_before_.push_back(ends);
+  constexpr int64_t kBlockBytes = int64_t{8} << 10;
+  constexpr int64_t kReadBytes = int64_t{1} << 20;
+  // `text` has a byte more than `count` where it can, so that a CRLF across its
+  // end counts once, in what follows.
+  const auto ends_in = [](std::string_view text, size_t count) {
+    const bool is_split =
+        count > 0 && text.substr(count - 1).starts_with("\r\n");
+    return CountLineEnds(text.substr(0, count)) - (is_split ? 1 : 0);
+  };
+  offset = std::clamp<int64_t>(offset, 0, file.size());
+  const int64_t block = offset / kBlockBytes;
+  int64_t before = 0;
+  {
+    const MutexLock lock(mutex_);
+    while (std::ssize(ends_before_) <= block) {
+      MF_ASSIGN_OR_RETURN(
+          const FileBytes read,
+          file.Slice((std::ssize(ends_before_) - 1) * kBlockBytes,
+                     kReadBytes + 1));
+      for (std::string_view text = read.text(); std::ssize(text) >= kBlockBytes;
+           text.remove_prefix(kBlockBytes))
+        ends_before_.push_back(ends_before_.back() +
+                               ends_in(text, kBlockBytes));
+    }
+    before = ends_before_[block];
   }
+  MF_ASSIGN_OR_RETURN(const FileBytes rest,
+                      file.Slice(block * kBlockBytes, offset % kBlockBytes));
+  return before + CountLineEnds(rest.text()) + 1;
 }
 
 }  // namespace mirrorfeed::internal

@@ -7,7 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/mutex.h"
-#include "io/interface/file_system.h"
+#include "io/interface/data_file.h"
 
 namespace mirrorfeed::internal {
 
@@ -19,7 +19,7 @@ int64_t CountLineEnds(std::string_view text);
 class LineCounter {
  public:
   // From 1.
-  absl::StatusOr<int64_t> LineAt(const FoundFile& file, int64_t offset);
+  absl::StatusOr<int64_t> LineAt(const DataFile& file, int64_t offset);
 
  private:
   Mutex mutex_;

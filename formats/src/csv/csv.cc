@@ -50,6 +50,9 @@ TextDialect DialectOf(const CsvSyntax& syntax, int64_t skip_lines) {
           },
       .skip_lines = skip_lines};
   std::erase(dialect.blanks, syntax.delimiter);
+  if (syntax.quoting)
+    dialect.long_row_advice =
+        Concat(", or a quote is never closed", kQuotingAdvice);
   return dialect;
 }
 
@@ -186,6 +189,9 @@ ParserOr MakeCsvParser(std::span<const RecordFile> files,
   TextDialect dialect = shared->all_rows;
   dialect.has_header = has_header;
   if (has_header) dialect.state_id += ", after a header";
+  dialect.keeps_spaces =
+      names.size() == 1 && shared->fields[0].spec().dtype == DType::kString;
+  if (dialect.keeps_spaces) dialect.state_id += ", with rows of spaces";
   shared->names = names;
   return MakeTextTableParser(
       std::move(dialect), shared->fields,

@@ -119,8 +119,10 @@ class CsvDecoder final : public RecordDecoder {
     std::string text;
     for (size_t first = 0, end = 0; first < records.size(); first = end) {
       for (text.clear(); end < records.size() && text.size() < kTileBytes;
-           ++end)
+           ++end) {
+        MF_RETURN_IF_ERROR(options_->syntax.CheckQuotes(records[end]));
         text.append(records[end]).push_back('\n');
+      }
       const bool is_utf8 = options_->syntax.IsUtf8(text);
       MF_RETURN_IF_ERROR(options_->syntax.Parse(
           text, static_cast<int64_t>(end - first), header->count, columns,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <set>
 
 #include "absl/strings/match.h"
 #include "base/interface/errors.h"
@@ -50,9 +51,12 @@ absl::StatusOr<std::vector<std::string>> NamesInHeader(
   if (!syntax.IsUtf8(header))
     return InvalidArgument("its header is not UTF-8; save it as UTF-8");
   MF_ASSIGN_OR_RETURN(std::vector<std::string> names, syntax.CellsOf(header));
+  for (std::string& name : names) name = std::string(TrimCell(name));
+  const std::set<std::string> given(names.begin(), names.end());
   for (size_t i = 0; i < names.size(); ++i) {
-    const std::string_view name = TrimCell(names[i]);
-    names[i] = name.empty() ? NameOfCsvColumn(i) : std::string(name);
+    if (!names[i].empty()) continue;
+    for (names[i] = NameOfCsvColumn(i); given.contains(names[i]);)
+      names[i] += '_';
   }
   return names;
 }

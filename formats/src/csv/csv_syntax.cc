@@ -39,11 +39,32 @@ absl::StatusOr<int64_t> CsvSyntax::MeasureRow(std::string_view text,
   const std::string ended = has_quotes ? Concat(text, "\n") : "";
   if (has_quotes &&
       api->find_csv_row_end(delimiter, ended.data(), ended.size()) < 0) {
-    return DataLoss(
-        "a quote that opens here is never closed; if quotes are just text in "
-        "this file, give `quoting: false`");
+    return DataLoss("a quote that opens here is never closed", kQuotingAdvice);
   }
   return std::ssize(text);
+}
+
+absl::Status CsvSyntax::CheckQuotes(std::string_view row) const {
+  constexpr size_t kNone = std::string_view::npos;
+  for (size_t open = quoting ? row.find('"') : kNone; open != kNone;) {
+    size_t close = open;
+    // Only a cell's first character opens a quote.
+    if (open == 0 || row[open - 1] == delimiter) {
+      close = row.find('"', open + 1);
+      while (close != kNone && row.substr(close).starts_with("\"\""))
+        close = row.find('"', close + 2);
+      if (close == kNone) break;
+      const size_t next =
+          delimiter == ' ' ? close + 1 : row.find_first_not_of(' ', close + 1);
+      if (next < row.size() && row[next] != delimiter) {
+        return InvalidArgument("text follows the closing quote of '",
+                               Printable(row.substr(open)), "'",
+                               kQuotingAdvice);
+      }
+    }
+    open = row.find('"', close + 1);
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::vector<std::string>> CsvSyntax::CellsOf(

@@ -15,11 +15,18 @@
 
 namespace mirrorfeed::internal {
 
+inline constexpr char kQuotingAdvice[] =
+    "; if quotes are just text in this file, give `quoting: false`";
+
 // The rows and cells of CSV, by Arrow's parser. A plain value.
 struct CsvSyntax {
   // As TextDialect::measure_row.
   absl::StatusOr<int64_t> MeasureRow(std::string_view text,
                                      bool ends_file) const;
+
+  // Arrow would join text that follows a closing quote to its cell. That is how
+  // two stray quotes make one row of many.
+  absl::Status CheckQuotes(std::string_view row) const;
 
   // Those of one row.
   absl::StatusOr<std::vector<std::string>> CellsOf(std::string_view row) const;

@@ -12,7 +12,7 @@ endif()
 
 mirrorfeed_module(arrow
   SOURCES csv.cc host.cc ipc_file.cc module.cc parquet_file.cc
-  LIBRARIES ${libraries})
+  LIBRARIES ${libraries} absl::core_headers)
 target_include_directories(mirrorfeed_arrow SYSTEM PRIVATE ${MIRRORFEED_ARROW_PREFIX}/include)
 
 if(NOT mirrorfeed_module_destination)

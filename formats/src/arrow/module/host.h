@@ -75,11 +75,11 @@ class OpenFile : public MirrorfeedArrowFile {
   OpenFile() : MirrorfeedArrowFile() {}
   virtual ~OpenFile() = default;
 
-  // As in MirrorfeedArrowApi.
+  // As in MirrorfeedArrowApi. `kept` will live as long as the batch.
   virtual arrow::Result<std::shared_ptr<arrow::Schema>> Open() = 0;
   virtual MirrorfeedArrowExtent Locate(int64_t group, Path column) const = 0;
   virtual arrow::Result<std::shared_ptr<arrow::RecordBatch>> Read(
-      int64_t group, Path column) const = 0;
+      int64_t group, Path column, std::shared_ptr<void>& kept) const = 0;
 
  protected:
   void AddGroup(int64_t rows) {

@@ -10,11 +10,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "base/interface/mutex.h"
 #include "formats/src/arrow/module/host.h"
 
 namespace mirrorfeed::arrow_module {
@@ -146,15 +148,23 @@ class IpcFile final : public OpenFile {
   }
 
   arrow::Result<std::shared_ptr<arrow::RecordBatch>> Read(
-      int64_t group, Path column) const override {
+      int64_t group, Path column, std::shared_ptr<void>& kept) const override {
     const MessagePlace& place = batches_[group];
     if (!HasDictionary(*schema_->field(column[0])->type()))
       return ReadBatch(place, schema_, {column[0]});
     if (!is_stream_) {
-      ARROW_ASSIGN_OR_RAISE(const auto reader,
-                            ipc::RecordBatchFileReader::Open(
-                                WholeFile(), OptionsFor({column[0]})));
-      return reader->ReadRecordBatch(static_cast<int>(group));
+      const internal::MutexLock lock(mutex_);
+      auto reader = readers_[column[0]].lock();
+      if (reader == nullptr) {
+        ARROW_ASSIGN_OR_RAISE(
+            reader, ipc::RecordBatchFileReader::Open(WholeFile(),
+                                                     OptionsFor({column[0]})));
+        readers_[column[0]] = reader;
+      }
+      ARROW_ASSIGN_OR_RAISE(auto batch,
+                            reader->ReadRecordBatch(static_cast<int>(group)));
+      kept = std::move(reader);
+      return batch;
     }
     // A stream may add to a dictionary, or replace it, before any batch.
     std::vector<MessagePlace> places = {others_[0]};
@@ -231,6 +241,10 @@ class IpcFile final : public OpenFile {
   std::vector<MessagePlace> batches_;
   // A stream's schema and dictionaries.
   std::vector<MessagePlace> others_;
+  mutable internal::Mutex mutex_;
+  // By column. Each holds its dictionaries while any of its batches lives.
+  mutable std::map<int32_t, std::weak_ptr<ipc::RecordBatchFileReader>> readers_
+      ABSL_GUARDED_BY(mutex_);
 };
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <utility>
 
 #include "formats/src/arrow/arrow_abi.h"
 #include "formats/src/arrow/module/csv.h"
@@ -19,10 +20,12 @@ bool Serve(const MirrorfeedArrowCall& call, Work work) {
   const CallScope scope(call);
   try {
     const arrow::Status status = work();
-    if (!status.ok()) call.set_error(call.context, status.message().c_str());
+    if (!status.ok())
+      call.set_error(call.context, status.message().c_str(),
+                     !status.IsNotImplemented());
     return status.ok();
   } catch (const std::exception& error) {
-    call.set_error(call.context, error.what());
+    call.set_error(call.context, error.what(), /*is_damage=*/true);
     return false;
   }
 }
@@ -54,16 +57,30 @@ bool Locate(const MirrorfeedArrowCall* call, const MirrorfeedArrowFile* file,
   });
 }
 
+void KeepWith(ArrowArray& array, std::shared_ptr<void> kept) {
+  using Both =
+      std::pair<internal::OwnedArrow<ArrowArray>, std::shared_ptr<void>>;
+  array.private_data =
+      new Both(internal::OwnedArrow<ArrowArray>(array), std::move(kept));
+  array.release = [](ArrowArray* self) {
+    delete static_cast<Both*>(self->private_data);
+    self->release = nullptr;
+  };
+}
+
 bool Read(const MirrorfeedArrowCall* call, const MirrorfeedArrowFile* file,
           int64_t group, MirrorfeedArrowPath column, ArrowSchema* schema,
           ArrowArray* out) {
   return Serve(*call, [&]() -> arrow::Status {
+    std::shared_ptr<void> kept;
     ARROW_ASSIGN_OR_RAISE(const auto batch,
                           static_cast<const OpenFile*>(file)->Read(
-                              group, {column.children, column.depth}));
+                              group, {column.children, column.depth}, kept));
     if (batch == nullptr) return arrow::Status::IOError("the batch is missing");
     ARROW_RETURN_NOT_OK(batch->Validate());
-    return arrow::ExportRecordBatch(*batch, out, schema);
+    ARROW_RETURN_NOT_OK(arrow::ExportRecordBatch(*batch, out, schema));
+    if (kept != nullptr) KeepWith(*out, std::move(kept));
+    return arrow::Status::OK();
   });
 }
 

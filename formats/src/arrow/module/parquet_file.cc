@@ -2,13 +2,17 @@
 #include <arrow/table.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
+#include <parquet/column_reader.h>
 #include <parquet/file_reader.h>
 #include <parquet/metadata.h>
 #include <parquet/size_statistics.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
+#include <cstdlib>
 #include <memory>
+#include <span>
 #include <utility>
 
 #include "formats/src/arrow/module/host.h"
@@ -28,7 +32,7 @@ class ParquetFile final : public OpenFile {
         properties);
     metadata_ = file->metadata();
     for (int leaf = 0; leaf < metadata_->num_columns(); ++leaf)
-      arrow_properties.set_read_dictionary(leaf, HasOnlyCategories(leaf));
+      arrow_properties.set_read_dictionary(leaf, HasCategories(leaf));
     ARROW_ASSIGN_OR_RAISE(
         reader_, parquet::arrow::FileReader::Make(HostPool(), std::move(file),
                                                   arrow_properties));
@@ -52,7 +56,10 @@ class ParquetFile final : public OpenFile {
   }
 
   arrow::Result<std::shared_ptr<arrow::RecordBatch>> Read(
-      int64_t group, Path column) const override {
+      int64_t group, Path column,
+      std::shared_ptr<void>& /*kept*/) const override {
+    ARROW_RETURN_NOT_OK(
+        CheckInt96Range(static_cast<int>(group), LeafAt(column)));
     ARROW_ASSIGN_OR_RAISE(
         const auto table,
         reader_->ReadRowGroup(static_cast<int>(group), {LeafAt(column)}));
@@ -66,28 +73,62 @@ class ParquetFile final : public OpenFile {
   }
 
  private:
-  // Whether its strings are all stored as indexes into dictionaries. Kept like
-  // that, they take less time and memory.
-  bool HasOnlyCategories(int leaf) const {
+  // Whether most of its strings are stored as indexes into dictionaries. Kept
+  // like that, they take less time and memory.
+  bool HasCategories(int leaf) const {
     if (metadata_->schema()->Column(leaf)->physical_type() !=
         parquet::Type::BYTE_ARRAY)
       return false;
-    const auto is_indexes = [](const parquet::PageEncodingStats& pages) {
-      return pages.page_type == parquet::PageType::DICTIONARY_PAGE ||
-             pages.encoding == parquet::Encoding::RLE_DICTIONARY ||
-             pages.encoding == parquet::Encoding::PLAIN_DICTIONARY;
+    const auto is_plain = [](const parquet::PageEncodingStats& pages) {
+      return pages.page_type != parquet::PageType::DICTIONARY_PAGE &&
+             pages.encoding == parquet::Encoding::PLAIN;
     };
+    int categorical = 0;
     for (int group = 0; group < metadata_->num_row_groups(); ++group) {
       const auto chunk = metadata_->RowGroup(group)->ColumnChunk(leaf);
+      // Arrow refuses to make a dictionary of these.
+      for (const parquet::Encoding::type encoding : chunk->encodings()) {
+        if (encoding == parquet::Encoding::DELTA_BYTE_ARRAY ||
+            encoding == parquet::Encoding::DELTA_LENGTH_BYTE_ARRAY)
+          return false;
+      }
       // Arrow hashes a dictionary's strings, which for long ones gains nothing.
       constexpr int64_t kMaxBytesPerValue = 32;
-      if (chunk->encoding_stats().empty() ||
-          !std::ranges::all_of(chunk->encoding_stats(), is_indexes) ||
-          chunk->total_uncompressed_size() / kMaxBytesPerValue >
+      if (chunk->has_dictionary_page() &&
+          std::ranges::none_of(chunk->encoding_stats(), is_plain) &&
+          chunk->total_uncompressed_size() / kMaxBytesPerValue <=
               chunk->num_values())
-        return false;
+        ++categorical;
     }
-    return true;
+    return categorical > 0 && 2 * categorical >= metadata_->num_row_groups();
+  }
+
+  // Arrow turns these into nanoseconds, and lets that overflow.
+  arrow::Status CheckInt96Range(int group, int leaf) const {
+    if (metadata_->schema()->Column(leaf)->physical_type() !=
+        parquet::Type::INT96)
+      return arrow::Status::OK();
+    constexpr int64_t kJulianDayOf1970 = 2'440'588;
+    constexpr int64_t kMaxDays = 106'750;
+    constexpr int64_t kBatch = 1024;
+    const auto column =
+        reader_->parquet_reader()->RowGroup(group)->Column(leaf);
+    std::array<int16_t, kBatch> definitions;
+    std::array<int16_t, kBatch> repetitions;
+    std::array<parquet::Int96, kBatch> times;
+    for (int64_t count = 0;
+         static_cast<parquet::Int96Reader&>(*column).ReadBatch(
+             kBatch, definitions.data(), repetitions.data(), times.data(),
+             &count) > 0;) {
+      for (const parquet::Int96& time : std::span(times).first(count)) {
+        if (std::abs(time.value[2] - kJulianDayOf1970) <= kMaxDays) continue;
+        return arrow::Status::Invalid(
+            "it has an INT96 timestamp before 1678 or after 2261, which does "
+            "not "
+            "fit int64 nanoseconds; write it as TIMESTAMP_MICROS");
+      }
+    }
+    return arrow::Status::OK();
   }
 
   int LeafAt(Path column) const {
