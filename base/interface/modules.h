@@ -19,8 +19,12 @@ namespace mirrorfeed::internal {
 // It looks in the folders of MIRRORFEED_MODULE_PATH, and then for a folder
 // mirrorfeed-modules near this library and near the program. If there is
 // none, the error has `remedy`, which says how to get the module.
+//
+// `shared_symbol` is one that its libraries export with no version. If the
+// program has it too, perhaps of another release, they use their own.
 absl::StatusOr<const void*> LoadModule(std::string_view name, int version,
-                                       std::string_view remedy);
+                                       std::string_view remedy,
+                                       const char* shared_symbol = nullptr);
 
 }  // namespace mirrorfeed::internal
 

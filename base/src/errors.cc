@@ -1,7 +1,9 @@
 #include "base/interface/errors.h"
 
 #include <algorithm>
+#include <clocale>
 #include <cstddef>
+#include <cstdlib>
 #include <exception>
 #include <new>
 #include <numeric>
@@ -108,10 +110,28 @@ absl::Status CurrentExceptionAsStatus() {
   }
 }
 
+namespace {
+
+// Utf8SafeCEscape lets any byte from 0x80 on pass.
+std::string EscapeAllButUtf8(const std::string& text) {
+  std::string escaped = absl::Utf8SafeCEscape(text);
+  static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const locale_t before = uselocale(utf8);
+  const bool is_utf8 =
+      std::mbstowcs(nullptr, escaped.c_str(), 0) != static_cast<size_t>(-1);
+  uselocale(before);
+  return is_utf8 ? escaped : absl::CEscape(text);
+}
+
+}  // namespace
+
 std::string Printable(std::string_view text) {
   constexpr size_t kLongest = 512;
   const std::string redacted = Redact(text.substr(0, 16 * kLongest));
-  return absl::Utf8SafeCEscape(redacted.substr(0, kLongest)) +
+  // Not within a character.
+  size_t end = std::min(kLongest, redacted.size());
+  while (end > kLongest - 3 && (redacted[end] & 0xc0) == 0x80) --end;
+  return EscapeAllButUtf8(redacted.substr(0, end)) +
          (redacted.size() > kLongest || text.size() > 16 * kLongest ? "..."
                                                                     : "");
 }

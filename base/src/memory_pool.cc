@@ -55,18 +55,20 @@ absl::StatusOr<Buffer> MemoryPool::AllocateReusable(int64_t bytes) {
 
 absl::StatusOr<Charge> MemoryPool::TakeCharge(int64_t bytes) {
   if (!is_limited_) return Charge();
-  if (bytes > budget_->room()) {
+  absl::StatusOr<Charge> charge = Charge::Take(budget_, bytes);
+  // Another thread may take the room that this one has made.
+  for (bool has_evicted = true; !charge.ok() && has_evicted;) {
+    PoolCache* const cache = cache_;
     spare_->Clear();
     for (ScratchList& list : scratch_) {
       const MutexLock lock(list.mutex);
       list.buffers.clear();
     }
+    charge = Charge::Take(budget_, bytes);
+    has_evicted = !charge.ok() && cache != nullptr && cache->EvictOne();
   }
-  // What is evicted may become a spare buffer.
-  for (PoolCache* const cache = cache_;
-       cache != nullptr && bytes > budget_->room() && cache->EvictOne();)
-    spare_->Clear();
-  return Charge::Take(budget_, bytes);
+  // Or it may have evicted the last.
+  return charge.ok() ? std::move(charge) : Charge::Take(budget_, bytes);
 }
 
 absl::StatusOr<Buffer> MemoryPool::TakeScratch(int64_t bytes) {

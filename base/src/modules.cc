@@ -88,7 +88,8 @@ absl::StatusOr<std::string> FindModule(const std::string& file,
 }  // namespace
 
 absl::StatusOr<const void*> LoadModule(std::string_view name, int version,
-                                       std::string_view remedy) {
+                                       std::string_view remedy,
+                                       const char* shared_symbol) {
   const std::string file = Concat(name, ".so");
   std::vector<std::string> folders;
   MF_ASSIGN_OR_RETURN(const std::string path, FindModule(file, folders));
@@ -98,7 +99,13 @@ absl::StatusOr<const void*> LoadModule(std::string_view name, int version,
                               ". If it is elsewhere, set ", kModulePath,
                               " to its folder");
   }
-  void* const library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  // That also hides a program's own allocator, which the sanitizers refuse.
+  const bool prefers_own =
+      shared_symbol != nullptr &&
+      dlsym(RTLD_DEFAULT, shared_symbol) != nullptr &&
+      dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") == nullptr;
+  void* const library = dlopen(
+      path.c_str(), RTLD_NOW | RTLD_LOCAL | (prefers_own ? RTLD_DEEPBIND : 0));
   if (library == nullptr)
     return FailedPrecondition("cannot load the module ", path, ": ", dlerror());
   void* const entry =

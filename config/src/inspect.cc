@@ -100,9 +100,11 @@ std::string StarterPipeline(const InspectedFile& file, const Format& format,
                                : std::filesystem::absolute(path).native();
   const StarterInput input = {info, QuoteForYaml(name), QuoteForYaml, file};
   StarterItems items = format.starter(input);
-  const bool has_lists = std::ranges::any_of(
-      info.fields,
-      [](const FieldSpec& field) { return !field.shape.is_known(); });
+  const bool has_lists =
+      !info.audio_fields.empty() ||
+      std::ranges::any_of(info.fields, [](const FieldSpec& field) {
+        return !field.shape.is_known();
+      });
   items.emplace_back(has_lists ? "padded_batch: 256" : "batch: 256");
   std::string text = "pipeline:\n";
   for (const std::string& item : items) text += Concat("  - ", item, "\n");

@@ -1,6 +1,7 @@
 """Parquet and Arrow files, against PyArrow."""
 
 import datetime
+import io
 import json
 import os
 import random
@@ -11,6 +12,7 @@ from decimal import Decimal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+import soundfile
 
 from numpy_pipelines import mapped, text_of
 from programs import BIN, DATA, mirrorfeed
@@ -305,6 +307,14 @@ class Tables:
         self.assertEqual(self.rows(source, decode), self.rows(*files, decode))
         (path,) = self.folder.glob("*.data")
         self.assertIn("decode_image", self.starter(path)["pipeline"])
+
+    def test_inspect_knows_a_column_of_sounds(self):
+        files = [io.BytesIO(), io.BytesIO()]
+        for n, file in enumerate(files):
+            soundfile.write(file, np.zeros(800 + n), 8000, format="FLAC")
+        self.source({"audio": [{"bytes": file.getvalue()} for file in files]})
+        (path,) = self.folder.glob("*.data")
+        self.assertIn("decode_audio", self.starter(path)["pipeline"])
 
     def test_inspect_prints_a_pipeline_that_runs(self):
         table = {

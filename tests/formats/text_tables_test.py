@@ -140,7 +140,8 @@ class Streams:
     def test_other_encodings_and_formats(self):
         text = self.text([{"id": 1, "text": "Zoë"}])
         self.refused([self.source(text.encode("utf-16"))], "UTF-16")
-        self.refused([self.source(text.encode("cp1252"))], "UTF-8")
+        result = self.refused([self.source(text.encode("cp1252"))], "UTF-8", "Zo\\353")
+        self.assertNotIn("\ufffd", result.stderr)
         self.refused(
             [{self.name: "data/rows-none.parquet"}], "Parquet", "read it with parquet"
         )

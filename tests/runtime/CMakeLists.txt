@@ -8,6 +8,7 @@ mirrorfeed_test(runtime_test
   SOURCES
     array_files_test.cc
     block_shuffle_test.cc
+    chunk_cache_test.cc
     dataset_test.cc
     decompression_test.cc
     differential_test.cc
@@ -53,6 +54,12 @@ if(TARGET mirrorfeed_arrow AND TARGET mirrorfeed_json AND NOT MIRRORFEED_SANITIZ
   set_source_files_properties(random_tables.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   target_compile_definitions(runtime_test PRIVATE MIRRORFEED_HAS_TABLES)
   target_include_directories(runtime_test SYSTEM PRIVATE ${MIRRORFEED_ARROW_PREFIX}/include)
+  # Under a sanitizer, a module cannot keep to its own simdjson, so that must come before
+  # the one in Arrow.
+  if(MIRRORFEED_SANITIZE)
+    find_package(simdjson REQUIRED)
+    target_link_libraries(runtime_test PRIVATE -Wl,--no-as-needed simdjson::simdjson)
+  endif()
   target_link_libraries(runtime_test PRIVATE ${arrow_libraries})
   add_dependencies(runtime_test mirrorfeed_arrow mirrorfeed_json)
 endif()

@@ -183,24 +183,28 @@ Twin RandomShuffle(Dice& dice, Pipeline& pipeline) {
           }};
 }
 
-// Its order depends neither on the size of a row nor on a later batch.
-Twin RandomBlockShuffle(Dice& dice) {
+// Its order depends neither on the size of a row nor on a later batch, but on
+// any chunks of its input.
+Twin RandomBlockShuffle(Dice& dice, const Pipeline& pipeline) {
   const int64_t seed = dice.Between(0, 1'000'000);
   const int64_t lanes = dice.Between(1, 4);
   const int64_t window = dice.Between(1, 5);
   const int64_t run = dice.Between(1, 3);
-  return {[=](const Dataset& in) {
-            return in.BlockShuffle({seed, false, lanes, 1, window, run});
-          },
-          [=](StagePtr in) {
-            return model::BlockShuffle(std::move(in), seed,
-                                       {lanes, 1, window, lanes * run});
+  const auto shuffle = [=](const Dataset& in) {
+    return in.BlockShuffle({seed, false, lanes, 1, window, run});
+  };
+  internal::BlockSizes sizes = {lanes, 1, window, lanes * run};
+  if (const Dataset real = shuffle(pipeline.Build()); real.status().ok())
+    sizes.block_ends =
+        (*real.node())->traits().blocks.value_or(sizes).block_ends;
+  return {shuffle, [=](StagePtr in) {
+            return model::BlockShuffle(std::move(in), seed, sizes);
           }};
 }
 
 std::optional<Twin> RandomGlobalShuffle(Dice& dice, const Pipeline& pipeline) {
   if (!pipeline.random_access) return std::nullopt;
-  if (dice.OneIn(3)) return RandomBlockShuffle(dice);
+  if (dice.OneIn(3)) return RandomBlockShuffle(dice, pipeline);
   const ShuffleOptions options = RandomShuffling(dice);
   return Twin{[=](const Dataset& in) { return in.GlobalShuffle(options); },
               [=](StagePtr in) {

@@ -32,9 +32,10 @@ struct FileInfo {
   // An error if the file is damaged. The rest then describes its good part.
   absl::Status damage;
   // Of a table: the fields that have missing values, those that hold encoded
-  // images, and for each column that is left out of `fields`, why.
+  // images or sounds, and for each column that is left out of `fields`, why.
   std::vector<std::string> fields_with_nulls;
   std::vector<std::string> image_fields;
+  std::vector<std::string> audio_fields;
   std::vector<std::string> refused_columns;
 };
 

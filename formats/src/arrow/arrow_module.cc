@@ -93,7 +93,8 @@ absl::StatusOr<const MirrorfeedArrowApi*> ArrowApi() {
       "arrow", kMirrorfeedArrowVersion,
       "parquet, arrow and csv need it. The wheel and the packages have it; in "
       "a "
-      "checkout, run scripts/install-format-dependencies and build again"));
+      "checkout, run scripts/install-format-dependencies and build again",
+      "_ZN5arrow19default_memory_poolEv"));
   if (!module.ok()) return module.status();
   return static_cast<const MirrorfeedArrowApi*>(*module);
 }

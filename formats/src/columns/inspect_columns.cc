@@ -26,6 +26,13 @@ bool IsEncodedImage(std::string_view bytes) {
   return bytes.starts_with("\xff\xd8\xff") || bytes.starts_with("\x89PNG");
 }
 
+bool IsEncodedSound(std::string_view bytes) {
+  return !LooksLikeText(bytes.substr(0, 64)) &&
+         (bytes.starts_with("fLaC") || bytes.starts_with("OggS") ||
+          bytes.starts_with("ID3") ||
+          (bytes.starts_with("RIFF") && bytes.find("WAVE") == 8));
+}
+
 // Finds the fields that have missing values, or cannot be read.
 class ColumnSurvey {
  public:
@@ -79,11 +86,16 @@ class ColumnSurvey {
       }
       MF_RETURN_IF_ERROR(table.Write(rows, out, arena));
       if (only && info_.rows == 0 && out[*only] != nullptr &&
-          spec_[*only].dtype == DType::kString && spec_[*only].shape.empty() &&
-          IsEncodedImage(*reinterpret_cast<std::string_view*>(out[*only])))
-        info_.image_fields.push_back(spec_[*only].name);
+          spec_[*only].dtype == DType::kString && spec_[*only].shape.empty())
+        AddContent(spec_[*only].name,
+                   *reinterpret_cast<std::string_view*>(out[*only]));
       return absl::OkStatus();
     });
+  }
+
+  void AddContent(const std::string& field, std::string_view first) {
+    if (IsEncodedImage(first)) info_.image_fields.push_back(field);
+    if (IsEncodedSound(first)) info_.audio_fields.push_back(field);
   }
 
   void AddEachField(const Table& table, const RowOrder& rows) {
@@ -167,6 +179,12 @@ StarterItems ColumnsStarter(const StarterInput& input, std::string source,
     items.push_back(Concat("map: {fn: decode_image, field: ", field, "}"));
     items.push_back(
         Concat("map: {fn: resize, size: [224, 224], field: ", field, "}"));
+  }
+  for (const std::string& name : info.audio_fields) {
+    if (IsAmong(info.fields_with_nulls, name)) continue;
+    items.push_back(
+        Concat("map: {fn: decode_audio, sample_rate: 16000, field: ",
+               input.quote(name), "}"));
   }
   return items;
 }

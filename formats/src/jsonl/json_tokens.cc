@@ -14,7 +14,9 @@ const absl::StatusOr<const void*>& JsonModule() {
   static const auto& module = *new auto(LoadModule(
       "json", kMirrorfeedJsonVersion,
       "jsonl needs it. The wheel and the packages have it; in a checkout, run "
-      "scripts/install-format-dependencies and build again"));
+      "scripts/install-format-dependencies and build again",
+      // Arrow exports a simdjson of its own.
+      "_ZN8simdjson25get_active_implementationEv"));
   return module;
 }
 

@@ -34,7 +34,9 @@ constexpr int64_t kMinWindowsInALane = 4;
 // Large chunks get a window of one, and fewer lanes, so that the lanes' windows
 // together take about so much.
 constexpr int64_t kChunkWindowsBytes = int64_t{512} << 20;
-constexpr int64_t kMinLanesForChunks = 8;
+// They may take more to keep a lane for each GPU of a host.
+constexpr int64_t kLanesOfAHost = 8;
+constexpr int64_t kMaxChunkWindowsBytes = int64_t{2} << 30;
 constexpr int64_t kMaxLanes = 65536;
 constexpr int64_t kMaxRunLength = int64_t{1} << 32;
 
@@ -51,8 +53,10 @@ std::vector<int64_t> JoinedChunks(const std::vector<int64_t>& ends,
 
 int64_t LanesForChunks(int64_t window_bytes, int64_t total_bytes) {
   int64_t lanes = kDefaultLanes;
-  while (lanes > kMinLanesForChunks &&
-         window_bytes > kChunkWindowsBytes / lanes)
+  while (lanes > 1 &&
+         window_bytes > (lanes > kLanesOfAHost ? kChunkWindowsBytes
+                                               : kMaxChunkWindowsBytes) /
+                            lanes)
     lanes /= 2;
   // If all of it is in memory anyway, fewer lanes would save nothing.
   return window_bytes >= total_bytes / lanes ? kDefaultLanes : lanes;

@@ -229,6 +229,9 @@ class StorageDescriber {
       out_.advice +=
           "global_shuffle would mix better, and suits data that fits in "
           "memory, as this does.";
+    } else if (is_chunked && memory > plan_.summary.memory_budget / 2) {
+      out_.advice +=
+          "Smaller chunks or row groups would suit block_shuffle better.";
     } else {
       out_.advice += "block_shuffle suits this data.";
     }
@@ -240,16 +243,19 @@ class StorageDescriber {
     if (is_in_page_cache) return;
     plan_.summary.stage_bytes =
         SaturatingAdd(plan_.summary.stage_bytes, memory);
-    if ((out_.is_remote || is_chunked) &&
-        memory > plan_.summary.memory_budget / 2) {
-      warnings.push_back(
-          Concat(shuffle.label(), " needs ", FormatBytes(memory),
-                 ", which is over half of the memory_budget, so ",
-                 is_chunked ? "each step may decode its chunks again"
-                            : "some rows may take a request each",
-                 "; raise that, or lower lanes or "
-                 "block_bytes"));
-    }
+    const int64_t room = plan_.summary.memory_budget / 2;
+    if ((!out_.is_remote && !is_chunked) || memory <= room) return;
+    const int64_t lanes = room / 2 / window_bytes * sizes.lanes / own.lanes;
+    warnings.push_back(
+        Concat(shuffle.label(), " needs ", FormatBytes(memory),
+               ", which is over half of the memory_budget, so ",
+               !is_chunked ? "some rows may take a request each; raise that, "
+                             "or lower lanes or block_bytes"
+               : lanes > 0 ? Concat("each step may decode its chunks again; "
+                                    "raise that, or set lanes to ",
+                                    lanes)
+                           : "each step may decode its chunks again; raise "
+                             "that, or store smaller chunks"));
   }
 
   PhysicalPlan& plan_;
