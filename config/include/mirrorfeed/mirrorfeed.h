@@ -1,5 +1,4 @@
 // All of mirrorfeed's API. Start with dataset.h, and then strategy.h.
-// All of mirrorfeed's API. Start with dataset.h, and then tables.h.
 
 #ifndef MIRRORFEED_MIRRORFEED_H_
 #define MIRRORFEED_MIRRORFEED_H_
@@ -19,6 +18,7 @@
 #include "mirrorfeed/stats.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
+#include "mirrorfeed/tables.h"
 #include "mirrorfeed/version.h"
 #include "mirrorfeed/workers.h"
 #include "mirrorfeed/zarr.h"
