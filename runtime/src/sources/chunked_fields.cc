@@ -95,6 +95,31 @@ class ChunkCopies {
   absl::Status status_;
 };
 
+// A field of up to so many decoded bytes can stay decoded beside a larger one.
+constexpr int64_t kMaxKeptFieldBytes = int64_t{256} << 20;
+
+int64_t DecodedBytesOf(const ChunkRuns& runs) {
+  int64_t bytes = 0;
+  for (const int64_t each : runs.piece_bytes)
+    bytes = SaturatingAdd(bytes, each);
+  return bytes;
+}
+
+int64_t BytesInARun(const ChunkRuns& runs) {
+  return DecodedBytesOf(runs) / std::max<int64_t>(std::ssize(runs.ends), 1);
+}
+
+// Whether blocks should keep a field's runs whole, rather than cut through
+// them. That is so if it is about as large as the largest field, or if it can
+// neither be kept nor cheaply be decoded again for each of the largest one's
+// runs.
+bool MaySetBlocks(const ChunkRuns& field, const ChunkRuns& largest) {
+  const int64_t bytes = DecodedBytesOf(field);
+  return bytes >= DecodedBytesOf(largest) / 2 ||
+         (bytes > kMaxKeptFieldBytes &&
+          BytesInARun(field) / 4 > BytesInARun(largest));
+}
+
 }  // namespace
 
 ChunkedFields::ChunkedFields(
@@ -105,6 +130,13 @@ ChunkedFields::ChunkedFields(
     size_t first_field;
   };
   std::map<std::string_view, Store> stores;
+  // Empty for a field with no chunks.
+  std::vector<ChunkRuns> all_runs(arrays.size());
+  for (size_t number = 0; number < arrays.size(); ++number) {
+    if (arrays[number]->has_chunks)
+      all_runs[number] = ChunkRuns::Of(*arrays[number]);
+  }
+  const auto largest = std::ranges::max_element(all_runs, {}, DecodedBytesOf);
   for (size_t number = 0; number < arrays.size(); ++number) {
     const ArrayDef& array = *arrays[number];
     if (!array.has_chunks) {
@@ -116,7 +148,12 @@ ChunkedFields::ChunkedFields(
     has_any_ = true;
     Field& field = fields_[number];
     field.array = arrays[number];
-    ChunkRuns runs = ChunkRuns::Of(array);
+    ChunkRuns& runs = all_runs[number];
+    const bool may_set_blocks = MaySetBlocks(runs, *largest);
+    // Many blocks share each of its chunks, at any time of a pass.
+    const bool is_kept = !may_set_blocks &&
+                         runs.ends.size() < largest->ends.size() &&
+                         DecodedBytesOf(runs) <= kMaxKeptFieldBytes;
     for (size_t i = 0; i < array.pieces.size(); ++i) {
       const ArrayPiece& piece = array.pieces[i];
       Piece& own = field.pieces.emplace_back();
@@ -126,10 +163,10 @@ ChunkedFields::ChunkedFields(
             piece.chunked->identity(), Store{uses_.size(), number});
         if (is_new) uses_.push_back({piece.chunked});
         ChunkUse& use = uses_[found->second.use];
-        // The cache adds these up, but a field reads one store at a time.
-        use.bytes =
-            SaturatingAdd(use.bytes, std::exchange(runs.working_bytes, 0));
         if (found->second.first_field != number) bytes = 0;
+        // The cache adds these up, but a field reads one store at a time.
+        use.bytes = SaturatingAdd(
+            use.bytes, is_kept ? bytes : std::exchange(runs.working_bytes, 0));
         own = {static_cast<const ChunkedArray*>(use.store.get()),
                ChunkView(piece, array.row_shape),
                CeilDivide(bytes, piece.size())};
@@ -137,8 +174,9 @@ ChunkedFields::ChunkedFields(
       bytes_ = SaturatingAdd(bytes_, bytes);
     }
     // The longest runs have the chunks that cost the most to decode twice.
-    if (ends_ == nullptr || runs.ends.size() < ends_->size())
-      ends_ = std::make_shared<std::vector<int64_t>>(std::move(runs.ends));
+    if (may_set_blocks &&
+        (ends_ == nullptr || runs.ends.size() < ends_->size()))
+      ends_ = std::make_shared<std::vector<int64_t>>(runs.ends);
   }
 }
 
