@@ -34,12 +34,16 @@ class FieldStats:
     def normalize(self) -> _core.Function:
         """The function for `map` that gives the field a mean of 0 and a std of 1.
 
-        Where the values are all equal, it only subtracts the mean.
+        Where the values are all equal, it only subtracts the mean. It gives float64
+        or complex128 for such a field, and where a mean is over 1,024 times its std.
         """
+        dwarfed = (self.std > 0) & (np.abs(self.mean) > 1024 * self.std)
+        is_wide = self.dtype in ("float64", "complex128") or dwarfed.any()
+        wide = "complex128" if self.dtype.startswith("complex") else "float64"
         return fn.normalize(
             self.mean.real.tolist(),
             np.where(self.std == 0, 1.0, self.std).tolist(),
-            dtype=self.dtype if self.dtype in ("float64", "complex128") else None,
+            dtype=wide if is_wide else None,
             axis=self.axis,
             scale=1,
             imaginary_mean=self.mean.imag.tolist() if self.mean.imag.any() else None,

@@ -105,6 +105,28 @@ class Stats(ArrayTest):
         self.assert_stats_fail(late, [], 2, "PaddedBatch", "would be counted")
         self.assert_stats_fail(start, ["--axis", "0"], 2, "must have one length")
 
+    def test_the_padding_of_strings_is_refused_too(self):
+        self.put("a.jsonl", '{"tags": ["a"]}\n{"tags": ["b", "c", "d"]}\n')
+        source = {"jsonl": "a.jsonl"}
+        hashed, padded = mapped("hash_bucket", num_buckets=9), {"padded_batch": 2}
+        self.assert_stats_fail([source, padded, hashed], [], 2, "would be counted")
+        self.assertEqual(
+            self.stats(source, hashed, padded)["fields"]["tags"]["count"], 4
+        )
+
+    def test_a_mean_that_dwarfs_the_deviation_is_taken_off_in_float64(self):
+        for x, dtype in [
+            (np.array([10**9, 10**9 + 2]), "float64"),
+            (np.array([1e6j - 1, 1e6j + 1], "complex64"), "complex128"),
+            (np.array([100, 102]), "float32"),
+        ]:
+            source = self.source(x=x)
+            stage = self.stats(source)["fields"]["x"]["normalize"]
+            (step,) = self.dump(pipeline(json.dumps(source), stage, "batch: 2"))
+            self.assert_same(
+                to_array(step["replicas"][0]["x"]), np.array([-1, 1], dtype)
+            )
+
     def test_planes_of_differing_size(self):
         rows = [RNG.normal(size=(2, n)) + np.array([[0], [9]]) for n in (3, 1, 20000)]
         start = [*self.lists(rows, "float64"), mapped("reshape", shape=[2, -1])]

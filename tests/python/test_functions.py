@@ -57,6 +57,11 @@ def test_stats_give_the_function_that_normalizes(dtype, axis):
     np.testing.assert_allclose(result.std(others), 1, 1e-5)
 
 
+def test_stats_normalize_in_float64_where_the_mean_dwarfs_the_deviation():
+    data = mf.from_tensor_slices({"x": np.array([10**9, 10**9 + 2])})
+    assert whole(data.map(data.stats()["x"].normalize()))["x"].tolist() == [-1, 1]
+
+
 def test_stats_run_your_own_code_and_raise_its_errors():
     data = mf.range(100).map(lambda x: 60 // (99 - int(x)), "value")
     assert data.stats(max_rows=99)["value"].max == 60

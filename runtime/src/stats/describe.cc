@@ -31,6 +31,20 @@ std::string NumberOrList(const std::vector<double>& numbers) {
                              : Concat("[", NumbersText(numbers), "]");
 }
 
+// Rounding to float32 would then cost about 1/10,000 of a deviation. _stats.py
+// has the same rule.
+bool MeanDwarfsDeviation(const FieldStats& stats) {
+  constexpr double kMaxRatio = 1024;
+  for (size_t i = 0; i < stats.mean.size(); ++i) {
+    const double size =
+        std::hypot(stats.mean[i],
+                   stats.imaginary_mean.empty() ? 0 : stats.imaginary_mean[i]);
+    if (stats.deviation[i] > 0 && size > kMaxRatio * stats.deviation[i])
+      return true;
+  }
+  return false;
+}
+
 void PrintFieldStats(const FieldStats& stats, std::ostream& out) {
   const bool is_complex = !stats.imaginary_mean.empty();
   out << '\n'
@@ -72,8 +86,11 @@ std::string NormalizeStageText(const FieldStats& stats, const Dataset& rows) {
   text += ", std: " + NumberOrList(deviation);
   if (axis != -1) text += Concat(", axis: ", axis);
   // By default it would compute in float32.
-  if (field.dtype == DType::kFloat64 || field.dtype == DType::kComplex128)
-    text += Concat(", dtype: ", field.dtype);
+  if (field.dtype == DType::kFloat64 || field.dtype == DType::kComplex128 ||
+      MeanDwarfsDeviation(stats)) {
+    text += Concat(", dtype: ", IsComplex(field.dtype) ? DType::kComplex128
+                                                       : DType::kFloat64);
+  }
   // It asks for one if small values of bytes look as if they had been divided.
   const Function unscaled =
       fn::Normalize(stats.mean, deviation, {.axis = axis});

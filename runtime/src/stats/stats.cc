@@ -35,12 +35,12 @@ constexpr int64_t kMaxStatsThreads = 4096;
 // follows from neither the threads nor the budget.
 constexpr int64_t kStatsBlockBytes = int64_t{16} << 20;
 
-bool PadsNumbers(const Node& node) {
+// Strings count too, since a later stage may turn them into numbers.
+bool AddsPadding(const Node& node) {
   return node.traits().pads &&
          std::ranges::any_of(
-             node.inputs()[0]->properties().spec, [](const FieldSpec& field) {
-               return field.dtype != DType::kString && !field.shape.is_known();
-             });
+             node.inputs()[0]->properties().spec,
+             [](const FieldSpec& field) { return !field.shape.is_known(); });
 }
 
 // The rows of `data`, with no padding.
@@ -56,7 +56,7 @@ absl::StatusOr<Dataset> UnpaddedRows(const Dataset& data) {
                  : last->properties().is_batch ? Dataset(last).Unbatch()
                                                : Dataset(last);
   MF_RETURN_IF_ERROR(rows.status());
-  if (const Node* padding = FindNodeOrInner(**rows.node(), PadsNumbers)) {
+  if (const Node* padding = FindNodeOrInner(**rows.node(), AddsPadding)) {
     return InvalidArgument("the padding of ", padding->label(),
                            " would be counted; make that the last stage, or "
                            "use ragged_batch");
