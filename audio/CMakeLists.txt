@@ -19,6 +19,7 @@ mirrorfeed_module(sndfile
   SOURCES
     src/module/containers.cc
     src/module/module.cc
+    src/module/mp3_frames.cc
     src/module/resampler.cc
     src/module/sound_file.cc
   LIBRARIES mirrorfeed_base absl::cleanup PkgConfig::mirrorfeed_sound)

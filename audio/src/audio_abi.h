@@ -22,6 +22,7 @@ struct MirrorfeedAudioCall {
   // A whole file.
   const char* bytes;
   size_t size;
+  bool allow_unknown_length;
   void* context;
   // Is given what the header claims, and changes that to what is wanted.
   // Returns room for so many frames, or null to end the call.
@@ -35,10 +36,10 @@ struct MirrorfeedAudioApi {
   int (*decode)(const MirrorfeedAudioCall* call);
 };
 
-inline constexpr int kMirrorfeedAudioVersion = 1;
+inline constexpr int kMirrorfeedAudioVersion = 2;
 
 // Returns the MirrorfeedAudioApi.
-const void* mirrorfeed_sndfile_v1();
+const void* mirrorfeed_sndfile_v2();
 
 }  // extern "C"
 

@@ -55,6 +55,7 @@ Function fn::DecodeAudio(int64_t sample_rate,
   if (options.channels != 1)
     name += Concat(", ", options.channels, " channels");
   if (!options.resample) name += ", no resampling";
+  if (options.allow_unknown_length) name += ", of any length";
   return internal::MakeFunction({.name = std::move(name),
                                  .bind =
                                      [=](const ElementSpec& input) {

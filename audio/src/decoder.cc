@@ -98,6 +98,7 @@ absl::StatusOr<DynamicTensor> DecodeSound(std::string_view file,
   const MirrorfeedAudioCall call = {
       .bytes = file.data(),
       .size = file.size(),
+      .allow_unknown_length = options.allow_unknown_length,
       .context = &decoding,
       .prepare =
           [](void* context, MirrorfeedAudioShape* shape) {

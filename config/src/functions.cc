@@ -197,14 +197,18 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
          return fn::RandomFlip({probability.value_or(0.5), seed, layout});
        }},
       {"decode_audio",
-       "A WAV, FLAC, Ogg or MP3 file to float32 samples at `sample_rate`: "
+       "A WAV, AIFF, SPHERE, FLAC, Ogg or MP3 file to float32 samples at "
+       "`sample_rate`: "
        "[samples] for `channels` (1) of 1, which averages a file's, and "
        "otherwise [samples, channels]. With `resample` false, a file of "
-       "another rate is an error.",
-       {"sample_rate", "channels", "resample"},
-       [](int64_t rate, optional<int64_t> channels, optional<bool> resample) {
-         return fn::DecodeAudio(
-             rate, {channels.value_or(1), resample.value_or(true)});
+       "another rate is an error. `allow_unknown_length` accepts files that "
+       "state no length, though a cut one then looks whole.",
+       {"sample_rate", "channels", "resample", "allow_unknown_length"},
+       [](int64_t rate, optional<int64_t> channels, optional<bool> resample,
+          optional<bool> allow_unknown_length) {
+         return fn::DecodeAudio(rate,
+                                {channels.value_or(1), resample.value_or(true),
+                                 allow_unknown_length.value_or(false)});
        }},
       {"length_between",
        "Whether a field's first dimension, or the bytes of a string, are from "

@@ -21,6 +21,8 @@ MODULE = BIN.parent / "mirrorfeed-modules/sndfile.so"
 LOSSLESS = [("WAV", each) for each in ("PCM_U8", "PCM_16", "PCM_24", "FLOAT", "ULAW")]
 LOSSLESS += [("WAVEX", "PCM_32"), ("RF64", "PCM_16")]
 LOSSLESS += [("FLAC", "PCM_16"), ("FLAC", "PCM_24")]
+LOSSLESS += [("AIFF", each) for each in ("PCM_16", "FLOAT")]
+LOSSLESS += [("NIST", each) for each in ("PCM_16", "ULAW")]
 LOSSY = [("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", "MPEG_LAYER_III")]
 
 
@@ -28,9 +30,9 @@ def tones(frames, rate, frequencies):
     return 0.5 * np.sin(2 * np.pi * np.outer(np.arange(frames) / rate, frequencies))
 
 
-def encoded(samples, rate=16000, kind="WAV", subtype=None):
+def encoded(samples, rate=16000, kind="WAV", subtype=None, endian=None):
     out = io.BytesIO()
-    soundfile.write(out, samples, rate, subtype, format=kind)
+    soundfile.write(out, samples, rate, subtype, endian, kind)
     return out.getvalue()
 
 
@@ -137,13 +139,56 @@ class Decoding(AudioTest):
         lengths = sorted(self.values(text, "audio_length"))
         self.assertEqual(lengths, [400 * shard + 2 for shard in range(20, 128)])
 
+    def test_big_endian_files(self):
+        samples = tones(999, 16000, [440])
+        for kind in ("WAV", "NIST"):
+            big, little = (encoded(samples, kind=kind, endian=x) for x in ("BIG", None))
+            self.assertNotEqual(big, little)
+            self.assert_same(*self.decoded(big, little))
+            self.assert_bad(big[:-20], "cut short")
+
+    def test_files_that_state_no_length_may_be_allowed(self):
+        for kind, start, claim in [
+            ("WAV", 40, b"\xff" * 4),
+            ("WAV", 40, bytes(4)),
+            ("FLAC", 22, bytes(4)),
+            ("NIST", noisy("NIST").index(b"sample_count"), b"other"),
+        ]:
+            whole = noisy(kind)
+            file = whole[:start] + claim + whole[start + len(claim) :]
+            self.assert_bad(file, "allow_unknown_length")
+            self.assert_same(*self.decoded(file, whole, allow_unknown_length=True))
+            self.assert_bad(whole[:9000], "cut short", allow_unknown_length=True)
+
+    def test_an_mp3_with_no_count_is_read_to_its_end(self):
+        # Its first frames are the largest, so an estimate would be too short.
+        loud = np.random.default_rng(1).uniform(-0.5, 0.5, (9000, 2))
+        samples = np.concatenate([loud, np.zeros((60000, 2)), loud])
+        for rate, channels in [(8000, 1), (16000, 2), (44100, 1), (48000, 2)]:
+            whole = encoded(samples[:, :channels], rate, "MP3")
+            file = whole[whole.index(whole[:2], whole.index(b"LAME") + 36) :]
+            self.assert_bad(file, "allow_unknown_length")
+            options = {"sample_rate": rate, "allow_unknown_length": True}
+            got, wanted = self.decoded(file + b"TAG" + bytes(125), whole, **options)
+            # It keeps the silence that the encoder has put around the sound.
+            extra = len(got) - len(wanted)
+            self.assertIn(extra, range(2400))
+            errors = [
+                abs(got[n:][: len(wanted)] - wanted).max() for n in range(extra + 1)
+            ]
+            self.assertLess(min(errors), 1e-4)
+            self.assert_bad(file[:-5], "cut short", **options)
+            self.assert_bad(file + b"other bytes", "damaged", **options)
+
     def test_tags_are_passed_over(self):
         before = b"ID3\x04\0\0\0\0\x01\x00" + bytes(128)
         after = b"TAG" + bytes(125)
         for kind in ("WAV", "FLAC", "MP3"):
             file = noisy(kind)
-            plain, tagged = self.decoded(file, before + file + after)
-            self.assert_same(tagged, plain)
+            padded = before + bytes(300) + file
+            plain, *tagged = self.decoded(file, before + file + after, padded)
+            for each in tagged:
+                self.assert_same(each, plain)
 
 
 class BadFiles(AudioTest):
@@ -158,7 +203,8 @@ class BadFiles(AudioTest):
         return stats["rows"], field["count"] + field["non_finite"]
 
     def test_no_cut_file_is_decoded(self):
-        for kind in [("WAV", "PCM_16"), ("RF64", "FLOAT"), ("FLAC", "PCM_16"), *LOSSY]:
+        plain = [(kind, "PCM_16") for kind in ("WAV", "AIFF", "NIST", "FLAC")]
+        for kind in [*plain, ("RF64", "FLOAT"), *LOSSY]:
             file = noisy(*kind)
             places = {*range(60), *range(0, len(file), 97), len(file) - 1}
             places |= {i for i in range(len(file)) if file.startswith(b"OggS", i)}
@@ -211,7 +257,17 @@ class BadFiles(AudioTest):
     def test_other_content(self):
         self.assert_bad(b"", "it is empty")
         self.assert_bad(b"clips/one.wav", "apply read_file first")
-        self.assert_bad(noisy("AIFF"), "not a WAV, FLAC, Ogg or MP3 file")
+        shorten = noisy("NIST").replace(b"-s3 pcm", b"-s26 pcm,embedded-shorten-v2.00")
+        for file, words in [
+            (noisy("AU"), "an AU file"),
+            (noisy("CAF"), "a CAF file"),
+            (noisy("W64"), "a Wave64 file"),
+            (b"\0\0\0\x1cftypM4A " + bytes(20), "an MP4 or M4A file"),
+            (shorten, "compressed SPHERE"),
+            (bytes(range(99)), "not a WAV, AIFF, SPHERE, FLAC, Ogg or MP3 file"),
+        ]:
+            result = self.assert_refused(text_of(*self.stages([file])), words)
+            self.assertNotIn("read_file first", result.stderr)
         wav = bytearray(noisy("WAV"))
         wav[22:24] = bytes(2)
         self.assert_bad(bytes(wav), "header cannot be read")
@@ -219,7 +275,7 @@ class BadFiles(AudioTest):
 
 class Inspect(AudioTest):
     def test_it_prints_a_pipeline_that_runs(self):
-        for kind in ("WAV", "RF64", "FLAC", "OGG", "MP3"):
+        for kind in ("WAV", "RF64", "AIFF", "NIST", "FLAC", "OGG", "MP3"):
             file = encoded(tones(3000, 22050, [440, 880]), 22050, kind)
             result = mirrorfeed("inspect", self.put("a [1].sound", file))
             self.assertEqual((result.returncode, result.stderr), (0, ""))

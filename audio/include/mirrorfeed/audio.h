@@ -15,12 +15,14 @@ struct DecodeAudioOptions {
   int64_t channels = 1;
   // With false, a file with another rate is an error.
   bool resample = true;
+  // Accepts files that state no length, though a cut one then looks whole.
+  bool allow_unknown_length = false;
 };
 
-// The bytes of a WAV, FLAC, Ogg or MP3 file to float32 samples at `sample_rate`
-// a second: [samples] for one channel, and otherwise [samples, channels]. Of
-// several fields, it takes "audio". It needs the module that docs/audio.md
-// describes.
+// The bytes of a WAV, AIFF, SPHERE, FLAC, Ogg or MP3 file to float32 samples at
+// `sample_rate` a second: [samples] for one channel, and otherwise [samples,
+// channels]. Of several fields, it takes "audio". It needs the module that
+// docs/audio.md describes.
 Function DecodeAudio(int64_t sample_rate,
                      const DecodeAudioOptions& options = {});
 

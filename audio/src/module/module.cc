@@ -32,8 +32,9 @@ void Remix(const float* in, int64_t frames, int64_t stored_channels,
 }
 
 absl::Status Decode(const MirrorfeedAudioCall& call) {
-  MF_ASSIGN_OR_RETURN(const CheckedFile checked,
-                      CheckContainer({call.bytes, call.size}));
+  MF_ASSIGN_OR_RETURN(
+      const CheckedFile checked,
+      CheckContainer({call.bytes, call.size}, call.allow_unknown_length));
   SoundFile file(checked);
   MF_RETURN_IF_ERROR(file.Open());
   const MirrorfeedAudioShape& stored = file.shape();
@@ -72,7 +73,7 @@ int Serve(const MirrorfeedAudioCall* call) {
 }  // namespace
 }  // namespace mirrorfeed::internal::audio
 
-const void* mirrorfeed_sndfile_v1() {
+const void* mirrorfeed_sndfile_v2() {
   static constexpr MirrorfeedAudioApi kApi = {
       mirrorfeed::internal::audio::Serve};
   return &kApi;

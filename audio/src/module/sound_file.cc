@@ -7,34 +7,59 @@
 
 #include "base/interface/errors.h"
 #include "base/interface/mutex.h"
+#include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::audio {
 namespace {
 
-// FLAC's count of frames is the last 36 bits of these bytes. No checksum covers
-// it, and a decoder stops there. So the decoder is shown the largest count, and
-// CheckEnd finds out whether the true one was too low.
-constexpr int64_t kFlacCountStart = 21;
-constexpr int64_t kFlacCountEnd = 26;
-
+// No checksum covers FLAC's count of frames, and a decoder stops there. So the
+// decoder is shown the largest count, and CheckEnd finds out whether the true
+// one was too low.
 uint8_t FlacCountBits(int64_t place) {
   return place == kFlacCountStart ? 0x0F : 0xFF;
-}
-
-int64_t FlacFrameCount(std::string_view bytes) {
-  int64_t count = 0;
-  for (int64_t i = kFlacCountStart;
-       i < std::min(kFlacCountEnd, std::ssize(bytes)); ++i)
-    count = (count << 8) | (bytes[i] & FlacCountBits(i));
-  return count;
 }
 
 }  // namespace
 
 absl::Status SoundFile::Open() {
+  MF_RETURN_IF_ERROR(Start());
+  if (file_.needs_count) return CountFrames();
+  const int64_t stated = file_.stated_frames.value_or(shape_.frames);
+  if (file_.container == AudioContainer::kFlac) shape_.frames = stated;
+  if (shape_.frames < 0 || shape_.frames == SF_COUNT_MAX)
+    return DataLoss("its length cannot be told from its header");
+  if (shape_.frames == stated) return absl::OkStatus();
+  return DataLoss("it is cut short or damaged: its header claims ", stated,
+                  " samples, and there are ", shape_.frames);
+}
+
+absl::Status SoundFile::CountFrames() {
+  // The caller refuses any file that has so many.
+  constexpr int64_t kMaxSamples = int64_t{1} << 30;
+  constexpr int64_t kFramesAtATime = 1024;
+  std::vector<float> samples(kFramesAtATime * shape_.channels);
+  int64_t frames = 0;
+  while (frames * shape_.channels < kMaxSamples) {
+    const sf_count_t count =
+        sf_readf_float(handle_.get(), samples.data(), kFramesAtATime);
+    frames += count;
+    if (sf_error(handle_.get()) != SF_ERR_NO_ERROR) {
+      return DataLoss("it is cut short or damaged near sample ", frames, ": ",
+                      sf_strerror(handle_.get()));
+    }
+    if (count == 0) break;
+  }
+  MF_RETURN_IF_ERROR(Start());
+  shape_.frames = frames;
+  return absl::OkStatus();
+}
+
+absl::Status SoundFile::Start() {
+  handle_.reset();
+  position_ = 0;
   static SF_VIRTUAL_IO io = {
       .get_filelen = [](void* self) -> sf_count_t {
-        return std::ssize(static_cast<SoundFile*>(self)->file_.bytes);
+        return static_cast<SoundFile*>(self)->size();
       },
       .seek =
           [](sf_count_t offset, int whence, void* self) {
@@ -59,12 +84,6 @@ absl::Status SoundFile::Open() {
       return DataLoss("its header cannot be read: ", sf_strerror(nullptr));
   }
   shape_ = {info.frames, info.channels, info.samplerate};
-  const bool is_flac = file_.container == AudioContainer::kFlac;
-  if (is_flac) shape_.frames = FlacFrameCount(file_.bytes);
-  if ((is_flac && shape_.frames == 0) || shape_.frames < 0 ||
-      shape_.frames == SF_COUNT_MAX)
-    return DataLoss(
-        "its header states no length, as if it was written to a pipe");
   return absl::OkStatus();
 }
 
@@ -90,16 +109,20 @@ absl::Status SoundFile::CheckEnd() {
 sf_count_t SoundFile::Seek(sf_count_t offset, int whence) {
   const int64_t origin = whence == SEEK_SET   ? 0
                          : whence == SEEK_CUR ? position_
-                                              : std::ssize(file_.bytes);
+                                              : size();
   int64_t place = 0;
   if (__builtin_add_overflow(origin, offset, &place) || place < 0) return -1;
   return position_ = place;
 }
 
 sf_count_t SoundFile::ReadBytes(char* out, sf_count_t count) {
-  count = std::min(count, std::ssize(file_.bytes) - position_);
+  count = std::min(count, size() - position_);
   if (count <= 0) return 0;
-  file_.bytes.copy(out, count, position_);
+  const int64_t header = std::ssize(file_.header);
+  const int64_t first = std::clamp<int64_t>(header - position_, 0, count);
+  if (first > 0) file_.header.copy(out, first, position_);
+  if (first < count)
+    file_.bytes.copy(out + first, count - first, position_ + first - header);
   if (file_.container == AudioContainer::kFlac) {
     for (int64_t i = std::max(position_, kFlacCountStart);
          i < std::min(position_ + count, kFlacCountEnd); ++i)

@@ -7,6 +7,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <utility>
 
 #include "absl/status/status.h"
 #include "audio/src/audio_abi.h"
@@ -16,13 +17,13 @@ namespace mirrorfeed::internal::audio {
 
 class SoundFile {
  public:
-  explicit SoundFile(const CheckedFile& file) : file_(file) {}
+  explicit SoundFile(CheckedFile file) : file_(std::move(file)) {}
   // libsndfile keeps its address.
   SoundFile(const SoundFile&) = delete;
   SoundFile& operator=(const SoundFile&) = delete;
 
   absl::Status Open();
-  // What the header claims.
+  // What the header claims, or what has been counted.
   const MirrorfeedAudioShape& shape() const { return shape_; }
 
   // Reads exactly so many frames.
@@ -35,6 +36,12 @@ class SoundFile {
     void operator()(SNDFILE* handle) const { sf_close(handle); }
   };
 
+  absl::Status Start();
+  // Decodes to the end, and starts again.
+  absl::Status CountFrames();
+  int64_t size() const {
+    return std::ssize(file_.header) + std::ssize(file_.bytes);
+  }
   sf_count_t Seek(sf_count_t offset, int whence);
   sf_count_t ReadBytes(char* out, sf_count_t count);
 
