@@ -94,6 +94,14 @@ std::vector<Entry<Array>> ArraysWithoutFiles() {
          MF_ASSIGN_OR_RETURN(const Array array, ReadArray(*whole.node));
          return array.Windows(axis.value_or(0), length, stride.value_or(1));
        }},
+      {"repeat_rows",
+       "Each row of an array `count` times in turn, as for a value of each "
+       "trajectory beside its windows. Nothing is copied.",
+       {"repeat_rows", "count"},
+       [](ArrayNode rows, int64_t count) -> absl::StatusOr<Array> {
+         MF_ASSIGN_OR_RETURN(const Array array, ReadArray(*rows.node));
+         return array.RepeatRows(count);
+       }},
       {"iota",
        "An array of that shape, with the values 0, 1, 2 and so on.",
        {"iota", "dtype"},

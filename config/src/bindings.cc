@@ -74,7 +74,10 @@ absl::StatusOr<Function> BuildFunction(const Node& call) {
 }
 
 absl::StatusOr<Array> BuildArray(const Node& call) {
-  return Checked(ReadArray(call));
+  absl::StatusOr<Array> array = ReadArray(call);
+  // Windows may still be cut from it.
+  if (array.ok() && array->has_uneven_parts()) return array;
+  return Checked(std::move(array));
 }
 
 absl::StatusOr<Columns> ReadColumns(const Node& node) {

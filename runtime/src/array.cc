@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -114,26 +115,69 @@ Array Array::Strided(const Tensor& memory, const Shape& shape,
   return RowsAt(memory, offset * size, shape, bytes);
 }
 
-Array Array::Join(const std::vector<Array>& parts) {
+Array::Array(absl::Status mistake, std::vector<Array> uneven_parts)
+    : def_(std::move(mistake)),
+      uneven_parts_(
+          std::make_shared<std::vector<Array>>(std::move(uneven_parts))) {}
+
+Array internal::JoinNamed(const std::vector<Array>& parts,
+                          absl::FunctionRef<std::string(size_t)> name_of) {
   if (parts.empty()) return Array(InvalidArgument("there is no array to join"));
+  if (parts.size() == 1 && parts[0].status().ok()) return parts[0];
+  const auto named = [&](size_t i, const absl::Status& status) {
+    const std::string name = name_of(i);
+    return name.empty() ? status : Annotate(name, status);
+  };
   std::vector<ArrayPiece> pieces;
-  for (const Array& part : parts) {
-    if (!part.def_.ok() || parts.size() == 1) return part;
-    const ArrayDef& first = **parts[0].def_;
-    const ArrayDef& def = **part.def_;
-    if (def.dtype != first.dtype || def.row_shape != first.row_shape) {
-      return Array(InvalidArgument("rows of ", def.dtype, def.row_shape,
-                                   " cannot follow rows of ", first.dtype,
-                                   first.row_shape));
+  absl::Status mistake;
+  bool may_be_cut = true;
+  for (size_t i = 0; i < parts.size(); ++i) {
+    if (!parts[i].def().ok()) return Array(named(i, parts[i].status()));
+    const ArrayDef& first = **parts[0].def();
+    const ArrayDef& def = **parts[i].def();
+    may_be_cut &= def.dtype == first.dtype &&
+                  def.row_shape.size() == first.row_shape.size();
+    if (mistake.ok() &&
+        (def.dtype != first.dtype || def.row_shape != first.row_shape)) {
+      mistake =
+          named(i, InvalidArgument(
+                       "rows of ", def.dtype, def.row_shape,
+                       " cannot follow rows of ", first.dtype, first.row_shape,
+                       may_be_cut
+                           ? "; they may differ only on an axis that `windows` "
+                             "cuts, before any `rows` are taken"
+                           : ""));
     }
     pieces.insert(pieces.end(), def.pieces.begin(), def.pieces.end());
   }
-  return ArrayDef::Make((*parts[0].def_)->dtype, (*parts[0].def_)->row_shape,
-                        std::move(pieces));
+  if (!mistake.ok()) return may_be_cut ? Array(mistake, parts) : Array(mistake);
+  const ArrayDef& first = **parts[0].def();
+  return ArrayDef::Make(first.dtype, first.row_shape, std::move(pieces));
+}
+
+Array Array::Join(const std::vector<Array>& parts) {
+  return internal::JoinNamed(parts, [](size_t) { return std::string(); });
+}
+
+Array Array::RepeatRows(int64_t count) const {
+  if (!def_.ok()) return Array(status());
+  if (count < 1) {
+    return Array(InvalidArgument(
+        "the count of repeat_rows must be at least 1, got ", count));
+  }
+  const ArrayDef& def = **def_;
+  std::vector<ArrayPiece> pieces = def.pieces;
+  for (ArrayPiece& piece : pieces) {
+    if (!piece.damage.ok()) continue;
+    piece.counts.push_back(count);
+    piece.steps.push_back(0);
+    piece.repeats_rows = true;
+  }
+  return ArrayDef::Make(def.dtype, def.row_shape, std::move(pieces));
 }
 
 Array Array::Rows(int64_t start, std::optional<int64_t> stop) const {
-  if (!def_.ok()) return *this;
+  if (!def_.ok()) return Array(status());
   const ArrayDef& def = **def_;
   const auto position = [size = def.size()](int64_t given) {
     return given < 0 ? given + size : given;
@@ -164,8 +208,23 @@ Array Array::Rows(int64_t start, std::optional<int64_t> stop) const {
 }
 
 Array Array::Windows(int64_t axis, int64_t length, int64_t stride) const {
+  if (has_uneven_parts()) {
+    std::vector<Array> cut;
+    for (const Array& part : *uneven_parts_) {
+      cut.push_back(part.Windows(axis, length, stride));
+      if (!cut.back().status().ok()) return cut.back();
+    }
+    const Array joined = Join(cut);
+    // The first mistake has the parts' names.
+    return joined.has_uneven_parts() ? Array(status(), std::move(cut)) : joined;
+  }
   if (!def_.ok()) return *this;
   const ArrayDef& def = **def_;
+  if (std::ranges::any_of(def.pieces, &ArrayPiece::repeats_rows)) {
+    return Array(
+        InvalidArgument("repeated rows cannot be cut into windows; repeat the "
+                        "windows instead"));
+  }
   if (length < 1 || stride < 1)
     return Array(
         InvalidArgument("the length and stride of windows must be at least 1"));

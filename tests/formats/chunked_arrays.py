@@ -115,7 +115,11 @@ class SharedTests:
     `store(name, values, chunks, dice=None)` writes a compressed array, with options
     that any `dice` choose. `array(name)` names it, or a glob or list of them.
     `damage(name, place)` spoils the chunk at that place in the grid.
+    `store_keys(name, arrays)` writes one file of several, in chunks of 4 rows.
     """
+
+    def path_of(self, name):
+        return next(iter(self.array(name).values()))
 
     def random_view(self, dice, array, parts):
         """A view of `array`, and what it makes of each joined part."""
@@ -261,6 +265,123 @@ class SharedTests:
         for other in (numbered(4, 3, dtype="f4"), numbered(4, 2)):
             self.store("a1", other, (2, 2))
             self.assert_array_refused(self.array("a*"), "a1", "cannot follow rows")
+
+    def test_small_labels_in_one_chunk_do_not_set_the_blocks(self):
+        self.store("x", numbered(2048, 256), (16, 256))
+        self.store("y", numbered(2048), (2048,))
+        shuffle = {"block_shuffle": {"seed": 1, "block_bytes": 16384, "lanes": 4}}
+        ends = {"map": {"fn": "slice", "field": "x", "step": 256}}
+        x, y = {"x": self.array("x")}, {"y": self.array("y")}
+        alone, *others = (
+            self.dump(text(fields, shuffle, ends, {"batch": 64}))
+            for fields in (x, x | y, y | x)
+        )
+        for steps in others:
+            self.assert_same(rows_of(steps), rows_of(alone))
+            self.assert_same(rows_of(steps, "y"), rows_of(steps)[:, 0] // 256)
+
+    def store_demos(self, count=12):
+        """The `obs` of each, in the order of a glob."""
+        parts = {f"demo_{n}": numbered(5 + n, 2, first=100 * n) for n in range(count)}
+        arrays = {f"data/{name}/obs": obs for name, obs in parts.items()}
+        arrays |= {f"data/{name}/act": -obs[:, 0] for name, obs in parts.items()}
+        self.store_keys("a", arrays | {"data/grid/x": numbered(3)})
+        return [parts[name] for name in sorted(parts)]
+
+    def test_a_key_may_be_a_glob_or_a_list(self):
+        parts = self.store_demos()
+        for key, wanted in [
+            ("data/*/obs", parts),
+            ("/data/demo_1?/obs", parts[2:4]),
+            (["data/demo_9/obs", "*/demo_[01]/obs"], [parts[-1], *parts[:2]]),
+        ]:
+            array = self.array("a") | {"key": key}
+            self.assert_reads(array, np.concatenate(wanted))
+            cut = np.concatenate([windows(part, 0, 3) for part in wanted])
+            self.assert_reads({"windows": array, "length": 3}, cut)
+        for key, words in [
+            ("*/obs", ["'*/obs'", "it holds"]),
+            ("data/demo_0/*", ["demo_0/obs", "cannot follow rows"]),
+            ([], ["list of keys is empty"]),
+        ]:
+            self.assert_array_refused(self.array("a") | {"key": key}, *words)
+
+    def test_a_key_that_exists_is_no_glob(self):
+        self.store_keys("a", {"u[0]": numbered(3), "u0": numbered(5)})
+        self.assert_reads(self.array("a") | {"key": "u[0]"}, numbered(3))
+
+    def test_a_split_takes_each_key_as_a_trajectory(self):
+        self.store_demos()
+        array = {"windows": self.array("a") | {"key": "data/*/obs"}, "length": 2}
+        split = {"parts": {"train": 3, "test": 1}, "by": "x"}
+        train, test = (
+            set(
+                self.rows(array, {"split": split | {"take": part}}, {"batch": 9})[
+                    :, 0, 0
+                ]
+                // 100
+            )
+            for part in ("train", "test")
+        )
+        self.assertEqual((len(train), len(test), len(train | test)), (9, 3, 12))
+
+    def test_inspect_joins_groups_that_are_alike(self):
+        parts = self.store_demos()
+        output, steps = self.inspect(self.path_of("a"))
+        self.assertIn('key: "data/demo_[0-9]*/obs"', output)
+        self.assertNotIn("demo_3", output)
+        obs = rows_of(steps, "obs")
+        self.assertEqual(sorted(obs.tolist()), sorted(np.concatenate(parts).tolist()))
+        self.assert_same(rows_of(steps, "act"), -obs[:, 0])
+
+    def test_inspect_keeps_other_groups_apart_and_says_what_it_leaves_out(self):
+        arrays = {"train/x": numbered(9), "test/x": numbered(4), "one": np.array(1)}
+        self.store_keys("a", arrays | {"r2/u": numbered(3, 2), "r1/u": numbered(3, 1)})
+        output, _ = self.inspect(self.path_of("a"))
+        for words in ("train/x: int32[]", "test/x: int32[4]", "r2/u: int32[3, 2]"):
+            self.assertIn(words, output)
+        self.assertRegex(output, "# left out: 'one': .*scalar")
+
+    def test_files_may_differ_on_the_axis_of_their_windows(self):
+        parts = [numbered(3, steps, 2, first=steps) for steps in (9, 2, 6)]
+        for n, part in enumerate(parts):
+            self.store(f"a{n}", part, (2, 2, 2))
+            np.save(self.folder / f"a{n}.npy", part)
+        cut = {"axis": 1, "length": 3, "stride": 2}
+        wanted = np.concatenate([windows(part, **cut) for part in parts])
+        for array in (self.array("a*"), {"npy": "a*.npy"}):
+            self.assert_reads({"windows": array} | cut, wanted)
+            for wrong in (
+                array,
+                {"windows": array, "axis": 2, "length": 1},
+                {"windows": array | {"rows": [0, 4]}} | cut,
+            ):
+                self.assert_array_refused(wrong, "a1", "an axis that `windows` cuts")
+
+    def test_a_parameter_is_repeated_beside_its_windows(self):
+        self.store("u", numbered(20, 10), (3, 4))
+        self.store("nu", numbered(20), (7,))
+        np.save(self.folder / "nu.npy", numbered(20))
+        u = {"windows": self.array("u"), "axis": 1, "length": 3}
+        split = {"split": {"parts": {"a": 3, "b": 1}, "take": "a", "by": "x"}}
+        for nu in (self.array("nu"), {"npy": "nu.npy"}):
+            fields = {"x": u, "nu": {"repeat_rows": nu, "count": 8}}
+            steps = self.dump(text(fields, split, BLOCKS, {"batch": 16}))
+            self.assertEqual(len(rows_of(steps)), 15 * 8)
+            self.assert_same(rows_of(steps, "nu"), rows_of(steps)[:, 0] // 10)
+
+    def test_the_rows_of_any_view_can_be_repeated(self):
+        values = numbered(6, 5000)
+        self.store("a", values, (1, 2500))
+        cut = {"axis": 1, "length": 2, "stride": 1500}
+        once = {"repeat_rows": {"windows": self.array("a")} | cut, "count": 3}
+        wanted = windows(values, **cut).repeat(6, 0)[5:-7]
+        twice = {"repeat_rows": once, "count": 2, "rows": [5, -7]}
+        self.assert_reads(twice, wanted)
+        got = self.rows(twice, BLOCKS, {"batch": 8})
+        self.assertEqual(sorted(got.tolist()), wanted.tolist())
+        self.assert_array_refused(once | {"count": 0}, "at least 1")
+        self.assert_array_refused({"windows": once, "length": 2}, "repeated rows")
 
     def test_an_empty_array_joins_others(self):
         self.store("a0", numbered(0, 3), (2, 3))

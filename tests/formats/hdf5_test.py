@@ -44,6 +44,14 @@ class Hdf5Test(ArrayTest):
     def array(self, name="a", key="x"):
         return {"hdf5": f"{name}.h5", "key": key}
 
+    def store_keys(self, name, arrays):
+        with self.open(name) as file:
+            for n, (key, values) in enumerate(arrays.items()):
+                # Some are contiguous.
+                is_chunked = values.ndim > 0 and len(values) >= 4 and n % 3 > 0
+                chunks = (4, *values.shape[1:]) if is_chunked else None
+                file.create_dataset(key, data=values, chunks=chunks)
+
     def store(self, name, values, chunks, dice=None):
         options = {"compression": "gzip"}
         # Each of these has another kind of index.
@@ -209,10 +217,18 @@ class Layouts(Hdf5Test):
             file["name"] = "a string"
             file["run/loop"] = file["run"]
             file["nowhere"] = h5py.SoftLink("/gone")
+            file["outside"] = h5py.ExternalLink("b.h5", "x")
         output, steps = self.inspect("a.h5")
+        self.assertRegex(output, "# left out: 'name': .*string")
+        self.assertRegex(output, "# left out: 'outside': .*external link")
         for words in ("# rows: 30", "grid: float64[5]", "block_shuffle"):
             self.assertIn(words, output)
         self.assert_same(rows_of(steps, "run/x"), values[rows_of(steps, "run/ids")])
+
+    def test_a_glob_matches_more_keys_than_are_listed(self):
+        self.store_keys("a", {f"{n:04}/x": numbered(1, first=n) for n in range(1100)})
+        self.assert_reads(self.array(key="*/x"), numbered(1100))
+        self.assertIn("# rows: 1100", self.inspect("a.h5")[0])
 
     def test_the_command_links_none_of_the_libraries(self):
         needed = subprocess.check_output(["readelf", "-d", BIN / "mirrorfeed"])

@@ -98,6 +98,12 @@ class ZarrTest(ArrayTest):
             options |= random_v2(dice, values) if is_v2 else random_v3(dice, chunks)
         self.create(name, values.shape, chunks, **options)[...] = values
 
+    def store_keys(self, name, arrays):
+        group = zarr.open_group(self.folder / f"{name}.zarr", mode="w")
+        for key, values in arrays.items():
+            chunks = (4, *values.shape[1:])[: values.ndim]
+            group.create_array(key, data=values, chunks=chunks)
+
     def flip(self, path, offset):
         data = bytearray((self.folder / path).read_bytes())
         data[offset] ^= 0x55
@@ -176,6 +182,23 @@ class Layouts(ZarrTest):
             steps = self.inspect("a.zarr")[1]
             order = rows_of(steps, "/value")
             self.assert_same(rows_of(steps, "run/state"), numbered(9, 2)[order])
+
+    def test_rounded_values_are_read(self):
+        values = np.random.default_rng(1).normal(size=(9, 5)).astype("f4")
+        for version, rounding in [
+            (2, numcodecs.BitRound(5)),
+            (2, numcodecs.Quantize(1, "<f4")),
+            (3, codecs.numcodecs.BitRound(keepbits=5)),
+            (3, codecs.numcodecs.Quantize(digits=1)),
+        ]:
+            options = {"zarr_format": version, "compressors": None}
+            self.store("a", values, (4, 3), filters=[rounding], **options)
+            wanted = zarr.open_array(self.folder / "a.zarr")[...]
+            self.assertFalse(np.array_equal(wanted, values))
+            self.assert_reads(self.array(), wanted)
+        options = {"filters": [numcodecs.Quantize(1, "<f4", "<f2")], "zarr_format": 2}
+        self.store("a", values, (4, 3), compressors=None, **options)
+        self.assert_array_refused(self.array(), "'quantize' with the astype '<f2'")
 
     def test_inspect_prints_a_pipeline_that_runs(self):
         self.store("a", numbered(30), (4,))

@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
+#include "base/interface/urls.h"
 #include "formats/src/common/record_parser.h"
 #include "io/interface/file_monitor.h"
 #include "io/interface/for_each_file.h"
@@ -16,13 +17,33 @@
 
 namespace mirrorfeed::internal {
 
+absl::StatusOr<Array> JoinPlaced(const PlacedArrays& parts) {
+  std::vector<Array> arrays;
+  arrays.reserve(parts.size());
+  for (const auto& [place, array] : parts) arrays.push_back(array);
+  Array joined = JoinNamed(arrays, [&](size_t i) { return parts[i].first; });
+  if (!joined.has_uneven_parts()) MF_RETURN_IF_ERROR(joined.status());
+  return joined;
+}
+
 absl::StatusOr<Array> JoinFiles(std::vector<FoundFile>& files, bool mmap,
                                 ArrayReader read) {
-  std::vector<Array> parts(files.size(), Array(absl::UnknownError("not read")));
+  return JoinPartsOfFiles(
+      files, mmap,
+      [&](const DataFilePtr& file) -> absl::StatusOr<PlacedArrays> {
+        MF_ASSIGN_OR_RETURN(Array array, read(file));
+        return PlacedArrays{{"", std::move(array)}};
+      });
+}
+
+absl::StatusOr<Array> JoinPartsOfFiles(
+    std::vector<FoundFile>& files, bool mmap,
+    absl::FunctionRef<absl::StatusOr<PlacedArrays>(const DataFilePtr&)> read) {
+  std::vector<PlacedArrays> parts(files.size());
   const auto open = [&](int64_t i) {
     MF_ASSIGN_OR_RETURN(const DataFilePtr file, DataFile::Open(files[i], mmap));
     files[i].stamp = file->found().stamp;
-    absl::StatusOr<Array> part = read(file);
+    absl::StatusOr<PlacedArrays> part = read(file);
     // If it has changed meanwhile, that is the error.
     MF_RETURN_IF_ERROR(file->bytes().CheckUnchanged());
     MF_ASSIGN_OR_RETURN(parts[i], std::move(part));
@@ -31,13 +52,18 @@ absl::StatusOr<Array> JoinFiles(std::vector<FoundFile>& files, bool mmap,
   MF_RETURN_IF_ERROR(
       ForEachFile(std::ssize(files), ThreadsToOpen(files),
                   [&](int64_t i) { return Annotate(files[i].path, open(i)); }));
+  PlacedArrays all;
   for (size_t i = 0; i < files.size(); ++i) {
     MF_RETURN_IF_ERROR(FileMonitor::CheckOpenedInScope(
         files[i].path, files[i].stamp.value_or(FileStamp())));
-    MF_RETURN_IF_ERROR(
-        Annotate(files[i].path, Array::Join({parts[0], parts[i]}).status()));
+    for (auto& [place, array] : parts[i]) {
+      all.emplace_back(place.empty()
+                           ? files[i].path
+                           : Concat(Redact(files[i].path), ": ", place),
+                       std::move(array));
+    }
   }
-  return Array::Join(parts);
+  return JoinPlaced(all);
 }
 
 Array RowsIn(const DataFilePtr& file, int64_t offset, int64_t count,

@@ -2,6 +2,8 @@
 #define MIRRORFEED_FORMATS_COMMON_ARRAY_FILES_H_
 
 #include <cstdint>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -18,6 +20,15 @@ using ArrayReader =
     absl::FunctionRef<absl::StatusOr<Array>(const DataFilePtr&)>;
 absl::StatusOr<Array> JoinFiles(std::vector<FoundFile>& files, bool mmap,
                                 ArrayReader read);
+
+// The same where a file gives several parts, each with its place in the file.
+using PlacedArrays = std::vector<std::pair<std::string, Array>>;
+absl::StatusOr<Array> JoinPartsOfFiles(
+    std::vector<FoundFile>& files, bool mmap,
+    absl::FunctionRef<absl::StatusOr<PlacedArrays>(const DataFilePtr&)> read);
+
+// A mistake is an error now, unless Array::Windows may still mend it.
+absl::StatusOr<Array> JoinPlaced(const PlacedArrays& parts);
 
 // `count` rows of `record` that follow one another from byte `offset` on.
 Array RowsIn(const DataFilePtr& file, int64_t offset, int64_t count,

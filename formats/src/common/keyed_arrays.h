@@ -20,8 +20,15 @@ inline constexpr size_t kMaxListedKeys = 1000;
 // Completes a message that a key is missing or wrong.
 std::string ListOfKeys(std::span<const std::string> keys);
 
+// Whether `key` has any of *, ? and [.
+bool MayBeKeyGlob(const std::string& key);
+// No wildcard matches a slash.
+bool MatchesKeyGlob(const std::string& glob, const std::string& key);
+
 // The fields are the largest array and those with as many rows, named by their
-// keys. Arrays whose type or rank makes them no source of rows are left out.
+// keys. Numbered groups that are alike, such as demo_0 and demo_1, count as
+// one, whose key is a glob. Arrays that cannot be read are listed with the
+// reason.
 absl::StatusOr<FileInfo> InspectKeyedArrays(
     std::span<const std::string> keys,
     absl::FunctionRef<absl::StatusOr<Array>(const std::string&)> read);

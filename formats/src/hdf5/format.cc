@@ -37,7 +37,8 @@ absl::StatusOr<std::vector<std::string>> Hdf5KeysOf(const InspectedFile& file) {
   MF_ASSIGN_OR_RETURN(const DataFilePtr opened,
                       DataFile::Open({file.path}, /*mmap=*/true));
   MF_ASSIGN_OR_RETURN(const auto root, Hdf5Dataset::Open(opened, "/"));
-  MF_ASSIGN_OR_RETURN(std::vector<std::string> keys, root->KeysOfFile());
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> keys,
+                      root->KeysOfFile(kMaxListedKeys));
   if (keys.empty()) return InvalidArgument(ListOfKeys(keys));
   return keys;
 }
@@ -56,11 +57,13 @@ Format Hdf5Format() {
   const ArrayBuilder array = {
       "hdf5",
       "The dataset `key` of an HDF5, NetCDF-4 or MATLAB 7.3 file, read by "
-      "chunks as rows are needed. Several files are joined along their first "
+      "chunks as rows are needed. Several files, and the keys of a list or a "
+      "glob, are joined along their first "
       "axis. With `mmap` false the files are read into memory.",
       {"hdf5", "key", "mmap"},
-      [](const Files& files, const std::string& key, std::optional<bool> mmap) {
-        return ReadHdf5(WithMmap(files, mmap), key);
+      [](const Files& files, const std::vector<std::string>& keys,
+         std::optional<bool> mmap) {
+        return ReadHdf5Keys(WithMmap(files, mmap), keys);
       }};
   constexpr std::string_view kAdvice = "read it as {hdf5: PATH, key: NAME}";
   return {

@@ -2,7 +2,10 @@
 
 #include "mirrorfeed/hdf5.h"
 
+#include <algorithm>
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 
@@ -26,7 +29,7 @@ namespace {
 absl::Status ExplainHdf5Failure(const Hdf5Dataset& dataset,
                                 const absl::Status& failure) {
   if (absl::IsNotFound(failure)) {
-    MF_ASSIGN_OR_RETURN(const auto keys, dataset.KeysOfFile());
+    MF_ASSIGN_OR_RETURN(const auto keys, dataset.KeysOfFile(kMaxListedKeys));
     return absl::NotFoundError(
         Concat(failure.message(), "; ", ListOfKeys(keys)));
   }
@@ -66,19 +69,64 @@ absl::StatusOr<Array> Hdf5ArrayOf(const DataFilePtr& file,
   return RowsOfChunks(std::move(chunks));
 }
 
+// A glob with no match stays, to fail as any missing key does.
+absl::StatusOr<std::vector<std::string>> ExpandHdf5Keys(
+    const DataFilePtr& file, const std::vector<std::string>& keys) {
+  std::optional<std::vector<std::string>> all;
+  std::vector<std::string> expanded;
+  for (const std::string& key : keys) {
+    const size_t before = expanded.size();
+    if (MayBeKeyGlob(key)) {
+      MF_ASSIGN_OR_RETURN(const auto dataset, Hdf5Dataset::Open(file, key));
+      absl::Status status = dataset->Describe().status();
+      if (IsStorageFailure(status)) return status;
+      if (absl::IsNotFound(status)) {
+        if (!all) {
+          MF_ASSIGN_OR_RETURN(all, dataset->KeysOfFile(SIZE_MAX));
+          std::ranges::sort(*all);
+        }
+        const std::string glob = key.substr(key.find_first_not_of('/'));
+        for (const std::string& each : *all) {
+          if (MatchesKeyGlob(glob, each)) expanded.push_back(each);
+        }
+      }
+    }
+    if (expanded.size() == before) expanded.push_back(key);
+  }
+  return expanded;
+}
+
+absl::StatusOr<PlacedArrays> Hdf5ArraysOf(
+    const DataFilePtr& file, const std::vector<std::string>& keys) {
+  MF_ASSIGN_OR_RETURN(const auto expanded, ExpandHdf5Keys(file, keys));
+  PlacedArrays arrays;
+  for (const std::string& key : expanded) {
+    std::string place = Concat("dataset '", Printable(key), "'");
+    // libhdf5 takes no empty name. That of the root lists the others.
+    MF_ASSIGN_OR_RETURN(
+        Array array,
+        Annotate(place, Hdf5ArrayOf(file, key.empty() ? "/" : key)));
+    arrays.emplace_back(std::move(place), std::move(array));
+  }
+  return arrays;
+}
+
 }  // namespace
 }  // namespace internal
 
 absl::StatusOr<Array> ReadHdf5(const Files& files, const std::string& key) {
+  return ReadHdf5Keys(files, {key});
+}
+
+absl::StatusOr<Array> ReadHdf5Keys(const Files& files,
+                                   const std::vector<std::string>& keys) {
+  if (keys.empty())
+    return internal::InvalidArgument("the list of keys is empty");
   MF_ASSIGN_OR_RETURN(auto found, internal::FindFiles(files));
-  const std::string place =
-      internal::Concat("dataset '", internal::Printable(key), "'");
-  return internal::JoinFiles(
-      found, files.mmap, [&](const internal::DataFilePtr& file) {
-        // libhdf5 takes no empty name. That of the root lists the others.
-        return internal::Annotate(
-            place, internal::Hdf5ArrayOf(file, key.empty() ? "/" : key));
-      });
+  return internal::JoinPartsOfFiles(found, files.mmap,
+                                    [&](const internal::DataFilePtr& file) {
+                                      return internal::Hdf5ArraysOf(file, keys);
+                                    });
 }
 
 }  // namespace mirrorfeed

@@ -14,7 +14,6 @@
 #include "base/interface/modules.h"
 #include "base/interface/urls.h"
 #include "formats/src/common/chunk_values.h"
-#include "formats/src/common/keyed_arrays.h"
 #include "io/interface/mapped_file.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -168,19 +167,23 @@ absl::Status Hdf5Dataset::Read(const Shape& origin, const Shape& shape,
   });
 }
 
-absl::StatusOr<std::vector<std::string>> Hdf5Dataset::KeysOfFile() const {
-  std::vector<std::string> keys;
+absl::StatusOr<std::vector<std::string>> Hdf5Dataset::KeysOfFile(
+    size_t most) const {
+  struct Listed {
+    size_t most;
+    std::vector<std::string> keys;
+  } listed = {most};
   const MirrorfeedHdf5Listing listing = {
-      .context = &keys, .add = [](void* own, const char* key) {
-        auto& keys = *static_cast<std::vector<std::string>*>(own);
+      .context = &listed, .add = [](void* own, const char* key) {
+        auto& [most, keys] = *static_cast<Listed*>(own);
         keys.emplace_back(key);
-        return keys.size() < kMaxListedKeys;
+        return keys.size() < most;
       }};
   MF_RETURN_IF_ERROR(Caller(*this).Call([&](const MirrorfeedHdf5Call* call) {
-    keys.clear();
+    listed.keys.clear();
     return api_.list(call, &listing);
   }));
-  return keys;
+  return std::move(listed.keys);
 }
 
 }  // namespace mirrorfeed::internal

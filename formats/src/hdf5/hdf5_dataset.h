@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_FORMATS_SRC_HDF5_HDF5_DATASET_H_
 #define MIRRORFEED_FORMATS_SRC_HDF5_HDF5_DATASET_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <span>
@@ -43,8 +44,7 @@ class Hdf5Dataset {
   absl::StatusOr<std::vector<MirrorfeedHdf5Chunk>> Locate(
       std::span<const Shape> origins) const;
   absl::Status Read(const Shape& origin, const Shape& shape, char* out) const;
-  // Up to kMaxListedKeys.
-  absl::StatusOr<std::vector<std::string>> KeysOfFile() const;
+  absl::StatusOr<std::vector<std::string>> KeysOfFile(size_t most) const;
   bool HasFilter(int filter) const { return api_.has_filter(filter); }
 
  private:

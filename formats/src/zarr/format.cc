@@ -56,11 +56,13 @@ Format ZarrFormat() {
   const ArrayBuilder array = {
       "zarr",
       "The Zarr array in a folder, or the one named `key` in a group, read by "
-      "chunks as rows are needed. Several folders are joined along their first "
+      "chunks as rows are needed. Several folders, and the keys of a list or a "
+      "glob, are joined along their first "
       "axis.",
       {"zarr", "key"},
-      [](const Files& folders, const std::optional<std::string>& key) {
-        return ReadZarr(folders, key.value_or(""));
+      [](const Files& folders,
+         const std::optional<std::vector<std::string>>& keys) {
+        return keys ? ReadZarrKeys(folders, *keys) : ReadZarr(folders);
       }};
   return {.name = "zarr",
           .arrays = {array},

@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "base/interface/errors.h"
 #include "base/interface/urls.h"
+#include "formats/src/common/array_files.h"
 #include "formats/src/common/chunk_values.h"
 #include "formats/src/common/keyed_arrays.h"
 #include "formats/src/zarr/zarr_chunks.h"
@@ -53,32 +54,62 @@ absl::StatusOr<ChunkedArrayPtr> OpenZarrArray(std::string folder,
   return Annotate(path, ZarrChunksOf(*node));
 }
 
+// A glob with no match stays, to fail as any missing key does.
+absl::StatusOr<std::vector<std::string>> ExpandZarrKey(
+    const std::string& folder, const std::string& key) {
+  std::vector<std::string> keys;
+  if (MayBeKeyGlob(key)) {
+    const absl::StatusOr<ZarrNode> node =
+        ZarrNode::Open(ZarrPathIn(folder, key));
+    if (node.ok() ? !node->array : absl::IsNotFound(node.status())) {
+      MF_ASSIGN_OR_RETURN(keys, ZarrKeysMatching(folder, key));
+    }
+  }
+  if (keys.empty()) keys.push_back(key);
+  return keys;
+}
+
 absl::StatusOr<Array> JoinZarrArrays(const Files& folders,
-                                     const std::string& key) {
+                                     const std::vector<std::string>& keys) {
+  if (keys.empty()) return InvalidArgument("the list of keys is empty");
   MF_ASSIGN_OR_RETURN(const std::vector<FoundFile> found, FindFiles(folders));
-  std::vector<ChunkedArrayPtr> arrays(found.size());
+  // The folder of each array, and its key there.
+  std::vector<FoundFile> stores;
+  std::vector<std::string> names;
+  for (const FoundFile& folder : found) {
+    for (const std::string& key : keys) {
+      MF_ASSIGN_OR_RETURN(const auto expanded, ExpandZarrKey(folder.path, key));
+      names.insert(names.end(), expanded.begin(), expanded.end());
+      stores.resize(names.size(), folder);
+    }
+  }
+  std::vector<ChunkedArrayPtr> arrays(stores.size());
   MF_RETURN_IF_ERROR(ForEachFile(
-      std::ssize(found), ThreadsToOpen(found), [&](int64_t i) -> absl::Status {
-        MF_ASSIGN_OR_RETURN(arrays[i], OpenZarrArray(found[i].path, key));
+      std::ssize(stores), ThreadsToOpen(stores),
+      [&](int64_t i) -> absl::Status {
+        MF_ASSIGN_OR_RETURN(arrays[i], OpenZarrArray(stores[i].path, names[i]));
         return absl::OkStatus();
       }));
-  std::vector<Array> parts;
+  PlacedArrays parts;
   for (const ChunkedArrayPtr& array : arrays) {
     const auto& [path, stamp] = array->file();
     MF_RETURN_IF_ERROR(
         FileMonitor::CheckOpenedInScope(path, stamp.value_or(FileStamp())));
-    parts.push_back(RowsOfChunks(array));
-    MF_RETURN_IF_ERROR(
-        Annotate(path, Array::Join({parts.front(), parts.back()}).status()));
+    parts.emplace_back(path, RowsOfChunks(array));
   }
-  return Array::Join(parts);
+  return JoinPlaced(parts);
 }
 
 }  // namespace
 }  // namespace internal
 
 absl::StatusOr<Array> ReadZarr(const Files& folders, const std::string& key) {
-  return internal::JoinZarrArrays(folders, key);
+  return internal::JoinZarrArrays(folders, {key});
+}
+
+absl::StatusOr<Array> ReadZarrKeys(const Files& folders,
+                                   const std::vector<std::string>& keys) {
+  return internal::JoinZarrArrays(folders, keys);
 }
 
 }  // namespace mirrorfeed

@@ -59,6 +59,17 @@ absl::StatusOr<ByteCodec> ZarrCodecOf(const std::string& name,
   return RefuseZarrFeature("codec", name);
 }
 
+// Filters that round values as they are written, and leave nothing to undo.
+absl::StatusOr<bool> IsZarrRounding(const std::string& name,
+                                    const ZarrJson& settings) {
+  if (name == "bitround" || name == "numcodecs.bitround") return true;
+  if (name != "quantize" && name != "numcodecs.quantize") return false;
+  const ZarrJson stored = settings.value("astype", ZarrJson());
+  if (stored.is_null() || stored == settings.value("dtype", ZarrJson()))
+    return true;
+  return RefuseZarrFeature("codec 'quantize' with the astype", stored);
+}
+
 absl::StatusOr<char> ZarrSeparatorOf(const ZarrJson& object, const char* name,
                                      char usual) {
   const ZarrJson given = object.value(name, ZarrJson());
@@ -85,8 +96,10 @@ absl::StatusOr<ZarrMetadata> ParseZarrV2(const ZarrJson& json) {
   ZarrJson codecs = json.value("filters", ZarrJson());
   if (!json.at("compressor").is_null()) codecs.push_back(json.at("compressor"));
   for (const ZarrJson& each : codecs) {
-    MF_ASSIGN_OR_RETURN(const ByteCodec codec,
-                        ZarrCodecOf(each.at("id").get<std::string>(), each));
+    const auto name = each.at("id").get<std::string>();
+    MF_ASSIGN_OR_RETURN(const bool is_rounding, IsZarrRounding(name, each));
+    if (is_rounding) continue;
+    MF_ASSIGN_OR_RETURN(const ByteCodec codec, ZarrCodecOf(name, each));
     encoding.codecs.push_back(codec);
   }
   return metadata;
@@ -101,7 +114,7 @@ absl::Status AddZarrTranspose(const ZarrJson& settings, Shape& order) {
   return absl::OkStatus();
 }
 
-// Transposes, then `bytes`, and then codecs of bytes.
+// Transposes and rounding, then `bytes`, and then codecs of bytes.
 absl::StatusOr<ZarrEncoding> ParseZarrCodecs(const ZarrJson& codecs,
                                              DType dtype, size_t rank) {
   ZarrEncoding encoding = {ZarrRowMajorOrder(rank)};
@@ -113,7 +126,9 @@ absl::StatusOr<ZarrEncoding> ParseZarrCodecs(const ZarrJson& codecs,
           "its codec 'sharding_indexed' can be read only as the array's one "
           "codec");
     }
-    const bool takes_values = name == "transpose" || name == "bytes";
+    MF_ASSIGN_OR_RETURN(const bool is_rounding, IsZarrRounding(name, settings));
+    const bool takes_values =
+        is_rounding || name == "transpose" || name == "bytes";
     if (!takes_values) {
       MF_ASSIGN_OR_RETURN(const ByteCodec codec, ZarrCodecOf(name, settings));
       encoding.codecs.push_back(codec);

@@ -6,10 +6,12 @@
 #include <deque>
 #include <utility>
 
+#include "absl/strings/str_split.h"
 #include "base/interface/errors.h"
 #include "base/interface/urls.h"
 #include "formats/src/common/keyed_arrays.h"
 #include "io/interface/file_bytes.h"
+#include "io/interface/for_each_file.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -97,6 +99,47 @@ absl::StatusOr<std::vector<std::string>> ZarrKeysOf(const std::string& group) {
       if (keys.size() == kMaxListedKeys) return keys;
     }
   }
+  return keys;
+}
+
+absl::StatusOr<std::vector<std::string>> ZarrKeysMatching(
+    const std::string& group, const std::string& glob) {
+  std::vector<std::string> keys = {""};
+  for (const auto piece : absl::StrSplit(glob, '/', absl::SkipEmpty())) {
+    const std::string part(piece);
+    std::vector<std::string> longer;
+    for (const std::string& key : keys) {
+      const std::string prefix = key.empty() ? "" : key + '/';
+      if (!MayBeKeyGlob(part) && part.find('\\') == std::string::npos) {
+        longer.push_back(prefix + part);
+        continue;
+      }
+      const std::string folder = ZarrPathIn(group, prefix);
+      const auto entries = FileSystem::For(group).List(folder);
+      if (absl::IsNotFound(entries.status())) continue;
+      MF_RETURN_IF_ERROR(Annotate(folder, entries.status()));
+      for (const FolderEntry& entry : *entries) {
+        if (!MatchesKeyGlob(part, entry.name)) continue;
+        // A broken link must not drop a trajectory unnoticed.
+        MF_RETURN_IF_ERROR(
+            Annotate(ZarrPathIn(folder, entry.name), entry.type.status()));
+        if (*entry.type == FileType::kFolder)
+          longer.push_back(prefix + entry.name);
+      }
+    }
+    keys = std::move(longer);
+  }
+  MF_RETURN_IF_ERROR(ForEachFile(
+      std::ssize(keys), IsUrl(group) ? kRequestsInFlight : 1, [&](int64_t i) {
+        const auto node = ZarrNode::Open(ZarrPathIn(group, keys[i]));
+        if (node.ok() ? node->array.has_value()
+                      : !absl::IsNotFound(node.status()))
+          return node.status();
+        keys[i].clear();
+        return absl::OkStatus();
+      }));
+  std::erase(keys, "");
+  std::ranges::sort(keys);
   return keys;
 }
 

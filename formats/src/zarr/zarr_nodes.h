@@ -32,6 +32,11 @@ struct ZarrNode {
 // cannot be read: up to kMaxListedKeys.
 absl::StatusOr<std::vector<std::string>> ZarrKeysOf(const std::string& group);
 
+// The keys of all arrays that `glob` matches, sorted bytewise. It lists only
+// the groups in which a wildcard stands.
+absl::StatusOr<std::vector<std::string>> ZarrKeysMatching(
+    const std::string& group, const std::string& glob);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_FORMATS_SRC_ZARR_ZARR_NODES_H_

@@ -32,7 +32,8 @@ class Array {
   static Array Strided(const Tensor& memory, const Shape& shape,
                        const std::vector<int64_t>& strides, int64_t offset = 0);
 
-  // The rows of each part in turn. They must have one dtype and row shape.
+  // The rows of each part in turn. They must have one dtype and row shape,
+  // unless Windows follows and cuts the one axis on which they differ.
   static Array Join(const std::vector<Array>& parts);
 
   // Cuts `axis` into stretches of `length` that start `stride` apart, and makes
@@ -45,15 +46,23 @@ class Array {
   // error.
   Array Rows(int64_t start, std::optional<int64_t> stop = std::nullopt) const;
 
+  // Each row `count` times in turn. So a value for each of N trajectories can
+  // stand beside their N × `count` windows.
+  Array RepeatRows(int64_t count) const;
+
   // The first mistake in making it, which FromTensorSlices reports too.
   absl::Status status() const { return def_.status(); }
 
   using DefOr = absl::StatusOr<std::shared_ptr<const internal::ArrayDef>>;
   explicit Array(DefOr def) : def_(std::move(def)) {}
+  // For parts whose rows differ in shape, which only Windows can still use.
+  Array(absl::Status mistake, std::vector<Array> uneven_parts);
   const DefOr& def() const { return def_; }
+  bool has_uneven_parts() const { return uneven_parts_ != nullptr; }
 
  private:
   DefOr def_;
+  std::shared_ptr<const std::vector<Array>> uneven_parts_;
 };
 
 }  // namespace mirrorfeed

@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/memory_pool.h"
@@ -41,6 +43,8 @@ struct ArrayPiece {
   // In place of both. Strides and `file_offset` are then those that the whole
   // array would have in row-major order.
   ChunkedArrayPtr chunked = nullptr;
+  // Its last axes of `counts` then repeat a row, by steps of 0.
+  bool repeats_rows = false;
 
   // Moves its start.
   void Skip(int64_t bytes) {
@@ -100,6 +104,11 @@ struct ArrayDef {
 
 // The strides of a row-major array.
 Shape DenseStrides(DType dtype, const Shape& shape);
+
+// Array::Join, whose mistake starts with the name of the part that does not
+// fit.
+Array JoinNamed(const std::vector<Array>& parts,
+                absl::FunctionRef<std::string(size_t)> name_of);
 
 // `rows`, and after them one row that fails with `damage`, unless that is OK.
 Array WithDamage(const Array& rows, absl::Status damage);

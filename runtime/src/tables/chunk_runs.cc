@@ -81,7 +81,8 @@ class PieceCutter {
     const int64_t count = piece_.counts[level];
     const bool is_last = level + 1 == piece_.counts.size();
     const int64_t place_bytes = BytesOf(level + 1, offset);
-    if (count == 1 && is_last) return runs.ends.push_back(position + rows);
+    if ((count == 1 && is_last) || (count > 1 && piece_.steps[level] == 0))
+      return runs.ends.push_back(position + rows);
     if (count == 1)
       return CutLevel(level + 1, offset, position, rows, min_bytes, runs);
 

@@ -6,6 +6,7 @@
 namespace mirrorfeed::internal {
 
 AxisStep AxisStep::Of(const Shape& dense_strides, int64_t stride) {
+  if (stride == 0) return {.places = 0};
   // A step stays within its axis, so it is less than the stride of the one
   // before.
   size_t axis = 0;
@@ -54,6 +55,7 @@ ChunkView::ChunkView(const ArrayPiece& piece, const Shape& row_shape)
 }
 
 int64_t ChunkView::RowsInSameChunks(int64_t row, int64_t offset) const {
+  if (row_step_.places == 0) return stepped_rows_ - row % stepped_rows_;
   if (stepped_rows_ == 1 || !box_axes_.empty()) return 1;
   const Axis& axis = axes_[row_step_.axis];
   if (row_step_.axis > 0) offset %= axes_[row_step_.axis - 1].array_stride;

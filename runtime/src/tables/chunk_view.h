@@ -18,6 +18,7 @@ namespace mirrorfeed::internal {
 // A stride of a chunked piece, as so many places along an axis of its array.
 struct AxisStep {
   // For a stride that is taken: that of an axis with two places or more.
+  // That of repeated rows has no places.
   static AxisStep Of(const Shape& dense_strides, int64_t stride);
 
   size_t axis = 0;

@@ -101,8 +101,9 @@ int ServeList(const MirrorfeedHdf5Call* call,
       const auto& [file, scope, listing] = *static_cast<Visit*>(own);
       const absl::Status status = OpenDataset(file, key).status();
       if (scope.has_failed_read) return 1;
-      // A damaged one is listed, so that its error can show.
-      if (!status.ok() && !absl::IsDataLoss(status)) return 0;
+      // A damaged one or an external link is listed, so that its error can
+      // show.
+      if (absl::IsNotFound(status)) return 0;
       return listing.add(listing.context, key) ? 0 : 1;
     };
     return H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_INC, add, &visit) < 0

@@ -9,6 +9,7 @@
 #define MIRRORFEED_HDF5_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/array.h"
@@ -17,8 +18,12 @@
 namespace mirrorfeed {
 
 // The dataset `key`, such as "run/state", of each file, joined along the first
-// axis.
+// axis. A key that names no dataset may be a glob, such as "demo_*/obs",
+// whose matches are sorted bytewise and joined as files are.
 absl::StatusOr<Array> ReadHdf5(const Files& files, const std::string& key);
+// The same for several keys or globs, in order within each file.
+absl::StatusOr<Array> ReadHdf5Keys(const Files& files,
+                                   const std::vector<std::string>& keys);
 
 }  // namespace mirrorfeed
 

@@ -9,6 +9,7 @@
 #define MIRRORFEED_ZARR_H_
 
 #include <string>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/array.h"
@@ -17,9 +18,14 @@
 namespace mirrorfeed {
 
 // The array in each of `folders`, joined along the first axis. If those are
-// groups, `key` is the array's path within them, such as "run/state".
+// groups, `key` is the array's path within them, such as "run/state". A key
+// that names no array may be a glob, such as "demo_*/obs", whose matches are
+// sorted bytewise and joined as folders are.
 absl::StatusOr<Array> ReadZarr(const Files& folders,
                                const std::string& key = "");
+// The same for several keys or globs, in order within each folder.
+absl::StatusOr<Array> ReadZarrKeys(const Files& folders,
+                                   const std::vector<std::string>& keys);
 
 }  // namespace mirrorfeed
 
