@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "base/interface/errors.h"
 #include "base/interface/modules.h"
 #include "formats/interface/signature.h"
@@ -62,7 +63,7 @@ class ArrowCall : public MirrorfeedArrowCall {
   // A failure of our own says more than what the module makes of it.
   static void SetError(void* context, const char* message, bool is_damage) {
     static_cast<ArrowCall*>(context)->status_.Update(
-        is_damage ? DataLoss(message)
+        is_damage ? DataLoss(absl::StripAsciiWhitespace(message))
                   : absl::UnimplementedError(
                         Concat("Arrow cannot read it: ", message)));
   }
@@ -81,7 +82,8 @@ absl::Status ExplainRefusal(TableFormat format, const DataFile& data,
   const bool is_parquet = format == TableFormat::kParquet;
   const char* const wanted = is_parquet ? "a Parquet file" : "an Arrow file";
   if (FormatOf(head.text()) == (is_parquet ? "parquet" : "arrow"))
-    return DataLoss("it is cut short or damaged: ", error.message());
+    return DataLoss("it is ", wanted,
+                    " that is cut short or damaged: ", error.message());
   MF_RETURN_IF_ERROR(RefuseKnownFormat(head.text(), wanted));
   return DataLoss("it is not ", wanted, ": ", error.message());
 }
