@@ -358,17 +358,31 @@ class Parquet(Tables, TableTest):
     def test_timestamps_of_spark_do_not_wrap(self):
         days = [datetime.datetime(1970, 1, 2), None, datetime.datetime(9999, 12, 31)]
         table = pa.table({"t": pa.array(days, pa.timestamp("us"))})
-        pq.write_table(table, self.folder / "t", 2, use_deprecated_int96_timestamps=True, store_schema=False)
+        pq.write_table(
+            table,
+            self.folder / "t",
+            2,
+            use_deprecated_int96_timestamps=True,
+            store_schema=False,
+        )
         source = {"parquet": {"files": "t", "columns": {"t": {"default": 0}}}}
         self.assertEqual(self.column("t", source, {"take": 2}), [86400 * 10**9, 0])
         self.refused([source], "row 2", "INT96", "2261")
 
     def test_long_categories_take_little_memory(self):
         words = pa.array(["a" * 4000, "b" * 4000])
-        table = pa.table({"w": pa.DictionaryArray.from_arrays(np.arange(50_000) % 2, words)})
+        table = pa.table(
+            {"w": pa.DictionaryArray.from_arrays(np.arange(50_000) % 2, words)}
+        )
         pq.write_table(table, self.folder / "t", store_schema=False)
         hashed = mapped("hash_bucket", num_buckets=2**40)
-        text = text_of({"parquet": "t"}, BLOCKS, hashed, {"batch": 1000}, options={"memory_budget": "64MiB"})
+        text = text_of(
+            {"parquet": "t"},
+            BLOCKS,
+            hashed,
+            {"batch": 1000},
+            options={"memory_budget": "64MiB"},
+        )
         self.assertEqual(len(set(self.values(text, "w"))), 2)
 
     def test_a_folder_as_spark_writes_it(self):

@@ -32,9 +32,7 @@ class RemoteTables(FeedTest):
         return {kind: f"s3://data/{self._testMethodName}/*.{kind}"}, size
 
     def fetched(self, *stages, flags=()):
-        file = self.write(
-            *stages, {"batch": 4096}
-        )
+        file = self.write(*stages, {"batch": 4096})
         self.proxy.reset_counts()
         report = self.finish(self.start("run", file, "--json", *flags, **NO_CACHE))
         return json.loads(report)["rows"], self.proxy.bytes
