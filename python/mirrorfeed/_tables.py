@@ -33,7 +33,8 @@ def from_arrow(
         table = table.reset_index(drop=True)
     if not hasattr(table, "__arrow_c_stream__"):
         raise TypeError(
-            f"from_arrow needs a table with __arrow_c_stream__, got {type(table).__name__}"
+            "from_arrow needs a table with __arrow_c_stream__, "
+            f"got {type(table).__name__}"
         )
     return source_of(_core.import_table(table.__arrow_c_stream__(), to_node(columns)))
 

@@ -131,10 +131,10 @@ void BindDatasets(nb::module_& module) {
                    })
       .def_prop_ro("text_fields",
                    [](const Dataset& data) {
-                     nb::list names;
+                     std::vector<nb::str> names;
                      for (const std::string& name :
                           (*data.node())->stage()->text_fields())
-                       names.append(ToText(name));
+                       names.push_back(ToText(name));
                      return names;
                    })
       .def_prop_ro("cardinality", &Dataset::cardinality)

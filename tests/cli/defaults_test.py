@@ -210,7 +210,8 @@ class Defaults(CommandTest):
                     self.assertEqual(refusal.stdout, "")
                     self.assertTrue(self.dump(pipeline(source % f", {key}: 0")))
             if word not in ("gzip", "IDX"):
-                self.assert_fails(mirrorfeed("inspect", path), 1, word)
+                named = word.removesuffix(" stream")
+                self.assert_fails(mirrorfeed("inspect", path), 1, named)
 
     def test_text_and_tokens_that_only_start_like_a_format_are_read(self):
         self.put("a.txt", "PAR1 is a gene\n")

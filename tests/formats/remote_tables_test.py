@@ -1,4 +1,4 @@
-"""Parquet and Arrow files in a bucket, where the bytes that are fetched can be counted."""
+"""Parquet and Arrow files in a bucket, where the fetched bytes can be counted."""
 
 import json
 

@@ -20,8 +20,10 @@ if(NOT mirrorfeed_module_destination)
 endif()
 install(DIRECTORY ${MIRRORFEED_ARROW_PREFIX}/licenses/
   DESTINATION ${mirrorfeed_module_destination}/arrow-licenses)
-# A wheel gets them from auditwheel, under names that cannot clash with PyArrow's.
-if(NOT SKBUILD)
+if(SKBUILD)
+  # auditwheel copies them from there, under names that cannot clash with PyArrow's.
+  set_target_properties(mirrorfeed_arrow PROPERTIES INSTALL_RPATH ${MIRRORFEED_ARROW_PREFIX}/lib)
+else()
   set_target_properties(mirrorfeed_arrow PROPERTIES
     INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH OFF)
   install(FILES ${libraries} DESTINATION ${mirrorfeed_module_destination})
