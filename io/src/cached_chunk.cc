@@ -87,7 +87,7 @@ absl::Status CachedChunk::DecodeUnlessBegun(size_t part, MemoryPool& pool,
     return decoded;
   });
   ChunkCache::Of(pool).bytes_read_ += own_reads.used_bytes;
-  const absl::Status status = result.status();
+  absl::Status status = result.status();
   const bool may_pass =
       absl::IsCancelled(status) || absl::IsResourceExhausted(status);
   {

@@ -250,7 +250,7 @@ StagePtr GlobalShuffle(StagePtr input, ShuffleOptions options) {
 }
 
 StagePtr BlockShuffle(StagePtr input, int64_t seed,
-                      internal::BlockSizes sizes) {
+                      const internal::BlockSizes& sizes) {
   return std::make_unique<PermutingStage>(
       std::move(input), ShuffleOptions{seed, false},
       [sizes](int64_t size, uint64_t key, int64_t position) {

@@ -66,7 +66,8 @@ StagePtr Unbatch(StagePtr input);
 StagePtr Shuffle(StagePtr input, int64_t buffer_size, ShuffleOptions options);
 StagePtr GlobalShuffle(StagePtr input, ShuffleOptions options);
 // With the same order in each pass.
-StagePtr BlockShuffle(StagePtr input, int64_t seed, internal::BlockSizes sizes);
+StagePtr BlockShuffle(StagePtr input, int64_t seed,
+                      const internal::BlockSizes& sizes);
 StagePtr Shard(StagePtr input, int64_t shards, int64_t index);
 // Keeps the positions that pass the test. A failure has a position too.
 StagePtr Split(StagePtr input, std::function<bool(int64_t)> keeps);

@@ -111,8 +111,8 @@ absl::StatusOr<std::vector<RowGroups::File>> RowGroups::OpenAll(
         i > 0 && own.columns == first->columns && own.paths == first->paths
             ? first
             : std::make_shared<ArrowColumns>(std::move(own));
-    if ((footer_bytes += table->footer_bytes()) <= kMaxKeptFooterBytes)
-      file.kept = table;
+    const auto total = footer_bytes += table->footer_bytes();
+    if (total <= kMaxKeptFooterBytes) file.kept = table;
     return absl::OkStatus();
   };
   if (const absl::Status status = open(0); !status.ok()) {
@@ -151,7 +151,7 @@ absl::StatusOr<std::vector<ColumnField>> RowGroups::FieldsOfFiles(
   for (size_t i = 0; i < fields.size(); ++i) {
     for (const File* file : unlike) {
       if (!fields[i].refusal().ok()) break;
-      const absl::Status status = Annotate(
+      absl::Status status = Annotate(
           file->data->name(),
           fields[i].About(CheckColumnOfFile(fields[i], *file->columns)));
       if (status.ok()) continue;

@@ -175,7 +175,8 @@ absl::StatusOr<ColumnField> ColumnField::Make(const Column& column,
   return field;
 }
 
-ColumnField ColumnField::Refused(const Column& column, absl::Status refusal) {
+ColumnField ColumnField::Refused(const Column& column,
+                                 const absl::Status& refusal) {
   ColumnField field;
   field.spec_ = {column.name, DType::kString};
   field.from_ = column.from.value_or(column.name);

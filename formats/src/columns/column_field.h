@@ -70,7 +70,7 @@ class ColumnField {
   static absl::StatusOr<ColumnField> Make(const Column& column,
                                           const StoredColumn& stored);
   // For a column that nobody has named: it fails once it is used.
-  static ColumnField Refused(const Column& column, absl::Status refusal);
+  static ColumnField Refused(const Column& column, const absl::Status& refusal);
 
   const FieldSpec& spec() const { return spec_; }
   const std::string& from() const { return from_; }

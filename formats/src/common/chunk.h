@@ -20,8 +20,9 @@ namespace mirrorfeed::internal {
 struct RecordFiles {
   // It gives each file its decoder.
   static std::shared_ptr<const RecordFiles> Of(
-      std::shared_ptr<const RecordParser> parser, std::vector<RecordFile> files,
-      std::filesystem::path index_folder = {}, bool mmap = true) {
+      const std::shared_ptr<const RecordParser>& parser,
+      std::vector<RecordFile> files, std::filesystem::path index_folder = {},
+      bool mmap = true) {
     RecordFiles all = {
         parser, LayoutOf(*parser), {}, std::move(index_folder), mmap};
     for (RecordFile& file : files) {

@@ -124,7 +124,7 @@ class IndexedRecordTable final : public Table {
     }
     const Extent& extent = extents[i];
     if (extent.is_damage) return DamageAt(extent);
-    const absl::Status status = ReadOne(extent, arena, records);
+    absl::Status status = ReadOne(extent, arena, records);
     if (mapped_ != nullptr) mapped_->MarkRead(extent.file);
     if (status.ok()) return status;
     // Finding a line would wait for storage again.

@@ -70,7 +70,7 @@ absl::Status CsvSyntax::CheckQuotes(std::string_view row) const {
 absl::StatusOr<std::vector<std::string>> CsvSyntax::CellsOf(
     std::string_view row) const {
   std::vector<std::string> cells;
-  const absl::Status status =
+  absl::Status status =
       Parse(Concat(row, "\n"), 1, -1, {}, [&](size_t /*number*/, Cells column) {
         cells.emplace_back(column[0].data, column[0].size);
         return absl::OkStatus();
