@@ -166,8 +166,8 @@ absl::StatusOr<std::shared_ptr<const RecordFiles>> FindRecordFiles(
     found.push_back({std::move(path), compression, !given, stamp});
   }
   MF_ASSIGN_OR_RETURN(auto parser, make_parser(found));
-  return RecordFiles::Of(std::move(parser), std::move(found),
-                         options.index_folder, files.mmap);
+  return RecordFiles::Of(parser, std::move(found), options.index_folder,
+                         files.mmap);
 }
 
 absl::Status CheckSeekable(const RecordFiles& files) {
