@@ -21,6 +21,8 @@ struct StorageTraits {
   bool is_remote = false;
   // Each element is a file of its own.
   bool reads_whole_files = false;
+  // Its lists lie in stores; see Table::VisitLists.
+  bool indexes_lengths = false;
   // If elements are decoded in chunks: the position after each run of them that
   // is best read as a whole, in order. Then `row_bytes` is their share of the
   // decoded chunks. Orders depend on this too.

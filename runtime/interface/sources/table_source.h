@@ -49,6 +49,7 @@ struct SourceRows {
   std::optional<int64_t> row_bytes = std::nullopt;
   std::shared_ptr<const std::vector<int64_t>> chunk_ends = nullptr;
   bool reads_whole_files = false;
+  bool indexes_lengths = false;
   std::vector<ChunkUse> chunked = {};
   // Its `files` are only named by it.
   bool lists_files = false;

@@ -15,6 +15,7 @@
 #include "absl/status/status.h"
 #include "kernels/interface/row_order.h"
 #include "runtime/interface/tables/layout.h"
+#include "runtime/interface/tables/list_store.h"
 #include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
@@ -53,6 +54,17 @@ class Table : public std::enable_shared_from_this<Table> {
   // If each field is one string, and no row fails: all of them, by row and then
   // field. Otherwise empty.
   virtual std::span<const std::string_view> strings() const { return {}; }
+
+  // If the field's lists lie in stores: visits those of `rows`, in order. If it
+  // returns false, any visits mean nothing.
+  virtual bool VisitLists(size_t /*field*/, const RowOrder& /*rows*/,
+                          ListVisitor /*visit*/) const {
+    return false;
+  }
+
+  // For a batch whose rows are dealt to replicas by their cost: the row after
+  // each replica's share. Otherwise empty.
+  virtual std::span<const int64_t> share_ends() const { return {}; }
 
   // Whether Split may be called: whether a part of an element can be had
   // without computing the whole.

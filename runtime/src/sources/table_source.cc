@@ -33,6 +33,7 @@ StorageTraits StorageOfRows(const SourceRows& rows) {
   StorageTraits storage = {
       .row_bytes = rows.row_bytes.value_or(rows.table->layout().total_bytes()),
       .reads_whole_files = rows.reads_whole_files,
+      .indexes_lengths = rows.indexes_lengths,
       .chunk_ends = rows.chunk_ends};
   if (rows.lists_files) return storage;
   for (const auto& [path, stamp] : FilesOf(rows)) {
