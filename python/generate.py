@@ -87,9 +87,10 @@ def signature_and_arguments(entry: Json) -> tuple[list[str], str]:
         return [f"fields: {annotation(entry['schema'])}"], "fields"
 
     # Of many, only the first and those that are required can go by position.
-    # Otherwise range(2, 9) would quietly start at 9.
+    # Otherwise range(2, 9) would quietly start at 9. tf.data has batch(8, True).
     parameters = entry["parameters"]
-    positional = 2 if len(parameters) <= 2 else 1
+    is_short = len(parameters) <= 2 or parameters[1]["name"] == "drop_remainder"
+    positional = 2 if is_short else 1
     leading = [p for i, p in enumerate(parameters) if p["required"] or i < positional]
     named = [p for p in parameters if p not in leading]
     signature = [*map(declaration, leading), *["*"] * bool(named)]

@@ -38,8 +38,10 @@ mirrorfeed_library(runtime
     src/graph/fingerprint.cc
     src/graph/format_1_text.cc
     src/graph/lookahead.cc
+    src/graph/measured_input.cc
     src/graph/node.cc
     src/graph/open_sources.cc
+    src/graph/saved_graph.cc
     src/graph/seed.cc
     src/graph/sequencer.cc
     src/graph/snapshot.cc
@@ -67,6 +69,9 @@ mirrorfeed_library(runtime
     src/stages/assert_next.cc
     src/stages/batch.cc
     src/stages/batching.cc
+    src/stages/blend.cc
+    src/stages/blend_cursor.cc
+    src/stages/blend_order.cc
     src/stages/block_order.cc
     src/stages/block_shuffle.cc
     src/stages/block_table.cc
@@ -75,6 +80,7 @@ mirrorfeed_library(runtime
     src/stages/cache.cc
     src/stages/compaction.cc
     src/stages/concatenate.cc
+    src/stages/dynamic_batch.cc
     src/stages/enumerate.cc
     src/stages/filter.cc
     src/stages/global_shuffle.cc
@@ -85,11 +91,15 @@ mirrorfeed_library(runtime
     src/stages/key_cursor.cc
     src/stages/map.cc
     src/stages/map_cursors.cc
+    src/stages/pack.cc
+    src/stages/pack_bins.cc
+    src/stages/pack_concatenate.cc
     src/stages/padded_batch.cc
     src/stages/padding.cc
     src/stages/permuting.cc
     src/stages/prefetch.cc
     src/stages/ragged_batch.cc
+    src/stages/ragged_rows.cc
     src/stages/rename.cc
     src/stages/repeat.cc
     src/stages/sample.cc
@@ -121,8 +131,10 @@ mirrorfeed_library(runtime
     src/tables/layout.cc
     src/tables/memory_table.cc
     src/tables/merged_table.cc
+    src/tables/packed_table.cc
     src/tables/padded_table.cc
     src/tables/picker.cc
+    src/tables/rearranged_table.cc
     src/tables/row_writer.cc
     src/tables/scratch.cc
     src/tables/selected_table.cc

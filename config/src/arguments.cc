@@ -32,6 +32,15 @@ Choices ChoicesOf(ImageDecoder /*any*/) { return {"decoder", {"cpu", "gpu"}}; }
 Choices ChoicesOf(ImageLayout /*any*/) {
   return {"layout", {"hwc", "chw", "hw"}};
 }
+Choices ChoicesOf(OnExhausted /*any*/) {
+  return {"choice", {"error", "repeat", "continue"}};
+}
+Choices ChoicesOf(Overlong /*any*/) {
+  return {"choice", {"error", "truncate", "split", "drop"}};
+}
+Choices ChoicesOf(PackMethod /*any*/) {
+  return {"method", {"concatenate", "first_fit", "best_fit"}};
+}
 Choices ChoicesOf(Path /*any*/) {
   return {"path", {kPathNames.begin(), kPathNames.end()}};
 }

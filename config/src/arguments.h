@@ -41,6 +41,11 @@ struct RowRange {
   std::optional<int64_t> stop;
 };
 
+// Lists such as [{after: 100, batch_size: 8}] and [{after: 100, weights: [1,
+// 2]}].
+struct SizeSchedule : std::map<int64_t, int64_t> {};
+struct WeightsSchedule : std::map<int64_t, std::vector<double>> {};
+
 // A size such as 4GiB, or "auto".
 struct Bytes {
   std::optional<int64_t> if_given() const {
@@ -79,6 +84,9 @@ Choices ChoicesOf(Compression);
 Choices ChoicesOf(Destination);
 Choices ChoicesOf(ImageDecoder);
 Choices ChoicesOf(ImageLayout);
+Choices ChoicesOf(OnExhausted);
+Choices ChoicesOf(Overlong);
+Choices ChoicesOf(PackMethod);
 Choices ChoicesOf(Path);
 Choices ChoicesOf(Remainder);
 
@@ -109,6 +117,8 @@ absl::Status Read(const Node& node, ImageSize& out);
 absl::Status Read(const Node& node, std::array<double, 2>& out);
 absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);
 absl::Status Read(const Node& node, RowRange& out);
+absl::Status Read(const Node& node, SizeSchedule& out);
+absl::Status Read(const Node& node, WeightsSchedule& out);
 absl::Status Read(const Node& node, RecordLayout& out);
 absl::Status Read(const Node& node, NamedLists& out);
 absl::Status Read(const Node& node, ColumnList& out);

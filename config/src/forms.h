@@ -76,6 +76,8 @@ Form FormOf(As<ImageSize>);
 Form FormOf(As<std::array<double, 2>>);
 Form FormOf(As<std::vector<ReplicaFunction>>);
 Form FormOf(As<RowRange>);
+Form FormOf(As<SizeSchedule>);
+Form FormOf(As<WeightsSchedule>);
 Form FormOf(As<RecordLayout>);
 Form FormOf(As<OptimizeOptions>);
 Form FormOf(As<Shardings>);

@@ -66,7 +66,34 @@ absl::StatusOr<Dataset> ReadBucketByLength(
   return input.BucketByLength(field, boundaries, sizes, options);
 }
 
+absl::StatusOr<Dataset> ReadPack(const Input& input, int64_t length,
+                                 optional<PackMethod> method,
+                                 optional<int64_t> bins,
+                                 optional<Overlong> overlong,
+                                 optional<PaddingNode> value,
+                                 optional<bool> drop) {
+  MF_ASSIGN_OR_RETURN(const PaddedBatchOptions padding,
+                      ReadPadding(input.element_spec(), value, drop, {}, {}));
+  const PackOptions usual;
+  return input.Pack(length,
+                    {method.value_or(usual.method), bins.value_or(usual.bins),
+                     overlong.value_or(usual.overlong), padding.padding_value,
+                     padding.padding_values, padding.drop_remainder});
+}
+
 }  // namespace
+
+StageEntry PackEntry() {
+  return {
+      "pack",
+      "Joins lists into rows of `length`, and adds the fields `segments` and "
+      "`positions`. The `method` concatenate fills each row. first_fit and "
+      "best_fit keep elements whole, in `bins` (128) open rows; `overlong` "
+      "(error) says what becomes of one that is longer than a row.",
+      {"length", "method", "bins", "overlong", "padding_value",
+       "drop_remainder"},
+      ReadPack};
+}
 
 StageEntry PaddedBatchEntry() {
   return {"padded_batch",

@@ -45,6 +45,7 @@ StageEntry InterleaveEntry();
 StageEntry FlatMapEntry();
 StageEntry PaddedBatchEntry();
 StageEntry BucketByLengthEntry();
+StageEntry PackEntry();
 
 // A function with its arguments and a field, which the schema defines as
 // "call".

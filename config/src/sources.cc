@@ -57,6 +57,17 @@ absl::StatusOr<Dataset> ReadSample(const LoadOptions& options,
                                      seed, reshuffle, stop.value_or(false)});
 }
 
+absl::StatusOr<Dataset> ReadBlend(const LoadOptions& options, PipelineList list,
+                                  const optional<std::vector<double>>& weights,
+                                  const optional<WeightsSchedule>& schedule,
+                                  optional<OnExhausted> on_exhausted) {
+  MF_ASSIGN_OR_RETURN(const std::vector<Dataset> inputs,
+                      ReadPipelines(*list.node, options));
+  return Blend(inputs, {weights.value_or(std::vector<double>()),
+                        schedule.value_or(WeightsSchedule()),
+                        on_exhausted.value_or(OnExhausted::kError)});
+}
+
 using SourceEntry = Entry<Dataset, LoadOptions>;
 
 std::vector<SourceEntry> BasicSources() {
@@ -95,6 +106,14 @@ std::vector<SourceEntry> CombiningSources() {
        {"pipelines", "weights", "seed", "reshuffle_each_iteration",
         "stop_on_empty_dataset"},
        ReadSample},
+      {"blend",
+       "Takes elements from the pipelines in turns, so that each is always "
+       "within 2 of its share of `weights` (equal). A `schedule` gives other "
+       "weights `after` so many elements. A pipeline that runs out is an "
+       "error, "
+       "unless `on_exhausted` is repeat or continue.",
+       {"pipelines", "weights", "schedule", "on_exhausted"},
+       ReadBlend},
   };
 }
 

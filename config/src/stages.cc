@@ -47,10 +47,12 @@ const std::vector<StageEntry>& Stages() {
       {"batch",
        "Stacks `batch_size` elements along a new first axis. That is the "
        "global batch, which all replicas share. `drop_remainder` leaves out a "
-       "short last one.",
-       {"batch_size", "drop_remainder"},
-       [](const Input& in, int64_t size, optional<bool> drop) {
-         return in.Batch(size, {.drop_remainder = drop.value_or(false)});
+       "short last one. A `schedule` gives other sizes `after` so many steps.",
+       {"batch_size", "drop_remainder", "schedule"},
+       [](const Input& in, int64_t size, optional<bool> drop,
+          const optional<SizeSchedule>& schedule) {
+         return in.Batch(
+             size, {drop.value_or(false), schedule.value_or(SizeSchedule())});
        }},
       {"unbatch",
        "Splits each element along its first axis.",
@@ -129,10 +131,23 @@ const std::vector<StageEntry>& Stages() {
        "As batch, but rows may differ in their first dimension. A replica gets "
        "such a field as its rows' values, one after another, and the field "
        "NAME.offsets.",
-       {"batch_size", "drop_remainder"},
-       [](const Input& in, int64_t size, optional<bool> drop) {
-         return in.RaggedBatch(size, {.drop_remainder = drop.value_or(false)});
+       {"batch_size", "drop_remainder", "schedule"},
+       [](const Input& in, int64_t size, optional<bool> drop,
+          const optional<SizeSchedule>& schedule) {
+         return in.RaggedBatch(
+             size, {drop.value_or(false), schedule.value_or(SizeSchedule())});
        }},
+      {"dynamic_batch",
+       "As ragged_batch, but a global batch takes elements while they fit "
+       "`max_tokens` or `max_seconds`, and replicas get about equal parts of "
+       "that. It counts `field`: a list, a count or a duration. Seconds of "
+       "samples need their `sample_rate`.",
+       {"max_tokens", "max_seconds", "sample_rate", "field"},
+       [](const Input& in, optional<int64_t> tokens, optional<double> seconds,
+          optional<int64_t> rate, const optional<std::string>& field) {
+         return in.DynamicBatch({tokens, seconds, rate, field});
+       }},
+      PackEntry(),
       {"concatenate",
        "Goes on with the elements of `pipeline`, which must have the same "
        "fields, dtypes and ranks.",

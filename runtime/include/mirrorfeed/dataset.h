@@ -43,6 +43,8 @@ inline constexpr int64_t kUnknownCardinality = -2;
 
 struct BatchOptions {
   bool drop_remainder = false;
+  // After so many batches, counted over all epochs, they have this size.
+  std::map<int64_t, int64_t> schedule = {};
 };
 
 struct ShuffleOptions {
@@ -100,6 +102,40 @@ struct PaddedBatchOptions {
   std::vector<std::string> lengths = {};
 };
 
+enum class PackMethod : uint8_t {
+  // Fills each row, and cuts an element where the row ends.
+  kConcatenate,
+  // These keep `bins` rows open, and put each element in the first that has
+  // room, or in the fullest. When none has, they give them all.
+  kFirstFit,
+  kBestFit,
+};
+
+// What kFirstFit and kBestFit do with an element that is longer than a row.
+enum class Overlong : uint8_t { kError, kTruncate, kSplit, kDrop };
+
+struct PackOptions {
+  PackMethod method = PackMethod::kConcatenate;
+  int64_t bins = 128;
+  Overlong overlong = Overlong::kError;
+  // As in PaddedBatchOptions.
+  Number padding_value = int64_t{0};
+  std::map<std::string, std::variant<Number, std::string>> padding_values = {};
+  // For kConcatenate: leaves out a last row that is not full.
+  bool drop_remainder = false;
+};
+
+// The budget of a global batch. Give one of the first two.
+struct DynamicBatchOptions {
+  // For the sum of the field's lengths, or of its values if it is an integer.
+  std::optional<int64_t> max_tokens = std::nullopt;
+  // For a field that is a duration, or one of samples at `sample_rate`.
+  std::optional<double> max_seconds = std::nullopt;
+  std::optional<int64_t> sample_rate = std::nullopt;
+  // By default, the only field whose length varies.
+  std::optional<std::string> field = std::nullopt;
+};
+
 struct FilterOptions {
   // The one field that the predicate is given. By default it is given all.
   std::optional<std::string> field = std::nullopt;
@@ -133,6 +169,15 @@ class Dataset {
   Dataset BucketByLength(std::string field, std::vector<int64_t> boundaries,
                          std::vector<int64_t> batch_sizes,
                          PaddedBatchOptions options = {}) const;
+
+  // As RaggedBatch, but a batch takes elements for as long as they fit a
+  // budget. Replicas get about equal parts of that, and not of its rows.
+  Dataset DynamicBatch(DynamicBatchOptions options) const;
+
+  // Joins elements into rows of `length`. An element's lists have one length,
+  // and its scalars are repeated for each item. The int32 field "segments"
+  // numbers a row's pieces from 1, and "positions" counts within each.
+  Dataset Pack(int64_t length, PackOptions options = {}) const;
 
   // Splits each element along its first axis.
   Dataset Unbatch() const;
@@ -240,11 +285,16 @@ struct InterleaveOptions {
   bool deterministic = true;
 };
 
-// What IgnoreErrors has left out.
+// What has been left out at the user's request.
 struct Skipped {
+  // The elements that IgnoreErrors has.
   int64_t count = 0;
   // Those of the first 100.
   std::vector<absl::Status> errors = {};
+  // The tokens that Pack has cut off or dropped, and the elements that had
+  // them.
+  int64_t tokens = 0;
+  int64_t documents = 0;
 };
 
 // The int64 field "value", from `start` up to but not including `stop`.
@@ -271,6 +321,22 @@ struct SampleOptions {
 // have the same fields, dtypes and ranks.
 Dataset SampleFromDatasets(const std::vector<Dataset>& inputs,
                            SampleOptions options = {});
+
+// What Blend does when an input has ended, and others have not.
+enum class OnExhausted : uint8_t { kError, kRepeat, kContinue };
+
+struct BlendOptions {
+  // One for each input; by default they are equal.
+  std::vector<double> weights = {};
+  // After so many elements, counted over all epochs, these are the weights.
+  std::map<int64_t, std::vector<double>> schedule = {};
+  OnExhausted on_exhausted = OnExhausted::kError;
+};
+
+// Takes elements from the inputs in turns that follow from the weights alone.
+// At any time each has given within 2 elements of its share. The inputs must
+// have the same fields, dtypes and ranks.
+Dataset Blend(const std::vector<Dataset>& inputs, BlendOptions options = {});
 
 struct ReaderOptions {
   // Shown in plans and errors. A position of a source with another name is

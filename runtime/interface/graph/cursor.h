@@ -45,13 +45,18 @@ struct RunContext {
   // The most elements that a stage asks for at a time, where it has the choice.
   // It never shows in results.
   int64_t block_size = 65536;
+  // No cursor reads ahead, so each stands where a run of one element at a time
+  // would have it.
+  bool reads_on_demand = false;
+  // How many elements each blend has given, outside inner pipelines.
+  std::map<const Stage*, const int64_t*> blend_positions = {};
   // Sets the random draws of the cursors that are being made apart from those
   // of the same stages for another worker, branch or outer element.
   uint64_t salt = 0;
   // How many cursors like those that are being made may be open at once, as in
   // an interleave. Each file stream sizes its buffers by this.
   int64_t open_streams = 1;
-  // What IgnoreErrors has skipped since somebody last took this.
+  // What has been left out since somebody last took this.
   Skipped skipped = {};
   // About how many bytes have been read or computed, so that reading ahead can
   // be bounded by them.
@@ -150,6 +155,10 @@ class Cursor {
   // After an error the cursor is only good for another Restore. It need not
   // return `state.status()`, but checks that before any work that may be long.
   virtual absl::Status Restore(StateReader& state) = 0;
+
+  // If the pipeline's source is a blend: what that had taken of each input
+  // before this cursor's last `unread` elements. Otherwise empty.
+  virtual std::vector<int64_t> Taken(int64_t /*unread*/) const { return {}; }
 };
 
 // Appends elements that are about one in `one_in` of an input's. Where they are
@@ -186,6 +195,7 @@ class ChainedCursor : public Cursor {
   absl::Status Drain() override;
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
+  std::vector<int64_t> Taken(int64_t unread) const override;
 
  protected:
   // A member that is saved and restored, and the most that it can be.

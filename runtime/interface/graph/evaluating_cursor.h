@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "runtime/interface/graph/cursor.h"
@@ -52,6 +53,7 @@ class EvaluatingCursor final : public Cursor {
   absl::Status Drain() override;
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
+  std::vector<int64_t> Taken(int64_t unread) const override;
 
   // What the last Advance handed on, as the input gave it. It is empty unless
   // there are `fields`.

@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "io/interface/file_monitor.h"
@@ -33,6 +34,12 @@ class Fingerprint {
   bool is_complete() const;
   // That of the first such fact, or empty.
   std::string_view ValueOf(std::string_view subject) const;
+
+  // Those of its stages, as AddDataset has met them. One that it knows only by
+  // name has no arguments.
+  std::vector<StageId> Stages() const;
+  // Each fact as its subject and its value.
+  std::vector<std::pair<std::string, std::string>> Facts() const;
 
   // Such as "stage 2 is Batch(8) here, but Batch(4) there"; none if they are
   // equal.

@@ -141,8 +141,10 @@ absl::StatusOr<Properties> EitherOf(Inputs inputs);
 // The stages that plans have to tell apart from all others.
 enum class StageKind : uint8_t {
   kOther,
+  kBlend,
   kCache,
   kIgnoreErrors,
+  kPack,
   kPrefetch,
   kRepeat,
   kSelect,
@@ -158,6 +160,17 @@ struct LaterBatch {
   bool spans_passes = false;
   // There is a stage that picks or numbers elements by their positions.
   bool is_of_a_part = false;
+};
+
+// A stage with the arguments that a saved state has for it.
+struct SavedStage {
+  StagePtr stage = nullptr;
+  // If the user has changed them: what goes on from there, once `stage` has
+  // given so many elements. Only a blend is told that number.
+  std::function<StagePtr(int64_t given)> successor = nullptr;
+  // The successor would misread positions from before the change, so no later
+  // stage may hold any.
+  bool resizes_batches = false;
 };
 
 class Stage {
@@ -258,6 +271,15 @@ class Stage {
   virtual StagePtr ForBatch(const LaterBatch& /*batch*/) const {
     return nullptr;
   }
+
+  // The same stage, with its batches laid out for so many replicas in all; null
+  // if it does not care. See Table::share_ends.
+  virtual StagePtr ForReplicas(int64_t /*replicas*/) const { return nullptr; }
+
+  // For a stage with arguments that a restore may change, or takes over.
+  // `saved` is of its kind, and may be corrupt. Without a result, or where the
+  // result's id is not `saved`, the state is refused.
+  virtual SavedStage AsSaved(const StageId& /*saved*/) const { return {}; }
 
   // For a stage that makes inner pipelines while it runs, such as Interleave:
   // a sample of one, as in InterleaveOptions::example.

@@ -3,10 +3,13 @@
 #ifndef MIRRORFEED_RUNTIME_GRAPH_SEQUENCER_H_
 #define MIRRORFEED_RUNTIME_GRAPH_SEQUENCER_H_
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <optional>
 #include <stop_token>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/interface/graph/cursor.h"
@@ -14,6 +17,9 @@
 #include "runtime/interface/graph/state.h"
 
 namespace mirrorfeed::internal {
+
+// See Cursor::Taken. Null if there is no blend, or if it is not known.
+using TakenPtr = std::shared_ptr<const std::vector<int64_t>>;
 
 // A place between two steps. Cursors are saved once for many steps, so it is a
 // saved state and a number of steps to skip from there.
@@ -28,17 +34,25 @@ struct Checkpoint {
   bool opens_pass = false;
   // May be null.
   std::shared_ptr<const SourceChecksums> open_sources = nullptr;
+  TakenPtr taken = nullptr;
 
+  // For steps of this epoch.
   Checkpoint After(int64_t steps) const {
-    return {epoch, step + steps, cursors, steps_since_saved + steps,
-            false, open_sources};
+    Checkpoint later = *this;
+    later.step += steps;
+    later.steps_since_saved += steps;
+    return later;
   }
 };
 
 // Consecutive steps of one epoch, and what comes after them.
 struct StepRange {
   Checkpoint After(int64_t steps) const {
-    return end && end->step == start.step + steps ? *end : start.After(steps);
+    if (end && end->step == start.step + steps) return *end;
+    Checkpoint place = start.After(steps);
+    if (const int64_t known = std::min(steps, std::ssize(taken)); known > 0)
+      place.taken = taken[known - 1];
+    return place;
   }
 
   Checkpoint start;
@@ -48,6 +62,8 @@ struct StepRange {
   Checkpoint next_epoch;  // If it ends one.
   Block elements;         // None is dynamic.
   Skipped skipped;
+  // After each step; empty if there is no blend.
+  std::vector<TakenPtr> taken;
   // About how many were read or computed for it.
   int64_t bytes_made = 0;
   bool ends_epoch = false;
@@ -72,17 +88,25 @@ class Sequencer {
   absl::Status CheckReachable(const Checkpoint& checkpoint) const;
   absl::Status Seek(const Checkpoint& checkpoint);
 
+  // Where it is, with no step to skip.
+  Checkpoint Here() const;
+  // How many elements a blend has given; 0 for any other stage.
+  int64_t GivenBy(const Stage& stage) const;
+
   void set_stop(std::stop_token stop) { context_.stop = std::move(stop); }
 
  private:
   Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
             RunContext context);
 
+  Progress Advance(int64_t steps, StepRange& range);
+  TakenPtr Taken() const;
   std::shared_ptr<const State> SaveCursors() const;
   absl::Status SkipEpochs(int64_t count);
 
   const NodePtr root_;
   const std::optional<int64_t> steps_per_epoch_;
+  const bool has_blend_;
   RunContext context_;
   std::unique_ptr<Cursor> cursor_;
   State unopened_;

@@ -1,6 +1,8 @@
 #ifndef MIRRORFEED_RUNTIME_GRAPH_STAGE_ID_H_
 #define MIRRORFEED_RUNTIME_GRAPH_STAGE_ID_H_
 
+#include <charconv>
+#include <cstddef>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,6 +29,23 @@ struct StageId {
   };
 
   bool operator==(const StageId&) const = default;
+
+  // The values of the arguments of that name, as numbers. An argument may have
+  // several, between commas. One that is no number is 0.
+  template <typename T>
+  std::vector<T> NumbersOf(std::string_view name) const {
+    std::vector<T> numbers;
+    for (const Argument& argument : arguments) {
+      if (argument.name != name) continue;
+      const std::string& text = argument.value;
+      for (size_t at = 0; at < text.size();
+           at = text.find_first_not_of(", ", text.find(',', at))) {
+        std::from_chars(text.data() + at, text.data() + text.size(),
+                        numbers.emplace_back());
+      }
+    }
+    return numbers;
+  }
 
   std::string kind;
   std::vector<Argument> arguments = {};

@@ -63,6 +63,11 @@ class MapTable final : public Table {
     return keeps_bytes() ? input_->Peek(field, rows) : nullptr;
   }
 
+  bool VisitLists(size_t field, const RowOrder& rows,
+                  ListVisitor visit) const override {
+    return keeps_bytes() && input_->VisitLists(field, rows, visit);
+  }
+
   bool can_split() const override {
     return map_->for_rows != nullptr && input_->can_split();
   }

@@ -40,6 +40,12 @@ absl::Status ChainedCursor::Restore(StateReader& state) {
   return input_->Restore(state);
 }
 
+std::vector<int64_t> ChainedCursor::Taken(int64_t unread) const {
+  // Rows that are unbatched say nothing of the batches that they came in.
+  return input_->Taken(
+      input_properties().is_batch == node_.properties().is_batch ? unread : 0);
+}
+
 void ChainedCursor::SaveCounters(State& state) const {
   for (const Counter& counter : counters_) state.Write(*counter.value);
 }

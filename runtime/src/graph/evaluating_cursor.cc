@@ -41,7 +41,8 @@ EvaluatingCursor::EvaluatingCursor(const std::string& label,
       workload_(options_.workload.value_or(properties_.workload)),
       can_run_ahead_(options_.fields != nullptr && workload_.costly &&
                      !workload_.in_order && !properties_.has_side_effects &&
-                     context.executor->threads() > 1),
+                     context.executor->threads() > 1 &&
+                     !context.reads_on_demand),
       input_skips_(can_run_ahead_ &&
                    FindNodeOrInner(input_node, IgnoresErrors) != nullptr),
       peers_(context.open_streams) {}
@@ -87,6 +88,11 @@ absl::Status EvaluatingCursor::Restore(StateReader& state) {
   // Format 1 never ran ahead, and has only the input.
   if (state.format() == 1) return absl::OkStatus();
   return Replay(*input_, {state.ReadCount()}, context_);
+}
+
+std::vector<int64_t> EvaluatingCursor::Taken(int64_t unread) const {
+  for (const Chunk& chunk : chunks_) unread += chunk.left();
+  return input_->Taken(unread);
 }
 
 Progress EvaluatingCursor::EvaluateNow(int64_t count, Block& out) {

@@ -110,6 +110,22 @@ std::string_view Fingerprint::ValueOf(std::string_view subject) const {
   return fact != facts_.end() ? fact->value : std::string_view();
 }
 
+std::vector<StageId> Fingerprint::Stages() const {
+  std::vector<StageId> stages;
+  for (const Fact& fact : facts_) {
+    if (fact.subject.starts_with("stage "))
+      stages.push_back(fact.stage ? *fact.stage : Format1Stage(fact.value));
+  }
+  return stages;
+}
+
+std::vector<std::pair<std::string, std::string>> Fingerprint::Facts() const {
+  std::vector<std::pair<std::string, std::string>> facts;
+  facts.reserve(facts_.size());
+  for (const Fact& fact : facts_) facts.emplace_back(fact.subject, fact.value);
+  return facts;
+}
+
 std::optional<std::string> Fingerprint::Difference(
     const Fingerprint& other, std::string_view here,
     std::string_view there) const {

@@ -21,9 +21,13 @@ struct Spelling {
 };
 
 constexpr auto kSpellings = std::to_array<Spelling>({
+    {"actual_after", ", in this run after "},
+    {"actual_shares", " [", "]"},
+    {"after", ", after ", "", "0"},
     {"block_length", ", block ", "", "1"},
     {"by", ", by "},
     {"constants"},
+    {"continues", ", on_exhausted continue", "", "0", false},
     {"cycle_length", ", cycle ", "", "1"},
     {"drop_remainder", ", drop_remainder", "", "0", false},
     {"field", " on "},
@@ -36,6 +40,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"part", " "},
     {"reshuffle", ", no reshuffle", "", "1", false},
     {"seed", ", seed "},
+    {"shares", ", weights [", "]"},
     {"start", "from "},
     {"stop_on_empty_dataset", ", stop_on_empty_dataset", "", "0", false},
     {"take", "", " of"},
@@ -82,6 +87,16 @@ std::string ArgumentsOf(const StageId& stage) {
 }
 
 }  // namespace
+
+StageId Format1Stage(std::string_view text) {
+  StageId stage = {std::string(text.substr(0, text.find('(')))};
+  if (stage.kind.ends_with("Batch") && stage.kind.size() < text.size()) {
+    text.remove_prefix(stage.kind.size() + 1);
+    stage.arguments.emplace_back("batch_size",
+                                 text.substr(0, text.find_first_of(",)")));
+  }
+  return stage;
+}
 
 std::string Format1Text(const StageId& stage) {
   if (stage.kind == "ShardHint") return "Shard(hint)";

@@ -4,6 +4,7 @@
 #define MIRRORFEED_RUNTIME_GRAPH_FORMAT_1_TEXT_H_
 
 #include <string>
+#include <string_view>
 
 #include "runtime/interface/graph/stage_id.h"
 
@@ -11,6 +12,9 @@ namespace mirrorfeed::internal {
 
 // That line, such as "Batch(8, drop_remainder)".
 std::string Format1Text(const StageId& stage);
+
+// The kind of the stage with that text, and its batch size if it has one.
+StageId Format1Stage(std::string_view text);
 
 }  // namespace mirrorfeed::internal
 

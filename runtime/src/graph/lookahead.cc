@@ -55,7 +55,7 @@ absl::Status Lookahead::Restore(StateReader& state) {
 void Lookahead::Read(int64_t needed) {
   Forget();
   snapshot_ = TakeSnapshot(*input_);
-  int64_t asked = properties_.has_side_effects
+  int64_t asked = properties_.has_side_effects || context_.reads_on_demand
                       ? needed
                       : std::max(needed, std::min(reach_, affordable_));
   const int64_t bytes_before = context_.bytes_made;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
@@ -40,6 +41,9 @@ class Lookahead final : public Cursor {
   absl::Status Drain() override { return input_->Drain(); }
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
+  std::vector<int64_t> Taken(int64_t unread) const override {
+    return input_->Taken(unread + ahead_.size() - served_);
+  }
 
   // The elements that can be taken with no further reading, after reading if
   // there were none. It is 0 only before an error or the end. `needed` are sure
@@ -48,6 +52,8 @@ class Lookahead final : public Cursor {
     if (served_ == ahead_.size() && then_ == Then::kMore) Read(needed);
     return ahead_.size() - served_;
   }
+  // Whether there is neither an element nor an error left in this pass.
+  bool HasEnded() { return AtHand(1) == 0 && then_ != Then::kError; }
   // Those of them that Take would give in one visit. It never reads.
   int64_t in_segment() const {
     return served_ < ahead_.size()

@@ -69,6 +69,10 @@ class NamedCursor final : public Cursor {
     return cursor_->Restore(state);
   }
 
+  std::vector<int64_t> Taken(int64_t unread) const override {
+    return cursor_->Taken(unread);
+  }
+
  private:
   const std::string& label_;
   const Meter meter_;

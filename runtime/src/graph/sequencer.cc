@@ -30,6 +30,7 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
                      RunContext context)
     : root_(std::move(root)),
       steps_per_epoch_(steps_per_epoch),
+      has_blend_(Lineage(*root_)[0]->is(StageKind::kBlend)),
       context_(std::move(context)) {
   const OpenSources::Scope scope(context_.sources, *root_, /*key=*/0);
   cursor_ = std::make_unique<EvaluatingCursor>(
@@ -46,14 +47,15 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
   range.start = {
       .epoch = epoch_,
       .step = step_,
-      .cursors = saved_ != nullptr ? std::move(saved_) : SaveCursors()};
+      .cursors = saved_ != nullptr ? std::move(saved_) : SaveCursors(),
+      .taken = Taken()};
   range.end.reset();
   const int64_t left = steps_per_epoch_.value_or(kUnbounded) - step_;
   const int64_t asked = std::min(max_steps, left);
   range.elements.Clear();
   context_.skipped = {};
   const int64_t bytes_before = context_.bytes_made;
-  Progress progress = cursor_->Advance(asked, &range.elements);
+  Progress progress = Advance(asked, range);
   const auto open_sources = context_.sources.Snapshot();
   range.start.open_sources = open_sources;
   range.skipped = std::move(context_.skipped);
@@ -71,7 +73,8 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
     range.end = {.epoch = epoch_,
                  .step = step_,
                  .cursors = saved_,
-                 .open_sources = open_sources};
+                 .open_sources = open_sources,
+                 .taken = Taken()};
   if (!range.ends_epoch) return;
   ++epoch_;
   step_ = 0;
@@ -79,7 +82,24 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
   range.next_epoch = {.epoch = epoch_,
                       .cursors = saved_,
                       .opens_pass = !is_open_,
-                      .open_sources = open_sources};
+                      .open_sources = open_sources,
+                      .taken = Taken()};
+}
+
+Progress Sequencer::Advance(int64_t steps, StepRange& range) {
+  range.taken.clear();
+  if (!has_blend_) return cursor_->Advance(steps, &range.elements);
+  for (int64_t done = 0; done < steps; ++done) {
+    Progress step = cursor_->Advance(1, &range.elements);
+    if (step.count == 0) return {done, std::move(step.status)};
+    range.taken.push_back(Taken());
+  }
+  return {steps};
+}
+
+TakenPtr Sequencer::Taken() const {
+  return has_blend_ ? std::make_shared<std::vector<int64_t>>(cursor_->Taken(0))
+                    : nullptr;
 }
 
 absl::Status Sequencer::CheckReachable(const Checkpoint& checkpoint) const {
@@ -108,10 +128,24 @@ absl::Status Sequencer::Seek(const Checkpoint& checkpoint) {
     return DataLoss("the state is corrupt: its step is past steps_per_epoch");
   MF_RETURN_IF_ERROR(
       RestoreSnapshot(*cursor_, is_saved ? *checkpoint.cursors : unopened_));
-  if (!is_saved) return SkipEpochs(checkpoint.epoch);
-  return is_open_
-             ? cursor_->Advance(checkpoint.steps_since_saved, nullptr).status
-             : absl::OkStatus();
+  if (!is_saved) MF_RETURN_IF_ERROR(SkipEpochs(checkpoint.epoch));
+  const int64_t steps = is_saved ? checkpoint.steps_since_saved : step_;
+  if (steps == 0) return absl::OkStatus();
+  if (!std::exchange(is_open_, true)) cursor_->Open();
+  return cursor_->Advance(steps, nullptr).status;
+}
+
+Checkpoint Sequencer::Here() const {
+  return {.epoch = epoch_,
+          .step = step_,
+          .cursors = SaveCursors(),
+          .opens_pass = !is_open_,
+          .taken = Taken()};
+}
+
+int64_t Sequencer::GivenBy(const Stage& stage) const {
+  const auto blend = context_.blend_positions.find(&stage);
+  return blend != context_.blend_positions.end() ? *blend->second : 0;
 }
 
 std::shared_ptr<const State> Sequencer::SaveCursors() const {

@@ -116,12 +116,17 @@ class BatchCursor final : public BatchingCursor {
 
 class BatchStage final : public Stage {
  public:
-  explicit BatchStage(const Batching& batching) : batching_(batching) {}
+  explicit BatchStage(Batching batching) : batching_(std::move(batching)) {}
 
   std::string name() const override { return "Batch"; }
   std::string arguments() const override { return Concat(batching_); }
 
   StageId id() const override { return batching_.Id("Batch"); }
+  SavedStage AsSaved(const StageId& saved) const override {
+    return batching_.AsSaved(saved, [](Batching batching) {
+      return std::make_shared<BatchStage>(std::move(batching));
+    });
+  }
   Keeps keeps() const override {
     return {.random_access = true, .provenance = true};
   }
@@ -134,9 +139,10 @@ class BatchStage final : public Stage {
                              : "the fields whose shapes vary"};
   }
 
-  std::optional<int64_t> CountBefore(const Node& node, size_t /*input*/,
+  std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
                                      int64_t position) const override {
-    return position / node.properties().batch_size.value_or(1);
+    if (!batching_.schedule.empty()) return std::nullopt;
+    return position / batching_.size;
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -159,10 +165,11 @@ class BatchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Batch(int64_t batch_size, BatchOptions options) const {
+  const internal::Batching batching = {batch_size, options.drop_remainder,
+                                       std::move(options.schedule)};
   return internal::ExtendWithBatch(
-      *this, batch_size,
-      std::make_shared<internal::BatchStage>(
-          internal::Batching{batch_size, options.drop_remainder}));
+      *this, batching.final_size(),
+      std::make_shared<internal::BatchStage>(batching));
 }
 
 }  // namespace mirrorfeed

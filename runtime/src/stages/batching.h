@@ -2,10 +2,13 @@
 #define MIRRORFEED_RUNTIME_STAGES_BATCHING_H_
 
 #include <cstdint>
+#include <functional>
+#include <map>
 #include <memory>
 #include <ostream>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -20,17 +23,23 @@ struct Batching {
   // The properties of batches of `members`, but for a ragged dimension.
   absl::StatusOr<Properties> Infer(Properties members) const;
 
-  StageId Id(std::string kind) const {
-    return {std::move(kind),
-            {{"batch_size", size}, {"drop_remainder", drop_remainder}}};
+  StageId Id(std::string kind) const;
+
+  // Stage::AsSaved, for a stage that `make` makes with any Batching.
+  SavedStage AsSaved(const StageId& saved,
+                     const std::function<StagePtr(Batching)>& make) const;
+
+  // That of the last batches.
+  int64_t final_size() const {
+    return schedule.empty() ? size : schedule.rbegin()->second;
   }
 
-  friend std::ostream& operator<<(std::ostream& out, const Batching& self) {
-    return out << self.size << (self.drop_remainder ? ", drop_remainder" : "");
-  }
+  friend std::ostream& operator<<(std::ostream& out, const Batching& self);
 
   int64_t size;
   bool drop_remainder;
+  // See BatchOptions.
+  std::map<int64_t, int64_t> schedule = {};
 };
 
 // `input` and then `stage`, which makes batches of that size. A block shuffle
@@ -44,15 +53,25 @@ class BatchingCursor : public ChainedCursor {
       : ChainedCursor(node, context, std::move(input)), batching_(batching) {}
 
   Progress Advance(int64_t count, Block* out) final;
+  absl::Status Drain() final;
+  void Save(State& state) const final;
+  absl::Status Restore(StateReader& state) final;
+  std::vector<int64_t> Taken(int64_t unread) const final;
 
  protected:
-  int64_t batch_size() const { return batching_.size; }
+  // That of the next batch.
+  int64_t batch_size() const;
 
  private:
   // Appends the batches of `members`, of which only the last may be short.
   virtual absl::Status Group(const Block& members, Block& out) = 0;
 
-  const Batching batching_;
+  // For batches of one size.
+  Progress AdvanceAlike(int64_t count, Block* out);
+
+  const Batching& batching_;
+  // Over all passes. It is kept with no schedule too, as a restore may add one.
+  int64_t given_ = 0;
 };
 
 }  // namespace mirrorfeed::internal

@@ -16,10 +16,11 @@
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/seed.h"
 #include "runtime/interface/graph/stored_size.h"
-#include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/stages/block_order.h"
 #include "runtime/src/stages/block_table.h"
 #include "runtime/src/stages/permuting.h"
+#include "runtime/src/tables/picker.h"
+#include "runtime/src/tables/rearranged_table.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -73,14 +74,9 @@ class BlockShuffleCursor final : public PermutingCursor {
  private:
   void StartPass(int64_t pass, uint64_t key) override {
     order_ = std::make_unique<BlockOrder>(all().size(), sizes_, pass, key);
-    const bool has_one_layout =
-        std::ranges::all_of(all().segments(), [this](const Segment& segment) {
-          return segment.table->layout() ==
-                     all().segments()[0].table->layout() &&
-                 FailureOf(*segment.table).ok();
-        });
-    table_ =
-        has_one_layout ? MakeBlockTable(all(), *order_, file_bytes_) : nullptr;
+    table_ = RearrangedTable::CanHold(all())
+                 ? MakeBlockTable(all(), *order_, file_bytes_)
+                 : nullptr;
   }
 
   void Append(int64_t first, int64_t count, Block& out) const override {
@@ -149,6 +145,18 @@ class BlockShuffleStage final : public Stage {
         std::min(size, kMaxRunLength) * std::max<int64_t>(lanes() / size, 1);
     sizes.lanes = std::min(lanes(), sizes.period);
     return stage;
+  }
+
+  // The order stays the one that was laid out for the run's first batch size.
+  SavedStage AsSaved(const StageId& saved) const override {
+    const std::vector<int64_t> period = saved.NumbersOf<int64_t>("period");
+    if (options_.run_length || period.size() != 1 || period[0] < 1 ||
+        period[0] > kMaxRunLength * kMaxLanes)
+      return {};
+    auto stage = std::make_shared<BlockShuffleStage>(*this);
+    stage->sizes_.period = period[0];
+    stage->sizes_.lanes = std::min(lanes(), period[0]);
+    return {stage};
   }
 
   StageId id() const override {

@@ -5,13 +5,12 @@
 #include <map>
 #include <memory>
 #include <span>
-#include <string>
 #include <utility>
 #include <vector>
 
 #include "base/interface/mutex.h"
 #include "io/interface/read_scheduler.h"
-#include "runtime/src/stages/permuting.h"
+#include "runtime/src/tables/rearranged_table.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -19,20 +18,12 @@ namespace {
 using Window = BlockOrder::Window;
 using Need = ReadScheduler::Need;
 
-class BlockTable final : public Table {
+class BlockTable final : public RearrangedTable {
  public:
   BlockTable(Block input, BlockOrder order, int64_t file_bytes)
-      : Table(input.segments()[0].table->shared_layout()),
-        input_(std::move(input)),
+      : RearrangedTable(std::move(input)),
         order_(std::move(order)),
         file_bytes_(file_bytes) {}
-
-  absl::Status Write(const RowOrder& rows, Outputs out,
-                     Arena& arena) const override {
-    if (rows.count == 0) return absl::OkStatus();
-    const Segment found = Find(rows);
-    return found.table->Write(found.rows, out, arena);
-  }
 
   void ListReads(const RowOrder& rows, const FieldMask& fields,
                  ReadList& list) const override {
@@ -40,32 +31,8 @@ class BlockTable final : public Table {
     rows.Expand(positions.data());
     if (list.scheduler != nullptr)
       positions = ListWindows(std::move(positions), fields, list);
-    if (positions.empty()) return;
-    const Segment found =
-        Find(RowOrder::List(positions.data(), std::ssize(positions)));
-    found.table->ListReads(found.rows, fields, list);
-  }
-
-  bool can_split() const override {
-    return std::ranges::all_of(input_.segments(), [](const Segment& segment) {
-      return segment.table->can_split();
-    });
-  }
-
-  void Split(const RowOrder& rows, Block& out) const override {
-    if (rows.count == 0) return;
-    const Segment found = Find(rows);
-    found.table->Split(found.rows, out);
-  }
-
-  void AddSiblings(FieldMask& fields) const override {
-    for (const Segment& segment : input_.segments())
-      segment.table->AddSiblings(fields);
-  }
-
-  std::string SourceLocation(int64_t row) const override {
-    const Segment found = Find(RowOrder::Run(row, 1));
-    return found.table->SourceLocation(found.rows[0]);
+    RearrangedTable::ListReads(
+        RowOrder::List(positions.data(), std::ssize(positions)), fields, list);
   }
 
  private:
@@ -101,18 +68,8 @@ class BlockTable final : public Table {
     bool is_reordered = false;
   };
 
-  Segment Find(const RowOrder& rows) const {
-    std::vector<int64_t> positions(rows.count);
-    rows.Expand(positions.data());
-    order_.Apply(positions);
-    if (const Segment& only = input_.segments()[0];
-        only.size() == input_.size()) {
-      for (int64_t& position : positions) position = only.rows[position];
-      return Segment::List(only.table, std::move(positions));
-    }
-    Block found;
-    AppendAt(input_, positions, found);
-    return found.segments()[0];
+  void FindPositions(std::span<int64_t> rows) const override {
+    order_.Apply(rows);
   }
 
   // Returns the positions that have to be read by themselves.
@@ -172,10 +129,10 @@ class BlockTable final : public Table {
     if (has_no_room()) return;
     ReadList list = {.scheduler = &scheduler, .is_window = true};
     order_.ForEachRun(window, [&](int64_t first, int64_t count) {
-      input_.ForEachPart(first, count,
-                         [&](const Segment& segment, const RowOrder& rows) {
-                           segment.table->ListReads(rows, fields, list);
-                         });
+      elements().ForEachPart(first, count,
+                             [&](const Segment& segment, const RowOrder& rows) {
+                               segment.table->ListReads(rows, fields, list);
+                             });
     });
     held.bytes = std::exchange(list.used_bytes, 0);
     held.is_mapped = list.unmapped.empty() && list.whole_files.empty() &&
@@ -187,7 +144,6 @@ class BlockTable final : public Table {
     if (!held.reads->is_complete) held.reads = nullptr;
   }
 
-  const Block input_;
   const BlockOrder order_;
   const int64_t file_bytes_;
   mutable Mutex mutex_;

@@ -87,6 +87,10 @@ class BucketCursor final : public Cursor {
 
   absl::Status Drain() override { return input_.Drain(); }
 
+  std::vector<int64_t> Taken(int64_t /*unread*/) const override {
+    return input_.Taken(0);
+  }
+
   void Save(State& state) const override {
     const std::vector<BucketInterval> spans = SpansToReplay();
     state.Write(std::ssize(spans));

@@ -9,6 +9,7 @@
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/seed.h"
 #include "runtime/src/stages/permuting.h"
+#include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed {
 namespace internal {

@@ -56,6 +56,12 @@ class PaddedBatchStage final : public Stage {
     return id;
   }
 
+  SavedStage AsSaved(const StageId& saved) const override {
+    return batching_.AsSaved(saved, [this](const Batching& batching) {
+      return std::make_shared<PaddedBatchStage>(batching.size, options_);
+    });
+  }
+
   Traits traits(const Node& node) const override {
     return {.goes_by_position = true,
             .pads = true,

@@ -31,6 +31,8 @@ class BatchPadder {
   // That of a member once it is padded, with its lengths.
   const ElementSpec& row_spec() const { return row_spec_; }
 
+  const std::shared_ptr<const Padding>& padding() const { return padding_; }
+
   // Adds its values to Properties::padding.
   void AddPaddingValues(Properties& batches) const;
 

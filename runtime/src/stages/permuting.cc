@@ -9,7 +9,6 @@
 #include "kernels/interface/philox.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/snapshot.h"
-#include "runtime/src/tables/picker.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -82,16 +81,6 @@ absl::Status PermutingCursor::TakeInput() {
   const int64_t pass = shuffling_.reshuffle ? openings_ - 1 : 0;
   StartPass(pass, keys.Word64(pass));
   return absl::OkStatus();
-}
-
-void AppendAt(const Block& all, std::span<const int64_t> positions,
-              Block& out) {
-  Picker picker(out, std::ssize(positions));
-  for (const int64_t position : positions) {
-    const auto [segment, offset] = all.Locate(position);
-    picker.Pick(segment->table, segment->rows[offset]);
-  }
-  picker.Flush();
 }
 
 absl::StatusOr<Properties> InferPermuted(const Node& input,

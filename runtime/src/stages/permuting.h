@@ -5,7 +5,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -46,9 +45,6 @@ class PermutingCursor : public ChainedCursor {
   State before_input_;
   Block all_;
 };
-
-// Appends the elements of `all` that have these positions.
-void AppendAt(const Block& all, std::span<const int64_t> positions, Block& out);
 
 // Those of `input`, once it is permuted. It must have random access.
 absl::StatusOr<Properties> InferPermuted(const Node& input,

@@ -1,49 +1,19 @@
-#include <cstddef>
 #include <cstdint>
-#include <cstring>
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
-#include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/interface/functions/bound_map.h"
 #include "runtime/interface/tables/batch_table.h"
-#include "runtime/interface/tables/dynamic_tensor.h"
-#include "runtime/interface/tables/failed_table.h"
-#include "runtime/interface/tables/specs.h"
-#include "runtime/src/functions/map_table.h"
 #include "runtime/src/stages/batching.h"
+#include "runtime/src/stages/ragged_rows.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
-
-// Gives elements whose shapes are known the layout of `dynamic`.
-Binding BindToDynamic(const ElementSpec& input, const ElementSpec& dynamic) {
-  return {
-      .output = dynamic,
-      .run = [from = Layout::Make(input), dynamic](const Call& call) {
-        for (size_t field = 0; field < dynamic.size(); ++field) {
-          const int64_t bytes = from->bytes(field);
-          if (!IsDynamic(dynamic[field].shape)) {
-            std::memcpy(call.out[field], call.in[field], call.count * bytes);
-            continue;
-          }
-          for (int64_t i = 0; i < call.count; ++i) {
-            const DynamicTensor tensor = AsDynamicTensors(call.out[field])[i] =
-                DynamicTensor::Make(dynamic[field].dtype,
-                                    from->spec()[field].shape, call.arena);
-            std::memcpy(tensor.bytes(), call.in[field] + i * bytes, bytes);
-          }
-        }
-        return absl::OkStatus();
-      }};
-}
 
 // The size of a ragged batch in a table is known, so it evaluates nothing.
 class RaggedBatchCursor final : public BatchingCursor {
@@ -52,18 +22,13 @@ class RaggedBatchCursor final : public BatchingCursor {
                     const Batching& batching)
       : BatchingCursor(node, context, batching,
                        node.inputs()[0]->MakeCursor(context)),
-        to_dynamic_{.bind = [dynamic = input_properties().spec](
-                                const ElementSpec& input) {
-          return BindToDynamic(input, dynamic);
-        }} {}
+        rows_(node) {}
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
     const int64_t batches = members.size() / batch_size();
     const int64_t rest = members.size() % batch_size();
-    Block dynamic;
-    dynamic.AppendThrough(
-        members, [this](const TablePtr& table) { return AsDynamic(table); });
+    const Block dynamic = rows_.AsDynamic(members);
     if (batches > 0)
       out.Append({Batches(dynamic, batch_size()), RowOrder::Run(0, batches)});
     Block last;
@@ -73,31 +38,27 @@ class RaggedBatchCursor final : public BatchingCursor {
     return absl::OkStatus();
   }
 
-  TablePtr AsDynamic(const TablePtr& table) const {
-    if (table->layout().spec() == input_properties().spec) return table;
-    return MakeMapTable(BindMap(to_dynamic_, std::nullopt,
-                                table->shared_layout(), node().label())
-                            ->front(),
-                        table);
-  }
-
   TablePtr Batches(Block members, int64_t size) const {
-    return MakeBatchTable(
-        Layout::Make(*RaggedSpec(input_properties().spec, size)),
-        std::move(members));
+    return MakeBatchTable(rows_.BatchLayout(size), std::move(members));
   }
 
-  const FunctionDef to_dynamic_;
+  const RaggedRows rows_;
 };
 
 class RaggedBatchStage final : public Stage {
  public:
-  explicit RaggedBatchStage(const Batching& batching) : batching_(batching) {}
+  explicit RaggedBatchStage(Batching batching)
+      : batching_(std::move(batching)) {}
 
   std::string name() const override { return "RaggedBatch"; }
   std::string arguments() const override { return Concat(batching_); }
 
   StageId id() const override { return batching_.Id("RaggedBatch"); }
+  SavedStage AsSaved(const StageId& saved) const override {
+    return batching_.AsSaved(saved, [](Batching batching) {
+      return std::make_shared<RaggedBatchStage>(std::move(batching));
+    });
+  }
   Keeps keeps() const override {
     return {.random_access = true, .provenance = true};
   }
@@ -107,13 +68,8 @@ class RaggedBatchStage final : public Stage {
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    Properties members = inputs[0]->properties();
-    if (HasRagged(members.spec))
-      return InvalidArgument("its elements are ragged batches already");
-    MF_ASSIGN_OR_RETURN(members.spec, RaggedSpec(members.spec, 1));
-    for (FieldSpec& field : members.spec) field.shape = field.shape.Row();
-    members.largest = members.spec;
-    if (HasRagged(members.spec)) members.provenance.reset();
+    MF_ASSIGN_OR_RETURN(Properties members,
+                        RaggedRows::Infer(inputs[0]->properties()));
     return batching_.Infer(std::move(members));
   }
 
@@ -130,10 +86,11 @@ class RaggedBatchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::RaggedBatch(int64_t batch_size, BatchOptions options) const {
+  const internal::Batching batching = {batch_size, options.drop_remainder,
+                                       std::move(options.schedule)};
   return internal::ExtendWithBatch(
-      *this, batch_size,
-      std::make_shared<internal::RaggedBatchStage>(
-          internal::Batching{batch_size, options.drop_remainder}));
+      *this, batching.final_size(),
+      std::make_shared<internal::RaggedBatchStage>(batching));
 }
 
 }  // namespace mirrorfeed

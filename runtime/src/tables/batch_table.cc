@@ -1,7 +1,9 @@
 #include "runtime/interface/tables/batch_table.h"
 
 #include <memory>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "mirrorfeed/status_macros.h"
 
@@ -10,9 +12,10 @@ namespace {
 
 class BatchTable final : public Table {
  public:
-  BatchTable(LayoutPtr layout, Block members)
+  BatchTable(LayoutPtr layout, Block members, std::vector<int64_t> share_ends)
       : Table(std::move(layout)),
         members_(std::move(members)),
+        share_ends_(std::move(share_ends)),
         batch_size_(this->layout().spec()[0].shape[0]) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
@@ -36,6 +39,8 @@ class BatchTable final : public Table {
     return segment->table->Peek(field, segment->rows.Slice(offset, count));
   }
 
+  std::span<const int64_t> share_ends() const override { return share_ends_; }
+
   bool can_split() const override { return true; }
 
   void Split(const RowOrder& rows, Block& out) const override {
@@ -50,8 +55,9 @@ class BatchTable final : public Table {
     Split(rows, members);
     Block compacted;
     MF_RETURN_IF_ERROR(compacted.AppendCompacted(members, pool));
-    out.Append({MakeBatchTable(shared_layout(), std::move(compacted)),
-                RowOrder::Run(0, rows.count)});
+    out.Append(
+        {MakeBatchTable(shared_layout(), std::move(compacted), share_ends_),
+         RowOrder::Run(0, rows.count)});
     return absl::OkStatus();
   }
 
@@ -79,13 +85,16 @@ class BatchTable final : public Table {
   }
 
   Block members_;
+  std::vector<int64_t> share_ends_;
   int64_t batch_size_;
 };
 
 }  // namespace
 
-TablePtr MakeBatchTable(LayoutPtr layout, Block members) {
-  return std::make_shared<BatchTable>(std::move(layout), std::move(members));
+TablePtr MakeBatchTable(LayoutPtr layout, Block members,
+                        std::vector<int64_t> share_ends) {
+  return std::make_shared<BatchTable>(std::move(layout), std::move(members),
+                                      std::move(share_ends));
 }
 
 }  // namespace mirrorfeed::internal

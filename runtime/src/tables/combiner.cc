@@ -44,6 +44,13 @@ class CombinedTable final : public Table {
     return part.table->Peek(column.field, part.rows.Slice(rows[0], rows.count));
   }
 
+  bool VisitLists(size_t field, const RowOrder& rows,
+                  ListVisitor visit) const override {
+    const Combiner::Column& column = (*columns_)[field];
+    const Segment& part = parts_[column.part];
+    return part.table->VisitLists(column.field, part.At(rows).rows, visit);
+  }
+
   // A field that is left out might have other rows than the rest.
   bool can_split() const override {
     size_t fields = 0;

@@ -8,9 +8,7 @@
 
 namespace mirrorfeed::internal {
 
-// The rows of several segments, merged in a given order that is not spelled out
-// row by row. Whoever writes a row finds it, so rows that nobody wants, such as
-// another worker's, cost almost nothing.
+// The rows of several segments, merged in a given order; see RearrangedTable.
 struct Merge {
   static constexpr int64_t kStride = 128;
 

@@ -7,7 +7,6 @@
 #include <cstring>
 #include <memory>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "kernels/interface/gather.h"
@@ -126,7 +125,8 @@ class PaddedTable final : public Table {
     const FieldSpec& spec = layout().spec()[field];
     const Shape& given = input_->layout().spec()[field].shape;
     const bool is_dynamic = IsDynamic(given);
-    const Cell filler = FillerOf(field);
+    const Cell filler =
+        padding_ != nullptr ? padding_->FillerOf(field, spec.dtype) : Cell();
     const Padder padder(reinterpret_cast<const std::byte*>(&filler),
                         DTypeSize(spec.dtype));
     for (int64_t i = 0; i < count; ++i, out += layout().bytes(field)) {
@@ -141,13 +141,6 @@ class PaddedTable final : public Table {
         padder.Pad(values, dims, spec.shape, out);
       }
     }
-  }
-
-  Cell FillerOf(size_t field) const {
-    if (padding_ == nullptr) return {};
-    return layout().spec()[field].dtype == DType::kString
-               ? ToCell(std::string_view(padding_->texts[field]))
-               : padding_->values[field];
   }
 
   void Measure(size_t field, const std::byte* in, int64_t count,

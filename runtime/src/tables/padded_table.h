@@ -1,8 +1,10 @@
 #ifndef MIRRORFEED_RUNTIME_TABLES_PADDED_TABLE_H_
 #define MIRRORFEED_RUNTIME_TABLES_PADDED_TABLE_H_
 
+#include <cstddef>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "kernels/interface/value_op.h"
@@ -12,6 +14,11 @@ namespace mirrorfeed::internal {
 
 // How elements are brought to one shape.
 struct Padding {
+  Cell FillerOf(size_t field, DType dtype) const {
+    return dtype == DType::kString ? ToCell(std::string_view(texts[field]))
+                                   : values[field];
+  }
+
   // By field: the value that fills the gaps, or for strings, the text.
   std::vector<Cell> values;
   std::vector<std::string> texts;

@@ -63,6 +63,15 @@ class MixedTable final : public Table {
     return TableOf(rows[0]).Peek(field, RowOf(rows[0]));
   }
 
+  bool VisitLists(size_t field, const RowOrder& rows,
+                  ListVisitor visit) const override {
+    for (int64_t i = 0; i < rows.count; ++i) {
+      if (!TableOf(rows[i]).VisitLists(field, RowOf(rows[i]), visit))
+        return false;
+    }
+    return true;
+  }
+
   std::span<const std::string_view> strings() const override {
     std::call_once(has_collected_, [this] { CollectStrings(); });
     return strings_;
@@ -298,6 +307,16 @@ void Picker::PickInTurns(std::span<const Run> runs, int64_t turn) {
       }
     }
   }
+}
+
+void AppendAt(const Block& all, std::span<const int64_t> positions,
+              Block& out) {
+  Picker picker(out, std::ssize(positions));
+  for (const int64_t position : positions) {
+    const auto [segment, offset] = all.Locate(position);
+    picker.Pick(segment->table, segment->rows[offset]);
+  }
+  picker.Flush();
 }
 
 void Picker::Flush() {

@@ -74,6 +74,9 @@ class Picker {
   std::vector<uint32_t> table_of_row_;  // Empty while there is one table.
 };
 
+// Appends the elements of `all` that have these positions.
+void AppendAt(const Block& all, std::span<const int64_t> positions, Block& out);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_RUNTIME_TABLES_PICKER_H_

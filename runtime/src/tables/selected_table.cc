@@ -32,6 +32,11 @@ class SelectedTable final : public Table {
     return input_->Peek(fields_[field], rows);
   }
 
+  bool VisitLists(size_t field, const RowOrder& rows,
+                  ListVisitor visit) const override {
+    return input_->VisitLists(fields_[field], rows, visit);
+  }
+
   // The fields that are left out are split too.
   bool can_split() const override {
     return input_->can_split() && SharedFirstDim(input_->layout().spec()).ok();

@@ -43,6 +43,11 @@ class SelectedRowsTable final : public Table {
     return input().Write(rows_.List(rows).rows, out, arena);
   }
 
+  bool VisitLists(size_t field, const RowOrder& rows,
+                  ListVisitor visit) const override {
+    return input().VisitLists(field, rows_.List(rows).rows, visit);
+  }
+
   bool can_split() const override { return input().can_split(); }
 
   void Split(const RowOrder& rows, Block& out) const override {

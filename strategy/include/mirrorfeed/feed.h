@@ -98,7 +98,8 @@ struct FeedOptions {
   // tuple has a leaf for each field.
   std::map<std::string, std::string> shardings = {};
 
-  // Where to begin. The dataset takes over the seeds that were drawn there.
+  // Where to begin. The dataset takes over the seeds that were drawn there. It
+  // may have another batch size, and other weights for a Blend.
   std::optional<Position> start = std::nullopt;
 
   // The most bytes that the feed allocates on the host, pinned or not. By
@@ -157,6 +158,10 @@ class Feed {
   // stateful code that has no hooks cannot be wound back, and goes on from
   // wherever prefetching took it.
   absl::Status Reset(int64_t epoch);
+  // Leaves out the next `steps` steps, or the rest of the epoch if that is
+  // less. It works out their order, and reads only what that needs. In a
+  // cluster, all workers call it.
+  absl::Status Skip(int64_t steps);
   // The place after what Next has given, whatever has been prefetched.
   Position position() const;
 
@@ -167,9 +172,9 @@ class Feed {
   // Makes Next return Cancelled, now and from now on.
   void Cancel();
 
-  // What IgnoreErrors has left out since the feed began: before the steps that
-  // it has given, and perhaps a few more. It changes as the feed is used, and
-  // is valid until the feed is destroyed or assigned to.
+  // What IgnoreErrors and Pack have left out since the feed began: before the
+  // steps that it has given, and perhaps a few more. It changes as the feed is
+  // used, and is valid until the feed is destroyed or assigned to.
   const Skipped& skipped() const;
 
   // Valid until the feed is destroyed or assigned to.

@@ -39,6 +39,27 @@ class Position {
   int64_t epoch() const;
   int64_t step() const;
 
+  // If the pipeline's source is a Blend: how many elements that has given of
+  // each input, since the run began and on all workers. Any that a later
+  // shuffle or Pack still holds count too. It is empty from a feed's start,
+  // Reset or Skip until its next step.
+  std::vector<int64_t> taken() const;
+
+  // What `mirrorfeed inspect` says of it.
+  struct Info {
+    // Whose rows it is of; -1 if it serves any number of workers.
+    int64_t worker = -1;
+    int64_t epoch = 0;
+    int64_t step = 0;
+    std::vector<int64_t> taken;
+    // What a feed must have to go on from it, such as {"stage 2", "Batch(8)"}.
+    std::vector<std::pair<std::string, std::string>> facts;
+  };
+  // One for each worker that has rows of its own, or else one.
+  std::vector<Info> Inspect() const;
+  // Whether the file starts as a saved position does.
+  static bool IsSavedIn(const std::filesystem::path& path);
+
   using Parts = std::vector<internal::FeedPosition>;
   explicit Position(std::shared_ptr<const Parts> parts)
       : parts_(std::move(parts)) {}

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/position.h"
@@ -31,6 +32,11 @@ struct FeedIdentity {
 };
 
 struct FeedPosition {
+  std::vector<int64_t> taken() const {
+    return checkpoint.taken != nullptr ? *checkpoint.taken
+                                       : std::vector<int64_t>();
+  }
+
   std::shared_ptr<const FeedIdentity> identity;
   Checkpoint checkpoint;
 };

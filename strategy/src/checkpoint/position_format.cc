@@ -12,12 +12,14 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/whole_file.h"
+#include "io/interface/byte_stream.h"
 #include "io/interface/file_bytes.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
@@ -80,6 +82,9 @@ void WriteSources(const FeedPosition& part, State& state) {
   const auto& open = part.checkpoint.open_sources;
   WriteChecksums(open != nullptr ? *open : SourceChecksums(), state);
   state.Write(part.identity->lookaheads.value_or(-1) + 1);
+  const std::vector<int64_t> taken = part.taken();
+  state.Write(std::ssize(taken));
+  for (const int64_t count : taken) state.Write(count);
 }
 
 void ReadSources(StateReader& state, FeedPosition& part) {
@@ -91,6 +96,11 @@ void ReadSources(StateReader& state, FeedPosition& part) {
   if (const int64_t count = has_count ? state.ReadCount() : 0; count > 0)
     identity->lookaheads = count - 1;
   part.identity = std::move(identity);
+  if (state.format() == 1) return;
+  std::vector<int64_t> taken(state.ReadListSize());
+  for (int64_t& count : taken) count = state.ReadCount();
+  part.checkpoint.taken =
+      std::make_shared<const std::vector<int64_t>>(std::move(taken));
 }
 
 // The facts of like stages repeat, so they shrink to a small part.
@@ -194,7 +204,10 @@ absl::Status Position::Save(const std::filesystem::path& path) const {
                             internal::WriteWholeFile(path, {bytes}));
 }
 
-int64_t Position::epoch() const { return parts()[0].checkpoint.epoch; }
-int64_t Position::step() const { return parts()[0].checkpoint.step; }
+bool Position::IsSavedIn(const std::filesystem::path& path) {
+  return internal::ReadHead(path, Compression::kNone,
+                            internal::kStateMagic.size()) ==
+         internal::kStateMagic;
+}
 
 }  // namespace mirrorfeed

@@ -52,6 +52,7 @@ absl::Status Lockstep::Begin(StepQueue& queue, int64_t wish, Slot& slot,
   if (dry_at_) {
     range.start = *dry_at_;
     range.end.reset();
+    range.taken.clear();
     range.next_epoch = next_epoch_;
   } else {
     queue.Next(max_steps_, range);
@@ -66,7 +67,7 @@ absl::Status Lockstep::Begin(StepQueue& queue, int64_t wish, Slot& slot,
   if (dry_at_ || std::exchange(range.ends_epoch, false)) {
     report.steps = std::ssize(rows);
     report.ends_epoch = 1;
-    dry_at_ = range.start.After(max_steps_);
+    dry_at_ = range.After(max_steps_);
     next_epoch_ = range.next_epoch;
     while (range.elements.size() < max_steps_)
       range.elements.Append({empty_batch_, RowOrder::Run(0, 1)});

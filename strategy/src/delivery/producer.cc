@@ -45,12 +45,7 @@ absl::StatusOr<std::unique_ptr<Producer>> Producer::Create(
   MF_ASSIGN_OR_RETURN(
       auto sequencer,
       Sequencer::Create(plan.steps, plan.options.steps_per_epoch,
-                        {.executor = ring.strategy().executor.get(),
-                         .memory = plan.budgets.memory,
-                         .salt = plan.salt,
-                         .files = plan.files,
-                         .reads = plan.reads,
-                         .prefers_indexes = plan.skips_others_rows()}));
+                        plan.MakeRunContext()));
   MF_ASSIGN_OR_RETURN(std::vector<Uploader> uploaders,
                       Uploader::CreateAll(plan));
   std::unique_ptr<Producer> producer(

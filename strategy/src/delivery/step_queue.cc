@@ -1,9 +1,13 @@
 #include "strategy/src/delivery/step_queue.h"
 
 #include <algorithm>
+#include <iterator>
+#include <span>
+#include <utility>
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/trace_scope.h"
+#include "runtime/interface/graph/skipped.h"
 #include "runtime/interface/tables/specs.h"
 
 namespace mirrorfeed::internal {
@@ -55,9 +59,8 @@ void StepQueue::Next(int64_t max_steps, StepRange& range) {
   const bool runs_ahead = can_run_ahead_ && reads_.is_active();
   if (queue_.empty() && !runs_ahead) return sequencer_->Next(max_steps, range);
   if (queue_.empty()) Push(max_steps);
-  range = {.start = steps_taken_ == 0
-                        ? queue_.front().start
-                        : queue_.front().start.After(steps_taken_)};
+  range = {.start = steps_taken_ == 0 ? queue_.front().start
+                                      : queue_.front().After(steps_taken_)};
   ReadList reads;
   while (Pop(max_steps - range.elements.size(), range, reads)) {
     if (queue_.empty()) Push(max_steps - range.elements.size());
@@ -141,6 +144,10 @@ bool StepQueue::Pop(int64_t count, StepRange& range, ReadList& reads) {
   range.elements.Append(front.elements, steps_taken_, length);
   if (length > 0)
     range.bytes_made += front.bytes_made / front.elements.size() * length;
+  if (!front.taken.empty())
+    std::ranges::copy(std::span(front.taken).subspan(steps_taken_, length),
+                      std::back_inserter(range.taken));
+  AddSkipped(std::exchange(front.skipped, {}), range.skipped);
   AddOpenSources(front.start, range);
   reads.started.push_back(front.prefetch);
   steps_taken_ += length;

@@ -1,5 +1,6 @@
 #include "mirrorfeed/feed.h"
 
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 #include <iterator>
@@ -97,6 +98,11 @@ void FeedState::FinishLeftLoopForQuery() {
                      : Clock::time_point::max());
   // If that was too short, the next loop must still agree with the answer.
   is_in_loop = false;
+}
+
+Checkpoint FeedState::Here() const {
+  return slot != nullptr && next_in_slot > 0 ? slot->range.After(next_in_slot)
+                                             : place;
 }
 
 absl::Status FeedState::GoTo(const Checkpoint& checkpoint) {
@@ -209,13 +215,23 @@ absl::Status Feed::Reset(int64_t epoch) {
   return state_->GoTo({.epoch = epoch});
 }
 
+absl::Status Feed::Skip(int64_t steps) {
+  MF_RETURN_IF_ERROR(TakeUnseenError(*state_));
+  if (steps < 0)
+    return internal::InvalidArgument("cannot skip ", steps, " steps");
+  if (steps == 0) return absl::OkStatus();
+  state_->FinishLeftLoopForQuery();
+  const internal::Checkpoint here = state_->Here();
+  const int64_t most = state_->ring->plan().options.steps_per_epoch.value_or(
+      internal::kMaxSavedCount);
+  internal::Checkpoint later = here.After(std::min(steps, most - here.step));
+  later.taken = nullptr;
+  return state_->GoTo(later);
+}
+
 Position Feed::position() const {
   state_->FinishLeftLoopForQuery();
-  const internal::FeedState& state = *state_;
-  return MakePosition(state.ring->plan(),
-                      state.slot != nullptr && state.next_in_slot > 0
-                          ? state.slot->range.After(state.next_in_slot)
-                          : state.place);
+  return MakePosition(state_->ring->plan(), state_->Here());
 }
 
 absl::Status Feed::Seek(const Position& position) {

@@ -109,6 +109,10 @@ absl::StatusOr<Checkpoint> CheckpointFor(const Position& position,
   } else if (own.seeds != part.identity->seeds && !own.seeds.empty() &&
              !plan.options.start) {
     advice = "; FeedOptions::start takes over the seeds that were drawn";
+  } else if (!plan.options.start &&
+             (difference->find("Batch(") != std::string::npos ||
+              difference->find("Blend(") != std::string::npos)) {
+    advice = "; only FeedOptions::start may change a batch size or weights";
   }
   return InvalidArgument("the state is of another feed: ", *difference, advice);
 }

@@ -26,6 +26,8 @@ struct FeedState {
   // Lets go of `slot`, and records what follows it.
   void LeaveSlot();
   void StartNextEpoch();
+  // The place after the steps that have been given.
+  Checkpoint Here() const;
   absl::Status GoTo(const Checkpoint& checkpoint);
 
   // If a range loop has been left at its epoch's last step, ends that epoch, as

@@ -17,6 +17,7 @@
 #include "sharding/interface/names.h"
 #include "strategy/src/feed/feed_position.h"
 #include "strategy/src/feed/feed_state.h"
+#include "strategy/src/feed/resume.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -51,41 +52,47 @@ absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
   return WithDrawnSeeds(*data.node(), ReadSeeds(first));
 }
 
-absl::StatusOr<Checkpoint> StartOf(const PhysicalPlan& plan) {
-  const std::optional<Position>& start = plan.options.start;
-  return start ? CheckpointFor(*start, plan) : Checkpoint();
-}
+// A plan that is ready to run, and where it begins.
+struct PlannedFeed {
+  PhysicalPlan plan;
+  Checkpoint start;
+};
 
-absl::StatusOr<PhysicalPlan> BuildToRun(
-    const Dataset& data, const FeedOptions& options,
+absl::StatusOr<PlannedFeed> BuildToRun(
+    const absl::StatusOr<Resumed>& resumed, const FeedOptions& options,
     const std::shared_ptr<const StrategyState>& strategy,
     PhysicalPlan::Input input) {
+  MF_RETURN_IF_ERROR(resumed.status());
+  const auto& [data, converted] = *resumed;
   MF_ASSIGN_OR_RETURN(PhysicalPlan plan,
                       PhysicalPlan::Build(data, options, strategy, input));
   MF_RETURN_IF_ERROR(CheckNoHint(*plan.steps));
   plan.identity =
       std::make_shared<const FeedIdentity>(IdentityOf(**data.node(), plan));
-  MF_RETURN_IF_ERROR(StartOf(plan).status());
-  return plan;
+  MF_ASSIGN_OR_RETURN(Checkpoint start,
+                      options.start && !converted
+                          ? CheckpointFor(*options.start, plan)
+                          : converted.value_or(Checkpoint()));
+  return PlannedFeed{std::move(plan), std::move(start)};
 }
 
 // What must be alike on all workers.
 absl::StatusOr<Fingerprint> FactsToCompare(
-    const Dataset& data, const absl::StatusOr<PhysicalPlan>& plan) {
-  MF_RETURN_IF_ERROR(plan.status());
-  const FeedOptions& options = plan->options;
-  const AutoShardPolicy policy = plan->summary.sharding.policy;
+    const Dataset& data, const absl::StatusOr<PlannedFeed>& planned) {
+  MF_RETURN_IF_ERROR(planned.status());
+  const auto& [plan, start] = *planned;
+  const FeedOptions& options = plan.options;
+  const AutoShardPolicy policy = plan.summary.sharding.policy;
   // Under OFF each may have data of its own.
   Fingerprint facts;
   if (policy != AutoShardPolicy::kOff) {
-    facts.AddDataset(**data.node(), *plan->files);
+    facts.AddDataset(**data.node(), *plan.files);
     State samples;
-    plan->identity->samples.Write(samples);
+    plan.identity->samples.Write(samples);
     facts.Add("the checksum of some of the files' bytes",
               ChecksumText(Checksum(samples.bytes())));
   }
   facts.Add("the policy", std::string(AutoShardPolicyName(policy)));
-  MF_ASSIGN_OR_RETURN(const Checkpoint start, StartOf(*plan));
   facts.Add("the start", Concat("epoch ", start.epoch, ", step ", start.step));
   AddStepsPerEpoch(options.steps_per_epoch, facts);
   facts.Add("remainder", std::string(RemainderName(options.remainder)));
@@ -98,23 +105,24 @@ absl::StatusOr<Fingerprint> FactsToCompare(
   return facts;
 }
 
-absl::StatusOr<Feed> Run(const Dataset& data, PhysicalPlan plan,
+absl::StatusOr<Feed> Run(const Resumed& resumed, PlannedFeed planned,
                          PhysicalPlan::Input input,
                          std::unique_ptr<Channel> channel) {
+  PhysicalPlan& plan = planned.plan;
   const std::shared_ptr<const StrategyState> strategy = plan.strategy;
   FeedOptions frugal = plan.options;
   frugal.resident_budget = 0;
   const bool can_fall_back =
       frugal.path == Path::kAuto && plan.has_resident_source();
-  MF_ASSIGN_OR_RETURN(const Checkpoint start, StartOf(plan));
-  auto state = CatchExceptions(
-      [&] { return FeedState::Start(std::move(plan), start, channel); });
+  auto state = CatchExceptions([&] {
+    return FeedState::Start(std::move(plan), planned.start, channel);
+  });
   if (state.ok()) return Access::Make<Feed>(*std::move(state));
   if (!can_fall_back || !absl::IsResourceExhausted(state.status()))
     return strategy->FailCluster(state.status());
-  MF_ASSIGN_OR_RETURN(PhysicalPlan staged,
-                      BuildToRun(data, frugal, strategy, input));
-  return Run(data, std::move(staged), input, std::move(channel));
+  MF_ASSIGN_OR_RETURN(PlannedFeed staged,
+                      BuildToRun(resumed, frugal, strategy, input));
+  return Run(resumed, std::move(staged), input, std::move(channel));
 }
 
 }  // namespace
@@ -124,25 +132,27 @@ absl::StatusOr<Feed> StartFeed(
     const std::shared_ptr<const StrategyState>& strategy,
     PhysicalPlan::Input input) {
   MF_RETURN_IF_ERROR(strategy->abort_signal.status());
-  const Dataset resumed = WithSavedSeeds(data, options, strategy->worker);
+  const Dataset seeded = WithSavedSeeds(data, options, strategy->worker);
   Channel* const control =
       strategy->cluster != nullptr ? &strategy->cluster->control() : nullptr;
   MF_ASSIGN_OR_RETURN(NodePtr root,
                       control != nullptr
-                          ? WithAgreedSeeds(resumed, options, *control)
-                          : resumed.node());
+                          ? WithAgreedSeeds(seeded, options, *control)
+                          : seeded.node());
   const Dataset agreed(std::move(root));
-  absl::StatusOr<PhysicalPlan> plan =
-      BuildToRun(agreed, options, strategy, input);
+  const absl::StatusOr<Resumed> resumed =
+      Resume(agreed, options, strategy, input);
+  absl::StatusOr<PlannedFeed> planned =
+      BuildToRun(resumed, options, strategy, input);
   MF_RETURN_IF_ERROR(
       control != nullptr
-          ? control->Compare(FactsToCompare(agreed, plan), kFeeds)
-          : plan.status());
+          ? control->Compare(FactsToCompare(agreed, planned), kFeeds)
+          : planned.status());
   std::unique_ptr<Channel> channel;
-  if (control != nullptr && !plan->has_one_order()) {
+  if (control != nullptr && !planned->plan.has_one_order()) {
     MF_ASSIGN_OR_RETURN(channel, control->Duplicate(kFeeds));
   }
-  return Run(agreed, *std::move(plan), input, std::move(channel));
+  return Run(*resumed, *std::move(planned), input, std::move(channel));
 }
 
 }  // namespace mirrorfeed::internal

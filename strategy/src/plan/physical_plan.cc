@@ -224,7 +224,7 @@ absl::Status PlanRoutes(const NodePtr& original, PhysicalPlan& plan) {
 
 }  // namespace
 
-absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
+absl::StatusOr<PhysicalPlan> PhysicalPlan::BuildSteps(
     const Dataset& data, const FeedOptions& options,
     std::shared_ptr<const StrategyState> strategy, Input input) {
   MF_ASSIGN_OR_RETURN(const NodePtr original, data.node());
@@ -237,8 +237,15 @@ absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
       plan.budgets.memory, plan.strategy->host_memory,
       plan.strategy->executor->threads());
   MF_RETURN_IF_ERROR(PlanSteps(original, input, plan));
+  return plan;
+}
 
-  MF_RETURN_IF_ERROR(PlanRoutes(original, plan));
+absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
+    const Dataset& data, const FeedOptions& options,
+    std::shared_ptr<const StrategyState> strategy, Input input) {
+  MF_ASSIGN_OR_RETURN(PhysicalPlan plan,
+                      BuildSteps(data, options, std::move(strategy), input));
+  MF_RETURN_IF_ERROR(PlanRoutes(*data.node(), plan));
 
   std::optional<StepShape> largest;
   if (const std::optional<ElementSpec>& spec = plan.properties().largest) {
@@ -253,6 +260,15 @@ absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
   DescribeDelivery(largest, plan);
   DescribeStorage(plan);
   return plan;
+}
+
+RunContext PhysicalPlan::MakeRunContext() const {
+  return {.executor = strategy->executor.get(),
+          .memory = budgets.memory,
+          .salt = salt,
+          .files = files,
+          .reads = reads,
+          .prefers_indexes = skips_others_rows()};
 }
 
 bool PhysicalPlan::Uses(Region region) const {

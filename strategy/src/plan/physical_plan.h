@@ -17,6 +17,7 @@
 #include "io/interface/read_scheduler.h"
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/plan.h"
+#include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/node.h"
 #include "sharding/interface/replica_split.h"
 #include "strategy/src/plan/budgets.h"
@@ -44,6 +45,13 @@ struct PhysicalPlan {
   static absl::StatusOr<PhysicalPlan> Build(
       const Dataset& data, const FeedOptions& options,
       std::shared_ptr<const StrategyState> strategy, Input input);
+  // Just what decides the steps' elements: nothing is laid out for delivery.
+  static absl::StatusOr<PhysicalPlan> BuildSteps(
+      const Dataset& data, const FeedOptions& options,
+      std::shared_ptr<const StrategyState> strategy, Input input);
+
+  // For the cursors of `steps`.
+  RunContext MakeRunContext() const;
 
   const Properties& properties() const { return steps->properties(); }
   // Whether any of the trainer's tensors lies there.
