@@ -10,6 +10,7 @@
 
 #include "mirrorfeed/mirrorfeed.h"
 #include "runtime/interface/executor/executor.h"
+#include "runtime/interface/functions/conformance.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/src/graph/snapshot.h"
@@ -32,6 +33,7 @@ const std::vector<Dataset>& PipelinesToRestore() {
         },
         {.pure = true}));
     const Dataset odd = rows.Filter(fn::ModEqual(2, 1));
+    const Dataset lists = shuffled.Filter(fn::Less(9)).Map(internal::Arange());
     const Dataset records = TFRecord(
         MIRRORFEED_FIXTURES "/examples.tfrecord.gz", {Compression::kGzip});
     const auto inner = [](const ElementView& outer) {
@@ -56,7 +58,13 @@ const std::vector<Dataset>& PipelinesToRestore() {
         shuffled.Interleave(inner, {.cycle_length = 3, .block_length = 2}),
         rows.Split({{"a", 2}, {"b", 1}}, "a").PaddedBatch(2),
         records.Repeat(2).Shuffle(3, {.seed = 5}),
-        records.Cache().Shuffle(4, {.seed = 6})};
+        records.Cache().Shuffle(4, {.seed = 6}),
+        lists.Pack(7).Batch(2, {.schedule = {{3, 5}}}),
+        lists.Pack(3, {PackMethod::kBestFit, 3, Overlong::kSplit}),
+        lists.Pack(6, {PackMethod::kFirstFit, 2}).IgnoreErrors(),
+        lists.DynamicBatch({20}),
+        Blend({odd, shuffled, rows},
+              {{1, 2, 3}, {{9, {3, 1, 1}}}, OnExhausted::kContinue})};
   }());
   return pipelines;
 }

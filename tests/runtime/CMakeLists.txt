@@ -7,6 +7,7 @@ target_link_libraries(mirrorfeed_test_listing
 mirrorfeed_test(runtime_test
   SOURCES
     array_files_test.cc
+    blend_order_test.cc
     block_shuffle_test.cc
     chunk_cache_test.cc
     dataset_test.cc
@@ -24,6 +25,7 @@ mirrorfeed_test(runtime_test
     random_maps.cc
     random_pipeline.cc
     random_streams.cc
+    random_tokens.cc
     random_zarr.cc
     record_files_test.cc
     resume_test.cc
@@ -32,6 +34,7 @@ mirrorfeed_test(runtime_test
     state_test.cc
     stream_model.cc
     streams_test.cc
+    token_model.cc
     users_code_test.cc
     views_test.cc
     writers_test.cc

@@ -108,6 +108,7 @@ Twin RandomSource(Dice& dice, Pipeline& pipeline) {
   const int64_t count =
       dice.OneIn(8) ? dice.Between(0, 3) : dice.Between(4, 40);
   if (dice.OneIn(7)) return RandomTextFiles(dice, count, pipeline);
+  if (dice.OneIn(6)) return RandomDocuments(dice, count);
   const int64_t kind = dice.Between(0, 5);
   if (kind < 2) return RandomRange(dice, count);
 
@@ -254,6 +255,8 @@ Twin RandomRepeat(Dice& dice, Pipeline& pipeline) {
 }
 
 std::optional<Twin> RandomStage(Dice& dice, Pipeline& pipeline) {
+  if (dice.OneIn(pipeline.spec[0].name == "tokens" ? 3 : 7))
+    return RandomTokenStage(dice, pipeline);
   if (dice.OneIn(3)) return RandomStreamStage(dice, pipeline);
   switch (dice.Between(0, 19)) {
     case 0:

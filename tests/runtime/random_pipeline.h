@@ -96,6 +96,12 @@ std::optional<Twin> RandomFieldFunction(Dice& dice, Pipeline& pipeline);
 // place of the stages so far.
 std::optional<Twin> RandomStreamStage(Dice& dice, Pipeline& pipeline);
 
+// The same for those of token_model.h.
+std::optional<Twin> RandomTokenStage(Dice& dice, Pipeline& pipeline);
+
+// TokenDocuments, in up to two corpora.
+Twin RandomDocuments(Dice& dice, int64_t count);
+
 // A source of the string field "line", in up to three files.
 Twin RandomTextFiles(Dice& dice, int64_t count, Pipeline& pipeline);
 
