@@ -31,10 +31,10 @@ std::chrono::milliseconds PatienceFor(int64_t file_bytes) {
   return std::chrono::seconds(10 + file_bytes / kSlowBytesPerSecond);
 }
 
-int ThreadsToIndex(const RecordFiles& files) {
+int ThreadsToIndex(const FilesToIndex& files) {
   constexpr int kMaxThreads = 16;
-  const bool is_remote = std::ranges::any_of(
-      files.files, [](const auto& file) { return IsUrl(file->path); });
+  const bool is_remote =
+      std::ranges::any_of(files.files, IsUrl, &FoundFile::path);
   return is_remote
              ? kMaxThreads
              : std::clamp(static_cast<int>(std::thread::hardware_concurrency()),
@@ -51,10 +51,37 @@ std::optional<RecordIndex> LoadFrom(const std::filesystem::path& path,
   return stored.ok() ? RecordIndex::Parse(*stored, key) : std::nullopt;
 }
 
+absl::StatusOr<RecordIndex> BuildRecordIndex(const RecordFiles& files,
+                                             int64_t number,
+                                             const RandomAccessFile& file) {
+  RecordFile version = *files.files[number];
+  version.stamp = file.stamp();
+  const std::string& path = version.path;
+  // A file of another format is refused now, and not at its first row.
+  std::string head(std::min<int64_t>(file.size(), kHeadBytes), '\0');
+  MF_RETURN_IF_ERROR(Annotate(path, ReadExactly(file, 0, head)));
+  Records none(*MemoryPool::Unlimited());
+  MF_RETURN_IF_ERROR(Annotate(path, files.parser->Split({head}, 0, none)));
+  return RecordIndex::Build(files.With({std::make_shared<RecordFile>(version)}),
+                            file.stamp());
+}
+
 }  // namespace
 
 absl::StatusOr<IndexStore> IndexStore::For(
-    std::shared_ptr<const RecordFiles> files) {
+    const std::shared_ptr<const RecordFiles>& files) {
+  FilesToIndex records = {
+      .state_id = files->parser->state_id(),
+      .options_id = files->parser->options_id(),
+      .index_folder = files->index_folder,
+      .build = [files](int64_t number, const RandomAccessFile& file) {
+        return BuildRecordIndex(*files, number, file);
+      }};
+  for (const auto& file : files->files) records.files.push_back(file->found());
+  return For(std::move(records));
+}
+
+absl::StatusOr<IndexStore> IndexStore::For(FilesToIndex files) {
   IndexStore store;
   store.files_ = std::move(files);
   if (!store.has_own_folder()) {
@@ -70,13 +97,13 @@ std::optional<RecordIndex> IndexStore::Load(
   const std::string name = NameOf(path);
   std::optional<RecordIndex> index;
   if (!folder().empty()) index = LoadFrom(folder() / name, *key);
-  if (!index && IsUrl(files_->index_folder.native()))
-    index = LoadFrom(files_->index_folder / name, *key);
+  if (!index && IsUrl(files_.index_folder.native()))
+    index = LoadFrom(files_.index_folder / name, *key);
   return index;
 }
 
 absl::Status IndexStore::ForEach(Keep keep, Taker take) const {
-  const int64_t count = std::ssize(files_->files);
+  const int64_t count = std::ssize(files_.files);
   if (keep == Keep::kOrFail && folder().empty())
     return FailedPrecondition(
         "indexes cannot be kept, since the cache is off; set index_folder");
@@ -91,7 +118,7 @@ absl::Status IndexStore::ForEach(Keep keep, Taker take) const {
   std::vector<uint8_t> is_done(count);
   for (const bool waits : {false, true}) {
     MF_RETURN_IF_ERROR(
-        ForEachFile(count, ThreadsToIndex(*files_), [&](int64_t number) {
+        ForEachFile(count, ThreadsToIndex(files_), [&](int64_t number) {
           if (is_done[number] != 0) return absl::OkStatus();
           MF_ASSIGN_OR_RETURN(const bool is_provided,
                               Provide(number, keep, waits, take));
@@ -103,13 +130,13 @@ absl::Status IndexStore::ForEach(Keep keep, Taker take) const {
 }
 
 std::filesystem::path IndexStore::folder() const {
-  if (has_own_folder()) return files_->index_folder;
+  if (has_own_folder()) return files_.index_folder;
   return cache_ != nullptr ? cache_->indexes() : "";
 }
 
 // One that is a URL is only read.
 bool IndexStore::has_own_folder() const {
-  return !files_->index_folder.empty() && !IsUrl(files_->index_folder.native());
+  return !files_.index_folder.empty() && !IsUrl(files_.index_folder.native());
 }
 
 // Files of one name in several folders may share a folder of indexes. It is
@@ -125,13 +152,13 @@ std::string IndexStore::NameOf(const std::string& path) const {
     std::ranges::replace_if(
         name, [](char each) { return each == '#' || each == '%'; }, '_');
   return absl::StrFormat(".%s.%08x.index", name,
-                         Checksum(whole, Checksum(files_->parser->state_id())));
+                         Checksum(whole, Checksum(files_.state_id)));
 }
 
 absl::StatusOr<RecordIndex::Key> IndexStore::KeyOf(
     const std::string& path, const RandomAccessFile& file) const {
-  const uint32_t parser = Checksum(files_->parser->state_id());
-  const uint32_t options = Checksum(files_->parser->options_id());
+  const uint32_t parser = Checksum(files_.state_id);
+  const uint32_t options = Checksum(files_.options_id);
   if (IsUrl(path)) {
     if (file.stamp().version == 0)
       return FailedPrecondition(
@@ -142,25 +169,24 @@ absl::StatusOr<RecordIndex::Key> IndexStore::KeyOf(
   // serve copies of the data, whose times of change differ.
   MF_ASSIGN_OR_RETURN(const uint64_t sample, file.Sample());
   const auto changed = static_cast<uint64_t>(
-      files_->index_folder.empty() ? file.change_time() : 0);
+      files_.index_folder.empty() ? file.change_time() : 0);
   return RecordIndex::Key{file.stamp(), (sample << 32 | parser) ^ changed,
                           options};
 }
 
 absl::StatusOr<bool> IndexStore::Provide(int64_t number, Keep keep, bool waits,
                                          Taker take) const {
-  const RecordFile& record_file = *files_->files[number];
-  const std::string& path = record_file.path;
+  const std::string& path = files_.files[number].path;
   MF_ASSIGN_OR_RETURN(const FilePtr file,
-                      Annotate(path, OpenFile(record_file.found())));
+                      Annotate(path, OpenFile(files_.files[number])));
   const bool is_required = keep == Keep::kOrFail || has_own_folder();
   const bool is_kept =
       is_required ||
       (!folder().empty() && (file->size() >= kSmallFile || IsUrl(path)));
   std::optional<RecordIndex> index;
-  if (is_kept || !files_->index_folder.empty()) index = Load(path, *file);
+  if (is_kept || !files_.index_folder.empty()) index = Load(path, *file);
   if (!index && !is_kept) {
-    MF_ASSIGN_OR_RETURN(index, Build(number, *file));
+    MF_ASSIGN_OR_RETURN(index, files_.build(number, *file));
   } else if (!index) {
     const std::optional<FileLock> lock = FileLock::Acquire(
         folder() / ".lock", {Checksum(NameOf(path))},
@@ -168,27 +194,13 @@ absl::StatusOr<bool> IndexStore::Provide(int64_t number, Keep keep, bool waits,
     if (!lock && !waits) return false;
     index = Load(path, *file);
     if (!index) {
-      MF_ASSIGN_OR_RETURN(index, Build(number, *file));
+      MF_ASSIGN_OR_RETURN(index, files_.build(number, *file));
       const absl::Status stored = Store(path, *file, *index);
       if (is_required) MF_RETURN_IF_ERROR(stored);
     }
   }
   MF_RETURN_IF_ERROR(take(number, file->stamp(), *std::move(index)));
   return true;
-}
-
-absl::StatusOr<RecordIndex> IndexStore::Build(
-    int64_t number, const RandomAccessFile& file) const {
-  RecordFile version = *files_->files[number];
-  version.stamp = file.stamp();
-  const std::string& path = version.path;
-  // A file of another format is refused now, and not at its first row.
-  std::string head(std::min<int64_t>(file.size(), kHeadBytes), '\0');
-  MF_RETURN_IF_ERROR(Annotate(path, ReadExactly(file, 0, head)));
-  Records none(*MemoryPool::Unlimited());
-  MF_RETURN_IF_ERROR(Annotate(path, files_->parser->Split({head}, 0, none)));
-  return RecordIndex::Build(
-      files_->With({std::make_shared<RecordFile>(version)}), file.stamp());
 }
 
 absl::Status IndexStore::Store(const std::string& path,
@@ -215,28 +227,35 @@ absl::Status IndexStore::Store(const std::string& path,
   return status;
 }
 
-absl::StatusOr<IndexSummary> KeepIndexes(const RecordFiles& files) {
-  std::vector<std::shared_ptr<const RecordFile>> plain = files.files;
-  IndexSummary summary;
-  summary.compressed_files = std::erase_if(plain, [](const auto& file) {
-    return file->compression != Compression::kNone;
-  });
-  summary.files = std::ssize(plain);
-  if (plain.empty()) return summary;
-  MF_ASSIGN_OR_RETURN(const IndexStore store,
-                      IndexStore::For(files.With(plain)));
-  summary.folders = {store.folder()};
+absl::StatusOr<IndexSummary> IndexStore::KeepAll() const {
+  IndexSummary summary = {.files = std::ssize(files_.files),
+                          .folders = {folder()}};
   Mutex mutex;
-  MF_RETURN_IF_ERROR(store.ForEach(
-      IndexStore::Keep::kOrFail, [&](int64_t number, const FileStamp& /*stamp*/,
-                                     const RecordIndex& index) {
+  MF_RETURN_IF_ERROR(
+      ForEach(Keep::kOrFail, [&](int64_t number, const FileStamp& /*stamp*/,
+                                 const RecordIndex& index) {
         const MutexLock lock(mutex);
         summary.records += index.records();
         if (index.is_damaged())
-          summary.damaged_files.push_back(Redact(plain[number]->path));
+          summary.damaged_files.push_back(Redact(files_.files[number].path));
         return absl::OkStatus();
       }));
   std::ranges::sort(summary.damaged_files);
+  return summary;
+}
+
+absl::StatusOr<IndexSummary> KeepIndexes(const RecordFiles& files) {
+  std::vector<std::shared_ptr<const RecordFile>> plain = files.files;
+  std::erase_if(plain, [](const auto& file) {
+    return file->compression != Compression::kNone;
+  });
+  IndexSummary summary;
+  if (!plain.empty()) {
+    MF_ASSIGN_OR_RETURN(const IndexStore store,
+                        IndexStore::For(files.With(plain)));
+    MF_ASSIGN_OR_RETURN(summary, store.KeepAll());
+  }
+  summary.compressed_files = std::ssize(files.files) - std::ssize(plain);
   return summary;
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,12 +17,26 @@
 
 namespace mirrorfeed::internal {
 
+// Files whose records are found in one way.
+struct FilesToIndex {
+  std::vector<FoundFile> files;
+  // See RecordParser.
+  std::string state_id;
+  std::string options_id;
+  // See RecordOptions.
+  std::filesystem::path index_folder;
+  // Reads through the file of that number. It is called on several threads.
+  std::function<absl::StatusOr<RecordIndex>(int64_t, const RandomAccessFile&)>
+      build;
+};
+
 // Keeps the indexes of some record files: in their `index_folder`, or else in
 // the user's cache. Thread-safe. Errors name the file.
 class IndexStore {
  public:
   static absl::StatusOr<IndexStore> For(
-      std::shared_ptr<const RecordFiles> files);
+      const std::shared_ptr<const RecordFiles>& files);
+  static absl::StatusOr<IndexStore> For(FilesToIndex files);
 
   // That of an open file, if one is kept and still true.
   std::optional<RecordIndex> Load(const std::string& path,
@@ -40,6 +55,9 @@ class IndexStore {
       absl::FunctionRef<absl::Status(int64_t, const FileStamp&, RecordIndex)>;
   absl::Status ForEach(Keep keep, Taker take) const;
 
+  // Builds and keeps those that are missing.
+  absl::StatusOr<IndexSummary> KeepAll() const;
+
   // Where new ones go; empty if nowhere.
   std::filesystem::path folder() const;
 
@@ -51,12 +69,10 @@ class IndexStore {
   // Returns false, unless it `waits`, if another process is building it.
   absl::StatusOr<bool> Provide(int64_t number, Keep keep, bool waits,
                                Taker take) const;
-  absl::StatusOr<RecordIndex> Build(int64_t number,
-                                    const RandomAccessFile& file) const;
   absl::Status Store(const std::string& path, const RandomAccessFile& file,
                      const RecordIndex& index) const;
 
-  std::shared_ptr<const RecordFiles> files_;
+  FilesToIndex files_;
   // May be null.
   std::shared_ptr<const CacheFolder> cache_;
 };

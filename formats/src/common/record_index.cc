@@ -28,8 +28,8 @@ struct IndexHeader {
 absl::StatusOr<RecordIndex> RecordIndex::Build(
     std::shared_ptr<const RecordFiles> files, const FileStamp& stamp) {
   const std::string path = files->files[0]->path;
-  const auto offsets = std::make_shared<std::vector<int64_t>>();
-  RecordIndex index;
+  std::vector<int64_t> offsets;
+  bool is_damaged = false;
   int64_t end = 0;
   for (ChunkReader reader(std::move(files), {}, StreamContext::OutsideAFeed());
        !reader.has_ended();) {
@@ -39,14 +39,22 @@ absl::StatusOr<RecordIndex> RecordIndex::Build(
     if (chunk.version)
       MF_RETURN_IF_ERROR(
           Annotate(path, stamp.CheckStill(chunk.version->stamp)));
-    index.is_damaged_ = absl::IsDataLoss(chunk.error);
-    if (!index.is_damaged_) MF_RETURN_IF_ERROR(chunk.error);
-    offsets->insert(offsets->end(), chunk.starts.begin(), chunk.starts.end());
+    is_damaged = absl::IsDataLoss(chunk.error);
+    if (!is_damaged) MF_RETURN_IF_ERROR(chunk.error);
+    offsets.insert(offsets.end(), chunk.starts.begin(), chunk.starts.end());
     end = chunk.end;
   }
-  offsets->push_back(end);
-  offsets->shrink_to_fit();
-  index.offsets_ = {std::as_bytes(std::span(*offsets)), offsets};
+  offsets.push_back(end);
+  RecordIndex index = Of(std::move(offsets));
+  index.is_damaged_ = is_damaged;
+  return index;
+}
+
+RecordIndex RecordIndex::Of(std::vector<int64_t> offsets) {
+  offsets.shrink_to_fit();
+  const auto owned = std::make_shared<std::vector<int64_t>>(std::move(offsets));
+  RecordIndex index;
+  index.offsets_ = {std::as_bytes(std::span(*owned)), owned};
   return index;
 }
 

@@ -32,6 +32,8 @@ class RecordIndex {
   // Reads through the one file of `files`. Errors name it.
   static absl::StatusOr<RecordIndex> Build(
       std::shared_ptr<const RecordFiles> files, const FileStamp& stamp);
+  // See offsets().
+  static RecordIndex Of(std::vector<int64_t> offsets);
   // None unless `stored` is a whole index with that key.
   static std::optional<RecordIndex> Parse(const FileBytes& stored,
                                           const Key& key);

@@ -67,7 +67,6 @@ constexpr auto kOtherSignatures = std::to_array<Signature>({
     {"a WAV file", kReadAudio, "WAVEfmt ", 8},
     {"a FLAC file", kReadAudio, "fLaC"},
     {"an Ogg file", kReadAudio, "OggS"},
-    {"a Megatron index", kReadBin, "MMIDIDX"},
     {"a fairseq index", kReadBin, "TNTIDX"},
     {"a LitGPT packed dataset", "its tokens start at byte 24", "LITPKDS"},
     {"a saved state", "restore it with --restore-state", "MFSTATE\n"},

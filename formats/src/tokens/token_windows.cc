@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -14,12 +13,8 @@
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "formats/interface/signature.h"
 #include "formats/src/common/array_files.h"
-#include "formats/src/common/stored_array.h"
-#include "formats/src/npy/npy.h"
-#include "formats/src/tokens/llmc.h"
-#include "io/interface/byte_stream.h"
+#include "formats/src/tokens/token_files.h"
 #include "io/interface/find_files.h"
 #include "kernels/interface/numeric.h"
 #include "kernels/interface/prefetch.h"
@@ -68,8 +63,9 @@ class TokenTable final : public Table {
       }
       if (const std::optional<Token> misfit = FirstMisfit(tokens)) {
         windows_->MarkRead(piece);
-        return DataLoss(FileOf(row), "window ", numbers[i], " holds the token ",
-                        *misfit,
+        const std::string file = FileOf(row);
+        return DataLoss(file, file.empty() ? "" : ": ", "window ", numbers[i],
+                        " holds the token ", *misfit,
                         ", which does not fit int32; is the dtype right?");
       }
       const std::byte* const later =
@@ -92,12 +88,19 @@ class TokenTable final : public Table {
     if (fields[0] || fields[1]) windows_->ListReads(rows, list);
   }
 
+  std::string SourceLocation(int64_t number) const override {
+    const ArrayDef::Row row = windows_->Locate(number);
+    const std::string file = FileOf(row);
+    if (file.empty()) return {};
+    return Concat(file, ", at token ", row.offset / int64_t{sizeof(Token)});
+  }
+
  private:
-  // As the start of a message.
+  // Empty for one that has been read into memory.
   static std::string FileOf(const ArrayDef::Row& row) {
-    if (row.piece->file != nullptr) return row.piece->file->name() + ": ";
+    if (row.piece->file != nullptr) return row.piece->file->name();
     const MappedFilePtr file = MappedFile::At(row.first_value());
-    return file != nullptr ? file->path().native() + ": " : "";
+    return file != nullptr ? file->path().native() : "";
   }
 
   std::optional<Token> FirstMisfit(const std::byte* tokens) const {
@@ -150,48 +153,6 @@ class TokenTable final : public Table {
   int64_t length_;
 };
 
-absl::StatusOr<Array> BareTokensOf(const DataFilePtr& file,
-                                   std::string_view head,
-                                   const TokenOptions& options) {
-  if (!options.offset)
-    MF_RETURN_IF_ERROR(RefuseKnownFormat(head, "tokens", "offset"));
-  if (!options.dtype) {
-    return InvalidArgument(
-        "it has no header that tells the width of its tokens; give `dtype`, "
-        "which is usually uint16, or uint32 for a vocabulary over 65,536");
-  }
-  return RowsOfRecords(file, options.offset.value_or(0),
-                       {.dtype = *options.dtype}, options.drop_remainder);
-}
-
-absl::StatusOr<Array> NpyTokensOf(const DataFilePtr& file) {
-  MF_ASSIGN_OR_RETURN(Array tokens, NpyArrayOf(file));
-  MF_ASSIGN_OR_RETURN(const auto def, tokens.def());
-  if (def->row_shape.empty() && IsInteger(def->dtype)) return tokens;
-  return DataLoss("holds ", def->dtype, def->row_shape.Stacked(def->size()),
-                  ", not a vector of integers");
-}
-
-absl::StatusOr<Array> TokensOf(const DataFilePtr& file,
-                               const TokenOptions& options) {
-  MF_ASSIGN_OR_RETURN(const FileBytes head, file->Slice(0, kHeadBytes));
-  if (FormatOf(head.text()) == "npy") return NpyTokensOf(file);
-  MF_ASSIGN_OR_RETURN(const std::optional<StoredArray> llmc,
-                      ParseLlmcHeader(head.text()));
-  if (!llmc) return BareTokensOf(file, head.text(), options);
-  const int64_t size = file->size();
-  const int64_t bytes =
-      std::max<int64_t>(std::min(size, llmc->end()) - llmc->offset, 0);
-  Array tokens = RowsIn(file, llmc->offset, bytes / DTypeSize(llmc->dtype),
-                        {.dtype = llmc->dtype});
-  if (size == llmc->end()) return tokens;
-  return WithDamage(
-      tokens, DataLoss(file->name(), ": ",
-                       size < llmc->end() ? "cut short" : "too long",
-                       ": it ends at byte ", size, ", and its ", llmc->shape[0],
-                       " tokens at byte ", llmc->end()));
-}
-
 absl::StatusOr<SourceRows> TokenRows(const Files& files,
                                      const TokenOptions& options) {
   const int64_t stride = options.stride.value_or(options.length);
@@ -203,7 +164,8 @@ absl::StatusOr<SourceRows> TokenRows(const Files& files,
   MF_ASSIGN_OR_RETURN(
       const Array tokens,
       JoinFiles(found, files.mmap, [&](const DataFilePtr& file) {
-        return TokensOf(file, options);
+        return TokensOf(
+            file, {options.dtype, options.offset, options.drop_remainder});
       }));
   MF_ASSIGN_OR_RETURN(
       const auto windows,

@@ -1,0 +1,78 @@
+// Megatron's corpora, and documents in flat files of tokens.
+
+#include "formats/interface/format.h"
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/interface/errors.h"
+#include "formats/src/megatron/corpus.h"
+#include "formats/src/megatron/corpus_index.h"
+#include "formats/src/megatron/documents.h"
+#include "io/interface/byte_stream.h"
+#include "mirrorfeed/megatron.h"
+#include "mirrorfeed/status_macros.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// A .bin has no signature, but its index has.
+bool IsTokensOfCorpus(const InspectedFile& file) {
+  const std::string prefix = CorpusPrefix(file.path);
+  return !file.is_folder && prefix != file.path &&
+         ReadHead(prefix + ".idx", Compression::kNone, kCorpusMagic.size()) ==
+             kCorpusMagic;
+}
+
+absl::StatusOr<FileInfo> InspectCorpus(const InspectedFile& file) {
+  const std::string prefix = CorpusPrefix(file.path);
+  MF_ASSIGN_OR_RETURN(std::vector<Corpus> corpora,
+                      OpenCorpora({&prefix, 1}, /*mmap=*/true));
+  MF_ASSIGN_OR_RETURN(const auto documents, Documents::Of(std::move(corpora)));
+  return FileInfo{.rows = documents->size(),
+                  .fields = documents->spec(),
+                  .damage = documents->CheckOffsets()};
+}
+
+StarterItems CorpusStarter(const StarterInput& input) {
+  return {Concat("token_documents: ", input.path), kStarterGlobalShuffle};
+}
+
+SourceBuilder TokenDocumentsBuilder() {
+  using std::optional;
+  return {
+      "token_documents",
+      "The int32 list `tokens` for each document of Megatron corpora, which "
+      "are named by their prefix, .idx or .bin. With `end_of_text` the files "
+      "are flat ones, as for token_windows, and that token ends each document, "
+      "or with `end_of_text_first` begins it.",
+      {"files", "end_of_text", "end_of_text_first", "dtype", "offset",
+       "index_folder", "mmap"},
+      [](const Files& files, optional<int64_t> end_of_text,
+         optional<bool> is_first, optional<DType> dtype,
+         optional<int64_t> offset,
+         const optional<std::filesystem::path>& index_folder,
+         optional<bool> mmap) {
+        return TokenDocuments(
+            WithMmap(files, mmap),
+            {end_of_text, is_first, dtype, offset, index_folder.value_or("")});
+      }};
+}
+
+}  // namespace
+
+Format MegatronFormat() {
+  return {.name = "megatron",
+          .signatures = {{"a Megatron index", "read it with token_documents",
+                          kCorpusMagic}},
+          .sources = {TokenDocumentsBuilder()},
+          .guess = IsTokensOfCorpus,
+          .inspect = InspectCorpus,
+          .starter = CorpusStarter};
+}
+
+}  // namespace mirrorfeed::internal

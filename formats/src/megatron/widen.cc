@@ -1,0 +1,78 @@
+#include "formats/src/megatron/widen.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "kernels/interface/numeric.h"
+#include "kernels/interface/prefetch.h"
+#include "kernels/interface/simd.h"
+
+namespace mirrorfeed::internal {
+namespace {
+
+// Returns how many do not fit.
+template <typename Token>
+int32_t WidenSome(const std::byte* __restrict tokens, int64_t count,
+                  int32_t* __restrict out) {
+  int32_t misfits = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const auto token = Load<Token>(tokens + i * sizeof(Token));
+    // NOLINTNEXTLINE(bugprone-signed-char-misuse): tokens, not text.
+    out[i] = static_cast<int32_t>(token);
+    misfits += std::in_range<int32_t>(token) ? 0 : 1;
+  }
+  return misfits;
+}
+
+// It asks for `next` a line at a time, since asking for all at once would hold
+// up the stores.
+template <typename Token>
+bool WidenAll(const std::byte* tokens, int64_t count,
+              std::span<const std::byte> next, int32_t* out) {
+  bool all_fit = true;
+  RunVectorized([=, &all_fit] {
+    constexpr int64_t kLineTokens = kCacheLine / sizeof(Token);
+    const int64_t wanted = std::min(std::ssize(next), kPrefetchedBytes);
+    int64_t asked = 0;
+    int32_t misfits = 0;
+    for (int64_t first = 0; first + kLineTokens <= count;
+         first += kLineTokens, asked += kCacheLine) {
+      if (asked < wanted) PrefetchLine(next.data() + asked);
+      misfits |= WidenSome<Token>(tokens + first * sizeof(Token), kLineTokens,
+                                  out + first);
+    }
+    for (; asked < wanted; asked += kCacheLine)
+      PrefetchLine(next.data() + asked);
+    // To write some twice is quicker than a loop over the last few.
+    if (const int64_t last = count - kLineTokens; last >= 0) {
+      misfits |= WidenSome<Token>(tokens + last * sizeof(Token), kLineTokens,
+                                  out + last);
+    } else {
+      misfits |= WidenSome<Token>(tokens, count, out);
+    }
+    all_fit = misfits == 0;
+  });
+  return all_fit;
+}
+
+}  // namespace
+
+std::optional<std::string> WidenTokens(DType dtype, const std::byte* tokens,
+                                       int64_t count,
+                                       std::span<const std::byte> next,
+                                       int32_t* out) {
+  std::optional<std::string> misfit;
+  VisitNumeric(dtype, [&]<typename Token>(Token) {
+    if constexpr (std::is_integral_v<Token>) {
+      if (WidenAll<Token>(tokens, count, next, out)) return;
+      for (int64_t i = 0; i < count && !misfit; ++i) {
+        const auto token = Load<Token>(tokens + i * sizeof(Token));
+        if (!std::in_range<int32_t>(token)) misfit = std::to_string(token);
+      }
+    }
+  });
+  return misfit;
+}
+
+}  // namespace mirrorfeed::internal
