@@ -113,6 +113,7 @@ absl::Status Read(const Node& node, RecordLayout& out);
 absl::Status Read(const Node& node, NamedLists& out);
 absl::Status Read(const Node& node, ColumnList& out);
 absl::Status Read(const Node& node, HeaderOrNames& out);
+absl::Status Read(const Node& node, DataPath& out);
 absl::Status Read(const Node& node, OptimizeOptions& out);
 absl::Status Read(const Node& node, Shardings& out);
 // These take their names from their keys.

@@ -102,6 +102,7 @@ Form FormOf(As<DType> /*type*/) { return Defined("dtype"); }
 Form FormOf(As<Files> /*type*/) {
   return FormOf(As<std::vector<std::string>>());
 }
+Form FormOf(As<DataPath> /*type*/) { return FormOf(As<Files>()); }
 Form FormOf(As<NamedLists> /*type*/) {
   return MappingOf(FormOf(As<std::vector<std::string>>()));
 }

@@ -83,6 +83,7 @@ Form FormOf(As<FieldSpec>);
 Form FormOf(As<NamedLists>);
 Form FormOf(As<ColumnList>);
 Form FormOf(As<HeaderOrNames>);
+Form FormOf(As<DataPath>);
 Form FormOf(As<Feature>);
 Form FormOf(As<PipelineNode>);
 Form FormOf(As<PipelineList>);

@@ -79,6 +79,22 @@ absl::Status Read(const Node& node, Files& out) {
                               : absl::OkStatus();
 }
 
+absl::Status Read(const Node& node, DataPath& out) {
+  const std::span<const Node> items =
+      node.is_list() ? std::span(node.children) : std::span(&node, 1);
+  double weight = 0;
+  const bool has_weights =
+      node.is_list() && !items.empty() && Read(items[0], weight).ok();
+  if (items.empty() || (has_weights && items.size() % 2 != 0))
+    return node.MustBe("a prefix, or a list of weight, prefix, weight, prefix");
+  for (size_t i = 0; i < items.size(); ++i) {
+    MF_RETURN_IF_ERROR(has_weights && i % 2 == 0
+                           ? Read(items[i], out.weights.emplace_back())
+                           : Read(items[i], out.corpora.emplace_back()));
+  }
+  return absl::OkStatus();
+}
+
 std::filesystem::path FolderOf(const Node& node) {
   const std::filesystem::path& file = *node.place.file;
   return file.empty() ? std::filesystem::current_path()

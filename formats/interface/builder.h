@@ -29,6 +29,7 @@
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/element.h"
 #include "mirrorfeed/file_patterns.h"
+#include "mirrorfeed/megatron.h"
 #include "mirrorfeed/tables.h"
 
 namespace mirrorfeed::internal {
@@ -56,7 +57,7 @@ using ArgumentValue =
     std::variant<bool, int64_t, double, std::string, std::vector<int64_t>,
                  std::vector<double>, std::vector<std::string>, DType, Shape,
                  std::filesystem::path, Files, Compression, RecordLayout,
-                 NamedLists, ColumnList, HeaderOrNames>;
+                 NamedLists, ColumnList, HeaderOrNames, DataPath>;
 
 // Those that a pipeline file gives, by name.
 using ArgumentValues = std::map<std::string, ArgumentValue>;

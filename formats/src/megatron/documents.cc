@@ -193,7 +193,7 @@ void Documents::ListReads(size_t list, std::span<const ListSlice> slices,
 std::string Documents::Location(std::span<const ListSlice> slices) const {
   const size_t corpus = CorpusOf(slices[0].list);
   std::ostringstream text;
-  text << corpora_[corpus].tokens().file().name()
+  text << name_of(corpus)
        << (slices.size() == 1 ? ", document" : ", documents");
   for (size_t i = 0; i < slices.size(); ++i)
     text << (i == 0 ? " " : ", ") << slices[i].list - starts_[corpus];

@@ -28,6 +28,10 @@ class Documents {
   // The number of a corpus's first document, or for the one after the last,
   // size().
   int64_t start_of(size_t corpus) const { return starts_[corpus]; }
+  // Its file of tokens, for messages.
+  std::string name_of(size_t corpus) const {
+    return corpora_[corpus].tokens().file().name();
+  }
   const DocumentLengths& lengths() const { return lengths_; }
   // A field for each list.
   const ElementSpec& spec() const { return spec_; }

@@ -2,6 +2,7 @@
 
 #include "formats/interface/format.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -63,13 +64,42 @@ SourceBuilder TokenDocumentsBuilder() {
       }};
 }
 
+absl::StatusOr<SplitPart> PartNamed(const std::string& name) {
+  const std::vector<std::string> names = {"train", "validation", "test"};
+  const auto found = std::ranges::find(names, name);
+  if (found == names.end()) return UnknownName("part", name, names);
+  return static_cast<SplitPart>(found - names.begin());
+}
+
+SourceBuilder MegatronBuilder() {
+  using std::optional;
+  return {
+      "megatron",
+      "The first `samples` samples of Megatron's GPTDataset or BlendedDataset, "
+      "as the int32[length] fields `inputs`, `targets`, `segments` and "
+      "`positions`. `data_path` is a prefix, or a list of weight, prefix, "
+      "weight, prefix. `part` is train, validation or test, by the shares in "
+      "`split` ([1, 0, 0]).",
+      {"data_path", "length", "samples", "seed", "split", "part", "mmap"},
+      [](const DataPath& data_path, int64_t length, int64_t samples,
+         int64_t seed, const optional<std::vector<double>>& split,
+         const optional<std::string>& part,
+         optional<bool> mmap) -> absl::StatusOr<Dataset> {
+        MegatronOptions options = {length, samples, seed};
+        options.split = split.value_or(options.split);
+        MF_ASSIGN_OR_RETURN(options.part, PartNamed(part.value_or("train")));
+        options.mmap = mmap.value_or(true);
+        return Megatron(data_path, options);
+      }};
+}
+
 }  // namespace
 
 Format MegatronFormat() {
   return {.name = "megatron",
           .signatures = {{"a Megatron index", "read it with token_documents",
                           kCorpusMagic}},
-          .sources = {TokenDocumentsBuilder()},
+          .sources = {TokenDocumentsBuilder(), MegatronBuilder()},
           .guess = IsTokensOfCorpus,
           .inspect = InspectCorpus,
           .starter = CorpusStarter};

@@ -35,6 +35,36 @@ struct TokenDocumentOptions {
 Dataset TokenDocuments(const Files& files,
                        const TokenDocumentOptions& options = {});
 
+// Megatron's --data-path.
+struct DataPath {
+  // Each corpus's prefix, its .idx or its .bin.
+  std::vector<std::filesystem::path> corpora;
+  // One for each, or none: several are then blended by their sizes, for one
+  // epoch.
+  std::vector<double> weights = {};
+};
+
+enum class SplitPart : uint8_t { kTrain, kValidation, kTest };
+
+struct MegatronOptions {
+  int64_t length = 0;
+  // The order of them all depends on it.
+  int64_t samples = 0;
+  int64_t seed = 0;
+  // The shares of the parts, in that order.
+  std::vector<double> split = {1, 0, 0};
+  SplitPart part = SplitPart::kTrain;
+  // See Files.
+  bool mmap = true;
+};
+
+// The samples of Megatron's GPTDataset or BlendedDataset, with random access.
+// The fields are int32[length]: "inputs"; "targets", which is one token later;
+// "segments", which numbers the inputs' documents from 1; and "positions",
+// which counts from 0 in each. Any other lists of the corpora go with the
+// targets.
+Dataset Megatron(const DataPath& data_path, const MegatronOptions& options);
+
 }  // namespace mirrorfeed
 
 #endif  // MIRRORFEED_MEGATRON_H_
