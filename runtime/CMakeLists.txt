@@ -71,7 +71,7 @@ mirrorfeed_library(runtime
     src/stages/batching.cc
     src/stages/blend.cc
     src/stages/blend_cursor.cc
-    src/stages/blend_order.cc
+    src/stages/blend_tree.cc
     src/stages/block_order.cc
     src/stages/block_shuffle.cc
     src/stages/block_table.cc

@@ -107,7 +107,7 @@ std::vector<SourceEntry> CombiningSources() {
         "stop_on_empty_dataset"},
        ReadSample},
       {"blend",
-       "Takes elements from the pipelines in turns, so that each is always "
+       "Takes elements from the pipelines in turns, so that each stays "
        "within 2 of its share of `weights` (equal). A `schedule` gives other "
        "weights `after` so many elements. A pipeline that runs out is an "
        "error, "

@@ -7,7 +7,7 @@ target_link_libraries(mirrorfeed_test_listing
 mirrorfeed_test(runtime_test
   SOURCES
     array_files_test.cc
-    blend_order_test.cc
+    blend_tree_test.cc
     block_shuffle_test.cc
     chunk_cache_test.cc
     dataset_test.cc

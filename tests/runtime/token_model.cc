@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "runtime/src/stages/blend_order.h"
+#include "runtime/src/stages/blend_tree.h"
 
 namespace mirrorfeed::test::model {
 namespace {
@@ -180,14 +180,14 @@ class Blended final : public Stage {
     for (size_t i = 0; i < weights.size(); ++i) {
       if (has_ended_[i]) weights[i] = 0;
     }
-    order_ = std::make_unique<internal::BlendOrder>(weights, std::move(owed));
+    order_ = std::make_unique<internal::BlendTree>(weights, std::move(owed));
     turns_ = 0;
   }
 
   const std::vector<StagePtr> inputs_;
   BlendOptions options_;
   std::vector<bool> has_ended_;
-  std::unique_ptr<internal::BlendOrder> order_;
+  std::unique_ptr<internal::BlendTree> order_;
   int64_t turns_ = 0;
   int64_t given_ = 0;
 };

@@ -13,7 +13,7 @@ namespace mirrorfeed::test::model {
 StagePtr Pack(StagePtr input, int64_t length, const PackOptions& options,
               int number);
 
-// It shares BlendOrder with the runtime. `on_exhausted` is kContinue.
+// It shares BlendTree with the runtime. `on_exhausted` is kContinue.
 StagePtr Blend(std::vector<StagePtr> inputs, const BlendOptions& options);
 
 // The rows of every other dynamic batch, which shows where the batches end. No

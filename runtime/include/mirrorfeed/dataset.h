@@ -334,8 +334,9 @@ struct BlendOptions {
 };
 
 // Takes elements from the inputs in turns that follow from the weights alone.
-// At any time each has given within 2 elements of its share. The inputs must
-// have the same fields, dtypes and ranks.
+// At any time each has given within 2 elements of its share, or a few more just
+// after the weights of many have changed. The inputs must have the same fields,
+// dtypes and ranks.
 Dataset Blend(const std::vector<Dataset>& inputs, BlendOptions options = {});
 
 struct ReaderOptions {

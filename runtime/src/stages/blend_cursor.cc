@@ -15,7 +15,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/src/graph/joining_cursor.h"
 #include "runtime/src/graph/snapshot.h"
-#include "runtime/src/stages/blend_order.h"
+#include "runtime/src/stages/blend_tree.h"
 #include "runtime/src/stages/branch_salt.h"
 #include "runtime/src/tables/combiner.h"
 #include "runtime/src/tables/picker.h"
@@ -32,7 +32,7 @@ struct Phase {
   int64_t start;
   Counts before;
   std::vector<double> owed;
-  BlendOrder order;
+  BlendTree order;
 };
 
 // Where some consecutive elements of a phase lie in a block that has those of
@@ -179,7 +179,7 @@ class BlendCursor final : public JoiningCursor {
     for (size_t input = 0; input < size(); ++input) {
       if (has_ended_[input]) weights[input] = 0;
     }
-    BlendOrder order(weights, owed);
+    BlendTree order(weights, owed);
     phases_.push_back(std::make_shared<Phase>(
         Phase{start, std::move(before), std::move(owed), std::move(order)}));
     if (phases_.size() > kMaxPhasesKept) phases_.pop_front();

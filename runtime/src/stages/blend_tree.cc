@@ -1,4 +1,4 @@
-#include "runtime/src/stages/blend_order.h"
+#include "runtime/src/stages/blend_tree.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,8 +15,7 @@ constexpr double kLargestWeight = 0x1p46;
 
 }  // namespace
 
-BlendOrder::BlendOrder(std::span<const double> weights,
-                       std::vector<double> owed)
+BlendTree::BlendTree(std::span<const double> weights, std::vector<double> owed)
     : owed_(std::move(owed)) {
   const double largest = std::ranges::max(weights);
   for (size_t input = 0; input < weights.size(); ++input) {
@@ -28,7 +27,7 @@ BlendOrder::BlendOrder(std::span<const double> weights,
   BuildTree();
 }
 
-void BlendOrder::BuildTree() {
+void BlendTree::BuildTree() {
   using Entry = std::pair<uint64_t, int>;
   std::priority_queue<Entry, std::vector<Entry>, std::greater<>> roots;
   for (int i = 0; i < std::ssize(nodes_); ++i)
@@ -55,12 +54,12 @@ void BlendOrder::BuildTree() {
   }
 }
 
-int64_t BlendOrder::TreeNode::LeftCount(int64_t elements) const {
+int64_t BlendTree::TreeNode::LeftCount(int64_t elements) const {
   return static_cast<int64_t>(std::clamp<__int128_t>(
       (elements * share + shift) >> kFractionBits, 0, elements));
 }
 
-BlendOrder::Turn BlendOrder::At(int64_t element) const {
+BlendTree::Turn BlendTree::At(int64_t element) const {
   const TreeNode* node = &nodes_.back();
   while (!node->is_leaf()) {
     const int64_t left = node->LeftCount(element);
@@ -71,7 +70,7 @@ BlendOrder::Turn BlendOrder::At(int64_t element) const {
   return {node->input, element};
 }
 
-std::vector<int64_t> BlendOrder::Counts(int64_t elements) const {
+std::vector<int64_t> BlendTree::Counts(int64_t elements) const {
   std::vector<int64_t> counts(owed_.size());
   std::vector<int64_t> by_node(nodes_.size(), elements);
   for (size_t i = nodes_.size(); i-- > 0;) {
@@ -86,7 +85,7 @@ std::vector<int64_t> BlendOrder::Counts(int64_t elements) const {
   return counts;
 }
 
-std::vector<double> BlendOrder::Owed(int64_t elements) const {
+std::vector<double> BlendTree::Owed(int64_t elements) const {
   const std::vector<int64_t> counts = Counts(elements);
   std::vector<double> owed = owed_;
   for (const TreeNode& node : nodes_) {

@@ -1,4 +1,4 @@
-#include "runtime/src/stages/blend_order.h"
+#include "runtime/src/stages/blend_tree.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +12,7 @@
 namespace mirrorfeed::test {
 namespace {
 
-using internal::BlendOrder;
+using internal::BlendTree;
 
 // Even, skewed, or one large beside many small.
 std::vector<double> RandomWeights(Dice& dice, size_t count) {
@@ -30,14 +30,13 @@ std::vector<double> RandomWeights(Dice& dice, size_t count) {
 
 // Takes the turns one by one. Returns the furthest that any input was from its
 // share, over all the phases.
-double WorstError(Dice& dice, int phases) {
-  const size_t inputs = dice.Pick({1, 2, 3, 5, 8, 17, 60});
+double WorstError(Dice& dice, size_t inputs, int phases) {
   std::vector<double> owed(inputs);
   double worst = 0;
   for (; phases > 0; --phases) {
     const std::vector<double> weights = RandomWeights(dice, inputs);
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-    const BlendOrder order(weights, owed);
+    const BlendTree order(weights, owed);
     const int64_t length = dice.Pick({3, 50, 2000});
     std::vector<int64_t> counts(inputs);
     for (int64_t element = 0; element < length; ++element) {
@@ -55,21 +54,26 @@ double WorstError(Dice& dice, int phases) {
   return worst;
 }
 
-TEST(BlendOrder, KeepsEachInputNearItsShare) {
+TEST(BlendTree, KeepsEachInputNearItsShare) {
   Dice dice(1);
   for (int round = 0; round < 500; ++round)
-    ASSERT_LT(WorstError(dice, 1), 1.7) << round;
+    ASSERT_LT(WorstError(dice, dice.Pick({1, 2, 3, 5, 8, 17, 60}), 1), 1.7)
+        << round;
 }
 
-TEST(BlendOrder, DoesSoWhileTheWeightsChange) {
+// No order that cannot foresee the changes has one bound for any number of
+// inputs.
+TEST(BlendTree, CarriesWhatIsOwedOverChangesOfTheWeights) {
   Dice dice(2);
-  for (int round = 0; round < 300; ++round)
-    ASSERT_LE(WorstError(dice, 12), 2) << round;
+  for (int round = 0; round < 200; ++round) {
+    ASSERT_LE(WorstError(dice, dice.Between(2, 5), 12), 2) << round;
+    ASSERT_LE(WorstError(dice, 60, 12), 5) << round;
+  }
 }
 
-TEST(BlendOrder, FindsAFarElementAtOnce) {
+TEST(BlendTree, FindsAFarElementAtOnce) {
   constexpr int64_t kFar = 4'000'000'000'000;
-  const BlendOrder order(std::vector<double>{5, 2, 1}, {0, 0, 0});
+  const BlendTree order(std::vector<double>{5, 2, 1}, {0, 0, 0});
   EXPECT_THAT(order.Counts(kFar),
               testing::ElementsAre(kFar / 8 * 5, kFar / 4, kFar / 8));
   EXPECT_EQ(order.At(kFar).input, order.At(0).input);

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BLEND_ORDER_H_
-#define MIRRORFEED_RUNTIME_SRC_STAGES_BLEND_ORDER_H_
+#ifndef MIRRORFEED_RUNTIME_SRC_STAGES_BLEND_TREE_H_
+#define MIRRORFEED_RUNTIME_SRC_STAGES_BLEND_TREE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -16,11 +16,11 @@ namespace mirrorfeed::internal {
 // walk from the root, and each level adds half an element to a leaf's error,
 // scaled by the leaf's part of that level. In a Huffman tree those parts fall
 // at least as the inverses of the Fibonacci numbers, so the error is under 1.7.
-class BlendOrder {
+class BlendTree {
  public:
   // `owed` is how far each input is behind its share at the start, which the
   // first turns make up for. The weights are finite, and none is negative.
-  BlendOrder(std::span<const double> weights, std::vector<double> owed);
+  BlendTree(std::span<const double> weights, std::vector<double> owed);
 
   // Whether all weights are 0. Then it has no element.
   bool empty() const { return nodes_.empty(); }
@@ -62,4 +62,4 @@ class BlendOrder {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_BLEND_ORDER_H_
+#endif  // MIRRORFEED_RUNTIME_SRC_STAGES_BLEND_TREE_H_
