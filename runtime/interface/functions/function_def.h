@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -78,6 +79,8 @@ struct Binding {
   // Whether `run` reads the dynamic tensors of unknown shapes itself. Any other
   // is bound again for each element whose shapes are new, which is slower.
   bool reads_dynamic = false;
+  // By result: what rows that fill up a step must hold, if it is not zeros.
+  std::map<std::string, PaddingValue> padding = {};
 };
 
 // What tells an element's random draws from any other's.

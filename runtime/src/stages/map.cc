@@ -115,6 +115,8 @@ absl::StatusOr<Properties> AfterStep(const MapStep& step,
     if (std::optional<Provenance>& provenance = properties.provenance)
       provenance = Through(*map, *provenance);
     MapPadding(function, *map, properties.padding);
+    for (const auto& [field, value] : map->binding.padding)
+      properties.padding.insert_or_assign(field, value);
   }
   return properties;
 }
