@@ -20,6 +20,7 @@ mirrorfeed_library(runtime
     src/functions/length_between.cc
     src/functions/log1p.cc
     src/functions/map_table.cc
+    src/functions/next_token.cc
     src/functions/normalize.cc
     src/functions/one_hot.cc
     src/functions/parse_number.cc

@@ -11,11 +11,33 @@
 #include "config/src/catalog.h"
 #include "config/src/sections.h"
 #include "mirrorfeed/audio.h"
+#include "mirrorfeed/next_token.h"
 #include "runtime/interface/functions/conformance.h"
 
 namespace mirrorfeed::internal::config {
 
 using std::optional;
+
+namespace {
+
+template <Function (*kMake)(const fn::NextTokenOptions&)>
+Entry<Function> NextTokenEntry(const char* name, const char* summary) {
+  return {
+      name,
+      summary,
+      {"tokens", "mask", "ignore_index", "dtype", "across_documents",
+       "end_of_text"},
+      [](const optional<std::string>& tokens, const optional<std::string>& mask,
+         optional<int64_t> ignore_index, optional<DType> dtype,
+         optional<bool> across_documents, optional<int64_t> end_of_text) {
+        const fn::NextTokenOptions usual;
+        return kMake({tokens, mask, ignore_index.value_or(usual.ignore_index),
+                      dtype.value_or(usual.dtype),
+                      across_documents.value_or(false), end_of_text});
+      }};
+}
+
+}  // namespace
 
 const std::vector<Entry<Function>>& BuiltInFunctions() {
   static const auto& catalog = *new std::vector<Entry<Function>>{
@@ -112,6 +134,16 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
        "are read or computed once for both.",
        {"into"},
        fn::Copy},
+      NextTokenEntry<fn::NextTokenTargets>(
+          "next_token_targets",
+          "Replaces `tokens` by inputs and shifted targets of `dtype` (int64). "
+          "A target is `ignore_index` (-100) in padding, where the field "
+          "`mask` (loss_mask) is 0, and unless `across_documents`, after the "
+          "end of a segment or an `end_of_text`."),
+      NextTokenEntry<fn::NextTokenLabels>(
+          "next_token_labels",
+          "As next_token_targets, but it gives Hugging Face's input_ids, "
+          "unshifted labels and position_ids."),
       {"arange", "n to the int64s from 0 to n - 1.", {}, Arange},
       {"decode_raw",
        "A string's bytes as little-endian values of `dtype`: in `shape`, or "

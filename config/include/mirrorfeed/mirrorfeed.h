@@ -12,6 +12,7 @@
 #include "mirrorfeed/images.h"
 #include "mirrorfeed/indexes.h"
 #include "mirrorfeed/inspect.h"
+#include "mirrorfeed/next_token.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/preview.h"
