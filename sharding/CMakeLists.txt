@@ -1,6 +1,7 @@
 mirrorfeed_library(sharding
   SOURCES
     src/auto_shard.cc
+    src/context_part.cc
     src/device_name.cc
     src/field_placement.cc
     src/file_sharding.cc
@@ -8,6 +9,7 @@ mirrorfeed_library(sharding
     src/op_sharding_text.cc
     src/op_sharding_wire.cc
     src/placement.cc
+    src/rank_grid.cc
     src/row_cuts.cc
     src/steps.cc
     src/worker_index.cc

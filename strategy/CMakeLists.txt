@@ -21,7 +21,9 @@ mirrorfeed_library(strategy
     src/collectives/strategy_collectives.cc
     src/collectives/variable.cc
     src/create_strategy.cc
+    src/delivery/cu_seqlens.cc
     src/delivery/lockstep.cc
+    src/delivery/loss_tokens.cc
     src/delivery/packer.cc
     src/delivery/producer.cc
     src/delivery/publisher.cc
@@ -37,6 +39,8 @@ mirrorfeed_library(strategy
     src/feed/resume.cc
     src/feed/start.cc
     src/feed/step.cc
+    src/feed/step_tokens.cc
+    src/paths/cu_seqlens_path.cc
     src/paths/device_ops_path.cc
     src/paths/direct_path.cc
     src/paths/feed_device.cc
@@ -53,6 +57,7 @@ mirrorfeed_library(strategy
     src/plan/print_plan.cc
     src/plan/ring_size.cc
     src/plan/routes.cc
+    src/plan/sequences.cc
     src/plan/storage.cc
     src/profile/bottleneck.cc
     src/profile/counters.cc

@@ -107,6 +107,14 @@ absl::Status ApplyOptions(const mirrorfeed_options& options,
   }
   file.strategy.replicas = 1;
   if (options.device != nullptr) file.strategy.devices = {options.device};
+  if (options.tensor_parallel != 0)
+    file.strategy.tensor_parallel = options.tensor_parallel;
+  if (options.context_parallel != 0)
+    file.strategy.context_parallel = options.context_parallel;
+  if (options.pipeline_parallel != 0)
+    file.strategy.pipeline_parallel = options.pipeline_parallel;
+  if (options.rank_order != nullptr)
+    file.strategy.rank_order = options.rank_order;
   if (options.rank != 0 || options.world_size != 0) {
     if (options.rank < 0 || options.rank >= options.world_size) {
       return InvalidArgument(
@@ -203,6 +211,35 @@ absl::Status ExportField(const mirrorfeed_step* step, const char* field,
   return absl::OkStatus();
 }
 
+absl::Status FindParallelRank(const mirrorfeed_feed* feed, const char* axis,
+                              int64_t* rank, int64_t* size) {
+  MF_RETURN_IF_ERROR(ClearResult("rank", rank));
+  MF_RETURN_IF_ERROR(ClearResult("size", size));
+  MF_RETURN_IF_ERROR(NotNull("feed", feed));
+  MF_RETURN_IF_ERROR(NotNull("axis", axis));
+  const ParallelRanks& ranks = feed->strategy.ranks();
+  for (const auto& [name, place] :
+       {std::pair("dp", ranks.data), std::pair("tp", ranks.tensor),
+        std::pair("cp", ranks.context), std::pair("pp", ranks.pipeline)}) {
+    if (std::string_view(axis) != name) continue;
+    *rank = place.rank;
+    *size = place.size;
+    return absl::OkStatus();
+  }
+  return InvalidArgument("the axis must be dp, tp, cp or pp, got '", axis, "'");
+}
+
+// -1, with a last error, if it throws.
+int64_t CountOf(const mirrorfeed_step* step,
+                int64_t (Replica::*count)() const) {
+  int64_t result = -1;
+  ReturnCode([&] {
+    result = (step->step->replica(0).*count)();
+    return absl::OkStatus();
+  });
+  return result;
+}
+
 const char* TextAt(const std::vector<std::string>& texts, size_t index) {
   return index < texts.size() ? texts[index].c_str() : nullptr;
 }
@@ -234,6 +271,11 @@ const char* mirrorfeed_feed_warning(const mirrorfeed_feed* feed, size_t index) {
 
 const char* mirrorfeed_feed_field(const mirrorfeed_feed* feed, size_t index) {
   return feed != nullptr ? TextAt(feed->feed.plan().tensors, index) : nullptr;
+}
+
+int mirrorfeed_feed_parallel_rank(const mirrorfeed_feed* feed, const char* axis,
+                                  int64_t* rank, int64_t* size) {
+  return ReturnCode([&] { return FindParallelRank(feed, axis, rank, size); });
 }
 
 int mirrorfeed_feed_next(mirrorfeed_feed* feed, mirrorfeed_step** step) {
@@ -269,12 +311,19 @@ int64_t mirrorfeed_step_rows(const mirrorfeed_step* step) {
 }
 
 int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step) {
-  int64_t rows = -1;
-  ReturnCode([&] {
-    rows = step->step->global_rows();
-    return absl::OkStatus();
-  });
-  return rows;
+  return CountOf(step, &Replica::global_rows);
+}
+
+int64_t mirrorfeed_step_loss_tokens(const mirrorfeed_step* step) {
+  return CountOf(step, &Replica::loss_tokens);
+}
+
+int64_t mirrorfeed_step_global_loss_tokens(const mirrorfeed_step* step) {
+  return CountOf(step, &Replica::global_loss_tokens);
+}
+
+int64_t mirrorfeed_step_max_seqlen(const mirrorfeed_step* step) {
+  return CountOf(step, &Replica::max_seqlen);
 }
 
 int mirrorfeed_step_tensor(const mirrorfeed_step* step, const char* field,

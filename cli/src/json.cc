@@ -92,6 +92,16 @@ Json ReportJson(const Report& report) {
   return json;
 }
 
+Json RanksJson(const ParallelRanks& ranks) {
+  const auto place = [](const ParallelRank& own) {
+    return Json{{"rank", own.rank}, {"size", own.size}};
+  };
+  return {{"data", place(ranks.data)},
+          {"tensor", place(ranks.tensor)},
+          {"context", place(ranks.context)},
+          {"pipeline", place(ranks.pipeline)}};
+}
+
 Json DeviceJson(const DeviceInfo& device) {
   return {{"name", device.name},
           {"model", device.model},
@@ -206,6 +216,7 @@ std::string PlanJson(const Plan& plan) {
        {"sharding",
         {{"workers", plan.sharding.workers},
          {"worker_index", plan.sharding.worker_index},
+         {"ranks", RanksJson(plan.sharding.ranks)},
          {"policy", internal::AutoShardPolicyName(plan.sharding.policy)},
          {"reason", plan.sharding.reason},
          {"shared_work", plan.sharding.shared_work}}},

@@ -101,7 +101,13 @@ absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
         std::move(step.cores_per_replica() > 1 ? cores : cores[0]));
     if (remainder == Remainder::kPad)
       line["valid_rows"].push_back(step.replica(index).rows());
+    if (step.has_cu_seqlens())
+      line["max_seqlen"].push_back(step.replica(index).max_seqlen());
+    if (step.has_loss_tokens())
+      line["loss_tokens"].push_back(step.replica(index).loss_tokens());
   }
+  if (step.has_loss_tokens() && step.has_global_rows())
+    line["global_loss_tokens"] = step.global_loss_tokens();
   return JsonText(line);
 }
 

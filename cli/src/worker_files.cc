@@ -19,14 +19,14 @@ namespace {
 // Whether this worker's state is of no use to the others, nor joined with
 // theirs.
 bool HasOwnState(const Plan::Sharding& sharding) {
-  return !sharding.is_cluster && sharding.policy != AutoShardPolicy::kData;
+  return !sharding.is_cluster && sharding.policy != AutoShardPolicy::kData &&
+         sharding.ranks.data.size > 1;
 }
 
 // Under DATA one state serves all workers, but only if they stop at one step.
 // With no cluster they need not, so each also keeps a copy in PATH.N-of-W.
 bool KeepsCopy(const Plan::Sharding& sharding) {
-  return !sharding.is_cluster && sharding.policy == AutoShardPolicy::kData &&
-         sharding.workers > 1;
+  return !sharding.is_cluster && !HasOwnState(sharding) && sharding.workers > 1;
 }
 
 std::string PathOfCopy(const std::string& path, int64_t worker,

@@ -25,6 +25,9 @@ Choices ChoicesOf(AutoShardPolicy /*any*/) {
 Choices ChoicesOf(Compression /*any*/) {
   return {"compression", {kCompressionNames.begin(), kCompressionNames.end()}};
 }
+Choices ChoicesOf(ContextSplit /*any*/) {
+  return {"split", {kContextSplitNames.begin(), kContextSplitNames.end()}};
+}
 Choices ChoicesOf(Destination /*any*/) {
   return {"destination", {"device", "host", "both"}};
 }

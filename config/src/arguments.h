@@ -81,6 +81,7 @@ struct Choices {
 };
 Choices ChoicesOf(AutoShardPolicy);
 Choices ChoicesOf(Compression);
+Choices ChoicesOf(ContextSplit);
 Choices ChoicesOf(Destination);
 Choices ChoicesOf(ImageDecoder);
 Choices ChoicesOf(ImageLayout);

@@ -85,6 +85,38 @@ std::vector<Setting> StrategySettings() {
        [](StrategyOptions& strategy, std::chrono::nanoseconds time) {
          strategy.time_limit = time;
        }},
+      {"tensor_parallel",
+       [](StrategyOptions& strategy, int64_t size) {
+         strategy.tensor_parallel = size;
+       }},
+      {"context_parallel",
+       [](StrategyOptions& strategy, int64_t size) {
+         strategy.context_parallel = size;
+       }},
+      {"pipeline_parallel",
+       [](StrategyOptions& strategy, int64_t size) {
+         strategy.pipeline_parallel = size;
+       }},
+      {"rank_order",
+       [](StrategyOptions& strategy, const std::string& order) {
+         strategy.rank_order = order;
+       }},
+      {"context_split", [](FeedOptions& feed,
+                           ContextSplit split) { feed.context_split = split; }},
+      {"context_fields",
+       [](FeedOptions& feed, const std::vector<std::string>& fields) {
+         feed.context_fields = fields;
+       }},
+      {"cu_seqlens", [](FeedOptions& feed,
+                        const std::string& field) { feed.cu_seqlens = field; }},
+      {"micro_batch_size",
+       [](FeedOptions& feed, int64_t rows) { feed.micro_batch_size = rows; }},
+      {"loss_tokens",
+       [](FeedOptions& feed, const std::string& field) {
+         feed.loss_tokens = field;
+       }},
+      {"ignore_index",
+       [](FeedOptions& feed, int64_t value) { feed.ignore_index = value; }},
   };
 }
 

@@ -39,6 +39,8 @@ from mirrorfeed._step import Replica as Replica
 from mirrorfeed._step import Step as Step
 from mirrorfeed._step import Tensor as Tensor
 from mirrorfeed._strategy import MirroredStrategy as MirroredStrategy
+from mirrorfeed._strategy import ParallelRank as ParallelRank
+from mirrorfeed._strategy import ParallelRanks as ParallelRanks
 from mirrorfeed._tables import from_arrow as from_arrow
 from mirrorfeed._user_sources import from_generator as from_generator
 from mirrorfeed._user_sources import from_indexed as from_indexed

@@ -48,6 +48,7 @@ class Feed:
         whole_elements: bool = False,
     ) -> None:
         self._strategy = strategy
+        self._data_rank, self._data_size = strategy.ranks[0]
         self._data = data
         self._callbacks = list(dict.fromkeys(data._inherited.callbacks))
         self._settings = settings
@@ -176,8 +177,11 @@ class Feed:
         if self._strategy.in_cluster:
             self._compare_with_other_workers()
 
+    def _has_own_rows(self) -> bool:
+        return self._plan.policy != "DATA" and self._data_size > 1
+
     def _compare_with_other_workers(self) -> None:
-        if self._plan.policy != "DATA":  # A worker that runs dry gets empty steps.
+        if self._has_own_rows():  # A worker that runs dry gets empty steps.
             lengths = list(map(int, self._strategy.all_gather(b"%d" % self._length)))
             self._length = max(lengths) if min(lengths) >= 0 else min(lengths)
             return
@@ -202,16 +206,18 @@ class Feed:
             return None
         own = [each.save_between_passes() for each in self._iterables()]
         workers = [repr(own).encode()]
-        if self._strategy.in_cluster and self._plan.policy != "DATA":
-            workers = self._strategy.all_gather(workers[0])
+        if self._strategy.in_cluster and self._has_own_rows():
+            # The workers of a replica have one state.
+            gathered = self._strategy.all_gather(
+                b"%d %s" % (self._data_rank, workers[0])
+            )
+            workers = list(dict(each.split(b" ", 1) for each in gathered).values())
         return b"\n".join(workers).decode()
 
     def _restore_iterables(self, text: str | None) -> None:
         if text is not None:
             workers = text.split("\n")
-            states = ast.literal_eval(
-                workers[self._strategy.worker_index % len(workers)]
-            )
+            states = ast.literal_eval(workers[self._data_rank % len(workers)])
             # If their numbers differ, the engine refuses the state.
             for each, state in zip(self._iterables(), states, strict=False):
                 each.restore_between_passes(state)
@@ -223,8 +229,8 @@ class Feed:
 
     def _can_repeat_steps(self) -> bool:
         """Whether it can go back alone, and no code of the user's would notice."""
-        is_in_lockstep = self._strategy.in_cluster and self._plan.policy != "DATA"
-        return not is_in_lockstep and all(each.is_pure for each in self._callbacks)
+        is_pure = all(each.is_pure for each in self._callbacks)
+        return is_pure and not self._plan.is_in_lockstep
 
     def _position(self) -> _core.Position:
         self._finish_abandoned_loop()

@@ -6,6 +6,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from mirrorfeed import _core, _values
+from mirrorfeed._tokens import TokenCounts
 
 # DLPack's numbers of devices and streams.
 _CPU, _CUDA = 1, 2
@@ -102,7 +103,7 @@ class Tensor:
         return f"<mirrorfeed.Tensor {self.dtype}{list(self.shape)} on {self.device}>"
 
 
-class Replica(Mapping[str, Tensor]):
+class Replica(Mapping[str, Tensor], TokenCounts):
     """A replica's share of a step: its tensors, by field.
 
     Attributes:
@@ -114,6 +115,7 @@ class Replica(Mapping[str, Tensor]):
         self._fields = {n: t for n, t in fields.items() if step.holds(index, core, n)}
         self._core = core
         self.index = index
+        self._count_tokens(step, index)
 
     @property
     def rows(self) -> int:
@@ -167,6 +169,11 @@ class Step:
     def global_rows(self) -> int:
         """The rows of all replicas of all workers: what to divide a sum by."""
         return global_rows(self._core.global_rows)
+
+    @property
+    def global_loss_tokens(self) -> int:
+        """With the setting `loss_tokens`: those of all replicas of all workers."""
+        return self.replica(0).global_loss_tokens
 
     @property
     def replicas(self) -> list[Replica]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mirrorfeed import _arguments, _core
 from mirrorfeed._callbacks import Mailbox, MailboxCallback
@@ -15,6 +15,22 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
     from mirrorfeed._dataset import Dataset
+
+
+class ParallelRank(NamedTuple):
+    """A worker's place on one axis of parallelism."""
+
+    rank: int
+    size: int
+
+
+class ParallelRanks(NamedTuple):
+    """Workers with one data rank get the same rows."""
+
+    data: ParallelRank
+    tensor: ParallelRank
+    context: ParallelRank
+    pipeline: ParallelRank
 
 
 def with_settings(
@@ -45,7 +61,9 @@ class MirroredStrategy:
         mailbox: Makes the workers a cluster, which agrees on seeds and steps.
         **settings: As in a pipeline file: `replicas` (one for each device), `devices`
             ("auto", "host", "cuda", or such as ["cuda:0"]), `threads`,
-            `cores_per_replica` and `time_limit` (such as "10m").
+            `cores_per_replica` and `time_limit` (such as "10m"). For a model that spans
+            workers: `tensor_parallel`, `context_parallel`, `pipeline_parallel` and
+            `rank_order`.
     """
 
     def __init__(
@@ -78,6 +96,11 @@ class MirroredStrategy:
     def worker_index(self) -> int:
         """Which of them this is."""
         return self._core.worker_index
+
+    @property
+    def ranks(self) -> ParallelRanks:
+        """Where it stands among the data, tensor, context and pipeline ranks."""
+        return ParallelRanks(*(ParallelRank(*place) for place in self._core.ranks))
 
     @property
     def in_cluster(self) -> bool:

@@ -106,6 +106,13 @@ class DataLoader(_loader.Loader[Any]):
         weakref.finalize(self, self._imports.release_all)
 
     def _check_plan(self, data: Dataset) -> None:
+        if self._strategy.ranks.data.size != self._workers:
+            raise ValueError(
+                "this loader divides the rows over all devices, so it takes no tensor, "
+                "context or pipeline ranks"
+            )
+        if "cu_seqlens" in self.plan.fields and "cu_seqlens" not in data.element_spec:
+            raise ValueError("cu_seqlens has no one shape; in JAX, use the segments")
         if len(self.plan.fields) > len(data.element_spec):
             raise ValueError("JAX has no ragged arrays; use padded_batch")
         if self.plan.policy != "DATA" and self._workers > 1 and not self._pads:

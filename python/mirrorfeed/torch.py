@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
-from typing import Any
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import torch
 import torch.distributed
@@ -15,6 +17,11 @@ from mirrorfeed._dataset import Dataset
 from mirrorfeed._pipeline_file import PipelineFile
 from mirrorfeed._step import Tensor
 from mirrorfeed._strategy import MirroredStrategy
+from mirrorfeed._tokens import CU_SEQLENS, TokenCounts
+from mirrorfeed._torch_mesh import MESH_SETTINGS, PARALLEL_SIZES, layout_of
+
+if TYPE_CHECKING:
+    from torch.distributed.device_mesh import DeviceMesh
 
 __all__ = ["Batch", "DataLoader", "TupleBatch"]
 
@@ -30,11 +37,45 @@ _TORCH_ARGUMENTS = {
 }
 
 
-class Batch(dict[str, Any], _loader.StepInfo):
+class Batch(dict[str, Any], _loader.StepInfo, TokenCounts):
     """This rank's share of a step: tensors by field. Strings are in lists."""
 
+    def micro_batches(self, size: int) -> Iterator[Batch]:
+        """Views of so many rows each, for accumulating gradients.
 
-class TupleBatch(list[Any], _loader.StepInfo):
+        Each has its own `cu_seqlens`, `max_seqlen`, `rows` and `loss_tokens`, and the
+        step's global counts. Nothing waits for the device.
+        """
+        if size < 1:
+            raise ValueError(f"size must be at least 1, got {size}")
+        sequences = self._row_counts.sequences
+        lengths = {
+            name: len(values)
+            for name, values in self.items()
+            if sequences is None or name != CU_SEQLENS
+        }
+        if len(set(lengths.values())) != 1 or any(
+            f"{name}.offsets" in self for name in self
+        ):
+            raise ValueError(
+                f"each field must have the rows as its first axis, got {lengths}"
+            )
+        firsts = range(0, max(lengths.values()), size)
+        return (self._rows(slice(first, first + size)) for first in firsts)
+
+    def _rows(self, rows: slice) -> Batch:
+        part = Batch((name, values[rows]) for name, values in self.items())
+        vars(part).update(vars(self))
+        part.rows = len(range(self.rows)[rows])
+        part._row_counts = self._row_counts.part(rows)
+        if (sequences := self._row_counts.sequences) is not None:
+            first, end = sum(sequences[: rows.start]), sum(sequences[: rows.stop])
+            bounds = self[CU_SEQLENS][first : end + 1]
+            part[CU_SEQLENS] = bounds - bounds[0]
+        return part
+
+
+class TupleBatch(list[Any], _loader.StepInfo, TokenCounts):
     """The same for a source of tuples, so that `for x, y in loader` works."""
 
 
@@ -53,6 +94,10 @@ class DataLoader(_loader.Loader[Any]):
             result of `mirrorfeed.load`.
         device: By default this rank's GPU, or the CPU if there is none.
         process_group: The ranks that share the data; by default all.
+        mesh: A DeviceMesh, in place of that. Ranks that differ only in its dimensions
+            "tp", "cp" and "pp" get the same rows, and context ranks their own part of
+            each. With no mesh, the settings `tensor_parallel`, `context_parallel`,
+            `pipeline_parallel` and `rank_order` say the same.
         distributed: With False this process gets all the data, whatever its rank.
         timeout: The longest wait for a batch, in seconds.
         **settings: As in a pipeline file, such as `remainder`, `steps_per_epoch`,
@@ -62,6 +107,7 @@ class DataLoader(_loader.Loader[Any]):
         device: Where the tensors are.
         rank: This process, among those that share the data.
         world_size: How many those are.
+        ranks: Its place among the data, tensor, context and pipeline ranks.
     """
 
     def __init__(
@@ -70,20 +116,36 @@ class DataLoader(_loader.Loader[Any]):
         *,
         device: torch.device | str | int | None = None,
         process_group: torch.distributed.ProcessGroup | None = None,
+        mesh: DeviceMesh | None = None,
         distributed: bool = True,
         timeout: float | None = None,
         **settings: Any,
     ) -> None:
         for name in _TORCH_ARGUMENTS.keys() & settings.keys():
             raise TypeError(f"this loader has no `{name}`: {_TORCH_ARGUMENTS[name]}")
+        members = None
+        if mesh is not None:
+            if process_group or not distributed or MESH_SETTINGS & settings.keys():
+                raise TypeError(
+                    "a mesh tells the ranks and their sizes, so give no process_group, "
+                    f"`distributed`, or any of {sorted(MESH_SETTINGS)}"
+                )
+            members, sizes = layout_of(mesh)
+            settings |= sizes
+        elif not distributed:
+            settings = dict.fromkeys(PARALLEL_SIZES, 1) | settings
         data, own = _loader.split_settings(data, settings)
         self.device = _choose_device(device, own.devices)
         self._gpu = self.device.index if self.device.type == "cuda" else None
         place = "host" if self._gpu is None else str(self.device)
         own = _loader.on_devices(own, [place])
-        workers = _find_workers(process_group) if distributed else (1, 0, None)
+        if members is not None:
+            workers = _workers_among(members)
+        else:
+            workers = _find_workers(process_group) if distributed else (1, 0, None)
         strategy = MirroredStrategy._with_settings(own, *workers)
         self.rank, self.world_size = strategy.worker_index, strategy.workers
+        self.ranks = strategy.ranks
         super().__init__(strategy, strategy.distribute(data), timeout)
 
         # Which fields are strings on the host, once a step has shown that.
@@ -108,6 +170,7 @@ class DataLoader(_loader.Loader[Any]):
         else:
             batch = Batch(zip(fields, values, strict=True))
         batch._describe(step, step.rows(0))
+        batch._count_tokens(step, 0)
         return batch
 
 
@@ -162,14 +225,26 @@ def _find_workers(
     )
 
 
+def _workers_among(members: list[int]) -> tuple[int | None, int, Mailbox | None]:
+    """For ranks that may have no group of their own."""
+    if torch.distributed.get_rank() not in members:
+        raise ValueError("this rank is not in the mesh")
+    index = members.index(torch.distributed.get_rank())
+    if len(members) == 1:
+        return 1, 0, None
+    world: Any = torch.distributed.group.WORLD
+    name = hashlib.sha256(repr(members).encode()).hexdigest()[:16]
+    return len(members), index, _StoreMailbox(world.get_group_store(), index, name)
+
+
 class _StoreMailbox:
     """Messages as keys of the group's store, which takes no part in its collectives."""
 
-    def __init__(self, store: Any, rank: int) -> None:
+    def __init__(self, store: Any, rank: int, name: str = "") -> None:
         # A connection of its own, since a wait of the trainer's holds theirs.
         self._store = store.clone()
         # torchrun's store outlives a failed attempt.
-        attempt = f"mirrorfeed/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
+        attempt = f"mirrorfeed{name}/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
         loader = self._store.add(f"{attempt}/loaders/{rank}", 1)
         self._prefix = f"{attempt}/{loader}"
         self._rank = rank

@@ -241,6 +241,15 @@ void BindStrategy(nb::module_& module) {
       .def_prop_ro("workers", [](Self self) { return self.get().workers(); })
       .def_prop_ro("worker_index",
                    [](Self self) { return self.get().worker_index(); })
+      .def_prop_ro(
+          "ranks",
+          [](Self self) {
+            const auto& [data, tensor, context, pipeline] = self.get().ranks();
+            std::vector<std::pair<int64_t, int64_t>> places;
+            for (const auto& [rank, size] : {data, tensor, context, pipeline})
+              places.emplace_back(rank, size);
+            return places;
+          })
       .def_prop_ro("in_cluster",
                    [](Self self) { return self.get().in_cluster(); })
       .def_prop_ro("devices",

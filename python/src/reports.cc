@@ -45,6 +45,10 @@ void BindPlan(nb::module_& module) {
             return internal::AutoShardPolicyName(plan.sharding.policy);
           },
           "How workers divide the data: DATA, FILE, HINT or OFF.")
+      .def_prop_ro(
+          "is_in_lockstep",
+          [](const Plan& plan) { return plan.sharding.is_in_lockstep; },
+          "Whether the workers exchange messages about their steps.")
       .def_ro("steps_per_pass", &Plan::steps_per_pass,
               "Over the data once. It is -1 if endless, and -2 if unknown.")
       .def_ro("threads", &Plan::threads, "Those that fill steps.")

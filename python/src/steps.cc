@@ -95,6 +95,24 @@ std::pair<nb::bytes, nb::str> Draw(const SharedStep& self, const Plan& plan,
   return {ToBytes(preview.png), ToText(preview.legend)};
 }
 
+// By row, with those that pad the share: the loss tokens, the sequences and the
+// longest of those. Each is none unless the settings ask for it.
+using RowCounts = std::optional<std::vector<int64_t>>;
+std::tuple<RowCounts, RowCounts, RowCounts> CountRows(const SharedStep& self,
+                                                      int index) {
+  const Replica replica = ReplicaOf(self, index, 0);
+  const auto each_row = [&](bool is_known, int64_t (Replica::*count)() const) {
+    if (!is_known) return RowCounts();
+    std::vector<int64_t> counts(replica.padded_rows());
+    for (int64_t row = 0; row < replica.padded_rows(); ++row)
+      counts[row] = (replica.Slice(row, 1).*count)();
+    return RowCounts(std::move(counts));
+  };
+  return {each_row(self.step->has_loss_tokens(), &Replica::loss_tokens),
+          each_row(self.step->has_cu_seqlens(), &Replica::sequences),
+          each_row(self.step->has_cu_seqlens(), &Replica::max_seqlen)};
+}
+
 }  // namespace
 
 void BindSteps(nb::module_& module) {
@@ -110,6 +128,19 @@ void BindSteps(nb::module_& module) {
                      if (!self.step->has_global_rows()) return std::nullopt;
                      return self.step->global_rows();
                    })
+      .def_prop_ro("counts_tokens",
+                   [](const SharedStep& self) {
+                     return self.step->has_loss_tokens() ||
+                            self.step->has_cu_seqlens();
+                   })
+      .def_prop_ro("global_loss_tokens",
+                   [](const SharedStep& self) -> std::optional<int64_t> {
+                     const Step& step = *self.step;
+                     if (!step.has_loss_tokens() || !step.has_global_rows())
+                       return std::nullopt;
+                     return step.global_loss_tokens();
+                   })
+      .def("count_rows", CountRows)
       .def("rows", [](const SharedStep& self,
                       int index) { return ReplicaOf(self, index, 0).rows(); })
       .def("device",

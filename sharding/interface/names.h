@@ -16,6 +16,8 @@ namespace mirrorfeed::internal {
 inline constexpr std::array kAutoShardPolicyNames = {"AUTO", "OFF", "FILE",
                                                      "DATA", "HINT"};
 inline constexpr std::array kRemainderNames = {"keep", "drop", "pad"};
+inline constexpr std::array kContextSplitNames = {"zigzag", "contiguous",
+                                                  "none"};
 
 inline std::string_view AutoShardPolicyName(AutoShardPolicy policy) {
   return kAutoShardPolicyNames[static_cast<size_t>(policy)];

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
 
 namespace mirrorfeed::internal {
 
@@ -29,6 +30,18 @@ struct ReplicaSplit {
     return {.first = replica * each + std::min(replica, extra),
             .count = count,
             .padded = std::max(count, pad_to)};
+  }
+
+  // The same for a batch that may have `ends`; see Table::share_ends. The share
+  // after the last starts at the batch's end.
+  Share ShareOf(int64_t replica, int64_t rows,
+                std::span<const int64_t> ends) const {
+    if (std::ssize(ends) != replicas || ends.back() != rows)
+      return ShareOf(replica, rows);
+    replica += replicas_before;
+    const int64_t first = replica == 0 ? 0 : ends[replica - 1];
+    const int64_t count = replica < replicas ? ends[replica] - first : 0;
+    return {.first = first, .count = count, .padded = std::max(count, pad_to)};
   }
 };
 

@@ -15,6 +15,8 @@ namespace mirrorfeed::internal {
 struct Steps {
   NodePtr batches;
   ReplicaSplit split;
+  // Whether a stage deals the rows to the replicas; see Table::share_ends.
+  bool has_share_ends = false;
 };
 
 // Refuses elements that cannot be split as asked. `replicas` are the worker's.

@@ -81,6 +81,11 @@ absl::StatusOr<Fingerprint> Initialize(const StrategyOptions& options,
                                        const std::vector<DevicePtr>& devices,
                                        const HostSharing& sharing,
                                        StrategyState& strategy) {
+  MF_ASSIGN_OR_RETURN(
+      strategy.grid,
+      RankGrid::Place(strategy.worker, options.tensor_parallel,
+                      options.context_parallel, options.pipeline_parallel,
+                      options.rank_order));
   MF_RETURN_IF_ERROR(AddReplicaCores(options, devices, strategy));
   MF_ASSIGN_OR_RETURN(
       const int threads,
@@ -100,6 +105,7 @@ absl::StatusOr<Fingerprint> Initialize(const StrategyOptions& options,
                   strategy.DeviceOf(0).is_host() ? "host" : "cuda");
   fingerprint.Add("replicas", Concat(strategy.replicas()));
   fingerprint.Add("cores_per_replica", Concat(strategy.cores));
+  fingerprint.Add("the grid of ranks", strategy.grid.axes);
   fingerprint.Add("the order of the replicas' devices",
                   absl::StrJoin(groups, " "));
   fingerprint.Add("the number of NCCL communicators",

@@ -1,5 +1,6 @@
 #include "mirrorfeed/strategy.h"
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -29,14 +30,14 @@ namespace {
 Dataset::NodeOr BuildOwnDataset(
     const MirroredStrategy& strategy, int64_t global_batch_size,
     absl::FunctionRef<Dataset(const InputContext&)> make) {
-  const int64_t all_replicas = strategy.workers() * strategy.replicas();
+  const ParallelRank& data = strategy.ranks().data;
+  const int64_t all_replicas = data.size * strategy.replicas();
   if (global_batch_size < 1 || global_batch_size % all_replicas != 0) {
     return internal::InvalidArgument(
         "the global batch size must be a multiple of the ", all_replicas,
         " replicas of all workers, got ", global_batch_size);
   }
-  const InputContext context = {strategy.workers(), strategy.worker_index(),
-                                strategy.replicas(),
+  const InputContext context = {data.size, data.rank, strategy.replicas(),
                                 global_batch_size / all_replicas};
   MF_ASSIGN_OR_RETURN(internal::NodePtr own,
                       Dataset::NodeOr(make(context).node()));
@@ -86,6 +87,10 @@ absl::StatusOr<MirroredStrategy> MirroredStrategy::Create(
 int MirroredStrategy::replicas() const { return state_->replicas(); }
 int64_t MirroredStrategy::workers() const { return state_->worker.count; }
 int64_t MirroredStrategy::worker_index() const { return state_->worker.index; }
+
+const ParallelRanks& MirroredStrategy::ranks() const {
+  return state_->grid.ranks;
+}
 
 bool MirroredStrategy::in_cluster() const { return state_->cluster != nullptr; }
 
@@ -167,15 +172,20 @@ absl::StatusOr<Position> MirroredStrategy::GatherPosition(
                           "the other workers' positions, which all must ask "
                           "for after the same step,"));
   auto parts = std::make_shared<Position::Parts>();
-  for (const std::string& bytes : all) {
-    MF_ASSIGN_OR_RETURN(const Position each, Position::FromBytes(bytes));
+  for (size_t worker = 0; worker < all.size(); ++worker) {
+    MF_ASSIGN_OR_RETURN(const Position each, Position::FromBytes(all[worker]));
     if (each.epoch() != own.epoch() || each.step() != own.step()) {
-      return internal::InvalidArgument("worker ", parts->size(),
-                                       " is at epoch ", each.epoch(), ", step ",
-                                       each.step(), ", but this one at epoch ",
-                                       own.epoch(), ", step ", own.step());
+      return internal::InvalidArgument("worker ", worker, " is at epoch ",
+                                       each.epoch(), ", step ", each.step(),
+                                       ", but this one at epoch ", own.epoch(),
+                                       ", step ", own.step());
     }
-    parts->push_back(each.parts()[0]);
+    // The workers of a replica have one position, and data ranks first come in
+    // their order.
+    const internal::FeedPosition& part = each.parts()[0];
+    if (parts->empty() ||
+        part.identity->worker > parts->back().identity->worker)
+      parts->push_back(part);
   }
   return Position(std::move(parts));
 }

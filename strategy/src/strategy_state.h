@@ -14,6 +14,7 @@
 #include "mirrorfeed/strategy.h"
 #include "runtime/interface/executor/executor.h"
 #include "sharding/interface/auto_shard.h"
+#include "sharding/interface/rank_grid.h"
 #include "strategy/src/abort_signal.h"
 #include "strategy/src/cluster/cluster.h"
 #include "strategy/src/cluster/stop_vote.h"
@@ -55,6 +56,11 @@ struct StrategyState {
     return among_all % replicas();
   }
 
+  // This worker as sharding sees it: all that have one data rank are one.
+  Worker data_worker() const {
+    return {grid.ranks.data.size, grid.ranks.data.rank, worker.is_in_cluster};
+  }
+
   // Whether this process is a child of the one that has its threads.
   bool is_forked() const { return !abort_signal.process().is_current(); }
 
@@ -70,6 +76,7 @@ struct StrategyState {
 
   int cores = 1;  // Of each replica.
   Worker worker;
+  RankGrid grid;
   Clock::duration time_limit = {};
   int64_t host_memory = 0;      // Or its cgroup's.
   int64_t share_of_memory = 0;  // Among the workers of its host.

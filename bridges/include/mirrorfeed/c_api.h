@@ -94,6 +94,14 @@ typedef struct mirrorfeed_options {
   /* With one, the ranks agree on seeds and steps, and all must open the feed
    * together. */
   const mirrorfeed_mailbox* mailbox;
+
+  /* For a model that spans ranks: those of one replica get the same rows, and
+   * context ranks their own part of each. The order is as Megatron's, such as
+   * "tp-cp-dp-pp". By default they are the file's. */
+  int64_t tensor_parallel;
+  int64_t context_parallel;
+  int64_t pipeline_parallel;
+  const char* rank_order;
 } mirrorfeed_options;
 
 /* Loads the file and starts to prefetch. `options` may be null. After an error
@@ -109,8 +117,14 @@ void mirrorfeed_feed_close(mirrorfeed_feed* feed);
 const char* mirrorfeed_feed_warning(const mirrorfeed_feed* feed, size_t index);
 
 /* The name of field number `index`, from 0, or null after the last. The offsets
- * of ragged fields are among them. It is valid until the feed is closed. */
+ * of ragged fields are among them, as is any "cu_seqlens". It is valid until
+ * the feed is closed. */
 const char* mirrorfeed_feed_field(const mirrorfeed_feed* feed, size_t index);
+
+/* This feed's place on the axis "dp", "tp", "cp" or "pp": among the data,
+ * tensor, context or pipeline ranks. */
+int mirrorfeed_feed_parallel_rank(const mirrorfeed_feed* feed, const char* axis,
+                                  int64_t* rank, int64_t* size);
 
 /* Waits for the next step. `*step` is null after an error, and at the end of an
  * epoch; the call after that begins the next epoch. */
@@ -138,6 +152,16 @@ int64_t mirrorfeed_step_index(const mirrorfeed_step* step);
  * cluster: under auto_shard FILE, HINT or OFF. */
 int64_t mirrorfeed_step_rows(const mirrorfeed_step* step);
 int64_t mirrorfeed_step_global_rows(const mirrorfeed_step* step);
+
+/* These wait for no device. Each is -1, with a last error, unless the file has
+ * its setting.
+ *
+ * With strategy.loss_tokens: those of this rank, and those of the whole step,
+ * to divide a summed loss by. The second is known where the global rows are. */
+int64_t mirrorfeed_step_loss_tokens(const mirrorfeed_step* step);
+int64_t mirrorfeed_step_global_loss_tokens(const mirrorfeed_step* step);
+/* With strategy.cu_seqlens: the longest sequence of the tensor "cu_seqlens". */
+int64_t mirrorfeed_step_max_seqlen(const mirrorfeed_step* step);
 
 /* Exports a field, which may be written, and kept for any time. It is a copy
  * only if the trainer keeps many steps. Call the tensor's deleter once the

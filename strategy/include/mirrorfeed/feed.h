@@ -19,6 +19,7 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/dataset.h"
+#include "mirrorfeed/parallel_ranks.h"
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/profile.h"
@@ -117,6 +118,27 @@ struct FeedOptions {
   // With false, an epoch is not begun until its first step is asked for. So the
   // trainer may change between epochs what its pure callables and readers see.
   bool prefetch_next_epoch = true;
+
+  // The field of int32 segments, or a ragged one. Each replica then gets the
+  // int32 tensor "cu_seqlens": 0, and then the end of each sequence in its
+  // flattened rows. A sequence is a run of one segment in a row, padding too;
+  // or a ragged row. See Replica::max_seqlen.
+  std::string cu_seqlens = {};
+  // A Slice of so many rows that starts at a multiple of this has cu_seqlens of
+  // its own, as one that starts at row 0 always has.
+  std::optional<int64_t> micro_batch_size = std::nullopt;
+
+  // The field of targets, in which each value but `ignore_index` is a loss
+  // token. See Replica::global_loss_tokens. In a cluster the workers must then
+  // take the same steps, and Reset and Seek together, under DATA too.
+  std::string loss_tokens = {};
+  int64_t ignore_index = -100;
+
+  // With StrategyOptions::context_parallel: how the second axis of these fields
+  // is cut, before any per-replica function. By default they are all that have
+  // rows of numbers, which must then have one length.
+  ContextSplit context_split = ContextSplit::kZigzag;
+  std::vector<std::string> context_fields = {};
 };
 
 class Feed {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "mirrorfeed/element.h"
+#include "mirrorfeed/parallel_ranks.h"
 #include "mirrorfeed/workers.h"
 
 namespace mirrorfeed {
@@ -72,6 +73,10 @@ struct Plan {
     std::vector<std::string> shared_work;
     // Whether the workers can reach one another.
     bool is_cluster = false;
+    // The policy divides the data among `ranks.data`.
+    ParallelRanks ranks;
+    // Whether the workers exchange messages about their steps.
+    bool is_in_lockstep = false;
   };
 
   struct Storage {
@@ -94,7 +99,8 @@ struct Plan {
   std::vector<std::string> warnings;
 
   std::vector<Route> routes;
-  // All that Replica::Field takes: the fields, and the offsets of ragged ones.
+  // All that Replica::Field takes: the fields, the offsets of ragged ones, and
+  // any cu_seqlens.
   std::vector<std::string> tensors;
   std::vector<Share> replicas;
 

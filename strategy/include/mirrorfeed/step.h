@@ -54,10 +54,25 @@ class Replica {
 
   // The real rows. Under Remainder::kPad the tensors may have more.
   int64_t rows() const { return rows_; }
-  // Those of all replicas of all workers: what to divide a sum by. Unless
-  // Step::has_global_rows(), it throws absl::BadStatusOrAccess, which Run turns
-  // back into a Status.
+  // With those that pad it.
+  int64_t padded_rows() const { return padded_rows_; }
+  // The real rows of all replicas of all workers: what to divide a sum by.
+  // Unless Step::has_global_rows(), it throws absl::BadStatusOrAccess, which
+  // Run turns back into a Status.
   int64_t global_rows() const;
+
+  // These four are known on the host, and wait for nothing. Without their
+  // FeedOptions they throw, as global_rows does.
+  //
+  // With `loss_tokens`: those of these rows, in this context rank's part.
+  int64_t loss_tokens() const;
+  // Those of the whole step, each counted once: what to divide a summed loss
+  // by. It is known where global_rows is.
+  int64_t global_loss_tokens() const;
+  // With `cu_seqlens`: how many sequences that has, and the longest, padding
+  // too. They are of whole rows on any context rank.
+  int64_t sequences() const;
+  int64_t max_seqlen() const;
 
   // The field, on the device unless it goes only to the host. Its first
   // dimension is this replica's rows, and but for a Slice it is aligned to 256
@@ -82,6 +97,7 @@ class Replica {
 
   // Up to `count` rows from `first` on, for accumulating gradients. It has no
   // field that is cut along its rows, or has been through a ReplicaFunction.
+  // For its cu_seqlens, see FeedOptions::micro_batch_size.
   Replica Slice(int64_t first, int64_t count) const;
 
   // Queues a copy of the field into `capacity` bytes of the trainer's own
@@ -144,6 +160,11 @@ class Step {
   // False only where workers have rows of their own and no cluster: under FILE,
   // HINT or OFF, or with DistributeFromFunction. Sum rows() over them instead.
   bool has_global_rows() const;
+  // As Replica::global_loss_tokens.
+  int64_t global_loss_tokens() const;
+  // Whether those FeedOptions are set.
+  bool has_loss_tokens() const;
+  bool has_cu_seqlens() const;
   // The real rows of this worker's replicas.
   int64_t rows() const;
 

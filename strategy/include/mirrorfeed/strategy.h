@@ -28,6 +28,7 @@
 #include "mirrorfeed/device_info.h"
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/mailbox.h"
+#include "mirrorfeed/parallel_ranks.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/step.h"
 
@@ -87,6 +88,18 @@ struct StrategyOptions {
   std::chrono::nanoseconds time_limit = std::chrono::minutes(10);
   // Makes the workers a cluster, in place of MPI, which is then not used.
   std::shared_ptr<Mailbox> mailbox = nullptr;
+
+  // For model parallelism with a process for each GPU. The workers of one
+  // replica get the same rows, and context ranks their own part of each; see
+  // FeedOptions::context_split. The product must divide the workers, and what
+  // is left are the data ranks. Tensor and pipeline ranks have no collectives
+  // here.
+  int64_t tensor_parallel = 1;
+  int64_t context_parallel = 1;
+  int64_t pipeline_parallel = 1;
+  // As Megatron's: the first changes fastest with the worker's index. Those
+  // with one rank may be left out. Expert ranks count as data ranks.
+  std::string rank_order = "tp-cp-ep-dp-pp";
 };
 
 class MirroredStrategy {
@@ -98,6 +111,8 @@ class MirroredStrategy {
   int replicas() const;
   int64_t workers() const;
   int64_t worker_index() const;
+  // Valid as long as this strategy or a copy of it.
+  const ParallelRanks& ranks() const;
   // Whether there are other workers, and it can reach them.
   bool in_cluster() const;
   int cores_per_replica() const;
@@ -112,7 +127,7 @@ class MirroredStrategy {
                                   const FeedOptions& options = {}) const;
   // The same for the dataset that `make` builds for this worker, which is not
   // sharded further. The replicas of all workers must divide
-  // `global_batch_size`.
+  // `global_batch_size`. The context's workers are the data ranks.
   absl::StatusOr<Feed> DistributeFromFunction(
       int64_t global_batch_size,
       absl::FunctionRef<Dataset(const InputContext&)> make,

@@ -42,6 +42,12 @@ absl::Status Collectives::Adopt(std::span<ncclComm* const> communicators) {
 absl::Status Collectives::Run(
     absl::FunctionRef<absl::Status(CollectiveGroup&, int)> call) {
   const MutexLock lock(mutex_);
+  if (const ParallelRanks& ranks = strategy_.grid.ranks;
+      ranks.tensor.size > 1 || ranks.pipeline.size > 1) {
+    return FailedPrecondition(
+        "a collective spans all workers, but tensor and pipeline ranks hold "
+        "different parts of the model; use the trainer's own groups");
+  }
   if (strategy_.worker.count > 1 && strategy_.cluster == nullptr &&
       !has_communicators_) {
     return FailedPrecondition("this worker cannot reach the other ",

@@ -147,6 +147,7 @@ absl::Status MirroredStrategy::MeanOverRows(
   std::vector<int64_t> rows = {step.has_global_rows() ? step.global_rows()
                                                       : step.rows()};
   if (!step.has_global_rows()) {
+    if (!state_->grid.is_leader()) rows[0] = 0;
     MF_ASSIGN_OR_RETURN(rows, SumOverWorkers(state_, rows));
   }
   return Reduce(*state_, "MeanOverRows", Reduction::kMean, sums,

@@ -72,7 +72,20 @@ absl::Status Lockstep::Begin(StepQueue& queue, int64_t wish, Slot& slot,
     while (range.elements.size() < max_steps_)
       range.elements.Append({empty_batch_, RowOrder::Run(0, 1)});
   }
+  if (ring_.plan().exchanges_loss_tokens()) {
+    unposted_ = {report, std::move(rows)};
+    return absl::OkStatus();
+  }
   MF_RETURN_IF_ERROR(Post(report, std::move(rows)));
+  slot_of_round_ = &slot;
+  return absl::OkStatus();
+}
+
+absl::Status Lockstep::ReportLossTokens(Slot& slot) {
+  std::optional<Unposted> own = std::exchange(unposted_, std::nullopt);
+  if (!own) return absl::OkStatus();
+  MF_RETURN_IF_ERROR(
+      Post(own->report, std::move(own->rows), slot.tokens.step_loss_tokens));
   slot_of_round_ = &slot;
   return absl::OkStatus();
 }
@@ -111,8 +124,16 @@ void Lockstep::Leave() {
   }).IgnoreError();
 }
 
-absl::Status Lockstep::Post(const Report& report, std::vector<int64_t> rows) {
+absl::Status Lockstep::Post(const Report& report, std::vector<int64_t> rows,
+                            std::vector<int64_t> loss_tokens) {
+  // The other workers of a replica have the same rows.
+  if (!ring_.strategy().grid.is_leader()) {
+    rows.clear();
+    loss_tokens.clear();
+  }
   rows.resize(max_steps_);
+  loss_tokens.resize(ring_.plan().exchanges_loss_tokens() ? max_steps_ : 0);
+  rows.insert(rows.end(), loss_tokens.begin(), loss_tokens.end());
   std::string message(reinterpret_cast<const char*>(&report), sizeof(report));
   message.append(reinterpret_cast<const char*>(rows.data()),
                  rows.size() * sizeof(int64_t));
@@ -123,7 +144,9 @@ absl::Status Lockstep::Post(const Report& report, std::vector<int64_t> rows) {
 bool Lockstep::Conclude() {
   const std::string all = std::move(std::exchange(round_, nullptr)->bytes());
   Report agreed = {.ends_epoch = 1, .wish = kUnbounded, .has_stopped = 1};
-  std::vector<int64_t> rows(max_steps_);
+  const PhysicalPlan& plan = ring_.plan();
+  const int64_t steps = max_steps_;
+  std::vector<int64_t> sums((plan.exchanges_loss_tokens() ? 2 : 1) * steps);
   std::optional<int> stopped;
   for (int worker = 0; worker < channel_->size(); ++worker) {
     const char* const message =
@@ -134,9 +157,8 @@ bool Lockstep::Conclude() {
               std::min(agreed.wish, report.wish),
               agreed.has_stopped & report.has_stopped};
     if (report.has_stopped != 0) stopped = worker;
-    for (size_t step = 0; step < rows.size(); ++step)
-      rows[step] +=
-          Load<int64_t>(message + sizeof(Report) + step * sizeof(int64_t));
+    for (size_t i = 0; i < sums.size(); ++i)
+      sums[i] += Load<int64_t>(message + sizeof(Report) + i * sizeof(int64_t));
   }
   max_steps_ = agreed.wish;
   at_epoch_start_ = agreed.ends_epoch != 0;
@@ -149,7 +171,10 @@ bool Lockstep::Conclude() {
                               "same steps, and Reset and Seek together"));
   } else if (slot != nullptr) {
     slot->steps.resize(std::min(std::ssize(slot->steps), agreed.steps));
-    slot->rows_of_all_workers = std::move(rows);
+    slot->tokens.step_loss_tokens.assign(sums.begin() + steps, sums.end());
+    // With one order, each worker's steps are the whole batches already.
+    if (!plan.has_one_order())
+      slot->rows_of_all_workers.assign(sums.begin(), sums.begin() + steps);
     slot->range.ends_epoch = at_epoch_start_;
   }
   return agreed.has_stopped != 0;
@@ -157,6 +182,7 @@ bool Lockstep::Conclude() {
 
 absl::Status Lockstep::Drain(absl::FunctionRef<absl::Status()> await) {
   slot_of_round_ = nullptr;
+  unposted_.reset();
   MF_RETURN_IF_ERROR(ring_.strategy().abort_signal.status());
   do {
     if (round_ == nullptr) MF_RETURN_IF_ERROR(Post({.has_stopped = 1}, {}));

@@ -19,6 +19,9 @@ namespace mirrorfeed::internal {
 // Keeps a feed to as many steps as the other workers' feeds have, where each
 // has data of its own. For each slot, all tell one another how many rows their
 // steps have, while they fill it. One that runs dry gives empty batches.
+//
+// Workers that count loss tokens tell those too, once the slot is filled. For
+// that they keep in lockstep even where they follow one order.
 class Lockstep {
  public:
   // `ring` outlives it.
@@ -32,6 +35,10 @@ class Lockstep {
   // that the round can have. `wish` is how many the next should have.
   absl::Status Begin(StepQueue& queue, int64_t wish, Slot& slot,
                      const std::stop_token& stop);
+  // Whether the round that has begun waits for ReportLossTokens.
+  bool awaits_loss_tokens() const { return unposted_.has_value(); }
+  // For its slot, once that has been filled and counted.
+  absl::Status ReportLossTokens(Slot& slot);
   // Waits for the slot's round, which cuts it to the agreed steps.
   absl::Status Settle(Slot& slot, const std::stop_token& stop);
 
@@ -42,7 +49,8 @@ class Lockstep {
   void Leave();
 
  private:
-  // What a worker says of a round; the rows of each step follow.
+  // What a worker says of a round; the rows of each step follow, and then any
+  // loss tokens of each.
   struct Report {
     int64_t steps = 0;
     int64_t ends_epoch = 0;
@@ -50,7 +58,14 @@ class Lockstep {
     int64_t has_stopped = 0;
   };
 
-  absl::Status Post(const Report& report, std::vector<int64_t> rows);
+  // What it has yet to say.
+  struct Unposted {
+    Report report;
+    std::vector<int64_t> rows;
+  };
+
+  absl::Status Post(const Report& report, std::vector<int64_t> rows,
+                    std::vector<int64_t> loss_tokens = {});
   // Takes in the reports of a round that is done. Returns whether all had
   // stopped.
   bool Conclude();
@@ -62,6 +77,7 @@ class Lockstep {
 
   bool has_run_ = false;
   std::unique_ptr<Request> round_;
+  std::optional<Unposted> unposted_;
   Slot* slot_of_round_ = nullptr;
   int64_t max_steps_ = 1;
   bool at_epoch_start_ = true;

@@ -1,13 +1,18 @@
 #include "strategy/src/delivery/packer.h"
 
+#include <algorithm>
 #include <cassert>
 #include <cstring>
 #include <iterator>
+#include <memory>
 #include <optional>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/failed_table.h"
+#include "strategy/src/delivery/loss_tokens.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -59,6 +64,11 @@ absl::Status Packer::Pack(Slot& slot) {
   for (const StepRun& run : runs_) {
     const StepLayout& layout = layouts_[run.layout];
     for (int64_t i = 0; i < run.elements->size(); ++i) {
+      if (plan_.counts_others_rows) {
+        FillOthersTargets(plan_, layout.shape, *run.elements, i,
+                          run.is_split ? std::optional(next_row) : std::nullopt,
+                          slot);
+      }
       if (run.is_split) {
         PackSplitStep(layout, next_row, slot);
         next_row += layout.shape.rows;
@@ -83,7 +93,7 @@ void Packer::FindRuns(Slot& slot) {
   for (const Segment& elements : slot.range.elements.segments()) {
     const Table& table = *elements.table;
     absl::Status failure = FailureOf(table);
-    if (failure.ok()) failure = LayOut(table.shared_layout());
+    if (failure.ok()) failure = LayOut(table);
     if (!failure.ok()) {
       slot.range.error = std::move(failure);
       return;
@@ -99,10 +109,17 @@ void Packer::FindRuns(Slot& slot) {
   }
 }
 
-absl::Status Packer::LayOut(const LayoutPtr& element) {
-  if (last_element_ != nullptr && *last_element_ == *element)
+absl::Status Packer::LayOut(const Table& elements) {
+  const LayoutPtr& element = elements.shared_layout();
+  const std::span<const int64_t> ends = plan_.ShareEndsOf(elements);
+  if (last_element_ != nullptr && *last_element_ == *element &&
+      std::ranges::equal(ends,
+                         layouts_[layouts_in_use_ - 1].shape.share_ends()))
     return absl::OkStatus();
-  MF_ASSIGN_OR_RETURN(const StepShape shape, plan_.ShapeOf(element));
+  MF_ASSIGN_OR_RETURN(StepShape shape, plan_.ShapeOf(element));
+  if (!ends.empty())
+    shape.ends =
+        std::make_shared<std::vector<int64_t>>(ends.begin(), ends.end());
   // If this throws, no half-written layout is taken for the last one.
   last_element_ = nullptr;
   if (layouts_in_use_ == layouts_.size()) layouts_.emplace_back();

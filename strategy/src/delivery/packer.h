@@ -42,7 +42,7 @@ class Packer {
 
   void FindRuns(Slot& slot);
   // Makes the last of `layouts_` in use that of such elements.
-  absl::Status LayOut(const LayoutPtr& element);
+  absl::Status LayOut(const Table& elements);
   absl::Status MakeRoom(Slot& slot) const;
   void TakeContiguousRows(size_t field, Slot& slot);
 

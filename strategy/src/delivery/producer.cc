@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <iterator>
+#include <span>
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
@@ -13,6 +14,7 @@
 #include "base/interface/trace_scope.h"
 #include "io/interface/bus_errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/delivery/loss_tokens.h"
 #include "strategy/src/plan/ring_size.h"
 
 namespace mirrorfeed::internal {
@@ -230,15 +232,32 @@ absl::Status Producer::Prepare(Slot& slot, const std::stop_token& stop) {
 }
 
 void Producer::AwaitOtherWorkers(const std::stop_token& stop) {
+  Slot& slot = *unagreed_;
+  if (absl::Status status = ReportLossTokens(slot, stop); !status.ok())
+    slot.EndAt(0, std::move(status));
   while (!lockstep_->IsReady() && HelpFill()) {
   }
   helping_.reset();
-  Slot& slot = *unagreed_;
   if (absl::Status status = lockstep_->Settle(slot, stop); !status.ok())
     slot.EndAt(0, std::move(status));
   at_epoch_start_ = lockstep_->at_epoch_start();
   has_ended_ = !slot.range.error.ok();
   publisher_.MarkReady(*std::exchange(unagreed_, nullptr));
+}
+
+// The counts travel in the slot's one round, which so has to follow its fill.
+absl::Status Producer::ReportLossTokens(Slot& slot,
+                                        const std::stop_token& stop) {
+  if (!lockstep_->awaits_loss_tokens()) return absl::OkStatus();
+  while (HelpFill()) {
+  }
+  const std::span<const Fill::Failure> failures = slot.fill.Finish();
+  helping_.reset();
+  if (stop.stop_requested()) return absl::CancelledError("cancelled");
+  CountLossTokens(plan_,
+                  failures.empty() ? std::ssize(slot.steps) : failures[0].label,
+                  slot);
+  return lockstep_->ReportLossTokens(slot);
 }
 
 // It costs less if one thread wakes the trainer than if any may. So for the

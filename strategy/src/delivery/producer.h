@@ -57,6 +57,7 @@ class Producer {
   absl::Status Prepare(Slot& slot, const std::stop_token& stop);
   absl::Status StartFill(Slot& slot, const std::stop_token& stop);
   void AwaitOtherWorkers(const std::stop_token& stop);
+  absl::Status ReportLossTokens(Slot& slot, const std::stop_token& stop);
   // Whether they neither compute much, nor wait for storage.
   bool HasQuickTasks() const;
   // Runs a task of the oldest fill that has one, or returns false.

@@ -9,6 +9,7 @@
 #include "base/interface/thread_name.h"
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/delivery/loss_tokens.h"
 #include "strategy/src/delivery/second_pass.h"
 
 namespace mirrorfeed::internal {
@@ -96,7 +97,10 @@ void Publisher::Finish(Slot& slot) {
     // After all reads. A change may also be the cause of any failure.
     MF_RETURN_IF_ERROR(plan_.files->CheckMapped(
         std::bind_front(&Executor::Run, ring_.strategy().executor.get())));
-    return is_stopped() ? absl::OkStatus() : RunSecondPass(plan_, slot);
+    if (is_stopped()) return absl::OkStatus();
+    if (plan_.loss_field && !plan_.exchanges_loss_tokens())
+      CountLossTokens(plan_, std::ssize(slot.steps), slot);
+    return RunSecondPass(plan_, slot);
   });
   if (!status.ok()) slot.EndAt(0, std::move(status));
   if (submit_threads_.empty()) return Publish(slot);

@@ -17,6 +17,7 @@
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/executor/executor.h"
+#include "strategy/src/delivery/cu_seqlens.h"
 #include "strategy/src/paths/two_pass_path.h"
 
 namespace mirrorfeed::internal {
@@ -29,12 +30,14 @@ class SecondPass {
 
   absl::Status Run() {
     BindFunctions();
-    if (!plan_.options.per_replica.empty())
+    if (!std::ranges::all_of(works_, &MapChain::empty, &Work::maps))
       InParallel(std::ssize(works_),
                  [this](int64_t task) { RunFunctions(works_[task]); });
     EndAtFirstFailure();
     for (Work& work : works_) CutTiles(work);
+    if (plan_.has_cu_seqlens()) MeasureCuSeqlens();
     MF_RETURN_IF_ERROR(PlaceTiles());
+    if (plan_.has_cu_seqlens()) WriteCuSeqlens();
     InParallel(std::ssize(works_) * strategy_.cores, [this](int64_t task) {
       WriteTile(works_[task / strategy_.cores],
                 static_cast<int>(task % strategy_.cores));
@@ -134,6 +137,37 @@ class SecondPass {
     }
   }
 
+  // Calls `visit(values, tensor, group)` for each step and replica core.
+  template <typename Visitor>
+  void ForEachCuSeqlens(Visitor visit) const {
+    for (int64_t step = 0; step < std::ssize(slot_.steps); ++step) {
+      for (int i = 0; i < std::ssize(strategy_.replica_cores); ++i) {
+        visit(CuSeqlens(plan_, slot_, step, i / strategy_.cores),
+              slot_.core_tensors[plan_.CoreTensorIndex(
+                  step, i, plan_.tensors.size() - 1)],
+              strategy_.replica_cores[i].group);
+      }
+    }
+  }
+
+  void MeasureCuSeqlens() {
+    FindSequences(plan_, slot_);
+    ForEachCuSeqlens([this](const CuSeqlens& values, CoreTensor& tensor,
+                            size_t group) {
+      tensor = {OpSharding().TileOf({values.sequences() + 1}, 0),
+                DType::kInt32};
+      unplaced_.push_back({&tensor, group, plan_.cu_seqlens.traits().region,
+                           values.value_count() * int64_t{sizeof(int32_t)}});
+    });
+  }
+
+  void WriteCuSeqlens() const {
+    ForEachCuSeqlens([](const CuSeqlens& values, const CoreTensor& tensor,
+                        size_t /*group*/) {
+      values.Write(reinterpret_cast<int32_t*>(tensor.address.host));
+    });
+  }
+
   absl::Status PlaceTiles() {
     std::vector<RegionSizes> needed(strategy_.groups.size());
     for (const Unplaced& tile : unplaced_) {
@@ -162,6 +196,7 @@ class SecondPass {
 
   void InParallel(int64_t tasks, absl::FunctionRef<void(int64_t)> run) const {
     constexpr int64_t kBytesPerThread = int64_t{256} << 10;
+    if (tasks == 0) return;
     const auto job = std::make_shared<Job>(tasks, [run](int64_t task) {
       const TraceScope finishing(Meter::kSecondPass);
       run(task);
@@ -186,8 +221,9 @@ class SecondPass {
 }  // namespace
 
 absl::Status RunSecondPass(const PhysicalPlan& plan, Slot& slot) {
-  return slot.second_pass_shares.empty() ? absl::OkStatus()
-                                         : SecondPass(plan, slot).Run();
+  return slot.second_pass_shares.empty() && !plan.has_cu_seqlens()
+             ? absl::OkStatus()
+             : SecondPass(plan, slot).Run();
 }
 
 }  // namespace mirrorfeed::internal

@@ -7,8 +7,8 @@
 
 namespace mirrorfeed::internal {
 
-// Makes the tensors of a filled slot's fields that take a TwoPassPath. If a
-// per-replica function fails, the slot ends before that step.
+// Makes the tensors of a filled slot's fields that take a TwoPassPath, and any
+// cu_seqlens. If a per-replica function fails, the slot ends before that step.
 absl::Status RunSecondPass(const PhysicalPlan& plan, Slot& slot);
 
 }  // namespace mirrorfeed::internal

@@ -110,6 +110,7 @@ void Slot::Clear() {
   second_pass_shares.clear();
   steps.clear();
   rows_of_all_workers.clear();
+  tokens.Clear();
   range.ends_epoch = false;
   range.skipped = {};
   range.prefetch = nullptr;

@@ -17,6 +17,7 @@
 #include "mirrorfeed/placement.h"
 #include "runtime/interface/executor/fill.h"
 #include "runtime/interface/graph/sequencer.h"
+#include "strategy/src/delivery/token_counts.h"
 #include "strategy/src/paths/launcher.h"
 #include "strategy/src/plan/physical_plan.h"
 
@@ -80,6 +81,12 @@ struct Slot {
     return rows_of_all_workers.empty() ? steps[step].rows
                                        : rows_of_all_workers[step];
   }
+  // Where the fill writes a replica's whole rows of a field that is counted.
+  const std::byte* FilledRows(const PhysicalPlan& plan, int64_t step,
+                              int replica, size_t field) const {
+    const size_t share = step * plan.strategy->replicas() + replica;
+    return addresses[share * plan.routes.size() + field].host;
+  }
 
   // About what it takes beyond the memory that was set aside for it.
   int64_t VaryingBytes(const PhysicalPlan& plan) const;
@@ -111,6 +118,7 @@ struct Slot {
   std::vector<StepShape> steps;
   // By step. Empty unless a Lockstep has set them.
   std::vector<int64_t> rows_of_all_workers;
+  TokenCounts tokens;
   // By step, then replica, then field.
   std::vector<Address> addresses;
   // By step, then replica core, then tensor; empty unless a path has tiles.

@@ -120,13 +120,14 @@ void StepQueue::ListOwnReads(const Block& steps, ReadList& list) const {
     const Table& table = *segment.table;
     const absl::StatusOr<int64_t> count = SharedFirstDim(table.layout().spec());
     if (plan_.split.replicas == plan_.strategy->replicas() || !count.ok() ||
-        !table.can_split()) {
+        !table.can_split() || plan_.counts_others_rows) {
       table.ListReads(segment.rows, fields_, list);
       continue;
     }
-    const int64_t first = plan_.split.ShareOf(0, *count).first;
+    const std::span<const int64_t> ends = plan_.ShareEndsOf(table);
+    const int64_t first = plan_.split.ShareOf(0, *count, ends).first;
     const int64_t end =
-        plan_.split.ShareOf(plan_.strategy->replicas(), *count).first;
+        plan_.split.ShareOf(plan_.strategy->replicas(), *count, ends).first;
     rows.Clear();
     table.Split(segment.rows, rows);
     for (int64_t step = 0; step < segment.size(); ++step) {

@@ -13,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "strategy/src/delivery/cu_seqlens.h"
 #include "strategy/src/feed/feed_position.h"
 #include "strategy/src/feed/feed_state.h"
 
@@ -23,7 +24,7 @@ using internal::InvalidArgument;
 namespace {
 
 bool KnowsGlobalRows(const internal::Ring& ring) {
-  return ring.strategy().cluster != nullptr || ring.plan().has_one_order();
+  return ring.plan().knows_others_rows();
 }
 
 int64_t GlobalRowsOf(const internal::Ring& ring, const internal::Slot& slot,
@@ -40,8 +41,7 @@ int64_t GlobalRowsOf(const internal::Ring& ring, const internal::Slot& slot,
 Replica::Replica(const internal::Ring& ring, const internal::Slot& slot,
                  int64_t step, int index, int core)
     : ring_(&ring), slot_(&slot), step_(step), index_(index), core_(core) {
-  const internal::Share share =
-      ring.plan().split.ShareOf(index, slot.steps[step].rows);
+  const internal::Share share = ring.plan().ShareOf(index, slot.steps[step]);
   rows_ = share.count;
   padded_rows_ = share.padded;
 }
@@ -65,7 +65,7 @@ absl::StatusOr<std::optional<Tile>> Replica::TileOf(
                       FindField(ring_->plan().tensors, name));
   if (RouteOf(field).traits().has_tiles) return TensorOfCore(field).tile;
   const internal::StepShape& shape = slot_->steps[step_];
-  const int64_t rows = ring_->plan().split.ShareOf(index_, shape.rows).padded;
+  const int64_t rows = ring_->plan().ShareOf(index_, shape).padded;
   const Shape& row = ring_->plan().DeliveredRow(shape, field);
   return OpSharding().TileOf(shape.has_row_axis ? row.Stacked(rows) : row, 0);
 }
@@ -176,13 +176,23 @@ absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
                       FindField(ring_->plan().tensors, name));
   const internal::Route& route = RouteOf(field);
   if (!route.traits().has_tiles) return field;
+  if (ring_->plan().IsCuSeqlens(field)) {
+    if (internal::CuSeqlens(ring_->plan(), *slot_, step_, index_)
+            .Find(first_, padded_rows_))
+      return field;
+    return InvalidArgument("a slice of ", padded_rows_, " rows from row ",
+                           first_,
+                           " on has no cu_seqlens; set micro_batch_size, and "
+                           "slice by that");
+  }
   const std::optional<Tile>& tile = TensorOfCore(field).tile;
   if (!tile)
     return InvalidArgument("core ", core_, " does not hold field '", name,
                            "', which is ", route.sharding.ToString());
   const bool cuts_rows = route.sharding.kind() == OpSharding::Kind::kTiled &&
                          route.sharding.grid().tiles[0] > 1;
-  if (is_slice_ && (cuts_rows || !route.per_replica.empty())) {
+  const size_t keep_rows = route.is_cut() ? 1 : 0;
+  if (is_slice_ && (cuts_rows || route.per_replica.size() > keep_rows)) {
     return InvalidArgument("a slice has no field '", name,
                            "', whose first axis is not the replica's rows");
   }
@@ -190,7 +200,7 @@ absl::StatusOr<size_t> Replica::Find(std::string_view name) const {
 }
 
 const internal::Route& Replica::RouteOf(size_t field) const {
-  return ring_->plan().routes[ring_->plan().FieldOf(field)];
+  return ring_->plan().RouteOf(field);
 }
 
 bool Replica::GoesToDevice(size_t field) const {
@@ -219,6 +229,13 @@ TensorView Replica::View(size_t field, bool on_device) const {
                         : first + first_ * internal::FieldBytes(dtype, row)};
   }
   const internal::CoreTensor& held = TensorOfCore(field);
+  if (plan.IsCuSeqlens(field)) {
+    const internal::CuSeqlens values(plan, *slot_, step_, index_);
+    return {held.dtype,
+            {values.Sequences(first_, padded_rows_) + 1},
+            held.address.*side + values.Find(first_, padded_rows_).value_or(0) *
+                                     sizeof(int32_t)};
+  }
   Shape dims = held.tile.value_or(Tile()).shape;
   const bool is_offsets = field >= plan.routes.size();
   if (!is_slice_ || (route.is_ragged && !is_offsets))

@@ -50,6 +50,10 @@ PathPtr MakeRaggedPath(size_t field, Region region);
 PathPtr MakeTiledPath(size_t field, Region region, ReplicaFunctions functions,
                       OpSharding sharding);
 
+// Not a field's own: the second pass writes cu_seqlens from `field`, on every
+// core. Its LayOut is the most that one list of them takes there.
+PathPtr MakeCuSeqlensPath(size_t field, Region region);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_STRATEGY_PATHS_PATHS_H_

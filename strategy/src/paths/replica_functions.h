@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_STRATEGY_PATHS_REPLICA_FUNCTIONS_H_
 #define MIRRORFEED_STRATEGY_PATHS_REPLICA_FUNCTIONS_H_
 
+#include <cstddef>
 #include <memory>
 #include <utility>
 #include <vector>
@@ -19,6 +20,7 @@ class ReplicaFunctions {
     functions_.push_back(std::move(function));
   }
   bool empty() const { return functions_.empty(); }
+  size_t size() const { return functions_.size(); }
 
   absl::StatusOr<MapChain> Bind(const FieldSpec& share) const;
   absl::StatusOr<FieldSpec> ResultFor(const FieldSpec& share) const;

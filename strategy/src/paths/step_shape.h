@@ -3,7 +3,10 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "mirrorfeed/element.h"
 #include "runtime/interface/tables/dynamic_tensor.h"
@@ -29,10 +32,16 @@ struct StepShape {
             has_row_axis ? one.shape.Stacked(count) : one.shape};
   }
 
+  std::span<const int64_t> share_ends() const {
+    return ends != nullptr ? *ends : std::span<const int64_t>();
+  }
+
   LayoutPtr row;
   int64_t rows = 0;
   // If not, the one row is the whole element, and its tensors get no row axis.
   bool has_row_axis = true;
+  // A copy of Table::share_ends, or null where the shares are even.
+  std::shared_ptr<const std::vector<int64_t>> ends = nullptr;
 };
 
 }  // namespace mirrorfeed::internal

@@ -80,7 +80,7 @@ void DescribeDelivery(const std::optional<StepShape>& largest,
       share.cores.push_back(DescribeCore(plan, largest, replica, core));
   }
   for (size_t tensor = 0; tensor < plan.tensors.size(); ++tensor) {
-    const Route& route = plan.routes[plan.FieldOf(tensor)];
+    const Route& route = plan.RouteOf(tensor);
     summary.routes.push_back({plan.tensors[tensor].name, PathTakenBy(route),
                               route.reason, route.sharding.ToString(),
                               route.sharding_source});

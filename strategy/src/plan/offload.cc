@@ -63,8 +63,8 @@ absl::Status OffloadField(
   Route& route = plan.routes[field];
   const FieldSpec& batch = plan.tensors[field];
   if (route.traits().region != Region::kStaged || route.traits().has_tiles ||
-      route.to_host || route.padding || !batch.shape.Row().is_known() ||
-      batch.shape.Row().value_count() == 0) {
+      route.to_host || route.padding || route.is_counted ||
+      !batch.shape.Row().is_known() || batch.shape.Row().value_count() == 0) {
     return absl::OkStatus();
   }
   MF_ASSIGN_OR_RETURN(

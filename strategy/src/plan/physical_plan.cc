@@ -26,6 +26,7 @@
 #include "strategy/src/plan/describe.h"
 #include "strategy/src/plan/offload.h"
 #include "strategy/src/plan/ring_size.h"
+#include "strategy/src/plan/sequences.h"
 #include "strategy/src/plan/storage.h"
 
 namespace mirrorfeed::internal {
@@ -123,11 +124,17 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
                        PhysicalPlan& plan) {
   const FeedOptions& options = plan.options;
   Plan& summary = plan.summary;
-  Worker worker = plan.strategy->worker;
+  const ParallelRanks& ranks = plan.strategy->grid.ranks;
+  Worker worker = plan.strategy->data_worker();
   worker.shares_seeds = worker.is_in_cluster || options.start;
-  summary.sharding = {.workers = worker.count,
-                      .worker_index = worker.index,
-                      .is_cluster = worker.is_in_cluster};
+  summary.sharding = {.workers = plan.strategy->worker.count,
+                      .worker_index = plan.strategy->worker.index,
+                      .is_cluster = worker.is_in_cluster,
+                      .ranks = ranks};
+  if (ranks.workers_per_replica() > 1) {
+    MF_RETURN_IF_ERROR(Annotate("the ranks of a replica get the same rows",
+                                CheckSharedOrder(*original, worker)));
+  }
   Sharded sharded = {original, AutoShardPolicy::kOff,
                      "the trainer builds each worker's dataset"};
   if (input == PhysicalPlan::Input::kOfAllWorkers) {
@@ -137,11 +144,13 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
         sharded, AutoShardFeed(original, options.auto_shard, saved, worker));
     if (sharded.policy == AutoShardPolicy::kOff && MayUseOwnSeeds(*original))
       plan.salt = worker.index;
+    if (ranks.data.size == 1 && ranks.workers_per_replica() > 1)
+      sharded.reason = "all workers have one data rank";
   } else {
     if (MayUseOwnSeeds(*original)) plan.salt = worker.index;
     worker = {};
   }
-  if (sharded.policy == AutoShardPolicy::kOff && summary.sharding.workers > 1 &&
+  if (sharded.policy == AutoShardPolicy::kOff && ranks.data.size > 1 &&
       (!summary.sharding.is_cluster ||
        input == PhysicalPlan::Input::kOfAllWorkers ||
        options.auto_shard == AutoShardPolicy::kOff))
@@ -152,6 +161,8 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
   summary.rewrites = std::move(optimized.changes);
   summary.sharding.policy = sharded.policy;
   summary.sharding.reason = std::move(sharded.reason);
+  summary.sharding.is_in_lockstep =
+      summary.sharding.is_cluster && !plan.has_one_order();
   summary.warnings = Advise(*sharded.root);
   if (const absl::Status hint = CheckNoHint(*sharded.root); !hint.ok())
     summary.warnings.emplace_back(hint.message());
@@ -175,6 +186,7 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
   }
   plan.steps = std::move(steps.batches);
   plan.split = steps.split;
+  plan.has_share_ends = steps.has_share_ends;
   return absl::OkStatus();
 }
 
@@ -217,6 +229,7 @@ absl::Status PlanRoutes(const NodePtr& original, PhysicalPlan& plan) {
         {plan.tensors[field].name + ".offsets", DType::kInt64});
   }
   MF_RETURN_IF_ERROR(ValidateSpec(plan.tensors));
+  MF_RETURN_IF_ERROR(PlanSequences(plan));
   for (const FieldSpec& tensor : plan.tensors)
     plan.summary.tensors.push_back(tensor.name);
   return OffloadFunctions(plan);
@@ -272,6 +285,7 @@ RunContext PhysicalPlan::MakeRunContext() const {
 }
 
 bool PhysicalPlan::Uses(Region region) const {
+  if (has_cu_seqlens() && cu_seqlens.traits().region == region) return true;
   return std::ranges::any_of(routes, [region](const Route& route) {
     return route.traits().region == region;
   });
@@ -303,8 +317,7 @@ void PhysicalPlan::LayOut(const StepShape& shape, StepLayout& layout) const {
   layout.fields.clear();
   layout.sizes.assign(strategy->groups.size(), {});
   for (int replica = 0; replica < strategy->replicas(); ++replica) {
-    const Share& share =
-        layout.shares.emplace_back(split.ShareOf(replica, shape.rows));
+    const Share& share = layout.shares.emplace_back(ShareOf(replica, shape));
     for (int core = 0; core < strategy->cores; ++core) {
       RegionSizes& sizes =
           layout.sizes[strategy
@@ -336,6 +349,16 @@ std::vector<RegionSizes> PhysicalPlan::SecondPassSizes(
           path->traits().region,
           path->ExpectedBytes(layout.shape, rows, i % strategy->cores));
     }
+  }
+  for (int i = 0; has_cu_seqlens() && i < std::ssize(strategy->replica_cores);
+       ++i) {
+    const ShareLayout list = cu_seqlens.path->LayOut(
+        layout.shape, layout.shares[i / strategy->cores], i % strategy->cores);
+    if (!list.tensor) continue;
+    sizes[strategy->replica_cores[i].group].AddRange(
+        list.tensor->region,
+        SaturatingMultiply(list.tensor->bytes,
+                           options.micro_batch_size ? 2 : 1));
   }
   return sizes;
 }

@@ -8,7 +8,9 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -27,6 +29,8 @@
 namespace mirrorfeed::internal {
 
 struct FeedIdentity;
+
+inline constexpr std::string_view kCuSeqlens = "cu_seqlens";
 
 // What the paths need in a slot for a step of one shape.
 struct StepLayout {
@@ -60,18 +64,27 @@ struct PhysicalPlan {
     return Uses(Region::kStaged) || Uses(Region::kDevice);
   }
   bool has_second_pass() const {
-    return std::ranges::any_of(routes, [](const Route& route) {
-      return route.path->two_pass() != nullptr;
-    });
+    return has_cu_seqlens() ||
+           std::ranges::any_of(routes, [](const Route& route) {
+             return route.path->two_pass() != nullptr;
+           });
   }
+  bool has_cu_seqlens() const { return cu_seqlens.path != nullptr; }
   // Whether anything but the copy may read a slot's host memory.
   bool trainer_sees_host_memory() const {
     return Uses(Region::kHost) || std::ranges::any_of(routes, &Route::to_host);
   }
   // Whether all workers go through the same batches.
   bool has_one_order() const {
-    return summary.sharding.workers == 1 ||
+    return summary.sharding.ranks.data.size == 1 ||
            summary.sharding.policy == AutoShardPolicy::kData;
+  }
+  // Whether it can tell a step's rows and loss tokens over all workers.
+  bool knows_others_rows() const {
+    return summary.sharding.is_cluster || has_one_order();
+  }
+  bool exchanges_loss_tokens() const {
+    return loss_field && summary.sharding.is_in_lockstep;
   }
   // Whether it goes through other workers' rows without needing their bytes.
   bool skips_others_rows() const {
@@ -92,12 +105,26 @@ struct PhysicalPlan {
     return routes.size() +
            (std::ranges::find(ragged_fields, field) - ragged_fields.begin());
   }
+  bool IsCuSeqlens(size_t tensor) const {
+    return tensor == routes.size() + ragged_fields.size();
+  }
+  const Route& RouteOf(size_t tensor) const {
+    return IsCuSeqlens(tensor) ? cu_seqlens : routes[FieldOf(tensor)];
+  }
+  // For any tensor but cu_seqlens.
   size_t FieldOf(size_t tensor) const {
     return tensor < routes.size() ? tensor
                                   : ragged_fields[tensor - routes.size()];
   }
 
   absl::StatusOr<StepShape> ShapeOf(const LayoutPtr& element) const;
+  std::span<const int64_t> ShareEndsOf(const Table& batches) const {
+    return has_share_ends ? batches.origin().share_ends()
+                          : std::span<const int64_t>();
+  }
+  Share ShareOf(int64_t replica, const StepShape& shape) const {
+    return split.ShareOf(replica, shape.rows, shape.share_ends());
+  }
   // A row as the trainer sees it, of a field that has no tiles.
   const Shape& DeliveredRow(const StepShape& shape, size_t field) const {
     const std::optional<Shape>& row = routes[field].traits().delivered_row;
@@ -116,12 +143,21 @@ struct PhysicalPlan {
       std::make_shared<FeedContext>(options.trace);
   NodePtr steps;
   ReplicaSplit split;
+  // Whether a step's table may have share_ends.
+  bool has_share_ends = false;
   // Under DATA, whether a stage needs the bytes of other workers' rows too.
   bool evaluates_all_rows = false;
   // See RunContext.
   uint64_t salt = 0;
   std::vector<Route> routes;
-  // What a replica has: the fields, and then the offsets of each ragged one.
+  // It has no path unless the options ask for it.
+  Route cu_seqlens;
+  // The field whose loss tokens are counted.
+  std::optional<size_t> loss_field;
+  // Whether it computes that field of other workers' rows, to count theirs.
+  bool counts_others_rows = false;
+  // What a replica has: the fields, the offsets of each ragged one, and then
+  // any cu_seqlens.
   ElementSpec tensors;
   std::vector<size_t> ragged_fields;
   // Whether any path has tiles.

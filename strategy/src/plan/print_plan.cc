@@ -3,6 +3,7 @@
 #include <ostream>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -39,6 +40,18 @@ void PrintStages(std::ostream& out, const std::vector<Plan::Stage>& stages,
   }
 }
 
+void PrintRanks(std::ostream& out, const ParallelRanks& ranks) {
+  if (ranks.workers_per_replica() == 1) return;
+  out << "  data rank " << ranks.data.rank << " of " << ranks.data.size;
+  for (const auto& [name, place] :
+       {std::pair("tensor", ranks.tensor), std::pair("context", ranks.context),
+        std::pair("pipeline", ranks.pipeline)}) {
+    if (place.size > 1)
+      out << ", " << name << " rank " << place.rank << " of " << place.size;
+  }
+  out << '\n';
+}
+
 }  // namespace
 
 std::ostream& operator<<(std::ostream& out, RoutePath path) {
@@ -55,6 +68,7 @@ std::ostream& operator<<(std::ostream& out, const Plan& plan) {
       << sharding.workers << ": "
       << internal::AutoShardPolicyName(sharding.policy) << ", because "
       << sharding.reason << '\n';
+  PrintRanks(out, sharding.ranks);
   PrintList(out, "On every worker, for all rows", sharding.shared_work);
   if (const auto& [times_read, is_remote, advice] = plan.storage; times_read) {
     out << absl::StrFormat(

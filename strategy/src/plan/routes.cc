@@ -14,6 +14,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/specs.h"
 #include "strategy/src/paths/paths.h"
+#include "strategy/src/plan/sequences.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -103,6 +104,8 @@ std::optional<std::string> WhyNotResident(const Properties& steps, size_t field,
   const std::optional<Provenance>& provenance = steps.provenance;
   if (!provenance || !provenance->batched)
     return "the steps are not plain batches of tensor slices";
+  if (route.is_cut()) return "it is cut for context ranks";
+  if (route.is_counted) return "the host counts its tokens";
   const std::optional<Recipe>& recipe = provenance->fields[field];
   if (!recipe || std::ssize(recipe->ops) > ResidentGather::kMaxOps ||
       !route.per_replica.empty() || !steps.spec[field].shape.Row().is_known() ||
@@ -203,6 +206,8 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
         steps.padding.contains(spec.name))
       routes.back().padding = steps.padding.at(spec.name);
   }
+  MF_RETURN_IF_ERROR(
+      MarkSequenceFields(steps.spec, options, strategy.grid.ranks, routes));
   MF_RETURN_IF_ERROR(
       Annotate("per_replica", AddPerReplica(steps.spec, options, routes)));
   PathChooser chooser(steps, options.path, strategy, resident_budget);

@@ -12,6 +12,7 @@
 #include "mirrorfeed/feed.h"
 #include "mirrorfeed/placement.h"
 #include "runtime/interface/graph/node.h"
+#include "sharding/interface/context_part.h"
 #include "sharding/interface/field_placement.h"
 #include "strategy/src/paths/delivery_path.h"
 #include "strategy/src/paths/replica_functions.h"
@@ -22,6 +23,8 @@ namespace mirrorfeed::internal {
 // What the options ask for one field, and the path that was chosen for it.
 struct Route {
   const PathTraits& traits() const { return path->traits(); }
+  // Whether the first of `per_replica` takes a context rank's part.
+  bool is_cut() const { return context_part.chunks > 1; }
 
   bool to_device = false;
   bool to_host = false;
@@ -33,6 +36,9 @@ struct Route {
   std::string sharding_source;
   // What the rows that fill up a share hold, unless that is zeros.
   std::optional<PaddingValue> padding;
+  ContextPart context_part;
+  // The host reads its rows after the fill, for cu_seqlens or loss tokens.
+  bool is_counted = false;
 
   PathPtr path;
   // Why that path, for `explain`.

@@ -75,7 +75,7 @@ class StorageDescriber {
         steps_(*plan.steps),
         out_(plan.summary.storage),
         workers_(plan.summary.sharding.policy == AutoShardPolicy::kData
-                     ? plan.summary.sharding.workers
+                     ? plan.summary.sharding.ranks.data.size
                      : 1) {}
 
   void Describe() {
@@ -193,9 +193,9 @@ class StorageDescriber {
     const bool is_divided = workers_ > 1 && !plan_.evaluates_all_rows &&
                             KeepsPlaces(steps_, shuffle);
     const OwnLanes own =
-        is_divided
-            ? LanesOfWorker(sizes, plan_, plan_.summary.sharding.worker_index)
-            : every;
+        is_divided ? LanesOfWorker(sizes, plan_,
+                                   plan_.summary.sharding.ranks.data.rank)
+                   : every;
     double rows = 0;
     // Some workers stand for all, since there may be thousands of lanes too.
     const int64_t step = workers_ > 1024 ? workers_ / 512 | 1 : 1;
@@ -275,6 +275,11 @@ bool EvaluatesAllRows(const Node& root) {
          }) != nullptr;
 }
 
-void DescribeStorage(PhysicalPlan& plan) { StorageDescriber(plan).Describe(); }
+void DescribeStorage(PhysicalPlan& plan) {
+  StorageDescriber(plan).Describe();
+  // Each worker of a replica reads its rows for itself.
+  if (std::optional<double>& times = plan.summary.storage.times_read)
+    *times *= plan.summary.sharding.ranks.workers_per_replica();
+}
 
 }  // namespace mirrorfeed::internal

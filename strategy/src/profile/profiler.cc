@@ -54,7 +54,8 @@ Profile TakeProfile(const PhysicalPlan& plan, const Counters& counters,
       .bytes_used =
           counters.storage.used +
           counters.storage.streamed /
-              (plan.has_one_order() ? plan.summary.sharding.workers : 1),
+              (plan.has_one_order() ? plan.summary.sharding.ranks.data.size
+                                    : 1),
       .work = WorkIn(counters, names),
       .ready_slots = static_cast<double>(counters.slots_found) /
                      std::max<int64_t>(counters.slots_taken, 1),
