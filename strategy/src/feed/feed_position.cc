@@ -52,14 +52,14 @@ FeedIdentity IdentityOf(const Node& original, const PhysicalPlan& plan) {
   const FeedOptions& options = plan.options;
   const bool is_shared =
       plan.has_one_order() && sharding.policy != AutoShardPolicy::kHint;
-  FeedIdentity identity = {is_shared ? -1 : sharding.worker_index,
+  FeedIdentity identity = {is_shared ? -1 : sharding.ranks.data.rank,
                            SeedsDrawnBy(original)};
   Fingerprint& facts = identity.fingerprint;
   facts.Add(std::string(kShardingFact),
             is_shared ? "DATA or none"
                       : Concat(AutoShardPolicyName(sharding.policy), " among ",
-                               sharding.workers));
-  facts.Add("the worker", is_shared ? "any" : Concat(sharding.worker_index));
+                               sharding.ranks.data.size));
+  facts.Add("the worker", is_shared ? "any" : Concat(identity.worker));
   AddStepsPerEpoch(options.steps_per_epoch, facts);
   facts.Add("the remainder",
             options.remainder == Remainder::kDrop ? "dropped" : "kept");

@@ -18,6 +18,7 @@
 #include "strategy/src/feed/feed_position.h"
 #include "strategy/src/feed/feed_state.h"
 #include "strategy/src/feed/resume.h"
+#include "strategy/src/plan/sequences.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -32,9 +33,10 @@ Dataset WithSavedSeeds(const Dataset& data, const FeedOptions& options,
 }
 
 // The first worker's, but under OFF, where equal seeds would give equal rows.
+// There they are those of the `leader` of its replica.
 absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
                                         const FeedOptions& options,
-                                        Channel& channel) {
+                                        int64_t leader, Channel& channel) {
   State own;
   if (data.status().ok()) WriteSeeds(SeedsDrawnBy(**data.node()), own);
   MF_ASSIGN_OR_RETURN(
@@ -45,10 +47,11 @@ absl::StatusOr<NodePtr> WithAgreedSeeds(const Dataset& data,
                      kFeeds));
   const bool follows_state =
       options.auto_shard == AutoShardPolicy::kAuto && options.start;
-  if ((follows_state ? PolicyOf(*options.start) : options.auto_shard) ==
-      AutoShardPolicy::kOff)
-    return data.node();
-  StateReader first(all[0]);
+  const bool is_off =
+      (follows_state ? PolicyOf(*options.start) : options.auto_shard) ==
+      AutoShardPolicy::kOff;
+  if (is_off && leader == channel.rank()) return data.node();
+  StateReader first(all[is_off ? leader : 0]);
   return WithDrawnSeeds(*data.node(), ReadSeeds(first));
 }
 
@@ -85,7 +88,7 @@ absl::StatusOr<Fingerprint> FactsToCompare(
   const AutoShardPolicy policy = plan.summary.sharding.policy;
   // Under OFF each may have data of its own.
   Fingerprint facts;
-  if (policy != AutoShardPolicy::kOff) {
+  if (policy != AutoShardPolicy::kOff || plan.has_one_order()) {
     facts.AddDataset(**data.node(), *plan.files);
     State samples;
     plan.identity->samples.Write(samples);
@@ -102,6 +105,7 @@ absl::StatusOr<Fingerprint> FactsToCompare(
                      field.value_or("all")));
   for (const auto& [field, sharding] : options.shardings)
     facts.Add("a sharding", Concat(field, ": ", sharding));
+  AddSequenceFacts(options, facts);
   return facts;
 }
 
@@ -132,13 +136,14 @@ absl::StatusOr<Feed> StartFeed(
     const std::shared_ptr<const StrategyState>& strategy,
     PhysicalPlan::Input input) {
   MF_RETURN_IF_ERROR(strategy->abort_signal.status());
-  const Dataset seeded = WithSavedSeeds(data, options, strategy->worker);
+  const Dataset seeded = WithSavedSeeds(data, options, strategy->data_worker());
   Channel* const control =
       strategy->cluster != nullptr ? &strategy->cluster->control() : nullptr;
-  MF_ASSIGN_OR_RETURN(NodePtr root,
-                      control != nullptr
-                          ? WithAgreedSeeds(seeded, options, *control)
-                          : seeded.node());
+  MF_ASSIGN_OR_RETURN(
+      NodePtr root,
+      control != nullptr
+          ? WithAgreedSeeds(seeded, options, strategy->grid.leader, *control)
+          : seeded.node());
   const Dataset agreed(std::move(root));
   const absl::StatusOr<Resumed> resumed =
       Resume(agreed, options, strategy, input);
@@ -149,7 +154,7 @@ absl::StatusOr<Feed> StartFeed(
           ? control->Compare(FactsToCompare(agreed, planned), kFeeds)
           : planned.status());
   std::unique_ptr<Channel> channel;
-  if (control != nullptr && !planned->plan.has_one_order()) {
+  if (control != nullptr && planned->plan.summary.sharding.is_in_lockstep) {
     MF_ASSIGN_OR_RETURN(channel, control->Duplicate(kFeeds));
   }
   return Run(*resumed, *std::move(planned), input, std::move(channel));
