@@ -101,6 +101,48 @@ TEST_F(CApi, GivesARankItsShareAndDescribesTheStep) {
   mirrorfeed_step_release(step);
 }
 
+TEST_F(CApi, GivesAContextRankItsPartAndTheCountsOfTokens) {
+  constexpr char kPacked[] = R"(
+pipeline:
+  - from_tensor_slices:
+      tokens: {iota: [2, 4], dtype: int32}
+      segments: {values: [[1, 1, 1, 1], [1, 1, 1, 0]], dtype: int32}
+  - map: next_token_targets
+  - rename: {targets: id}
+  - batch: 2
+strategy: {cu_seqlens: segments, loss_tokens: id})";
+  const CFeed feed = Open(kPacked, {.rank = 5,
+                                    .world_size = 8,
+                                    .tensor_parallel = 2,
+                                    .context_parallel = 2,
+                                    .rank_order = "dp-tp-cp"});
+  ASSERT_NE(feed, nullptr) << mirrorfeed_last_error();
+  int64_t rank = 0;
+  int64_t size = 0;
+  EXPECT_EQ(mirrorfeed_feed_parallel_rank(feed.get(), "cp", &rank, &size), 0);
+  EXPECT_EQ(Rows({rank, size}), Rows({1, 2}));
+  EXPECT_EQ(mirrorfeed_feed_parallel_rank(feed.get(), "x", &rank, &size),
+            MIRRORFEED_INVALID_ARGUMENT);
+
+  mirrorfeed_step* step = nullptr;
+  ASSERT_EQ(mirrorfeed_feed_next(feed.get(), &step), MIRRORFEED_OK);
+  EXPECT_EQ(mirrorfeed_step_loss_tokens(step), 1);
+  EXPECT_EQ(mirrorfeed_step_global_loss_tokens(step), 5);
+  EXPECT_EQ(mirrorfeed_step_max_seqlen(step), 3);
+  DLManagedTensor* exported = nullptr;
+  EXPECT_EQ(mirrorfeed_step_tensor(step, "cu_seqlens", &exported), 0);
+  const DLPackTensor ends(exported);
+  mirrorfeed_step_release(step);
+  ASSERT_NE(ends, nullptr);
+  const auto* const first = static_cast<int32_t*>(ends->dl_tensor.data);
+  EXPECT_EQ(Rows(first, first + ends->dl_tensor.shape[0]), Rows({0, 3, 4}));
+
+  ASSERT_EQ(mirrorfeed_feed_next(Open(kInOrder).get(), &step), MIRRORFEED_OK);
+  EXPECT_EQ(mirrorfeed_step_global_loss_tokens(step), -1);
+  EXPECT_THAT(mirrorfeed_last_error(), HasSubstr("loss_tokens"));
+  mirrorfeed_step_release(step);
+}
+
 TEST_F(CApi, AppliesOverridesAndLetsATensorOutliveItsFeed) {
   const char* const overrides[] = {"pipeline.batch=3"};
   const DLPackTensor ids =

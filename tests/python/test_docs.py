@@ -32,7 +32,9 @@ def test_the_readme_shows_the_example():
     assert run(ROOT / "examples/trainer.py") == "loss 0.0000\n"
 
 
-@pytest.mark.parametrize("page", ["docs/python.md", "docs/jax.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/python.md", "docs/jax.md", "docs/packed-batches.md"]
+)
 def test_a_pages_blocks_run_in_turn(page, folder):
     assert blocks(page)
     code = "import warnings, mirrorfeed\n"

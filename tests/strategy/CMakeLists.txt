@@ -28,6 +28,8 @@ mirrorfeed_test(strategy_test
     images_test.cc
     mailbox_test.cc
     nccl_test.cc
+    packed_batches_test.cc
+    parallel_ranks_test.cc
     profile_test.cc
     ragged_test.cc
     resources_test.cc
