@@ -272,9 +272,12 @@ class Stage {
     return nullptr;
   }
 
-  // The same stage, with its batches laid out for so many replicas in all; null
-  // if it does not care. See Table::share_ends.
-  virtual StagePtr ForReplicas(int64_t /*replicas*/) const { return nullptr; }
+  // The same stage, with each batch laid out as `parts` steps of `replicas`
+  // shares; null if it does not care. Which rows a part has does not depend on
+  // `replicas`. See Table::share_ends.
+  virtual StagePtr ForReplicas(int64_t /*replicas*/, int64_t /*parts*/) const {
+    return nullptr;
+  }
 
   // For a stage with arguments that a restore may change, or takes over.
   // `saved` is of its kind, and may be corrupt. Without a result, or where the

@@ -65,14 +65,34 @@ Deal DealByCost(std::span<const int64_t> costs, int64_t replicas) {
   return deal;
 }
 
+// See Stage::ForReplicas.
+Deal DealInParts(std::span<const int64_t> costs, int64_t replicas,
+                 int64_t parts) {
+  if (parts == 1) return DealByCost(costs, replicas);
+  const Deal outer = DealByCost(costs, parts);
+  Deal deal;
+  for (int64_t first = 0; const int64_t end : outer.share_ends) {
+    std::vector<int64_t> own;
+    for (int64_t i = first; i < end; ++i) own.push_back(costs[outer.rows[i]]);
+    const Deal inner = DealByCost(own, replicas);
+    for (const int64_t i : inner.rows)
+      deal.rows.push_back(outer.rows[first + i]);
+    for (const int64_t i : inner.share_ends)
+      deal.share_ends.push_back(first + i);
+    first = end;
+  }
+  return deal;
+}
+
 class DynamicBatchCursor final : public Cursor {
  public:
   DynamicBatchCursor(const Node& node, RunContext& context,
-                     const BatchBudget& budget, int64_t replicas,
+                     const BatchBudget& budget, int64_t replicas, int64_t parts,
                      FieldSelector evaluates)
       : node_(node),
         budget_(budget),
         replicas_(replicas),
+        parts_(parts),
         rows_(node),
         input_(node, context, {{budget.field}, std::move(evaluates)}) {}
 
@@ -131,8 +151,9 @@ class DynamicBatchCursor final : public Cursor {
 
   TablePtr Batch(const Block& members) const {
     const LayoutPtr layout = rows_.BatchLayout(members.size());
-    if (replicas_ == 1) return MakeBatchTable(layout, rows_.AsDynamic(members));
-    Deal deal = DealByCost(costs_, replicas_);
+    if (replicas_ * parts_ == 1)
+      return MakeBatchTable(layout, rows_.AsDynamic(members));
+    Deal deal = DealInParts(costs_, replicas_, parts_);
     Block dealt;
     AppendAt(rows_.AsDynamic(members), deal.rows, dealt);
     return MakeBatchTable(layout, std::move(dealt), std::move(deal.share_ends));
@@ -141,6 +162,7 @@ class DynamicBatchCursor final : public Cursor {
   const Node& node_;
   const BatchBudget budget_;
   const int64_t replicas_;
+  const int64_t parts_;
   const RaggedRows rows_;
   MeasuredInput input_;
   std::vector<int64_t> costs_;  // Of the last batch's members.
@@ -183,9 +205,10 @@ class DynamicBatchStage final : public Stage {
             /*resizes_batches=*/true};
   }
 
-  StagePtr ForReplicas(int64_t replicas) const override {
+  StagePtr ForReplicas(int64_t replicas, int64_t parts) const override {
     auto stage = std::make_shared<DynamicBatchStage>(*this);
     stage->replicas_ = replicas;
+    stage->parts_ = parts;
     return stage;
   }
 
@@ -223,7 +246,7 @@ class DynamicBatchStage final : public Stage {
       };
     }
     return std::make_unique<DynamicBatchCursor>(node, context, budget,
-                                                replicas_, evaluates);
+                                                replicas_, parts_, evaluates);
   }
 
  private:
@@ -273,6 +296,7 @@ class DynamicBatchStage final : public Stage {
 
   DynamicBatchOptions options_;
   int64_t replicas_ = 1;
+  int64_t parts_ = 1;
 };
 
 }  // namespace
