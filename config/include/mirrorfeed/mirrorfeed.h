@@ -13,6 +13,7 @@
 #include "mirrorfeed/indexes.h"
 #include "mirrorfeed/inspect.h"
 #include "mirrorfeed/megatron.h"
+#include "mirrorfeed/next_token.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/preview.h"
