@@ -16,6 +16,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/progress.cc
     src/report.cc
     src/stand_in.cc
+    src/state_info.cc
     src/step_json.cc
     src/topology.cc
     src/totals.cc

@@ -292,6 +292,24 @@ void mirrorfeed_feed_cancel(mirrorfeed_feed* feed) {
   if (feed != nullptr) feed->feed.Cancel();
 }
 
+int mirrorfeed_feed_skip(mirrorfeed_feed* feed, int64_t steps) {
+  return ReturnCode([&] {
+    MF_RETURN_IF_ERROR(NotNull("feed", feed));
+    return feed->feed.Skip(steps);
+  });
+}
+
+int64_t mirrorfeed_feed_taken(const mirrorfeed_feed* feed, size_t index) {
+  int64_t count = -1;
+  ReturnCode([&] {
+    MF_RETURN_IF_ERROR(NotNull("feed", feed));
+    const std::vector<int64_t> taken = feed->feed.position().taken();
+    if (index < taken.size()) count = taken[index];
+    return absl::OkStatus();
+  });
+  return count;
+}
+
 int mirrorfeed_feed_save(mirrorfeed_feed* feed, const void** position,
                          size_t* position_size) {
   return ReturnCode(

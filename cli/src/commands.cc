@@ -8,7 +8,6 @@
 #include <stop_token>
 #include <utility>
 
-#include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "base/interface/whole_file.h"
 #include "cli/src/bench.h"
@@ -20,6 +19,7 @@
 #include "cli/src/profile_json.h"
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
+#include "cli/src/state_info.h"
 #include "cli/src/step_json.h"
 #include "cli/src/worker_files.h"
 #include "mirrorfeed/inspect.h"
@@ -59,6 +59,7 @@ Outcome RunOnce(PipelineFile& file, const Flags& flags, Interrupt& interrupt,
   totals.seconds = job.seconds();
   totals.wait_seconds = job.wait_seconds();
   totals.skipped = job.skipped();
+  totals.taken = job.taken();
   report.plan = job.plan();
   report.interrupted = interrupt.signal() != 0;
   Profile profile = job.TakeProfile();
@@ -96,16 +97,19 @@ Outcome Run(const Flags& flags) {
 
 Outcome Dump(const Flags& flags) {
   MF_ASSIGN_OR_RETURN(PipelineFile file, LoadWithFlags(flags));
+  file.feed.row_sources = flags.sources;
   Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Annotate(flags.file, Job::Start(file, flags)));
   if (isatty(STDERR_FILENO) != 0) PrintDrawnSeeds(job.plan(), std::cerr);
   const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
     MF_ASSIGN_OR_RETURN(const std::string line,
-                        StepJson(step, job.plan(), file.feed.remainder));
+                        StepJson(step, job.plan(), file.feed));
     std::cout << line << '\n';
     return OutputStatus();
   });
   if (isatty(STDERR_FILENO) != 0) PrintSkipped(job.skipped(), std::cerr);
+  if (status.ok() && interrupt.signal() == 0)
+    return Annotate(flags.file, job.CheckFoundStep());
   return AfterSteps(flags, status, interrupt);
 }
 
@@ -116,20 +120,17 @@ Outcome WritePreview(Flags flags) {
   file.has_strategy = true;
   file.strategy.cores_per_replica = 1;
   file.feed.shardings.clear();
-  flags.steps = internal::SaturatingAdd(flags.step, 1);
+  flags.step = flags.step.value_or(0);
   Interrupt interrupt;
   MF_ASSIGN_OR_RETURN(Job job, Annotate(flags.file, Job::Start(file, flags)));
-  absl::StatusOr<Preview> preview =
-      internal::InvalidArgument("there is no step to draw");
+  absl::StatusOr<Preview> preview;
   const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
-    preview = step.index() == flags.step
-                  ? DrawPreview(step, job.plan(), {flags.field, flags.columns})
-                  : internal::InvalidArgument("there is no step ", flags.step,
-                                              "; the last is ", step.index());
+    preview = DrawPreview(step, job.plan(), {flags.field, flags.columns});
     return absl::OkStatus();
   });
   if (!status.ok() || interrupt.signal() != 0)
     return AfterSteps(flags, status, interrupt);
+  MF_RETURN_IF_ERROR(Annotate(flags.file, job.CheckFoundStep()));
   MF_RETURN_IF_ERROR(Annotate(flags.file, preview.status()));
   MF_RETURN_IF_ERROR(
       Annotate(flags.out, internal::WriteWholeFile(flags.out, {preview->png})));
@@ -202,6 +203,12 @@ Outcome PrintStats(const Flags& flags) {
 }
 
 absl::Status Inspect(const Flags& flags) {
+  if (Position::IsSavedIn(flags.file)) {
+    MF_ASSIGN_OR_RETURN(const Position position, Position::Load(flags.file));
+    std::cout << (flags.json ? StateJson(position) + '\n'
+                             : StateText(position));
+    return absl::OkStatus();
+  }
   MF_ASSIGN_OR_RETURN(const FileInfo info, InspectFile(flags.file));
   std::cout << (flags.json ? FileInfoJson(info) + '\n' : InspectText(info));
   return info.damage;

@@ -111,6 +111,16 @@ void AddRunFlags(CLI::App& command, Flags& flags) {
       ->option_text("PATH");
 }
 
+void AddDumpFlags(CLI::App& command, Flags& flags) {
+  AddCount(command, "--step", 0, Auto::kRefused, flags.step,
+           "Go straight to this step, and print it, or --steps from it");
+  AddCount(command, "--in-epoch", 0, Auto::kRefused, flags.in_epoch,
+           "The epoch of that step (0, or the restored state's)")
+      ->needs("--step");
+  command.add_flag("--sources", flags.sources,
+                   "Say where each row was read: its file and document");
+}
+
 std::optional<int64_t> ParseColumns(const std::string& text) {
   int64_t count = 0;
   if (absl::SimpleAtoi(text, &count) && count >= 1 && count <= 32) return count;
@@ -226,7 +236,8 @@ void AddStatsFlags(CLI::App& command, Flags& flags) {
 
 void AddDataPath(CLI::App& command, Flags& flags) {
   command
-      .add_option("PATH", flags.file, "The data file, or a folder of images")
+      .add_option("PATH", flags.file,
+                  "A data file, a folder of images, or a state")
       ->required();
 }
 
@@ -260,7 +271,7 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
        AddJsonFlag});
   add(Command::kDump, "dump",
       "Print each step, from its devices, as a JSON line",
-      {AddPipelineFlags, AddLengthFlags, AddStateFlags});
+      {AddPipelineFlags, AddLengthFlags, AddStateFlags, AddDumpFlags});
   add(Command::kPreview, "preview",
       "Draw one step's images, a row for each replica",
       {AddPipelineFlags, AddPreviewFlags});
@@ -273,7 +284,7 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
       "Print the mean and deviation of each field, for normalize",
       {AddPipelineFile, AddStatsFlags, AddJsonFlag});
   add(Command::kInspect, "inspect",
-      "Print what a data file holds, and a pipeline file for it",
+      "Print what a data file holds and how to read it, or a saved state",
       {AddDataPath, AddJsonFlag});
   add(Command::kDevices, "devices",
       "List the devices, their topology, and what limits them", {AddJsonFlag});

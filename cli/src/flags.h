@@ -70,10 +70,15 @@ struct Flags {
   std::optional<int64_t> axis;
   std::optional<int64_t> max_rows;
 
+  // For dump and preview: where to begin.
+  std::optional<int64_t> in_epoch;
+  std::optional<int64_t> step;
+  // For dump.
+  bool sources = false;
+
   // For preview. Without a field, it finds one.
   std::string out;
   std::string field;
-  int64_t step = 0;
   int64_t columns = 8;
 };
 

@@ -20,6 +20,23 @@ namespace mirrorfeed::cli {
 
 using internal::kUnbounded;
 
+namespace {
+
+absl::Status GoToStep(std::optional<int64_t> epoch, int64_t step, Feed& feed) {
+  const Position start = feed.position();
+  if (epoch.value_or(start.epoch()) == start.epoch() && step >= start.step())
+    return feed.Skip(step - start.step());
+  // The run may have had other batch sizes or weights before its state.
+  if (start.epoch() > 0 || start.step() > 0)
+    return internal::InvalidArgument(
+        "the state is at step ", start.step(), " of epoch ", start.epoch(),
+        ", so only a later step of that epoch can follow from it");
+  MF_RETURN_IF_ERROR(feed.Reset(epoch.value_or(0)));
+  return feed.Skip(step);
+}
+
+}  // namespace
+
 absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   for (const std::string& path : {flags.save_state, flags.trace}) {
     if (path.empty()) continue;
@@ -35,6 +52,8 @@ absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   MF_ASSIGN_OR_RETURN(
       Feed feed,
       strategy.Distribute(file.data, FeedOptionsFor(file, strategy)));
+  if (flags.step)
+    MF_RETURN_IF_ERROR(GoToStep(flags.in_epoch, *flags.step, feed));
   // Scripts get them from `explain --json`.
   if (isatty(STDERR_FILENO) != 0 && strategy.worker_index() == 0) {
     for (const std::string& warning : feed.plan().warnings)
@@ -51,8 +70,10 @@ Job::Job(MirroredStrategy strategy, StandIn model, Feed feed,
       feed_(std::move(feed)),
       save_state_(flags.save_state),
       save_every_(flags.save_every.value_or(kUnbounded)),
-      epochs_(flags.epochs),
-      max_steps_(flags.steps.value_or(kUnbounded)) {
+      epochs_(flags.step ? std::max(flags.epochs, feed_.epoch() + 1)
+                         : flags.epochs),
+      max_steps_(flags.steps.value_or(flags.step ? 1 : kUnbounded)),
+      missing_step_(flags.step) {
   const int64_t per_epoch =
       file.feed.steps_per_epoch.value_or(feed_.plan().steps_per_pass);
   const Position start = feed_.position();
@@ -86,7 +107,9 @@ absl::Status Job::ForEachStep(
       status.Update(SaveState());
       return status;
     }
+    if (!next->has_value() && missing_step_) break;
     if (!next->has_value()) continue;
+    missing_step_.reset();
     MF_RETURN_IF_ERROR(visit(**next));
     MF_RETURN_IF_ERROR(model_.Step());
     if (++steps % save_every_ == 0) MF_RETURN_IF_ERROR(SaveState());
@@ -99,6 +122,13 @@ absl::Status Job::ForEachStep(
   }
   MF_RETURN_IF_ERROR(strategy_.Synchronize());
   return SaveState();
+}
+
+absl::Status Job::CheckFoundStep() const {
+  return missing_step_ && max_steps_ > 0
+             ? internal::InvalidArgument("there is no step ", *missing_step_,
+                                         "; the epoch ends before it")
+             : absl::OkStatus();
 }
 
 absl::Status Job::SaveState() {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
@@ -26,7 +27,12 @@ class Job {
 
   const Plan& plan() const { return feed_.plan(); }
   const Skipped& skipped() const { return feed_.skipped(); }
+  std::vector<int64_t> taken() const { return feed_.position().taken(); }
   Profile TakeProfile() { return feed_.TakeProfile(); }
+
+  // An error if the flags name a step, and the epoch has turned out to have no
+  // such step.
+  absl::Status CheckFoundStep() const;
 
   // Over all epochs, if that is known.
   std::optional<int64_t> total_steps() const { return total_steps_; }
@@ -53,6 +59,7 @@ class Job {
   bool has_saved_ = false;
   int64_t epochs_;
   int64_t max_steps_;
+  std::optional<int64_t> missing_step_;
   std::optional<int64_t> total_steps_;
   Stopwatch running_;
   double wait_seconds_ = 0;

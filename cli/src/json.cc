@@ -57,7 +57,12 @@ Json SkippedJson(const Skipped& skipped) {
   Json errors = Json::array();
   for (const absl::Status& error : skipped.errors)
     errors.push_back(std::string(error.message()));
-  return {{"count", skipped.count}, {"errors", errors}};
+  Json json = {{"count", skipped.count}, {"errors", errors}};
+  if (skipped.tokens > 0) {
+    json["tokens"] = skipped.tokens;
+    json["documents"] = skipped.documents;
+  }
+  return json;
 }
 
 Json ReplicasJson(const Plan& plan) {
@@ -88,6 +93,7 @@ Json ReportJson(const Report& report) {
                {"replicas", ReplicasJson(plan)},
                {"workers", plan.sharding.workers},
                {"worker_index", plan.sharding.worker_index}};
+  if (!totals.taken.empty()) json["taken"] = totals.taken;
   if (profile) json["profile"] = ProfileJson(*profile);
   return json;
 }

@@ -8,6 +8,7 @@
 
 #include "absl/status/status.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "cli/src/drawn_seeds.h"
 
 namespace mirrorfeed::cli {
@@ -42,6 +43,9 @@ void PrintSummary(const Report& report, std::ostream& out) {
       plan.replicas[0].device == "host" ? "the host" : "CUDA", totals.seconds,
       totals.Rates(), totals.wait_seconds, PercentWaited(totals));
   PrintDrawnSeeds(plan, out);
+  if (!totals.taken.empty())
+    out << "Taken of each pipeline of the blend: "
+        << absl::StrJoin(totals.taken, ", ") << '\n';
   PrintSkipped(totals.skipped, out);
   if (profile) out << '\n' << *profile;
 }
@@ -80,6 +84,9 @@ void PrintDrawnSeeds(const Plan& plan, std::ostream& out) {
 }
 
 void PrintSkipped(const Skipped& skipped, std::ostream& out) {
+  if (skipped.tokens > 0)
+    out << "Dropped " << skipped.tokens << " tokens of " << skipped.documents
+        << (skipped.documents == 1 ? " document\n" : " documents\n");
   if (skipped.count == 0) return;
   out << "Skipped " << skipped.count
       << (skipped.count == 1 ? " error" : " errors")

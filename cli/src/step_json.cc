@@ -84,7 +84,7 @@ absl::StatusOr<Json> ElementJson(const Replica& core, const Plan& plan) {
 }  // namespace
 
 absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
-                                     Remainder remainder) {
+                                     const FeedOptions& options) {
   Json line = {{"epoch", step.epoch()}, {"step", step.index()}};
   if (plan.sharding.is_cluster) {
     line["worker"] = plan.sharding.worker_index;
@@ -99,7 +99,9 @@ absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
     }
     line["replicas"].push_back(
         std::move(step.cores_per_replica() > 1 ? cores : cores[0]));
-    if (remainder == Remainder::kPad)
+    if (options.row_sources)
+      line["sources"].push_back(step.replica(index).sources());
+    if (options.remainder == Remainder::kPad)
       line["valid_rows"].push_back(step.replica(index).rows());
     if (step.has_cu_seqlens())
       line["max_seqlen"].push_back(step.replica(index).max_seqlen());

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "mirrorfeed/feed.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/remainder.h"
 #include "mirrorfeed/step.h"
@@ -15,7 +16,7 @@ namespace mirrorfeed::cli {
 
 // Reads the step back from its devices.
 absl::StatusOr<std::string> StepJson(const Step& step, const Plan& plan,
-                                     Remainder remainder);
+                                     const FeedOptions& options);
 
 }  // namespace mirrorfeed::cli
 

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/element.h"
@@ -29,6 +30,8 @@ struct Totals {
   double seconds = 0;
   double wait_seconds = 0;
   Skipped skipped;
+  // See Position::taken.
+  std::vector<int64_t> taken;
 };
 
 }  // namespace mirrorfeed::cli

@@ -27,10 +27,19 @@ ENDLESS = -1
 
 
 class Skipped(NamedTuple):
-    """What `ignore_errors` has left out: how many, and the first 100 errors."""
+    """What has been left out at the user's request.
+
+    Attributes:
+        total: The elements that `ignore_errors` has left out.
+        errors: Those of the first 100.
+        tokens: The tokens that `pack` has cut off or dropped.
+        documents: The elements that had those.
+    """
 
     total: int
     errors: list[str]
+    tokens: int = 0
+    documents: int = 0
 
 
 class Feed:
@@ -99,6 +108,19 @@ class Feed:
         self._loop = None
         self._core.reset(epoch)
 
+    def skip(self, steps: int) -> None:
+        """Leaves out the next steps, up to the epoch's end, without reading them."""
+        self._finish_abandoned_loop()
+        self._core.skip(steps)
+
+    def taken(self) -> list[int]:
+        """How many elements a `blend` has given of each pipeline since the run began.
+
+        The blend must be the dataset's source. The list is empty from the feed's
+        start, `reset` or `skip` until the next step.
+        """
+        return self._position().taken
+
     def state_dict(self) -> dict[str, Any]:
         """The place after the last step that was taken, whatever has been prefetched.
 
@@ -116,8 +138,9 @@ class Feed:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Goes to a state of any feed with this dataset, whatever its replicas.
 
-        It takes over the seeds that were drawn there. The next loop gives the rest of
-        that epoch, or the next if none is left. In a cluster, call it on every worker.
+        It takes over the seeds that were drawn there. The batch size and a blend's
+        weights may have changed. The next loop gives the rest of that epoch, or the
+        next if none is left. In a cluster, call it on every worker.
         """
         if not isinstance(state, Mapping) or not isinstance(state.get("position"), str):
             raise ValueError("that is no result of a feed's state_dict()")
@@ -142,7 +165,7 @@ class Feed:
         return self._core.take_profile()
 
     def skipped(self) -> Skipped:
-        """What `ignore_errors` has left out so far."""
+        """What `ignore_errors` and `pack` have left out so far."""
         return Skipped(*self._core.skipped())
 
     def close(self) -> None:
@@ -226,6 +249,9 @@ class Feed:
         if self._loop is not None and (is_replaced or self._loop() is None):
             self._loop = None
             self._core.leave_loop()
+
+    def _is_in_loop(self) -> bool:
+        return self._loop is not None and self._loop() is not None
 
     def _can_repeat_steps(self) -> bool:
         """Whether it can go back alone, and no code of the user's would notice."""

@@ -86,19 +86,10 @@ class Loader(Generic[Batch]):
         where it was.
         """
         self._feed._finish_abandoned_loop(is_replaced=True)
-        last = self._loop
-        if last.is_over:
+        if self._loop.is_over:
             self._loop = _Loop(may_be_a_peek=True)
             return iter(())
-        if self._undo_peek():
-            # Otherwise next(iter(loader)) would give one batch for ever. With several
-            # ranks it does so in PyTorch too, and one may well peek alone.
-            again = self._strategy.workers > 1 and not self._is_endless()
-            self._loop = _Loop(may_be_a_peek=again, first=last.first)
-        else:
-            if last.steps > 0 and not self._is_endless():
-                self._skip_rest_of_epoch()
-            self._loop = _Loop(may_be_a_peek=last.may_be_a_peek and last.steps == 0)
+        self._begin_loop()
         if self._loop.may_be_a_peek and self._feed._can_repeat_steps():
             self._loop.start = self._feed._position()
         return _Batches(self, self._loop)
@@ -145,6 +136,25 @@ class Loader(Generic[Batch]):
                 self._feed.reset(epoch)
             self._loop = _Loop(may_be_a_peek=True)
 
+    def skip(self, steps: int) -> None:
+        """Leaves out the next batches, up to the epoch's end, without reading them.
+
+        Call it on every rank, within a loop or before one.
+        """
+        if steps == 0 or self._loop.is_over:
+            return
+        if not self._feed._is_in_loop():
+            self._begin_loop()
+        loop = self._loop
+        # A batch that was kept for the next loop is the first to go.
+        self._feed.skip(steps - (loop.steps == 0 and loop.first is not None))
+        loop.start = loop.first = None
+        loop.may_be_a_peek = False
+
+    def taken(self) -> list[int]:
+        """How many elements a `blend` has given of each pipeline; see `Feed.taken`."""
+        return self._feed.taken()
+
     def state_dict(self) -> dict[str, Any]:
         """The place after the last batch that was taken, whatever has been prefetched.
 
@@ -171,7 +181,7 @@ class Loader(Generic[Batch]):
         return self._feed.profile()
 
     def skipped(self) -> Skipped:
-        """What `ignore_errors` has left out so far."""
+        """What `ignore_errors` and `pack` have left out so far."""
         return self._feed.skipped()
 
     def close(self) -> None:
@@ -196,6 +206,19 @@ class Loader(Generic[Batch]):
 
     def _is_endless(self) -> bool:
         return self._feed._length == ENDLESS
+
+    def _begin_loop(self) -> None:
+        self._feed._finish_abandoned_loop()
+        last = self._loop
+        if self._undo_peek():
+            # Otherwise next(iter(loader)) would give one batch for ever. With several
+            # ranks it does so in PyTorch too, and one may well peek alone.
+            again = self._strategy.workers > 1 and not self._is_endless()
+            self._loop = _Loop(may_be_a_peek=again, first=last.first)
+        else:
+            if last.steps > 0 and not self._is_endless():
+                self._skip_rest_of_epoch()
+            self._loop = _Loop(may_be_a_peek=last.may_be_a_peek and last.steps == 0)
 
     def _undo_peek(self) -> bool:
         """If the last loop was a peek, puts its batch back and returns True.

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -227,7 +228,8 @@ void BindPosition(nb::module_& module) {
              return ToBytes(ValueOrRaise(self.ToBytes()));
            })
       .def_prop_ro("epoch", &Position::epoch)
-      .def_prop_ro("step", &Position::step);
+      .def_prop_ro("step", &Position::step)
+      .def_prop_ro("taken", &Position::taken);
 }
 
 void BindStrategy(nb::module_& module) {
@@ -320,6 +322,10 @@ void BindFeed(nb::module_& module) {
            [](PythonFeed& self, int64_t epoch) {
              self.Run([epoch](Feed& feed) { return feed.Reset(epoch); });
            })
+      .def("skip",
+           [](PythonFeed& self, int64_t steps) {
+             self.Run([steps](Feed& feed) { return feed.Skip(steps); });
+           })
       .def("seek",
            [](PythonFeed& self, const Position& position) {
              self.Run([position](Feed& feed) { return feed.Seek(position); });
@@ -338,7 +344,8 @@ void BindFeed(nb::module_& module) {
         std::vector<nb::str> errors;
         for (const absl::Status& error : skipped.errors)
           errors.push_back(ToText(std::string(error.message())));
-        return std::pair(skipped.count, errors);
+        return std::tuple(skipped.count, errors, skipped.tokens,
+                          skipped.documents);
       });
 }
 

@@ -31,6 +31,8 @@ mirrorfeed_program_test(Launchers launchers_test.py)
 mirrorfeed_program_test(Cluster cluster_test.py)
 mirrorfeed_program_test(Training training_test.py)
 mirrorfeed_program_test(Resume resume_test.py)
+mirrorfeed_program_test(ChangedRuns changed_runs_test.py)
+mirrorfeed_program_test(Tokens tokens_test.py)
 mirrorfeed_program_test(Releases releases_test.py)
 # A sanitizer's own memory would be counted.
 if(NOT MIRRORFEED_SANITIZE)

@@ -124,9 +124,9 @@ class Preview(CommandTest):
             (files % "batch: 1", [], "decode_image"),
             (files % "map: decode_image", [], "no batch of images"),
             (images, ["--field", "imgae"], "did you mean 'image'"),
-            (images, ["--step", "2"], "no step 2; the last is 1"),
+            (images, ["--step", "2"], "no step 2; the epoch ends before it"),
             (images, ["--columns", "33"], "from 1 to 32"),
-            (pipeline(self.IMAGES, {"take": 0}), [], "no step to draw"),
+            (pipeline(self.IMAGES, {"take": 0}), [], "no step 0"),
         ):
             with self.subTest(cause):
                 out = self.folder / "sheet.png"

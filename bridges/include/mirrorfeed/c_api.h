@@ -138,6 +138,15 @@ int mirrorfeed_feed_next_within(mirrorfeed_feed* feed, double seconds,
  * may call it, until the feed is closed. Takes null too. */
 void mirrorfeed_feed_cancel(mirrorfeed_feed* feed);
 
+/* Leaves out the next `steps` steps, or the rest of the epoch if that is less,
+ * without reading them. In a cluster, all ranks must call this. */
+int mirrorfeed_feed_skip(mirrorfeed_feed* feed, int64_t steps);
+
+/* If the file's source is a blend: how many elements it has given of pipeline
+ * number `index`, from 0, since the run began. It is -1 after the last, and may
+ * be before the first step and after a skip. */
+int64_t mirrorfeed_feed_taken(const mirrorfeed_feed* feed, size_t index);
+
 /* The place after the last step given, whatever has been prefetched. The feed
  * keeps the bytes until it is saved again or closed. In a cluster, all ranks
  * must call this after the same step. */

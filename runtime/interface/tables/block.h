@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -64,6 +65,12 @@ class Block {
     int64_t offset;
   };
   Place Locate(int64_t position) const;
+
+  // See Table::SourceLocation.
+  std::string SourceLocation(int64_t position) const {
+    const auto [segment, offset] = Locate(position);
+    return segment->table->SourceLocation(segment->rows[offset]);
+  }
 
   // Calls `visit(segment, rows)` for each part of the `count` elements from
   // `first` on, in order.

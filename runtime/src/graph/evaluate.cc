@@ -48,10 +48,9 @@ struct Evaluation::Group {
     auto next = storage->fields.begin();
     for (const bool is_stored : stored)
       out.push_back(is_stored ? *next++ : nullptr);
-    const bool is_indirect = IsIndirect(stored_layout->spec());
+    if (IsIndirect(stored_layout->spec())) storage->originals = elements;
     for (const Segment& segment : elements.segments()) {
       fill.Add(*segment.table, segment.rows, out, position);
-      if (is_indirect) storage->sources.push_back(segment.table);
       out = layout().Advanced(out, segment.size());
       position += segment.size();
     }

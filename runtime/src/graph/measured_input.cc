@@ -5,12 +5,14 @@
 #include <map>
 #include <numeric>
 #include <span>
+#include <string>
 #include <utility>
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "kernels/interface/value_op.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/interface/tables/specs.h"
 
@@ -80,27 +82,14 @@ bool HasIndexedLengths(const Node& node) {
          }) == nullptr;
 }
 
-std::string Measured::LocationOf(int64_t element) const {
-  const auto [segment, offset] = originals.Locate(element);
-  return segment->table->SourceLocation(segment->rows[offset]);
-}
-
 MeasuredInput::MeasuredInput(const Node& node, RunContext& context,
                              Options options)
     : node_(node),
       context_(context),
       options_(std::move(options)),
-      input_(*node.inputs()[0], context, MakeEvaluatedInput(),
+      input_(*node.inputs()[0], context,
+             EvaluatedInput(node, context, options_.evaluates),
              [this](const Block& elements) { return Measure(elements); }) {}
-
-std::unique_ptr<Cursor> MeasuredInput::MakeEvaluatedInput() {
-  auto cursor = std::make_unique<EvaluatingCursor>(
-      node_, context_,
-      EvaluatingCursor::Options{.fields = options_.evaluates,
-                                .keeps_inputs = true});
-  evaluated_ = cursor.get();
-  return cursor;
-}
 
 absl::StatusOr<MeasuredInput::Run> MeasuredInput::Peek() {
   has_peeked_ = input_.AtHand(1) > 0;
@@ -159,9 +148,7 @@ absl::Status MeasuredInput::Restore(StateReader& state) {
 }
 
 absl::StatusOr<Block> MeasuredInput::Measure(const Block& elements) {
-  auto read = std::make_shared<Measured>(Measured{
-      elements,
-      options_.evaluates != nullptr ? evaluated_->TakeInputs() : elements});
+  auto read = std::make_shared<Measured>(Measured{elements});
   if (!FindLengths(*read)) {
     MF_ASSIGN_OR_RETURN(
         read->elements,
@@ -206,7 +193,7 @@ bool MeasuredInput::FindLengths(Measured& read) const {
   Block checked;
   for (const auto& [element, cause] : causes) {
     checked.Append(read.elements, checked.size(), element - checked.size());
-    const std::string place = read.LocationOf(element);
+    const std::string place = read.elements.SourceLocation(element);
     checked.Append(FailedElements(spec, 1,
                                   DataLoss(node_.label(), ": ", place,
                                            place.empty() ? "" : ": ", cause)));

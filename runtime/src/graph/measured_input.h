@@ -4,12 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "runtime/interface/graph/cursor.h"
-#include "runtime/interface/graph/evaluating_cursor.h"
+#include "runtime/interface/graph/evaluate.h"
 #include "runtime/src/graph/lookahead.h"
 
 namespace mirrorfeed::internal {
@@ -22,12 +21,8 @@ struct Measured {
   int64_t LengthOf(int64_t element) const {
     return starts[element + 1] - starts[element];
   }
-  // Where it was read, or empty.
-  std::string LocationOf(int64_t element) const;
 
   Block elements;
-  // The same before they were evaluated, which know their files.
-  Block originals;
   // The sum of the lengths before each element, and after the last.
   std::vector<int64_t> starts = {};
 };
@@ -75,7 +70,6 @@ class MeasuredInput {
   std::vector<int64_t> Taken() const { return input_.Taken(0); }
 
  private:
-  std::unique_ptr<Cursor> MakeEvaluatedInput();
   absl::StatusOr<Block> Measure(const Block& elements);
   // Returns false if some have to be evaluated first.
   bool FindLengths(Measured& read) const;
@@ -83,7 +77,6 @@ class MeasuredInput {
   const Node& node_;
   RunContext& context_;
   const Options options_;
-  EvaluatingCursor* evaluated_ = nullptr;  // `input_` owns it.
   Lookahead input_;
   std::shared_ptr<const Measured> read_;  // What `input_` has read last.
   // Peek has looked at the next element. A restore does so again, which leaves

@@ -143,7 +143,7 @@ class DynamicBatchCursor final : public Cursor {
   }
 
   absl::Status TooLarge(const Measured& read, int64_t element) const {
-    const std::string place = read.LocationOf(element);
+    const std::string place = read.elements.SourceLocation(element);
     return DataLoss(node_.label(), ": ", place.empty() ? "an element" : place,
                     " alone is over the budget; raise that, or filter or cut "
                     "such elements");

@@ -243,7 +243,7 @@ class BinPackingCursor final : public Cursor {
   }
 
   absl::Status TooLong(const Measured& read, int64_t element) const {
-    const std::string place = read.LocationOf(element);
+    const std::string place = read.elements.SourceLocation(element);
     return DataLoss(label_, ": ", place.empty() ? "an element" : place, " has ",
                     read.LengthOf(element),
                     " tokens, more than a row; set `overlong` to split, "

@@ -104,7 +104,9 @@ class CombinedTable final : public Table {
     std::string places;
     for (const Segment& part : parts_) {
       const std::string place = part.table->SourceLocation(part.rows[row]);
-      places += (places.empty() || place.empty() ? "" : " and ") + place;
+      // An evaluated field has the place of the others.
+      if (places.ends_with(place)) continue;
+      places += (places.empty() ? "" : " and ") + place;
     }
     return places;
   }

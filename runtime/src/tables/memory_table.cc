@@ -7,6 +7,7 @@
 #include <mutex>
 #include <numeric>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -28,11 +29,13 @@ constexpr int64_t kShortestRun = 32;
 class MemoryTable final : public Table {
  public:
   MemoryTable(LayoutPtr layout, std::vector<const std::byte*> fields,
-              std::shared_ptr<const void> owner, Lifetime lifetime)
+              std::shared_ptr<const void> owner, Lifetime lifetime,
+              const Block* originals = nullptr)
       : Table(std::move(layout)),
         fields_(std::move(fields)),
         owner_(std::move(owner)),
-        lifetime_(lifetime) {}
+        lifetime_(lifetime),
+        originals_(originals) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& /*arena*/) const override {
@@ -105,6 +108,12 @@ class MemoryTable final : public Table {
     return absl::OkStatus();
   }
 
+  std::string SourceLocation(int64_t row) const override {
+    return originals_ != nullptr && row < originals_->size()
+               ? originals_->SourceLocation(row)
+               : "";
+  }
+
  private:
   StridedRows Rows(size_t field) const {
     return {fields_[field], layout().bytes(field), layout().bytes(field)};
@@ -134,6 +143,7 @@ class MemoryTable final : public Table {
   std::vector<const std::byte*> fields_;
   std::shared_ptr<const void> owner_;
   Lifetime lifetime_;
+  const Block* originals_;  // Null, or in `owner_`.
   // The same memory, seen as the rows of these elements.
   mutable TablePtr inner_;
   mutable std::once_flag made_inner_;
@@ -163,9 +173,11 @@ absl::StatusOr<std::shared_ptr<Storage>> Storage::Allocate(const Layout& layout,
 TablePtr MakeMemoryTable(LayoutPtr layout,
                          const std::shared_ptr<Storage>& storage,
                          Lifetime lifetime) {
-  return MakeMemoryTable(std::move(layout),
-                         {storage->fields.begin(), storage->fields.end()},
-                         storage, lifetime);
+  return std::make_shared<MemoryTable>(
+      std::move(layout),
+      std::vector<const std::byte*>(storage->fields.begin(),
+                                    storage->fields.end()),
+      storage, lifetime, &storage->originals);
 }
 
 }  // namespace mirrorfeed::internal

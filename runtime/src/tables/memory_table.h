@@ -36,6 +36,8 @@ struct Storage {
   std::vector<Buffer> buffers;
   Arena arena;
   std::vector<std::shared_ptr<const void>> sources;
+  // The elements that its own point into, one for each; or empty.
+  Block originals;
 };
 
 TablePtr MakeMemoryTable(LayoutPtr layout,

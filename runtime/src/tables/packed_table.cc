@@ -126,7 +126,8 @@ class PackedTable final : public Table {
   std::string SourceLocation(int64_t row) const override {
     std::string places;
     for (const Piece& piece : Find(RowOrder::Run(row, 1)).pieces) {
-      const std::string place = piece.read->LocationOf(piece.element);
+      const std::string place =
+          piece.read->elements.SourceLocation(piece.element);
       if (place.empty()) continue;
       places += Concat(places.empty() ? "" : "; ", place, ", tokens ",
                        piece.first, " to ", piece.first + piece.count);

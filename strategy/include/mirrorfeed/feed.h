@@ -115,6 +115,9 @@ struct FeedOptions {
   // Keeps the timeline of a Profile, in 24 MiB outside the budgets.
   bool trace = false;
 
+  // Looks up where each row was read, for Replica::sources. It is slow.
+  bool row_sources = false;
+
   // With false, an epoch is not begun until its first step is asked for. So the
   // trainer may change between epochs what its pure callables and readers see.
   bool prefetch_next_epoch = true;

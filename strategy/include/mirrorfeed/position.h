@@ -49,8 +49,6 @@ class Position {
   struct Info {
     // Whose rows it is of; -1 if it serves any number of workers.
     int64_t worker = -1;
-    int64_t epoch = 0;
-    int64_t step = 0;
     std::vector<int64_t> taken;
     // What a feed must have to go on from it, such as {"stage 2", "Batch(8)"}.
     std::vector<std::pair<std::string, std::string>> facts;

@@ -13,6 +13,8 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 
@@ -94,6 +96,10 @@ class Replica {
 
   // The field in host memory, if it is delivered there; it can be read at once.
   absl::StatusOr<TensorView> HostField(std::string_view name) const;
+
+  // With FeedOptions::row_sources, for each real row: where it was read, such
+  // as "web.bin, document 7"; or an empty text, if nobody knows.
+  std::span<const std::string> sources() const;
 
   // Up to `count` rows from `first` on, for accumulating gradients. It has no
   // field that is cut along its rows, or has been through a ReplicaFunction.

@@ -44,8 +44,7 @@ std::vector<int64_t> Position::taken() const {
 std::vector<Position::Info> Position::Inspect() const {
   std::vector<Info> infos;
   for (const internal::FeedPosition& part : parts()) {
-    infos.push_back({part.identity->worker, part.checkpoint.epoch,
-                     part.checkpoint.step, part.taken(),
+    infos.push_back({part.identity->worker, part.taken(),
                      part.identity->fingerprint.Facts()});
   }
   return infos;

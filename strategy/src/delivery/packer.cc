@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -26,6 +27,24 @@ void WritePadding(const std::optional<PaddingValue>& padding, std::byte* rows,
   const int64_t size = DTypeSize(padding->dtype);
   for (int64_t i = 0; i < bytes; i += size)
     std::memcpy(rows + i, &padding->value, size);
+}
+
+void ListSources(const Table& table, int64_t step, const StepLayout& layout,
+                 Slot& slot) {
+  // A function of whole batches hides their rows.
+  const Table& batches = table.can_split() ? table : table.origin();
+  Block rows;
+  if (!layout.shape.has_row_axis) {
+    rows.Append({table.shared_from_this(), RowOrder::Run(step, 1)});
+  } else if (batches.can_split()) {
+    batches.Split(RowOrder::Run(step, 1), rows);
+  }
+  for (const Share& share : layout.shares) {
+    std::vector<std::string>& own = slot.row_sources.emplace_back(share.count);
+    for (int64_t i = 0; i < share.count && rows.size() == layout.shape.rows;
+         ++i)
+      own[i] = rows.SourceLocation(share.first + i);
+  }
 }
 
 }  // namespace
@@ -75,6 +94,8 @@ absl::Status Packer::Pack(Slot& slot) {
       } else {
         PackUnsplitStep(run, i, slot);
       }
+      if (plan_.options.row_sources)
+        ListSources(*run.elements->table, run.elements->rows[i], layout, slot);
       slot.steps.push_back(layout.shape);
     }
   }

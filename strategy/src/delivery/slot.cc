@@ -108,6 +108,7 @@ void Slot::Clear() {
   addresses.clear();
   core_tensors.clear();
   second_pass_shares.clear();
+  row_sources.clear();
   steps.clear();
   rows_of_all_workers.clear();
   tokens.Clear();

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -125,6 +126,8 @@ struct Slot {
   std::vector<CoreTensor> core_tensors;
   // By step, then replica.
   std::vector<PlacedShare> second_pass_shares;
+  // By step, then replica; see FeedOptions::row_sources.
+  std::vector<std::vector<std::string>> row_sources;
   // With `range`, these keep alive what `fill` reads and strings point to.
   Block rows;
   Arena arena;

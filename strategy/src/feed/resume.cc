@@ -50,12 +50,12 @@ absl::StatusOr<Resumed> Resume(
     PhysicalPlan::Input input) {
   if (!options.start || !data.status().ok()) return Resumed{data};
   const Position& position = *options.start;
+  const Worker worker = strategy->data_worker();
   // Otherwise a worker makes several steps of each batch.
-  const bool may_resize = strategy->worker.count == 1 ||
+  const bool may_resize = worker.count == 1 ||
                           PolicyOf(position) == AutoShardPolicy::kData ||
                           input == PhysicalPlan::Input::kOfThisWorker;
-  const FeedIdentity& saved =
-      *PartFor(position, strategy->worker.index).identity;
+  const FeedIdentity& saved = *PartFor(position, worker.index).identity;
   MF_ASSIGN_OR_RETURN(
       const SavedGraph graph,
       Annotate("the state is of another feed",

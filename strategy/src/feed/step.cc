@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -78,6 +79,13 @@ absl::StatusOr<TensorView> Replica::HostField(std::string_view name) const {
                            "FeedOptions::destinations");
   }
   return View(field, /*on_device=*/false);
+}
+
+std::span<const std::string> Replica::sources() const {
+  if (!ring_->plan().options.row_sources) return {};
+  const std::span<const std::string> all =
+      slot_->row_sources[step_ * ring_->strategy().replicas() + index_];
+  return all.subspan(std::min(first_, std::ssize(all)), rows_);
 }
 
 Replica Replica::Slice(int64_t first, int64_t count) const {
