@@ -2,6 +2,7 @@ mirrorfeed_library(sharding
   SOURCES
     src/auto_shard.cc
     src/context_part.cc
+    src/dealing.cc
     src/device_name.cc
     src/field_placement.cc
     src/file_sharding.cc

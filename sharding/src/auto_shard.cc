@@ -17,6 +17,7 @@
 #include "runtime/interface/rewrites/rewrite.h"
 #include "runtime/interface/stages/shard.h"
 #include "sharding/interface/names.h"
+#include "sharding/src/dealing.h"
 #include "sharding/src/file_sharding.h"
 #include "sharding/src/row_cuts.h"
 
@@ -84,7 +85,9 @@ absl::StatusOr<NodePtr> AppendOwnRows(const NodePtr& node, const Worker& worker,
                         AppendOwnRows(node->inputs()[0], worker, replicas));
     return node->With(node->stage(), {std::move(input)});
   }
-  return Extend(Dataset(node),
+  // The stage refuses a number of replicas that is out of range.
+  const int64_t all = worker.count * std::clamp<int64_t>(replicas, 1, 4096);
+  return Extend(Dataset(DealtToReplicas(node, all, /*parts=*/1)),
                 node->properties().is_batch
                     ? MakeOwnRowsStage(worker.count, worker.index, replicas)
                     : MakeWorkerShard(worker.count, worker.index))

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -30,6 +32,18 @@ struct Cut {
     const int64_t start = split.ShareOf(first + part * together, rows).first;
     return {start,
             split.ShareOf(first + (part + 1) * together, rows).first - start};
+  }
+
+  // The same for a batch with share_ends, which may divide each of those shares
+  // further. Sets `own` to the part's ends.
+  Share PartOf(int64_t part, std::span<const int64_t> ends,
+               std::vector<int64_t>& own) const {
+    const int64_t each = std::ssize(ends) / split.replicas;
+    const int64_t before = (first + part * together) * each;
+    const int64_t start = before == 0 ? 0 : ends[before - 1];
+    for (const int64_t end : ends.subspan(before, together * each))
+      own.push_back(end - start);
+    return {start, own.back()};
   }
 
   ReplicaSplit split;
@@ -83,15 +97,20 @@ class CutCursor final : public BacklogCursor {
     Block all;
     batch.table->Split(batch.rows, all);
     ElementSpec spec = batch.table->layout().spec();
+    const std::span<const int64_t> ends = batch.table->origin().share_ends();
+    const bool is_dealt = !ends.empty() && ends.back() == rows &&
+                          std::ssize(ends) % cut_.split.replicas == 0;
     for (int64_t part = 0; part < cut_.parts; ++part) {
-      const Share share = cut_.PartOf(part, rows);
+      std::vector<int64_t> own_ends;
+      const Share share = is_dealt ? cut_.PartOf(part, ends, own_ends)
+                                   : cut_.PartOf(part, rows);
       for (FieldSpec& field : spec) field.shape[0] = share.count;
       if (layout_ == nullptr || layout_->spec() != spec)
         layout_ = Layout::Make(spec);
       Block own;
       own.Append(all, share.first, share.count);
-      out.Append(
-          {MakeBatchTable(layout_, std::move(own)), RowOrder::Run(0, 1)});
+      out.Append({MakeBatchTable(layout_, std::move(own), std::move(own_ends)),
+                  RowOrder::Run(0, 1)});
     }
   }
 
@@ -167,6 +186,10 @@ StagePtr MakeOwnRowsStage(int64_t workers, int64_t index, int64_t replicas) {
   return std::make_shared<CutStage>(
       "OwnRows", Concat("worker ", index, " of ", workers),
       Cut{{workers * bounded}, index * bounded, bounded}, index);
+}
+
+bool IsCutStage(const Stage& stage) {
+  return dynamic_cast<const CutStage*>(&stage) != nullptr;
 }
 
 }  // namespace mirrorfeed::internal

@@ -12,6 +12,7 @@
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
+#include "sharding/src/dealing.h"
 #include "sharding/src/row_cuts.h"
 
 namespace mirrorfeed::internal {
@@ -144,13 +145,18 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
                            "no later stage that changes the number of rows");
   }
   ReplicaSplit split = {replicas};
-  Dataset steps(batches);
+  const bool is_shared = policy == AutoShardPolicy::kData;
+  MF_ASSIGN_OR_RETURN(
+      const NodePtr dealt,
+      DealtToReplicas(batches, is_shared ? replicas * worker.count : replicas,
+                      is_shared ? 1 : worker.count));
+  Dataset steps(dealt);
   if (remainder == Remainder::kPad)
     split.pad_to =
         CeilDivide(properties.batch_size.value_or(0), replicas * worker.count);
   if (remainder == Remainder::kDrop)
     steps = Extend(steps, std::make_shared<DropShortStage>());
-  if (policy == AutoShardPolicy::kData) {
+  if (is_shared) {
     split.replicas *= worker.count;
     split.replicas_before = replicas * worker.index;
   } else if (worker.count > 1) {
@@ -158,7 +164,12 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
     steps = Extend(steps, MakeCutStage(worker.count));
   }
   MF_RETURN_IF_ERROR(steps.status());
-  return Steps{*steps.node(), split};
+  // AutoShardRewriter may have dealt them already.
+  const bool is_cut = FindNode(*batches, [](const Node& node) {
+                        return IsCutStage(*node.stage());
+                      }) != nullptr;
+  return Steps{*steps.node(), split,
+               dealt != batches || (is_cut && !properties.batch_size)};
 }
 
 }  // namespace mirrorfeed::internal

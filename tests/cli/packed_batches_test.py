@@ -44,6 +44,10 @@ def targets_of(tokens, segments, mask, across=False, end=None):
     return [tokens[i + 1] if has_loss(i) else IGNORED for i in pairs] + [IGNORED]
 
 
+def first_of(workers):
+    return "--workers", str(workers), "--worker-index", "0"
+
+
 def flat(rows):
     return [value for row in rows for value in row]
 
@@ -186,7 +190,7 @@ class Ranks(CommandTest):
     def test_cut_labels_get_a_warning(self):
         text = self.job(context_parallel=2, loss_tokens="labels")
         text = text.replace("next_token_targets", "next_token_labels")
-        self.assertIn("shift_labels", self.output("explain", text, "--workers", "2"))
+        self.assertIn("shift_labels", self.output("explain", text, *first_of(2)))
 
     def test_mistakes(self):
         for strategy, words in (
@@ -201,7 +205,7 @@ class Ranks(CommandTest):
             ({"loss_tokens": "segments", "ignore_index": 2**40}, ["cannot hold"]),
             ({"micro_batch_size": 0}, ["micro_batch_size"]),
         ):
-            self.assert_refused(self.job(**strategy), *words, flags=("--workers", "4"))
+            self.assert_refused(self.job(**strategy), *words, flags=first_of(4))
 
     def test_what_context_ranks_cannot_cut(self):
         lists = {"range": 9}, {"map": "arange"}
@@ -213,7 +217,7 @@ class Ranks(CommandTest):
             (({"range": 9}, {"batch": 3}), ["context_split to none"]),
         ):
             text = text_of(*stages, context_parallel=2)
-            self.assert_refused(text, *words, flags=("--workers", "2"))
+            self.assert_refused(text, *words, flags=first_of(2))
 
 
 if __name__ == "__main__":

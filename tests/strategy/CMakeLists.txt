@@ -33,6 +33,7 @@ mirrorfeed_test(strategy_test
     profile_test.cc
     ragged_test.cc
     resources_test.cc
+    shares_by_cost_test.cc
     step_test.cc
     trainer.cc
     tuner_test.cc

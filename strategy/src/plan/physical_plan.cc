@@ -120,6 +120,18 @@ absl::Status CheckOwnShards(const Node& root) {
       shuffle->label(), "; give that a seed, or shard before it");
 }
 
+void WarnOfEvenShares(PhysicalPlan& plan) {
+  if (plan.has_share_ends || plan.properties().batch_size) return;
+  const Node* const dealer = FindNodeOrInner(*plan.steps, [](const Node& node) {
+    return node.stage()->ForReplicas(1, 1) != nullptr;
+  });
+  if (dealer == nullptr) return;
+  plan.summary.warnings.push_back(
+      Concat("replicas share the batches of ", dealer->label(),
+             " by rows and not by cost, because a later stage takes whole "
+             "batches; make it the last stage that looks at them"));
+}
+
 absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
                        PhysicalPlan& plan) {
   const FeedOptions& options = plan.options;
@@ -187,6 +199,7 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
   plan.steps = std::move(steps.batches);
   plan.split = steps.split;
   plan.has_share_ends = steps.has_share_ends;
+  if (worker.count * plan.strategy->replicas() > 1) WarnOfEvenShares(plan);
   return absl::OkStatus();
 }
 

@@ -1,0 +1,33 @@
+#include "sharding/src/dealing.h"
+
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "mirrorfeed/status_macros.h"
+#include "sharding/src/row_cuts.h"
+
+namespace mirrorfeed::internal {
+
+absl::StatusOr<NodePtr> DealtToReplicas(const NodePtr& batches,
+                                        int64_t replicas, int64_t parts) {
+  const Node& node = *batches;
+  if (replicas * parts == 1 || !node.properties().is_batch ||
+      node.properties().batch_size)
+    return batches;
+  if (StagePtr stage = node.stage()->ForReplicas(replicas, parts))
+    return node.With(std::move(stage), node.inputs());
+  // These go by the rows' places, or hand on copies that have no share_ends.
+  if (!node.traits().evaluates.empty() || node.is(StageKind::kZip) ||
+      IsCutStage(*node.stage()))
+    return batches;
+  std::vector<NodePtr> inputs = node.inputs();
+  for (NodePtr& input : inputs) {
+    MF_ASSIGN_OR_RETURN(input, DealtToReplicas(input, replicas, parts));
+  }
+  if (inputs == node.inputs()) return batches;
+  return node.With(node.stage(), std::move(inputs));
+}
+
+}  // namespace mirrorfeed::internal
