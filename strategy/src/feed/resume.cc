@@ -51,11 +51,11 @@ absl::StatusOr<Resumed> Resume(
   if (!options.start || !data.status().ok()) return Resumed{data};
   const Position& position = *options.start;
   // Otherwise a worker makes several steps of each batch.
-  const bool may_resize = strategy->worker.count == 1 ||
+  const bool may_resize = strategy->data_worker().count == 1 ||
                           PolicyOf(position) == AutoShardPolicy::kData ||
                           input == PhysicalPlan::Input::kOfThisWorker;
   const FeedIdentity& saved =
-      *PartFor(position, strategy->worker.index).identity;
+      *PartFor(position, strategy->data_worker().index).identity;
   MF_ASSIGN_OR_RETURN(
       const SavedGraph graph,
       Annotate("the state is of another feed",
