@@ -13,6 +13,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "mirrorfeed/mirrorfeed.h"
+#include "strategy/src/checkpoint/position.h"
 #include "tests/strategy/feed_fixture.h"
 #include "tests/strategy/token_rows.h"
 #include "tests/support/scratch_folder.h"

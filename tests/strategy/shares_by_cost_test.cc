@@ -180,9 +180,7 @@ TEST_P(SharesByCostTest, TokensAreCountedInUnevenShares) {
 }
 
 TEST_P(SharesByCostTest, AStageOfWholeBatchesSeesTheRowsInTheirOrder) {
-  const Dataset data = data_.Filter(
-      Function::Predicate([](const ElementView& /*batch*/) { return true; }));
-  Feed feed = MakeStrategy(3).Distribute(data).value();
+  Feed feed = MakeStrategy(3).Distribute(data_.Cache()).value();
   EXPECT_THAT(feed.plan().warnings,
               testing::Contains(testing::HasSubstr("not by cost")));
   const Ids ids = Read(NextStep(feed));
