@@ -130,7 +130,8 @@ class ZipStage final : public Stage {
                          .cardinality = kInfinite,
                          .batch_size = inputs[0]->properties().batch_size,
                          .is_batch = true,
-                         .random_access = true};
+                         .random_access = true,
+                         .may_be_endless = false};
     for (const NodePtr& node : inputs) {
       const Properties& input = node->properties();
       std::ranges::copy(input.spec, std::back_inserter(zipped.spec));
