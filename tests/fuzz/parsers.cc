@@ -166,6 +166,18 @@ bool Evaluates(const Dataset& data) {
   return is_good;
 }
 
+// `bytes` are the index.
+bool CheckCorpus(std::string_view bytes) {
+  static const std::string tokens =
+      AsFile(Contents(MIRRORFEED_TEST_DATA, "web.bin")[0], "corpus.bin");
+  AsFile(bytes, "corpus.idx");
+  const bool has_samples =
+      Evaluates(Megatron({{tokens}}, {.length = 5, .samples = 200}));
+  const bool has_documents = Evaluates(TokenDocuments(tokens));
+  Require(has_samples || !has_documents, "good documents give samples");
+  return has_documents;
+}
+
 Samples ExampleSamples() {
   return ReadByIndex(**internal::MakeTFRecordParser(),
                      Contents(MIRRORFEED_FIXTURES, "examples.tfrecord")[0])
@@ -398,7 +410,8 @@ const std::vector<Parser>& Parsers() {
          return CheckArray(
              internal::ParseNpy({std::as_bytes(std::span(bytes))}), bytes);
        }},
-      {"idx", [] { return Contents(MIRRORFEED_TEST_DATA, "*.idx"); },
+      {"idx",
+       [] { return Contents(MIRRORFEED_TEST_DATA, {"*32.idx", "images.idx"}); },
        [](string_view bytes) {
          return CheckArray(ReadIdx(AsFile(bytes)), bytes);
        }},
@@ -407,6 +420,14 @@ const std::vector<Parser>& Parsers() {
        [](string_view bytes) {
          return Evaluates(TokenWindows(AsFile(bytes),
                                        {.length = 3, .dtype = DType::kUInt16}));
+       }},
+      {"megatron", [] { return Contents(MIRRORFEED_TEST_DATA, "web.idx"); },
+       CheckCorpus},
+      {"flat_documents",
+       [] { return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"}); },
+       [](string_view bytes) {
+         return Evaluates(TokenDocuments(
+             AsFile(bytes), {.end_of_text = 1, .dtype = DType::kUInt16}));
        }},
       {"jpeg",
        [] {
