@@ -15,6 +15,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/profile_json.cc
     src/progress.cc
     src/report.cc
+    src/save.cc
     src/stand_in.cc
     src/step_json.cc
     src/topology.cc

@@ -17,6 +17,7 @@ mirrorfeed_library(config
     src/paths.cc
     src/pipeline.cc
     src/pipeline_file.cc
+    src/save_corpus.cc
     src/schedules.cc
     src/schema.cc
     src/settings.cc

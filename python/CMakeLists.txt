@@ -25,6 +25,7 @@ nanobind_add_module(mirrorfeed_python
   src/mailbox.cc
   src/module.cc
   src/reports.cc
+  src/saving.cc
   src/stats.cc
   src/steps.cc
   src/tables.cc

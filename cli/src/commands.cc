@@ -20,6 +20,7 @@
 #include "cli/src/profile_json.h"
 #include "cli/src/progress.h"
 #include "cli/src/report.h"
+#include "cli/src/save.h"
 #include "cli/src/step_json.h"
 #include "cli/src/worker_files.h"
 #include "mirrorfeed/inspect.h"
@@ -231,6 +232,8 @@ Outcome Dispatch(const Flags& flags) {
       return Index(flags);
     case Command::kStats:
       return PrintStats(flags);
+    case Command::kSave:
+      return Save(flags);
     case Command::kInspect:
       return Inspect(flags);
     case Command::kDevices:

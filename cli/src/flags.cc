@@ -182,6 +182,14 @@ void AddPipelineFile(CLI::App& command, Flags& flags) {
       ->option_text("KEY=VALUE");
 }
 
+void AddWorkerFlags(CLI::App& command, Flags& flags) {
+  AddCount(command, "--workers", 1, Auto::kRefused, flags.workers,
+           "Take one worker's share, of so many");
+  AddCount(command, "--worker-index", 0, Auto::kRefused, flags.worker_index,
+           "Which worker that is, from 0")
+      ->needs("--workers");
+}
+
 void AddPipelineFlags(CLI::App& command, Flags& flags) {
   AddPipelineFile(command, flags);
   AddCount(command, "--replicas", 1, Auto::kAllowed, flags.replicas,
@@ -192,11 +200,7 @@ void AddPipelineFlags(CLI::App& command, Flags& flags) {
   const std::string paths = absl::StrJoin(internal::kPathNames, ", ");
   AddParsed(command, "--path", "NAME", "one of " + paths, ParsePathName,
             flags.path, "How bytes reach a device: " + paths);
-  AddCount(command, "--workers", 1, Auto::kRefused, flags.workers,
-           "Take one worker's share, of so many");
-  AddCount(command, "--worker-index", 0, Auto::kRefused, flags.worker_index,
-           "Which worker that is, from 0")
-      ->needs("--workers");
+  AddWorkerFlags(command, flags);
   AddTime(command, "--time-limit", flags.time_limit,
           "The longest wait for another worker (10m)");
 }
@@ -222,6 +226,28 @@ void AddStatsFlags(CLI::App& command, Flags& flags) {
            "Stop after so many rows");
   AddCount(command, "--threads", 1, Auto::kAllowed, flags.threads,
            "The threads that read and add up");
+}
+
+std::optional<DType> ParseTokenType(const std::string& name) {
+  if (name == "uint16") return DType::kUInt16;
+  return name == "int32" ? std::optional(DType::kInt32) : std::nullopt;
+}
+
+void AddSaveFlags(CLI::App& command, Flags& flags) {
+  command.add_option("--out", flags.out, "Write PREFIX.bin and PREFIX.idx")
+      ->required()
+      ->check(CheckNamed)
+      ->option_text("PREFIX");
+  AddParsed(command, "--dtype", "NAME", "uint16 or int32", ParseTokenType,
+            flags.dtype, "uint16 or int32 (the first that holds all tokens)");
+  command.add_flag("--overwrite", flags.overwrite,
+                   "Replace a corpus that is there");
+  command
+      .add_option("--run", flags.run,
+                  "Join only the workers' parts that have this name")
+      ->option_text("NAME");
+  AddCount(command, "--threads", 1, Auto::kAllowed, flags.threads,
+           "The threads that compute documents");
 }
 
 void AddDataPath(CLI::App& command, Flags& flags) {
@@ -272,6 +298,9 @@ absl::StatusOr<Flags> ParseFlags(int argc, const char* const* argv) {
   add(Command::kStats, "stats",
       "Print the mean and deviation of each field, for normalize",
       {AddPipelineFile, AddStatsFlags, AddJsonFlag});
+  add(Command::kSave, "save",
+      "Write a pipeline's documents as a Megatron corpus",
+      {AddPipelineFile, AddSaveFlags, AddWorkerFlags, AddJsonFlag});
   add(Command::kInspect, "inspect",
       "Print what a data file holds, and a pipeline file for it",
       {AddDataPath, AddJsonFlag});

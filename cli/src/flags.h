@@ -21,6 +21,7 @@ enum class Command : uint8_t {
   kExplain,
   kIndex,
   kStats,
+  kSave,
   kInspect,
   kDevices,
   kBench,
@@ -69,6 +70,11 @@ struct Flags {
   std::vector<std::string> fields;
   std::optional<int64_t> axis;
   std::optional<int64_t> max_rows;
+
+  // For save, which has `out` too.
+  std::optional<DType> dtype;
+  bool overwrite = false;
+  std::string run;
 
   // For preview. Without a field, it finds one.
   std::string out;

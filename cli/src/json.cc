@@ -260,6 +260,15 @@ std::string IndexJson(const IndexSummary& summary) {
                                             summary.folders.end())}});
 }
 
+std::string SavedCorpusJson(const SavedCorpus& saved) {
+  return JsonText({{"complete", saved.is_complete},
+                   {"documents", saved.documents},
+                   {"tokens", saved.tokens},
+                   {"dtype", DTypeName(saved.dtype)},
+                   {"missing_workers", saved.missing_workers},
+                   {"skipped", SkippedJson(saved.skipped)}});
+}
+
 std::string StatsJson(const Stats& stats) {
   Json fields = Json::object();
   for (const FieldStats& each : stats.fields) {

@@ -13,6 +13,7 @@
 #include "cli/src/totals.h"
 #include "mirrorfeed/file_info.h"
 #include "mirrorfeed/indexes.h"
+#include "mirrorfeed/save_corpus.h"
 #include "mirrorfeed/stats.h"
 #include "mirrorfeed/strategy.h"
 
@@ -23,6 +24,7 @@ std::string SweepJson(std::span<const Report> reports);
 std::string PlanJson(const Plan& plan);
 std::string FileInfoJson(const FileInfo& info);
 std::string IndexJson(const IndexSummary& summary);
+std::string SavedCorpusJson(const SavedCorpus& saved);
 std::string StatsJson(const Stats& stats);
 std::string MachineJson(const Machine& machine);
 std::string BenchJson(const bench::Results& results, const Machine& machine);

@@ -31,6 +31,7 @@ from mirrorfeed._feed import Skipped as Skipped
 from mirrorfeed._pipeline_file import PipelineFile as PipelineFile
 from mirrorfeed._pipeline_file import load as load
 from mirrorfeed._preview import Preview as Preview
+from mirrorfeed._saving import SavedCorpus as SavedCorpus
 from mirrorfeed._sources import *  # noqa: F403
 from mirrorfeed._specs import FieldSpec as FieldSpec
 from mirrorfeed._stats import FieldStats as FieldStats

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
-from mirrorfeed import _callbacks, _core, _functions, _specs
+from mirrorfeed import _batch_map, _callbacks, _core, _functions, _specs
 from mirrorfeed._arguments import Inherited, to_node
 from mirrorfeed._callbacks import ParallelCalls
+from mirrorfeed._feed import Skipped
 from mirrorfeed._preview import Preview, draw
+from mirrorfeed._saving import SavedCorpus
 from mirrorfeed._specs import FieldSpec, Row, SpecLike
 from mirrorfeed._stages import Stages
 from mirrorfeed._stats import Stats
 from mirrorfeed._strategy import MirroredStrategy
 
 if TYPE_CHECKING:
-    import os
-
     from typing_extensions import Unpack
 
     from mirrorfeed._settings import FeedSettings
@@ -91,6 +92,32 @@ class Dataset(Stages):
         }
         return Dataset(self._core.add_stage("map", to_node(arguments)), inherited)
 
+    def map_batches(
+        self,
+        fn: Callable[..., Any],
+        batch_size: int = 256,
+        *,
+        num_parallel_calls: ParallelCalls = None,
+        pure: bool | None = None,
+        seed: int | None = None,
+        output: SpecLike | None = None,
+    ) -> Dataset:
+        """Calls your function on batches of rows, and gives its results as rows again.
+
+        That suits a tokenizer, which is quickest on many texts at once. The other
+        arguments are as those of `map`.
+
+        Args:
+            fn: It gets a dict with an array for each field, or a list of arrays for
+                one whose length varies. It returns such a dict, with any number of
+                rows. The rows in a list may differ in length.
+            batch_size: The most rows that it gets at a time.
+            output: The dtype and shape of each field in one row, as in
+                {"tokens": ("int32", [None])}.
+        """
+        options = _functions.CallOptions(None, pure, num_parallel_calls, seed, output)
+        return _batch_map.map_batches(self, fn, batch_size, options)
+
     def filter(
         self,
         fn: _core.Function | Callable[[Any], object] | str,
@@ -141,6 +168,50 @@ class Dataset(Stages):
         """
         names = [fields] if isinstance(fields, str) else list(fields)
         return Stats(_core.compute_stats(self._core, names, axis, max_rows, threads))
+
+    def save_corpus(
+        self,
+        prefix: str | os.PathLike[str],
+        *,
+        dtype: Literal["uint16", "int32"] | None = None,
+        overwrite: bool = False,
+        workers: int = 1,
+        worker_index: int = 0,
+        auto_shard: Literal["AUTO", "OFF"] = "AUTO",
+        run: str = "",
+        threads: int | None = None,
+    ) -> SavedCorpus:
+        """Writes one pass as a Megatron corpus, whole or not at all.
+
+        Each element is a document, with the list `tokens`. Any other field must be a
+        list as long, such as a loss mask, and `token_documents` gives it back.
+
+        Args:
+            prefix: The files are PREFIX.bin and PREFIX.idx.
+            dtype: That of the tokens there. By default, the first that holds them all.
+            overwrite: Whether to replace a corpus that is there.
+            workers: The processes that share the work. They need only the same folder,
+                and the last to finish completes the corpus.
+            worker_index: Which of them this is, from 0.
+            auto_shard: "OFF" says that this dataset is the worker's part already.
+            run: Only parts with the same pipeline and the same `run` are joined. Give
+                another when your functions change, so that no older part is taken.
+            threads: By default, the CPUs that the process may use.
+        """
+        if auto_shard not in ("AUTO", "OFF"):
+            raise ValueError(f'auto_shard must be "AUTO" or "OFF", got {auto_shard!r}')
+        saved = _core.save_corpus(
+            self._core,
+            os.fsencode(prefix),
+            dtype,
+            overwrite,
+            workers,
+            worker_index,
+            auto_shard == "AUTO",
+            run,
+            threads,
+        )
+        return SavedCorpus(*saved[:5], Skipped(*saved[5:]))
 
     def preview(
         self,

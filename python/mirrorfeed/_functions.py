@@ -106,17 +106,13 @@ class Map(_Function):
         self._single = next(iter(self._input)) if len(self._input) == 1 else None
         self._names: list[str] | None = None
 
-        is_batch = data._core.is_batched
         if options.output is not None:
             self._output = _specs.parse(options.output)
             self._names = list(self._output)
             self._single = self._names[0] if len(self._names) == 1 else None
             keeps_rows = False
         else:
-            samples = self._sample(data)
-            self._output = _specs.learn([result for _, result in samples])
-            self._output = _follow_input(self._output, self._input, samples, is_batch)
-            keeps_rows = is_batch and all(_keeps_rows(*pair) for pair in samples)
+            self._output, keeps_rows = self._learn(data)
         if options.variable_length:
             keeps_rows = False
             names = options.variable_length
@@ -149,14 +145,24 @@ class Map(_Function):
             result = self._function(argument, np.random.default_rng(entropy))
         return _specs.to_row(result, self._names, self._single)
 
-    def _sample(self, data: Dataset) -> list[tuple[Arrays, Arrays]]:
-        """What it is given, and what it makes of that, for the first elements."""
+    def _learn(self, data: Dataset) -> tuple[Spec, bool]:
+        """The spec of its results, and whether it keeps the rows of a batch."""
+        is_batch = data._core.is_batched
+        samples = self._sample(data, _specs.to_arrays)
+        output = _specs.learn([result for _, result in samples])
+        output = _follow_input(output, self._input, samples, is_batch)
+        return output, is_batch and all(_keeps_rows(*pair) for pair in samples)
 
-        def call(number: int, row: Row) -> tuple[Arrays, Arrays]:
+    def _sample(
+        self, data: Dataset, keep: Callable[[Row], Row]
+    ) -> list[tuple[Arrays, Row]]:
+        """What it is given, and `keep` of what it gives, for the first elements."""
+
+        def call(number: int, row: Row) -> tuple[Arrays, Row]:
             given = {name: row[name] for name in self._input}
             before = _specs.to_arrays(given)
             entropy = number if self._is_random else None
-            return before, _specs.to_arrays(self._row(list(given.values()), entropy))
+            return before, keep(self._row(list(given.values()), entropy))
 
         rows = data._sample("give the map its `output`")
         advice = "take a parameter `rng` and draw from that, or use one of mf.fn"

@@ -12,6 +12,10 @@ from mirrorfeed import _values
 # As dimensions in the engine.
 UNKNOWN, RAGGED = -1, -2
 
+_LIST_HINT = (
+    "; several fields go in a tuple, and rows that differ in length need map_batches"
+)
+
 
 class FieldSpec(NamedTuple):
     """A field's dtype and shape.
@@ -118,7 +122,7 @@ def to_arrays(row: Row) -> dict[str, NDArray[Any]]:
             arrays[name] = _values.to_numpy(value).copy()
             _values.dtype_of(arrays[name])
         except (TypeError, ValueError) as error:
-            hint = "; several fields go in a tuple" if isinstance(value, list) else ""
+            hint = _LIST_HINT if isinstance(value, list) else ""
             raise about(name, error, hint) from None
     return arrays
 

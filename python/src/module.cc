@@ -17,6 +17,7 @@ NB_MODULE(_core, module) {
   BindTables(module);
   BindUserCode(module);
   BindReports(module);
+  BindSaving(module);
   BindStats(module);
   BindSteps(module);
   BindFeeds(module);

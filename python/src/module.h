@@ -44,6 +44,7 @@ void BindTables(nb::module_& module);
 void BindDatasets(nb::module_& module);
 void BindUserCode(nb::module_& module);
 void BindReports(nb::module_& module);
+void BindSaving(nb::module_& module);
 void BindStats(nb::module_& module);
 void BindSteps(nb::module_& module);
 void BindFeeds(nb::module_& module);

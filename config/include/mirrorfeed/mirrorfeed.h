@@ -17,6 +17,7 @@
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/placement.h"
 #include "mirrorfeed/preview.h"
+#include "mirrorfeed/save_corpus.h"
 #include "mirrorfeed/stats.h"
 #include "mirrorfeed/status_macros.h"
 #include "mirrorfeed/strategy.h"
