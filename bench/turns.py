@@ -74,8 +74,11 @@ def describe(results: Sequence[Json], row_bytes: float) -> str:
 
 def contest(
     setup: Setup, ours: Contestant, *groups: tuple[Sequence[Contestant], float, float]
-) -> None:
-    """Each group has rivals, and a first target and a goal against the fastest."""
+) -> dict[str, list[Json]]:
+    """Each group has rivals, and a first target and a goal against the fastest.
+
+    Returns the turns of each contestant.
+    """
     everyone = [ours, *(each for rivals, _, _ in groups for each in rivals)]
     results: dict[str, list[Json]] = {each.name: [] for each in everyone}
     for _ in range(setup.rounds):
@@ -94,3 +97,4 @@ def contest(
         pairs = zip(results[ours.name], results[best.name], strict=True)
         ratios = spread([rate(a) / rate(b) for a, b in pairs], ".2f")
         print(f"\n{ratios} of {best.name}; first target {target}, goal {goal}")
+    return results
