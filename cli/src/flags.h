@@ -21,6 +21,7 @@ enum class Command : uint8_t {
   kExplain,
   kIndex,
   kStats,
+  kSave,
   kInspect,
   kDevices,
   kBench,
@@ -75,6 +76,11 @@ struct Flags {
   std::optional<int64_t> step;
   // For dump.
   bool sources = false;
+
+  // For save, which has `out` too.
+  std::optional<DType> dtype;
+  bool overwrite = false;
+  std::string run;
 
   // For preview. Without a field, it finds one.
   std::string out;
