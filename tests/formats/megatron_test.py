@@ -46,6 +46,20 @@ class Megatron(ArrayTest):
                     part=draw.choice(PARTS),
                 )
 
+    def test_next_token_targets_masks_what_follows_a_documents_end(self):
+        # Within a document each token is one more than the last, and 100 ends it.
+        corpus = [list(range(100 - i % 9, 101)) for i in range(50)]
+        source = self.source([corpus], None, length=8, samples=60, seed=1)
+        plain = self.joined(source, BATCH)
+        expected = np.where(plain["inputs"] == 100, -100, plain["targets"].astype(int))
+        shift = {"fn": "next_token_targets", "end_of_text": 100}
+        self.assert_same(
+            self.joined(source, {"map": shift}, BATCH)["targets"], expected
+        )
+        expected[:, -1] = -100
+        got = self.joined(source, {"map": "next_token_targets"}, BATCH)
+        self.assert_same(got["targets"], expected)
+
     def test_each_count_of_samples_around_an_epochs_end(self):
         corpus = [[i, i + 1, i + 2] for i in range(14)]
         for samples in range(1, 24):
