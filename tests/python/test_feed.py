@@ -148,7 +148,7 @@ def test_a_state_resumes_at_every_step_on_any_replica_count():
 def test_a_state_that_is_refused_leaves_the_feed_where_it_was():
     feed = host_feed(mf.range(9).batch(3))
     feed.next()
-    other = host_feed(mf.range(9).batch(4)).state_dict()
+    other = host_feed(mf.range(8).batch(3)).state_dict()
     cut = {"position": other["position"][:40]}
     for state, text in ((other, "another feed"), (cut, "cut"), ({}, "state_dict")):
         with pytest.raises(ValueError, match=text):

@@ -10,22 +10,12 @@
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/src/graph/lookahead.h"
+#include "runtime/src/tables/measured.h"
 
 namespace mirrorfeed::internal {
 
 // Whether the lengths of a node's lists are known with no element computed.
 bool HasIndexedLengths(const Node& node);
-
-// The elements of one read, and their lengths.
-struct Measured {
-  int64_t LengthOf(int64_t element) const {
-    return starts[element + 1] - starts[element];
-  }
-
-  Block elements;
-  // The sum of the lengths before each element, and after the last.
-  std::vector<int64_t> starts = {};
-};
 
 // The input of a stage that goes by its elements' lengths. It takes them from
 // an index where there is one, and otherwise has the elements evaluated.

@@ -45,8 +45,8 @@ Deal DealByCost(std::span<const int64_t> costs, int64_t replicas) {
   Deal deal = {std::vector<int64_t>(costs.size()),
                std::vector<int64_t>(replicas)};
   std::iota(deal.rows.begin(), deal.rows.end(), 0);
-  std::ranges::stable_sort(deal.rows, std::greater(),
-                           [&](int64_t row) { return costs[row]; });
+  std::ranges::sort(deal.rows, {},
+                    [&](int64_t row) { return std::pair(-costs[row], row); });
   using Load = std::pair<int64_t, int64_t>;  // A cost, and whose it is.
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
   for (int64_t replica = 0; replica < replicas; ++replica)
@@ -289,7 +289,8 @@ class DynamicBatchStage final : public Stage {
         tokens ? static_cast<double>(*tokens)
                : seconds.value_or(0) * (rate ? static_cast<double>(*rate)
                                              : MeasuredInput::kUnitsPerSecond);
-    if (!(limit >= 1 && limit <= 0x1p46) || rate.value_or(1) < 1)
+    if (std::isnan(limit) || limit < 1 || limit > 0x1p46 ||
+        rate.value_or(1) < 1)
       return InvalidArgument("the budget must be positive, and at most 2^46");
     return BatchBudget{field, std::llround(limit)};
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/interface/tables/table.h"
-#include "runtime/src/graph/measured_input.h"
+#include "runtime/src/tables/measured.h"
 #include "runtime/src/tables/padded_table.h"
 
 namespace mirrorfeed::internal {
