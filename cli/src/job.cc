@@ -22,17 +22,25 @@ using internal::kUnbounded;
 
 namespace {
 
-absl::Status GoToStep(std::optional<int64_t> epoch, int64_t step, Feed& feed) {
+absl::Status GoToStep(const Flags& flags, const FeedOptions& options,
+                      Feed& feed) {
   const Position start = feed.position();
-  if (epoch.value_or(start.epoch()) == start.epoch() && step >= start.step())
-    return feed.Skip(step - start.step());
-  // The run may have had other batch sizes or weights before its state.
-  if (start.epoch() > 0 || start.step() > 0)
+  const int64_t epoch = flags.in_epoch.value_or(start.epoch());
+  const int64_t step = flags.step.value_or(0);
+  if (std::pair(epoch, step) < std::pair(start.epoch(), start.step()))
     return internal::InvalidArgument(
         "the state is at step ", start.step(), " of epoch ", start.epoch(),
-        ", so only a later step of that epoch can follow from it");
-  MF_RETURN_IF_ERROR(feed.Reset(epoch.value_or(0)));
-  return feed.Skip(step);
+        ", so only a later step can follow from it");
+  const bool is_endless =
+      feed.plan().steps_per_pass == kInfinite && !options.steps_per_epoch;
+  if (epoch > start.epoch() && (!options.start || is_endless))
+    MF_RETURN_IF_ERROR(feed.Reset(epoch));
+  // Reset would not know the batch sizes that the run had before its state.
+  while (feed.epoch() < epoch) {
+    MF_RETURN_IF_ERROR(feed.Skip(kUnbounded));
+    MF_RETURN_IF_ERROR(feed.Next().status());
+  }
+  return feed.Skip(step - feed.position().step());
 }
 
 }  // namespace
@@ -52,8 +60,7 @@ absl::StatusOr<Job> Job::Start(PipelineFile& file, const Flags& flags) {
   MF_ASSIGN_OR_RETURN(
       Feed feed,
       strategy.Distribute(file.data, FeedOptionsFor(file, strategy)));
-  if (flags.step)
-    MF_RETURN_IF_ERROR(GoToStep(flags.in_epoch, *flags.step, feed));
+  if (flags.step) MF_RETURN_IF_ERROR(GoToStep(flags, file.feed, feed));
   // Scripts get them from `explain --json`.
   if (isatty(STDERR_FILENO) != 0 && strategy.worker_index() == 0) {
     for (const std::string& warning : feed.plan().warnings)

@@ -144,7 +144,9 @@ class Loader(Generic[Batch]):
         if steps == 0 or self._loop.is_over:
             return
         if not self._feed._is_in_loop():
+            loaded_epoch = self._loop.loaded_epoch
             self._begin_loop()
+            self._loop.loaded_epoch = loaded_epoch
         loop = self._loop
         # A batch that was kept for the next loop is the first to go.
         self._feed.skip(steps - (loop.steps == 0 and loop.first is not None))

@@ -153,6 +153,20 @@ class ChangedRuns(TokensTest):
         ]
         self.assertEqual(taken, [counts[i] for i in range(3)])
 
+    def test_a_source_that_has_run_out_may_be_repeated(self):
+        def text(**options):
+            sources = [*ranges(1), [{"range": {"start": -9, "stop": 0}}]]
+            shuffle = "shuffle: {buffer_size: 3, seed: 1}"
+            return pipeline(blend(sources, [1, 1], **options), shuffle, "batch: 4")
+
+        self.assert_refused(text(), "run out", flags=["--save-state", self.state])
+        repeated = text(on_exhausted="repeat")
+        rest = self.go_on(repeated, "value", 1) + self.go_on(repeated, "value", 20)
+        unbroken = self.values(repeated, "value", "--steps=25")
+        self.assertEqual(rest, unbroken[16:])
+        flags = ["--restore-state", self.state]
+        self.assert_refused(text(on_exhausted="continue"), "another feed", flags=flags)
+
     def test_a_schedule_of_sizes_counts_over_epochs_and_restores(self):
         schedule = [{"after": 3, "batch_size": 3}, {"after": 6, "batch_size": 9}]
         text = pipeline("range: 9", {"batch": {"batch_size": 2, "schedule": schedule}})

@@ -58,11 +58,55 @@ class Pack(TokensTest):
                 self.assertEqual(counted, dropped or (None, None))
         self.assertIn("Dropped 20 tokens of 2 documents", self.output("run", text))
 
+    def test_no_dropped_token_is_counted_twice_over_a_restore(self):
+        source, state = self.corpus("c", [10] * 2000), self.folder / "state"
+        for pack, total in [
+            ({"length": 8, "method": "best_fit", "overlong": "truncate"}, 4000),
+            ({"length": 3, "drop_remainder": True}, 2),
+        ]:
+            text = pipeline(source, {"pack": pack}, "batch: 4")
+            for steps in (100, 333, len(self.dump(text)) - 1):
+                runs = [
+                    self.summary(text, f"--steps={steps}", "--save-state", state),
+                    self.summary(text, "--restore-state", state),
+                ]
+                self.assertEqual(
+                    sum(r["skipped"].get("tokens", 0) for r in runs), total
+                )
+
     def test_scalars_are_repeated_and_each_field_has_its_padding(self):
         pack = {"pack": {"length": 4, "padding_value": {"tokens": 9, "index": -1}}}
         text = pipeline(self.corpus("c", [2, 0, 3]), "enumerate", pack, "batch: 2")
         self.assertEqual(self.values(text, "tokens"), [1, 2, 3, 4, 5, 9, 9, 9])
         self.assertEqual(self.values(text, "index"), [0, 0, 2, 2, 2, -1, -1, -1])
+
+    def test_padding_has_no_loss(self):
+        source = self.corpus("c", [4, 2, 3])
+        for options in ({}, {"ignore_index": -1, "dtype": "int32"}):
+            targets = {"map": {"fn": "next_token_targets"} | options}
+            for stages in [
+                ["pack: 20", targets, "batch: 2"],
+                [targets, "pack: {length: 20, padding_value: 7}", "batch: 2"],
+                [
+                    targets,
+                    "map: {fn: cast, dtype: int16, field: targets}",
+                    "padded_batch: 4",
+                ],
+                [
+                    targets,
+                    "bucket_by_length: {field: inputs, boundaries: 9, batch_sizes: [3, 3]}",
+                ],
+            ]:
+                text = pipeline(source, *stages) + "strategy: {loss_tokens: targets}"
+                with self.subTest(text):
+                    self.assertEqual(self.dump(text)[0]["global_loss_tokens"], 6)
+                    real = [t for t in self.values(text, "targets") if t >= 0]
+                    self.assertEqual(real, [2, 3, 4, 6, 8, 9])
+        self.assert_refused(
+            text, "ignore_index -1", flags=["--set=strategy.ignore_index=0"]
+        )
+        text = pipeline(source, "padded_batch: 3", targets)
+        self.assert_refused(text, "cannot tell the padding of stage 2")
 
     def test_packed_rows_can_be_shuffled(self):
         source = self.corpus("c", [random.Random(i).randint(0, 30) for i in range(99)])
@@ -160,6 +204,12 @@ class Blend(TokensTest):
             values(on_exhausted="continue"), [0, 1000, 1, 1001, 1002, 1003]
         )
         self.assertEqual(values(on_exhausted="repeat")[4:], [0, 1002, 1, 1003])
+        later = {"weights": [1, 0], "schedule": [{"after": 5, "weights": [1, 1]}]}
+        self.assert_refused(pipeline(self.blend(2, 4, **later)), "run out after 2")
+        self.assertEqual(len(values(on_exhausted="continue", **later)), 6)
+        self.assert_refused(
+            pipeline(self.blend(2, 0, on_exhausted="repeat")), "is empty"
+        )
         # Sources that end together end the epoch.
         self.assertEqual(len(values(weights=[1, 2])), 6)
 
@@ -183,6 +233,17 @@ class Blend(TokensTest):
                 counts = collections.Counter(token // 1000 for token in firsts)
                 taken = self.summary(text, steps)["taken"]
                 self.assertEqual(taken, [counts[i] for i in range(3)])
+
+    def test_what_is_read_ahead_is_not_taken(self):
+        self.put("a.jsonl", (json.dumps({"tokens": [1] * 10}) + "\n") * 999)
+        blend = {"blend": {"pipelines": [[{"jsonl": "a.jsonl"}]] * 2}}
+        for stages in [
+            ["dynamic_batch: 40"],
+            ["pack: 10", "batch: 4", "ignore_errors"],
+            ["pack: 10", "ignore_errors", "batch: 4"],
+        ]:
+            summary = self.summary(pipeline(blend, *stages), "--steps=3", "--threads=8")
+            self.assertEqual(summary["taken"], [6, 6])
 
     def test_mistakes(self):
         for options, words in [
@@ -243,6 +304,8 @@ class DumpOfOneStep(TokensTest):
         self.assertEqual(
             self.dump(text, "--step=6", "--restore-state", state), [steps[6]]
         )
+        later = ["--step=2", "--in-epoch=2", "--restore-state", state]
+        self.assertEqual(self.dump(text, *later), steps[20:21])
         restoring = ["--step=2", "--restore-state", state]
         self.assert_refused(text, "the state is at step 4", flags=restoring)
         self.assert_refused(text, "there is no step 9", flags=["--step=9"])

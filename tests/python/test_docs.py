@@ -33,7 +33,13 @@ def test_the_readme_shows_the_example():
 
 
 @pytest.mark.parametrize(
-    "page", ["docs/python.md", "docs/jax.md", "docs/packed-batches.md", "docs/language-models.md"]
+    "page",
+    [
+        "docs/python.md",
+        "docs/jax.md",
+        "docs/packed-batches.md",
+        "docs/language-models.md",
+    ],
 )
 def test_a_pages_blocks_run_in_turn(page, folder):
     assert blocks(page)

@@ -45,7 +45,7 @@ def test_schedules():
 
 @pytest.mark.parametrize("is_pure", [True, False])
 def test_a_loader_skips_before_and_within_a_loop(is_pure):
-    data = mf.range(12).map(lambda row: row, pure=is_pure).batch(1)
+    data = mf.range(12).map(lambda row: row, pure=is_pure, output="int64").batch(1)
     loader = mf.torch.DataLoader(data)
     next(iter(loader))
     loader.skip(2)
@@ -56,6 +56,18 @@ def test_a_loader_skips_before_and_within_a_loop(is_pure):
             loader.skip(7)
     assert seen == [2, 10, 11]
     assert len(list(loader)) == 12
+
+
+def test_a_skip_keeps_a_state_that_was_saved_at_an_epochs_end():
+    loader = mf.torch.DataLoader(mf.range(4).batch(1))
+    states = [loader.state_dict() for _ in loader]
+    loader.load_state_dict(states[-1])
+    loader.skip(1)
+    steps = []
+    for epoch in range(states[-1]["epoch"], 2):
+        loader.set_epoch(epoch)
+        steps += [(batch.epoch, batch.step) for batch in loader]
+    assert steps == [(1, 1), (1, 2), (1, 3)]
 
 
 def test_dropped_tokens_are_counted():
@@ -75,7 +87,7 @@ def write_corpus(prefix, source):
     ]
     lists = [{"tokens": np.array(each, np.int32)} for each in documents]
     mf.from_generator(
-        lambda: iter(lists), output={"tokens": ("int32", [None])}
+        lambda: iter(lists), spec={"tokens": ("int32", [None])}
     ).save_corpus(prefix)
     return documents
 

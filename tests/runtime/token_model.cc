@@ -175,10 +175,17 @@ class Blended final : public Stage {
   }
 
  private:
-  void Reorder(std::vector<double> owed) {
-    std::vector<double> weights = options_.weights;
+  std::vector<double> WithoutEnded(std::vector<double> weights) const {
     for (size_t i = 0; i < weights.size(); ++i) {
       if (has_ended_[i]) weights[i] = 0;
+    }
+    return weights;
+  }
+
+  void Reorder(std::vector<double> owed) {
+    std::vector<double> weights = WithoutEnded(options_.weights);
+    for (const auto& [after, later] : options_.schedule) {
+      if (std::ranges::max(weights) == 0) weights = WithoutEnded(later);
     }
     order_ = std::make_unique<internal::BlendTree>(weights, std::move(owed));
     turns_ = 0;

@@ -73,6 +73,8 @@ class EvaluatingCursor final : public Cursor {
     bool is_abandoned = false;
     bool is_speculative = false;
     Skipped skipped = {};
+    // With `hides_blend_`: Taken, from before that call.
+    std::vector<int64_t> taken = {};
     int64_t bytes = 0;
     int64_t served = 0;
     // Null before it has been started, and once it has given `results`.
@@ -103,9 +105,10 @@ class EvaluatingCursor final : public Cursor {
   const Options options_;
   const Workload workload_;
   const bool can_run_ahead_;
-  // An IgnoreErrors comes before it. What that skips is counted with the next
-  // element, so elements are then read ahead one by one.
-  const bool input_skips_;
+  // Its elements are made of differing numbers of a blend's.
+  const bool hides_blend_;
+  // So that what is taken, skipped or dropped is counted with its element.
+  const bool reads_singly_;
   // How many cursors like this one share the memory.
   const int64_t peers_;
 

@@ -79,10 +79,15 @@ struct Provenance {
 
 // The value that a field has been padded with.
 struct PaddingValue {
+  // As an integer.
+  int64_t number() const;
+
   DType dtype;
   Cell value;
   // Keeps the text of a string alive.
   std::shared_ptr<const void> owner = nullptr;
+  // It marks the targets that have no loss, so later padding must hold it too.
+  bool is_ignore_index = false;
 };
 
 // What is known of a node's elements before it runs. Rewrites and plans ask

@@ -45,13 +45,21 @@ struct Checkpoint {
   }
 };
 
+// What is counted as each step is given.
+struct StepCounts {
+  TakenPtr taken;  // After it.
+  // As in Skipped, which then has only those after the epoch's last step.
+  int64_t dropped_tokens = 0;
+  int64_t dropped_documents = 0;
+};
+
 // Consecutive steps of one epoch, and what comes after them.
 struct StepRange {
   Checkpoint After(int64_t steps) const {
     if (end && end->step == start.step + steps) return *end;
     Checkpoint place = start.After(steps);
-    if (const int64_t known = std::min(steps, std::ssize(taken)); known > 0)
-      place.taken = taken[known - 1];
+    if (const int64_t known = std::min(steps, std::ssize(counts)); known > 0)
+      place.taken = counts[known - 1].taken;
     return place;
   }
 
@@ -62,8 +70,8 @@ struct StepRange {
   Checkpoint next_epoch;  // If it ends one.
   Block elements;         // None is dynamic.
   Skipped skipped;
-  // After each step; empty if there is no blend.
-  std::vector<TakenPtr> taken;
+  // By step; empty if there is nothing to count.
+  std::vector<StepCounts> counts;
   // About how many were read or computed for it.
   int64_t bytes_made = 0;
   bool ends_epoch = false;
@@ -107,6 +115,7 @@ class Sequencer {
   const NodePtr root_;
   const std::optional<int64_t> steps_per_epoch_;
   const bool has_blend_;
+  const bool counts_by_step_;
   RunContext context_;
   std::unique_ptr<Cursor> cursor_;
   State unopened_;

@@ -66,6 +66,8 @@ struct Traits {
   std::string overlapping_field = {};
   // It adds values to bring its input's elements to one shape.
   bool pads = false;
+  // It may cut off or drop tokens, which it counts.
+  bool drops_items = false;
   // It keeps one worker's elements, or will.
   bool shards = false;
 

@@ -262,7 +262,9 @@ absl::StatusOr<Binding> BindNextToken(TargetForm form,
       result = {"position_ids", options.dtype, input[field].shape};
   }
   const auto write_as = [&]<typename T>(T ignored) {
-    binding.padding[binding.output[1].name] = {options.dtype, ToCell(ignored)};
+    binding.padding[binding.output[1].name] = {.dtype = options.dtype,
+                                               .value = ToCell(ignored),
+                                               .is_ignore_index = true};
     binding.run =
         TargetWriter<T>(form, options, fields, input, binding.output, kept);
   };
@@ -274,6 +276,28 @@ absl::StatusOr<Binding> BindNextToken(TargetForm form,
   return binding;
 }
 
+absl::Status CheckTokenUse(const fn::NextTokenOptions& options,
+                           const Node& input, const ElementSpec& given) {
+  const Properties& properties = input.properties();
+  // It would not see the segments, and so train across documents.
+  if (given.size() != properties.spec.size())
+    return InvalidArgument("it takes no `field`; name that as `tokens`");
+  const std::string mask = options.mask.value_or("loss_mask");
+  if (FieldIfAny(given, "segments") ||
+      (FieldIfAny(given, mask) && !properties.padding.contains(mask)))
+    return absl::OkStatus();
+  const Node* const padder = FindNode(input, [](const Node& node) {
+    return node.is(StageKind::kPack) ||
+           (node.traits().pads &&
+            !IsKnown(node.inputs()[0]->properties().spec));
+  });
+  return padder == nullptr
+             ? absl::OkStatus()
+             : InvalidArgument("it cannot tell the padding of ",
+                               padder->label(),
+                               " from tokens; put it before that stage");
+}
+
 Function NextTokenFunction(std::string name, TargetForm form,
                            const fn::NextTokenOptions& options) {
   return MakeFunction(
@@ -283,12 +307,8 @@ Function NextTokenFunction(std::string name, TargetForm form,
              return BindNextToken(form, options, input);
            },
        .check_use =
-           [](const Node& input, const ElementSpec& given) {
-             // It would not see the segments, and so train across documents.
-             return given.size() == input.properties().spec.size()
-                        ? absl::OkStatus()
-                        : InvalidArgument(
-                              "it takes no `field`; name that as `tokens`");
+           [options](const Node& input, const ElementSpec& given) {
+             return CheckTokenUse(options, input, given);
            },
        .constants = Concat(", tokens ", options.tokens.value_or(""), ", mask ",
                            options.mask.value_or(""), ", ignore_index ",

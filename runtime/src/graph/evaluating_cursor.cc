@@ -4,6 +4,7 @@
 #include <cassert>
 #include <chrono>
 #include <utility>
+#include <vector>
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
@@ -23,8 +24,18 @@ constexpr int64_t kMinRoom = int64_t{256} << 20;
 // A filter further up may never find another element, and nobody may need one.
 constexpr std::chrono::seconds kMaxSpeculationTime{1};
 
-bool IgnoresErrors(const Node& node) {
-  return node.is(StageKind::kIgnoreErrors);
+bool LeavesSomeOut(const Node& node) {
+  return node.is(StageKind::kIgnoreErrors) || node.traits().drops_items;
+}
+
+bool HidesBlend(const Node& last) {
+  const std::vector<const Node*> nodes = Lineage(last);
+  return nodes[0]->is(StageKind::kBlend) &&
+         std::ranges::any_of(nodes, [](const Node* node) {
+           return node->is(StageKind::kPack) ||
+                  (node->properties().is_batch &&
+                   !node->properties().batch_size);
+         });
 }
 
 }  // namespace
@@ -43,8 +54,10 @@ EvaluatingCursor::EvaluatingCursor(const std::string& label,
                      !workload_.in_order && !properties_.has_side_effects &&
                      context.executor->threads() > 1 &&
                      !context.reads_on_demand),
-      input_skips_(can_run_ahead_ &&
-                   FindNodeOrInner(input_node, IgnoresErrors) != nullptr),
+      hides_blend_(can_run_ahead_ && HidesBlend(input_node)),
+      reads_singly_(hides_blend_ ||
+                    (can_run_ahead_ &&
+                     FindNodeOrInner(input_node, LeavesSomeOut) != nullptr)),
       peers_(context.open_streams) {}
 
 void EvaluatingCursor::Open() {
@@ -91,6 +104,8 @@ absl::Status EvaluatingCursor::Restore(StateReader& state) {
 }
 
 std::vector<int64_t> EvaluatingCursor::Taken(int64_t unread) const {
+  if (hides_blend_ && !chunks_.empty() && chunks_.front().served == 0)
+    return chunks_.front().taken;
   for (const Chunk& chunk : chunks_) unread += chunk.left();
   return input_->Taken(unread);
 }
@@ -154,6 +169,7 @@ Progress EvaluatingCursor::AdvanceThroughChunks(int64_t count, Block* out) {
 EvaluatingCursor::Chunk& EvaluatingCursor::Read(int64_t count) {
   assert(chunks_.empty() || !chunks_.back().is_last());
   Chunk chunk = {TakeSnapshot(*input_)};
+  if (hides_blend_) chunk.taken = input_->Taken(0);
   std::swap(chunk.skipped, context_.skipped);
   const int64_t bytes_before = context_.bytes_made;
   chunk.error = input_->Advance(count, &chunk.inputs).status;
@@ -177,7 +193,7 @@ void EvaluatingCursor::KeepAhead(int64_t needed) {
   // In two chunks or more, so that one is under way while the next is read.
   const int64_t wanted = ElementsToKeepAhead();
   const int64_t chunk_size =
-      input_skips_ ? 1 : std::min(CeilDivide(wanted, 2), context_.block_size);
+      reads_singly_ ? 1 : std::min(CeilDivide(wanted, 2), context_.block_size);
   for (; ahead < wanted && can_read() &&
          std::chrono::steady_clock::now() >= context_.speculation_resumes;
        ahead += chunk_size)
@@ -196,7 +212,9 @@ void EvaluatingCursor::ReadSpeculatively(int64_t count) {
   if (is_outermost) context_.speculation.reset();
   chunk.is_speculative = true;
   if (was_cut_short || IsFatal(chunk.error)) {
-    chunk = {.snapshot = std::move(chunk.snapshot), .is_abandoned = true};
+    chunk = {.snapshot = std::move(chunk.snapshot),
+             .is_abandoned = true,
+             .taken = std::move(chunk.taken)};
     PauseSpeculation();
   } else if (!Start(chunk, Priority::kSpeculative).ok()) {
     PauseSpeculation();
@@ -214,7 +232,7 @@ void EvaluatingCursor::PauseSpeculation() {
 int64_t EvaluatingCursor::ElementsToKeepAhead() const {
   if (bytes_per_element_ == 0 || context_.memory->room() < kMinRoom) return 0;
   const int64_t threads = context_.executor->threads();
-  const int64_t useful = std::max(input_skips_ ? 0 : largest_request_,
+  const int64_t useful = std::max(reads_singly_ ? 0 : largest_request_,
                                   kElementsAheadPerThread * threads);
   const int64_t modest =
       std::max(kMaxBytesAhead / bytes_per_element_, 2 * threads);

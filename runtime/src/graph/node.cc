@@ -104,6 +104,14 @@ Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
 
 }  // namespace
 
+int64_t PaddingValue::number() const {
+  int64_t result = 0;
+  ApplyOp({.from = dtype, .to = DType::kInt64},
+          reinterpret_cast<const std::byte*>(&value), 1,
+          reinterpret_cast<std::byte*>(&result));
+  return result;
+}
+
 void Inherit(const Properties& input, Properties& properties) {
   properties.prefetch = std::max(properties.prefetch, input.prefetch);
   properties.random_access &= input.random_access;

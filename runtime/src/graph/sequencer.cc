@@ -31,6 +31,11 @@ Sequencer::Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
     : root_(std::move(root)),
       steps_per_epoch_(steps_per_epoch),
       has_blend_(Lineage(*root_)[0]->is(StageKind::kBlend)),
+      counts_by_step_(has_blend_ ||
+                      FindNodeOrInner(*root_,
+                                      [](const Node& node) {
+                                        return node.traits().drops_items;
+                                      }) != nullptr),
       context_(std::move(context)) {
   const OpenSources::Scope scope(context_.sources, *root_, /*key=*/0);
   cursor_ = std::make_unique<EvaluatingCursor>(
@@ -87,12 +92,13 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
 }
 
 Progress Sequencer::Advance(int64_t steps, StepRange& range) {
-  range.taken.clear();
-  if (!has_blend_) return cursor_->Advance(steps, &range.elements);
+  range.counts.clear();
+  if (!counts_by_step_) return cursor_->Advance(steps, &range.elements);
   for (int64_t done = 0; done < steps; ++done) {
     Progress step = cursor_->Advance(1, &range.elements);
     if (step.count == 0) return {done, std::move(step.status)};
-    range.taken.push_back(Taken());
+    range.counts.push_back({Taken(), std::exchange(context_.skipped.tokens, 0),
+                            std::exchange(context_.skipped.documents, 0)});
   }
   return {steps};
 }

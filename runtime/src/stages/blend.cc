@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -18,6 +20,11 @@
 namespace mirrorfeed {
 namespace internal {
 namespace {
+
+// Saved states hold these.
+std::string_view NameOf(OnExhausted choice) {
+  return std::array{"error", "repeat", "continue"}[static_cast<size_t>(choice)];
+}
 
 absl::Status CheckSchedule(const WeightSchedule& schedule, size_t inputs) {
   if (!schedule.contains(0) || schedule.begin()->first < 0)
@@ -61,25 +68,27 @@ WeightSchedule ScheduleIn(const StageId& id, const std::string& prefix,
 
 class BlendStage final : public Stage {
  public:
-  BlendStage(WeightSchedule given, WeightSchedule actual, bool continues)
-      : given_(std::move(given)),
-        actual_(std::move(actual)),
-        continues_(continues) {}
+  BlendStage(WeightSchedule given, Blending actual)
+      : given_(std::move(given)), actual_(std::move(actual)) {}
 
   std::string name() const override { return "Blend"; }
   std::string arguments() const override {
     std::string text;
-    for (const auto& [after, weights] : actual_) {
+    for (const auto& [after, weights] : actual_.schedule) {
       text += Concat(text.empty() ? "weights" : Concat(", after ", after), " [",
                      NumbersText(weights), "]");
     }
-    return text + (continues_ ? ", on_exhausted continue" : "");
+    if (actual_.on_exhausted == OnExhausted::kError) return text;
+    return Concat(text, ", on_exhausted ", NameOf(actual_.on_exhausted));
   }
 
   StageId id() const override {
-    StageId id = {"Blend", {{"continues", continues_}}};
+    StageId id = {"Blend"};
     AddSchedule(given_, "", id);
-    if (actual_ != given_) AddSchedule(actual_, "actual_", id);
+    id.arguments.emplace_back("on_exhausted", NameOf(actual_.on_exhausted));
+    id.arguments.emplace_back("on_exhausted_after", actual_.on_exhausted_after);
+    if (actual_.schedule != given_)
+      AddSchedule(actual_.schedule, "actual_", id);
     return id;
   }
   StageKind kind() const override { return StageKind::kBlend; }
@@ -87,15 +96,22 @@ class BlendStage final : public Stage {
   SavedStage AsSaved(const StageId& saved) const override {
     const size_t inputs = given_.at(0).size();
     const WeightSchedule given = ScheduleIn(saved, "", inputs);
-    WeightSchedule actual = ScheduleIn(saved, "actual_", inputs);
-    if (given.empty()) return {};
-    if (actual.empty()) actual = given;
-    const auto then = std::make_shared<BlendStage>(
-        given, actual, saved.NumbersOf<int>("continues") == std::vector{1});
-    if (given == given_ && then->continues_ == continues_) return {then};
-    return {then, [*this, actual](int64_t elements) {
-              return std::make_shared<BlendStage>(
-                  given_, Spliced(actual, elements), continues_);
+    const auto after = saved.NumbersOf<int64_t>("on_exhausted_after");
+    if (given.empty() || after.size() != 1) return {};
+    Blending then = {ScheduleIn(saved, "actual_", inputs), actual_.on_exhausted,
+                     after[0]};
+    if (then.schedule.empty()) then.schedule = given;
+    // Any other choice may have shaped rows that a later shuffle replays.
+    if (std::ranges::count(
+            saved.arguments,
+            StageId::Argument("on_exhausted", NameOf(OnExhausted::kError))) > 0)
+      then.on_exhausted = OnExhausted::kError;
+    const auto stage = std::make_shared<BlendStage>(given, then);
+    if (given == given_ && then.on_exhausted == actual_.on_exhausted)
+      return {stage};
+    return {stage, [*this, then](int64_t elements) {
+              return std::make_shared<BlendStage>(given_,
+                                                  After(then, elements));
             }};
   }
 
@@ -112,44 +128,47 @@ class BlendStage final : public Stage {
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return MakeBlendCursor(node, context, actual_, continues_);
+    return MakeBlendCursor(node, context, actual_);
   }
 
  private:
   // `earlier` for so many elements, and then what the user has given.
-  WeightSchedule Spliced(WeightSchedule earlier, int64_t elements) const {
-    earlier.erase(earlier.lower_bound(elements), earlier.end());
+  Blending After(Blending earlier, int64_t elements) const {
+    WeightSchedule& schedule = earlier.schedule;
+    schedule.erase(schedule.lower_bound(elements), schedule.end());
     const auto later = given_.upper_bound(elements);
     const auto current = std::prev(later);
-    if (earlier.empty() || current->first == elements ||
-        earlier.rbegin()->second != current->second)
-      earlier[elements] = current->second;
-    earlier.insert(later, given_.end());
+    if (std::exchange(earlier.on_exhausted, actual_.on_exhausted) !=
+        actual_.on_exhausted)
+      earlier.on_exhausted_after = elements;
+    if (earlier.on_exhausted_after == elements || current->first == elements ||
+        schedule.rbegin()->second != current->second)
+      schedule[elements] = current->second;
+    schedule.insert(later, given_.end());
     return earlier;
   }
 
   int64_t Cardinality(Inputs inputs) const {
+    if (actual_.on_exhausted == OnExhausted::kRepeat) return kInfinite;
     int64_t sum = 0;
     for (size_t i = 0; i < inputs.size(); ++i) {
       const auto uses_it = [i](const auto& entry) {
         return entry.second[i] > 0;
       };
-      if (std::ranges::none_of(actual_, uses_it)) continue;
+      if (std::ranges::none_of(actual_.schedule, uses_it)) continue;
       const int64_t own = inputs[i]->properties().cardinality;
       // It may not come to its end, or its end may be an error.
-      if (own != kInfinite &&
-          (!continues_ || !std::ranges::all_of(actual_, uses_it)))
+      if (own != kInfinite && (actual_.on_exhausted == OnExhausted::kError ||
+                               !std::ranges::all_of(actual_.schedule, uses_it)))
         return kUnknownCardinality;
       sum = SumOfCardinalities(sum, own);
     }
     return sum;
   }
 
-  // What the user has given, and the same with the weights that the run had
-  // before it was restored with those.
   WeightSchedule given_;
-  WeightSchedule actual_;
-  bool continues_;
+  // With what the run had before it was restored with these arguments.
+  Blending actual_;
 };
 
 }  // namespace
@@ -162,14 +181,10 @@ Dataset Blend(const std::vector<Dataset>& inputs, BlendOptions options) {
     return Dataset(
         internal::InvalidArgument("Blend: a schedule's counts must be "
                                   "positive; `weights` are the first"));
-  std::vector<Dataset> pipelines = inputs;
-  if (options.on_exhausted == OnExhausted::kRepeat) {
-    for (Dataset& pipeline : pipelines) pipeline = pipeline.Repeat();
-  }
   return internal::StartWith(
       std::make_shared<internal::BlendStage>(
-          schedule, schedule, options.on_exhausted == OnExhausted::kContinue),
-      pipelines);
+          schedule, internal::Blending{schedule, options.on_exhausted}),
+      inputs);
 }
 
 }  // namespace mirrorfeed

@@ -63,20 +63,47 @@ class BlendTable final : public RearrangedTable {
   const BlendPlaces places_;
 };
 
+// Begins its input's next pass whenever one ends, while `repeats` says so. It
+// saves nothing of its own, so a restore can turn that on.
+class RestartingCursor final : public ChainedCursor {
+ public:
+  RestartingCursor(const Node& input, RunContext& context,
+                   std::function<bool()> repeats)
+      : ChainedCursor(input, context, input.MakeCursor(context)),
+        repeats_(std::move(repeats)) {}
+
+  Progress Advance(int64_t count, Block* out) override {
+    Progress progress = input().Advance(count, out);
+    while (progress.count < count && progress.status.ok() && repeats_()) {
+      input().Open();
+      Progress more = input().Advance(count - progress.count, out);
+      more.status.Update(context().CheckStop());
+      progress = {progress.count + more.count, std::move(more.status)};
+      if (more.count == 0) break;
+    }
+    return progress;
+  }
+
+ private:
+  const std::function<bool()> repeats_;
+};
+
 class BlendCursor final : public JoiningCursor {
  public:
-  BlendCursor(const Node& node, RunContext& context, WeightSchedule schedule,
-              bool continues)
+  BlendCursor(const Node& node, RunContext& context, const Blending& blending)
       : JoiningCursor(node),
         node_(node),
         context_(context),
-        schedule_(std::move(schedule)),
-        continues_(continues),
+        blending_(blending),
+        schedule_(blending.schedule),
         has_ended_(node.inputs().size()) {
     for (const NodePtr& input : node.inputs()) {
       const BranchSalt salt(node, inputs().size(), context);
       inputs().emplace_back(
           *input, context,
+          std::make_unique<RestartingCursor>(
+              *input, context,
+              [this] { return on_exhausted() == OnExhausted::kRepeat; }),
           Arranger(input->properties().spec, node.properties().spec));
     }
     AddPhase(0, Counts(size()), std::vector<double>(size()));
@@ -93,21 +120,27 @@ class BlendCursor final : public JoiningCursor {
   Progress Advance(int64_t count, Block* out) override {
     const int64_t start = given_;
     const int64_t end = std::min(SaturatingAdd(start, count), kMaxSavedCount);
-    bool may_jump = out == nullptr && !node_.properties().has_side_effects;
+    const int64_t at_a_time = context_.MaxBlockSize(node_.properties());
+    const bool may_jump =
+        out == nullptr && !node_.properties().has_side_effects;
+    // It doubles, so a jump that fails wastes no more than those before it
+    // took.
+    int64_t stride = 0;
     absl::Status status;
     while (given_ < end && status.ok()) {
       if (NextChange() <= given_) ChangeWeights();
       if (phase().order.empty()) break;
       const int64_t wanted = std::min(end, NextChange()) - given_;
-      const int64_t at_a_time = context_.MaxBlockSize(node_.properties());
-      if (may_jump && wanted > at_a_time) {
-        status = Jump(wanted, may_jump);
+      if (may_jump && std::min(wanted, stride) > at_a_time) {
+        bool is_whole = true;
+        status = Jump(std::min(wanted, stride), is_whole);
+        stride = is_whole ? SaturatingMultiply(stride, 2) : 0;
       } else if (const int64_t ready = Read(std::min(wanted, at_a_time))) {
         Give(ready, out);
+        stride = 2 * ready;
         status = context_.CheckStop();
       } else {
         status = MeetErrorOrEnd();
-        may_jump = out == nullptr && !node_.properties().has_side_effects;
       }
     }
     return {given_ - start, std::move(status)};
@@ -158,6 +191,19 @@ class BlendCursor final : public JoiningCursor {
   const Phase& phase() const { return *phases_.back(); }
   int64_t within_phase() const { return given_ - phase().start; }
 
+  OnExhausted on_exhausted() const {
+    return phase().start >= blending_.on_exhausted_after
+               ? blending_.on_exhausted
+               : OnExhausted::kError;
+  }
+
+  // The entries that hold from that element on.
+  auto ScheduleFrom(int64_t element) const {
+    return std::ranges::subrange(std::prev(schedule_.upper_bound(element)),
+                                 schedule_.end()) |
+           std::views::values;
+  }
+
   // By input: its part of the next `count` elements.
   Counts Next(int64_t count) const {
     Counts counts = phase().order.Counts(within_phase() + count);
@@ -174,10 +220,14 @@ class BlendCursor final : public JoiningCursor {
   void AddPhase(int64_t start, Counts before, std::vector<double> owed) {
     // Taken looks back as far as later stages read ahead.
     constexpr size_t kMaxPhasesKept = 64;
-    std::vector<double> weights =
-        std::prev(schedule_.upper_bound(start))->second;
-    for (size_t input = 0; input < size(); ++input) {
-      if (has_ended_[input]) weights[input] = 0;
+    // If all inputs that have a weight have ended, later weights begin early.
+    std::vector<double> weights;
+    for (const std::vector<double>& entry : ScheduleFrom(start)) {
+      weights = entry;
+      for (size_t input = 0; input < size(); ++input) {
+        if (has_ended_[input]) weights[input] = 0;
+      }
+      if (std::ranges::max(weights) > 0) break;
     }
     BlendTree order(weights, owed);
     phases_.push_back(std::make_shared<Phase>(
@@ -270,12 +320,17 @@ class BlendCursor final : public JoiningCursor {
   absl::Status MeetErrorOrEnd() {
     const size_t input = phase().order.At(within_phase()).input;
     MF_RETURN_IF_ERROR(inputs()[input].Advance(1, nullptr).status);
-    has_ended_[input] = true;
-    for (size_t other = 0; other < size() && !continues_; ++other) {
-      if (std::prev(schedule_.upper_bound(given_))->second[other] > 0 &&
+    if (on_exhausted() == OnExhausted::kRepeat) return RunsOut(input);
+    for (size_t other = 0; other < size(); ++other) {
+      const auto uses_it = [other](const auto& each) {
+        return each[other] > 0;
+      };
+      if (on_exhausted() == OnExhausted::kError &&
+          std::ranges::any_of(ScheduleFrom(given_), uses_it) &&
           !inputs()[other].HasEnded())
         return RunsOut(input);
     }
+    has_ended_[input] = true;
     ChangeWeights();
     return absl::OkStatus();
   }
@@ -284,15 +339,17 @@ class BlendCursor final : public JoiningCursor {
   absl::Status RunsOut(size_t input) const {
     return absl::AbortedError(Concat(
         node_.label(), ": pipeline ", input + 1, ", which starts with ",
-        Lineage(*node_.inputs()[input])[0]->label(), ", has run out after ",
-        Taken(0)[input],
-        " elements; repeat it, or set on_exhausted to repeat or continue"));
+        Lineage(*node_.inputs()[input])[0]->label(),
+        on_exhausted() == OnExhausted::kRepeat
+            ? ", is empty"
+            : Concat(", has run out after ", Taken(0)[input],
+                     " elements; set on_exhausted to repeat or continue")));
   }
 
   const Node& node_;
   RunContext& context_;
-  const WeightSchedule schedule_;
-  const bool continues_;
+  const Blending& blending_;
+  const WeightSchedule& schedule_;
   std::vector<bool> has_ended_;
   // Over all passes.
   int64_t given_ = 0;
@@ -303,10 +360,8 @@ class BlendCursor final : public JoiningCursor {
 }  // namespace
 
 std::unique_ptr<Cursor> MakeBlendCursor(const Node& node, RunContext& context,
-                                        WeightSchedule schedule,
-                                        bool continues) {
-  return std::make_unique<BlendCursor>(node, context, std::move(schedule),
-                                       continues);
+                                        const Blending& blending) {
+  return std::make_unique<BlendCursor>(node, context, blending);
 }
 
 }  // namespace mirrorfeed::internal

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "mirrorfeed/dataset.h"
 #include "runtime/interface/graph/cursor.h"
 
 namespace mirrorfeed::internal {
@@ -13,11 +14,16 @@ namespace mirrorfeed::internal {
 // After so many elements, these are the weights. It has an entry for 0.
 using WeightSchedule = std::map<int64_t, std::vector<double>>;
 
-// With `continues`, an input that has ended loses its weight. Otherwise it is
-// an error.
+// What a blend does, from the start of the run.
+struct Blending {
+  WeightSchedule schedule;
+  OnExhausted on_exhausted = OnExhausted::kError;
+  // Before so many elements it was kError. The schedule has an entry there.
+  int64_t on_exhausted_after = 0;
+};
+
 std::unique_ptr<Cursor> MakeBlendCursor(const Node& node, RunContext& context,
-                                        WeightSchedule schedule,
-                                        bool continues);
+                                        const Blending& blending);
 
 }  // namespace mirrorfeed::internal
 

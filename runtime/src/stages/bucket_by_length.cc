@@ -64,7 +64,7 @@ class BucketStage final : public Stage {
     Properties properties = inputs[0]->properties();
     MF_RETURN_IF_ERROR(Check(properties.spec));
     MF_ASSIGN_OR_RETURN(const BatchPadder padder,
-                        BatchPadder::Make(properties.spec, bucketing_.options));
+                        BatchPadder::Make(properties, bucketing_.options));
     properties.spec = StackedSpec(padder.row_spec(), kUnknownDim);
     properties.largest = StackedSpec(padder.row_spec(),
                                      std::ranges::max(bucketing_.batch_sizes));

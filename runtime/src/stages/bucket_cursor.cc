@@ -40,7 +40,7 @@ class BucketCursor final : public Cursor {
         context_(context),
         bucketing_(bucketing),
         key_(*FindField(properties_.spec, bucketing.field)),
-        padder_(*BatchPadder::Make(properties_.spec, bucketing.options)),
+        padder_(*BatchPadder::Make(properties_, bucketing.options)),
         restore_cost_(RestoreCostOf(*node.inputs()[0])),
         input_(
             *node.inputs()[0], context,

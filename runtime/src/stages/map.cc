@@ -59,7 +59,9 @@ void MapPadding(const FunctionDef& function, const BoundMap& map,
   }
   if (ops.empty()) return;
   const Cell before = entry->second.value;
-  entry->second = {ops.back().op.to, {}};
+  entry->second = {.dtype = ops.back().op.to,
+                   .value = {},
+                   .is_ignore_index = entry->second.is_ignore_index};
   ApplyOps(ops, reinterpret_cast<const std::byte*>(&before), 1,
            reinterpret_cast<std::byte*>(&entry->second.value),
            *MemoryPool::Unlimited());

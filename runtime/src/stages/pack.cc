@@ -79,6 +79,9 @@ class PackStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.goes_by_position = true,
+            .drops_items = options_.drop_remainder ||
+                           options_.overlong == Overlong::kTruncate ||
+                           options_.overlong == Overlong::kDrop,
             .evaluates = HasIndexedLengths(*node.inputs()[0])
                              ? ""
                              : "its elements, to learn their lengths"};
@@ -87,7 +90,7 @@ class PackStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_RETURN_IF_ERROR(CheckOptions());
-    MF_ASSIGN_OR_RETURN(const BatchPadder padder, PadderFor(properties.spec));
+    MF_ASSIGN_OR_RETURN(const BatchPadder padder, PadderFor(properties));
     properties.spec = PackedSpec(properties.spec);
     if (rows_) {
       properties.cardinality = *rows_;
@@ -106,11 +109,11 @@ class PackStage final : public Stage {
                                      RunContext& context) const override {
     const Node& input = *node.inputs()[0];
     const ElementSpec& spec = input.properties().spec;
-    Packing packing = {
-        length_,
-        options_,
-        {Layout::Make(node.properties().spec), PadderFor(spec)->padding(),
-         node.properties().holds_bytes}};
+    Packing packing = {length_,
+                       options_,
+                       {Layout::Make(node.properties().spec),
+                        PadderFor(input.properties())->padding(),
+                        node.properties().holds_bytes}};
     for (size_t field = 0; field < spec.size(); ++field) {
       if (!spec[field].shape.empty()) packing.measuring.fields.push_back(field);
     }
@@ -166,7 +169,8 @@ class PackStage final : public Stage {
   }
 
   // It also checks the fields.
-  absl::StatusOr<BatchPadder> PadderFor(ElementSpec spec) const {
+  absl::StatusOr<BatchPadder> PadderFor(Properties input) const {
+    ElementSpec& spec = input.spec;
     bool has_list = false;
     for (FieldSpec& field : spec) {
       if (field.name == "segments" || field.name == "positions")
@@ -182,7 +186,7 @@ class PackStage final : public Stage {
     if (!has_list)
       return InvalidArgument("it needs a field that is a list, but has only ",
                              spec);
-    return BatchPadder::Make(spec, padding());
+    return BatchPadder::Make(input, padding());
   }
 
   ElementSpec PackedSpec(ElementSpec spec) const {

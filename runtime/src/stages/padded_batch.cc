@@ -26,7 +26,7 @@ class PaddedBatchCursor final : public BatchingCursor {
             node, context, batching,
             EvaluatedInput(node, context,
                            DynamicFieldsOf(node.inputs()[0]->properties()))),
-        padder_(*BatchPadder::Make(input_properties().spec, options)) {}
+        padder_(*BatchPadder::Make(input_properties(), options)) {}
 
  private:
   absl::Status Group(const Block& members, Block& out) override {
@@ -77,7 +77,7 @@ class PaddedBatchStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties members = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(const BatchPadder padder,
-                        BatchPadder::Make(members.spec, options_));
+                        BatchPadder::Make(members, options_));
     members.spec = padder.row_spec();
     members.largest = members.spec;  // Dropped unless it is known.
     padder.AddPaddingValues(members);

@@ -56,8 +56,13 @@ absl::Status AddValue(const FieldSpec& field, const GivenValue& value,
 
 }  // namespace
 
-absl::StatusOr<BatchPadder> BatchPadder::Make(
-    const ElementSpec& members, const PaddedBatchOptions& options) {
+absl::StatusOr<BatchPadder> BatchPadder::Make(const Properties& input,
+                                              PaddedBatchOptions options) {
+  const ElementSpec& members = input.spec;
+  for (const auto& [name, value] : input.padding) {
+    if (value.is_ignore_index)
+      options.padding_values.emplace(name, Number(value.number()));
+  }
   if (options.pad_to_multiple < 1)
     return InvalidArgument("pad_to_multiple must be at least 1");
   if (HasRagged(members))
@@ -132,7 +137,10 @@ void BatchPadder::AddPaddingValues(Properties& batches) const {
     const FieldSpec& spec = row_spec_[field];
     const std::string_view text = padding_->texts[field];
     const Cell value = text.empty() ? padding_->values[field] : ToCell(text);
-    if (value.low != 0 || value.high != 0)
+    const auto earlier = batches.padding.find(spec.name);
+    const bool is_ignore_index =
+        earlier != batches.padding.end() && earlier->second.is_ignore_index;
+    if ((value.low != 0 || value.high != 0) && !is_ignore_index)
       batches.padding[spec.name] = {spec.dtype, value, padding_};
   }
 }

@@ -16,9 +16,9 @@ namespace mirrorfeed::internal {
 // Makes padded batches. Immutable.
 class BatchPadder {
  public:
-  // Checks the options against the spec of the members.
-  static absl::StatusOr<BatchPadder> Make(const ElementSpec& members,
-                                          const PaddedBatchOptions& options);
+  // Checks the options against the members.
+  static absl::StatusOr<BatchPadder> Make(const Properties& input,
+                                          PaddedBatchOptions options);
 
   // For plans, such as ", pad_to_multiple 8"; empty by default.
   static std::string Describe(const PaddedBatchOptions& options);

@@ -135,7 +135,8 @@ struct FeedOptions {
   // token. See Replica::global_loss_tokens. In a cluster the workers must then
   // take the same steps, and Reset and Seek together, under DATA too.
   std::string loss_tokens = {};
-  int64_t ignore_index = -100;
+  // By default that of the function which has made the field, or else -100.
+  std::optional<int64_t> ignore_index = std::nullopt;
 
   // With StrategyOptions::context_parallel: how the second axis of these fields
   // is cut, before any per-replica function. By default they are all that have

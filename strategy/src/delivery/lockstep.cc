@@ -52,7 +52,6 @@ absl::Status Lockstep::Begin(StepQueue& queue, int64_t wish, Slot& slot,
   if (dry_at_) {
     range.start = *dry_at_;
     range.end.reset();
-    range.taken.clear();
     range.next_epoch = next_epoch_;
   } else {
     queue.Next(max_steps_, range);

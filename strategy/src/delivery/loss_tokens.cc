@@ -29,7 +29,7 @@ class LossCounter {
       : row_bytes_(shape.row->bytes(field)),
         value_bytes_(DTypeSize(shape.row->spec()[field].dtype)),
         is_ragged_(HoldsDynamicTensors(shape.row->spec()[field].shape)),
-        ignored_(plan.options.ignore_index) {}
+        ignored_(plan.routes[field].ignore_index) {}
 
   int64_t InRows(const std::byte* rows, int64_t first, int64_t count) const {
     const std::byte* const start = rows + first * row_bytes_;

@@ -114,6 +114,7 @@ void Slot::Clear() {
   tokens.Clear();
   range.ends_epoch = false;
   range.skipped = {};
+  range.counts.clear();
   range.prefetch = nullptr;
   range.error = absl::OkStatus();
   for (SlotMemory& group : groups) {

@@ -145,15 +145,15 @@ bool StepQueue::Pop(int64_t count, StepRange& range, ReadList& reads) {
   range.elements.Append(front.elements, steps_taken_, length);
   if (length > 0)
     range.bytes_made += front.bytes_made / front.elements.size() * length;
-  if (!front.taken.empty())
-    std::ranges::copy(std::span(front.taken).subspan(steps_taken_, length),
-                      std::back_inserter(range.taken));
-  AddSkipped(std::exchange(front.skipped, {}), range.skipped);
+  if (!front.counts.empty())
+    std::ranges::copy(std::span(front.counts).subspan(steps_taken_, length),
+                      std::back_inserter(range.counts));
   AddOpenSources(front.start, range);
   reads.started.push_back(front.prefetch);
   steps_taken_ += length;
   range.end.reset();
   if (steps_taken_ < front.elements.size()) return false;
+  AddSkipped(front.skipped, range.skipped);
   range.end = std::move(front.end);
   range.next_epoch = std::move(front.next_epoch);
   range.ends_epoch = front.ends_epoch;

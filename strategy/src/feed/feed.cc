@@ -59,7 +59,10 @@ absl::StatusOr<bool> FeedState::FindStep(Clock::time_point deadline) {
     }
     MF_ASSIGN_OR_RETURN(slot, ring->TakeReady(deadline));
     next_in_slot = 0;
-    AddSkipped(slot->range.skipped, skipped);
+    const Skipped& more = slot->range.skipped;
+    AddSkipped({more.count, more.errors}, skipped);
+    AddSkipped({.tokens = more.tokens, .documents = more.documents},
+               dropped_at_end);
     if (slot->steps.empty()) LeaveSlot();
   }
   return true;
@@ -79,6 +82,7 @@ void FeedState::LeaveSlot() {
 
 void FeedState::StartNextEpoch() {
   epoch_has_ended = false;
+  AddSkipped(std::exchange(dropped_at_end, {}), skipped);
   ++epoch;
   place = next_epoch;
   next_index = 0;
@@ -109,6 +113,7 @@ absl::Status FeedState::GoTo(const Checkpoint& checkpoint) {
   MF_RETURN_IF_ERROR(ring->failure());
   MF_RETURN_IF_ERROR(producer->CheckReachable(checkpoint));
   if (slot != nullptr) ring->Release(*std::exchange(slot, nullptr));
+  dropped_at_end = {};
   epoch = checkpoint.epoch;
   place = checkpoint;
   next_index = checkpoint.step;
@@ -153,6 +158,11 @@ absl::StatusOr<std::optional<Step>> Feed::Next(
     return std::nullopt;
   }
 
+  if (const auto& counts = state.slot->range.counts;
+      state.next_in_slot < std::ssize(counts)) {
+    state.skipped.tokens += counts[state.next_in_slot].dropped_tokens;
+    state.skipped.documents += counts[state.next_in_slot].dropped_documents;
+  }
   internal::Ring::HoldStep(*state.slot);
   Step step(state.ring, *state.slot, state.next_in_slot++);
   ++state.next_index;

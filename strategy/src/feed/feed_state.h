@@ -54,6 +54,8 @@ struct FeedState {
   absl::Status error;
   absl::Status last_status;
   Skipped skipped;
+  // The tokens after the last step, which count once the epoch has ended.
+  Skipped dropped_at_end;
 
   // A range loop has had a step, and has not come to the end. Its iterator
   // holds `loop`.

@@ -207,7 +207,7 @@ absl::StatusOr<std::vector<Route>> ChooseRoutes(
       routes.back().padding = steps.padding.at(spec.name);
   }
   MF_RETURN_IF_ERROR(
-      MarkSequenceFields(steps.spec, options, strategy.grid.ranks, routes));
+      MarkSequenceFields(steps, options, strategy.grid.ranks, routes));
   MF_RETURN_IF_ERROR(
       Annotate("per_replica", AddPerReplica(steps.spec, options, routes)));
   PathChooser chooser(steps, options.path, strategy, resident_budget);

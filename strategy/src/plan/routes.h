@@ -40,6 +40,9 @@ struct Route {
   // The host reads its rows after the fill, for cu_seqlens or loss tokens.
   bool is_counted = false;
 
+  // For the field of loss tokens.
+  int64_t ignore_index = 0;
+
   PathPtr path;
   // Why that path, for `explain`.
   std::string reason;

@@ -19,6 +19,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
+constexpr int64_t kUsualIgnoreIndex = -100;
+
 // Unless they are named: those with rows of numbers, which must have one length
 // so that nothing but sequences is cut.
 absl::StatusOr<std::vector<size_t>> ContextFields(const ElementSpec& spec,
@@ -69,22 +71,32 @@ bool CanEqual(DType dtype, int64_t value) {
                    : value >= 0 && value < values;
 }
 
-absl::Status MarkLossField(const ElementSpec& spec, const FeedOptions& options,
+absl::Status MarkLossField(const Properties& steps, const FeedOptions& options,
                            std::span<Route> routes) {
+  const ElementSpec& spec = steps.spec;
   MF_ASSIGN_OR_RETURN(const size_t field, FindField(spec, options.loss_tokens));
   const DType dtype = spec[field].dtype;
   if (!IsInteger(dtype) && dtype != DType::kBool)
     return InvalidArgument("field ", spec[field], " must be integers or bools");
-  if (!CanEqual(dtype, options.ignore_index)) {
+  int64_t ignored = options.ignore_index.value_or(kUsualIgnoreIndex);
+  if (const auto made = steps.padding.find(options.loss_tokens);
+      made != steps.padding.end() && made->second.is_ignore_index) {
+    ignored = made->second.number();
+    if (options.ignore_index.value_or(ignored) != ignored)
+      return InvalidArgument("field ", spec[field], " has the ignore_index ",
+                             ignored, "; leave that of the feed out");
+  }
+  if (!CanEqual(dtype, ignored)) {
     return InvalidArgument("field ", spec[field],
-                           " cannot hold the ignore_index ",
-                           options.ignore_index, "; for a mask, set that to 0");
+                           " cannot hold the ignore_index ", ignored,
+                           "; for a mask, set that to 0");
   }
   Route& route = routes[field];
   route.is_counted = true;
+  route.ignore_index = ignored;
   // The low bytes of an int64 are the same value in a narrower dtype.
   if (options.remainder == Remainder::kPad && !route.is_ragged)
-    route.padding = {dtype, ToCell(options.ignore_index)};
+    route.padding = {dtype, ToCell(ignored)};
   return absl::OkStatus();
 }
 
@@ -155,10 +167,11 @@ void WarnOfUnshiftedLabels(PhysicalPlan& plan) {
 
 }  // namespace
 
-absl::Status MarkSequenceFields(const ElementSpec& spec,
+absl::Status MarkSequenceFields(const Properties& steps,
                                 const FeedOptions& options,
                                 const ParallelRanks& ranks,
                                 std::span<Route> routes) {
+  const ElementSpec& spec = steps.spec;
   if (options.whole_elements &&
       !(options.cu_seqlens.empty() && options.loss_tokens.empty()))
     return InvalidArgument(
@@ -173,7 +186,7 @@ absl::Status MarkSequenceFields(const ElementSpec& spec,
   }
   if (!options.loss_tokens.empty()) {
     MF_RETURN_IF_ERROR(
-        Annotate("loss_tokens", MarkLossField(spec, options, routes)));
+        Annotate("loss_tokens", MarkLossField(steps, options, routes)));
   }
   if (options.cu_seqlens.empty()) return absl::OkStatus();
   return Annotate(kCuSeqlens, MarkSegmentsField(spec, options, routes));
@@ -192,7 +205,8 @@ void AddSequenceFacts(const FeedOptions& options, Fingerprint& facts) {
   facts.Add("loss_tokens",
             options.loss_tokens.empty()
                 ? "not set"
-                : Concat(options.loss_tokens, " but ", options.ignore_index));
+                : Concat(options.loss_tokens, " but ",
+                         options.ignore_index.value_or(kUsualIgnoreIndex)));
   facts.Add("context_split",
             kContextSplitNames[static_cast<size_t>(options.context_split)]);
 }

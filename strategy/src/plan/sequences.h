@@ -15,7 +15,7 @@ namespace mirrorfeed::internal {
 
 // Checks those options, and marks the routes of their fields, before any has a
 // path or a per-replica function.
-absl::Status MarkSequenceFields(const ElementSpec& spec,
+absl::Status MarkSequenceFields(const Properties& steps,
                                 const FeedOptions& options,
                                 const ParallelRanks& ranks,
                                 std::span<Route> routes);
