@@ -22,7 +22,7 @@ Permutation::Permutation(int64_t size, uint64_t key)
 }
 
 void Permutation::Apply(std::span<int64_t> positions) const {
-  RunVectorized([self = *this, positions] {
+  RunWidest([self = *this, positions] {
     constexpr size_t kLanes = 64;
     std::array<uint32_t, kLanes> rows;
     std::array<uint32_t, kLanes> columns;
