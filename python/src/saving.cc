@@ -15,10 +15,10 @@
 namespace mirrorfeed::python {
 namespace {
 
-// The members of a SavedCorpus, with the two of `skipped` at the end.
+// The members of a SavedCorpus, with those of `skipped` at the end.
 using SavedTuple =
     std::tuple<bool, int64_t, int64_t, std::string, std::vector<int64_t>,
-               int64_t, std::vector<nb::str>>;
+               int64_t, std::vector<nb::str>, int64_t, int64_t>;
 
 SavedTuple SaveDataset(const Dataset& data, nb::handle prefix,
                        const std::optional<std::string>& dtype, bool overwrite,
@@ -47,7 +47,9 @@ SavedTuple SaveDataset(const Dataset& data, nb::handle prefix,
           std::string(DTypeName(saved.dtype)),
           saved.missing_workers,
           saved.skipped.count,
-          errors};
+          errors,
+          saved.skipped.tokens,
+          saved.skipped.documents};
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-"""The source megatron, against its rules as NumPy's own generator and sums give them."""
+"""The source megatron, against its rules with NumPy's own generator and sums."""
 
 import random
 import unittest

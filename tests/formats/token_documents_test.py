@@ -140,7 +140,7 @@ class Corpora(DocumentsTest):
         self.assert_unread({"files": "a", "dtype": "uint16"}, "end_of_text")
 
     def test_a_token_that_does_not_fit(self):
-        for length in (1, 8, 21):
+        for length in (1, 8, 32, 45):
             write_corpus(
                 self.folder / "c", [[1], [1] * (length - 1) + [2**31]], "int64"
             )
