@@ -201,9 +201,8 @@ class PartWriter final : public CorpusWriter {
 
   absl::Status AddTokens(const std::byte* tokens, int64_t count) {
     wide_.resize(count);
-    if (const std::optional<std::string> misfit =
-            WidenTokens(target_.fields[tokens_field_].dtype, tokens, count, {},
-                        wide_.data()))
+    if (const std::optional<std::string> misfit = WidenTokens(
+            target_.fields[tokens_field_].dtype, tokens, count, wide_.data()))
       return InvalidArgument("the token ", *misfit, " does not fit int32");
     OutputFile& file = files_[tokens_field_];
     if (part_.size.dtype == DType::kInt32) return file.WriteItems(wide_);

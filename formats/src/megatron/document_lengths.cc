@@ -112,10 +112,8 @@ void DocumentLengths::Get(const RowOrder& documents, int64_t* lengths) const {
     const int64_t count = std::min(kBlock, documents.count - first);
     int64_t* const out = lengths + first;
     documents.Slice(first, count).Expand(out);
-    constexpr int64_t kAhead = 48;
-    for (int64_t i = 0; i < std::min(kAhead, count); ++i) Prefetch(out[i]);
+    // The loads are independent, and overlap better without a prefetch.
     for (int64_t i = 0; i < count; ++i) {
-      if (i + kAhead < count) __builtin_prefetch(table + out[i + kAhead]);
       const uint16_t length = table[out[i]];
       out[i] = length != kLong ? length : LongLength(out[i]);
     }

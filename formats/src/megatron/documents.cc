@@ -124,12 +124,11 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
   };
   // Slices are found in groups, so that their misses of the cache overlap.
   constexpr size_t kGroup = 32;
-  std::array<Place, kGroup + 1> places;
+  std::array<Place, kGroup> places;
   const int64_t width = DTypeSize(spec_[list].dtype);
   Scratch scratch(pool);
-  for (; !slices.empty();
-       slices = slices.subspan(std::min(kGroup, slices.size()))) {
-    const size_t found = std::min(places.size(), slices.size());
+  for (size_t found = 0; !slices.empty(); slices = slices.subspan(found)) {
+    found = std::min(kGroup, slices.size());
     for (size_t i = 0; i < found; ++i) {
       const int64_t document = slices[i].list;
       const size_t corpus = places[i].corpus = CorpusOf(document);
@@ -147,7 +146,13 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
       place.items = corpora_[place.corpus].lists[list].Peek(place.first, count);
       PrefetchLine(place.items);
     }
-    for (size_t i = 0; i < std::min(kGroup, found); ++i) {
+    // Only now the other lines, since the first ones wait for the page tables.
+    for (size_t i = 0; i < found; ++i) {
+      if (places[i].items == nullptr) continue;
+      const ItemFile& file = corpora_[places[i].corpus].lists[list];
+      PrefetchRow(places[i].items, slices[i].count * file.width());
+    }
+    for (size_t i = 0; i < found; ++i) {
       const int64_t count = slices[i].count;
       if (count == 0) continue;
       auto [corpus, first, items] = places[i];
@@ -156,16 +161,9 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
         scratch.Reuse();
         MF_ASSIGN_OR_RETURN(items, file.Read(first, count, scratch));
       }
-      std::span<const std::byte> next;
-      if (i + 1 < found && places[i + 1].items != nullptr) {
-        next =
-            std::span(places[i + 1].items,
-                      slices[i + 1].count *
-                          corpora_[places[i + 1].corpus].lists[list].width());
-      }
       std::optional<std::string> misfit;
       if (list == 0) {
-        misfit = WidenTokens(file.dtype(), items, count, next,
+        misfit = WidenTokens(file.dtype(), items, count,
                              reinterpret_cast<int32_t*>(out));
       } else {
         std::memcpy(out, items, count * width);

@@ -14,6 +14,9 @@
 namespace mirrorfeed::internal {
 namespace {
 
+// About as many as most samples are walked over.
+constexpr int64_t kUsualEntries = 10;
+
 // Those before `split`, and then the rest.
 void ShuffleInTwo(std::span<uint32_t> values, int64_t split,
                   LegacyShuffler& shuffler) {
@@ -58,11 +61,12 @@ absl::StatusOr<SampleOrder> SampleOrder::Of(const DocumentLengths& lengths,
   order.first_ = options.first;
   order.length_ = length;
   order.size_ = windows;
+  order.entries_ = entries;
   MF_ASSIGN_OR_RETURN(order.stream_, AllocateHost(4 * entries));
   MF_ASSIGN_OR_RETURN(order.windows_, AllocateHost(4 * windows));
   MF_ASSIGN_OR_RETURN(order.groups_,
                       AllocateHost(CeilDivide(windows, kWindowsInAGroup) *
-                                   int64_t{sizeof(Place)}));
+                                   int64_t{sizeof(StoredPlace)}));
   LegacyShuffler shuffler(options.seed);
   const std::span stream(order.stream_.as<uint32_t>(), entries);
   for (auto epoch = stream.begin(); epoch != stream.end(); epoch += documents)
@@ -71,32 +75,39 @@ absl::StatusOr<SampleOrder> SampleOrder::Of(const DocumentLengths& lengths,
   const std::span shuffled(order.windows_.as<uint32_t>(), windows);
   std::iota(shuffled.begin(), shuffled.end(), 0U);
   ShuffleInTwo(shuffled, is_apart ? before_last : windows, shuffler);
-  order.FindGroups(entries);
+  order.FindGroups();
   return order;
 }
 
-void SampleOrder::FindGroups(int64_t entries) {
-  Place* group = groups_.as<Place>();
-  const Place* const end = group + CeilDivide(size_, kWindowsInAGroup);
+void SampleOrder::FindGroups() {
+  auto* group = groups_.as<StoredPlace>();
+  const StoredPlace* const end = group + CeilDivide(size_, kWindowsInAGroup);
   const int64_t group_tokens = length_ * kWindowsInAGroup;
   // From the start of the entry to that of the next group.
   int64_t distance = 0;
   for (int64_t entry = 0; group != end; ++entry) {
     constexpr int64_t kAhead = 64;
-    lengths_->Prefetch(DocumentAt(std::min(entry + kAhead, entries - 1)));
+    lengths_->Prefetch(DocumentAt(std::min(entry + kAhead, entries_ - 1)));
     const int64_t tokens = (*lengths_)[DocumentAt(entry)];
     for (; distance < tokens && group != end; distance += group_tokens)
-      *group++ = {entry, distance};
+      *group++ = {static_cast<uint32_t>(entry),
+                  static_cast<uint32_t>(distance)};
     distance -= tokens;
   }
 }
 
 SampleOrder::Place SampleOrder::StartOf(int64_t sample) const {
   const int64_t window = windows_.as<uint32_t>()[sample];
-  const Place group = groups_.as<Place>()[window / kWindowsInAGroup];
-  const uint32_t* const entry = stream_.as<uint32_t>() + group.entry;
-  PrefetchLine(entry);
+  const StoredPlace group =
+      groups_.as<StoredPlace>()[window / kWindowsInAGroup];
+  PrefetchRow(stream_.as<uint32_t>() + group.entry, 4 * kUsualEntries);
   return {group.entry, group.tokens + window % kWindowsInAGroup * length_};
+}
+
+void SampleOrder::PrefetchLengths(Place start) const {
+  const int64_t end = std::min(start.entry + kUsualEntries, entries_);
+  for (int64_t entry = start.entry; entry < end; ++entry)
+    lengths_->Prefetch(DocumentAt(entry));
 }
 
 void SampleOrder::AppendSlices(Place start,

@@ -40,29 +40,37 @@ class SampleOrder {
 
   int64_t size() const { return size_; }
 
-  // These are two steps so that the cache misses of many samples can overlap.
+  // These are three steps so that the cache misses of many samples can overlap.
   Place StartOf(int64_t sample) const;
+  void PrefetchLengths(Place start) const;
   // None is empty.
   void AppendSlices(Place start, std::vector<ListSlice>& slices) const;
 
  private:
   // A place is kept for one window in so many, and the others are walked to.
-  static constexpr int64_t kWindowsInAGroup = 8;
+  static constexpr int64_t kWindowsInAGroup = 2;
+
+  // Megatron's documents have fewer than 2^31 tokens.
+  struct StoredPlace {
+    uint32_t entry;
+    uint32_t tokens;
+  };
 
   int64_t DocumentAt(int64_t entry) const {
     return first_ + stream_.as<uint32_t>()[entry];
   }
-  void FindGroups(int64_t entries);
+  void FindGroups();
 
   const DocumentLengths* lengths_ = nullptr;
   int64_t first_ = 0;
   int64_t length_ = 0;
   int64_t size_ = 0;
+  int64_t entries_ = 0;
   // A uint32 for each entry: its document, counted from `first_`.
   Buffer stream_;
   // A uint32 for each sample: its window.
   Buffer windows_;
-  // A Place for each group.
+  // A StoredPlace for each group.
   Buffer groups_;
 };
 

@@ -106,6 +106,7 @@ class SampleTable final : public Table {
                    order.size(), " samples, which Megatron refuses too"));
       starts.emplace_back(&order, order.StartOf(sample));
     }
+    for (const auto& [order, start] : starts) order->PrefetchLengths(start);
     slices.clear();
     for (const auto& [order, start] : starts)
       order->AppendSlices(start, slices);

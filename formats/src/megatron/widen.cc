@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "kernels/interface/numeric.h"
-#include "kernels/interface/prefetch.h"
 #include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
@@ -25,31 +24,21 @@ int32_t WidenSome(const std::byte* __restrict tokens, int64_t count,
   return misfits;
 }
 
-// It asks for `next` a line at a time, since asking for all at once would hold
-// up the stores.
 template <typename Token>
-bool WidenAll(const std::byte* tokens, int64_t count,
-              std::span<const std::byte> next, int32_t* out) {
+bool WidenAll(const std::byte* tokens, int64_t count, int32_t* out) {
   bool all_fit = true;
   RunVectorized([=, &all_fit] {
-    constexpr int64_t kLineTokens = kCacheLine / sizeof(Token);
-    const int64_t wanted = std::min(std::ssize(next), kPrefetchedBytes);
-    int64_t asked = 0;
-    int32_t misfits = 0;
-    for (int64_t first = 0; first + kLineTokens <= count;
-         first += kLineTokens, asked += kCacheLine) {
-      if (asked < wanted) PrefetchLine(next.data() + asked);
-      misfits |= WidenSome<Token>(tokens + first * sizeof(Token), kLineTokens,
-                                  out + first);
+    constexpr int64_t kBlock = 32;
+    if (count < kBlock) {
+      all_fit = WidenSome<Token>(tokens, count, out) == 0;
+      return;
     }
-    for (; asked < wanted; asked += kCacheLine)
-      PrefetchLine(next.data() + asked);
     // To write some twice is quicker than a loop over the last few.
-    if (const int64_t last = count - kLineTokens; last >= 0) {
-      misfits |= WidenSome<Token>(tokens + last * sizeof(Token), kLineTokens,
-                                  out + last);
-    } else {
-      misfits |= WidenSome<Token>(tokens, count, out);
+    int32_t misfits = 0;
+    for (int64_t next = 0; next < count; next += kBlock) {
+      const int64_t first = std::min(next, count - kBlock);
+      misfits |=
+          WidenSome<Token>(tokens + first * sizeof(Token), kBlock, out + first);
     }
     all_fit = misfits == 0;
   });
@@ -59,13 +48,11 @@ bool WidenAll(const std::byte* tokens, int64_t count,
 }  // namespace
 
 std::optional<std::string> WidenTokens(DType dtype, const std::byte* tokens,
-                                       int64_t count,
-                                       std::span<const std::byte> next,
-                                       int32_t* out) {
+                                       int64_t count, int32_t* out) {
   std::optional<std::string> misfit;
   VisitNumeric(dtype, [&]<typename Token>(Token) {
     if constexpr (std::is_integral_v<Token>) {
-      if (WidenAll<Token>(tokens, count, next, out)) return;
+      if (WidenAll<Token>(tokens, count, out)) return;
       for (int64_t i = 0; i < count && !misfit; ++i) {
         const auto token = Load<Token>(tokens + i * sizeof(Token));
         if (!std::in_range<int32_t>(token)) misfit = std::to_string(token);

@@ -4,19 +4,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 
 #include "mirrorfeed/dtype.h"
 
 namespace mirrorfeed::internal {
 
-// Converts `count` integers, which need not be aligned, and meanwhile brings
-// the start of `next` into the cache. Returns the first that does not fit.
+// Converts `count` integers, which need not be aligned. Returns the first that
+// does not fit.
 std::optional<std::string> WidenTokens(DType dtype, const std::byte* tokens,
-                                       int64_t count,
-                                       std::span<const std::byte> next,
-                                       int32_t* out);
+                                       int64_t count, int32_t* out);
 
 }  // namespace mirrorfeed::internal
 
