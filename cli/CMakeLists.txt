@@ -17,6 +17,7 @@ mirrorfeed_program(mirrorfeed_cli
     src/report.cc
     src/save.cc
     src/stand_in.cc
+    src/state_info.cc
     src/step_json.cc
     src/topology.cc
     src/totals.cc
