@@ -96,7 +96,7 @@ class _BatchMap(_functions.Map):
                         raise ValueError(f"field {name!r} needs an item for each row")
                 else:
                     in_lists.add(name)
-                arrays = (_specs.to_arrays({name: row})[name] for row in rows)
+                arrays = [_specs.to_arrays({name: row})[name] for row in rows]
                 samples.setdefault(name, []).extend(arrays)
         output = {}
         for name, arrays in samples.items():

@@ -75,6 +75,13 @@ class Corpora(DocumentsTest):
             np.array([token for each in expected for token in each], "int32"),
         )
 
+    def test_an_index_that_is_read_in_pieces(self):
+        documents = [[i % 7] * (i % 3) for i in range(1_100_000)]
+        documents[2**18] = [1] * 70_000
+        write_corpus(self.folder / "c", documents)
+        every = {"shard": {"num_shards": 2**16, "index": 0}}
+        self.assertEqual(self.documents("c", every), documents[:: 2**16])
+
     def test_modes_may_follow_the_tables(self):
         documents = random_documents(1, 9)
         index, tokens = corpus_files(documents)

@@ -75,9 +75,6 @@ absl::StatusOr<Corpus> OpenCorpus(const std::string& prefix, bool mmap) {
   MF_ASSIGN_OR_RETURN(const CorpusIndex index,
                       Annotate(file.name(), CorpusIndex::Read(file)));
   corpus.documents = index.sequences;
-  MF_ASSIGN_OR_RETURN(corpus.lengths,
-                      Annotate(file.name(), file.Slice(CorpusIndex::kLengthsAt,
-                                                       4 * index.sequences)));
   MF_ASSIGN_OR_RETURN(corpus.offsets,
                       Annotate(file.name(), file.Slice(index.offsets_at(),
                                                        8 * index.sequences)));

@@ -18,7 +18,7 @@ namespace mirrorfeed::internal {
 // Documents that follow one another in a file of tokens.
 struct Corpus {
   const ItemFile& tokens() const { return lists[0]; }
-  // The file that is at fault if `offsets` or `lengths` are wrong.
+  // The file that is at fault if the offsets or the lengths are wrong.
   const DataFile& index_file() const {
     return index != nullptr ? *index : tokens().file();
   }
@@ -29,9 +29,7 @@ struct Corpus {
   int64_t documents = 0;
   // An int64 for each document: its first byte among the tokens. Not aligned.
   FileBytes offsets;
-  // The same of an int32, its count of tokens. A flat file has neither this nor
-  // `index`, and has one more of `offsets`.
-  FileBytes lengths;
+  // Null for a flat file, which has one more of `offsets`.
   DataFilePtr index;
 };
 

@@ -55,9 +55,9 @@ absl::StatusOr<CorpusIndex> ParseCorpusHeader(std::string_view head) {
   const size_t code = Load<uint8_t>(&head[17]);
   if (code < 1 || code > kCorpusDTypes.size())
     return DataLoss("has the unknown dtype code ", code);
-  const CorpusIndex index = {.dtype = kCorpusDTypes[code - 1],
-                             .sequences = Load<int64_t>(&head[18]),
-                             .bounds = Load<int64_t>(&head[26])};
+  CorpusIndex index = {.dtype = kCorpusDTypes[code - 1],
+                       .sequences = Load<int64_t>(&head[18]),
+                       .bounds = Load<int64_t>(&head[26])};
   if (!IsInteger(index.dtype))
     return DataLoss("its values are ", index.dtype, ", and not tokens");
   // No sum of their sizes then overflows.

@@ -164,7 +164,7 @@ class PartWriter final : public CorpusWriter {
     // Of several that have found them all, one succeeds in this.
     const std::filesystem::path joined =
         parts_ / Concat("joined-", std::random_device()());
-    if (const absl::Status taken = RenameDurably(parts[0].folder, joined);
+    if (absl::Status taken = RenameDurably(parts[0].folder, joined);
         !taken.ok()) {
       if (absl::IsNotFound(taken)) return finished;
       return taken;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <iterator>
 #include <thread>
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
+#include "formats/src/megatron/corpus_index.h"
 #include "io/interface/for_each_file.h"
 #include "kernels/interface/numeric.h"
 #include "kernels/interface/simd.h"
@@ -14,23 +16,15 @@
 namespace mirrorfeed::internal {
 namespace {
 
-int64_t StoredLength(const Corpus& corpus, int64_t document) {
-  if (corpus.index != nullptr)
-    return Load<int32_t>(&corpus.lengths.bytes[4 * document]);
-  const std::byte* const offset = &corpus.offsets.bytes[8 * document];
-  return (Load<int64_t>(offset + 8) - Load<int64_t>(offset)) /
-         corpus.tokens().width();
-}
-
 // Returns their sum, or -1 unless all are from 0 to less than `limit`.
-int64_t NarrowLengths(const std::byte* lengths, int64_t count, uint32_t limit,
+int64_t NarrowLengths(const int32_t* lengths, int64_t count, uint32_t limit,
                       uint16_t* __restrict out) {
   int64_t result = 0;
   RunVectorized([=, &result] {
     uint32_t sum = 0;
     uint32_t most = 0;
     for (int64_t i = 0; i < count; ++i) {
-      const auto length = Load<uint32_t>(lengths + 4 * i);
+      const auto length = static_cast<uint32_t>(lengths[i]);
       out[i] = static_cast<uint16_t>(length);
       sum += length;
       most = std::max(most, length);
@@ -57,51 +51,83 @@ absl::Status CheckTotal(const Corpus& corpus, int64_t tokens) {
 
 absl::StatusOr<DocumentLengths> DocumentLengths::Of(
     std::span<const Corpus> corpora) {
-  std::vector<int64_t> starts = {0};
-  for (const Corpus& corpus : corpora)
-    starts.push_back(starts.back() + corpus.documents);
+  constexpr int64_t kPieceDocuments = int64_t{1} << 18;
+  std::vector<Piece> pieces;
+  int64_t documents = 0;
+  bool is_remote = false;
+  for (size_t i = 0; i < corpora.size(); ++i) {
+    const int64_t count = corpora[i].documents;
+    for (int64_t first = 0; first < count; first += kPieceDocuments) {
+      pieces.push_back({i, first, documents + first,
+                        std::min(kPieceDocuments, count - first)});
+    }
+    documents += count;
+    is_remote |= !corpora[i].index_file().is_addressable();
+  }
   DocumentLengths lengths;
-  MF_ASSIGN_OR_RETURN(lengths.short_, AllocateHost(2 * starts.back()));
-  std::vector<std::vector<Long>> long_ones(corpora.size());
-  constexpr int64_t kDocumentsForAThread = int64_t{1} << 20;
+  MF_ASSIGN_OR_RETURN(lengths.short_, AllocateHost(2 * documents));
+  constexpr int64_t kMaxThreads = 16;
   const auto threads = static_cast<int>(
-      std::min<int64_t>(starts.back() / kDocumentsForAThread + 1,
-                        std::thread::hardware_concurrency()));
-  MF_RETURN_IF_ERROR(ForEachFile(std::ssize(corpora), threads, [&](int64_t i) {
-    const absl::Status status =
-        lengths.Add(corpora[i], starts[i], long_ones[i]);
-    const DataFile& index = corpora[i].index_file();
-    MF_RETURN_IF_ERROR(Annotate(index.name(), index.bytes().CheckUnchanged()));
-    return status;
+      is_remote ? kRequestsInFlight
+                : std::min<int64_t>({documents / kPieceDocuments / 4 + 1,
+                                     std::thread::hardware_concurrency(),
+                                     kMaxThreads}));
+  MF_RETURN_IF_ERROR(ForEachFile(std::ssize(pieces), threads, [&](int64_t i) {
+    const Corpus& corpus = corpora[pieces[i].corpus];
+    return Annotate(corpus.index_file().name(),
+                    corpus.index != nullptr
+                        ? lengths.AddIndexed(*corpus.index, pieces[i])
+                        : lengths.AddFlat(corpus, pieces[i]));
   }));
-  for (const std::vector<Long>& some : long_ones)
-    lengths.long_.insert(lengths.long_.end(), some.begin(), some.end());
+  std::vector<int64_t> tokens(corpora.size());
+  for (const Piece& piece : pieces) {
+    tokens[piece.corpus] = SaturatingAdd(tokens[piece.corpus], piece.tokens);
+    std::ranges::copy(piece.long_ones, std::back_inserter(lengths.long_));
+  }
+  for (size_t i = 0; i < corpora.size(); ++i)
+    MF_RETURN_IF_ERROR(CheckTotal(corpora[i], tokens[i]));
   return lengths;
 }
 
-absl::Status DocumentLengths::Add(const Corpus& corpus, int64_t first,
-                                  std::vector<Long>& long_ones) {
-  uint16_t* const out = short_.as<uint16_t>() + first;
-  int64_t total = 0;
+// They are not taken from its mapping, whose pages the process would then keep.
+absl::Status DocumentLengths::AddIndexed(const DataFile& index, Piece& piece) {
+  std::vector<int32_t> stored(piece.count);
+  MF_RETURN_IF_ERROR(ReadVersion(
+      index.found(), CorpusIndex::kLengthsAt + 4 * piece.first,
+      std::span(reinterpret_cast<char*>(stored.data()), 4 * stored.size())));
   constexpr int64_t kBlock = 256;
-  for (int64_t start = 0; start < corpus.documents; start += kBlock) {
-    const int64_t end = std::min(start + kBlock, corpus.documents);
-    const int64_t sum = corpus.index == nullptr
-                            ? -1
-                            : NarrowLengths(&corpus.lengths.bytes[4 * start],
-                                            end - start, kLong, out + start);
-    total = SaturatingAdd(total, std::max<int64_t>(sum, 0));
-    for (int64_t i = start; sum < 0 && i < end; ++i) {
-      const int64_t length = StoredLength(corpus, i);
-      if (length < 0)
-        return DataLoss(corpus.index_file().name(), ": document ", i,
-                        " has the length ", length);
-      out[i] = static_cast<uint16_t>(std::min<int64_t>(length, kLong));
-      if (length >= kLong) long_ones.push_back({first + i, length});
-      total = SaturatingAdd(total, length);
-    }
+  for (int64_t start = 0; start < piece.count; start += kBlock) {
+    const int64_t end = std::min(start + kBlock, piece.count);
+    const int64_t sum =
+        NarrowLengths(&stored[start], end - start, kLong,
+                      short_.as<uint16_t>() + piece.number + start);
+    piece.tokens += std::max<int64_t>(sum, 0);
+    for (int64_t i = start; sum < 0 && i < end; ++i)
+      MF_RETURN_IF_ERROR(Add(i, stored[i], piece));
   }
-  return CheckTotal(corpus, total);
+  return absl::OkStatus();
+}
+
+absl::Status DocumentLengths::AddFlat(const Corpus& corpus, Piece& piece) {
+  const auto token_at = [&](int64_t i) {
+    return Load<int64_t>(&corpus.offsets.bytes[8 * (piece.first + i)]) /
+           corpus.tokens().width();
+  };
+  for (int64_t i = 0; i < piece.count; ++i)
+    MF_RETURN_IF_ERROR(Add(i, token_at(i + 1) - token_at(i), piece));
+  return absl::OkStatus();
+}
+
+absl::Status DocumentLengths::Add(int64_t place, int64_t length, Piece& piece) {
+  if (length < 0)
+    return DataLoss("document ", piece.first + place, " has the length ",
+                    length);
+  const int64_t document = piece.number + place;
+  short_.as<uint16_t>()[document] =
+      static_cast<uint16_t>(std::min<int64_t>(length, kLong));
+  if (length >= kLong) piece.long_ones.push_back({document, length});
+  piece.tokens = SaturatingAdd(piece.tokens, length);
+  return absl::OkStatus();
 }
 
 void DocumentLengths::Get(const RowOrder& documents, int64_t* lengths) const {

@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_FORMATS_MEGATRON_DOCUMENT_LENGTHS_H_
 #define MIRRORFEED_FORMATS_MEGATRON_DOCUMENT_LENGTHS_H_
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -39,8 +40,21 @@ class DocumentLengths {
     int64_t length;
   };
 
-  absl::Status Add(const Corpus& corpus, int64_t first,
-                   std::vector<Long>& long_ones);
+  // Some documents of one corpus, and what has been found of them.
+  struct Piece {
+    size_t corpus = 0;
+    // The first one's number in the corpus, and throughout.
+    int64_t first = 0;
+    int64_t number = 0;
+    int64_t count = 0;
+    int64_t tokens = 0;
+    std::vector<Long> long_ones = {};
+  };
+
+  // Their errors do not name the file. `place` is within the piece.
+  absl::Status AddIndexed(const DataFile& index, Piece& piece);
+  absl::Status AddFlat(const Corpus& corpus, Piece& piece);
+  absl::Status Add(int64_t place, int64_t length, Piece& piece);
   int64_t LongLength(int64_t document) const;
 
   Buffer short_;

@@ -33,7 +33,7 @@ ElementSpec SpecOfCorpus(const Corpus& corpus) {
 
 absl::StatusOr<std::shared_ptr<const Documents>> Documents::Of(
     std::vector<Corpus> corpora) {
-  const auto all = std::make_shared<Documents>();
+  auto all = std::make_shared<Documents>();
   all->spec_ = SpecOfCorpus(corpora[0]);
   std::vector<MappedFilePtr> mapped;
   for (const Corpus& corpus : corpora) {
@@ -48,7 +48,6 @@ absl::StatusOr<std::shared_ptr<const Documents>> Documents::Of(
   }
   all->mapped_ = MappedFileSet::Of(std::move(mapped));
   MF_ASSIGN_OR_RETURN(all->lengths_, DocumentLengths::Of(corpora));
-  for (Corpus& corpus : corpora) corpus.lengths = {};
   all->corpora_ = std::move(corpora);
   for (const auto& [path, stamp] : all->RowsWithoutTable().files) {
     MF_RETURN_IF_ERROR(
@@ -76,15 +75,15 @@ size_t Documents::CorpusOf(int64_t document) const {
   return std::ranges::upper_bound(starts_, document) - starts_.begin() - 1;
 }
 
-int64_t Documents::FirstToken(size_t number, int64_t document) const {
-  const Corpus& corpus = corpora_[number];
-  const int64_t width = corpus.tokens().width();
-  const int64_t size = corpus.tokens().size() * width;
-  const int64_t own = document - starts_[number];
-  const std::byte* const entry = &corpus.offsets.bytes[8 * own];
+int64_t Documents::FirstToken(size_t corpus, int64_t document) const {
+  const Corpus& files = corpora_[corpus];
+  const int64_t width = files.tokens().width();
+  const int64_t size = files.tokens().size() * width;
+  const int64_t own = document - starts_[corpus];
+  const std::byte* const entry = &files.offsets.bytes[8 * own];
   const auto start = Load<int64_t>(entry);
   const int64_t end =
-      own + 1 < corpus.documents ? Load<int64_t>(entry + 8) : size;
+      own + 1 < files.documents ? Load<int64_t>(entry + 8) : size;
   if (start < 0 || end < start || end > size || (start & (width - 1)) != 0 ||
       end - start != lengths_[document] * width)
     return -1;
