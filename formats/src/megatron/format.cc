@@ -31,6 +31,10 @@ bool IsTokensOfCorpus(const InspectedFile& file) {
 
 absl::StatusOr<FileInfo> InspectCorpus(const InspectedFile& file) {
   const std::string prefix = CorpusPrefix(file.path);
+  if (prefix == file.path)
+    return Annotate(file.path,
+                    DataLoss("it is a Megatron index, whose name must end in "
+                             ".idx, beside its .bin"));
   MF_ASSIGN_OR_RETURN(std::vector<Corpus> corpora,
                       OpenCorpora({&prefix, 1}, /*mmap=*/true));
   MF_ASSIGN_OR_RETURN(const auto documents, Documents::Of(std::move(corpora)));
