@@ -50,11 +50,15 @@ def megatron_dataset(
     return builder(gpt.GPTDataset, sizes, lambda: True, config).build()
 
 
-def megatron(prefix: str, samples: int, processes: int) -> Iterable[list[Any]]:
+def megatron(
+    loader: str, prefix: str, samples: int, processes: int
+) -> Iterable[list[Any]]:
+    """As "megatron-documents" it also marks documents, which mirrorfeed always does."""
     settings = {"random_seed": SEED, "sequence_length": LENGTH, "split": "1,0,0"}
+    settings["inter_document_masking"] = loader == "megatron-documents"
     dataset = megatron_dataset([prefix], None, [samples, 0, 0], **settings)[0]
-    loader = sys.modules["torch.utils.data"].DataLoader
-    for batch in loader(dataset, BATCH, num_workers=processes):
+    batches = sys.modules["torch.utils.data"].DataLoader
+    for batch in batches(dataset, BATCH, num_workers=processes):
         yield [batch["tokens"], batch["labels"]]
 
 
@@ -117,7 +121,7 @@ def import_peer(loader: str) -> str:
     # Megatron's are about the libraries for GPUs that it does not find.
     warnings.simplefilter("ignore")
     logging.disable(logging.WARNING)
-    if loader == "megatron":
+    if loader.startswith("megatron"):
         modules = ["gpt_dataset", "blended_megatron_dataset_builder", "helpers"]
         for module in modules:
             importlib.import_module(f"{MEGATRON}.{module}")
@@ -136,8 +140,8 @@ def main() -> None:
     imported = memory("VmRSS")
     checksum, times = 0, [time.perf_counter()]
     for fields in (
-        megatron(prefix, samples, processes)
-        if loader == "megatron"
+        megatron(loader, prefix, samples, processes)
+        if loader.startswith("megatron")
         else grain_packing(loader, prefix, processes)
     ):
         times.append(time.perf_counter())
