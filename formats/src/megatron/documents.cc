@@ -33,7 +33,7 @@ ElementSpec SpecOfCorpus(const Corpus& corpus) {
 
 absl::StatusOr<std::shared_ptr<const Documents>> Documents::Of(
     std::vector<Corpus> corpora) {
-  const auto all = std::make_shared<Documents>();
+  auto all = std::make_shared<Documents>();
   all->spec_ = SpecOfCorpus(corpora[0]);
   std::vector<MappedFilePtr> mapped;
   for (const Corpus& corpus : corpora) {
@@ -48,7 +48,6 @@ absl::StatusOr<std::shared_ptr<const Documents>> Documents::Of(
   }
   all->mapped_ = MappedFileSet::Of(std::move(mapped));
   MF_ASSIGN_OR_RETURN(all->lengths_, DocumentLengths::Of(corpora));
-  for (Corpus& corpus : corpora) corpus.lengths = {};
   all->corpora_ = std::move(corpora);
   for (const auto& [path, stamp] : all->RowsWithoutTable().files) {
     MF_RETURN_IF_ERROR(
@@ -76,15 +75,15 @@ size_t Documents::CorpusOf(int64_t document) const {
   return std::ranges::upper_bound(starts_, document) - starts_.begin() - 1;
 }
 
-int64_t Documents::FirstToken(size_t number, int64_t document) const {
-  const Corpus& corpus = corpora_[number];
-  const int64_t width = corpus.tokens().width();
-  const int64_t size = corpus.tokens().size() * width;
-  const int64_t own = document - starts_[number];
-  const std::byte* const entry = &corpus.offsets.bytes[8 * own];
+int64_t Documents::FirstToken(size_t corpus, int64_t document) const {
+  const Corpus& files = corpora_[corpus];
+  const int64_t width = files.tokens().width();
+  const int64_t size = files.tokens().size() * width;
+  const int64_t own = document - starts_[corpus];
+  const std::byte* const entry = &files.offsets.bytes[8 * own];
   const auto start = Load<int64_t>(entry);
   const int64_t end =
-      own + 1 < corpus.documents ? Load<int64_t>(entry + 8) : size;
+      own + 1 < files.documents ? Load<int64_t>(entry + 8) : size;
   if (start < 0 || end < start || end > size || (start & (width - 1)) != 0 ||
       end - start != lengths_[document] * width)
     return -1;
@@ -124,12 +123,11 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
   };
   // Slices are found in groups, so that their misses of the cache overlap.
   constexpr size_t kGroup = 32;
-  std::array<Place, kGroup + 1> places;
+  std::array<Place, kGroup> places;
   const int64_t width = DTypeSize(spec_[list].dtype);
   Scratch scratch(pool);
-  for (; !slices.empty();
-       slices = slices.subspan(std::min(kGroup, slices.size()))) {
-    const size_t found = std::min(places.size(), slices.size());
+  for (size_t found = 0; !slices.empty(); slices = slices.subspan(found)) {
+    found = std::min(kGroup, slices.size());
     for (size_t i = 0; i < found; ++i) {
       const int64_t document = slices[i].list;
       const size_t corpus = places[i].corpus = CorpusOf(document);
@@ -147,7 +145,13 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
       place.items = corpora_[place.corpus].lists[list].Peek(place.first, count);
       PrefetchLine(place.items);
     }
-    for (size_t i = 0; i < std::min(kGroup, found); ++i) {
+    // Only now the other lines, since the first ones wait for the page tables.
+    for (size_t i = 0; i < found; ++i) {
+      if (places[i].items == nullptr) continue;
+      const ItemFile& file = corpora_[places[i].corpus].lists[list];
+      PrefetchRow(places[i].items, slices[i].count * file.width());
+    }
+    for (size_t i = 0; i < found; ++i) {
       const int64_t count = slices[i].count;
       if (count == 0) continue;
       auto [corpus, first, items] = places[i];
@@ -156,16 +160,9 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
         scratch.Reuse();
         MF_ASSIGN_OR_RETURN(items, file.Read(first, count, scratch));
       }
-      std::span<const std::byte> next;
-      if (i + 1 < found && places[i + 1].items != nullptr) {
-        next =
-            std::span(places[i + 1].items,
-                      slices[i + 1].count *
-                          corpora_[places[i + 1].corpus].lists[list].width());
-      }
       std::optional<std::string> misfit;
       if (list == 0) {
-        misfit = WidenTokens(file.dtype(), items, count, next,
+        misfit = WidenTokens(file.dtype(), items, count,
                              reinterpret_cast<int32_t*>(out));
       } else {
         std::memcpy(out, items, count * width);
