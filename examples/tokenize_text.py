@@ -10,13 +10,17 @@ RANK and WORLD_SIZE. It needs `pip install 'tokenizers>=1' jinja2`.
 """
 
 import argparse
+import functools
 import hashlib
 import json
 import os
+import re
+from datetime import datetime
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
+from jinja2 import Template
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
@@ -45,13 +49,8 @@ class Model:
             for name, value in config.items()
             if name.endswith("_token")
         }
-        environment = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
-        self.template = environment.from_string(
-            config.get("chat_template") or "{{ raise_exception('no chat template') }}",
-            special | {"raise_exception": refuse},
-        )
+        self.special = special
+        self.template_text = config.get("chat_template")
         tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         # Its file may ask for these, and no token must be lost or made up.
         tokenizer.truncation = tokenizer.padding = None
@@ -61,6 +60,27 @@ class Model:
         )
         whole = f"{tokenizer.to_str()}{config}{self.end}"
         self.digest = hashlib.sha256(whole.encode()).hexdigest()
+
+    @functools.cached_property
+    def template(self) -> Template:
+        """With the additions to Jinja that Hugging Face's templates rely on."""
+        text = self.template_text
+        if isinstance(text, list):
+            text = {each["name"]: each["template"] for each in text}.get("default")
+        if not text:
+            refuse("the model has no chat template")
+        # These tags mark the answers, which `render` finds for itself.
+        text = re.sub(r"({%-?\s*)generation\b", r"\1if true", text)
+        text = re.sub(r"({%-?\s*)endgeneration\b", r"\1endif", text)
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        environment.filters["tojson"] = functools.partial(
+            json.dumps, ensure_ascii=False
+        )
+        # One time for all, so that a chat's starts agree with its whole text.
+        functions = {"raise_exception": refuse, "strftime_now": datetime.now().strftime}
+        return environment.from_string(text, self.special | functions)
 
     def encode_texts(self, batch: Batch) -> Batch:
         if self.end is None:

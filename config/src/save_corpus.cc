@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "base/interface/arithmetic.h"
+#include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/stop_scope.h"
 #include "devices/interface/machine.h"
@@ -19,6 +20,7 @@
 #include "runtime/interface/graph/fingerprint.h"
 #include "runtime/interface/graph/source_samples.h"
 #include "runtime/interface/rewrites/optimize.h"
+#include "runtime/interface/stages/shard.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "sharding/interface/auto_shard.h"
 
@@ -43,10 +45,11 @@ absl::StatusOr<NodePtr> ShardEarly(const NodePtr& node, const Worker& worker) {
   // A run of them keeps the order, and spares the others' row groups.
   const int64_t least = count / worker.count;
   const int64_t extra = count % worker.count;
-  return Dataset(node)
-      .Skip(least * worker.index + std::min(worker.index, extra))
-      .Take(least + (worker.index < extra ? 1 : 0))
-      .node();
+  // Dataset::Skip would refuse a shuffle, whose later passes differ.
+  const Dataset rest(Node::Make(
+      MakeSkipStage(least * worker.index + std::min(worker.index, extra)),
+      {node}, node->number() + 1));
+  return rest.Take(least + (worker.index < extra ? 1 : 0)).node();
 }
 
 absl::StatusOr<NodePtr> PartToSave(const NodePtr& root,
@@ -79,6 +82,14 @@ class RunIdentity {
     FileMonitor files;
     facts_.AddDataset(*WithDrawnSeeds(root, seeds).value_or(root), files);
     samples_ = SourceSamples::Of(*root, files);
+    // Samples miss most edits that keep a file's size.
+    uint32_t versions = 0;
+    ForEachNode(*root, [&](const Node& node) {
+      for (const auto& stamp : files.StampsOf(node.stage()->sampled_files())) {
+        if (stamp) versions = Checksum(Concat(stamp->version, '\n'), versions);
+      }
+    });
+    facts_.Add("the files' versions", ChecksumText(versions));
   }
 
   std::string ToBytes() const {

@@ -23,7 +23,7 @@ Permutation::Permutation(int64_t size, uint64_t key)
 
 void Permutation::Apply(std::span<int64_t> positions) const {
   RunWidest([self = *this, positions] {
-    constexpr size_t kLanes = 64;
+    constexpr size_t kLanes = 128;
     std::array<uint32_t, kLanes> rows;
     std::array<uint32_t, kLanes> columns;
     for (size_t start = 0; start < positions.size(); start += kLanes) {

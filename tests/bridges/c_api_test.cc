@@ -101,6 +101,25 @@ TEST_F(CApi, GivesARankItsShareAndDescribesTheStep) {
   mirrorfeed_step_release(step);
 }
 
+TEST_F(CApi, SkipsStepsAndCountsWhatABlendHasGiven) {
+  const CFeed feed = Open(R"(
+pipeline:
+  - blend:
+      pipelines: [[range: {stop: 90}], [range: {start: 100, stop: 130}]]
+      weights: [3, 1]
+  - batch: 4)");
+  ASSERT_NE(feed, nullptr) << mirrorfeed_last_error();
+  ASSERT_EQ(mirrorfeed_feed_skip(feed.get(), 5), MIRRORFEED_OK);
+  mirrorfeed_step* step = nullptr;
+  ASSERT_EQ(mirrorfeed_feed_next(feed.get(), &step), MIRRORFEED_OK);
+  EXPECT_EQ(mirrorfeed_step_index(step), 5);
+  mirrorfeed_step_release(step);
+  EXPECT_EQ(mirrorfeed_feed_taken(feed.get(), 0), 18);
+  EXPECT_EQ(mirrorfeed_feed_taken(feed.get(), 1), 6);
+  EXPECT_EQ(mirrorfeed_feed_taken(feed.get(), 2), -1);
+  EXPECT_EQ(mirrorfeed_feed_skip(feed.get(), -1), MIRRORFEED_INVALID_ARGUMENT);
+}
+
 TEST_F(CApi, GivesAContextRankItsPartAndTheCountsOfTokens) {
   constexpr char kPacked[] = R"(
 pipeline:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import resource
 import shutil
 import signal
@@ -177,10 +178,28 @@ class Saving(ArrayTest):
         self.save(source, flags=as_worker(1, 2))
         self.assert_holds([[3], [4]])
 
+    def test_a_part_is_stale_after_any_edit_of_its_input(self):
+        documents = [[1]] * 9999
+        source = self.tokens(documents)
+        self.save(source, flags=as_worker(0, 2))
+        documents[2000] = [2]
+        self.tokens(documents)
+        os.utime(self.folder / "in/0.jsonl", (1, 1))
+        self.assertEqual(
+            self.save(source, flags=as_worker(1, 2))["missing_workers"], [0]
+        )
+
+    def test_workers_divide_a_shuffled_order(self):
+        write_corpus(self.folder / "plain", [[i] for i in range(20)])
+        stages = {"token_documents": "plain"}, {"global_shuffle": {"seed": 1}}
+        for index in range(3):
+            self.save(*stages, flags=as_worker(index, 3))
+        self.assert_holds([each["tokens"].tolist() for each in self.elements(*stages)])
+
     def test_shuffles_of_a_stream_need_no_seed_if_each_worker_has_files(self):
         documents = [[i] for i in range(20)]
+        stages = self.tokens(documents, 2), {"shuffle": 5}
         for index in range(2):
-            stages = self.tokens(documents, 2), {"shuffle": 5}
             report = self.save(*stages, flags=as_worker(index, 2))
         self.assertTrue(report["complete"])
         self.assertEqual(sorted(row["tokens"] for row in self.saved()), documents)

@@ -57,6 +57,26 @@ class Corpora(DocumentsTest):
             self.assertEqual(self.documents(files), a + b, files)
         self.assertEqual(self.documents(["d/b_text", "d/a_text"] * 2), (b + a) * 2)
 
+    def test_megatrons_cache_folder_hides_no_corpus(self):
+        for name, token in [("a", 1), ("b", 2), ("c", 3)]:
+            write_corpus(self.folder / f"d/{name}_text", [[token]])
+        (self.folder / "d/b_text/cache").mkdir(parents=True)
+        for files in ("d/*_text", "d/*"):
+            self.assertEqual(self.documents(files), [[1], [2], [3]])
+        self.assertEqual(self.documents("d/b_text"), [[2]])
+
+    def test_a_long_run_of_shifted_offsets(self):
+        count = 300_000
+        index, tokens = corpus_files([[1]] * count)
+        offsets = np.frombuffer(bytearray(index), "<i8", count, 34 + 4 * count)
+        offsets[1000:] -= 20
+        self.put(
+            "c.idx",
+            index[: 34 + 4 * count] + offsets.tobytes() + index[34 + 12 * count :],
+        )
+        self.put("c.bin", tokens)
+        self.assertEqual(self.assert_unread("c", "c.idx", "do not follow").stdout, "")
+
     def test_a_shuffle_of_corpora_with_long_documents(self):
         lengths = [65534, 3, 65535, 0, 65536, 200_000]
         long = [(np.arange(length) % 999).tolist() for length in lengths]
@@ -204,6 +224,12 @@ class FlatFiles(DocumentsTest):
             self.assertEqual(self.flat("t.npy"), expected)
         self.put("t.bin", b"abc" + np.array(tokens[:-1], "uint16").tobytes())
         self.assertEqual(self.flat("t.bin", dtype="uint16", offset=3), expected[:-1])
+
+    def test_a_token_that_no_file_has(self):
+        self.put("a.bin", struct.pack("<3H", 1, 2, 3))
+        source = {"files": "a.bin", "dtype": "uint16"}
+        self.assert_unread(source | {"end_of_text": 9}, "a.bin", "end_of_text is 9")
+        self.assertEqual(self.documents(source | {"end_of_text": 3}), [[1, 2, 3]])
 
     def test_the_token_begins_documents(self):
         np.save(self.folder / "0.npy", np.array([EOT, 1, EOT, 2]))

@@ -15,7 +15,8 @@ from helpers import ROOT, host_feed, rows_of, run
 EXAMPLE = ROOT / "examples/tokenize_text.py"
 WORDS = ["?", "<end>", "<user>", "<assistant>", "one", "two", "three"]
 TEMPLATE = (
-    "{% for m in messages %}<{{ m.role }}> {{ m.content }} {{ eos_token }} {% endfor %}"
+    "{% for m in messages %}<{{ m.role }}> {% generation %}{{ m.content }}"
+    "{%- endgeneration %} {{ eos_token }} {% endfor %}"
     "{% if add_generation_prompt %}<assistant>{% endif %}"
 )
 

@@ -29,16 +29,27 @@ std::string WithSuffix(std::string prefix, std::string_view suffix) {
   return prefix.insert(EndOfName(prefix), suffix);
 }
 
-// A glob may also stand for prefixes, which are no files.
+// A glob may also stand for prefixes, which are no files. Megatron keeps its
+// cache in a folder of that name, so some of them may match as folders.
 absl::StatusOr<std::vector<FoundFile>> FindCorpusFiles(
     const std::filesystem::path& folder, const std::string& pattern) {
   Files one = pattern;
   one.folder = folder;
   absl::StatusOr<std::vector<FoundFile>> found = FindFiles(one);
-  if (!absl::IsNotFound(found.status())) return found;
+  std::vector<FoundFile> files = found.value_or(std::vector<FoundFile>());
+  const size_t folders = std::erase_if(files, [](const FoundFile& file) {
+    return !IsUrl(file.path) && IsFolder(file.path);
+  });
+  if (folders == 0 && !absl::IsNotFound(found.status())) return found;
   one.patterns = {pattern + ".idx"};
-  absl::StatusOr<std::vector<FoundFile>> indexes = FindFiles(one);
-  return indexes.ok() ? indexes : found;
+  for (FoundFile& index : FindFiles(one).value_or(std::vector<FoundFile>())) {
+    if (!std::ranges::binary_search(files, index.path, {}, &FoundFile::path))
+      files.insert(
+          std::ranges::lower_bound(files, index.path, {}, &FoundFile::path),
+          std::move(index));
+  }
+  if (files.empty()) return found;
+  return files;
 }
 
 absl::StatusOr<DataFilePtr> OpenPartOfCorpus(const std::string& prefix,

@@ -244,6 +244,11 @@ class PartWriter final : public CorpusWriter {
     const std::string prefix = target_.prefix;
     std::error_code ignored;
     absl::StatusOr<CorpusSize> whole = JoinParts(parts, lists_);
+    if (!whole.ok() && parts.size() > 1)
+      whole = Annotate(
+          "joining the parts has failed and used up that of worker 0, so run "
+          "worker 0 again",
+          whole.status());
     // Megatron cannot map an empty file.
     if (whole.ok() && whole->tokens == 0)
       whole = FailedPrecondition(prefix, ": there is no token to save");

@@ -47,6 +47,17 @@ absl::Status CheckTotal(const Corpus& corpus, int64_t tokens) {
                   file.dtype(), " take ", bytes);
 }
 
+// Reading a document compares only neighbouring offsets, which would pass a
+// long run of shifted ones, as after a writer's overflow.
+absl::Status CheckOffset(const Corpus& corpus, int64_t document,
+                         int64_t tokens_before) {
+  const auto offset = Load<int64_t>(&corpus.offsets.bytes[8 * document]);
+  if (offset == SaturatingMultiply(tokens_before, corpus.tokens().width()))
+    return absl::OkStatus();
+  return DataLoss(corpus.index_file().name(), ": the offsets of document ",
+                  document, " do not follow from the lengths before it");
+}
+
 }  // namespace
 
 absl::StatusOr<DocumentLengths> DocumentLengths::Of(
@@ -80,12 +91,16 @@ absl::StatusOr<DocumentLengths> DocumentLengths::Of(
                         : lengths.AddFlat(corpus, pieces[i]));
   }));
   std::vector<int64_t> tokens(corpora.size());
+  absl::Status offsets;
   for (const Piece& piece : pieces) {
+    offsets.Update(
+        CheckOffset(corpora[piece.corpus], piece.first, tokens[piece.corpus]));
     tokens[piece.corpus] = SaturatingAdd(tokens[piece.corpus], piece.tokens);
     std::ranges::copy(piece.long_ones, std::back_inserter(lengths.long_));
   }
   for (size_t i = 0; i < corpora.size(); ++i)
     MF_RETURN_IF_ERROR(CheckTotal(corpora[i], tokens[i]));
+  MF_RETURN_IF_ERROR(offsets);
   return lengths;
 }
 

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <thread>
 #include <type_traits>
 #include <utility>
@@ -155,6 +156,24 @@ FilesToIndex FlatFilesToIndex(const std::vector<ItemFile>& files, int64_t token,
   return indexed;
 }
 
+// With a wrong token each file would be one document, in silence.
+absl::Status CheckOccurs(std::span<const Corpus> corpora, int64_t token) {
+  if (std::ranges::max(corpora, {}, &Corpus::documents).documents != 1)
+    return absl::OkStatus();
+  for (const Corpus& corpus : corpora) {
+    const ItemFile& file = corpus.tokens();
+    if (file.size() == 0) continue;
+    for (const int64_t place : {int64_t{0}, file.size() - 1}) {
+      MF_ASSIGN_OR_RETURN(const std::vector<int64_t> found,
+                          PlacesOfToken(file, token, place, 1));
+      if (!found.empty()) return absl::OkStatus();
+    }
+  }
+  return InvalidArgument("end_of_text is ", token, ", but neither ",
+                         corpora[0].tokens().file().name(),
+                         " nor any other of the files has that token");
+}
+
 }  // namespace
 
 absl::StatusOr<FlatCorpora> FlatCorpora::Open(
@@ -185,6 +204,7 @@ absl::StatusOr<FlatCorpora> FlatCorpora::Open(
         const DataFile& file = opened[number].file();
         return Annotate(file.name(), file.stamp().CheckStill(stamp));
       }));
+  MF_RETURN_IF_ERROR(CheckOccurs(flat.corpora, end_of_text));
   return flat;
 }
 

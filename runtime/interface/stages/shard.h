@@ -10,6 +10,9 @@ namespace mirrorfeed::internal {
 // A shard after which the data is one worker's.
 StagePtr MakeWorkerShard(int64_t workers, int64_t index);
 
+// That of Dataset::Skip.
+StagePtr MakeSkipStage(int64_t count);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_RUNTIME_STAGES_SHARD_H_

@@ -1,6 +1,7 @@
 #include "runtime/src/graph/measured_input.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -10,6 +11,7 @@
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
+#include "base/interface/trace_scope.h"
 #include "kernels/interface/value_op.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
@@ -36,17 +38,17 @@ void ReadScalarLengths(DType dtype, const std::byte* values,
   });
 }
 
-bool ReadLengths(const Segment& segment, size_t field, int64_t* lengths) {
-  const Table& table = *segment.table;
+bool ReadLengths(const Table& table, const RowOrder& rows, size_t field,
+                 int64_t* lengths) {
   const FieldSpec& spec = table.layout().spec()[field];
-  const std::span all(lengths, segment.size());
+  const std::span all(lengths, rows.count);
   if (!FailureOf(table).ok()) {
     std::ranges::fill(all, 0);
   } else if (!spec.shape.empty() && !IsDynamic(spec.shape)) {
     std::ranges::fill(all, spec.shape[0]);
-  } else if (const std::byte* const values = table.Peek(field, segment.rows);
+  } else if (const std::byte* const values = table.Peek(field, rows);
              values == nullptr) {
-    return table.VisitLists(field, segment.rows,
+    return table.VisitLists(field, rows,
                             [&](const ListStore& store, const RowOrder& lists) {
                               store.GetLengths(lists, lengths);
                               lengths += lists.count;
@@ -54,17 +56,35 @@ bool ReadLengths(const Segment& segment, size_t field, int64_t* lengths) {
   } else if (spec.shape.empty()) {
     ReadScalarLengths(spec.dtype, values, all);
   } else {
-    for (int64_t i = 0; i < segment.size(); ++i)
+    for (int64_t i = 0; i < rows.count; ++i)
       lengths[i] = AsDynamicTensors(values)[i].dims()[0];
   }
   return true;
 }
 
-bool ReadLengths(const Block& elements, size_t field, int64_t* lengths) {
-  return std::ranges::all_of(elements.segments(), [&](const Segment& segment) {
-    return ReadLengths(segment, field,
-                       std::exchange(lengths, lengths + segment.size()));
-  });
+// One of very many workers spends most of its time here, so its threads share
+// a large block.
+bool ReadLengths(const Block& elements, size_t field, int64_t* lengths,
+                 Executor& executor) {
+  constexpr int64_t kPart = 8192;
+  std::atomic<bool> are_known = true;
+  const auto read_part = [&](int64_t part) {
+    int64_t first = part * kPart;
+    elements.ForEachPart(
+        first, std::min(kPart, elements.size() - first),
+        [&](const Segment& segment, const RowOrder& rows) {
+          if (!ReadLengths(*segment.table, rows, field, lengths + first))
+            are_known = false;
+          first += rows.count;
+        });
+  };
+  if (elements.size() <= kPart) {
+    read_part(0);
+  } else {
+    const SharedWorkTimer helping;
+    executor.Run(CeilDivide(elements.size(), kPart), read_part);
+  }
+  return are_known;
 }
 
 }  // namespace
@@ -169,7 +189,9 @@ bool MeasuredInput::FindLengths(Measured& read) const {
   const int64_t count = read.elements.size();
   read.starts.resize(count + 1);
   int64_t* const lengths = read.starts.data() + 1;
-  if (!ReadLengths(read.elements, options_.fields[0], lengths)) return false;
+  if (!ReadLengths(read.elements, options_.fields[0], lengths,
+                   *context_.executor))
+    return false;
 
   std::map<int64_t, std::string> causes;
   for (int64_t i = 0; first.shape.empty() && i < count; ++i) {
@@ -180,7 +202,8 @@ bool MeasuredInput::FindLengths(Measured& read) const {
   std::vector<int64_t> others;
   for (const size_t field : std::span(options_.fields).subspan(1)) {
     others.resize(count);
-    if (!ReadLengths(read.elements, field, others.data())) return false;
+    if (!ReadLengths(read.elements, field, others.data(), *context_.executor))
+      return false;
     for (int64_t i = 0; i < count; ++i) {
       if (others[i] == lengths[i]) continue;
       causes[i] = Concat("an element's lists must have one length, but '",

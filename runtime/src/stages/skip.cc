@@ -8,6 +8,7 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/interface/graph/cursor.h"
+#include "runtime/interface/stages/shard.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -106,10 +107,15 @@ class SkipStage final : public Stage {
 };
 
 }  // namespace
+
+StagePtr MakeSkipStage(int64_t count) {
+  return std::make_shared<SkipStage>(count);
+}
+
 }  // namespace internal
 
 Dataset Dataset::Skip(int64_t count) const {
-  return Extend(*this, std::make_shared<internal::SkipStage>(count));
+  return Extend(*this, internal::MakeSkipStage(count));
 }
 
 }  // namespace mirrorfeed
