@@ -94,7 +94,8 @@ class Pack(TokensTest):
                 ],
                 [
                     targets,
-                    "bucket_by_length: {field: inputs, boundaries: 9, batch_sizes: [3, 3]}",
+                    "bucket_by_length: "
+                    "{field: inputs, boundaries: 9, batch_sizes: [3, 3]}",
                 ],
             ]:
                 text = pipeline(source, *stages) + "strategy: {loss_tokens: targets}"
