@@ -47,6 +47,7 @@ mirrorfeed_library(runtime
     src/graph/sequencer.cc
     src/graph/snapshot.cc
     src/graph/source_samples.cc
+    src/graph/standalone_run.cc
     src/graph/state.cc
     src/graph/stored_size.cc
     src/indexes.cc

@@ -10,8 +10,6 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
-#include "base/interface/stop_scope.h"
-#include "devices/interface/machine.h"
 #include "formats/interface/corpus_writer.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
@@ -19,6 +17,7 @@
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/fingerprint.h"
 #include "runtime/interface/graph/source_samples.h"
+#include "runtime/interface/graph/standalone_run.h"
 #include "runtime/interface/rewrites/optimize.h"
 #include "runtime/interface/stages/shard.h"
 #include "runtime/interface/tables/failed_table.h"
@@ -199,7 +198,9 @@ absl::StatusOr<SavedCorpus> SaveOwnPart(const Dataset& data,
   MF_ASSIGN_OR_RETURN(const NodePtr root, data.node());
   MF_RETURN_IF_ERROR(CheckSaveOptions(*root, options));
   MF_ASSIGN_OR_RETURN(const NodePtr part, PartToSave(root, options));
-  const StopScope stop(options.stop);
+  StandaloneRun standalone(options.threads, options.memory_budget,
+                           options.stop);
+  RunContext& context = standalone.context();
   MF_ASSIGN_OR_RETURN(
       const std::unique_ptr<CorpusWriter> writer,
       CorpusWriter::Create({prefix, part->properties().spec, options.dtype,
@@ -207,16 +208,6 @@ absl::StatusOr<SavedCorpus> SaveOwnPart(const Dataset& data,
                             options.worker_index}));
   const RunIdentity run(root, options);
 
-  Executor executor(options.threads == kAuto
-                        ? AvailableCpus()
-                        : static_cast<int>(options.threads));
-  const bool has_budget = options.memory_budget != kAuto;
-  RunContext context = {
-      .executor = &executor,
-      .memory = std::make_shared<MemoryPool>(std::make_shared<Budget>(
-          has_budget ? "memory_budget" : "the default memory_budget",
-          has_budget ? options.memory_budget : AvailableMemory({}) / 4 * 3)),
-      .stop = options.stop};
   const absl::Status written = WriteFirstPass(*part, context, *writer);
   // A file that has changed explains any other error.
   MF_RETURN_IF_ERROR(context.files->CheckMapped());

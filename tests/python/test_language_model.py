@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -43,10 +44,8 @@ def test_schedules():
     assert [each["value"].tolist() for each in batches] == [[0, 1], [-9, -8, -7]]
 
 
-@pytest.mark.parametrize("is_pure", [True, False])
-def test_a_loader_skips_before_and_within_a_loop(is_pure):
-    data = mf.range(12).map(lambda row: row, pure=is_pure, output="int64").batch(1)
-    loader = mf.torch.DataLoader(data)
+def test_a_loader_skips_before_and_within_a_loop():
+    loader = mf.torch.DataLoader(mf.range(12).batch(1))
     next(iter(loader))
     loader.skip(2)
     seen = []
@@ -56,6 +55,15 @@ def test_a_loader_skips_before_and_within_a_loop(is_pure):
             loader.skip(7)
     assert seen == [2, 10, 11]
     assert len(list(loader)) == 12
+
+
+def test_a_skip_past_a_function_of_unknown_state_is_refused_and_loses_nothing():
+    data = mf.range(4).map(lambda row: row, output={"value": "int64"})
+    loader = mf.torch.DataLoader(data.batch(1))
+    next(iter(loader))
+    with pytest.raises(RuntimeError, match="declare it pure"):
+        loader.skip(2)
+    assert [int(batch["value"]) for batch in loader] == [0, 1, 2, 3]
 
 
 def test_a_skip_keeps_a_state_that_was_saved_at_an_epochs_end():
@@ -92,12 +100,18 @@ def write_corpus(prefix, source):
     return documents
 
 
+def read_record(file):
+    """The rows of each step. A kill may have cut a last line."""
+    return dict(map(json.loads, file.read_text().split("\n")[:-1]))
+
+
+def last_step(folder):
+    return max(read_record(folder / "0.jsonl"))
+
+
 def recorded_rows(folder, steps):
-    """In the order of the global batches. A kill may have cut a last line."""
-    by_rank = [
-        dict(map(json.loads, file.read_text().split("\n")[:-1]))
-        for file in sorted(folder.iterdir())
-    ]
+    """In the order of the global batches."""
+    by_rank = [read_record(file) for file in sorted(folder.iterdir())]
     return [row for step in steps for rank in by_rank for row in rank[step]]
 
 
@@ -114,16 +128,16 @@ def test_it_is_killed_on_4_ranks_and_resumes_on_3_with_other_settings(tmp_path):
 
     with started(*job(4, 8, [5, 2, 1], 10**9), stderr=subprocess.STDOUT) as first:
         assert any(line.startswith("60 steps:") for line in first.stdout)
+        # Some steps are then lost with the model, and must be taken again.
+        while last_step(tmp_path / "on-4") < 65:
+            assert first.poll() is None
+            time.sleep(0.01)
         kill_tree(first)
-    reached = int(
-        re.match(r"\[(\d+)", (tmp_path / "on-4/0.jsonl").read_text().splitlines()[-1])[
-            1
-        ]
-    )
+    reached = last_step(tmp_path / "on-4")
     last = (reached // 20 + 5) * 20
     output = run(*job(3, 20, [1, 3, 6], last))
 
-    saved = json.loads((tmp_path / "on-3/0.jsonl").read_text().splitlines()[0])[0]
+    saved = min(read_record(tmp_path / "on-3/0.jsonl"))
     before = recorded_rows(tmp_path / "on-4", range(saved))
     after = recorded_rows(tmp_path / "on-3", range(saved, last))
     assert saved >= 60

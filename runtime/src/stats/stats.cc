@@ -13,13 +13,12 @@
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
-#include "base/interface/stop_scope.h"
-#include "devices/interface/machine.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/cursor.h"
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/node.h"
+#include "runtime/interface/graph/standalone_run.h"
 #include "runtime/interface/rewrites/optimize.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/stats/describe.h"
@@ -237,17 +236,8 @@ absl::StatusOr<Stats> StatsOfFirstPass(const Dataset& data,
   MF_ASSIGN_OR_RETURN(const Dataset optimized,
                       UnpaddedRows(Dataset(whole.root)));
 
-  const StopScope stop(options.stop);
-  Executor executor(options.threads == kAuto
-                        ? AvailableCpus()
-                        : static_cast<int>(options.threads));
-  const bool has_budget = options.memory_budget != kAuto;
-  RunContext context = {
-      .executor = &executor,
-      .memory = std::make_shared<MemoryPool>(std::make_shared<Budget>(
-          has_budget ? "memory_budget" : "the default memory_budget",
-          has_budget ? options.memory_budget : AvailableMemory({}) / 4 * 3)),
-      .stop = options.stop};
+  StandaloneRun run(options.threads, options.memory_budget, options.stop);
+  RunContext& context = run.context();
   Stats stats;
   MF_ASSIGN_OR_RETURN(
       stats.rows,

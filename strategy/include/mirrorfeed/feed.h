@@ -185,8 +185,9 @@ class Feed {
   // wherever prefetching took it.
   absl::Status Reset(int64_t epoch);
   // Leaves out the next `steps` steps, or the rest of the epoch if that is
-  // less. It works out their order, and reads only what that needs. In a
-  // cluster, all workers call it.
+  // less. It works out their order, and reads only what that needs. Users'
+  // code must be pure or have hooks, as for Seek. In a cluster, all workers
+  // call it.
   absl::Status Skip(int64_t steps);
   // The place after what Next has given, whatever has been prefetched.
   Position position() const;
