@@ -58,7 +58,7 @@ def test_a_loader_skips_before_and_within_a_loop():
 
 
 def test_a_skip_past_a_function_of_unknown_state_is_refused_and_loses_nothing():
-    data = mf.range(4).map(lambda row: row, output={"value": "int64"})
+    data = mf.range(4).map(lambda row: row, pure=False, output={"value": "int64"})
     loader = mf.torch.DataLoader(data.batch(1))
     next(iter(loader))
     with pytest.raises(RuntimeError, match="declare it pure"):
