@@ -1,6 +1,7 @@
 """The code in the manual, and the examples, work as shown."""
 
 import shutil
+import struct
 import subprocess
 import unittest
 
@@ -38,6 +39,7 @@ class Docs(CommandTest):
         self.assertTrue(files)
         (self.folder / "photos/a").mkdir(parents=True)
         shutil.copy(self.folder / "data/rgb420.jpg", self.folder / "photos/a")
+        (self.folder / "train.bin").write_bytes(struct.pack("<3H", 7, 8, 50256))
         for text in files:
             with self.subTest(text):
                 self.assertTrue(self.dump(text, "--steps", "1"))

@@ -427,7 +427,7 @@ const std::vector<Parser>& Parsers() {
        [] { return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"}); },
        [](string_view bytes) {
          return Evaluates(TokenDocuments(
-             AsFile(bytes), {.end_of_text = 1, .dtype = DType::kUInt16}));
+             AsFile(bytes), {.end_of_text = 50003, .dtype = DType::kUInt16}));
        }},
       {"jpeg",
        [] {
