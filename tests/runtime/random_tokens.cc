@@ -31,7 +31,8 @@ bool HasLists(const ElementSpec& spec) {
 std::optional<Twin> RandomPack(Dice& dice, Pipeline& pipeline) {
   // An endless input might have no item.
   if (!HasLists(pipeline.spec) || pipeline.may_be_endless ||
-      FindField(pipeline.spec, "segments").ok())
+      FindField(pipeline.spec, "segments").ok() ||
+      FindField(pipeline.spec, "positions").ok())
     return std::nullopt;
   const int64_t length = dice.Pick({1, 2, 3, 5, 8, 20});
   PackOptions options = {
