@@ -102,7 +102,7 @@ struct FittingPass {
       closed = std::exchange(bins, {});
     }
     if (closed.empty()) return std::nullopt;
-    const Element row = RowFrom(closed.front(), length, options);
+    Element row = RowFrom(closed.front(), length, options);
     closed.pop_front();
     return row;
   }
@@ -206,7 +206,7 @@ struct DynamicBatchingPass {
       rows = NextBatch(input);
     }
     if (rows.empty()) return std::nullopt;
-    const Element first = rows.front();
+    Element first = rows.front();
     rows.pop_front();
     return first;
   }
