@@ -171,15 +171,23 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
          return fn::ParseExample(features);
        }},
       {"decode_image",
-       "A JPEG or PNG file to uint8 [height, width, channels], with `channels` "
-       "(3) of 1, 3 or 4. With `decoder` gpu, nvJPEG decodes it.",
-       {"channels", "exif_orientation", "reduced_scale", "decoder"},
+       "A JPEG, PNG, WebP, BMP, GIF or TIFF file to [height, width, channels], "
+       "with `channels` (3) of 1, 3 or 4, and `dtype` (uint8) or uint16. With "
+       "`decoder` gpu, nvJPEG decodes it.",
+       {"channels", "exif_orientation", "reduced_scale", "decoder", "dtype"},
        [](optional<int64_t> channels, optional<bool> upright,
-          optional<bool> reduced, optional<ImageDecoder> decoder) {
+          optional<bool> reduced, optional<ImageDecoder> decoder,
+          optional<DType> dtype) {
          return fn::DecodeImage({channels.value_or(3), upright.value_or(false),
                                  reduced.value_or(false),
-                                 decoder.value_or(ImageDecoder::kCpu)});
+                                 decoder.value_or(ImageDecoder::kCpu),
+                                 dtype.value_or(DType::kUInt8)});
        }},
+      {"decode_mask",
+       "A file's stored values, as uint16 [height, width, 1]: a palette's "
+       "indices, or grey of any depth.",
+       {},
+       fn::DecodeMask},
       {"resize",
        "Resizes an image to `size`, which is [height, width], or so that its "
        "`shorter_side` has that length. It is bilinear, and by default "

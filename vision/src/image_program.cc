@@ -33,6 +33,7 @@ std::string NameOf(const ImageProgram& program) {
     parts.push_back(Concat("decode_image",
                            options->channels == 1 ? " to grey" : "",
                            options->channels == 4 ? " with alpha" : "",
+                           options->dtype == DType::kUInt16 ? " as uint16" : "",
                            options->exif_orientation ? " upright" : "",
                            options->reduced_scale ? " at reduced scale" : ""));
   }
@@ -69,11 +70,13 @@ absl::StatusOr<FieldSpec> SourceImage(const ImageProgram& program,
   const int64_t channels = program.decoding->channels;
   if (channels != 1 && channels != 3 && channels != 4)
     return InvalidArgument("channels must be 1, 3 or 4, got ", channels);
+  const DType dtype = program.decoding->dtype;
+  if (dtype != DType::kUInt8 && dtype != DType::kUInt16)
+    return InvalidArgument("dtype must be uint8 or uint16, got ", dtype);
   if (field.dtype != DType::kString || !field.shape.empty())
     return InvalidArgument("field ", field,
                            " is not one string; decode before any batch");
-  return FieldSpec{
-      field.name, DType::kUInt8, {kUnknownDim, kUnknownDim, channels}};
+  return FieldSpec{field.name, dtype, {kUnknownDim, kUnknownDim, channels}};
 }
 
 // With no layout given, a wrong guess at the axes would be silent.

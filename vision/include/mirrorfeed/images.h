@@ -59,10 +59,17 @@ struct DecodeOptions {
   // where a resize would shrink it further anyway. That changes its pixels.
   bool reduced_scale = false;
   ImageDecoder decoder = ImageDecoder::kCpu;
+  // Or kUInt16, which keeps all bits of a 16-bit file. White is then 65,535 in
+  // any file.
+  DType dtype = DType::kUInt8;
 };
 
-// A JPEG or PNG file's bytes to uint8.
+// The bytes of a JPEG, PNG, WebP, BMP, GIF or TIFF file to its pixels.
 Function DecodeImage(const DecodeOptions& options = {});
+
+// A file's bytes to its stored values, as uint16[height, width, 1]: a palette's
+// indices, or grey of any depth. Of several fields, it takes "mask".
+Function DecodeMask();
 
 // Bilinear, with half-pixel centres, for uint8, uint16 and float32.
 struct ResizeOptions {
