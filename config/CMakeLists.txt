@@ -2,12 +2,14 @@ mirrorfeed_library(config
   SOURCES
     src/arguments.cc
     src/arrays.cc
+    src/augmentations.cc
     src/bindings.cc
     src/calls.cc
     src/fields.cc
     src/formats.cc
     src/forms.cc
     src/functions.cc
+    src/image_functions.cc
     src/inner_pipelines.cc
     src/inspect.cc
     src/node.cc

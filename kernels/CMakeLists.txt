@@ -1,8 +1,15 @@
 mirrorfeed_library(kernels
   SOURCES
+    src/bicubic.cc
+    src/bilinear.cc
+    src/blur.cc
+    src/border.cc
+    src/color.cc
     src/combine.cc
     src/dtype.cc
+    src/erasure.cc
     src/gather.cc
+    src/mixing.cc
     src/noise.cc
     src/normalize_bytes.cc
     src/permutation.cc
@@ -11,6 +18,7 @@ mirrorfeed_library(kernels
     src/resident_gather.cc
     src/row_order.cc
     src/value_op.cc
+    src/warp.cc
   PUBLIC mirrorfeed_base)
 
 # Lets the compiler turn selects between floating-point results into SIMD.
@@ -27,7 +35,7 @@ set_source_files_properties(src/value_op.cc PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON)
 
 # A square root that may set errno is not vectorised.
-set_source_files_properties(src/noise.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
+set_source_files_properties(src/erasure.cc src/noise.cc PROPERTIES COMPILE_OPTIONS -fno-math-errno)
 
 if(MIRRORFEED_HAS_CUDA)
   # As one batch, which CMake makes of CUDA sources only from 3.31 on.

@@ -117,6 +117,7 @@ mirrorfeed_library(runtime
     src/stages/take.cc
     src/stages/unbatch.cc
     src/stages/zip.cc
+    src/stages/zip_seeds.cc
     src/stats/describe.cc
     src/stats/moments.cc
     src/stats/stats.cc

@@ -31,6 +31,15 @@ Choices ChoicesOf(ContextSplit /*any*/) {
 Choices ChoicesOf(Destination /*any*/) {
   return {"destination", {"device", "host", "both"}};
 }
+Choices ChoicesOf(BoxFormat /*any*/) {
+  return {"box format", {"xyxy", "xywh", "cxcywh"}};
+}
+Choices ChoicesOf(Interpolation /*any*/) {
+  return {"interpolation", {"bilinear", "bicubic", "nearest"}};
+}
+Choices ChoicesOf(PaddingMode /*any*/) {
+  return {"padding mode", {"constant", "edge", "reflect", "symmetric"}};
+}
 Choices ChoicesOf(ImageDecoder /*any*/) { return {"decoder", {"cpu", "gpu"}}; }
 Choices ChoicesOf(ImageLayout /*any*/) {
   return {"layout", {"hwc", "chw", "hw"}};
@@ -134,6 +143,32 @@ absl::Status Read(const Node& node, ImageSize& out) {
     return node.MustBe("[height, width], or one number for both");
   out = {sides.front(), sides.back()};
   return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, Margins& out) {
+  std::vector<int64_t> sides;
+  MF_RETURN_IF_ERROR(Read(node, sides));
+  const size_t count = sides.size();
+  if (count != 1 && count != 2 && count != 4)
+    return node.MustBe(
+        "one number, [left and right, top and bottom], or [left, top, right, "
+        "bottom]");
+  out = {sides[0], sides[1 % count], sides[2 % count], sides[3 % count]};
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, NumberOrRange& out) {
+  out.is_one_number = !node.is_list();
+  if (node.is_list()) return Read(node, out.range);
+  MF_RETURN_IF_ERROR(Read(node, out.range[0]));
+  out.range[1] = out.range[0];
+  return absl::OkStatus();
+}
+
+absl::Status Read(const Node& node, NumbersOrRandom& out) {
+  out.is_random = node.text == "random";
+  if (out.is_random || Read(node, out.numbers).ok()) return absl::OkStatus();
+  return node.MustBe("a number, one for each channel, or random");
 }
 
 absl::Status Read(const Node& node, std::array<double, 2>& out) {

@@ -55,6 +55,18 @@ struct Bytes {
   int64_t value = kAuto;
 };
 
+// [least, most], or one number, which stands for both.
+struct NumberOrRange {
+  std::array<double, 2> range = {};
+  bool is_one_number = false;
+};
+
+// Some numbers, or "random".
+struct NumbersOrRandom {
+  std::vector<double> numbers;
+  bool is_random = false;
+};
+
 // What its taker reads itself. It points into the file's tree.
 struct Unread {
   const Node* node = nullptr;
@@ -80,14 +92,17 @@ struct Choices {
   std::vector<std::string> names;
 };
 Choices ChoicesOf(AutoShardPolicy);
+Choices ChoicesOf(BoxFormat);
 Choices ChoicesOf(Compression);
 Choices ChoicesOf(ContextSplit);
 Choices ChoicesOf(Destination);
 Choices ChoicesOf(ImageDecoder);
 Choices ChoicesOf(ImageLayout);
+Choices ChoicesOf(Interpolation);
 Choices ChoicesOf(OnExhausted);
 Choices ChoicesOf(Overlong);
 Choices ChoicesOf(PackMethod);
+Choices ChoicesOf(PaddingMode);
 Choices ChoicesOf(Path);
 Choices ChoicesOf(Remainder);
 
@@ -114,6 +129,10 @@ absl::Status Read(const Node& node, Files& out);
 absl::Status Read(const Node& node, Shape& out);
 // A height and a width, or one number for both.
 absl::Status Read(const Node& node, ImageSize& out);
+// One number, [left and right, top and bottom], or [left, top, right, bottom].
+absl::Status Read(const Node& node, Margins& out);
+absl::Status Read(const Node& node, NumberOrRange& out);
+absl::Status Read(const Node& node, NumbersOrRandom& out);
 // The least and the most.
 absl::Status Read(const Node& node, std::array<double, 2>& out);
 absl::Status Read(const Node& node, std::vector<ReplicaFunction>& out);

@@ -129,6 +129,16 @@ Form FormOf(As<ImageSize> /*type*/) {
   return AnyOf({Defined("integer"), PairOf(Defined("integer"))});
 }
 
+Form FormOf(As<Margins> /*type*/) { return FormOf(As<std::vector<int64_t>>()); }
+
+Form FormOf(As<NumberOrRange> /*type*/) {
+  return AnyOf({FormOf(As<double>()), FormOf(As<std::array<double, 2>>())});
+}
+
+Form FormOf(As<NumbersOrRandom> /*type*/) {
+  return AnyOf({FormOf(As<std::vector<double>>()), OneOfNames({"random"})});
+}
+
 Form FormOf(As<RowRange> /*type*/) {
   return PairOf(AnyOf({Defined("integer"), OfType("null")}));
 }

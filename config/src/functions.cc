@@ -1,6 +1,5 @@
 // The functions that pipeline files can name.
 
-#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -37,10 +36,8 @@ Entry<Function> NextTokenEntry(const char* name, const char* summary) {
       }};
 }
 
-}  // namespace
-
-const std::vector<Entry<Function>>& BuiltInFunctions() {
-  static const auto& catalog = *new std::vector<Entry<Function>>{
+std::vector<Entry<Function>> GeneralFunctions() {
+  return {
       {"identity", "Its input, unchanged.", {}, Identity},
       {"add",
        "Adds `value`, and keeps the dtype. Integers wrap.",
@@ -170,72 +167,6 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
        [](const Named<Feature>& features) {
          return fn::ParseExample(features);
        }},
-      {"decode_image",
-       "A JPEG, PNG, WebP, BMP, GIF or TIFF file to [height, width, channels], "
-       "with `channels` (3) of 1, 3 or 4, and `dtype` (uint8) or uint16. With "
-       "`decoder` gpu, nvJPEG decodes it.",
-       {"channels", "exif_orientation", "reduced_scale", "decoder", "dtype"},
-       [](optional<int64_t> channels, optional<bool> upright,
-          optional<bool> reduced, optional<ImageDecoder> decoder,
-          optional<DType> dtype) {
-         return fn::DecodeImage({channels.value_or(3), upright.value_or(false),
-                                 reduced.value_or(false),
-                                 decoder.value_or(ImageDecoder::kCpu),
-                                 dtype.value_or(DType::kUInt8)});
-       }},
-      {"decode_mask",
-       "A file's stored values, as uint16 [height, width, 1]: a palette's "
-       "indices, or grey of any depth.",
-       {},
-       fn::DecodeMask},
-      {"resize",
-       "Resizes an image to `size`, which is [height, width], or so that its "
-       "`shorter_side` has that length. It is bilinear, and by default "
-       "antialiased.",
-       {"size", "shorter_side", "antialias", "layout"},
-       [](optional<ImageSize> size, optional<int64_t> side,
-          optional<bool> antialias,
-          optional<ImageLayout> layout) -> absl::StatusOr<Function> {
-         if (size.has_value() == side.has_value())
-           return InvalidArgument(
-               "resize needs either 'size' or 'shorter_side'");
-         const fn::ResizeOptions options = {antialias.value_or(true), layout};
-         return size ? fn::Resize(*size, options)
-                     : fn::ResizeShorterSide(*side, options);
-       }},
-      {"center_crop",
-       "The middle of an image, of `size`. A smaller image is an error.",
-       {"size", "layout"},
-       [](ImageSize size, optional<ImageLayout> layout) {
-         return fn::CenterCrop(size, {layout});
-       }},
-      {"random_crop",
-       "A part of an image, of `size`, at a random place.",
-       {"size", "seed", "layout"},
-       [](ImageSize size, optional<int64_t> seed,
-          optional<ImageLayout> layout) {
-         return fn::RandomCrop(size, {seed, layout});
-       }},
-      {"random_resized_crop",
-       "Crops a random part of an image and resizes it to `size`, with "
-       "torchvision's distribution for `scale` ([0.08, 1]) and `ratio` ([3/4, "
-       "4/3]).",
-       {"size", "scale", "ratio", "antialias", "seed", "layout"},
-       [](ImageSize size, optional<std::array<double, 2>> scale,
-          optional<std::array<double, 2>> ratio, optional<bool> antialias,
-          optional<int64_t> seed, optional<ImageLayout> layout) {
-         const fn::RandomResizedCropOptions usual;
-         return fn::RandomResizedCrop(
-             size, {scale.value_or(usual.scale), ratio.value_or(usual.ratio),
-                    antialias.value_or(true), seed, layout});
-       }},
-      {"random_flip",
-       "Flips an image from left to right, with `probability` (0.5).",
-       {"probability", "seed", "layout"},
-       [](optional<double> probability, optional<int64_t> seed,
-          optional<ImageLayout> layout) {
-         return fn::RandomFlip({probability.value_or(0.5), seed, layout});
-       }},
       {"decode_audio",
        "A WAV, AIFF, SPHERE, FLAC, Ogg or MP3 file to float32 samples at "
        "`sample_rate`: "
@@ -267,6 +198,13 @@ const std::vector<Entry<Function>>& BuiltInFunctions() {
        {"divisor", "remainder"},
        fn::ModEqual},
   };
+}
+
+}  // namespace
+
+const std::vector<Entry<Function>>& BuiltInFunctions() {
+  static const auto& catalog = *new auto(
+      Joined({GeneralFunctions(), ImageFunctions(), AugmentationFunctions()}));
   return catalog;
 }
 

@@ -38,6 +38,11 @@ const std::vector<Entry<Array>>& Arrays();
 std::vector<Parameter> ParametersOfArray(const Entry<Array>& kind);
 const std::vector<Entry<Function>>& BuiltInFunctions();
 
+// Parts of those.
+std::vector<Entry<Function>> ImageFunctions();
+std::vector<Entry<Function>> AugmentationFunctions();
+std::vector<StageEntry> MixStages();
+
 // The stages that take more than a few lines.
 StageEntry MapEntry();
 StageEntry FilterEntry();

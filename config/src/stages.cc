@@ -40,10 +40,8 @@ StageEntry ShardEntry() {
       [] { return AnyOf({NumberedShard().form(), OneOfNames({"hint"})}); });
 }
 
-}  // namespace
-
-const std::vector<StageEntry>& Stages() {
-  static const auto& catalog = *new std::vector<StageEntry>{
+std::vector<StageEntry> GeneralStages() {
+  return {
       {"batch",
        "Stacks `batch_size` elements along a new first axis. That is the "
        "global batch, which all replicas share. `drop_remainder` leaves out a "
@@ -194,6 +192,13 @@ const std::vector<StageEntry>& Stages() {
        {},
        [](const Input& in) { return in.IgnoreErrors(); }},
   };
+}
+
+}  // namespace
+
+const std::vector<StageEntry>& Stages() {
+  static const auto& catalog =
+      *new auto(Joined({GeneralStages(), MixStages()}));
   return catalog;
 }
 

@@ -3,15 +3,16 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <memory>
 
 #include "kernels/interface/framing.h"
 #include "mirrorfeed/dtype.h"
 
 namespace mirrorfeed::internal {
 
-// Only these may be resampled; any may be cropped and mirrored.
-constexpr bool CanResample(DType dtype) {
+// Only these may be interpolated; any may be cropped, mirrored, and resized by
+// Filter::kNearest.
+constexpr bool CanInterpolate(DType dtype) {
   return dtype == DType::kUInt8 || dtype == DType::kUInt16 ||
          dtype == DType::kFloat32;
 }
@@ -20,31 +21,19 @@ constexpr bool CanResample(DType dtype) {
 // framing's Source.
 class Reframer {
  public:
-  Reframer(Pixels source, DType dtype, int64_t channels,
-           const Framing& framing);
+  // The memory that one needs beside its own.
+  static int64_t RoomBytes(DType dtype, int64_t channels,
+                           const Framing& framing);
+  static std::unique_ptr<Reframer> Make(Pixels source, DType dtype,
+                                        int64_t channels,
+                                        const Framing& framing,
+                                        std::byte* room);
+
+  virtual ~Reframer() = default;
 
   // Returns the row: in the source if it lies there as it is, or else at
-  // `room`.
-  const std::byte* Row(int32_t y, std::byte* room);
-
- private:
-  template <typename T>
-  void Resample(int32_t y, T* out);
-
-  const DType dtype_;
-  const int64_t channels_;
-  const Framing framing_;
-  const Extent source_columns_;
-  // From the first of those columns on.
-  const Pixels source_;
-  // Where the taps of each pixel lie in `sums_`.
-  std::vector<Extent> columns_;
-  // For each column, as many as any has: those beyond its own are zeros.
-  int32_t max_taps_ = 0;
-  std::vector<float> weights_;
-  // A row, after the pass down the columns and after that along it.
-  std::vector<float> sums_;
-  std::vector<float> results_;
+  // `out`.
+  virtual const std::byte* Row(int32_t y, std::byte* out) = 0;
 };
 
 // Deals the values of `count` pixels out to a plane for each channel. The

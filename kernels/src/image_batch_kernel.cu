@@ -11,15 +11,16 @@ constexpr int kPixelsInABlock = 256;
 __global__ void __launch_bounds__(kPixelsInABlock)
     ImageKernel(const __grid_constant__ ImageBatch batch) {
   const int32_t pixel = blockIdx.x * kPixelsInABlock + threadIdx.x;
-  if (pixel < batch.height * batch.width) {
-    MakePixel(batch, batch.pieces[blockIdx.y], pixel);
+  const auto width = static_cast<int32_t>(batch.grid.width);
+  if (pixel < batch.grid.pixel_count()) {
+    MakePixel(batch, batch.pieces[blockIdx.y], pixel / width, pixel % width);
   }
 }
 
 }  // namespace
 
 int LaunchImageBatch(const ImageBatch& batch, CUstream_st* stream) {
-  const dim3 grid(CeilDivide(batch.height * batch.width, kPixelsInABlock),
+  const dim3 grid(CeilDivide(batch.grid.pixel_count(), kPixelsInABlock),
                   batch.piece_count);
   void* arguments[] = {const_cast<ImageBatch*>(&batch)};
   return cudaLaunchKernel(ImageKernel, grid, dim3(kPixelsInABlock), arguments,

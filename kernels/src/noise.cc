@@ -10,6 +10,7 @@
 #include "kernels/interface/convert.h"
 #include "kernels/interface/numeric.h"
 #include "kernels/interface/philox.h"
+#include "kernels/interface/random_block.h"
 #include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
@@ -19,43 +20,6 @@ constexpr int64_t kDrawsPerBlock = 4;
 // So that all of a tile's arrays stay in the first-level cache.
 constexpr int64_t kTileBlocks = 256;
 constexpr int64_t kTileDraws = kTileBlocks * kDrawsPerBlock;
-
-// For x in (0, 1]. With x = m × 2^e and m near 1, log m is the series of
-// 2 atanh((m - 1) / (m + 1)).
-float LogOfUniform(float x) {
-  constexpr int32_t kBitsOfRootHalf = 0x3F3504F3;
-  const int32_t exponent = (BitCast<int32_t>(x) - kBitsOfRootHalf) >> 23;
-  const auto m = BitCast<float>(BitCast<int32_t>(x) - exponent * (1 << 23));
-  const float s = (m - 1) / (m + 1);
-  const float q = s * s;
-  const float series =
-      2 + q * (2.0F / 3 + q * (2.0F / 5 + q * (2.0F / 7 + q * (2.0F / 9))));
-  return s * series + static_cast<float>(exponent) * std::numbers::ln2_v<float>;
-}
-
-// Two independent normal draws, which are within 6.7 deviations.
-void BoxMuller(uint32_t first, uint32_t second, float* draws) {
-  const float uniform =
-      (static_cast<float>(static_cast<int32_t>(first >> 1)) + 0.5F) * 0x1p-31F;
-  const float radius = std::sqrt(-2 * LogOfUniform(uniform));
-  // An angle within 45 degrees of the x axis, where Taylor's series are short.
-  // Two more bits mirror it into the other three quarters of the circle.
-  const float angle =
-      (static_cast<float>(static_cast<int32_t>(second) >> 9) + 0.5F) *
-      (std::numbers::pi_v<float> * 0x1p-24F);
-  const float q = angle * angle;
-  const float sine =
-      angle *
-      (1 + q * (-1.0F / 6 +
-                q * (1.0F / 120 + q * (-1.0F / 5040 + q * (1.0F / 362880)))));
-  const float cosine =
-      1 +
-      q * (-0.5F + q * (1.0F / 24 + q * (-1.0F / 720 + q * (1.0F / 40320))));
-  const float length = (second & 1) != 0 ? -radius : radius;
-  const bool swaps = (second & 2) != 0;
-  draws[0] = length * (swaps ? sine : cosine);
-  draws[1] = length * (swaps ? cosine : sine);
-}
 
 // Works on numbers of type T, of which a complex value has two. Elements are
 // cut into pieces of at most a tile, and small ones share a tile.

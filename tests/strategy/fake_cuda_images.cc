@@ -103,16 +103,20 @@ absl::Status FakeCuda::LaunchImages(const internal::ImageBatch& batch,
   const Lock lock(mutex_);
   MF_RETURN_IF_ERROR(Enter(Call::kLaunchImages));
   MF_ASSIGN_OR_RETURN(const QueuePtr queue, FindOnCurrentDevice(stream));
-  const int64_t pixel_bytes = int64_t{batch.channels} * batch.value_bytes;
+  const int64_t pixel_bytes = batch.grid.channels * batch.value_bytes;
+  const auto can_read = [this](const Work& work,
+                               const internal::ImageSource& source) {
+    return CheckKernelAccess(
+        work,
+        {source.pixels.data,
+         source.framing.y.Source().end() * source.pixels.pitch},
+        1);
+  };
   const auto is_sound = [=, this](const Work& work, const ImagePiece& piece) {
-    const Access source = {
-        piece.source.data,
-        piece.source.data == nullptr
-            ? 0
-            : piece.framing.y.Source().end() * piece.source.pitch};
-    const Access out = {piece.out, pixel_bytes * batch.height * batch.width,
+    const Access out = {piece.out, pixel_bytes * batch.grid.pixel_count(),
                         /*writes=*/true};
-    return (source.data == nullptr || CheckKernelAccess(work, source, 1)) &&
+    return (piece.own.pixels.data == nullptr || can_read(work, piece.own)) &&
+           (!piece.mixing.has_partner() || can_read(work, piece.partner)) &&
            CheckKernelAccess(work, out, batch.value_bytes);
   };
   const auto run = [=, this](const Work& work, Lock& /*lock*/) {

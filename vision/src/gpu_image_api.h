@@ -62,8 +62,9 @@ class GpuImageApi {
 // The one that goes with a device's runtime.
 absl::StatusOr<GpuImageApi*> GpuImageApiOf(Device& device);
 
-// The real one, if this build has it. It loads nvJPEG on first use.
-absl::StatusOr<GpuImageApi*> NvjpegImageApi();
+// Loads nvJPEG, if this build has it.
+absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateNvjpegDecoder(
+    const JpegMemory& memory);
 
 // A decoder whose memory is `device`'s. Make, use and destroy it within RunOn.
 absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(Device& device);

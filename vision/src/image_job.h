@@ -1,11 +1,15 @@
-#ifndef MIRRORFEED_VISION_IMAGE_JOB_H_
-#define MIRRORFEED_VISION_IMAGE_JOB_H_
+#ifndef MIRRORFEED_VISION_SRC_IMAGE_JOB_H_
+#define MIRRORFEED_VISION_SRC_IMAGE_JOB_H_
 
 #include <string_view>
 
+#include "absl/status/statusor.h"
+#include "kernels/interface/erasure.h"
 #include "kernels/interface/framing.h"
+#include "kernels/interface/mixing.h"
 #include "mirrorfeed/images.h"
-#include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/tables/arena.h"
+#include "vision/src/annotated_image.h"
 
 namespace mirrorfeed::internal {
 
@@ -17,15 +21,24 @@ struct ImageJob {
   // Of the pixels in `bytes`.
   ImageSize size;
   Framing framing;
+  Erasure erasure;
   // If not, the CPU has decoded and framed it, and `bytes` are uint8 pixels.
   bool is_jpeg = false;
-  std::string_view bytes;
+  Mixing mixing = {};
+  std::string_view bytes = {};
+  // The text of the partner's job, if `mixing` has one.
+  std::string_view partner = {};
 };
 
-// A function with the draws of `decoding`, an image function that starts from
-// a file, which gives a job in place of each image.
-FunctionDef DefineJobMaker(const FunctionDef& decoding);
+// Leaves the decoding of `file` to the GPU too, if there is one and it can.
+absl::StatusOr<std::string_view> MakeImageJob(AnnotatedImage& image,
+                                              std::string_view file,
+                                              Arena& arena);
+
+// From the texts of two jobs that mix nothing.
+std::string_view MakeMixedJob(const Mixing& mixing, std::string_view own,
+                              std::string_view partner, Arena& arena);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_VISION_IMAGE_JOB_H_
+#endif  // MIRRORFEED_VISION_SRC_IMAGE_JOB_H_

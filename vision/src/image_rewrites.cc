@@ -10,7 +10,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/rewrites/rewrite.h"
 #include "runtime/interface/stages/map.h"
-#include "vision/src/device_decoding.h"
+#include "vision/src/image_operators.h"
 #include "vision/src/image_program.h"
 
 namespace mirrorfeed::internal {
@@ -52,16 +52,16 @@ absl::StatusOr<std::optional<Replacement>> ImageRewrites::PeelValueOps(
     MapStep step, const BoundMap& map, std::vector<OwnedOp>& ops) const {
   ImageProgram program = *program_;
   FieldSpec image = map.results->spec()[0];
-  if (program.value_maps.empty() || !image.shape.is_known()) {
+  if (program.value_maps.empty() || program.erases() ||
+      !image.shape.is_known()) {
     return std::nullopt;
   }
-  const auto [height, width, channels] = program.SidesOf(image.shape);
-  image.shape = {height, width, channels};
-  image.dtype =
-      program.decoding ? DType::kUInt8 : map.input->spec()[map.first].dtype;
+  const PixelGrid grid = program.GridOf(image.shape);
+  image.shape = {grid.height, grid.width, grid.channels};
+  image.dtype = program.SourceDType(map);
   MF_ASSIGN_OR_RETURN(ops, program.OpsOn(image));
   for (OwnedOp& owned : ops) {
-    owned.op.plane = program.is_planar ? height * width : 1;
+    owned.op.plane = grid.is_planar ? grid.pixel_count() : 1;
   }
   program.value_maps.clear();
   step.function = std::make_shared<const FunctionDef>(
@@ -71,9 +71,10 @@ absl::StatusOr<std::optional<Replacement>> ImageRewrites::PeelValueOps(
 
 const DeviceOperatorFactory* ImageRewrites::device_operator() const {
   const auto& decoding = program_->decoding;
-  return decoding && decoding->decoder == ImageDecoder::kGpu
-             ? &DeviceDecodingFactory()
-             : nullptr;
+  if (decoding && decoding->decoder == ImageDecoder::kGpu)
+    return &DeviceDecodingFactory();
+  // It still has these only if the device cannot simply apply them to the copy.
+  return program_->value_maps.empty() ? nullptr : &DeviceFinishingFactory();
 }
 
 const ImageProgram* ProgramOf(const FunctionDef& function) {

@@ -127,33 +127,19 @@ class NvjpegDecoder final : public JpegDecoder {
 
 #undef MF_NVJPEG
 
-class RealImageApi final : public GpuImageApi {
- public:
-  absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateJpegDecoder(
-      const JpegMemory& memory) override {
-    void* const library =
-        dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
-    if (library == nullptr) {
-      return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
-                                "; add its folder to LD_LIBRARY_PATH");
-    }
-    auto decoder = std::make_unique<NvjpegDecoder>(library, memory);
-    MF_RETURN_IF_ERROR(decoder->Start());
-    return decoder;
-  }
-
-  absl::Status LaunchImages(const ImageBatch& batch,
-                            CUstream_st* stream) override {
-    return CheckLaunch("the image kernel", LaunchImageBatch(batch, stream));
-  }
-};
-
 }  // namespace
 
-absl::StatusOr<GpuImageApi*> NvjpegImageApi() {
-  // Never destroyed, since a feed may be static too.
-  static auto* const api = new RealImageApi();
-  return api;
+absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateNvjpegDecoder(
+    const JpegMemory& memory) {
+  void* const library =
+      dlopen(Concat("libnvjpeg.so.", NVJPEG_VER_MAJOR).c_str(), RTLD_NOW);
+  if (library == nullptr) {
+    return FailedPrecondition("nvJPEG cannot be loaded: ", dlerror(),
+                              "; add its folder to LD_LIBRARY_PATH");
+  }
+  auto decoder = std::make_unique<NvjpegDecoder>(library, memory);
+  MF_RETURN_IF_ERROR(decoder->Start());
+  return decoder;
 }
 
 }  // namespace mirrorfeed::internal

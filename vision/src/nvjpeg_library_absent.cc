@@ -3,7 +3,8 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<GpuImageApi*> NvjpegImageApi() {
+absl::StatusOr<std::unique_ptr<JpegDecoder>> CreateNvjpegDecoder(
+    const JpegMemory& /*memory*/) {
   return FailedPrecondition("nvjpeg.h was not found when mirrorfeed was built");
 }
 

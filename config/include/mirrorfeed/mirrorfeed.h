@@ -6,6 +6,7 @@
 // IWYU pragma: begin_exports
 #include "mirrorfeed/array_files.h"
 #include "mirrorfeed/audio.h"
+#include "mirrorfeed/augmentation.h"
 #include "mirrorfeed/dataset.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/hdf5.h"

@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_RUNTIME_EXECUTOR_FILL_H_
 #define MIRRORFEED_RUNTIME_EXECUTOR_FILL_H_
 
+#include <algorithm>
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
@@ -30,9 +31,14 @@ struct Workload {
   bool costly = false;
   // Each element is written once, alone and in order, by the owner.
   bool in_order = false;
+  // Neighbouring rows share work, so a task should write about so much.
+  int64_t task_bytes = 0;
 
   // For elements that come from both.
-  void Add(const Workload& other) { costly |= other.costly; }
+  void Add(const Workload& other) {
+    costly |= other.costly;
+    task_bytes = std::max(task_bytes, other.task_bytes);
+  }
 };
 
 // A list of writes, which run in parallel. The tables, row lists and memory
@@ -123,7 +129,8 @@ class Fill {
 
   void Append(Write write, int64_t label);
   // Gives each write its place in the total cost, which tasks share equally.
-  std::vector<Job::Partition> CutIntoTasks(bool is_costly, int threads);
+  std::vector<Job::Partition> CutIntoTasks(const Workload& workload,
+                                           int threads);
   // Null if the rows are in memory.
   PrefetchPtr StartReads(ReadScheduler& reads) const;
   void RunTask(int64_t task);

@@ -58,7 +58,8 @@ struct BoundMap {
   }
 };
 
-// The maps to apply in turn: one, or one for each field. Never empty.
+// The maps to apply in turn: one, or one for each field, or one and then
+// another that only reorders. Never empty.
 using MapChain = std::vector<std::shared_ptr<const BoundMap>>;
 
 absl::StatusOr<MapChain> BindMap(

@@ -127,6 +127,11 @@ struct FunctionDef {
   std::optional<std::string> usual_field = std::nullopt;
   // If its own arguments name the fields that it takes: those, in order.
   std::vector<std::string> fields = {};
+  // Fields that it reads after the one that it is given, and after its keys.
+  // Its results are that field and these, which all keep their places.
+  std::vector<std::string> companions = {};
+  // Its result holds classes, which must not be interpolated.
+  bool makes_mask = false;
   std::optional<int64_t> drawn_seed = std::nullopt;
   // For one that takes a seed: the same function with another.
   std::function<Function(const Seed&)> reseeded = nullptr;

@@ -284,6 +284,13 @@ class Stage {
     return nullptr;
   }
 
+  // The same stage for when `field` holds the input of a device operator, to
+  // which it then leaves its own work on that field; null if it cannot.
+  virtual StagePtr ForDeviceOperator(const Node& /*node*/,
+                                     const std::string& /*field*/) const {
+    return nullptr;
+  }
+
   // For a stage with arguments that a restore may change, or takes over.
   // `saved` is of its kind, and may be corrupt. Without a result, or where the
   // result's id is not `saved`, the state is refused.

@@ -100,10 +100,13 @@ class DeviceOperatorFactory {
  public:
   virtual ~DeviceOperatorFactory() = default;
 
-  // For the warning that a function asked for the GPU in vain: its name, and
-  // what a pipeline must be like for Split to accept it.
-  virtual std::string_view function_name() const = 0;
-  virtual std::string_view requirements() const = 0;
+  // If users ask for this kind: for the warning that a function did so in vain.
+  struct Request {
+    std::string_view function_name;
+    // What a pipeline must be like for Split to accept it.
+    std::string_view requirements;
+  };
+  virtual std::optional<Request> request() const { return std::nullopt; }
 
   // Says why not, if it cannot run on that device.
   virtual absl::Status CheckAvailable(Device& device) const = 0;

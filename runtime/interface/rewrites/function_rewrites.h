@@ -30,7 +30,7 @@ class FunctionRewrites {
   virtual absl::StatusOr<std::optional<Replacement>> PeelValueOps(
       MapStep step, const BoundMap& map, std::vector<OwnedOp>& ops) const = 0;
 
-  // Null unless the function asks to run on the device.
+  // Null unless the device can finish the function.
   virtual const DeviceOperatorFactory* device_operator() const {
     return nullptr;
   }

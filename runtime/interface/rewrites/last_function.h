@@ -27,10 +27,12 @@ using Replacer = absl::FunctionRef<absl::StatusOr<std::optional<Replacement>>(
     const MapStep&, const BoundMap&)>;
 
 // Returns the new graph; or null if `replace` declines, or a later stage looks
-// at the field or keeps it.
+// at the field or keeps it. With `for_operator`, later stages may leave their
+// work to it; see Stage::ForDeviceOperator.
 absl::StatusOr<NodePtr> ReplaceLastFunction(const NodePtr& root,
                                             const std::string& field,
-                                            Replacer replace);
+                                            Replacer replace,
+                                            bool for_operator = false);
 
 // The spec of a field that `node` has.
 const FieldSpec& FieldOf(const Node& node, const std::string& field);

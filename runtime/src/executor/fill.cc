@@ -87,14 +87,17 @@ void Fill::Append(Write write, int64_t label) {
   writes_.push_back(std::move(write));
 }
 
-std::vector<Job::Partition> Fill::CutIntoTasks(bool is_costly, int threads) {
+std::vector<Job::Partition> Fill::CutIntoTasks(const Workload& workload,
+                                               int threads) {
   task_cost_ = kTaskBytes;
-  if (is_costly) {
+  if (workload.costly) {
     int64_t total = 0;
     for (const Write& write : writes_)
       total += write.row_cost * write.rows.count;
     task_cost_ = std::clamp<int64_t>(total / (kCostlyTasksPerThread * threads),
                                      1, kTaskBytes);
+    task_cost_ =
+        std::max(task_cost_, std::min(workload.task_bytes, total / threads));
   }
   if (!in_order_ && !std::ranges::is_sorted(writes_, {}, &Write::numa_node)) {
     std::ranges::sort(writes_, {}, [](const Write& write) {
@@ -104,7 +107,7 @@ std::vector<Job::Partition> Fill::CutIntoTasks(bool is_costly, int threads) {
 
   // A costly row may be just 8 bytes that point to its values, so beside those
   // the start of a write counts for nothing.
-  const int64_t write_cost = is_costly ? 0 : kWriteBytes;
+  const int64_t write_cost = workload.costly ? 0 : kWriteBytes;
   std::vector<Job::Partition> partitions;
   int64_t cost = 0;
   for (auto write = writes_.begin(); write != writes_.end();) {
@@ -163,7 +166,7 @@ std::shared_ptr<Job> Fill::Start(Executor& executor, Arena& arena,
   }
 
   std::shared_ptr<Job> job = job_ = std::make_shared<Job>(
-      CutIntoTasks(workload.costly, executor.threads()),
+      CutIntoTasks(workload, executor.threads()),
       [this](int64_t task) { RunTask(task); }, options.on_done);
   if (job->tasks() == 0 && options.on_done != nullptr) options.on_done();
   // A worker would take longer to wake than one cheap task takes.

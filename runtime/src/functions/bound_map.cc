@@ -68,6 +68,35 @@ absl::Status GatherFields(const std::vector<std::string>& names,
   return absl::OkStatus();
 }
 
+// A map that only puts the fields back in the order that `before` has them.
+std::shared_ptr<const BoundMap> InOrderOf(const ElementSpec& before,
+                                          const BoundMap& map) {
+  BoundMap back = {.label = map.label, .results = Layout::Make({})};
+  for (const FieldSpec& field : before) {
+    if (const auto place = FindField(map.output->spec(), field.name);
+        place.ok())
+      back.order.push_back(*place);
+  }
+  back.input = back.output =
+      Layout::Make(Selected(back.order, map.output->spec()));
+  return std::make_shared<const BoundMap>(std::move(back));
+}
+
+// `map` starts at the field that the function is given.
+absl::StatusOr<MapChain> BindWithCompanions(const FunctionDef& function,
+                                            BoundMap map) {
+  const LayoutPtr before = map.input;
+  std::vector<std::string> names;
+  for (size_t i = 0; i <= function.key_count(); ++i)
+    names.push_back(before->spec()[map.first + i].name);
+  names.insert(names.end(), function.companions.begin(),
+               function.companions.end());
+  MF_RETURN_IF_ERROR(GatherFields(names, map));
+  MF_ASSIGN_OR_RETURN(auto bound, Complete(std::move(map), function.bind));
+  if (bound->order.empty()) return MapChain{bound};
+  return MapChain{bound, InOrderOf(before->spec(), *bound)};
+}
+
 }  // namespace
 
 absl::Status BoundMap::Run(const Call& call) const {
@@ -100,6 +129,8 @@ absl::StatusOr<MapChain> BindMap(const FunctionDef& function,
     MF_ASSIGN_OR_RETURN(map.first, FindField(map.input->spec(), *name));
     end = map.first + 1 + function.key_count();
   }
+  if (!function.companions.empty())
+    return BindWithCompanions(function, std::move(map));
   map.reads = function.per_field ? 1 : end - map.first;
   MapChain chain;
   for (; map.first < end; map.first += map.reads) {

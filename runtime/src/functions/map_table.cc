@@ -117,9 +117,10 @@ class MapTable final : public Table {
     FieldPointers out(map_->input->field_count());
     out[map_->first] = reinterpret_cast<std::byte*>(&path);
     Arena arena(*MemoryPool::Unlimited());
-    return input_->Write(RowOrder::Run(row, 1), out, arena).ok()
-               ? Printable(path)
-               : input_->SourceLocation(row);
+    // An element may be made of several files, as an image and its mask are.
+    std::string earlier = input_->SourceLocation(row);
+    if (!input_->Write(RowOrder::Run(row, 1), out, arena).ok()) return earlier;
+    return Concat(earlier, earlier.empty() ? "" : ", ", Printable(path));
   }
 
   const Table& origin() const override { return input_->origin(); }

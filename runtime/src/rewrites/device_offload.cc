@@ -17,6 +17,11 @@ const DeviceOperatorFactory* OperatorOf(const MapStep& step) {
   return rewrites != nullptr ? rewrites->device_operator() : nullptr;
 }
 
+// As opposed to a companion; see FunctionDef.
+bool IsMainResult(const BoundMap& map, const std::string& field) {
+  return map.results->spec()[0].name == field;
+}
+
 // Sets `ops` to what it takes off.
 std::optional<Replacement> PeelValueMap(const MapStep& step,
                                         const BoundMap& map,
@@ -48,7 +53,8 @@ absl::StatusOr<Offloaded> OffloadLastOps(const NodePtr& root,
         [&](const MapStep& step,
             const BoundMap& map) -> absl::StatusOr<std::optional<Replacement>> {
       if (step.function->maps_values) return PeelValueMap(step, map, ops);
-      if (const auto& rewrites = step.function->rewrites)
+      if (const auto& rewrites = step.function->rewrites;
+          rewrites != nullptr && IsMainResult(map, field))
         return rewrites->PeelValueOps(step, map, ops);
       return std::nullopt;
     };
@@ -83,7 +89,9 @@ absl::StatusOr<std::optional<OffloadedToOperator>> OffloadToOperator(
       [&](const MapStep& step,
           const BoundMap& map) -> absl::StatusOr<std::optional<Replacement>> {
     const DeviceOperatorFactory* const factory = OperatorOf(step);
-    if (std::ranges::count(available, factory) == 0) return std::nullopt;
+    if (std::ranges::count(available, factory) == 0 ||
+        !IsMainResult(map, field))
+      return std::nullopt;
     MF_ASSIGN_OR_RETURN(
         std::optional<OperatorSplit> parts,
         factory->Split(step, map, FieldOf(*peeled.root, field), peeled.ops));
@@ -91,8 +99,10 @@ absl::StatusOr<std::optional<OffloadedToOperator>> OffloadToOperator(
     offloaded.device_operator = std::move(parts->on_device);
     return std::move(parts->on_host);
   };
+  // An operator applies `ops` first, and only then does a later stage's work.
   MF_ASSIGN_OR_RETURN(offloaded.root,
-                      ReplaceLastFunction(peeled.root, field, split));
+                      ReplaceLastFunction(peeled.root, field, split,
+                                          /*for_operator=*/peeled.ops.empty()));
   if (offloaded.root == nullptr) return std::nullopt;
   return offloaded;
 }

@@ -29,8 +29,9 @@ absl::StatusOr<LastMap> LastMapOf(const std::vector<MapStep>& steps,
 
 absl::StatusOr<NodePtr> ReplaceFrom(const NodePtr& node,
                                     const std::string& field, Replacer replace,
-                                    size_t& least_rank) {
-  if (const std::vector<MapStep>* all = node->stage()->map_steps()) {
+                                    bool for_operator, size_t& least_rank) {
+  StagePtr stage = node->stage();
+  if (const std::vector<MapStep>* all = stage->map_steps()) {
     const NodePtr& input = node->inputs()[0];
     MF_ASSIGN_OR_RETURN(const LastMap last,
                         LastMapOf(*all, input->properties().spec, field));
@@ -49,25 +50,29 @@ absl::StatusOr<NodePtr> ReplaceFrom(const NodePtr& node,
              !(traits.passes_fields || node->is(StageKind::kSelect)) ||
              node->is(StageKind::kCache) ||
              std::ranges::count(traits.reads, field) > 0) {
-    return nullptr;
+    stage = for_operator ? stage->ForDeviceOperator(*node, field) : nullptr;
+    if (stage == nullptr) return nullptr;
   }
-  MF_ASSIGN_OR_RETURN(const NodePtr input, ReplaceFrom(node->inputs()[0], field,
-                                                       replace, least_rank));
+  MF_ASSIGN_OR_RETURN(
+      const NodePtr input,
+      ReplaceFrom(node->inputs()[0], field, replace, for_operator, least_rank));
   // An unbatch takes an axis away.
   if (input == nullptr || FieldOf(*node, field).shape.size() < least_rank) {
     return nullptr;
   }
-  return node->With(node->stage(), {input});
+  return node->With(std::move(stage), {input});
 }
 
 }  // namespace
 
 absl::StatusOr<NodePtr> ReplaceLastFunction(const NodePtr& root,
                                             const std::string& field,
-                                            Replacer replace) {
+                                            Replacer replace,
+                                            bool for_operator) {
   size_t least_rank = 0;
-  MF_ASSIGN_OR_RETURN(const NodePtr replaced,
-                      ReplaceFrom(root, field, replace, least_rank));
+  MF_ASSIGN_OR_RETURN(
+      const NodePtr replaced,
+      ReplaceFrom(root, field, replace, for_operator, least_rank));
   // The replicas share out the first axis.
   return FieldOf(*root, field).shape.size() > least_rank ? replaced : nullptr;
 }

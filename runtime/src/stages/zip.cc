@@ -12,6 +12,7 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/dataset.h"
 #include "runtime/src/graph/joining_cursor.h"
+#include "runtime/src/stages/zip_seeds.h"
 #include "runtime/src/tables/combiner.h"
 
 namespace mirrorfeed {
@@ -155,7 +156,8 @@ class ZipStage final : public Stage {
 }  // namespace internal
 
 Dataset Zip(const std::vector<Dataset>& inputs) {
-  return internal::StartWith(std::make_shared<internal::ZipStage>(), inputs);
+  return internal::StartWith(std::make_shared<internal::ZipStage>(),
+                             internal::WithOwnDraws(inputs));
 }
 
 }  // namespace mirrorfeed

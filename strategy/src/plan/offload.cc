@@ -108,10 +108,12 @@ absl::Status OffloadFunctions(PhysicalPlan& plan) {
   }
   // A function that has been offloaded no longer asks.
   for (const DeviceOperatorFactory* factory : RequestedOperators(*plan.steps)) {
+    const auto request = factory->request();
+    if (!request) continue;
     const absl::Status& obstacle = obstacles[factory];
     plan.summary.warnings.push_back(Concat(
-        factory->function_name(), " asks for the GPU and runs on the CPU: ",
-        obstacle.ok() ? std::string(factory->requirements())
+        request->function_name, " asks for the GPU and runs on the CPU: ",
+        obstacle.ok() ? std::string(request->requirements)
                       : std::string(obstacle.message())));
   }
   return absl::OkStatus();

@@ -1,5 +1,6 @@
-// Images: a source of files in class folders, and the functions that decode and
-// augment them. Any thread may call these.
+// Images: a source of files in class folders, and the functions that decode,
+// crop, resize, pad and flip them. augmentation.h has the others. Any thread
+// may call these.
 //
 // An image is [height, width, channels]. Each function takes one image, before
 // any batch, from the field "image" unless there is only one or another is
@@ -48,6 +49,42 @@ enum class ImageDecoder : uint8_t {
 // with 1, 3 or 4 channels, and no batch.
 enum class ImageLayout : uint8_t { kHwc, kChw, kHw };
 
+// As Pillow has them.
+enum class Interpolation : uint8_t { kBilinear, kBicubic, kNearest };
+
+// A box's four numbers, in pixels: two corners; the top left one and the size;
+// or the centre and the size.
+enum class BoxFormat : uint8_t { kXyxy, kXywh, kCxcywh };
+
+// The fields that follow an image when its pixels move.
+struct Annotations {
+  // Each has the image's size, with or without a channel axis. Their values are
+  // never interpolated.
+  std::vector<std::string> masks = {};
+  // Each is [boxes, 4]. A function that cuts pixels off clips them, and drops
+  // those of which nothing is left. The result is float32, or stays float64.
+  std::vector<std::string> boxes = {};
+  // Each has a row for each of the first field's boxes, and loses those that
+  // are dropped. It is needed, if only empty, where another field might be one.
+  std::optional<std::vector<std::string>> box_labels = std::nullopt;
+  BoxFormat box_format = BoxFormat::kXyxy;
+  // What masks get where the image is filled, such as the class that the loss
+  // ignores.
+  double mask_fill = 0;
+};
+
+struct Margins {
+  static Margins All(int64_t width) { return {width, width, width, width}; }
+
+  int64_t left = 0;
+  int64_t top = 0;
+  int64_t right = 0;
+  int64_t bottom = 0;
+};
+
+// kReflect does not repeat the pixel on the edge, and kSymmetric does.
+enum class PaddingMode : uint8_t { kConstant, kEdge, kReflect, kSymmetric };
+
 namespace fn {
 
 struct DecodeOptions {
@@ -71,10 +108,12 @@ Function DecodeImage(const DecodeOptions& options = {});
 // indices, or grey of any depth. Of several fields, it takes "mask".
 Function DecodeMask();
 
-// Bilinear, with half-pixel centres, for uint8, uint16 and float32.
+// With half-pixel centres. Only uint8, uint16 and float32 are interpolated.
 struct ResizeOptions {
   bool antialias = true;
   std::optional<ImageLayout> layout = std::nullopt;
+  Interpolation interpolation = Interpolation::kBilinear;
+  Annotations annotations = {};
 };
 Function Resize(ImageSize size, const ResizeOptions& options = {});
 // Keeps the proportions, and rounds the longer side down.
@@ -83,8 +122,18 @@ Function ResizeShorterSide(int64_t length, const ResizeOptions& options = {});
 // An image that is smaller than the crop is an error.
 struct CenterCropOptions {
   std::optional<ImageLayout> layout = std::nullopt;
+  Annotations annotations = {};
 };
 Function CenterCrop(ImageSize size, const CenterCropOptions& options = {});
+
+struct PadOptions {
+  // One value, or one for each channel.
+  std::vector<double> fill = {0};
+  PaddingMode padding_mode = PaddingMode::kConstant;
+  std::optional<ImageLayout> layout = std::nullopt;
+  Annotations annotations = {};
+};
+Function Pad(Margins padding, const PadOptions& options = {});
 
 // The draws of these are as those of Function::OnElementRandomly. Without a
 // seed, one is drawn.
@@ -92,6 +141,13 @@ Function CenterCrop(ImageSize size, const CenterCropOptions& options = {});
 struct RandomCropOptions {
   std::optional<int64_t> seed = std::nullopt;
   std::optional<ImageLayout> layout = std::nullopt;
+  // The image is padded first, as by Pad.
+  Margins padding = {};
+  // If it is still too small, each side gets all that is lacking.
+  bool pad_if_needed = false;
+  std::vector<double> fill = {0};
+  PaddingMode padding_mode = PaddingMode::kConstant;
+  Annotations annotations = {};
 };
 Function RandomCrop(ImageSize size, const RandomCropOptions& options = {});
 
@@ -104,6 +160,8 @@ struct RandomResizedCropOptions {
   bool antialias = true;
   std::optional<int64_t> seed = std::nullopt;
   std::optional<ImageLayout> layout = std::nullopt;
+  Interpolation interpolation = Interpolation::kBilinear;
+  Annotations annotations = {};
 };
 Function RandomResizedCrop(ImageSize size,
                            const RandomResizedCropOptions& options = {});
@@ -113,6 +171,7 @@ struct RandomFlipOptions {
   double probability = 0.5;
   std::optional<int64_t> seed = std::nullopt;
   std::optional<ImageLayout> layout = std::nullopt;
+  Annotations annotations = {};
 };
 Function RandomFlip(const RandomFlipOptions& options = {});
 

@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_VISION_DEVICE_DECODER_H_
-#define MIRRORFEED_VISION_DEVICE_DECODER_H_
+#ifndef MIRRORFEED_VISION_IMAGE_RUNNER_H_
+#define MIRRORFEED_VISION_IMAGE_RUNNER_H_
 
 #include <array>
 #include <cstddef>
@@ -18,17 +18,17 @@
 
 namespace mirrorfeed::internal {
 
-// Does the image jobs of one field on one GPU: nvJPEG decodes them, and the
-// image kernel does the rest.
-class DeviceDecoder final : public OperatorRunner {
+// Does the image jobs of one field on one GPU: nvJPEG decodes those that are
+// files, and the image kernel does the rest.
+class ImageRunner final : public OperatorRunner {
  public:
   // `launch` lacks only its pieces.
-  static absl::StatusOr<std::unique_ptr<DeviceDecoder>> Create(
-      const ImageBatch& launch, const DeviceAllocator& allocator,
+  static absl::StatusOr<std::unique_ptr<ImageRunner>> Create(
+      const ImageBatch& launch, bool decodes, const DeviceAllocator& allocator,
       Stream& stream);
-  DeviceDecoder(const DeviceDecoder&) = delete;
-  DeviceDecoder& operator=(const DeviceDecoder&) = delete;
-  ~DeviceDecoder() override;
+  ImageRunner(const ImageRunner&) = delete;
+  ImageRunner& operator=(const ImageRunner&) = delete;
+  ~ImageRunner() override;
 
   // An image that neither nvJPEG nor the CPU can decode fails its step.
   absl::Status Enqueue(OperatorBatch& batch) override;
@@ -39,6 +39,8 @@ class DeviceDecoder final : public OperatorRunner {
     ImageJob job;
     size_t share;
     int64_t row;
+    // It is only there as the partner of the next, whose row it has.
+    bool is_partner = false;
   };
 
   // What one launch uses until `done`.
@@ -48,8 +50,8 @@ class DeviceDecoder final : public OperatorRunner {
     std::unique_ptr<Event> done;
   };
 
-  DeviceDecoder(const ImageBatch& launch, DeviceAllocator allocator,
-                Stream& stream, GpuImageApi& api)
+  ImageRunner(const ImageBatch& launch, DeviceAllocator allocator,
+              Stream& stream, GpuImageApi& api)
       : allocator_(std::move(allocator)),
         stream_(stream),
         api_(api),
@@ -80,4 +82,4 @@ class DeviceDecoder final : public OperatorRunner {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_VISION_DEVICE_DECODER_H_
+#endif  // MIRRORFEED_VISION_IMAGE_RUNNER_H_

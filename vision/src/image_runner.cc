@@ -1,4 +1,4 @@
-#include "vision/src/device_decoder.h"
+#include "vision/src/image_runner.h"
 
 #include <algorithm>
 #include <cstring>
@@ -10,8 +10,8 @@
 #include "base/interface/trace_scope.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/scratch.h"
-#include "vision/src/image_program.h"
 #include "vision/src/image_reader.h"
+#include "vision/src/image_writer.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -21,7 +21,8 @@ constexpr int64_t kMaxDecodedBytes = int64_t{256} << 20;
 constexpr std::string_view kEarlierImages = "the decoding of earlier images";
 
 // All of the file's pixels, with no gap between rows.
-absl::StatusOr<const std::byte*> DecodeOnCpu(const ImageJob& job, int channels,
+absl::StatusOr<const std::byte*> DecodeOnCpu(const ImageJob& job,
+                                             int64_t channels,
                                              Scratch& scratch) {
   Framing whole = Framing::Whole(job.size.height, job.size.width);
   MF_ASSIGN_OR_RETURN(const auto reader, OpenImage(job.bytes));
@@ -43,16 +44,17 @@ Region RegionOfPixels(const ImageJob& job) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<DeviceDecoder>> DeviceDecoder::Create(
-    const ImageBatch& launch, const DeviceAllocator& allocator,
+absl::StatusOr<std::unique_ptr<ImageRunner>> ImageRunner::Create(
+    const ImageBatch& launch, bool decodes, const DeviceAllocator& allocator,
     Stream& stream) {
   Device& device = allocator.device();
   MF_ASSIGN_OR_RETURN(GpuImageApi* const api, GpuImageApiOf(device));
-  std::unique_ptr<DeviceDecoder> made(
-      new DeviceDecoder(launch, allocator, stream, *api));
+  std::unique_ptr<ImageRunner> made(
+      new ImageRunner(launch, allocator, stream, *api));
   for (Workspace& workspace : made->workspaces_) {
     MF_RETURN_IF_ERROR(
         Annotate(device.info().name, device.RunOn([&]() -> absl::Status {
+          if (!decodes) return absl::OkStatus();
           MF_ASSIGN_OR_RETURN(workspace.decoder, CreateJpegDecoder(device));
           return absl::OkStatus();
         })));
@@ -61,7 +63,7 @@ absl::StatusOr<std::unique_ptr<DeviceDecoder>> DeviceDecoder::Create(
   return made;
 }
 
-DeviceDecoder::~DeviceDecoder() {
+ImageRunner::~ImageRunner() {
   const auto destroy = [this] {
     for (Workspace& workspace : workspaces_) workspace.decoder = nullptr;
     return absl::OkStatus();
@@ -69,7 +71,7 @@ DeviceDecoder::~DeviceDecoder() {
   device().RunOn(destroy).IgnoreError();
 }
 
-absl::Status DeviceDecoder::Enqueue(OperatorBatch& batch) {
+absl::Status ImageRunner::Enqueue(OperatorBatch& batch) {
   const int64_t max_bytes =
       std::min(kMaxDecodedBytes, allocator_.device_limit() / 8);
   const std::span<const OperatorShare> shares = batch.shares();
@@ -82,6 +84,14 @@ absl::Status DeviceDecoder::Enqueue(OperatorBatch& batch) {
          ++row) {
       const ImageJob job =
           row < shares[i].rows ? ImageJob::In(jobs[row]) : ImageJob();
+      // As a rule the partner is the row before, which is copied anyway.
+      if (job.mixing.has_partner()) {
+        const ImageJob partner = ImageJob::In(job.partner);
+        if (images.empty() || images.back().job.bytes != partner.bytes) {
+          images.push_back({partner, i, row, /*is_partner=*/true});
+          bytes += PixelBytes(partner);
+        }
+      }
       images.push_back({job, i, row});
       bytes += PixelBytes(job);
       if (images.size() < kMaxImagesInABatch && bytes < max_bytes) continue;
@@ -93,12 +103,12 @@ absl::Status DeviceDecoder::Enqueue(OperatorBatch& batch) {
   return images.empty() ? absl::OkStatus() : EnqueueImages(images, batch);
 }
 
-int64_t DeviceDecoder::PixelBytes(const ImageJob& job) const {
-  return job.size.height * job.size.width * launch_.channels;
+int64_t ImageRunner::PixelBytes(const ImageJob& job) const {
+  return job.size.height * job.size.width * launch_.grid.channels;
 }
 
-absl::Status DeviceDecoder::MakeRoom(std::span<const Image> images,
-                                     Workspace& workspace) {
+absl::Status ImageRunner::MakeRoom(std::span<const Image> images,
+                                   Workspace& workspace) {
   RegionSizes sizes;
   sizes.AddRange(Region::kStaged,
                  std::ssize(images) * int64_t{sizeof(ImagePiece)});
@@ -112,37 +122,47 @@ absl::Status DeviceDecoder::MakeRoom(std::span<const Image> images,
   return workspace.buffers.Reserve(allocator_, sizes);
 }
 
-absl::Status DeviceDecoder::EnqueueImages(std::span<const Image> images,
-                                          OperatorBatch& batch) {
+absl::Status ImageRunner::EnqueueImages(std::span<const Image> images,
+                                        OperatorBatch& batch) {
   Workspace& workspace = workspaces_[launches_++ % workspaces_.size()];
   MF_RETURN_IF_ERROR(MakeRoom(images, workspace));
   TransferBuffers& buffers = workspace.buffers;
   const Address pieces = buffers.Take(
       Region::kStaged, std::ssize(images) * int64_t{sizeof(ImagePiece)});
-  const int64_t result_bytes = int64_t{launch_.height} * launch_.width *
-                               launch_.channels * launch_.value_bytes;
+  const int64_t result_bytes = launch_.grid.value_count() * launch_.value_bytes;
   std::vector<JpegTarget> targets;
   std::vector<Image> jpegs;
-  for (size_t i = 0; i < images.size(); ++i) {
-    const auto& [job, share, row] = images[i];
-    ImagePiece& piece = reinterpret_cast<ImagePiece*>(pieces.host)[i] = {
-        .framing = job.framing,
-        .out = batch.shares()[share].output + row * result_bytes};
-    if (job.bytes.empty()) continue;
-    const Address pixels = buffers.Take(RegionOfPixels(job), PixelBytes(job));
-    piece.source = {pixels.device, job.size.width * launch_.channels};
-    if (job.is_jpeg) {
-      targets.push_back({job.bytes, pixels.device, piece.source.pitch});
-      jpegs.push_back(images[i]);
-    } else {
-      std::memcpy(pixels.host, job.bytes.data(), job.bytes.size());
+  launch_.piece_count = 0;
+  Pixels previous;
+  for (const Image& image : images) {
+    const ImageJob& job = image.job;
+    Pixels pixels;
+    if (!job.bytes.empty()) {
+      const Address place = buffers.Take(RegionOfPixels(job), PixelBytes(job));
+      pixels = {place.device, job.size.width * launch_.grid.channels};
+      if (job.is_jpeg) {
+        targets.push_back({job.bytes, place.device, pixels.pitch});
+        jpegs.push_back(image);
+      } else {
+        std::memcpy(place.host, job.bytes.data(), job.bytes.size());
+      }
     }
+    if (!image.is_partner) {
+      const ImageJob partner =
+          job.mixing.has_partner() ? ImageJob::In(job.partner) : ImageJob();
+      reinterpret_cast<ImagePiece*>(pieces.host)[launch_.piece_count++] = {
+          .own = {pixels, job.framing, job.erasure},
+          .partner = {previous, partner.framing, partner.erasure},
+          .mixing = job.mixing,
+          .out = batch.shares()[image.share].output + image.row * result_bytes};
+    }
+    previous = pixels;
   }
 
-  MF_RETURN_IF_ERROR(Decode(*workspace.decoder, targets, jpegs, batch));
+  if (!targets.empty())
+    MF_RETURN_IF_ERROR(Decode(*workspace.decoder, targets, jpegs, batch));
   MF_RETURN_IF_ERROR(buffers.CopyToDevice(stream_));
   launch_.pieces = reinterpret_cast<const ImagePiece*>(pieces.device);
-  launch_.piece_count = std::ssize(images);
   MF_RETURN_IF_ERROR(Annotate(device().info().name, device().RunOn([this] {
     return api_.LaunchImages(launch_, stream_.handle());
   })));
@@ -151,16 +171,17 @@ absl::Status DeviceDecoder::EnqueueImages(std::span<const Image> images,
 
 // Which decoder an image gets must not depend on its neighbours. So a batch
 // that nvJPEG refuses is halved until the files at fault are alone.
-absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
-                                   std::span<const JpegTarget> targets,
-                                   std::span<const Image> images,
-                                   OperatorBatch& batch) {
+absl::Status ImageRunner::Decode(JpegDecoder& decoder,
+                                 std::span<const JpegTarget> targets,
+                                 std::span<const Image> images,
+                                 OperatorBatch& batch) {
   const auto is_wanted = [&](const Image& image) {
     return batch.IsWanted(image.share);
   };
   if (std::ranges::none_of(images, is_wanted)) return absl::OkStatus();
   const absl::Status status = device().RunOn([&] {
-    return decoder.Decode(targets, launch_.channels, stream_.handle());
+    return decoder.Decode(targets, static_cast<int>(launch_.grid.channels),
+                          stream_.handle());
   });
   if (!absl::IsDataLoss(status)) return Annotate(device().info().name, status);
 
@@ -173,17 +194,17 @@ absl::Status DeviceDecoder::Decode(JpegDecoder& decoder,
   return Decode(decoder, targets.subspan(half), images.subspan(half), batch);
 }
 
-absl::Status DeviceDecoder::AwaitStream() {
+absl::Status ImageRunner::AwaitStream() {
   const TraceScope waiting(Meter::kAwaitingDevices, kEarlierImages);
   return stream_.Synchronize();
 }
 
-absl::Status DeviceDecoder::DecodeRefused(const JpegTarget& target,
-                                          const Image& image,
-                                          OperatorBatch& batch) {
+absl::Status ImageRunner::DecodeRefused(const JpegTarget& target,
+                                        const Image& image,
+                                        OperatorBatch& batch) {
   Scratch scratch(allocator_.host_pool());
   const absl::StatusOr<const std::byte*> pixels =
-      DecodeOnCpu(image.job, launch_.channels, scratch);
+      DecodeOnCpu(image.job, launch_.grid.channels, scratch);
   if (!pixels.ok()) {
     batch.Fail(image.share, image.row, pixels.status());
     return absl::OkStatus();
