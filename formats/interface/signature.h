@@ -31,6 +31,9 @@ std::string_view FormatOf(std::string_view head);
 // Such as "gzip", "zlib" or "zstd", or empty for a file that is not compressed.
 std::string_view CompressionOf(std::string_view head);
 
+// Whether it starts as a file that decode_image takes.
+bool IsEncodedImage(std::string_view head);
+
 // Whether it has no control characters but those of text.
 bool LooksLikeText(std::string_view head);
 

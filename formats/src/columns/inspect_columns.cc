@@ -13,6 +13,7 @@
 #include "absl/strings/str_join.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
+#include "formats/interface/signature.h"
 #include "formats/src/columns/column_field.h"
 #include "formats/src/common/chunk_reader.h"
 #include "io/interface/chunk_cache.h"
@@ -21,10 +22,6 @@
 
 namespace mirrorfeed::internal {
 namespace {
-
-bool IsEncodedImage(std::string_view bytes) {
-  return bytes.starts_with("\xff\xd8\xff") || bytes.starts_with("\x89PNG");
-}
 
 bool IsEncodedSound(std::string_view bytes) {
   return !LooksLikeText(bytes.substr(0, 64)) &&

@@ -27,6 +27,13 @@ bool IsZlibStart(std::string_view head) {
                   /*whole=*/head.size() < kHeadBytes);
 }
 
+// Two letters prove little, so the size of the second header must fit too.
+bool IsBmpStart(std::string_view head) {
+  return head.size() >= 18 && head.substr(15, 3) == "\0\0\0"sv &&
+         std::ranges::count(std::array{12, 40, 52, 56, 64, 108, 124},
+                            head[14]) > 0;
+}
+
 constexpr auto kGitLfsMagic = "version https://git-lfs.github.com/spec/"sv;
 
 constexpr auto kConvert = "convert it to a format that is read, such as .npy"sv;
@@ -56,6 +63,14 @@ constexpr auto kOtherSignatures = std::to_array<Signature>({
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xe0"},
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xe1"},
     {"a JPEG image", kReadImages, "\xff\xd8\xff\xdb"},
+    {"a WebP image", kReadImages, "WEBPVP8", 8},
+    {"a BMP image", kReadImages, "BM", 0, IsBmpStart},
+    {"a GIF image", kReadImages, "GIF87a"},
+    {"a GIF image", kReadImages, "GIF89a"},
+    {"a TIFF image", kReadImages, "II*\0"sv},
+    {"a TIFF image", kReadImages, "MM\0*"sv},
+    {"a TIFF image", kReadImages, "II+\0\x08\0\0\0"sv},
+    {"a TIFF image", kReadImages, "MM\0+\0\x08\0\0"sv},
     {"a Git LFS pointer", "fetch its data with `git lfs pull`", kGitLfsMagic},
     {"a MATLAB file", kConvert, "MATLAB "},
     {"a NetCDF file", kConvert, "CDF\1"},
@@ -117,6 +132,14 @@ std::string_view FormatOf(std::string_view head) {
 std::string_view CompressionOf(std::string_view head) {
   const SignatureMatch match = MatchSignature(head);
   return match.is_compressed ? match.signature->description : "";
+}
+
+bool IsEncodedImage(std::string_view head) {
+  // A JPEG file may go on with more markers than have a signature.
+  if (head.starts_with("\xff\xd8\xff")) return true;
+  const Signature* const found =
+      FindAmong(kOtherSignatures, head.substr(0, kHeadBytes));
+  return found != nullptr && found->advice == kReadImages;
 }
 
 bool LooksLikeText(std::string_view head) {
