@@ -302,8 +302,8 @@ class DirtyFolders(ImageTest):
                 png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:],
                 "over the limit",
             ),
-            (encoded(picture(), "GIF"), "GIF"),
-            (b"<html>", "not a JPEG or PNG"),
+            (b"\0\0\0\x1cftypavif", "HEIF or AVIF"),
+            (b"<html>", "not a JPEG, PNG, WebP, BMP, GIF or TIFF image"),
         ):
             with self.subTest(cause):
                 self.store([data])

@@ -1,7 +1,6 @@
 #include "vision/src/image_reader.h"
 
 #include <algorithm>
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -17,27 +16,27 @@
 namespace mirrorfeed::internal {
 namespace {
 
-absl::Status NotAnImage(std::string_view file) {
-  if (file.empty()) return DataLoss("the image is empty: it has 0 bytes");
-  struct Signature {
-    size_t offset;
-    std::string_view bytes;
-    std::string_view format;
+// Each format's reader checks the rest of its signature, and gives the cause.
+absl::StatusOr<std::unique_ptr<ImageReader>> OpenByContent(
+    std::string_view file) {
+  using std::string_view_literals::operator""sv;
+  const auto has = [file](std::string_view bytes, size_t offset = 0) {
+    return file.substr(std::min(offset, file.size())).starts_with(bytes);
   };
-  constexpr auto kOthers =
-      std::to_array<Signature>({{0, "GIF8", "GIF"},
-                                {0, "BM", "BMP"},
-                                {0, "II*", "TIFF"},
-                                {0, {"MM\0*", 4}, "TIFF"},
-                                {8, "WEBP", "WebP"},
-                                {4, "ftyp", "HEIF or AVIF"}});
-  for (const auto& [offset, bytes, format] : kOthers) {
-    if (file.substr(std::min(offset, file.size())).starts_with(bytes))
-      return DataLoss("the image is ", format,
-                      "; only JPEG and PNG are decoded");
-  }
-  MF_RETURN_IF_ERROR(RefuseKnownFormat(file, "a JPEG or PNG image"));
-  return DataLoss("not a JPEG or PNG image: it starts with '",
+  if (has("\xFF\xD8")) return OpenJpeg(file);
+  if (has("\x89PNG")) return OpenPng(file);
+  if (has("RIFF") && has("WEBP", 8)) return OpenWebp(file);
+  if (has("BM")) return OpenBmp(file);
+  if (has("GIF8")) return OpenGif(file);
+  // The last two are BigTIFF.
+  if (has("II*\0"sv) || has("MM\0*"sv) || has("II+\0"sv) || has("MM\0+"sv))
+    return OpenTiff(file);
+
+  constexpr auto kWanted = "a JPEG, PNG, WebP, BMP, GIF or TIFF image"sv;
+  if (file.empty()) return DataLoss("the image is empty: it has 0 bytes");
+  if (has("ftyp", 4)) return DataLoss("it is HEIF or AVIF, not ", kWanted);
+  MF_RETURN_IF_ERROR(RefuseKnownFormat(file, kWanted));
+  return DataLoss("not ", kWanted, ": it starts with '",
                   Printable(file.substr(0, 16)), "'");
 }
 
@@ -61,10 +60,39 @@ absl::Status CheckPixelLimit(ImageSize size) {
                          " pixels");
 }
 
+absl::Status LossyMask(std::string_view format) {
+  return InvalidArgument(
+      "the ", format,
+      " image is no mask: its lossy compression has changed the values; save "
+      "the original mask as a PNG with a palette or in grey");
+}
+
+absl::Status ColourMask(std::string_view format) {
+  return InvalidArgument(
+      "the ", format,
+      " image is no mask: it stores colours, and not one value for each pixel; "
+      "save it as a PNG with a palette or in grey, or read its colours with "
+      "decode_image");
+}
+
+absl::StatusOr<Pixels> ImageReader::ReadWide(const ImagePart& part,
+                                             int channels, Scratch& scratch) {
+  MF_ASSIGN_OR_RETURN(const Pixels narrow, Read(part, channels, scratch));
+  const int64_t count = int64_t{part.columns.length} * channels;
+  MF_ASSIGN_OR_RETURN(std::byte* const wide,
+                      scratch.Take(part.rows.length * 2 * count));
+  for (int32_t y = 0; y < part.rows.length; ++y) {
+    const auto* const row =
+        reinterpret_cast<const uint8_t*>(narrow.data + y * narrow.pitch);
+    std::transform(row, row + count,
+                   reinterpret_cast<uint16_t*>(wide) + y * count,
+                   [](uint8_t level) { return level * 257; });
+  }
+  return Pixels{wide, 2 * count};
+}
+
 absl::StatusOr<std::unique_ptr<ImageReader>> OpenImage(std::string_view file) {
-  const bool is_jpeg = file.starts_with("\xFF\xD8");
-  if (!is_jpeg && !file.starts_with("\x89PNG")) return NotAnImage(file);
-  MF_ASSIGN_OR_RETURN(auto reader, is_jpeg ? OpenJpeg(file) : OpenPng(file));
+  MF_ASSIGN_OR_RETURN(auto reader, OpenByContent(file));
   MF_RETURN_IF_ERROR(CheckPixelLimit(reader->size()));
   return reader;
 }
@@ -81,7 +109,10 @@ absl::StatusOr<Pixels> ReadFramed(ImageReader& reader,
   const ImagePart part = {framing.y.Source(), framing.x.Source(), reduction};
   framing.y.window.start -= part.rows.start;
   framing.x.window.start -= part.columns.start;
-  return reader.Read(part, static_cast<int>(options.channels), scratch);
+  const auto channels = static_cast<int>(options.channels);
+  return options.dtype == DType::kUInt16
+             ? reader.ReadWide(part, channels, scratch)
+             : reader.Read(part, channels, scratch);
 }
 
 }  // namespace mirrorfeed::internal

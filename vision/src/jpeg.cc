@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <memory>
 #include <span>
-#include <string>
 #include <string_view>
 #include <vector>
 
@@ -91,14 +90,14 @@ class JpegReader final : public ImageReader {
     return {jpeg_.image_height, jpeg_.image_width};
   }
 
-  std::string exif() const override {
+  int orientation() const override {
     for (auto* marker = jpeg_.marker_list; marker != nullptr;
          marker = marker->next) {
       const std::string_view data(reinterpret_cast<const char*>(marker->data),
                                   marker->data_length);
-      if (data.starts_with("Exif")) return std::string(data);
+      if (data.starts_with("Exif")) return OrientationIn(data);
     }
-    return "";
+    return 1;
   }
 
   int largest_reduction() const override { return 8; }
@@ -145,6 +144,11 @@ class JpegReader final : public ImageReader {
       ConvertInks(rows[y], jpeg_.output_width, jpeg_.saw_Adobe_marker != 0,
                   channels);
     return Pixels{pixels + (part.columns.start - left) * channels, pitch};
+  }
+
+  absl::Status ReadMask(absl::FunctionRef<uint16_t*()> /*room*/,
+                        Scratch& /*scratch*/) override {
+    return LossyMask("JPEG");
   }
 
  private:

@@ -15,10 +15,13 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "mirrorfeed/status_macros.h"
 #include "vision/src/image_reader.h"
+#include "vision/src/packed_samples.h"
+#include "vision/src/raster_reader.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -28,9 +31,12 @@ using PngContext = std::unique_ptr<spng_ctx, decltype(&spng_ctx_free)>;
 // Text and colour profiles are compressed too, and may unpack to any size.
 constexpr int64_t kMaxPngChunkBytes = int64_t{64} << 20;
 
-class PngReader final : public ImageReader {
+// libspng converts to 8-bit pixels itself. Masks and 16-bit pixels come from
+// the stored samples.
+class PngReader final : public RasterReader {
  public:
-  explicit PngReader(std::string_view file) : file_(file) {}
+  explicit PngReader(std::string_view file)
+      : RasterReader("PNG"), file_(file) {}
 
   absl::Status ReadHeader() {
     if (png_ == nullptr) return Check(SPNG_EMEM);
@@ -39,17 +45,16 @@ class PngReader final : public ImageReader {
     MF_RETURN_IF_ERROR(
         Check(spng_set_png_buffer(png_.get(), file_.data(), file_.size())));
     MF_RETURN_IF_ERROR(Check(spng_get_ihdr(png_.get(), &header_)));
+    DescribeSamples();
     MF_RETURN_IF_ERROR(CheckPixelLimit(size()));
-    // libspng tells a cause only once, and exif() could not pass it on.
+    // libspng tells a cause only once, and orientation() could not pass it on.
     return Check(spng_decode_chunks(png_.get()));
   }
 
-  ImageSize size() const override { return {header_.height, header_.width}; }
-
-  std::string exif() const override {
+  int orientation() const override {
     spng_exif exif = {};
-    if (spng_get_exif(png_.get(), &exif) != 0) return "";
-    return std::string("Exif\0\0", 6).append(exif.data, exif.length);
+    if (spng_get_exif(png_.get(), &exif) != 0) return 1;
+    return OrientationIn({exif.data, exif.length});
   }
 
   // Each row depends on the one before, and the checksums come last, so all of
@@ -59,12 +64,8 @@ class PngReader final : public ImageReader {
     const int64_t count = int64_t{header_.height} * header_.width;
     const int64_t bytes = count * std::max(channels, 3);
     MF_ASSIGN_OR_RETURN(std::byte* const pixels, scratch.Take(bytes));
-    MF_RETURN_IF_ERROR(
-        Check(spng_decode_image(png_.get(), pixels, bytes,
-                                channels == 4 ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8,
-                                channels == 4 ? SPNG_DECODE_TRNS : 0)));
-    // Only this reads the checksum of the last chunk of pixels.
-    MF_RETURN_IF_ERROR(Check(spng_decode_chunks(png_.get())));
+    MF_RETURN_IF_ERROR(DecodeAs(channels == 4 ? SPNG_FMT_RGBA8 : SPNG_FMT_RGB8,
+                                pixels, bytes));
     auto* const values = reinterpret_cast<uint8_t*>(pixels);
     for (int64_t i = 0; channels == 1 && i < count; ++i)
       values[i] = Luma(values[3 * i], values[3 * i + 1], values[3 * i + 2]);
@@ -74,7 +75,59 @@ class PngReader final : public ImageReader {
         pitch};
   }
 
+  absl::StatusOr<Pixels> ReadWide(const ImagePart& part, int channels,
+                                  Scratch& scratch) override {
+    // Only libspng's conversion applies a transparent colour.
+    if (channels == 4 && header_.bit_depth == 16) {
+      layout_ = SPNG_FMT_RGBA16;
+      format_.model = ColourModel::kRgb;
+      format_.alpha = AlphaKind::kStraight;
+    }
+    return RasterReader::ReadWide(part, channels, scratch);
+  }
+
  private:
+  // The palette's colours are left out, as only Read needs them.
+  void DescribeSamples() {
+    const int type = header_.color_type;
+    format_.height = header_.height;
+    format_.width = header_.width;
+    format_.bits = header_.bit_depth;
+    if (type == SPNG_COLOR_TYPE_INDEXED) format_.model = ColourModel::kPalette;
+    if (type == SPNG_COLOR_TYPE_GRAYSCALE ||
+        type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA)
+      format_.model = ColourModel::kGrey;
+    if (type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||
+        type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA)
+      format_.alpha = AlphaKind::kStraight;
+  }
+
+  absl::Status Decode(uint8_t* samples, Scratch& scratch) override {
+    const auto [height, width] = size();
+    if (format_.bits >= 8)
+      return DecodeAs(layout_, samples, height * width * format_.pixel_bytes());
+    const int64_t pitch = CeilDivide(width * format_.bits, 8);
+    MF_ASSIGN_OR_RETURN(std::byte* const packed, scratch.Take(height * pitch));
+    // The passes of an interlaced file only set bits.
+    std::fill_n(packed, height * pitch, std::byte{0});
+    MF_RETURN_IF_ERROR(DecodeAs(layout_, packed, height * pitch));
+    for (int64_t y = 0; y < height; ++y) {
+      const auto* const row = reinterpret_cast<uint8_t*>(packed) + y * pitch;
+      for (int64_t x = 0; x < width; ++x)
+        *samples++ = PackedSample(row, format_.bits, x);
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status DecodeAs(spng_format layout, void* out, int64_t bytes) {
+    const bool has_alpha =
+        layout == SPNG_FMT_RGBA8 || layout == SPNG_FMT_RGBA16;
+    MF_RETURN_IF_ERROR(Check(spng_decode_image(
+        png_.get(), out, bytes, layout, has_alpha ? SPNG_DECODE_TRNS : 0)));
+    // Only this reads the checksum of the last chunk of pixels.
+    return Check(spng_decode_chunks(png_.get()));
+  }
+
   absl::Status Check(int error) const {
     if (error == SPNG_OK) return absl::OkStatus();
     if (error == SPNG_EMEM)
@@ -92,6 +145,8 @@ class PngReader final : public ImageReader {
   const std::string_view file_;
   const PngContext png_{spng_ctx_new(0), spng_ctx_free};
   spng_ihdr header_ = {};
+  // That which `format_` describes.
+  spng_format layout_ = SPNG_FMT_PNG;
 };
 
 }  // namespace
