@@ -368,13 +368,17 @@ bool CheckImage(std::string_view bytes) {
     return false;
   }
   const auto channels = std::array{3, 1, 4}[bytes.size() % 3];
-  return Evaluates(
-      FromTensorSlices(
-          {{"image", Tensor::Own(std::vector{std::string(bytes)}, {1})}})
-          .Map(fn::DecodeImage({.channels = channels,
+  const Dataset file = FromTensorSlices(
+      {{"image", Tensor::Own(std::vector{std::string(bytes)}, {1})}});
+  const bool is_mask = Evaluates(file.Map(fn::DecodeMask()));
+  const DType dtype = bytes.size() % 2 == 0 ? DType::kUInt8 : DType::kUInt16;
+  const bool is_image = Evaluates(
+      file.Map(fn::DecodeImage({.channels = channels,
                                 .exif_orientation = true,
-                                .reduced_scale = true}))
+                                .reduced_scale = true,
+                                .dtype = dtype}))
           .Map(fn::RandomResizedCrop({3, 2}, {.seed = std::ssize(bytes)})));
+  return is_image || is_mask;
 }
 
 Samples FileSamples() {
@@ -441,6 +445,19 @@ const std::vector<Parser>& Parsers() {
                          {"grey*.png", "rgb*.png", "palette.png"});
        },
        CheckImage},
+      {"png_samples",
+       [] { return Contents(MIRRORFEED_FIXTURES, "images/*.png"); },
+       CheckImage},
+      {"bmp", [] { return Contents(MIRRORFEED_FIXTURES, "images/*.bmp"); },
+       CheckImage},
+#ifdef MIRRORFEED_HAS_IMAGE_MODULES
+      {"gif", [] { return Contents(MIRRORFEED_FIXTURES, "images/*.gif"); },
+       CheckImage},
+      {"tiff", [] { return Contents(MIRRORFEED_FIXTURES, "images/*.tiff"); },
+       CheckImage},
+      {"webp", [] { return Contents(MIRRORFEED_FIXTURES, "images/*.webp"); },
+       CheckImage},
+#endif
       {"index", IndexSamples, CheckIndex},
       {"any_file", FileSamples, CheckAnyFile},
       {"placement",
