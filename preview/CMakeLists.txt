@@ -1,5 +1,5 @@
 mirrorfeed_library(preview
-  SOURCES src/contact_sheet.cc src/preview.cc src/thumbnails.cc
+  SOURCES src/contact_sheet.cc src/overlays.cc src/preview.cc src/thumbnails.cc
   PUBLIC mirrorfeed_strategy mirrorfeed_vision
   PRIVATE absl::str_format)
 mirrorfeed_not_hot(mirrorfeed_preview)

@@ -126,7 +126,8 @@ Outcome WritePreview(Flags flags) {
   MF_ASSIGN_OR_RETURN(Job job, Annotate(flags.file, Job::Start(file, flags)));
   absl::StatusOr<Preview> preview;
   const absl::Status status = job.ForEachStep(interrupt, [&](const Step& step) {
-    preview = DrawPreview(step, job.plan(), {flags.field, flags.columns});
+    preview =
+        DrawPreview(step, job.plan(), {flags.field, flags.columns, file.data});
     return absl::OkStatus();
   });
   if (!status.ok() || interrupt.signal() != 0)

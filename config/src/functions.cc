@@ -1,6 +1,7 @@
 // The functions that pipeline files can name.
 
 #include <cstdint>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -157,8 +158,15 @@ std::vector<Entry<Function>> GeneralFunctions() {
        "and `shape`. A dimension of -1 may have any length.",
        {"dtype", "shape"},
        fn::DecodeNpy},
-      {"read_file", "A path to that file's content.",
-       [](const Node& node) { return fn::ReadFile(FolderOf(node)); }},
+      Entry<Function>::WithParameters(
+          "read_file",
+          "A path to that file's content. A relative one starts at `folder`.",
+          {Parameter::Of<optional<std::filesystem::path>>("folder")},
+          [](const Node& node) -> absl::StatusOr<Function> {
+            optional<std::filesystem::path> folder;
+            MF_RETURN_IF_ERROR(ReadArguments(node, {"folder"}, folder));
+            return fn::ReadFile(folder.value_or(FolderOf(node)));
+          }),
       {"parse_example",
        "Replaces a serialised tf.train.Example by its `features`, each a name "
        "with its dtype, shape and default. A first dimension of -1 is a list "

@@ -11,9 +11,12 @@
 
 #include "absl/strings/str_format.h"
 #include "base/interface/errors.h"
+#include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 #include "preview/src/contact_sheet.h"
+#include "preview/src/overlays.h"
 #include "preview/src/thumbnails.h"
+#include "vision/interface/annotations.h"
 #include "vision/interface/png.h"
 
 namespace mirrorfeed {
@@ -69,29 +72,68 @@ struct DrawnShare {
   // Those to draw: first the real ones, and then padding.
   int64_t real;
   int64_t cells;
-  std::vector<int64_t> labels = {};
+  std::vector<std::string> captions;
+  Overlays overlays;
 };
 
-absl::StatusOr<std::vector<int64_t>> LabelsOf(const Replica& replica) {
+// Its two largest classes, if the second stands out from the rest.
+std::string SoftLabelText(std::span<const double> shares) {
+  const auto first = std::ranges::max_element(shares);
+  double second = std::ranges::min(shares);
+  std::string partner;
+  for (auto share = shares.begin(); share != shares.end(); ++share) {
+    if (share == first || *share <= second) continue;
+    second = *share;
+    partner = Concat("+", share - shares.begin());
+  }
+  return Concat(first - shares.begin(), partner);
+}
+
+absl::StatusOr<std::vector<std::string>> CaptionsOf(const Replica& replica) {
+  std::vector<std::string> captions;
   const absl::StatusOr<TensorView> view = replica.Field(kCaptionField);
-  if (!view.ok() || view->shape().size() != 1 ||
-      view->dtype() >= DType::kFloat16 ||
-      replica.Field(Concat(kCaptionField, ".offsets")).ok())
-    return std::vector<int64_t>();
+  if (!view.ok() || replica.Field(Concat(kCaptionField, ".offsets")).ok())
+    return captions;
+  const Shape& shape = view->shape();
+  const bool is_soft =
+      shape.size() == 2 && shape[1] > 1 && IsFloat(view->dtype());
+  if (!is_soft && (shape.size() != 1 || view->dtype() >= DType::kFloat16))
+    return captions;
   MF_ASSIGN_OR_RETURN(const Tensor labels, replica.Read(kCaptionField));
-  MF_ASSIGN_OR_RETURN(const Tensor wide, labels.Cast(DType::kInt64));
-  const std::span values = wide.values<int64_t>();
-  return std::vector(values.begin(), values.end());
+  MF_ASSIGN_OR_RETURN(const Tensor wide,
+                      labels.Cast(is_soft ? DType::kFloat64 : DType::kInt64));
+  for (int64_t row = 0; row < shape[0]; ++row) {
+    captions.push_back(is_soft ? SoftLabelText(wide.values<double>().subspan(
+                                     row * shape[1], shape[1]))
+                               : std::to_string(wide.values<int64_t>()[row]));
+  }
+  return captions;
+}
+
+Annotations AnnotationsToDraw(const PreviewOptions& options,
+                              const std::string& field) {
+  Annotations found;
+  if (options.data && options.data->node().ok())
+    found = AnnotationsSoFar(**options.data->node(), field);
+  if (field != kUsualField) return found;
+  if (found.masks.empty()) found.masks = {"mask"};
+  if (found.boxes.empty()) found.boxes = {"boxes"};
+  if (!found.box_labels) found.box_labels.emplace(1, "labels");
+  return found;
 }
 
 absl::StatusOr<DrawnShare> ReadShare(const Replica& replica,
                                      const std::string& field,
-                                     int64_t columns) {
+                                     const PreviewOptions& options) {
   MF_ASSIGN_OR_RETURN(Tensor images, replica.Read(field));
-  MF_ASSIGN_OR_RETURN(std::vector<int64_t> labels, LabelsOf(replica));
-  const int64_t cells = std::min(images.shape()[0], columns);
+  const int64_t rows = images.shape()[0];
+  MF_ASSIGN_OR_RETURN(std::vector<std::string> captions, CaptionsOf(replica));
+  MF_ASSIGN_OR_RETURN(
+      Overlays overlays,
+      Overlays::Read(replica, AnnotationsToDraw(options, field), rows));
+  const int64_t cells = std::min(rows, options.columns);
   return DrawnShare{std::move(images), std::min(replica.rows(), cells), cells,
-                    std::move(labels)};
+                    std::move(captions), std::move(overlays)};
 }
 
 // One range for all channels and images, so that none is made to look better
@@ -114,8 +156,9 @@ absl::StatusOr<SheetRow> RowOf(const DrawnShare& share,
   for (int64_t i = 0; i < share.real; ++i) {
     MF_ASSIGN_OR_RETURN(const Tensor image, ImageOf(share.images, i));
     row.cells[i].picture = Thumbnail(image, layout, range);
-    if (i < std::ssize(share.labels))
-      row.cells[i].caption = std::to_string(share.labels[i]);
+    share.overlays.Draw(i, layout.size, row.cells[i].picture);
+    if (i < std::ssize(share.captions))
+      row.cells[i].caption = share.captions[i];
   }
   if (const int64_t more = share.images.shape()[0] - share.cells; more > 0)
     row.after = Concat("+", more);
@@ -138,7 +181,7 @@ std::string Legend(const Step& step, const ImageField& field,
                     ? absl::StrFormat("from %.4g (black) to %.4g (white)",
                                       range.least, range.most)
                     : "with no finite value",
-                "\n");
+                "\n", shares[0].overlays.legend());
 }
 
 absl::StatusOr<Preview> PreviewOf(const Step& step, const Plan& plan,
@@ -151,9 +194,8 @@ absl::StatusOr<Preview> PreviewOf(const Step& step, const Plan& plan,
   const int replicas = std::min(step.replicas(), kMaxDrawnReplicas);
   std::vector<DrawnShare> shares;
   for (int index = 0; index < replicas; ++index) {
-    MF_ASSIGN_OR_RETURN(
-        DrawnShare share,
-        ReadShare(step.replica(index), field.name, options.columns));
+    MF_ASSIGN_OR_RETURN(DrawnShare share,
+                        ReadShare(step.replica(index), field.name, options));
     if (share.images.shape().Row() != step.replica(0)[field.name].shape().Row())
       return InvalidArgument("the rows of '", field.name,
                              "' are no longer its first dimension");

@@ -228,7 +228,7 @@ class Dataset(Stages):
         """
         strategy = MirroredStrategy(replicas=replicas, devices="host", workers=1)
         with strategy.distribute(self) as feed:
-            return draw(feed, path, step, field, columns)
+            return draw(self._core, feed, path, step, field, columns)
 
     def __iter__(self) -> Iterator[Any]:
         """One epoch of whole elements, on the host, whatever launcher there is."""

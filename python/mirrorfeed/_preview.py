@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mirrorfeed import _core
 from mirrorfeed._feed import Feed
 
 
@@ -19,6 +20,7 @@ class Preview:
 
 
 def draw(
+    data: _core.Dataset,
     feed: Feed,
     path: str | os.PathLike[str] | None,
     index: int,
@@ -28,7 +30,7 @@ def draw(
     step = next((step for step in feed if step.index >= index), None)
     if step is None or step.index != index:
         raise ValueError(f"there is no step {index} to draw")
-    preview = Preview(*step._core.draw(feed.plan, images or "", columns))
+    preview = Preview(*step._core.draw(feed.plan, images or "", columns, data))
     if path is not None:
         Path(path).write_bytes(preview.png)
     return preview

@@ -86,10 +86,11 @@ nb::object ReadField(const SharedStep& self, int index, int core,
 }
 
 std::pair<nb::bytes, nb::str> Draw(const SharedStep& self, const Plan& plan,
-                                   const std::string& field, int64_t columns) {
+                                   const std::string& field, int64_t columns,
+                                   const Dataset& data) {
   absl::StatusOr<Preview> drawn = [&] {
     const ReleasedGil released;
-    return DrawPreview(*self.step, plan, {field, columns});
+    return DrawPreview(*self.step, plan, {field, columns, data});
   }();
   const Preview preview = ValueOrRaise(std::move(drawn));
   return {ToBytes(preview.png), ToText(preview.legend)};

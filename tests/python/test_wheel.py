@@ -29,8 +29,8 @@ def test_it_needs_only_numpy():
 def test_it_holds_its_libraries_and_shows_no_symbol():
     (module,) = PACKAGE.glob("_core.*.so")
     runtimes = r"lib(c|m|dl|rt|pthread|resolv|gcc_s|stdc\+\+|z)\.so"
-    names = ["arrow", "codecs", "hdf5", "json", "remote", "sndfile"]
-    names += ["gif", "tiff", "webp"]
+    names = ["arrow", "codecs", "gif", "hdf5", "json", "remote", "sndfile", "webp"]
+    assert not list(PACKAGE.parent.glob("mirrorfeed.libs/libjbig*"))
     optional = [PACKAGE / f"mirrorfeed-modules/{name}.so" for name in names]
     for program in (module, *optional, PACKAGE / "bin/mirrorfeed"):
         found = re.findall(

@@ -10,6 +10,7 @@
 #include "absl/status/status.h"
 #include "mirrorfeed/images.h"
 #include "runtime/interface/graph/node.h"
+#include "vision/interface/annotations.h"
 #include "vision/src/image_step.h"
 
 namespace mirrorfeed::internal {
@@ -21,10 +22,6 @@ inline std::vector<std::string> LabelsOf(const Annotations& annotations) {
 // For a function's name, and for its constants. Both are empty by default.
 std::string AnnotationsText(const Annotations& annotations);
 std::string AnnotationConstants(const Annotations& annotations);
-
-// The fields of `node` that have followed `image` through the last function
-// that moved its pixels.
-Annotations AnnotationsSoFar(const Node& node, const std::string& image);
 
 // Refuses a step on field `image` of `input` that would part masks, boxes or
 // labels from it, or would interpolate classes.

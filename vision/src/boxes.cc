@@ -9,6 +9,7 @@
 #include "base/interface/errors.h"
 #include "kernels/interface/value_op.h"
 #include "runtime/interface/functions/number.h"
+#include "vision/interface/annotations.h"
 
 namespace mirrorfeed::internal {
 
@@ -28,7 +29,7 @@ absl::StatusOr<Boxes> Boxes::Read(const std::byte* values, DType dtype,
     };
     if (!std::ranges::all_of(box, [](double x) { return std::isfinite(x); }))
       return refuse("is not finite");
-    if (const auto [left, top, right, bottom] = read.CornersOf(box);
+    if (const auto [left, top, right, bottom] = CornersOf(box, format);
         right < left || bottom < top) {
       return refuse(format == BoxFormat::kXyxy
                         ? "is inside out; if its last two numbers are a width "
@@ -68,13 +69,6 @@ void Boxes::Write(std::byte* out) const {
   }
 }
 
-Boxes::Box Boxes::CornersOf(const Box& stored) const {
-  if (format_ == BoxFormat::kXyxy) return stored;
-  const auto [x, y, width, height] = stored;
-  if (format_ == BoxFormat::kXywh) return {x, y, x + width, y + height};
-  return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
-}
-
 Boxes::Box Boxes::Stored(const Box& corners) const {
   const auto [left, top, right, bottom] = corners;
   Box box = corners;
@@ -89,7 +83,7 @@ Boxes::Box Boxes::Stored(const Box& corners) const {
 }
 
 Boxes::Box Boxes::MovedCorners(const Box& stored, const Affine& map) const {
-  const auto [left, top, right, bottom] = CornersOf(stored);
+  const auto [left, top, right, bottom] = CornersOf(stored, format_);
   const auto [least_x, most_x] =
       std::minmax({map.X(left, top), map.X(right, top), map.X(left, bottom),
                    map.X(right, bottom)});
@@ -100,7 +94,7 @@ Boxes::Box Boxes::MovedCorners(const Box& stored, const Affine& map) const {
 }
 
 bool Boxes::HasArea(const Box& stored) const {
-  const auto [left, top, right, bottom] = CornersOf(stored);
+  const auto [left, top, right, bottom] = CornersOf(stored, format_);
   return right > left && bottom > top;
 }
 

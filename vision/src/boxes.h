@@ -40,7 +40,6 @@ class Boxes {
   Boxes(DType dtype, BoxFormat format) : dtype_(dtype), format_(format) {}
 
   // Corners are left, top, right and bottom.
-  Box CornersOf(const Box& stored) const;
   Box Stored(const Box& corners) const;
   Box MovedCorners(const Box& stored, const Affine& map) const;
   bool HasArea(const Box& stored) const;

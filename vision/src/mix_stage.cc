@@ -21,7 +21,7 @@
 #include "runtime/interface/rewrites/last_function.h"
 #include "runtime/interface/tables/batch_table.h"
 #include "runtime/interface/tables/failed_table.h"
-#include "vision/src/annotations.h"
+#include "vision/interface/annotations.h"
 #include "vision/src/distributions.h"
 #include "vision/src/image_field.h"
 #include "vision/src/mixed_table.h"

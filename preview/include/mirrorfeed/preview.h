@@ -5,9 +5,11 @@
 #define MIRRORFEED_PREVIEW_H_
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "mirrorfeed/dataset.h"
 #include "mirrorfeed/plan.h"
 #include "mirrorfeed/step.h"
 
@@ -18,6 +20,9 @@ struct PreviewOptions {
   std::string field = {};
   // The most images of each replica, from 1 to 32.
   int64_t columns = 8;
+  // The step's pipeline, which tells what masks and boxes to draw over the
+  // images. If it names none, those are the fields "mask" and "boxes".
+  std::optional<Dataset> data = std::nullopt;
 };
 
 struct Preview {
