@@ -79,13 +79,16 @@ class BlockShuffleCursor final : public PermutingCursor {
                  : nullptr;
   }
 
-  void Append(int64_t first, int64_t count, Block& out) const override {
-    if (table_ != nullptr)
-      return out.Append({table_, RowOrder::Run(first, count)});
+  absl::Status Append(int64_t first, int64_t count, Block& out) override {
+    if (table_ != nullptr) {
+      out.Append({table_, RowOrder::Run(first, count)});
+      return absl::OkStatus();
+    }
     std::vector<int64_t> positions(count);
     std::iota(positions.begin(), positions.end(), first);
     order_->Apply(positions);
     AppendAt(all(), positions, out);
+    return absl::OkStatus();
   }
 
   const BlockSizes sizes_;

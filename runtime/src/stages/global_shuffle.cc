@@ -26,7 +26,7 @@ class GlobalShuffleCursor final : public PermutingCursor {
     permutation_ = Permutation(all().size(), key);
   }
 
-  void Append(int64_t first, int64_t count, Block& out) const override {
+  absl::Status Append(int64_t first, int64_t count, Block& out) override {
     RowOrder order = {.count = count,
                       .positions = {.start = first},
                       .permutation = permutation_};
@@ -36,11 +36,12 @@ class GlobalShuffleCursor final : public PermutingCursor {
         only.size() == all().size() && only.rows.is_progression()) {
       order.permuted_rows = only.rows.positions;
       out.Append(only.With(order));
-      return;
+      return absl::OkStatus();
     }
     std::vector<int64_t> positions(count);
     order.Expand(positions.data());
     AppendAt(all(), positions, out);
+    return absl::OkStatus();
   }
 
   Permutation permutation_;

@@ -39,7 +39,7 @@ PermutingCursor::PermutingCursor(const Node& node, RunContext& context,
                                  const Shuffling& shuffling)
     : ChainedCursor(node, context),
       shuffling_(shuffling),
-      size_(input_properties().cardinality) {
+      size_(node.properties().cardinality) {
   Track({{&openings_, kMaxOpenings}, {&delivered_, size_}});
 }
 
@@ -52,8 +52,9 @@ void PermutingCursor::Open() {
 Progress PermutingCursor::Advance(int64_t count, Block* out) {
   count = std::min(count, size_ - delivered_);
   if (count == 0) return {};
-  if (absl::Status status = TakeInput(); !status.ok()) return {0, status};
-  if (out != nullptr) Append(delivered_, count, *out);
+  absl::Status status = TakeInput();
+  if (status.ok() && out != nullptr) status = Append(delivered_, count, *out);
+  if (!status.ok()) return {0, status};
   delivered_ += count;
   return {count};
 }
@@ -71,7 +72,7 @@ absl::Status PermutingCursor::Restore(StateReader& state) {
 }
 
 absl::Status PermutingCursor::TakeInput() {
-  if (all_.size() == size_) return absl::OkStatus();
+  if (all_.size() == input_properties().cardinality) return absl::OkStatus();
   before_input_ = TakeSnapshot(input());
   input().Open();
   MF_RETURN_IF_ERROR(input().Advance(kUnbounded, &all_).status);
@@ -83,14 +84,17 @@ absl::Status PermutingCursor::TakeInput() {
   return absl::OkStatus();
 }
 
+absl::Status CheckRandomAccess(const Node& input, std::string_view remedy) {
+  if (input.properties().random_access) return absl::OkStatus();
+  return InvalidArgument("its input must allow random access, and ",
+                         FirstObstacle(input)->label(), " does not; ", remedy);
+}
+
 absl::StatusOr<Properties> InferPermuted(const Node& input,
                                          const Shuffling& shuffling) {
-  if (!input.properties().random_access) {
-    return InvalidArgument("its input must allow random access, and ",
-                           FirstObstacle(input)->label(),
-                           " does not; put this shuffle before that "
-                           "stage, or use a shuffle with a buffer");
-  }
+  MF_RETURN_IF_ERROR(CheckRandomAccess(
+      input,
+      "put this shuffle before that stage, or use a shuffle with a buffer"));
   Properties properties = input.properties();
   properties.remembers_passes |= shuffling.reshuffle;
   return properties;

@@ -1,10 +1,11 @@
-// What GlobalShuffle and BlockShuffle have in common.
+// What GlobalShuffle, BlockShuffle and WeightedSample have in common.
 
 #ifndef MIRRORFEED_RUNTIME_SRC_STAGES_PERMUTING_H_
 #define MIRRORFEED_RUNTIME_SRC_STAGES_PERMUTING_H_
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -15,6 +16,7 @@
 namespace mirrorfeed::internal {
 
 // Takes references to a whole pass of its input, and gives them in a new order.
+// Its node's cardinality says how many it gives.
 class PermutingCursor : public ChainedCursor {
  public:
   void Open() final;
@@ -34,7 +36,8 @@ class PermutingCursor : public ChainedCursor {
   // Once all() is there. Passes count from 0, and stay there unless it
   // reshuffles.
   virtual void StartPass(int64_t pass, uint64_t key) = 0;
-  virtual void Append(int64_t first, int64_t count, Block& out) const = 0;
+  // An error must be fatal.
+  virtual absl::Status Append(int64_t first, int64_t count, Block& out) = 0;
 
   absl::Status TakeInput();
 
@@ -45,6 +48,9 @@ class PermutingCursor : public ChainedCursor {
   State before_input_;
   Block all_;
 };
+
+// The error names the stage that is in the way, and ends with `remedy`.
+absl::Status CheckRandomAccess(const Node& input, std::string_view remedy);
 
 // Those of `input`, once it is permuted. It must have random access.
 absl::StatusOr<Properties> InferPermuted(const Node& input,
