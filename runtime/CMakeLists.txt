@@ -104,6 +104,7 @@ mirrorfeed_library(runtime
     src/stages/ragged_rows.cc
     src/stages/rename.cc
     src/stages/repeat.cc
+    src/stages/row_weights.cc
     src/stages/sample.cc
     src/stages/sample_cursor.cc
     src/stages/select.cc
@@ -116,6 +117,8 @@ mirrorfeed_library(runtime
     src/stages/split_part.cc
     src/stages/take.cc
     src/stages/unbatch.cc
+    src/stages/weighted_draws.cc
+    src/stages/weighted_sample.cc
     src/stages/zip.cc
     src/stats/describe.cc
     src/stats/moments.cc

@@ -89,6 +89,22 @@ const std::vector<StageEntry>& Stages() {
                                  block_bytes.value_or(Bytes()).if_given(),
                                  window_blocks, run_length});
        }},
+      {"weighted_sample",
+       "Draws `num_samples` elements in each pass, by default as many as there "
+       "are, with `replacement` unless that is false. The field `weights` has "
+       "each one's weight. Or the field `balance` has its class, and it weighs "
+       "1 / (the size of that) ^ `power` (1). The input must have random "
+       "access. Put random augmentations after it.",
+       {"weights", "balance", "power", "num_samples", "replacement", "seed",
+        "reshuffle_each_iteration"},
+       [](const Input& in, const optional<std::string>& weights,
+          const optional<std::string>& balance, optional<double> power,
+          optional<int64_t> samples, optional<bool> replacement,
+          optional<int64_t> seed, optional<bool> reshuffle) {
+         return in.WeightedSample({weights, balance, power, samples,
+                                   replacement.value_or(true), seed,
+                                   reshuffle});
+       }},
       {"split",
        "Keeps the part named `take`, of the `parts` with their weights. The "
        "parts are disjoint, and the same in every run. Elements with one value "

@@ -70,6 +70,23 @@ struct BlockShuffleOptions {
   std::optional<int64_t> run_length = std::nullopt;
 };
 
+// Give one of the first two.
+struct WeightedSampleOptions {
+  // The field that has each element's weight: a real scalar.
+  std::optional<std::string> weights = std::nullopt;
+  // The field that has each element's class: an integer, bool or string scalar.
+  // An element then weighs 1 / (the size of its class) ^ `power`.
+  std::optional<std::string> balance = std::nullopt;
+  // From 0 to 1. By default 1, which makes all classes equally likely.
+  std::optional<double> power = std::nullopt;
+  // The draws in a pass. By default, as many as the input has elements.
+  std::optional<int64_t> num_samples = std::nullopt;
+  bool replacement = true;
+  // As in ShuffleOptions.
+  std::optional<int64_t> seed = std::nullopt;
+  std::optional<bool> reshuffle_each_iteration = std::nullopt;
+};
+
 struct SplitOptions {
   // Elements with the same value in this field, an integer or a string, go to
   // the same part. For a source's field of windows, those of one trajectory do.
@@ -193,6 +210,10 @@ class Dataset {
   // whole blocks, and each worker about its own share of them. Its batches are
   // the same for any number of workers.
   Dataset BlockShuffle(BlockShuffleOptions options = {}) const;
+
+  // Draws elements by their weights, from an input such as GlobalShuffle needs.
+  // This call reads the one field that gives the weights, and no other.
+  Dataset WeightedSample(const WeightedSampleOptions& options) const;
 
   // Keeps the part named `take`, of those that `parts` gives with their
   // weights. The parts are disjoint, complete and evenly mixed, and the same in

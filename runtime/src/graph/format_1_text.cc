@@ -31,6 +31,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"drop_remainder", ", drop_remainder", "", "0", false},
     {"field", " on "},
     {"index", "index "},
+    {"num_samples", ", ", " draws"},
     {"num_shards", " of "},
     {"on_exhausted", ", on_exhausted ", "", "error"},
     {"on_exhausted_after", " after ", "", "0"},
@@ -39,6 +40,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"padded_with", " with '", "'"},
     {"padding_value", ", padding "},
     {"part", " "},
+    {"replacement", ", no replacement", "", "1", false},
     {"reshuffle", ", no reshuffle", "", "1", false},
     {"seed", ", seed "},
     {"shares", ", weights [", "]"},
@@ -48,6 +50,7 @@ constexpr auto kSpellings = std::to_array<Spelling>({
     {"to", " to "},
     {"weight", ":"},
     {"weights", "weights [", "]"},
+    {"weights_checksum", ", weights "},
 });
 
 std::string Spelled(const StageId::Argument& argument) {

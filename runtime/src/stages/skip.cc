@@ -69,6 +69,17 @@ class SkipStage final : public Stage {
   absl::Status CheckUse(Inputs inputs) const override {
     if (count_ <= 0 || inputs[0]->properties().may_be_endless)
       return absl::OkStatus();
+    // A fixed order is how `take` and `skip` set data aside.
+    if (const Node* sample = FindNodeOrInner(*inputs[0], [](const Node& node) {
+          const Traits traits = node.traits();
+          return traits.draws_with_replacement && traits.shuffling->is_fixed();
+        })) {
+      return InvalidArgument(
+          "it would keep elements that it has also skipped, because ",
+          sample->label(),
+          " draws with replacement; to set data aside, use `split` before "
+          "that");
+    }
     const Node* const shuffle =
         FindNodeOrInner(*inputs[0], [](const Node& node) {
           const std::optional<Shuffling> shuffling = node.traits().shuffling;

@@ -112,7 +112,7 @@ const Node* FindMovedPositions(const Node& last) {
     const bool reads_draws =
         !traits.reads.empty() && node.properties().remembers_passes;
     return (traits.shuffling && !traits.shuffling->is_fixed()) || reads_draws ||
-           traits.shards ||
+           traits.shards || traits.draws_with_replacement ||
            (node.is(StageKind::kRepeat) && !node.stage()->is_noop());
   });
 }
