@@ -64,7 +64,12 @@ const std::vector<Dataset>& PipelinesToRestore() {
         lists.Pack(6, {PackMethod::kFirstFit, 2}).IgnoreErrors(),
         lists.DynamicBatch({20}),
         Blend({odd, shuffled, rows},
-              {{1, 2, 3}, {{9, {3, 1, 1}}}, OnExhausted::kContinue})};
+              {{1, 2, 3}, {{9, {3, 1, 1}}}, OnExhausted::kContinue}),
+        rows.WeightedSample({.weights = "value", .num_samples = 45, .seed = 7})
+            .Repeat(2),
+        rows.WeightedSample(
+                {.balance = "value", .replacement = false, .seed = 8})
+            .Repeat(2)};
   }());
   return pipelines;
 }

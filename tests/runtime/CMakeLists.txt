@@ -37,6 +37,7 @@ mirrorfeed_test(runtime_test
     token_model.cc
     users_code_test.cc
     views_test.cc
+    weighted_sample_test.cc
     writers_test.cc
   LIBRARIES mirrorfeed_test_listing PkgConfig::mirrorfeed_zstd TBB::tbb ZLIB::ZLIB)
 target_include_directories(runtime_test SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

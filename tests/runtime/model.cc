@@ -1,7 +1,10 @@
 #include "tests/runtime/model.h"
 
+#include <algorithm>
+#include <cmath>
 #include <deque>
 #include <iterator>
+#include <numeric>
 #include <utility>
 
 #include "kernels/interface/permutation.h"
@@ -104,8 +107,8 @@ class ShuffleStage final : public Stage {
   bool input_is_open_ = false;
 };
 
-// Takes the size, the key and a position.
-using Order = std::function<int64_t(int64_t, uint64_t, int64_t)>;
+// Takes a pass of the input and its key, and gives positions in that.
+using Order = std::function<Ids(const std::vector<Element>&, uint64_t)>;
 
 class PermutingStage final : public Stage {
  public:
@@ -117,6 +120,7 @@ class PermutingStage final : public Stage {
     key_ = keys.Word64(
         options_.reshuffle_each_iteration.value_or(true) ? openings_++ : 0);
     all_.clear();
+    positions_.clear();
     next_ = 0;
     input_is_read_ = false;
   }
@@ -125,9 +129,10 @@ class PermutingStage final : public Stage {
     if (!std::exchange(input_is_read_, true)) {
       input_->Open();
       while (MaybeElement element = input_->Next()) all_.push_back(*element);
+      positions_ = order_(all_, key_);
     }
-    if (next_ == std::ssize(all_)) return std::nullopt;
-    return all_[order_(std::ssize(all_), key_, next_++)];
+    if (next_ == std::ssize(positions_)) return std::nullopt;
+    return all_[positions_[next_++]];
   }
 
  private:
@@ -137,9 +142,29 @@ class PermutingStage final : public Stage {
   uint64_t openings_ = 0;
   uint64_t key_ = 0;
   std::vector<Element> all_;
+  Ids positions_;
   int64_t next_ = 0;
   bool input_is_read_ = false;
 };
+
+std::vector<long double> WeightsOf(const std::vector<Element>& all,
+                                   const WeightedSampleOptions& options) {
+  std::vector<long double> values;
+  for (const Element& element : all) {
+    for (const Array& field : element.fields) {
+      if (field.spec.name == options.weights ||
+          field.spec.name == options.balance)
+        values.push_back(field.values[0]);
+    }
+  }
+  if (options.weights) return values;
+  std::vector<long double> weights = values;
+  for (long double& weight : weights) {
+    weight = std::pow(std::ranges::count(values, weight),
+                      -options.power.value_or(1));
+  }
+  return weights;
+}
 
 int64_t RowCount(const Element& batch) { return batch.fields[0].spec.shape[0]; }
 
@@ -244,8 +269,11 @@ StagePtr Shuffle(StagePtr input, int64_t buffer_size, ShuffleOptions options) {
 StagePtr GlobalShuffle(StagePtr input, ShuffleOptions options) {
   return std::make_unique<PermutingStage>(
       std::move(input), options,
-      [](int64_t size, uint64_t key, int64_t position) {
-        return internal::Permutation(size, key)(position);
+      [](const std::vector<Element>& all, uint64_t key) {
+        Ids positions = IdsFrom(0, std::ssize(all));
+        for (int64_t& position : positions)
+          position = internal::Permutation(std::ssize(all), key)(position);
+        return positions;
       });
 }
 
@@ -253,9 +281,31 @@ StagePtr BlockShuffle(StagePtr input, int64_t seed,
                       const internal::BlockSizes& sizes) {
   return std::make_unique<PermutingStage>(
       std::move(input), ShuffleOptions{seed, false},
-      [sizes](int64_t size, uint64_t key, int64_t position) {
-        internal::BlockOrder(size, sizes, 0, key).Apply({&position, 1});
-        return position;
+      [sizes](const std::vector<Element>& all, uint64_t key) {
+        Ids positions = IdsFrom(0, std::ssize(all));
+        for (int64_t& position : positions) {
+          internal::BlockOrder(std::ssize(all), sizes, 0, key)
+              .Apply({&position, 1});
+        }
+        return positions;
+      });
+}
+
+StagePtr WeightedSample(StagePtr input, const WeightedSampleOptions& options) {
+  return std::make_unique<PermutingStage>(
+      std::move(input),
+      ShuffleOptions{options.seed, options.reshuffle_each_iteration},
+      [options](const std::vector<Element>& all, uint64_t key) {
+        std::vector<long double> weights = WeightsOf(all, options);
+        Ids rows(options.num_samples.value_or(std::ssize(all)));
+        for (uint64_t draw = 0; int64_t& row : rows) {
+          long double place =
+              PhiloxStream{key}.Word64(draw++) * 0x1p-64L *
+              std::accumulate(weights.begin(), weights.end(), 0.0L);
+          while (place >= weights.at(row)) place -= weights[row++];
+          if (!options.replacement) weights[row] = 0;
+        }
+        return rows;
       });
 }
 

@@ -68,6 +68,7 @@ StagePtr GlobalShuffle(StagePtr input, ShuffleOptions options);
 // With the same order in each pass.
 StagePtr BlockShuffle(StagePtr input, int64_t seed,
                       const internal::BlockSizes& sizes);
+StagePtr WeightedSample(StagePtr input, const WeightedSampleOptions& options);
 StagePtr Shard(StagePtr input, int64_t shards, int64_t index);
 // Keeps the positions that pass the test. A failure has a position too.
 StagePtr Split(StagePtr input, std::function<bool(int64_t)> keeps);

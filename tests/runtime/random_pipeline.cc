@@ -213,6 +213,26 @@ std::optional<Twin> RandomGlobalShuffle(Dice& dice, const Pipeline& pipeline) {
               }};
 }
 
+std::optional<Twin> RandomWeightedSample(Dice& dice, const Pipeline& pipeline) {
+  if (!pipeline.random_access) return std::nullopt;
+  const std::string field =
+      pipeline.spec[dice.Between(0, std::ssize(pipeline.spec) - 1)].name;
+  WeightedSampleOptions options = {.replacement = !dice.OneIn(3),
+                                   .seed = RandomShuffling(dice).seed};
+  (dice.OneIn(2) ? options.weights : options.balance) = field;
+  if (options.balance && dice.OneIn(2)) options.power = dice.Pick({0.0, 0.3});
+  if (dice.OneIn(2)) options.num_samples = dice.Between(1, 30);
+  // No skip could follow fixed draws with replacement.
+  options.reshuffle_each_iteration = options.replacement || dice.OneIn(2);
+  Twin sample = {[=](const Dataset& in) { return in.WeightedSample(options); },
+                 [=](StagePtr in) {
+                   return model::WeightedSample(std::move(in), options);
+                 }};
+  // As for a field that is no scalar, or is negative.
+  if (!sample.real(pipeline.Build()).status().ok()) return std::nullopt;
+  return sample;
+}
+
 Twin RandomShard(Dice& dice) {
   const int64_t shards = dice.Pick({1, 2, 2, 3, 5});
   const int64_t index = dice.Between(0, shards - 1);
@@ -289,6 +309,10 @@ std::optional<Twin> RandomStage(Dice& dice, Pipeline& pipeline) {
     case 14:
     case 15:
       return RandomSplit(dice, pipeline);
+    case 16:
+    case 17:
+      if (auto sample = RandomWeightedSample(dice, pipeline)) return sample;
+      [[fallthrough]];
     default:
       return RandomMap(dice, pipeline);
   }
