@@ -1,7 +1,7 @@
 """`images` with DALI, all on the CPU."""
 
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from nvidia import dali
@@ -18,6 +18,29 @@ from delivery import (
     Step,
 )
 from python_loop import PythonLoop
+
+
+def read_crops(folder: str, **resizing: Any) -> tuple[Any, Any]:
+    """With their labels."""
+    files, labels = fn.readers.file(file_root=folder, shuffle_after_epoch=True)
+    crops = fn.decoders.image_random_crop(
+        files,
+        device="cpu",
+        random_area=CROP_AREAS,
+        random_aspect_ratio=CROP_RATIOS,
+        use_fast_idct=True,
+    )
+    return fn.resize(crops, size=(CROP_SIDE, CROP_SIDE), **resizing), labels
+
+
+def flip_and_normalise(crops: Any, layout: str) -> Any:
+    return fn.crop_mirror_normalize(
+        crops,
+        mirror=fn.random.coin_flip(),
+        mean=CHANNEL_MEANS,
+        std=CHANNEL_DEVIATIONS,
+        output_layout=layout,
+    )
 
 
 class Dali(PythonLoop):
@@ -39,34 +62,22 @@ class Dali(PythonLoop):
             "> decoders.image_random_crop with the fast DCT > resize, "
             f"{self.describe_antialiasing()} > crop_mirror_normalize to {layout}"
         )
-        pipeline = dali.Pipeline(
-            self.batch,
-            self.threads,
+
+        def graph() -> tuple[Any, Any]:
+            crops, labels = read_crops(self.folder, antialias=self.antialias)
+            return flip_and_normalise(crops, layout), labels
+
+        return self.run(graph)
+
+    def run(self, graph: Callable[[], Step], **options: Any) -> Iterator[Step]:
+        pipeline = dali.pipeline_def(
+            graph,
+            batch_size=self.batch,
+            num_threads=self.threads,
             device_id=None,
             seed=SEED,
             prefetch_queue_depth=self.steps_ahead,
-        )
-        with pipeline:
-            files, labels = fn.readers.file(
-                file_root=self.folder, shuffle_after_epoch=True
-            )
-            crops = fn.decoders.image_random_crop(
-                files,
-                device="cpu",
-                random_area=CROP_AREAS,
-                random_aspect_ratio=CROP_RATIOS,
-                use_fast_idct=True,
-            )
-            crops = fn.resize(
-                crops, size=(CROP_SIDE, CROP_SIDE), antialias=self.antialias
-            )
-            crops = fn.crop_mirror_normalize(
-                crops,
-                mirror=fn.random.coin_flip(),
-                mean=CHANNEL_MEANS,
-                std=CHANNEL_DEVIATIONS,
-                output_layout=layout,
-            )
-            pipeline.set_outputs(crops, labels)
+            **options,
+        )()
         pipeline.build()
         return (pipeline.run() for _ in itertools.count())

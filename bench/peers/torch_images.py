@@ -1,7 +1,8 @@
 """`images` with torchvision: in a DataLoader's workers, or decoded on the GPU."""
 
-import random
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,56 +15,54 @@ from torchvision.transforms.v2 import functional
 from delivery import (
     CHANNEL_DEVIATIONS,
     CHANNEL_MEANS,
-    CROP_AREAS,
-    CROP_RATIOS,
     CROP_SIDE,
     Array,
     Step,
 )
-from torch_loader import Loader
+from draws import draw_crop, draw_flip
+from torch_loader import PREFETCH_FACTOR, Loader
 from torch_peer import TorchPeer
 
 CROP_SIZE = (CROP_SIDE, CROP_SIDE)
 
-
-def draw_crop(width: int, height: int) -> tuple[int, int, int, int]:
-    """Left, top, width and height: as RandomResizedCrop draws, but more cheaply."""
-    narrowest, widest = CROP_RATIOS
-    for _ in range(10):
-        area = width * height * random.uniform(*CROP_AREAS)
-        ratio = narrowest * (widest / narrowest) ** random.random()
-        across, down = round((area * ratio) ** 0.5), round((area / ratio) ** 0.5)
-        if across <= width and down <= height:
-            left = random.randint(0, width - across)
-            return left, random.randint(0, height - down), across, down
-    return 0, 0, width, height
+# Writes the augmented file into a uint8 HWC tensor.
+Load = Callable[[str, Array], None]
 
 
-def draw_flip() -> bool:
-    return random.random() < 0.5
+def read_image(path: str) -> Array:
+    return torchvision.io.decode_jpeg(torchvision.io.read_file(path))
+
+
+def random_crop(image: Array, **resizing: Any) -> Array:
+    left, top, across, down = draw_crop(image.shape[2], image.shape[1])
+    return functional.resized_crop(
+        image, top, left, down, across, CROP_SIZE, **resizing
+    )
 
 
 def augment(image: Array, antialias: bool, flips: bool) -> Array:
-    left, top, across, down = draw_crop(image.shape[2], image.shape[1])
-    crop = functional.resized_crop(
-        image, top, left, down, across, CROP_SIZE, antialias=antialias
-    )
+    crop = random_crop(image, antialias=antialias)
     return crop.flip(2) if flips else crop
 
 
-def load_with_pillow(path: str, out: Array) -> None:
+def crop_with_pillow(path: str, resampling: Any) -> Any:
     with PIL.Image.open(path) as image:
         left, top, across, down = draw_crop(*image.size)
         box = (left, top, left + across, top + down)
-        crop = image.resize(CROP_SIZE, PIL.Image.Resampling.BILINEAR, box)
-    if draw_flip():
-        crop = crop.transpose(PIL.Image.Transpose.FLIP_LEFT_RIGHT)
-    out.numpy()[...] = np.asarray(crop)
+        return image.resize(CROP_SIZE, resampling, box)
+
+
+def flip_with_pillow(crop: Any) -> Any:
+    return crop.transpose(PIL.Image.Transpose.FLIP_LEFT_RIGHT) if draw_flip() else crop
+
+
+def load_with_pillow(path: str, out: Array) -> None:
+    crop = crop_with_pillow(path, PIL.Image.Resampling.BILINEAR)
+    out.numpy()[...] = np.asarray(flip_with_pillow(crop))
 
 
 def load_with_torchvision(path: str, out: Array, antialias: bool) -> None:
-    image = torchvision.io.decode_jpeg(torchvision.io.read_file(path))
-    out.copy_(augment(image, antialias, draw_flip()).permute(1, 2, 0))
+    out.copy_(augment(read_image(path), antialias, draw_flip()).permute(1, 2, 0))
 
 
 class Normaliser:
@@ -74,52 +73,79 @@ class Normaliser:
         self._scales = 1 / torch.tensor(CHANNEL_DEVIATIONS * CROP_SIDE, device=device)
         self._means = torch.tensor(CHANNEL_MEANS * CROP_SIDE, device=device)
         self._offsets = -self._means * self._scales
-        self._out = torch.empty((batch, *CROP_SIZE, 3), device=device)
+        self.out = torch.empty((batch, *CROP_SIZE, 3), device=device)
         # On the host, few enough to stay in the cache between the two passes.
         self._piece = 4 if device == "cpu" else batch
 
-    def __call__(self, crops: Array) -> Array:
+    def normalise(self, crops: Array, rows: int | slice) -> Array:
+        """Only those rows."""
+        out = self.out[rows].copy_(crops[rows])
+        lines = out.flatten(-2)
+        torch.addcmul(self._offsets, lines, self._scales, out=lines)
+        return out
+
+    def __call__(self, crops: Array, labels: Array) -> Step:
         for at in range(0, len(crops), self._piece):
-            piece = slice(at, at + self._piece)
-            lines = self._out[piece].copy_(crops[piece]).flatten(2)
-            torch.addcmul(self._offsets, lines, self._scales, out=lines)
-        return self._out
+            self.normalise(crops, slice(at, at + self._piece))
+        return self.out, labels
 
 
 class ImageLoader(Loader):
-    def choices(self) -> Sequence[tuple[Any, ...]]:
-        return [("torchvision",), ("Pillow",)] if self.antialias else [("torchvision",)]
+    """Its workers make uint8 batches, which are a quarter as much to send."""
 
-    def open(self, *choice: Any) -> Iterator[Step]:
-        (library,) = choice
+    def choices(self) -> Sequence[tuple[Any, ...]]:
+        libraries = ["torchvision", "Pillow"] if self.antialias else ["torchvision"]
+        return self.with_thread_counts(libraries)
+
+    def with_thread_counts(self, libraries: list[str]) -> list[tuple[Any, ...]]:
+        """Threads of the main process help only if the workers leave them cores."""
+        counts = [1] if self.on_gpu else sorted({1, self.threads})
+        return [(libraries[0], each) for each in counts] + [
+            (each, 1) for each in libraries[1:]
+        ]
+
+    def loading(self, library: str) -> tuple[Load, str]:
+        """With its description."""
+        version = (PIL if library == "Pillow" else torchvision).__version__
+        how = f"{library} {version} on uint8, {self.describe_antialiasing()}"
+        if library == "Pillow":
+            return load_with_pillow, how
+        return functools.partial(load_with_torchvision, antialias=self.antialias), how
+
+    def finishing(self) -> tuple[Callable[[Array, Array], Step], str]:
+        """What turns a uint8 batch and its labels into a step, with its description."""
+        return Normaliser(self.batch, self.torch_device), "normalises"
+
+    def open_crops(self, load: Load) -> Iterator[Step]:
         paths, labels = self.list_photographs()
+        # Each worker keeps its own, since faulting in new shared memory costs a tenth
+        # of its time. One more than it prefetches is being read, and one is spare.
+        buffers = itertools.cycle(
+            torch.empty((self.batch, *CROP_SIZE, 3), dtype=torch.uint8).share_memory_()
+            for _ in range(PREFETCH_FACTOR + 2)
+        )
 
         def make(indexes: Array) -> Step:
-            files = indexes.tolist()
-            # As default_collate does, so that it is not copied again to be sent.
-            shape = (len(files), *CROP_SIZE, 3)
-            crops = torch.empty(shape, dtype=torch.uint8).share_memory_()
+            files, crops = indexes.tolist(), next(buffers)
             for file, out in zip(files, crops, strict=True):
-                if library == "Pillow":
-                    load_with_pillow(paths[file], out)
-                else:
-                    load_with_torchvision(paths[file], out, self.antialias)
+                load(paths[file], out)
             return crops, torch.tensor([labels[file] for file in files])
 
-        steps = self.open_loader(make, self.threads)
-        version = (PIL if library == "Pillow" else torchvision).__version__
-        self.settings += (
-            f": {library} {version} on uint8, {self.describe_antialiasing()}; "
-            f"the main process normalises on {self.torch_device}"
-        )
+        return self.open_loader(make, self.threads)
+
+    def open(self, *choice: Any) -> Iterator[Step]:
+        library, threads = choice
+        torch.set_num_threads(threads)
+        (load, loads), (finish, finishes) = self.loading(library), self.finishing()
+        steps = self.open_crops(load)
         device = self.torch_device
-        normalise = Normaliser(self.batch, device)
+        self.settings += (
+            f": {loads}; the trainer's thread {finishes} on {device}, with "
+            f"set_num_threads({threads})"
+        )
         return (
-            (
-                normalise(crops.to(device, non_blocking=True)),
-                classes.to(device, non_blocking=True),
-            )
-            for crops, classes in steps
+            finish(*(field.to(device, non_blocking=True) for field in step))
+            for step in steps
         )
 
 
