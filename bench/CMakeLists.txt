@@ -12,6 +12,7 @@ add_library(mirrorfeed_workloads STATIC
   src/options.cc
   src/photographs.cc
   src/ranks.cc
+  src/recipe_tally.cc
   src/referee.cc
   src/rounds.cc
   src/serial_share.cc

@@ -9,7 +9,8 @@ answers each line `COMMAND SECONDS` with one line of JSON, until its input close
     round          rows, seconds, median_wait_seconds, p99_wait_seconds
     idle           idle_cpu_share
     gap            epoch_gap_seconds; only from C++
-    check          rows, rows_in_place, checksum, source_checksum
+    check          rows, rows_in_place, checksum, source_checksum; on
+                   `images-recipe`, what recipe_check.py lists
 
 If it fails, it says why on its standard error and exits.
 """

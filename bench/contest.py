@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import recipe_check
 import verdicts
 from child import BenchError, Child, Json
 from method import BENCH, Method
@@ -30,6 +31,12 @@ def verify(contestant: Contestant, rows: int, check: Json) -> None:
     else:
         return
     raise BenchError(f"{contestant.name}: {problem}")
+
+
+def verify_recipe(child: Child, rows: int, check: Json) -> None:
+    if problem := recipe_check.find_problem(check, rows, lambda: child.ask("check")):
+        raise BenchError(f"{child.name}: {problem}")
+    del check["class_weights"]  # They would be most of results.json.
 
 
 class Contest:
@@ -81,7 +88,7 @@ class Contest:
         timeout = method.timeout + 4 * method.seconds
         if contestant.is_python:
             program = [self._python_for(contestant), str(BENCH / "peers/serve.py")]
-        if contestant.is_python or "tune" in arguments or workload == "images":
+        if contestant.is_python or "tune" in arguments or workload.startswith("images"):
             timeout *= PATIENCE
         words = [f"{key}={value}" for key, value in arguments.items()]
         return Child(contestant.name, [*program, workload, *words], timeout)
@@ -150,7 +157,11 @@ class Contest:
             if child_left := self._children.get(contestant.name):
                 with self._turn(child_left) as result:
                     result["check"] = child_left.read("check")
-                    verify(contestant, result["arguments"]["rows"], result["check"])
+                    rows = result["arguments"]["rows"]
+                    if self._row.workload == "images-recipe":
+                        verify_recipe(child_left, rows, result["check"])
+                    else:
+                        verify(contestant, rows, result["check"])
                     result |= verdicts.summarise(result)
 
     @contextlib.contextmanager

@@ -65,7 +65,7 @@ def verdict_table(row: Json) -> list[str]:
 
 def format_row(name: str, row: Json) -> str:
     results = row["contestants"].items()
-    outcome = "FAILED" if row["failures"] else "checksums match"
+    outcome = "FAILED" if row["failures"] else "deliveries checked"
     if not results and not row["failures"]:
         outcome = "not run"
     lines = [f"{name}: {row['rows']:,} rows, batch {row['batch']:,}; {outcome}"]

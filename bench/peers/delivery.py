@@ -31,7 +31,7 @@ VOCABULARY = 30_000
 
 def make_source(workload: str, rows: int) -> tuple[Array, ...]:
     random = np.random.default_rng(SEED)
-    if workload in ("cheap-map", "records", "images", "pillow-images"):
+    if workload in ("cheap-map", "records", "images", "images-recipe", "pillow-images"):
         return ()
     if workload == "clips":
         shape = (rows, CLIP_SAMPLES)

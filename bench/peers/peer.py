@@ -8,6 +8,7 @@ from typing import Any
 
 from allocator import keep_freed_memory
 from delivery import Array, Step, audit, make_source
+from recipe_tally import tally
 from tints import FILES_PER_CLASS, name_of
 
 Json = dict[str, Any]
@@ -82,6 +83,8 @@ class Peer(abc.ABC):
         return (time.process_time() - before) / seconds
 
     def check(self) -> Json:
+        if self.workload == "images-recipe":
+            return tally(self.read_epoch())
         return audit(self.workload, self.rows, self.read_epoch())
 
     def describe_antialiasing(self) -> str:

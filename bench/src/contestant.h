@@ -36,6 +36,8 @@ struct Rows {
   const std::byte* labels = nullptr;
   // For tokens: as `values`.
   const std::byte* targets = nullptr;
+  // For images-recipe, in place of `labels`: kRecipeClasses for each row.
+  const float* soft_labels = nullptr;
 };
 using RowsVisitor = std::function<void(const Rows&)>;
 

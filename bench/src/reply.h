@@ -1,4 +1,4 @@
-// A flat JSON object on one line, for bench/compare to read.
+// A JSON object on one line, for bench/compare to read.
 
 #ifndef MIRRORFEED_BENCH_REPLY_H_
 #define MIRRORFEED_BENCH_REPLY_H_
@@ -9,6 +9,7 @@
 #include <sstream>
 #include <string>
 #include <string_view>
+#include <utility>
 
 namespace mirrorfeed::bench {
 
@@ -24,9 +25,17 @@ class Reply {
     Key(key) << std::quoted(value);
     return *this;
   }
-  void Send() const {
-    std::cout << '{' << members_.str() << "}\n" << std::flush;
+  // Of numbers, or of other replies' json().
+  Reply& List(std::string_view key, const auto& values) {
+    Key(key) << std::setprecision(9) << '[';
+    const char* separator = "";
+    for (const auto& value : values)
+      members_ << std::exchange(separator, ", ") << value;
+    members_ << ']';
+    return *this;
   }
+  std::string json() const { return '{' + members_.str() + '}'; }
+  void Send() const { std::cout << json() << '\n' << std::flush; }
 
  private:
   std::ostream& Key(std::string_view key) {
