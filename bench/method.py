@@ -63,7 +63,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--seconds", type=positive, default=1.0, help="of a round; by default 1")
     add("--threads", type=count, help="for everyone; by default mirrorfeed's default")
     add("--scale", type=positive, default=1.0, help="multiplies each source's rows")
-    add("--no-peers", action="store_true", help="leave out tf.data, PyTorch and DALI")
+    add("--no-peers", action="store_true", help="leave out tf.data and all other peers")
     add(
         "--package-python",
         default=sys.executable,

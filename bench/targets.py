@@ -12,6 +12,10 @@ PEER_ENVIRONMENTS = {
     "image-loader": "envs/torch",
     "torchvision-gpu": "envs/torch",
     "dali": "envs/dali",
+    "spdl": "envs/torch",
+    "recipe-loader": "envs/torch",
+    "dali-recipe": "envs/dali",
+    "spdl-recipe": "envs/torch",
     "row-loader": "envs/torch",
 }
 # The kind of our Python package.

@@ -54,7 +54,7 @@ class PythonLoop(Peer):
 
         if len(self.choices()) > 1:
             self._restart(max(self.choices(), key=trial))
-        if self.workload == "images" and not self.times_whole_epochs:
+        if self.workload.startswith("images") and not self.times_whole_epochs:
             self.lap_rows = STEPS_IN_A_LAP_OF_IMAGES * self.batch
         super().warm_up(seconds)
 
