@@ -17,7 +17,13 @@ from verdicts import LIMITS
 
 # Growth is from this share of the usual rows to ten times that. These sources are
 # too large, or too slow, to start from all of them.
-GROWTH_STARTS = {"slices": 0.4, "slices-batched": 0.4, "tokens": 0.1, "images": 0.25}
+GROWTH_STARTS = {
+    "slices": 0.4,
+    "slices-batched": 0.4,
+    "tokens": 0.1,
+    "images": 0.25,
+    "images-recipe": 0.25,
+}
 
 
 def thread_counts(most: int) -> list[int]:

@@ -12,6 +12,7 @@ from targets import (
     MemoryTarget,
     RatioTarget,
     Row,
+    Target,
 )
 
 
@@ -49,6 +50,7 @@ def images_row() -> Row:
         *image_peers("tf.data", "tf.data"),
         *image_peers("DataLoader", "image-loader"),
         *image_peers("DALI", "dali"),
+        *image_peers("SPDL", "spdl"),
     )
     return Row(
         "images",
@@ -73,6 +75,32 @@ def gpu_images_row() -> Row:
     )
     targets = tuple(FastestTarget(each, peers, 1.3, 2) for each in ours)
     return Row("gpu-images", "images", 256, targets)
+
+
+def recipe_peer(name: str, kind: str, path: str = "host") -> Contestant:
+    """Each image takes several large allocations; see peers/allocator.py."""
+    return Contestant(name, kind, path, {"keep_memory": 1})
+
+
+def recipe_row() -> Row:
+    ours = feed("global_shuffle")
+    peers = (
+        recipe_peer("DataLoader", "recipe-loader"),
+        recipe_peer("DALI", "dali-recipe"),
+        recipe_peer("SPDL", "spdl-recipe"),
+    )
+    targets: tuple[Target, ...] = (
+        FastestTarget(ours, peers, 2, 3),
+        *(RatioTarget(ours, (each,)) for each in peers),
+        LimitTarget(ours, "memory"),
+    )
+    return Row("images-recipe", "images-recipe", 256, targets)
+
+
+def gpu_recipe_row() -> Row:
+    loader = recipe_peer("DataLoader", "recipe-loader", "staged")
+    target = RatioTarget(feed("global_shuffle", "staged"), (loader,))
+    return Row("gpu-images-recipe", "images-recipe", 256, (target,))
 
 
 def host_rows() -> list[Row]:
@@ -151,6 +179,7 @@ def host_rows() -> list[Row]:
             ),
         ),
         images_row(),
+        recipe_row(),
     ]
 
 
@@ -219,6 +248,7 @@ def gpu_rows() -> list[Row]:
         Row("resident-slices", "slices", 256, resident),
         Row("resident-small-images", "small-images", 256, resident),
         gpu_images_row(),
+        gpu_recipe_row(),
     ]
 
 

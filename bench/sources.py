@@ -17,7 +17,7 @@ FEWEST_SHUFFLED = 64
 # Of the workloads that mirrorfeed_bench does not have, before scaling.
 PYTHON_SOURCE_ROWS = {"clips": 4096, "sentences": 32_768, "pillow-images": 2048}
 PHOTOGRAPH_BATCH = 256
-PHOTOGRAPH_WORKLOADS = ("images", "pillow-images")
+PHOTOGRAPH_WORKLOADS = ("images", "images-recipe", "pillow-images")
 
 
 class NoPhotographs(BenchError):
@@ -29,7 +29,9 @@ def source_rows(row: Row, method: Method, growth: float = 1) -> int:
     if row.workload == "sized-rows":
         full = min(SIZED_SOURCE_BYTES // row.arguments["row_bytes"], MOST_SIZED_ROWS)
         return max(math.ceil(full * scale), FEWEST_SHUFFLED, 2 * row.batch)
-    full = {**PYTHON_SOURCE_ROWS, **method.source_rows}[row.workload]
+    full = {**PYTHON_SOURCE_ROWS, **method.source_rows}[
+        row.workload.removesuffix("-recipe")
+    ]
     rows = math.ceil(full * scale * growth)
     if row.workload == "slices-batched":
         return max(rows // row.batch, FEWEST_SHUFFLED) * row.batch

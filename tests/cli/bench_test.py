@@ -1,5 +1,6 @@
 """bench/compare, briefly and with no peers installed. No speed is asserted."""
 
+import itertools
 import json
 import os
 import struct
@@ -13,6 +14,7 @@ from programs import BIN, ROOT, CommandTest
 sys.path.append(str(ROOT / "bench"))
 
 import checks
+import recipe_check
 import sweeps
 import tables
 import tints
@@ -27,7 +29,7 @@ PACKAGE_PYTHON = os.environ.get("MIRRORFEED_PACKAGE_PYTHON")
 
 
 def tinted_png(file):
-    """Stripes of grey, with the tint of that file."""
+    """Stripes of grey, lighter in some classes, with the tint of that file."""
     side = 16
 
     def chunk(kind, data):
@@ -35,7 +37,7 @@ def tinted_png(file):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", crc)
 
     def line(y):
-        grey = 100 + 40 * (y % 2)
+        grey = 30 + 50 * (file // tints.FILES_PER_CLASS % 4) + 40 * (y % 2)
         green = grey + round(tints.tint_of(file) + y % 2 - 0.5)
         return b"\0" + bytes([grey, green, grey]) * side
 
@@ -70,8 +72,9 @@ class Programs(CommandTest):
         workers = [name for name in ROWS if name.startswith("workers-")]
         rows = self.compare("--rows", "host", *workers, "--checks", "memory")["rows"]
         self.assertEqual(list(rows), [n for n in ROWS if group_of(ROWS[n]) == "host"])
-        left_out = rows.pop("images")["left_out"]
-        self.assertIn("no photographs", left_out["mirrorfeed global_shuffle"])
+        for name in ("images", "images-recipe"):
+            left_out = rows.pop(name)["left_out"]
+            self.assertIn("no photographs", left_out["mirrorfeed global_shuffle"])
         for name, row in rows.items():
             with self.subTest(name):
                 self.assertTrue(row["contestants"] and row["targets"])
@@ -100,7 +103,16 @@ class Programs(CommandTest):
         document = self.compare("--rows", "slices", "--against", other.parents[1])
         self.assertEqual(len(document["rows"]["slices"]["targets"]), 2)
         self.assertIn("mirrorfeed shuffle / mirrorfeed shuffle before", self.table)
-        self.assertEqual(other.with_suffix(".ran").read_text(), "\n\n")
+        # Once to describe it, and once for each feed.
+        self.assertEqual(other.with_suffix(".ran").read_text(), "\n" * 3)
+
+    def test_a_row_that_another_build_lacks_is_left_out(self):
+        other = self.folder / "other/bin/mirrorfeed_bench"
+        other.parent.mkdir(parents=True)
+        other.write_text("#!/bin/sh\necho '{}'\n")
+        other.chmod(0o755)
+        document = self.compare("--rows", "slices", "--against", other.parents[1])
+        self.assertEqual(document["rows"], {})
 
     def test_compare_sweeps_the_batch_size(self):
         document = self.compare("--sweeps", "batch", "--sweep-seconds", "0.001")
@@ -163,6 +175,42 @@ class Programs(CommandTest):
     def test_a_missing_build_is_named(self):
         result = self.script("--build", self.folder)
         self.assert_fails(result, 1, str(self.folder), "--build")
+
+
+class RecipeCheck(unittest.TestCase):
+    def problem(self, cutmix=(), mixup=(), **changes):
+        """Of epochs of one batch, MixUp first, with figures like the peers'."""
+        both = {"bad_labels": 0, "lesser_weight": 0.2, "mean": -0.1, "square": 1.3}
+        both |= {"erased": 0.4, "filled": 0.7}
+        batches = [
+            both | {"whole": 0.03, "edge": 0.4} | dict(mixup),
+            both | {"whole": 0.95, "edge": 1.5} | dict(cutmix),
+        ]
+        epoch = {"rows": 32, "rows_in_place": 9, "class_weights": [16, 16, 0]} | changes
+        epochs = itertools.cycle(epoch | {"batches": [each]} for each in batches)
+        return recipe_check.find_problem(next(epochs), 32, lambda: next(epochs))
+
+    def test_the_whole_recipe_passes(self):
+        self.assertIsNone(self.problem())
+
+    def test_each_omission_is_named(self):
+        for words, changes in (
+            ("has 31 rows", {"rows": 31}),
+            ("not shuffled", {"rows_in_place": 32}),
+            ("class 2 weighs 0.500", {"class_weights": [16, 16, 0.5]}),
+            ("sum to 1", {"mixup": {"bad_labels": 1}}),
+            ("not normalised", {"mixup": {"mean": 110, "square": 16_000}}),
+            ("blank", {"mixup": {"mean": 0, "square": 0}}),
+            ("labels not mixed", {"mixup": {"lesser_weight": 0}}),
+            ("the images are not", {"cutmix": {"edge": 0.4}}),
+            ("0% of a batch's rows show random erasing", {"cutmix": {"erased": 0}}),
+            ("100% of a batch's rows show random erasing", {"cutmix": {"erased": 1}}),
+            ("RandAugment", {"cutmix": {"filled": 0}}),
+            ("shows CutMix", {"cutmix": {"whole": 0.03}}),
+            ("shows MixUp", {"mixup": {"whole": 0.95, "edge": 1.5}}),
+        ):
+            with self.subTest(words):
+                self.assertIn(words, self.problem(**changes))
 
 
 def timed(*rates):
