@@ -14,6 +14,8 @@
 
 #include "absl/strings/str_join.h"
 #include "bench/src/photographs.h"
+#include "bench/src/recipe_tally.h"
+#include "mirrorfeed/augmentation.h"
 #include "mirrorfeed/files.h"
 #include "mirrorfeed/images.h"
 #include "mirrorfeed/strategy.h"
@@ -74,20 +76,46 @@ ImageDecoder ParseDecoder(const std::string& decoder) {
   throw std::invalid_argument("unknown decoder " + decoder);
 }
 
-Dataset Images(const Workload& workload, const Options& options) {
+Dataset Decoded(const Workload& workload, const Options& options) {
   return FullShuffle(ImageFolder(workload.files), options.stage)
-      .Map(fn::DecodeImage({.decoder = ParseDecoder(options.decoder)}))
+      .Map(fn::DecodeImage({.decoder = ParseDecoder(options.decoder)}));
+}
+
+Function NormalizeChannels() {
+  return fn::Normalize({kChannelMeans.begin(), kChannelMeans.end()},
+                       {kChannelDeviations.begin(), kChannelDeviations.end()});
+}
+
+Dataset Images(const Workload& workload, const Options& options) {
+  return Decoded(workload, options)
       .Map(fn::RandomResizedCrop({kCropSide, kCropSide}, {.seed = kSeed + 1}))
       .Map(fn::RandomFlip({.seed = kSeed + 2}))
-      .Map(
-          fn::Normalize({kChannelMeans.begin(), kChannelMeans.end()},
-                        {kChannelDeviations.begin(), kChannelDeviations.end()}),
-          {.field = "image"})
+      .Map(NormalizeChannels(), {.field = "image"})
       .Batch(workload.batch);
+}
+
+// bench/peers/mixing.py has the same figures.
+Dataset ImagesRecipe(const Workload& workload, const Options& options) {
+  constexpr double kMixUpAlpha = 0.8;
+  constexpr double kCutMixAlpha = 1;
+  const Dataset batches =
+      Decoded(workload, options)
+          .Map(fn::RandomResizedCrop(
+              {kCropSide, kCropSide},
+              {.seed = kSeed + 1, .interpolation = Interpolation::kBicubic}))
+          .Map(fn::RandomFlip({.seed = kSeed + 2}))
+          .Map(fn::RandAugment({.seed = kSeed + 3}))
+          .Map(NormalizeChannels(), {.field = "image"})
+          .Map(fn::RandomErasing(
+              {.probability = 0.25, .random_values = true, .seed = kSeed + 4}))
+          .Batch(workload.batch);
+  return MixUpOrCutMix(batches, kRecipeClasses, kMixUpAlpha, kCutMixAlpha,
+                       {.seed = kSeed + 5});
 }
 
 Dataset Pipeline(const Workload& workload, const Options& options) {
   const std::string& stage = options.stage;
+  if (workload.has_recipe) return ImagesRecipe(workload, options);
   if (workload.kind == Workload::Kind::kImages)
     return Images(workload, options);
   if (workload.kind == Workload::Kind::kRecords)
@@ -271,6 +299,17 @@ class FeedContestant final : public Contestant {
       }
       if (values.byte_size() != replica.rows() * workload_.row_bytes()) {
         throw std::runtime_error("a replica's tensor has the wrong size");
+      }
+      if (workload_.has_recipe) {
+        const TensorView soft = Fetch(replica, strategy, "label");
+        if (soft.dtype() != DType::kFloat32 ||
+            soft.shape() != Shape{replica.rows(), kRecipeClasses}) {
+          throw std::runtime_error("the labels have the wrong type or shape");
+        }
+        visit({.count = replica.rows(),
+               .values = values.bytes(),
+               .soft_labels = soft.data<float>()});
+        continue;
       }
       std::vector<std::byte> labels;
       if (has_labels) labels = LowestBytes(Fetch(replica, strategy, "label"));

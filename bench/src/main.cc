@@ -4,6 +4,7 @@
 #include <exception>
 #include <iomanip>
 #include <iostream>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -26,8 +27,9 @@ void Describe() {
     reply.Text("gpu", gpus->front().model)
         .Text("cuda", Hardware::Real().Versions());
   }
-  for (const char* workload : {"slices", "slices-batched", "cheap-map",
-                               "small-images", "records", "tokens", "images"}) {
+  for (const char* workload :
+       {"slices", "slices-batched", "cheap-map", "small-images", "records",
+        "tokens", "images", "images-recipe"}) {
     reply.Number(std::string("rows of ") + workload,
                  Options::For(workload).rows);
   }
@@ -56,10 +58,14 @@ void Answer(const std::string& command, double seconds, Referee& referee) {
         .Number("p99_wait_seconds", round.p99_wait_seconds);
   } else if (command == "check") {
     const Audit audit = referee.Check();
-    reply.Number("rows", audit.rows())
-        .Number("rows_in_place", audit.rows_in_place())
-        .Number("checksum", audit.checksum())
-        .Number("source_checksum", audit.source_checksum());
+    reply.Number("rows", audit.rows());
+    if (const std::optional<RecipeTally>& tally = audit.tally()) {
+      tally->AddTo(reply);
+    } else {
+      reply.Number("rows_in_place", audit.rows_in_place())
+          .Number("checksum", audit.checksum())
+          .Number("source_checksum", audit.source_checksum());
+    }
   } else {
     throw std::invalid_argument("unknown command " + command);
   }
@@ -76,6 +82,9 @@ void Serve(const Options& options) {
 }
 
 void RunAlone(const Options& options) {
+  if (options.check != 0 && options.workload == "images-recipe") {
+    throw std::invalid_argument("only bench/compare can check images-recipe");
+  }
   Referee referee(options, Workload::Make(options));
   const double first_step = referee.Start();
   referee.WarmUp(options.seconds / 10);

@@ -84,7 +84,7 @@ Options Options::For(const std::string& name) {
             .stage = "global_shuffle",
             .rows = 1 << 20,
             .batch = 512};
-  if (name == "images") {
+  if (name == "images" || name == "images-recipe") {
     return {.workload = name,
             .stage = "global_shuffle",
             .rows = 2048,

@@ -19,16 +19,18 @@ inline constexpr std::string_view kUsage =
 Runs one contestant alone, as for a profiler. bench/compare compares them.
 
 WORKLOAD is slices, slices-batched, cheap-map, small-images, records, tokens,
-images or sized-rows.
+images, images-recipe or sized-rows.
 
   contestant=   mirrorfeed (the default), hand-loop or memcpy; on a GPU also
                 copy or constant
   seconds=      how long to run; by default 3
-  check=        1 to compare an epoch with the source afterwards
+  check=        1 to compare an epoch with the source afterwards; only
+                bench/compare can check images-recipe
   rows= batch=  by default the workload's
   row_bytes=    for sized-rows; by default 256
   folder=       for records and tokens: where their files are, or are written;
-                for images: where bench/photographs.py wrote `rows` of them
+                for images and images-recipe: where bench/photographs.py wrote
+                `rows` of them
   threads=      by default the CPUs that the process may use
   variant=      of hand-loop or memcpy, from 0; by default the fastest
 

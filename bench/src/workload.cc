@@ -156,15 +156,16 @@ Workload Workload::Make(const Options& options) {
             .mapped_bytes = options.stage == "global_shuffle"
                                 ? BytesOfRecordFiles(options.folder, rows)
                                 : 0};
-  if (name == "images") {
+  if (name == "images" || name == "images-recipe") {
     if (options.folder.empty()) {
-      throw std::invalid_argument(
-          "images needs folder=; see bench/photographs.py");
+      throw std::invalid_argument(name +
+                                  " needs folder=; see bench/photographs.py");
     }
     return {.kind = Kind::kImages,
             .rows = rows,
             .batch = batch,
-            .files = options.folder};
+            .files = options.folder,
+            .has_recipe = name == "images-recipe"};
   }
   if (name == "sized-rows") {
     if (options.row_bytes < 1)
@@ -209,6 +210,7 @@ int64_t Workload::row_bytes() const {
 int64_t Workload::delivered_bytes() const {
   if (kind == Kind::kTokens) return 2 * row_bytes();
   if (kind == Kind::kSmallImages) return row_bytes() + sizeof(uint8_t);
+  if (has_recipe) return row_bytes() + kRecipeClasses * int64_t{sizeof(float)};
   const bool has_label = kind == Kind::kRecords || kind == Kind::kImages;
   return row_bytes() + (has_label ? sizeof(int64_t) : 0);
 }
@@ -227,9 +229,15 @@ Audit::Audit(const Workload& workload, int64_t copies)
     : workload_(workload), copies_(copies), source_hashes_(*workload.hashes) {
   for (int64_t row = std::ssize(source_hashes_); row < workload.rows; ++row)
     workload.hashes->push_back(HashSourceRow(workload, row));
+  if (workload.has_recipe) tally_.emplace(workload.batch);
 }
 
 void Audit::Add(const Rows& rows) {
+  if (tally_) {
+    tally_->Add(rows);
+    rows_ += rows.count;
+    return;
+  }
   const int64_t row_bytes = workload_.row_bytes();
   for (int64_t i = 0; i < rows.count; ++i, ++rows_) {
     const std::byte* const row = rows.values + i * row_bytes;

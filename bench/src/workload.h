@@ -14,6 +14,7 @@
 #include "bench/src/contestant.h"
 #include "bench/src/data_files.h"
 #include "bench/src/options.h"
+#include "bench/src/recipe_tally.h"
 #include "mirrorfeed/tensor.h"
 
 namespace mirrorfeed::bench {
@@ -58,6 +59,8 @@ struct Workload {
   std::filesystem::path files = {};
   // Of those files, if the pipeline maps them and `values` does not.
   int64_t mapped_bytes = 0;
+  // Whether its images get the augmentations of images-recipe.
+  bool has_recipe = false;
   // Of each row of the source. The first audit makes them, for all copies.
   std::shared_ptr<std::vector<uint64_t>> hashes =
       std::make_shared<std::vector<uint64_t>>();
@@ -78,6 +81,8 @@ class Audit {
   // Sums of the rows' hashes, so that their order does not matter.
   uint64_t checksum() const { return checksum_; }
   uint64_t source_checksum() const;
+  // For images-recipe, which has this in place of the three above.
+  const std::optional<RecipeTally>& tally() const { return tally_; }
 
  private:
   const Workload& workload_;
@@ -86,6 +91,7 @@ class Audit {
   int64_t rows_ = 0;
   int64_t rows_in_place_ = 0;
   uint64_t checksum_ = 0;
+  std::optional<RecipeTally> tally_;
 };
 
 }  // namespace mirrorfeed::bench

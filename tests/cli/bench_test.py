@@ -140,6 +140,17 @@ class Programs(CommandTest):
         self.compare(*flags, status=1)
         self.assertIn("the checksum of an epoch is not that of the source", self.table)
 
+    def test_the_recipe_is_checked(self):
+        path = self.write_photographs()
+        flags = ["--rows", "images-recipe", "--checks", "none"]
+        flags += ["--photographs", self.folder]
+        contestants = self.compare(*flags)["rows"]["images-recipe"]["contestants"]
+        self.assertEqual(contestants["mirrorfeed global_shuffle"]["check"]["rows"], 256)
+
+        path.rename(path.parents[1] / "00000/moved.jpg")
+        self.compare(*flags, status=1)
+        self.assertIn("class 0 weighs 17.000 in an epoch, and not 16", self.table)
+
     def test_the_python_rows_are_left_out_without_the_package(self):
         self.write_photographs()
         rows = self.compare("--rows", "python", "--photographs", self.folder)["rows"]
