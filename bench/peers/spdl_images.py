@@ -1,7 +1,5 @@
 """`images` with SPDL, whose threads take the place of a DataLoader's workers."""
 
-# mypy: disable-error-code="import-not-found"
-
 import contextlib
 import ctypes
 import functools

@@ -29,7 +29,7 @@ __all__ = ["Batch", "DataLoader", "TupleBatch"]
 _TORCH_ARGUMENTS = {
     "batch_size": "end the dataset with batch(size), for all ranks together",
     "shuffle": "give the dataset a global_shuffle()",
-    "sampler": "each rank gets its share by itself",
+    "sampler": "each rank gets its share by itself; for weights, use weighted_sample",
     "drop_last": "give batch() drop_remainder=True",
     "num_workers": "it has `threads`, by default one for each CPU",
     "collate_fn": "use padded_batch, or a map after the batch",

@@ -62,6 +62,8 @@ struct Traits {
   // How it draws its order, if it does.
   std::optional<Shuffling> shuffling = std::nullopt;
   std::optional<BlockSizes> blocks = std::nullopt;
+  // Its order follows weights, so no other shuffle could take its place.
+  bool draws_by_weight = false;
   // It may draw one element several times in a pass.
   bool draws_with_replacement = false;
   // A field whose neighbouring rows are windows that overlap.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/interface/errors.h"
+#include "runtime/interface/stages/map.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -65,6 +66,16 @@ std::string AdviceOn(const Node& node) {
     return Concat("has other elements in each epoch, because of ",
                   shuffle->label(),
                   "; to set data aside, use `split` before the shuffle");
+  }
+  const auto is_random_map = [](const Node& earlier) {
+    const std::vector<MapStep>* const steps = earlier.stage()->map_steps();
+    return steps != nullptr && steps->front().function->seed;
+  };
+  if (const Node* random = traits.draws_with_replacement
+                               ? FindBefore(node, is_random_map)
+                               : nullptr) {
+    return Concat("gives all repeats of a row the same result of ",
+                  random->label(), "; put that after it");
   }
   for (const NodePtr& each : node.inputs()) {
     const int64_t own = each->properties().cardinality;

@@ -151,6 +151,7 @@ class WeightedSampleStage final : public Stage {
             .goes_by_position = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_,
+            .draws_by_weight = true,
             .draws_with_replacement = options_.replacement,
             .memory = weights_->bytes() + pass_bytes};
   }

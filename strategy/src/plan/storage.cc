@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/strings/str_format.h"
@@ -94,6 +95,10 @@ class StorageDescriber {
     if (const std::optional<BlockSizes> sizes = shuffle->traits().blocks)
       return DescribeBlocks(*shuffle, *sizes);
     DescribeGlobalShuffle(*shuffle);
+    if (shuffle->traits().draws_by_weight)
+      out_.advice =
+          "weighted_sample reads rows one by one, which suits large rows and "
+          "data that fits in memory.";
   }
 
  private:
@@ -162,9 +167,12 @@ class StorageDescriber {
                                        " may not fit in memory, and then ",
                                        rows, " takes a read of its own."));
     if (out_.is_remote)
-      plan_.summary.warnings.push_back(Concat(shuffle.label(),
-                                              " makes a request for ", rows,
-                                              "; use block_shuffle"));
+      plan_.summary.warnings.push_back(Concat(
+          shuffle.label(), " makes a request for ", rows, Cure(shuffle)));
+  }
+
+  static std::string_view Cure(const Node& shuffle) {
+    return shuffle.traits().draws_by_weight ? "" : "; use block_shuffle";
   }
 
   void DescribeScatteredChunks(const Node& shuffle) {
@@ -184,7 +192,8 @@ class StorageDescriber {
     plan_.summary.warnings.push_back(Concat(
         shuffle.label(), " needs up to ", FormatBytes(bytes),
         " of decoded chunks, which is over half of the memory_budget, so "
-        "each step may decode many again; use block_shuffle"));
+        "each step may decode many again",
+        Cure(shuffle)));
   }
 
   void DescribeBlocks(const Node& shuffle, const BlockSizes& sizes) {
