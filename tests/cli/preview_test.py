@@ -59,6 +59,35 @@ class Preview(CommandTest):
         self.assertEqual(cells, list(self.IMAGES[:6]))
         self.assertIn("step 0, 6 of 6 rows, 2 of 2 replicas", self.legend)
 
+    def test_a_mask_tints_all_classes_but_0(self):
+        mask = {"values": [[[0, 255], [1, 2]]] * 6, "dtype": "int32"}
+        sheet = self.draw(pipeline([[[BLACK] * 2] * 2] * 6, mask=mask))
+        (background, ignored), (first, second) = sheet.cell(1, 2)
+        self.assertEqual((background, ignored), (BLACK, [127] * 3))
+        self.assertEqual(len({tuple(first), tuple(second), (0, 0, 0)}), 3)
+        self.assertIn("mask: a tint", self.legend)
+
+    def test_boxes_are_outlined_in_the_format_that_the_pipeline_names(self):
+        # The second is padding. The flip moves the first to the left half.
+        boxes = {"values": [[[1, 0, 1, 1], [0, 0, 0, 0]]] * 6, "dtype": "float32"}
+        flip = {"fn": "random_flip", "probability": 1, "boxes": "bbox"}
+        stage = {"map": {**flip, "box_format": "xywh"}}
+        sheet = self.draw(pipeline([[[BLACK] * 2] * 2] * 6, stage, bbox=boxes))
+        places = [(y, x) for y in range(SIDE) for x in range(SIDE)]
+        drawn = {(y, x) for y, x in places if sheet.at(GAP + y, LEFT + x) != BLACK}
+        inside = {(y, x) for y, x in places if y < 32 and x < 32}
+        self.assertEqual(drawn, {place for place in inside if {0, 31} & set(place)})
+
+    def test_a_mixed_label_shows_both_classes(self):
+        def caption(shares):
+            label = {"values": [shares] * 6, "dtype": "float32"}
+            sheet = self.draw(pipeline(self.IMAGES[:6], label=label))
+            return sheet.dots(GAP + SIDE + 2, LEFT, 3)
+
+        first, second = caption([0.1, 0.1, 0.8]), caption([0.8, 0.1, 0.1])
+        for row, two, zero in zip(caption([0.3, 0.1, 0.6]), first, second, strict=True):
+            self.assertEqual((row[:4].rstrip(), row[8:]), (two, zero))
+
     def test_every_dtype_and_layout_gives_the_same_sheet(self):
         want = self.draw(pipeline(self.IMAGES)).data
         chw = {"map": {"fn": "transpose", "perm": [2, 0, 1]}}

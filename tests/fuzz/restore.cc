@@ -69,6 +69,12 @@ const std::vector<Dataset>& PipelinesToRestore() {
             .Repeat(2),
         rows.WeightedSample(
                 {.balance = "value", .replacement = false, .seed = 8})
+            .Repeat(2),
+        MixUp(rows.Map(fn::Copy("image"))
+                  .Map(fn::Cast(DType::kFloat32), {.field = "image"})
+                  .Batch(4),
+              1000, 1, {.label = "value", .seed = 9})
+            .Select({"value"})
             .Repeat(2)};
   }());
   return pipelines;

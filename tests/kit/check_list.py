@@ -10,6 +10,7 @@ from pathlib import Path
 # The cases of strategy_test that run on a real GPU, and those that need nvJPEG.
 ON_GPU = "*/Cuda*:OnRealNccl.*"
 IMAGES = "ImagesOnADevice.*"
+AUGMENTED = "Augmented.*"
 DLPACK = "*DLPack*"
 
 # With no PATH, Python does not know its own name.
@@ -111,7 +112,7 @@ def tests(files: Path, machine: Machine) -> list[Check]:
     return [
         Check(
             "gpu-tests",
-            gtest("strategy_test", f"{ON_GPU}-{IMAGES}:{DLPACK}"),
+            gtest("strategy_test", f"{ON_GPU}-{IMAGES}:{AUGMENTED}:{DLPACK}"),
             200,
             skip=no_gpu,
         ),
@@ -124,6 +125,9 @@ def tests(files: Path, machine: Machine) -> list[Check]:
             gtest("strategy_test", f"{IMAGES}/Cuda"),
             60,
             skip=no_gpu or unless(machine.has_nvjpeg, "nvJPEG was not found"),
+        ),
+        Check(
+            "image-kernel", gtest("strategy_test", f"{AUGMENTED}/Cuda"), 60, skip=no_gpu
         ),
         Check("dlpack", gtest("strategy_test", f"{DLPACK}/Cuda*"), 60, skip=no_gpu),
         Check("c-api", gtest("bridges_test"), 60),

@@ -12,6 +12,7 @@ target_link_libraries(mirrorfeed_fakes PUBLIC mirrorfeed::mirrorfeed GTest::gtes
 
 mirrorfeed_test(strategy_test
   SOURCES
+    augmentations_test.cc
     budgets_test.cc
     caching_allocator_test.cc
     cluster_test.cc
