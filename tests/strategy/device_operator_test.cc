@@ -64,8 +64,9 @@ class Tripling final : public DeviceOperator {
 
 class TriplingFactory final : public DeviceOperatorFactory {
  public:
-  std::string_view function_name() const override { return "triple"; }
-  std::string_view requirements() const override { return "it must be staged"; }
+  std::optional<Request> request() const override {
+    return Request{"triple", "it must be staged"};
+  }
   absl::Status CheckAvailable(Device& /*device*/) const override {
     return absl::OkStatus();
   }

@@ -10,6 +10,7 @@
 #include "kernels/interface/value_op.h"
 #include "runtime/interface/functions/number.h"
 #include "vision/interface/annotations.h"
+#include "kernels/interface/convert.h"
 
 namespace mirrorfeed::internal {
 
@@ -77,7 +78,8 @@ Boxes::Box Boxes::Stored(const Box& corners) const {
   if (format_ == BoxFormat::kCxcywh)
     box = {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
   if (dtype_ == DType::kFloat32) {
-    for (double& value : box) value = static_cast<float>(value);
+    // GCC 12 drops plain casts there and back when it vectorises them.
+    for (double& value : box) value = Convert<double>(Convert<float>(value));
   }
   return box;
 }

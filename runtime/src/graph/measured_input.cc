@@ -149,8 +149,9 @@ absl::Status MeasuredInput::CountUnused(int64_t count) {
 }
 
 void MeasuredInput::Open() {
+  // The last pass has used an element that it looked at, as one that it cut.
+  if (has_peeked_) Take(1);
   input_.Open();
-  has_peeked_ = false;
   unused_ = 0;
 }
 
