@@ -15,21 +15,23 @@ namespace mirrorfeed::internal {
 struct Erasure {
   static constexpr int kGroup = 4;
 
-  // Writes a pixel's values for one group of channels.
-  MF_HOST_DEVICE void ValuesAt(int32_t y, int32_t x, int64_t group,
-                               float* out) const {
-    if (is_noise) return NoiseAt(y, x, group, out);
-    for (int i = 0; i < kGroup; ++i) out[i] = constants[i];
-  }
+  // These are for one pixel and one group of channels.
 
-  MF_HOST_DEVICE void NoiseAt(int32_t y, int32_t x, int64_t group,
-                              float* out) const {
-    uint32_t words[kGroup];
+  MF_HOST_DEVICE void WordsAt(int32_t y, int32_t x, int64_t group,
+                              uint32_t* words) const {
     PhiloxBlock({key, static_cast<uint64_t>(group)},
                 static_cast<uint64_t>(y) << 32 | static_cast<uint32_t>(x),
                 words);
-    BoxMuller(words[0], words[1], out);
-    BoxMuller(words[2], words[3], out + 2);
+  }
+
+  MF_HOST_DEVICE void ValuesAt(int32_t y, int32_t x, int64_t group,
+                               float* out) const {
+    for (int i = 0; i < kGroup; ++i) out[i] = constants[i];
+    if (!is_noise) return;
+    uint32_t words[kGroup];
+    WordsAt(y, x, group, words);
+    for (int i = 0; i < kGroup; i += 2)
+      BoxMuller(words[i], words[i + 1], out + i);
   }
 
   Rectangle part = {};

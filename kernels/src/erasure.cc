@@ -19,13 +19,18 @@ void Erase(const Erasure& erasure, const PixelGrid& grid, DType dtype,
   std::vector<float> row(columns.length * kGroup);
   for (size_t i = 0; i < row.size(); ++i)
     row[i] = erasure.constants[i % kGroup];
+  std::vector<uint32_t> row_words(row.size());
   const int64_t step = grid.IndexOf(0, 1, 0);
   for (int32_t y = erasure.part.rows.start; y < erasure.part.rows.end(); ++y) {
     for (int64_t c = 0; c < grid.channels; ++c) {
       if (erasure.is_noise && c % kGroup == 0) {
-        RunVectorized([=, out = row.data()] {
+        // Only as two loops is ValuesAt vectorised.
+        RunWidest([=, words = row_words.data(), out = row.data()] {
           for (int32_t i = 0; i < columns.length; ++i)
-            erasure.NoiseAt(y, columns.start + i, c / kGroup, out + i * kGroup);
+            erasure.WordsAt(y, columns.start + i, c / kGroup,
+                            words + i * kGroup);
+          for (int64_t i = 0; i < columns.length * kGroup; i += 2)
+            BoxMuller(words[i], words[i + 1], out + i);
         });
       }
       VisitNumeric(dtype, [&]<typename T>(T) {

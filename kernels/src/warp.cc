@@ -1,6 +1,7 @@
 #include "kernels/interface/warp.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
@@ -13,57 +14,42 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// Where the centres of a row's pixels lie along one axis of the source.
-class SourcePlaces {
+// A place along one axis of the source, which moves on with each pixel of a
+// row. It is in fixed point, so a shift rounds it down.
+class SourcePlace {
  public:
-  // Places beyond an edge stop at two pixels past it.
-  SourcePlaces(int64_t count, int64_t length)
-      : length_(length), pixels_(count), fractions_(count) {}
+  SourcePlace(double first, double step)
+      : place_(std::llround(first * kOne)), step_(std::llround(step * kOne)) {}
 
-  void Set(double first, double step) {
-    RunVectorized([=, count = static_cast<int32_t>(pixels_.size()),
-                   most = static_cast<double>(length_ + 3),
-                   pixels = pixels_.data(), fractions = fractions_.data()] {
-      for (int32_t i = 0; i < count; ++i) {
-        // It is moved so that a cast rounds it down.
-        const double place = first + 2 + step * i;
-        const double low = place > 0 ? place : 0;
-        const double within = low < most ? low : most;
-        const auto whole = static_cast<int32_t>(within);
-        pixels[i] = whole - 2;
-        fractions[i] = static_cast<float>(within - whole);
-      }
-    });
+  int64_t pixel() const { return place_ >> 32; }
+  float fraction() const {
+    return static_cast<float>(static_cast<uint32_t>(place_)) / float{kOne};
   }
-
-  const int32_t* pixels() const { return pixels_.data(); }
-  const float* fractions() const { return fractions_.data(); }
+  void Advance() { place_ += step_; }
 
  private:
-  const int64_t length_;
-  std::vector<int32_t> pixels_;
-  std::vector<float> fractions_;
+  static constexpr double kOne = 0x1p32;
+
+  int64_t place_;
+  int64_t step_;
 };
 
-// Calls `write(pixel_at, columns, rows, bytes, out)` for each row. Places are
-// moved by `shift`.
+// Calls `write(pixel_at, x, y, bytes, out)` for each row, with the places of
+// its first pixel. Those are moved by `shift`.
 template <typename Write>
 void WarpRows(const std::byte* source, int64_t height, int64_t width,
               const Affine& map, double shift, std::span<const std::byte> fill,
               std::byte* out, Write write) {
-  SourcePlaces columns(width, width);
-  SourcePlaces rows(width, height);
   WithPixelBytes(std::ssize(fill), [&](auto bytes) {
-    const auto pixel_at = [=, outside = fill.data()](int32_t y, int32_t x) {
-      const bool is_inside =
-          static_cast<uint32_t>(y) < height && static_cast<uint32_t>(x) < width;
+    const auto pixel_at = [=, outside = fill.data()](int64_t y, int64_t x) {
+      const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
       return is_inside ? source + (y * width + x) * bytes : outside;
     };
     for (int64_t y = 0; y < height; ++y) {
       const double centre = static_cast<double>(y) + 0.5;
-      columns.Set(map.X(0.5, centre) + shift, map.xx);
-      rows.Set(map.Y(0.5, centre) + shift, map.yx);
-      write(pixel_at, columns, rows, bytes, out + y * width * bytes);
+      write(pixel_at, SourcePlace(map.X(0.5, centre) + shift, map.xx),
+            SourcePlace(map.Y(0.5, centre) + shift, map.yx), bytes,
+            out + y * width * bytes);
     }
   });
 }
@@ -73,14 +59,13 @@ void WarpRows(const std::byte* source, int64_t height, int64_t width,
 void WarpNearest(const std::byte* source, int64_t height, int64_t width,
                  const Affine& to_source, std::span<const std::byte> fill,
                  std::byte* out) {
-  WarpRows(source, height, width, to_source, 0, fill, out,
-           [width](auto pixel_at, const SourcePlaces& columns,
-                   const SourcePlaces& rows, auto bytes, std::byte* to) {
-             const int32_t* const x = columns.pixels();
-             const int32_t* const y = rows.pixels();
-             for (int64_t i = 0, count = width; i < count; ++i)
-               std::memcpy(to + i * bytes, pixel_at(y[i], x[i]), bytes);
-           });
+  const auto write = [width](auto pixel_at, SourcePlace x, SourcePlace y,
+                             auto bytes, std::byte* to) {
+    for (const std::byte* const end = to + width * bytes; to != end;
+         to += bytes, x.Advance(), y.Advance())
+      std::memcpy(to, pixel_at(y.pixel(), x.pixel()), bytes);
+  };
+  WarpRows(source, height, width, to_source, 0, fill, out, write);
 }
 
 void WarpBilinear(const std::byte* source, int64_t height, int64_t width,
@@ -91,17 +76,14 @@ void WarpBilinear(const std::byte* source, int64_t height, int64_t width,
   std::vector<uint8_t> corners(4 * count);
   std::vector<float> fractions(2 * count);
   const auto write = [=, near = corners.data(), shares = fractions.data()](
-                         auto pixel_at, const SourcePlaces& columns,
-                         const SourcePlaces& rows, auto bytes, std::byte* to) {
-    for (int64_t i = 0; i < width; ++i) {
-      const int32_t x = columns.pixels()[i];
-      const int32_t y = rows.pixels()[i];
-      for (int32_t k = 0; k < 4; ++k)
-        std::memcpy(near + k * count + i * bytes,
-                    pixel_at(y + k / 2, x + k % 2), bytes);
-      std::fill_n(shares + i * bytes, int64_t{bytes}, columns.fractions()[i]);
-      std::fill_n(shares + count + i * bytes, int64_t{bytes},
-                  rows.fractions()[i]);
+                         auto pixel_at, SourcePlace x, SourcePlace y,
+                         auto bytes, std::byte* to) {
+    for (int64_t i = 0; i < count; i += bytes, x.Advance(), y.Advance()) {
+      for (int64_t k = 0; k < 4; ++k)
+        std::memcpy(near + k * count + i,
+                    pixel_at(y.pixel() + k / 2, x.pixel() + k % 2), bytes);
+      std::fill_n(shares + i, int64_t{bytes}, x.fraction());
+      std::fill_n(shares + count + i, int64_t{bytes}, y.fraction());
     }
     RunVectorized([=] {
       const auto between = [](float a, float b, float share) {

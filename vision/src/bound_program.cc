@@ -135,7 +135,12 @@ absl::StatusOr<Binding> BindProgram(
   MF_ASSIGN_OR_RETURN(finish.ops,
                       program->OpsOn({name, type.dtype, result.shape()}));
   if (!finish.ops.empty()) {
-    if (type.dtype == DType::kUInt8 && type.channels >= 1 && type.channels <= 4)
+    // SIMD computes one operation to float32 sooner than a table is read.
+    const bool is_quick = finish.ops.size() == 1 &&
+                          finish.ops[0].op.to == DType::kFloat32 &&
+                          !finish.is_planar;
+    if (!is_quick && type.dtype == DType::kUInt8 && type.channels >= 1 &&
+        type.channels <= 4)
       finish.levels = LevelsThrough(finish.ops, type.channels);
     type.dtype = finish.ops.back().op.to;
   }
