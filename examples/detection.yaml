@@ -9,7 +9,6 @@ pipeline:
         image: string
         boxes: {dtype: float32, shape: [-1, 4]}
         labels: {dtype: int64, shape: [-1]}
-  - cache
   - global_shuffle: {seed: 7}
   - map: {fn: read_file, field: image, folder: "${DATA}/shapes"}
   - map: {fn: decode_image}

@@ -3,7 +3,6 @@
 # sample_images.py writes some in $DATA.
 pipeline:
   - csv: {files: "${DATA}/shapes/masks.csv", columns: [image, mask]}
-  - cache
   - global_shuffle: {seed: 7}
   - map: {fn: read_file, field: mask, folder: "${DATA}/shapes"}
   - map: {fn: decode_mask}

@@ -11,6 +11,7 @@ mirrorfeed_library(vision
     src/color_functions.cc
     src/decode_mask.cc
     src/distributions.cc
+    src/field_roles.cc
     src/geometry_functions.cc
     src/gpu_image_api.cc
     src/image_field.cc

@@ -147,33 +147,60 @@ def test_bad_input_names_its_files(tmp_path, fault, words):
 
 def test_what_would_go_wrong_in_silence_is_refused(tmp_path):
     cropped = scenes(2).map(fn.center_crop(40, **FOLLOW)).map(fn.grayscale())
+    resized = cropped.map(fn.resize(9, boxes=["boxes"]))
+    renamed = cropped.rename({"mask": "y", "image": "x"})
+    views = cropped.map(fn.copy("other"), field="image")
     decoded = from_files(tmp_path).rename({"mask": "classes"})
-    for make, words in [
-        (lambda: cropped.map(fn.random_flip(boxes=["boxes"])), r"`masks: \[mask\]`"),
-        (lambda: cropped.map(fn.resize(9, masks=["mask"])), r"`boxes: \[boxes\]`"),
-        (lambda: cropped.map(fn.pad(1, box_format="xywh", **FOLLOW)), "box_format"),
-        (lambda: cropped.padded_batch(2).mixup(3, label="id"), "cannot be mixed"),
-        (lambda: decoded.map(fn.resize(9), field="classes"), "invent classes"),
+    flip = fn.random_flip(boxes=["boxes"])
+    for data, function, field, words in [
+        (cropped, flip, None, "'mask' has followed 'image' so far.*`masks`"),
+        (resized, flip, None, "'mask' has followed 'image' so far"),
+        (renamed, flip, "x", "'y' has followed 'x' so far"),
+        (cropped, fn.resize(9, masks=["mask"]), None, "name it in `boxes`"),
         (
-            lambda: scenes(1).map(fn.center_crop(9, boxes=["boxes"])),
+            cropped,
+            fn.center_crop(9, **FOLLOW | {"box_labels": ["labels"]}),
+            None,
+            "'names'.*`box_labels`",
+        ),
+        (cropped, fn.pad(1, box_format="xywh", **FOLLOW), None, "box_format"),
+        (views, fn.random_flip(masks=["mask"]), "other", "`copy` it"),
+        (decoded, flip, None, r"`masks: \[classes\]`"),
+        (decoded, fn.resize(9), "classes", "invent classes"),
+        (
+            scenes(1),
+            fn.center_crop(9, boxes=["boxes"]),
+            None,
             r"`box_labels: \[labels, names\]`",
         ),
-        (lambda: scenes(1).map(fn.pad(1, boxes=["labels"])), r"in \[boxes, 4\]"),
-        (lambda: scenes(1).map(fn.pad(1, masks=["image"])), "named twice"),
-        (lambda: scenes(1).map(fn.pad(1, masks=["maks"])), "maks"),
+        (scenes(1), fn.pad(1, boxes=["labels"]), None, r"in \[boxes, 4\]"),
+        (scenes(1), fn.pad(1, masks=["image"]), None, "named twice"),
+        (scenes(1), fn.pad(1, masks=["maks"]), None, "maks"),
         (
-            lambda: scenes(1).map(
-                fn.center_crop(9, boxes=["boxes"], box_labels=["mask"])
-            ),
+            scenes(1),
+            fn.center_crop(9, boxes=["boxes"], box_labels=["mask"]),
+            None,
             "a row for each box",
         ),
     ]:
-        with pytest.raises((ValueError, LookupError), match=words):
-            make()
-    assert next(iter(cropped.map(fn.resize(9, boxes=["boxes"]))))["mask"].shape == (
-        40,
-        40,
-    )
+        with pytest.raises(ValueError, match=words):
+            data.map(function, field=field)
+    with pytest.raises(ValueError, match="cannot be mixed"):
+        cropped.padded_batch(2).mixup(3, label="id")
+    assert next(iter(resized))["mask"].shape == (40, 40)
+
+
+def test_each_view_may_have_its_own_mask(tmp_path):
+    data = from_files(tmp_path).select(["image", "mask"])
+    data = data.map(fn.copy("other"), field="image").map(fn.copy("own"), field="mask")
+    data = data.map(fn.random_crop(9, masks=["mask"]))
+    (row,) = data.map(fn.random_crop(5, masks=["own"]), field="other")
+    assert [len(row[name]) for name in ("image", "mask", "other", "own")] == [
+        9,
+        9,
+        5,
+        5,
+    ]
 
 
 PLACES = np.arange(1000 * 1000, dtype=np.int32).reshape(1000, 1000, 1)
@@ -217,3 +244,17 @@ def test_the_parts_of_one_result_stay_together_in_a_zip():
     both = copies(16, image=PLACES, mask=PLACES).map(fn.random_crop(1, masks=["mask"]))
     images, masks = columns_of(mf.zip([both.select(["image"]), both.select(["mask"])]))
     assert images == masks
+    again = both.select(["mask"]).map(lambda row: {"target": row["mask"]})
+    images, masks, targets = columns_of(
+        mf.zip([both.select(["image"]), both.select(["mask"]), again])
+    )
+    assert images == masks == targets
+    with pytest.raises(ValueError, match="two views or the parts of one"):
+        mf.zip([both.select(["image"]), both.map(lambda row: {"target": row["mask"]})])
+
+
+def test_views_draw_apart_behind_callables():
+    views = copies(16, label=0, image=PLACES).map(fn.random_crop(1))
+    branches = [views.map(lambda row, n=name: {n: row["image"]}) for name in "ab"]
+    first, second = columns_of(mf.zip(branches))
+    assert first != second

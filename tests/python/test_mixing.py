@@ -7,6 +7,7 @@ from scipy import stats
 from torchvision.transforms import v2
 
 import mirrorfeed as mf
+from helpers import epoch_of, host_feed
 from pictures import SIGNIFICANCE, assert_same_distribution, bounds_of
 
 IMAGES = np.random.default_rng(1).uniform(1, 250, (7, 3, 20, 30)).astype(np.float32)
@@ -147,6 +148,19 @@ def test_threads_compute_few_rows_twice():
 def test_a_worker_computes_one_row_beside_its_own():
     calls = rows_computed(threads=1, workers=8, worker_index=3)
     assert calls == [n for n in range(512) if 47 <= n % 128 < 64]
+
+
+def test_a_restore_may_change_the_batch_size():
+    def feed(size):
+        rows = mf.from_tensor_slices(
+            {"image": IMAGES, "label": np.arange(7), "value": np.arange(7)}
+        )
+        return host_feed(rows.batch(size).mixup(7, seed=1))
+
+    stopped, resumed = feed(2), feed(3)
+    stopped.next()
+    resumed.load_state_dict(stopped.state_dict())
+    assert epoch_of(resumed) == [[2, 3, 4], [5, 6]]
 
 
 def test_mistakes():

@@ -18,8 +18,8 @@ inline std::array<double, 4> CornersOf(const std::array<double, 4>& box,
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
 }
 
-// The fields of `node` that have followed `image` through the last function
-// that moved its pixels.
+// The fields of `node` that have followed `image` when its pixels moved, by
+// name.
 Annotations AnnotationsSoFar(const Node& node, const std::string& image);
 
 }  // namespace mirrorfeed::internal

@@ -98,10 +98,10 @@ absl::Status AnnotationFields::Read(const Call& call, int64_t i,
     const ImageField& mask = masks_[field];
     if (const auto [height, width] = mask.type.size;
         height != image.size().height || width != image.size().width) {
-      return InvalidArgument("mask '", arguments_[field].name, "' is ",
-                             SizeText(mask.type.size), ", and its image is ",
-                             SizeText(image.size()),
-                             "; they must have one size");
+      return InvalidArgument(
+          "mask '", arguments_[field].name, "' is ", SizeText(mask.type.size),
+          ", and its image is ", SizeText(image.size()),
+          "; they must have one size, and the same order of axes");
     }
     for (int64_t plane = 0; plane < mask.plane_count(); ++plane)
       image.mask_planes.push_back(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,9 +11,7 @@
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/number.h"
-#include "runtime/interface/stages/map.h"
-#include "vision/src/image_program.h"
-#include "vision/src/image_rewrites.h"
+#include "vision/src/field_roles.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -29,52 +28,50 @@ std::string ListText(std::string_view name, const FieldList& fields) {
              : Concat(", ", name, " [", absl::StrJoin(fields, ", "), "]");
 }
 
-// Visits the maps that `field` of `last` has passed, the latest first, until
-// `visit(function, is_given, field)` returns true. Returns whether it did.
-template <typename Visitor>
-bool FindEarlierMap(const Node& last, std::string field, Visitor visit) {
-  for (const Node* node = &last; !node->inputs().empty();) {
-    if (const std::vector<MapStep>* steps = node->stage()->map_steps()) {
-      const MapStep& step = steps->front();
-      const ElementSpec& input = node->inputs()[0]->properties().spec;
-      const std::string given =
-          step.function->FieldFor(step.options.field, input.size())
-              .value_or(input[0].name);
-      if (visit(*step.function, given == field, field)) return true;
-    }
-    field = node->stage()->OriginOf(*node, field);
-    const auto origin =
-        std::ranges::find_if(node->inputs(), [&](const NodePtr& input) {
-          return FindField(input->properties().spec, field).ok();
-        });
-    if (origin == node->inputs().end()) break;
-    node = origin->get();
+// For a field that has a role, and a step that moves the pixels of `image`.
+absl::Status CheckRole(const std::string& field, const FieldRole& role,
+                       const ImageStep& step, const std::string& image) {
+  const Annotations& named = step.annotations;
+  const bool is_mask = role.kind == FieldRole::Kind::kMask;
+  const bool is_boxes = role.kind == FieldRole::Kind::kBoxes;
+  if (field == image) {
+    if (!is_mask || step.resizes.value_or(Filter::kNearest) == Filter::kNearest)
+      return absl::OkStatus();
+    return InvalidArgument("field '", image,
+                           "' is a mask, and interpolating it would invent "
+                           "classes; give `interpolation: nearest`, or name it "
+                           "in `masks` of its image's function");
   }
-  return false;
-}
-
-bool IsMask(const Node& node, const std::string& name) {
-  return FindEarlierMap(
-      node, name,
-      [](const FunctionDef& function, bool is_given, const std::string& field) {
-        const ImageProgram* const program = ProgramOf(function);
-        return (is_given && function.makes_mask) ||
-               (program != nullptr &&
-                Lists(program->annotations().masks, field));
-      });
-}
-
-absl::Status CheckStillFollow(std::string_view argument,
-                              const FieldList& before, const FieldList& now,
-                              const std::string& image) {
-  for (const std::string& field : before) {
-    if (Lists(now, field)) continue;
+  if (Lists(is_mask    ? named.masks
+            : is_boxes ? named.boxes
+                       : LabelsOf(named),
+            field)) {
+    if (!role.image.empty() && role.image != image && role.image != field)
+      return InvalidArgument(
+          "field '", field, "' has followed '", role.image,
+          "'; `copy` it beforehand, so that each view has its own");
+    if (is_boxes && role.box_format != named.box_format)
+      return InvalidArgument(
+          "an earlier function has another `box_format` for '", field,
+          "'; give each the same");
+    return absl::OkStatus();
+  }
+  // A mask may have another resolution than its image.
+  if (is_mask ? step.motion == Motion::kScales
+              : !is_boxes && step.motion != Motion::kCuts)
+    return absl::OkStatus();
+  if (role.image == image) {
     return InvalidArgument("field '", field, "' has followed '", image,
-                           "' so far, and would be left behind; give `",
-                           argument, ": [", absl::StrJoin(before, ", "),
-                           "]` here too");
+                           "' so far, and would be left behind; name it in `",
+                           is_mask    ? "masks"
+                           : is_boxes ? "boxes"
+                                      : "box_labels",
+                           "` here too");
   }
-  return absl::OkStatus();
+  if (!role.image.empty() || !named.masks.empty()) return absl::OkStatus();
+  return InvalidArgument(
+      "mask '", field, "' would be left behind; give `masks: [", field,
+      "]`, or if it belongs to another image, decode it after this function");
 }
 
 absl::Status CheckLabelsAreNamed(const Annotations& annotations,
@@ -118,51 +115,18 @@ std::string AnnotationConstants(const Annotations& annotations) {
               : ", mask_fill " + NumberText(annotations.mask_fill));
 }
 
-Annotations AnnotationsSoFar(const Node& node, const std::string& image) {
-  Annotations found;
-  FindEarlierMap(node, image,
-                 [&](const FunctionDef& function, bool is_given,
-                     const std::string& field) {
-                   const ImageProgram* const program = ProgramOf(function);
-                   // A copy, or a field with a new name, starts afresh.
-                   if (field != image) return true;
-                   if (!is_given || program == nullptr ||
-                       program->motion() == Motion::kNone)
-                     return false;
-                   found = program->annotations();
-                   return true;
-                 });
-  const auto is_gone = [&](const std::string& field) {
-    return !FindField(node.properties().spec, field).ok();
-  };
-  std::erase_if(found.masks, is_gone);
-  std::erase_if(found.boxes, is_gone);
-  return found;
-}
-
 absl::Status CheckAnnotationsFollow(const ImageStep& step, const Node& input,
                                     const std::string& image) {
   if (step.motion == Motion::kNone) return absl::OkStatus();
-  if (step.resizes.value_or(Filter::kNearest) != Filter::kNearest &&
-      IsMask(input, image)) {
-    return InvalidArgument("field '", image,
-                           "' is a mask, and interpolating it would invent "
-                           "classes; give `interpolation: nearest`, or name it "
-                           "in `masks` of its image's function");
+  const std::map<std::string, FieldRole> roles = RolesOf(input);
+  for (const auto& [field, role] : roles) {
+    // One mask that is moved alone takes no other with it.
+    if (field == image || !roles.contains(image) || !role.image.empty())
+      MF_RETURN_IF_ERROR(CheckRole(field, role, step, image));
   }
-  const Annotations& now = step.annotations;
-  const Annotations before = AnnotationsSoFar(input, image);
-  // A mask may have another resolution than its image.
-  if (step.motion != Motion::kScales)
-    MF_RETURN_IF_ERROR(
-        CheckStillFollow("masks", before.masks, now.masks, image));
-  MF_RETURN_IF_ERROR(CheckStillFollow("boxes", before.boxes, now.boxes, image));
-  if (!before.boxes.empty() && before.box_format != now.box_format)
-    return InvalidArgument(
-        "an earlier function has another `box_format` for these boxes; give "
-        "each the same");
   return step.motion == Motion::kCuts
-             ? CheckLabelsAreNamed(now, input.properties().spec, image)
+             ? CheckLabelsAreNamed(step.annotations, input.properties().spec,
+                                   image)
              : absl::OkStatus();
 }
 

@@ -10,7 +10,6 @@
 #include "absl/status/status.h"
 #include "mirrorfeed/images.h"
 #include "runtime/interface/graph/node.h"
-#include "vision/interface/annotations.h"
 #include "vision/src/image_step.h"
 
 namespace mirrorfeed::internal {

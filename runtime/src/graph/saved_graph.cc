@@ -32,7 +32,8 @@ bool PassesBatchesOn(const Node& node) {
          node.properties().batch_size ==
              node.inputs()[0]->properties().batch_size &&
          (!traits.goes_by_position || traits.takes_a_part ||
-          traits.shows_positions || node.stage()->map_steps() != nullptr);
+          traits.shows_positions || traits.counts_to_draw ||
+          node.stage()->map_steps() != nullptr);
 }
 
 }  // namespace

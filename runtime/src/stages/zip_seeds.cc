@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/interface/errors.h"
 #include "kernels/interface/philox.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/stages/map.h"
@@ -16,43 +19,66 @@
 namespace mirrorfeed::internal {
 namespace {
 
-using FieldSet = std::set<std::string>;
+// Some fields of a node; none if nobody can tell which.
+using FieldSet = std::optional<std::set<std::string>>;
 
 // One branch's use of a drawn seed.
 struct SeedUse {
   const Node* map;
-  // Those of the map's results that reach the zip.
-  FieldSet results;
+  // Those of the map's results that make a view, and reach the zip.
+  FieldSet views;
 };
 using SeedUses = std::multimap<int64_t, SeedUse>;
 
 // Those of an input of `node` that `wanted` are made from.
 FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
-  FieldSet origins;
-  for (const std::string& field : wanted)
+  if (!wanted || node.stage()->example() != nullptr) return std::nullopt;
+  if (const std::vector<MapStep>* const steps = node.stage()->map_steps()) {
+    const auto& [function, options, is_vectorized, label] = steps->front();
+    const bool takes_all =
+        function->is_users && !function->per_field && !options.field;
+    const ElementSpec& input = node.inputs()[0]->properties().spec;
+    if (input.size() == 1) return std::set{input[0].name};
+    if (takes_all || !function->fields.empty()) return std::nullopt;
+  }
+  std::set<std::string> origins;
+  for (const std::string& field : *wanted)
     origins.insert(node.stage()->OriginOf(node, field));
   return origins;
 }
 
-FieldSet ResultsAmong(const Node& map, const FieldSet& wanted) {
-  const MapChain chain = *map.stage()->map_steps()->front().Bind(
-      map.inputs()[0]->properties().spec);
-  FieldSet results;
-  for (const FieldSpec& field : chain[0]->results->spec()) {
-    if (wanted.contains(field.name)) results.insert(field.name);
+SeedUse UseOf(const Node& map, const FieldSet& wanted) {
+  const MapStep& step = map.stage()->map_steps()->front();
+  const MapChain chain = *step.Bind(map.inputs()[0]->properties().spec);
+  const ElementSpec& results = chain[0]->results->spec();
+  if (results.size() == 1) return {&map, std::set{results[0].name}};
+  if (!wanted) return {&map, std::nullopt};
+  // A companion, such as a mask, belongs with its image.
+  std::set<std::string> views;
+  for (const FieldSpec& field : std::span(results).first(
+           results.size() - step.function->companions.size())) {
+    if (wanted->contains(field.name)) views.insert(field.name);
   }
-  return results;
+  return {&map, views};
 }
 
-bool RepeatsDraws(const SeedUses& earlier, int64_t seed, const SeedUse& use) {
-  const auto [first, end] = earlier.equal_range(seed);
-  return std::any_of(first, end, [&](const auto& entry) {
-    const SeedUse& other = entry.second;
-    return other.map != use.map ||
-           std::ranges::any_of(use.results, [&](const std::string& field) {
-             return other.results.contains(field);
-           });
-  });
+absl::StatusOr<bool> RepeatsDraws(const SeedUses& earlier, int64_t seed,
+                                  const SeedUse& use) {
+  for (auto [entry, end] = earlier.equal_range(seed); entry != end; ++entry) {
+    const SeedUse& other = entry->second;
+    if (other.map != use.map) return true;
+    if (!other.views || !use.views) {
+      return InvalidArgument(
+          use.map->label(),
+          " is in two branches of a zip, which may want two views or the parts "
+          "of one; give it a "
+          "seed to have them draw alike, or make a function for each branch");
+    }
+    if (std::ranges::find_first_of(*use.views, *other.views) !=
+        use.views->end())
+      return true;
+  }
+  return false;
 }
 
 // Adds the seeds that the result has to `own`.
@@ -66,12 +92,15 @@ absl::StatusOr<NodePtr> Reseeded(const NodePtr& node, const FieldSet& wanted,
   StagePtr stage = node->stage();
   if (const auto drawn = stage->drawn_seed();
       drawn && stage->map_steps() != nullptr) {
-    SeedUse use = {node.get(), ResultsAmong(*node, wanted)};
-    // It follows from the first, so all workers find the same.
+    SeedUse use = UseOf(*node, wanted);
     int64_t seed = *drawn;
-    while (RepeatsDraws(earlier, seed, use))
+    for (;;) {
+      MF_ASSIGN_OR_RETURN(const bool repeats, RepeatsDraws(earlier, seed, use));
+      if (!repeats) break;
+      // It follows from the first, so all workers find the same.
       seed = static_cast<int64_t>(
           PhiloxStream{static_cast<uint64_t>(seed)}.Word64(0) >> 33);
+    }
     if (seed != *drawn) stage = stage->WithDrawnSeed(seed);
     own.emplace(seed, std::move(use));
   }
@@ -88,7 +117,7 @@ std::vector<Dataset> WithOwnDraws(std::vector<Dataset> branches) {
   for (Dataset& branch : branches) {
     if (!branch.node().ok()) break;
     const NodePtr last = *branch.node();
-    FieldSet fields;
+    std::set<std::string> fields;
     for (const FieldSpec& field : last->properties().spec)
       fields.insert(field.name);
     SeedUses own;
