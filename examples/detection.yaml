@@ -1,5 +1,5 @@
 # Object detection: float32 [16, 3, 640, 640], with the boxes that are left in each crop and
-# their labels, which are padded with -1. Boxes are [left, top, width, height], as COCO's are.
+# their labels, as values and offsets. Boxes are [left, top, width, height], as COCO's are.
 # sample_images.py writes some in $DATA.
 x-annotations: &annotations {boxes: [boxes], box_format: xywh, box_labels: [labels]}
 pipeline:
@@ -17,4 +17,4 @@ pipeline:
   - map: {fn: color_jitter, brightness: 0.4, saturation: 0.7, hue: 0.015, seed: 3}
   - map: {fn: normalize, field: image, scale: 255, mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
   - map: {fn: transpose, field: image, perm: [2, 0, 1]}
-  - padded_batch: {batch_size: 16, drop_remainder: true, padding_value: {labels: -1}, lengths: [boxes]}
+  - ragged_batch: {batch_size: 16, drop_remainder: true} # So a worker decodes only its own images.

@@ -62,7 +62,7 @@ void BlurGaussian(ByteImage image, int64_t kernel_height, int64_t kernel_width,
                 grid.channels, row + x * grid.channels);
   };
   for (int64_t y = 0; y < grid.height; ++y) {
-    RunVectorized([=, &down, &along, sums = results.data()] {
+    RunWidest([=, &down, &along, sums = results.data()] {
       SumAround(
           [=](int64_t i) {
             return image.values +

@@ -28,20 +28,18 @@ int32_t GrayOf(const uint8_t* rgb) {
 
 template <typename Change>
 void ChangeValues(ByteImage image, Change change) {
-  RunVectorized(
-      [values = image.values, count = image.grid.value_count(), change] {
-        for (int64_t i = 0; i < count; ++i) values[i] = change(values[i]);
-      });
+  RunWidest([values = image.values, count = image.grid.value_count(), change] {
+    for (int64_t i = 0; i < count; ++i) values[i] = change(values[i]);
+  });
 }
 
 // A grey image stays as it is.
 template <typename Change>
 void ChangeRgb(ByteImage image, Change change) {
   if (image.grid.channels != 3) return;
-  RunVectorized(
-      [values = image.values, count = image.grid.pixel_count(), change] {
-        for (int64_t i = 0; i < count; ++i) change(values + 3 * i);
-      });
+  RunWidest([values = image.values, count = image.grid.pixel_count(), change] {
+    for (int64_t i = 0; i < count; ++i) change(values + 3 * i);
+  });
 }
 
 // factor × level + offset.
@@ -51,60 +49,49 @@ void ScaleLevels(ByteImage image, float factor, float offset) {
   });
 }
 
+// As Pillow does, it leaves the highest level out of the count.
+LevelTable EqualizedLevels(const Histogram& counts) {
+  int highest = kLevels - 1;
+  while (counts[highest] == 0) --highest;
+  const int64_t step =
+      std::reduce(counts.begin(), counts.begin() + highest) / 255;
+  LevelTable table;
+  std::iota(table.begin(), table.end(), 0);
+  int64_t below = 0;
+  for (int level = 0; level < kLevels && step > 0; below += counts[level++])
+    table[level] =
+        static_cast<uint8_t>(std::min<int64_t>((below + step / 2) / step, 255));
+  return table;
+}
+
 template <int kChannels>
-void RemapChannels(ByteImage image, LevelTable (*table_for)(const Histogram&)) {
-  uint8_t* const values = image.values;
-  const int64_t count = image.grid.value_count();
+void EqualizeChannels(uint8_t* values, int64_t count) {
   std::array<Histogram, kChannels> histograms = {};
   for (int64_t i = 0; i < count; i += kChannels) {
     for (int c = 0; c < kChannels; ++c) ++histograms[c][values[i + c]];
   }
   std::array<LevelTable, kChannels> tables;
-  std::ranges::transform(histograms, tables.begin(), table_for);
+  std::ranges::transform(histograms, tables.begin(), EqualizedLevels);
   for (int64_t i = 0; i < count; i += kChannels) {
     for (int c = 0; c < kChannels; ++c)
       values[i + c] = tables[c][values[i + c]];
   }
 }
 
-void RemapByHistogram(ByteImage image,
-                      LevelTable (*table_for)(const Histogram&)) {
-  if (image.grid.channels == 3) return RemapChannels<3>(image, table_for);
-  RemapChannels<1>(image, table_for);
-}
+// Each of so many lanes has values of one channel only.
+constexpr int64_t kLanes = 192;
 
-LevelTable SameLevels() {
-  LevelTable table;
-  std::iota(table.begin(), table.end(), 0);
-  return table;
-}
-
-int HighestLevel(const Histogram& counts) {
-  int level = kLevels - 1;
-  while (counts[level] == 0) --level;
-  return level;
-}
-
-LevelTable StretchedLevels(const Histogram& counts) {
-  int lowest = 0;
-  while (counts[lowest] == 0) ++lowest;
-  const int range = HighestLevel(counts) - lowest;
-  LevelTable table = SameLevels();
-  for (int i = 0; i <= range && range > 0; ++i)
-    table[lowest + i] = static_cast<uint8_t>(i * 255 / range);
-  return table;
-}
-
-// As Pillow does, it leaves the highest level out of the count.
-LevelTable EqualizedLevels(const Histogram& counts) {
-  const int64_t step =
-      std::reduce(counts.begin(), counts.begin() + HighestLevel(counts)) / 255;
-  LevelTable table = SameLevels();
-  int64_t below = 0;
-  for (int level = 0; level < kLevels && step > 0; below += counts[level++])
-    table[level] =
-        static_cast<uint8_t>(std::min<int64_t>((below + step / 2) / step, 255));
-  return table;
+// Calls `visit(value, lane)` for each.
+template <typename Visitor>
+void VisitLanes(ByteImage image, Visitor visit) {
+  RunWidest([=, count = image.grid.value_count()] {
+    for (int64_t start = 0; start < count; start += kLanes) {
+      uint8_t* const values = image.values + start;
+      const int64_t lanes = std::min(kLanes, count - start);
+#pragma GCC ivdep
+      for (int64_t lane = 0; lane < lanes; ++lane) visit(values[lane], lane);
+    }
+  });
 }
 
 }  // namespace
@@ -116,8 +103,8 @@ void AdjustBrightness(ByteImage image, float factor) {
 void AdjustContrast(ByteImage image, float factor) {
   const int64_t count = image.grid.pixel_count();
   int64_t total = 0;
-  RunVectorized([&total, count, values = image.values,
-                 is_gray = image.grid.channels == 1] {
+  RunWidest([&total, count, values = image.values,
+             is_gray = image.grid.channels == 1] {
     int64_t sum = is_gray ? std::reduce(values, values + count, int64_t{0}) : 0;
     for (int64_t i = 0; i < (is_gray ? 0 : count); ++i)
       sum += GrayOf(values + 3 * i);
@@ -143,7 +130,7 @@ void AdjustSharpness(ByteImage image, float factor, uint8_t* out) {
   const int64_t pitch = image.grid.width * step;
   std::memcpy(out, image.values, image.grid.value_count());
   for (int64_t y = 1; y + 1 < image.grid.height; ++y) {
-    RunVectorized([=, row = image.values + y * pitch] {
+    RunWidest([=, row = image.values + y * pitch] {
       uint8_t* __restrict const to = out + y * pitch;
       const auto column = [=](int64_t i) {
         return row[i - pitch] + row[i] + row[i + pitch];
@@ -199,13 +186,44 @@ void Solarize(ByteImage image, int threshold) {
   });
 }
 
-void AutoContrast(ByteImage image) { RemapByHistogram(image, StretchedLevels); }
+void AutoContrast(ByteImage image) {
+  std::array<uint8_t, kLanes> lows;
+  std::array<uint8_t, kLanes> highs = {};
+  lows.fill(255);
+  VisitLanes(image, [low = lows.data(), high = highs.data()](uint8_t value,
+                                                             int64_t lane) {
+    low[lane] = std::min(low[lane], value);
+    high[lane] = std::max(high[lane], value);
+  });
+  const int64_t channels = image.grid.channels;
+  for (int64_t lane = kLanes - 1; lane >= channels; --lane) {
+    lows[lane - channels] = std::min(lows[lane - channels], lows[lane]);
+    highs[lane - channels] = std::max(highs[lane - channels], highs[lane]);
+  }
+  std::array<uint8_t, kLanes> offsets;
+  std::array<float, kLanes> factors;
+  for (int64_t lane = 0; lane < kLanes; ++lane) {
+    const int range = highs[lane % channels] - lows[lane % channels];
+    // So that the highest level is not rounded down.
+    factors[lane] = range > 0 ? 255.001F / static_cast<float>(range) : 1;
+    offsets[lane] = range > 0 ? lows[lane % channels] : 0;
+  }
+  VisitLanes(image, [offset = offsets.data(), factor = factors.data()](
+                        uint8_t& value, int64_t lane) {
+    value = static_cast<uint8_t>(static_cast<int32_t>(
+        static_cast<float>(value - offset[lane]) * factor[lane]));
+  });
+}
 
-void Equalize(ByteImage image) { RemapByHistogram(image, EqualizedLevels); }
+void Equalize(ByteImage image) {
+  (image.grid.channels == 3
+       ? EqualizeChannels<3>
+       : EqualizeChannels<1>)(image.values, image.grid.value_count());
+}
 
 void ToGrayscale(ByteImage image, ByteImage out) {
   const auto convert = [=](auto gray_at) {
-    RunVectorized([=, count = image.grid.pixel_count()] {
+    RunWidest([=, count = image.grid.pixel_count()] {
       uint8_t* __restrict const to = out.values;
       if (out.grid.channels == 1) {
         for (int64_t i = 0; i < count; ++i) to[i] = gray_at(i);

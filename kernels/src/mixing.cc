@@ -15,7 +15,7 @@ void MixImages(const Mixing& mixing, const PixelGrid& grid, DType dtype,
     return VisitNumeric(dtype, [=, count = grid.value_count()]<typename T>(T) {
       if constexpr (std::is_floating_point_v<T> || kIsHalf<T> ||
                     (std::is_unsigned_v<T> && sizeof(T) <= 2)) {
-        RunVectorized([=] {
+        RunWidest([=] {
           const auto* const a = reinterpret_cast<const T*>(own);
           const auto* const b = reinterpret_cast<const T*>(partner);
           T* __restrict const to = reinterpret_cast<T*>(out);

@@ -42,7 +42,9 @@ void WarpRows(const std::byte* source, int64_t height, int64_t width,
               std::byte* out, Write write) {
   WithPixelBytes(std::ssize(fill), [&](auto bytes) {
     const auto pixel_at = [=, outside = fill.data()](int64_t y, int64_t x) {
-      const bool is_inside = y >= 0 && y < height && x >= 0 && x < width;
+      const bool is_inside =
+          static_cast<uint64_t>(y) < static_cast<uint64_t>(height) &&
+          static_cast<uint64_t>(x) < static_cast<uint64_t>(width);
       return is_inside ? source + (y * width + x) * bytes : outside;
     };
     for (int64_t y = 0; y < height; ++y) {

@@ -23,7 +23,7 @@ def data(tmp_path_factory):
 
 
 def start(name, settings=None, **strategy):
-    stage = "padded_batch" if name == "detection" else "batch"
+    stage = "ragged_batch" if name == "detection" else "batch"
     overrides = [f"pipeline.{stage}.batch_size={BATCH}"]
     dataset = mf.load(ROOT / f"examples/{name}.yaml", overrides=overrides).data
     return mf.MirroredStrategy(devices="host", **strategy).distribute(
@@ -31,14 +31,21 @@ def start(name, settings=None, **strategy):
     )
 
 
+def rows_of(replica, name):
+    values = np.from_dlpack(replica[name])
+    if f"{name}.offsets" not in replica:
+        return values
+    return np.split(values, np.from_dlpack(replica[f"{name}.offsets"])[1:-1])
+
+
 def checksums(step):
     """One for each row."""
-    return [
-        zlib.crc32(b"".join(values[row].tobytes() for values in fields))
-        for replica in step.replicas
-        for fields in [[np.from_dlpack(replica[name]) for name in replica]]
-        for row in range(len(fields[0]))
-    ]
+    sums = []
+    for replica in step.replicas:
+        fields = [rows_of(replica, name) for name in replica if "." not in name]
+        for row in zip(*fields, strict=True):
+            sums.append(zlib.crc32(b"".join(values.tobytes() for values in row)))
+    return sums
 
 
 def epochs(feed):
