@@ -135,10 +135,12 @@ absl::StatusOr<Binding> BindProgram(
   MF_ASSIGN_OR_RETURN(finish.ops,
                       program->OpsOn({name, type.dtype, result.shape()}));
   if (!finish.ops.empty()) {
-    // SIMD computes one operation to float32 sooner than a table is read.
+    // For long rows, SIMD computes one operation to float32 sooner than a table
+    // is read.
+    constexpr int64_t kLongRow = 128;
     const bool is_quick = finish.ops.size() == 1 &&
                           finish.ops[0].op.to == DType::kFloat32 &&
-                          !finish.is_planar;
+                          !finish.is_planar && type.size.width >= kLongRow;
     if (!is_quick && type.dtype == DType::kUInt8 && type.channels >= 1 &&
         type.channels <= 4)
       finish.levels = LevelsThrough(finish.ops, type.channels);
