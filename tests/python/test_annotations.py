@@ -214,15 +214,16 @@ def test_views_come_from_one_source_and_draw_apart():
     calls = []
 
     def load(row):
-        calls.append(row)
+        calls.append(row["value"])
         return {"image": PLACES}
 
     crop = fn.random_crop(1, seed=1)
-    data = mf.range(16).map(load, pure=True).map(fn.copy("other"))
+    data = mf.range(1000).map(load, pure=True).map(fn.copy("other"))
     calls.clear()
     first, second = columns_of(data.map(crop, field="image").map(crop, field="other"))
     assert len(set(first + second)) == 32
-    assert len(calls) == 16
+    # Later rows may have been prefetched.
+    assert sorted(row for row in calls if row < 16) == list(range(16))
 
 
 def zipped(*branches):

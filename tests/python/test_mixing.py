@@ -163,6 +163,15 @@ def test_a_restore_may_change_the_batch_size():
     assert epoch_of(resumed) == [[2, 3, 4], [5, 6]]
 
 
+def test_an_unseeded_mix_draws_apart_in_a_zip_but_keeps_its_labels():
+    mixed = batches().mixup(7)
+    images, labels = mixed.select(["image"]), mixed.select(["label"])
+    (batch,) = mf.zip([images, labels, images.rename({"image": "other"})])
+    want, _ = as_torchvision(v2.MixUp, {"lam": float(batch["label"][0, 0])})
+    np.testing.assert_allclose(batch["image"], want, rtol=1e-5)
+    assert not np.array_equal(batch["image"], batch["other"])
+
+
 def test_mistakes():
     rows = batches().unbatch().select(["image", "label"])
     for make, words in [

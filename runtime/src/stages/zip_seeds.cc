@@ -24,8 +24,8 @@ using FieldSet = std::optional<std::set<std::string>>;
 
 // One branch's use of a drawn seed.
 struct SeedUse {
-  const Node* map;
-  // Those of the map's results that make a view, and reach the zip.
+  const Node* node;
+  // Those of its results that make a view, and reach the zip.
   FieldSet views;
 };
 using SeedUses = std::multimap<int64_t, SeedUse>;
@@ -47,29 +47,43 @@ FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
   return origins;
 }
 
-SeedUse UseOf(const Node& map, const FieldSet& wanted) {
-  const MapStep& step = map.stage()->map_steps()->front();
-  const MapChain chain = *step.Bind(map.inputs()[0]->properties().spec);
-  const ElementSpec& results = chain[0]->results->spec();
-  if (results.size() == 1) return {&map, std::set{results[0].name}};
-  if (!wanted) return {&map, std::nullopt};
-  // A companion, such as a mask, belongs with its image.
-  std::set<std::string> views;
-  for (const FieldSpec& field : std::span(results).first(
-           results.size() - step.function->companions.size())) {
-    if (wanted->contains(field.name)) views.insert(field.name);
-  }
-  return {&map, views};
+// Those that a stage changes at random, with its main one first. It is empty
+// for a stage that only draws an order, which the branches of a zip must share.
+std::vector<std::string> ResultsOf(const Node& node) {
+  const std::vector<MapStep>* const steps = node.stage()->map_steps();
+  if (steps == nullptr)
+    return node.traits().counts_to_draw ? node.traits().reads
+                                        : std::vector<std::string>();
+  const MapChain chain =
+      *steps->front().Bind(node.inputs()[0]->properties().spec);
+  std::vector<std::string> results;
+  for (const FieldSpec& field : chain[0]->results->spec())
+    results.push_back(field.name);
+  return results;
+}
+
+SeedUse UseOf(const Node& node, std::vector<std::string> results,
+              const FieldSet& wanted) {
+  if (results.size() == 1) return {&node, std::set{results[0]}};
+  if (!wanted) return {&node, std::nullopt};
+  // A mask or a label belongs with its image.
+  const std::vector<MapStep>* const steps = node.stage()->map_steps();
+  if (steps == nullptr || !steps->front().function->companions.empty())
+    results.resize(1);
+  std::erase_if(results, [&](const std::string& field) {
+    return !wanted->contains(field);
+  });
+  return {&node, std::set(results.begin(), results.end())};
 }
 
 absl::StatusOr<bool> RepeatsDraws(const SeedUses& earlier, int64_t seed,
                                   const SeedUse& use) {
   for (auto [entry, end] = earlier.equal_range(seed); entry != end; ++entry) {
     const SeedUse& other = entry->second;
-    if (other.map != use.map) return true;
+    if (other.node != use.node) return true;
     if (!other.views || !use.views) {
       return InvalidArgument(
-          use.map->label(),
+          use.node->label(),
           " is in two branches of a zip, which may want two views or the parts "
           "of one; give it a "
           "seed to have them draw alike, or make a function for each branch");
@@ -90,9 +104,11 @@ absl::StatusOr<NodePtr> Reseeded(const NodePtr& node, const FieldSet& wanted,
     MF_ASSIGN_OR_RETURN(input, Reseeded(input, origins, earlier, own));
   }
   StagePtr stage = node->stage();
-  if (const auto drawn = stage->drawn_seed();
-      drawn && stage->map_steps() != nullptr) {
-    SeedUse use = UseOf(*node, wanted);
+  const std::optional<int64_t> drawn = stage->drawn_seed();
+  if (const auto results =
+          drawn ? ResultsOf(*node) : std::vector<std::string>();
+      drawn && !results.empty()) {
+    SeedUse use = UseOf(*node, results, wanted);
     int64_t seed = *drawn;
     for (;;) {
       MF_ASSIGN_OR_RETURN(const bool repeats, RepeatsDraws(earlier, seed, use));
