@@ -88,7 +88,6 @@ void VisitLanes(ByteImage image, Visitor visit) {
     for (int64_t start = 0; start < count; start += kLanes) {
       uint8_t* const values = image.values + start;
       const int64_t lanes = std::min(kLanes, count - start);
-#pragma GCC ivdep
       for (int64_t lane = 0; lane < lanes; ++lane) visit(values[lane], lane);
     }
   });
@@ -135,7 +134,6 @@ void AdjustSharpness(ByteImage image, float factor, uint8_t* out) {
       const auto column = [=](int64_t i) {
         return row[i - pitch] + row[i] + row[i + pitch];
       };
-#pragma GCC ivdep
       for (int64_t i = step; i < pitch - step; ++i) {
         const auto sum = static_cast<uint16_t>(
             column(i - step) + column(i) + column(i + step) + 4 * row[i] + 6);

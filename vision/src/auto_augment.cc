@@ -5,7 +5,6 @@
 #include <numbers>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "base/interface/errors.h"
@@ -156,7 +155,7 @@ absl::Status CheckPolicy(const AugmentPolicy& policy,
 }
 
 template <typename Options>
-Function PolicyFunction(std::string name, AugmentPolicy policy,
+Function PolicyFunction(const std::string& name, AugmentPolicy policy,
                         const Options& options) {
   policy.bins = options.num_magnitude_bins;
   policy.interpolates = options.interpolation == Interpolation::kBilinear;
@@ -167,7 +166,7 @@ Function PolicyFunction(std::string name, AugmentPolicy policy,
     return CheckFill("fill", fill, type);
   };
   return RandomImageFunction(
-      {.name = std::move(name),
+      {.name = name,
        .constants = Concat(", ", policy.bins, " bins, ",
                            policy.interpolates ? "bilinear" : "nearest",
                            ", fill ", NumbersText(options.fill)),

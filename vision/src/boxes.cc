@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "base/interface/errors.h"
+#include "kernels/interface/convert.h"
 #include "kernels/interface/value_op.h"
 #include "runtime/interface/functions/number.h"
 #include "vision/interface/annotations.h"
-#include "kernels/interface/convert.h"
 
 namespace mirrorfeed::internal {
 

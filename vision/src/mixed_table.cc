@@ -106,7 +106,7 @@ class MixedTable final : public Table {
     if (UnmixedPtr left = Exchange(row, nullptr);
         left != nullptr && FieldsOf(left->fields) == fields)
       return left;
-    MF_ASSIGN_OR_RETURN(const UnmixedPtr computed, Compute(row, fields));
+    MF_ASSIGN_OR_RETURN(UnmixedPtr computed, Compute(row, fields));
     if (Exchange(row, computed) != nullptr) Exchange(row, nullptr);
     return computed;
   }
@@ -118,7 +118,7 @@ class MixedTable final : public Table {
 
   absl::StatusOr<UnmixedPtr> Compute(int64_t row,
                                      const FieldMask& fields) const {
-    const auto computed = std::make_shared<UnmixedRow>(*pool_);
+    auto computed = std::make_shared<UnmixedRow>(*pool_);
     for (size_t field = 0; field < fields.size(); ++field)
       computed->fields.push_back(
           fields[field] ? computed->arena.Allocate(unmixed().bytes(field))
