@@ -43,6 +43,7 @@ mirrorfeed_library(runtime
     src/graph/node.cc
     src/graph/open_sources.cc
     src/graph/saved_graph.cc
+    src/graph/scan_field.cc
     src/graph/seed.cc
     src/graph/sequencer.cc
     src/graph/snapshot.cc

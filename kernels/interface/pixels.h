@@ -33,6 +33,11 @@ struct Rectangle {
   Extent columns;
 };
 
+// Grey, RGB or RGBA.
+constexpr bool IsChannelCount(int64_t count) {
+  return count == 1 || count == 3 || count == 4;
+}
+
 // An image in memory, with each pixel's channels together.
 struct Pixels {
   const std::byte* data = nullptr;

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/interface/arithmetic.h"
+#include "kernels/interface/pixels.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -13,10 +14,6 @@ namespace {
 constexpr int64_t kLongestSide = 256;
 constexpr int64_t kEnlargedSide = 64;
 constexpr Rgb kNotFinite = {255, 0, 255};
-
-bool IsChannelCount(int64_t count) {
-  return count == 1 || count == 3 || count == 4;
-}
 
 // The pixels along one axis that a pixel of the thumbnail stands for.
 struct Cover {

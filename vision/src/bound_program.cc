@@ -1,6 +1,5 @@
 #include "vision/src/bound_program.h"
 
-#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -24,21 +23,16 @@ absl::StatusOr<ImageField> SourceImage(const ImageProgram& program,
   if (!program.decoding) {
     MF_ASSIGN_OR_RETURN(const ImageField source,
                         ImageField::Of(field, program.layout()));
-    if (std::ranges::count(field.shape, 0) > 0)
-      return InvalidArgument("the image has no pixels");
-    if (source.type.has_size())
-      MF_RETURN_IF_ERROR(CheckPixelLimit(source.type.size));
+    MF_RETURN_IF_ERROR(source.CheckSize());
     return source;
   }
   const int64_t channels = program.decoding->channels;
-  if (channels != 1 && channels != 3 && channels != 4)
+  if (!IsChannelCount(channels))
     return InvalidArgument("channels must be 1, 3 or 4, got ", channels);
   const DType dtype = program.decoding->dtype;
   if (dtype != DType::kUInt8 && dtype != DType::kUInt16)
     return InvalidArgument("dtype must be uint8 or uint16, got ", dtype);
-  if (field.dtype != DType::kString || !field.shape.empty())
-    return InvalidArgument("field ", field,
-                           " is not one string; decode before any batch");
+  MF_RETURN_IF_ERROR(CheckIsOneFile(field));
   return ImageField{{{kUnknownDim, kUnknownDim}, channels, dtype},
                     ImageLayout::kHwc};
 }

@@ -11,7 +11,6 @@
 #include "kernels/interface/color.h"
 #include "mirrorfeed/augmentation.h"
 #include "mirrorfeed/status_macros.h"
-#include "runtime/interface/functions/number.h"
 #include "vision/src/distributions.h"
 #include "vision/src/image_step.h"
 
@@ -38,10 +37,6 @@ absl::Status MakeGray(LazyImage& image, int64_t channels) {
   return absl::OkStatus();
 }
 
-std::string ChanceText(double probability) {
-  return ", probability " + NumberText(probability);
-}
-
 }  // namespace
 }  // namespace internal
 
@@ -59,7 +54,7 @@ Function ColorJitter(const ColorJitterOptions& options) {
        {"saturation", internal::AdjustSaturation, options.saturation},
        {"hue", internal::ShiftHue, options.hue, {-0.5, 0.5}, 0}}};
   absl::Status mistake = internal::CheckProbability(options.probability);
-  std::string constants = internal::ChanceText(options.probability);
+  std::string constants = internal::ProbabilityText(options.probability);
   for (const internal::Jitter& jitter : all) {
     mistake.Update(
         internal::CheckRange(jitter.name, jitter.range, jitter.bounds));
@@ -115,7 +110,7 @@ Function RandomGrayscale(const RandomGrayscaleOptions& options) {
   };
   return internal::RandomImageFunction(
       {.name = "random_grayscale",
-       .constants = internal::ChanceText(options.probability),
+       .constants = internal::ProbabilityText(options.probability),
        .mistake = internal::CheckProbability(options.probability),
        .infer = internal::CheckHasColors,
        .apply = apply},
@@ -145,7 +140,7 @@ Function GaussianBlur(ImageSize kernel_size,
   };
   return internal::RandomImageFunction(
       {.name = "gaussian_blur of " + internal::SizeText(kernel_size),
-       .constants = Concat(internal::ChanceText(options.probability),
+       .constants = Concat(internal::ProbabilityText(options.probability),
                            ", sigma ", internal::RangeText(options.sigma)),
        .mistake = std::move(mistake),
        .infer = internal::CheckHasColors,

@@ -10,6 +10,7 @@
 #include "runtime/interface/functions/strings.h"
 #include "runtime/interface/tables/dynamic_tensor.h"
 #include "runtime/interface/tables/scratch.h"
+#include "vision/src/image_field.h"
 #include "vision/src/image_reader.h"
 
 namespace mirrorfeed {
@@ -31,9 +32,7 @@ absl::StatusOr<DynamicTensor> MaskIn(std::string_view file, Arena& arena) {
 
 absl::StatusOr<Binding> BindDecodeMask(const ElementSpec& input) {
   const FieldSpec& field = input[0];
-  if (field.dtype != DType::kString || !field.shape.empty())
-    return InvalidArgument("field ", field,
-                           " is not one string; decode before any batch");
+  MF_RETURN_IF_ERROR(CheckIsOneFile(field));
   return Binding{
       .output = {{field.name, DType::kUInt16, {kUnknownDim, kUnknownDim, 1}}},
       .run = [field](const Call& call) {

@@ -317,7 +317,7 @@ Function RandomFlip(const RandomFlipOptions& options) {
   };
   return internal::RandomImageFunction(
       {.name = "random_flip",
-       .constants = ", probability " + internal::NumberText(probability),
+       .constants = internal::ProbabilityText(probability),
        .mistake = internal::CheckProbability(probability),
        .layout = options.layout,
        .annotations = options.annotations,

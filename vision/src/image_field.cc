@@ -32,6 +32,12 @@ absl::StatusOr<ImageField> ImageField::Of(const FieldSpec& field,
                     layout};
 }
 
+absl::Status ImageField::CheckSize() const {
+  if (type.size.height == 0 || type.size.width == 0 || type.channels == 0)
+    return InvalidArgument("the image has no pixels");
+  return type.has_size() ? CheckPixelLimit(type.size) : absl::OkStatus();
+}
+
 Shape ImageField::shape() const {
   const auto [height, width] = type.size;
   if (layout == ImageLayout::kHw) return {height, width};
@@ -45,6 +51,13 @@ LazyImage ImageField::Plane(const std::byte* values, int64_t plane,
                          type.channels / plane_count()};
   return {values + plane * one.value_count() * DTypeSize(type.dtype),
           type.dtype, one, scratch};
+}
+
+absl::Status CheckIsOneFile(const FieldSpec& field) {
+  if (field.dtype != DType::kString || !field.shape.empty())
+    return InvalidArgument("field ", field,
+                           " is not one string; decode before any batch");
+  return absl::OkStatus();
 }
 
 std::byte* PlaceResult(const Call& call, size_t field, int64_t i,

@@ -18,6 +18,8 @@ struct ImageField {
   static absl::StatusOr<ImageField> Of(const FieldSpec& field,
                                        ImageLayout layout);
 
+  // Refuses one with no pixels, or too many.
+  absl::Status CheckSize() const;
   Shape shape() const;
   PixelGrid grid() const {
     return {type.size.height, type.size.width, type.channels,
@@ -33,6 +35,9 @@ struct ImageField {
   ImageType type;
   ImageLayout layout;
 };
+
+// For a field that is to be decoded.
+absl::Status CheckIsOneFile(const FieldSpec& field);
 
 // Where the values of result `field` of element `i` go, if they have the shape
 // `actual`.

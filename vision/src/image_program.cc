@@ -51,8 +51,7 @@ absl::Status CheckIsPlainImage(const Node& input, const FieldSpec& field) {
         " is a batch, not [height, width, channels]; apply this before the "
         "batch, with `layout: hw` if images have no channel axis");
   }
-  const int64_t channels = field.shape.back();
-  if (channels == 1 || channels == 3 || channels == 4) return absl::OkStatus();
+  if (IsChannelCount(field.shape.back())) return absl::OkStatus();
   return InvalidArgument(
       "field ", field,
       " is not plainly [height, width, channels], with 1, 3 or 4 channels; "

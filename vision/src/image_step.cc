@@ -110,6 +110,10 @@ absl::Status CheckHasColors(const ImageType& type) {
                          type.channels);
 }
 
+std::string ProbabilityText(double probability) {
+  return ", probability " + NumberText(probability);
+}
+
 std::string SizeText(ImageSize size) {
   return Concat(size.height, "x", size.width);
 }

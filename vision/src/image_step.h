@@ -83,6 +83,7 @@ absl::Status CheckFill(std::string_view name, std::span<const double> fill,
 // Grey or RGB, and uint8.
 absl::Status CheckHasColors(const ImageType& type);
 
+std::string ProbabilityText(double probability);
 std::string SizeText(ImageSize size);
 std::string RangeText(const std::array<double, 2>& range);
 

@@ -38,10 +38,9 @@ constexpr int64_t kRowsInATask = 8;
 // None unless just one axis could be the channels.
 std::optional<ImageLayout> PlainLayoutOf(const Shape& image) {
   if (image.size() == 2) return ImageLayout::kHw;
-  const auto is_channels = [](int64_t n) { return n == 1 || n == 3 || n == 4; };
-  if (image.size() != 3 || is_channels(image[0]) == is_channels(image[2]))
+  if (image.size() != 3 || IsChannelCount(image[0]) == IsChannelCount(image[2]))
     return std::nullopt;
-  return is_channels(image[0]) ? ImageLayout::kChw : ImageLayout::kHwc;
+  return IsChannelCount(image[0]) ? ImageLayout::kChw : ImageLayout::kHwc;
 }
 
 // Its centre is anywhere, so the edges often clip it.
@@ -89,10 +88,7 @@ struct MixSettings {
           "rows of ", image,
           " are not plainly images; give `layout: hwc` or `layout: chw`");
     MF_ASSIGN_OR_RETURN(const ImageField field, ImageField::Of(image, *layout));
-    if (std::ranges::count(image.shape, 0) > 0)
-      return InvalidArgument("the image has no pixels");
-    if (field.type.has_size())
-      MF_RETURN_IF_ERROR(CheckPixelLimit(field.type.size));
+    MF_RETURN_IF_ERROR(field.CheckSize());
     return field.grid();
   }
 

@@ -72,8 +72,8 @@ Function fn::RandomErasing(const RandomErasingOptions& options) {
   return internal::RandomImageFunction(
       {.name = "random_erasing",
        .constants = internal::Concat(
-           ", probability ", internal::NumberText(options.probability),
-           ", scale ", internal::RangeText(options.scale), ", ratio ",
+           internal::ProbabilityText(options.probability), ", scale ",
+           internal::RangeText(options.scale), ", ratio ",
            internal::RangeText(options.ratio), ", value ",
            options.random_values ? "random"
                                  : internal::NumbersText(options.value)),

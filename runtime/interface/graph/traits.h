@@ -53,7 +53,7 @@ struct Traits {
   std::vector<std::string> reads = {};
   // What becomes of an element depends on its position.
   bool goes_by_position = false;
-  // It is only for its random draws that it counts them.
+  // Positions matter to it only as the keys of its random draws.
   bool counts_to_draw = false;
   // It keeps some elements, by their positions alone.
   bool takes_a_part = false;

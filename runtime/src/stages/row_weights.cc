@@ -21,10 +21,9 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/function_def.h"
 #include "runtime/interface/functions/number.h"
-#include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/standalone_run.h"
 #include "runtime/interface/stages/map.h"
-#include "runtime/interface/tables/failed_table.h"
+#include "runtime/src/graph/scan_field.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -56,40 +55,19 @@ bool MayMoveRows(const Node& node) {
 using FieldVisitor =
     absl::FunctionRef<absl::Status(int64_t, DType, const std::byte*)>;
 
+// An error names its element.
 absl::Status ForEachValueOf(const Node& input, const std::string& field,
                             RunContext& context, FieldVisitor visit) {
-  const Properties& properties = input.properties();
-  MF_ASSIGN_OR_RETURN(const size_t column, FindField(properties.spec, field));
-  const DType dtype = properties.spec[column].dtype;
-  const auto is_wanted = [&](const Table& /*table*/, const FieldSpec& each) {
-    return each.name == field;
-  };
-  const std::unique_ptr<Cursor> cursor = input.MakeCursor(context);
-  cursor->Open();
-  // The field may be computed along with large ones.
-  constexpr int64_t kBlockSize = 1024;
-  for (int64_t first = 0; first < properties.cardinality; first += kBlockSize) {
-    Block elements;
-    MF_RETURN_IF_ERROR(cursor->Advance(kBlockSize, &elements).status);
-    MF_ASSIGN_OR_RETURN(
-        const Block evaluated,
-        Evaluate(elements, is_wanted, properties.workload, context));
-    for (int64_t done = 0; const Segment& segment : evaluated.segments()) {
-      MF_RETURN_IF_ERROR(Annotate(Concat("element ", first + done),
-                                  FailureOf(*segment.table)));
-      const std::byte* value = segment.table->Peek(column, segment.rows);
-      const int64_t bytes = segment.table->layout().bytes(column);
-      for (int64_t i = 0; i < segment.size(); ++i, ++done, value += bytes) {
-        const absl::Status status = visit(first + done, dtype, value);
-        if (status.ok()) continue;
-        const std::string place = elements.SourceLocation(done);
-        return Annotate(Concat("element ", first + done,
-                               place.empty() ? "" : ", from ", place),
-                        status);
-      }
-    }
-  }
-  return context.files->CheckMapped();
+  return ScanField(input, field, context, [&](const ScannedValue& value) {
+    if (!value.failure.ok())
+      return Annotate(Concat("element ", value.position), value.failure);
+    absl::Status status = visit(value.position, value.dtype, value.bytes);
+    if (status.ok()) return status;
+    const std::string place = value.SourceLocation();
+    return Annotate(Concat("element ", value.position,
+                           place.empty() ? "" : ", from ", place),
+                    status);
+  });
 }
 
 absl::Status ReadGivenWeights(const Node& input, const std::string& field,

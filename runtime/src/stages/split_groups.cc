@@ -18,8 +18,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/executor/executor.h"
 #include "runtime/interface/functions/function_def.h"
-#include "runtime/interface/graph/evaluate.h"
-#include "runtime/interface/tables/failed_table.h"
+#include "runtime/src/graph/scan_field.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -76,37 +75,17 @@ absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
                                           const std::string& field,
                                           const PartOfGroups& groups,
                                           FailuresByPosition& failures) {
-  const Properties& properties = input.properties();
-  MF_ASSIGN_OR_RETURN(const size_t column, FindField(properties.spec, field));
-  const DType dtype = properties.spec[column].dtype;
   Executor executor(AvailableCpus());
   RunContext context = {.executor = &executor};
-  const std::unique_ptr<Cursor> cursor = input.MakeCursor(context);
-  cursor->Open();
   auto selected = std::make_shared<SelectedRuns>();
-  // Few at a time, since the field may come with a whole record.
-  constexpr int64_t kElementsAtATime = 1024;
-  for (int64_t position = 0; position < properties.cardinality;) {
-    Block elements;
-    MF_RETURN_IF_ERROR(cursor->Advance(kElementsAtATime, &elements).status);
-    MF_ASSIGN_OR_RETURN(elements,
-                        Evaluate(
-                            elements,
-                            [&](const Table& /*table*/, const FieldSpec& each) {
-                              return each.name == field;
-                            },
-                            properties.workload, context));
-    for (const Segment& segment : elements.segments()) {
-      const absl::Status failure = FailureOf(*segment.table);
-      const std::byte* const values = segment.table->Peek(column, segment.rows);
-      for (int64_t i = 0; i < segment.size(); ++i, ++position) {
-        if (!failure.ok()) failures.emplace(position, failure);
-        if (!failure.ok() || groups.Contains(dtype, values, i))
-          selected->Append(position, 1);
-      }
-    }
-  }
-  MF_RETURN_IF_ERROR(context.files->CheckMapped());
+  MF_RETURN_IF_ERROR(
+      ScanField(input, field, context, [&](const ScannedValue& value) {
+        if (!value.failure.ok())
+          failures.emplace(value.position, value.failure);
+        if (!value.failure.ok() || groups.Contains(value.dtype, value.bytes, 0))
+          selected->Append(value.position, 1);
+        return absl::OkStatus();
+      }));
   return selected;
 }
 

@@ -5,7 +5,6 @@
 #include <map>
 #include <optional>
 #include <set>
-#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -14,6 +13,7 @@
 #include "base/interface/errors.h"
 #include "kernels/interface/philox.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/interface/graph/drawn_seeds.h"
 #include "runtime/interface/stages/map.h"
 
 namespace mirrorfeed::internal {
@@ -85,8 +85,8 @@ absl::StatusOr<bool> RepeatsDraws(const SeedUses& earlier, int64_t seed,
       return InvalidArgument(
           use.node->label(),
           " is in two branches of a zip, which may want two views or the parts "
-          "of one; give it a "
-          "seed to have them draw alike, or make a function for each branch");
+          "of one; give it a seed to have them draw alike, or make a function "
+          "for each branch");
     }
     if (std::ranges::find_first_of(*use.views, *other.views) !=
         use.views->end())
@@ -133,6 +133,7 @@ std::vector<Dataset> WithOwnDraws(std::vector<Dataset> branches) {
   for (Dataset& branch : branches) {
     if (!branch.node().ok()) break;
     const NodePtr last = *branch.node();
+    if (SeedsDrawnBy(*last).empty()) continue;
     std::set<std::string> fields;
     for (const FieldSpec& field : last->properties().spec)
       fields.insert(field.name);
