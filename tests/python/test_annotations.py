@@ -9,6 +9,7 @@ from PIL import Image
 from torchvision import ops
 
 import mirrorfeed as mf
+from helpers import DATA
 from pictures import bounds_of, copies, picture
 
 fn = mf.fn
@@ -188,6 +189,20 @@ def test_what_would_go_wrong_in_silence_is_refused(tmp_path):
     with pytest.raises(ValueError, match="cannot be mixed"):
         cropped.padded_batch(2).mixup(3, label="id")
     assert next(iter(resized))["mask"].shape == (40, 40)
+
+
+def test_the_grey_of_a_palette_is_no_mask():
+    files = mf.list_files(DATA / "mask-palette.png").map(fn.read_file())
+    both = files.rename({"path": "image"}).map(fn.copy("mask"))
+    grey = both.map(fn.decode_image(channels=1))
+    with pytest.raises(ValueError, match="use decode_mask"):
+        grey.map(fn.decode_image(channels=1), field="mask").map(
+            fn.pad(1, masks=["mask"])
+        )
+    with pytest.raises(ValueError, match="would be left behind"):
+        grey.map(fn.decode_mask()).map(fn.pad(1))
+    (row,) = grey.map(fn.decode_mask()).map(fn.pad(1, masks=["mask"]))
+    assert set(row["mask"].ravel()) == {0, 1, 15, 255}
 
 
 def test_each_view_may_have_its_own_mask(tmp_path):

@@ -175,7 +175,7 @@ TEST_P(AugmentedOnTheFake, ImagesMasksAndBoxesAreTheSameFusedAndApart) {
                            .box_format = BoxFormat::kCxcywh,
                            .mask_fill = 255};
   const Dataset files = ImageFolder(folder_.path()).Repeat(2);
-  const Dataset masks = files.Map(fn::DecodeImage({.channels = 1}))
+  const Dataset masks = files.Map(fn::DecodeImage())
                             .Select({"image"})
                             .Rename({{"image", "mask"}});
   const Dataset boxes =

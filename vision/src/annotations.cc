@@ -32,6 +32,13 @@ std::string ListText(std::string_view name, const FieldList& fields) {
 absl::Status CheckRole(const std::string& field, const FieldRole& role,
                        const ImageStep& step, const std::string& image) {
   const Annotations& named = step.annotations;
+  if (role.kind == FieldRole::Kind::kGrey) {
+    if (!Lists(named.masks, field)) return absl::OkStatus();
+    return InvalidArgument("mask '", field,
+                           "' comes from decode_image, which gives the grey of "
+                           "a palette's colours and not its classes; use "
+                           "decode_mask, or `channels: 3` for colours");
+  }
   const bool is_mask = role.kind == FieldRole::Kind::kMask;
   const bool is_boxes = role.kind == FieldRole::Kind::kBoxes;
   if (field == image) {
@@ -119,9 +126,12 @@ absl::Status CheckAnnotationsFollow(const ImageStep& step, const Node& input,
                                     const std::string& image) {
   if (step.motion == Motion::kNone) return absl::OkStatus();
   const std::map<std::string, FieldRole> roles = RolesOf(input);
+  const auto own = roles.find(image);
+  const bool moves_a_mask =
+      own != roles.end() && own->second.kind == FieldRole::Kind::kMask;
   for (const auto& [field, role] : roles) {
     // One mask that is moved alone takes no other with it.
-    if (field == image || !roles.contains(image) || !role.image.empty())
+    if (field == image || !moves_a_mask || !role.image.empty())
       MF_RETURN_IF_ERROR(CheckRole(field, role, step, image));
   }
   return step.motion == Motion::kCuts

@@ -12,7 +12,8 @@ namespace mirrorfeed::internal {
 
 // What the functions so far have taken a field for.
 struct FieldRole {
-  enum class Kind : uint8_t { kMask, kBoxes, kBoxLabels };
+  // kGrey is an image that has been decoded to one channel.
+  enum class Kind : uint8_t { kMask, kBoxes, kBoxLabels, kGrey };
 
   Kind kind = Kind::kMask;
   // The field that it has followed. It is the field's own name if it has been
