@@ -27,8 +27,8 @@ size_t GeneratePartOfBlock(PhiloxStream philox, uint64_t first,
 void PhiloxStream::Generate(uint64_t first, std::span<uint32_t> words) const {
   size_t done = GeneratePartOfBlock(*this, first, words);
   const size_t blocks = (words.size() - done) / kWordsPerBlock;
-  RunVectorized([philox = *this, block = (first + done) / kWordsPerBlock,
-                 blocks, out = words.data() + done] {
+  RunWidest([philox = *this, block = (first + done) / kWordsPerBlock, blocks,
+             out = words.data() + done] {
     for (size_t i = 0; i < blocks; ++i) {
       PhiloxBlock(philox, block + i, out + i * kWordsPerBlock);
     }

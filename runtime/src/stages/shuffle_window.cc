@@ -9,6 +9,7 @@
 
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
+#include "kernels/interface/simd.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -33,6 +34,7 @@ void ForEachRun(std::span<uint64_t> values, int low_bits, Visitor visit) {
 
 void ShuffleWindow::Clear() {
   compaction_.reset();
+  is_numbered_ |= std::exchange(numbered_slots_, 0) >= capacity_;
   front_ = 0;
   size_ = 0;
   sources_.clear();
@@ -53,7 +55,10 @@ const ShuffleSnapshot& ShuffleWindow::OldestSnapshot() const {
 
 absl::Status ShuffleWindow::Push(const Block& elements) {
   MF_RETURN_IF_ERROR(Reserve(size_ + elements.size()));
+  numbered_slots_ = 0;
+  if (is_numbered_ && TryPushNumbered(elements)) return absl::OkStatus();
   for (int64_t done = 0; done < elements.size();) {
+    is_numbered_ = false;
     const int64_t back = (front_ + size_) % capacity_;
     const int64_t count =
         std::min({elements.size() - done, capacity_ - back, kDrawsAtATime});
@@ -64,6 +69,18 @@ absl::Status ShuffleWindow::Push(const Block& elements) {
     done += count;
   }
   return absl::OkStatus();
+}
+
+bool ShuffleWindow::TryPushNumbered(const Block& elements) {
+  if (elements.segments().size() != 1) return false;
+  const Segment& segment = elements.segments()[0];
+  if (!segment.rows.is_run() || segment.rows[0] != size_ ||
+      SourceFor(segment.table, 0, intake_).value_or(1) != 0)
+    return false;
+  sources_[0].references += segment.size();
+  sources_[0].arrivals += segment.size();
+  size_ += segment.size();
+  return true;
 }
 
 absl::Status ShuffleWindow::PushPlaceholders(int64_t count) {
@@ -83,6 +100,7 @@ absl::Status ShuffleWindow::Draw(int64_t count, const PhiloxStream& words,
                                  Picker* picker) {
   assert(count <= size_ + arrivals.size());
   draws_since_compaction_ += count;
+  is_numbered_ = false;
   std::array<uint32_t, kDrawsAtATime> random;
   std::array<uint64_t, kDrawsAtATime> arriving;
   std::array<uint64_t, kDrawsAtATime> drawn;
@@ -107,6 +125,7 @@ absl::Status ShuffleWindow::Reserve(int64_t size) {
                                        capacity, sizeof(uint64_t))));
   std::copy_n(ring_.as<uint64_t>(), size_, ring.as<uint64_t>());
   ring_ = std::move(ring);
+  is_numbered_ = false;
   capacity_ = capacity;
   return absl::OkStatus();
 }
@@ -175,30 +194,42 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
   const int64_t capacity = capacity_;
   const int64_t count = std::ssize(words);
   const int64_t arriving = std::ssize(arrivals);
+  constexpr int64_t kAhead = 48;
+  std::array<int64_t, kDrawsAtATime + kAhead> slots;
+  RunWidest([=, slots = slots.data(), first = front_, size = size_] {
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t length = size - std::max<int64_t>(i - arriving, 0);
+      // SIMD divides no integers. For 32 bits, doubles give the same quotient.
+      const int64_t word = words[i];
+      const auto quotient = static_cast<int64_t>(static_cast<double>(word) /
+                                                 static_cast<double>(length));
+      slots[i] = first + i + word - quotient * length;
+    }
+  });
+  std::fill_n(slots.begin() + count, kAhead, 0);
   const auto wrap = [capacity](int64_t slot) {
-    return slot >= capacity ? slot - capacity : slot;
+    if (slot >= capacity) slot -= capacity;
+    // Only a ring shorter than the draws wraps twice.
+    return slot < capacity ? slot : slot % capacity;
+  };
+  const auto prefetch = [&](int64_t i) {
+    slots[i] = wrap(slots[i]);
+    __builtin_prefetch(ring + slots[i], /*rw=*/0, /*locality=*/2);
   };
 
-  std::array<int64_t, kDrawsAtATime> slots;
-  for (int64_t i = 0, front = front_; i < count; ++i, front = wrap(front + 1)) {
-    const int64_t length = size_ - std::max<int64_t>(i - arriving, 0);
-    const uint32_t offset = length > std::numeric_limits<uint32_t>::max()
-                                ? words[i]
-                                : words[i] % static_cast<uint32_t>(length);
-    slots[i] = wrap(front + offset);
-    __builtin_prefetch(ring + slots[i], /*rw=*/0, /*locality=*/2);
-  }
-
+  for (int64_t i = 0; i < kAhead; ++i) prefetch(i);
   int64_t front = front_;
   for (int64_t i = 0; i < count; ++i) {
+    prefetch(i + kAhead);
     drawn[i] = ring[slots[i]];
     ring[slots[i]] = ring[front];
     // In a full ring, the slot that the front leaves is the back.
-    if (i < arriving) ring[front] = arrivals[i];
-    front = wrap(front + 1);
+    ring[front] = i < arriving ? arrivals[i] : front;
+    if (++front == capacity) front = 0;
   }
   front_ = front;
   size_ -= count - arriving;
+  numbered_slots_ = (arriving > 0 ? 0 : numbered_slots_) + count - arriving;
 }
 
 void ShuffleWindow::Deliver(std::span<uint64_t> references, Picker* picker) {

@@ -90,6 +90,8 @@ class ShuffleWindow {
   };
 
   absl::Status Reserve(int64_t size);
+  // Succeeds if the ring already holds their references; see `is_numbered_`.
+  bool TryPushNumbered(const Block& elements);
   absl::StatusOr<uint64_t> SourceFor(const TablePtr& table,
                                      int64_t high_row_bits, Intake& intake);
   absl::Status Encode(const Block& elements, int64_t first,
@@ -121,6 +123,11 @@ class ShuffleWindow {
   int64_t capacity_ = 0;
   int64_t front_ = 0;
   int64_t size_ = 0;
+  // As the ring drains, each slot is left holding its own number. Those are the
+  // references of an array's next pass, which so starts with no pause to fill.
+  int64_t numbered_slots_ = 0;
+  // Whether all slots hold that now.
+  bool is_numbered_ = false;
 
   std::vector<Source> sources_;
   std::vector<uint64_t> free_sources_;
