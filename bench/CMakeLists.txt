@@ -8,6 +8,7 @@ add_library(mirrorfeed_workloads STATIC
   src/hand_kernels.cc
   src/hand_loop.cc
   src/hardware.cc
+  src/jpeg_loop.cc
   src/lineup.cc
   src/options.cc
   src/photographs.cc

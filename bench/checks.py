@@ -77,7 +77,7 @@ def threads(row: Row, most: int) -> list[Target]:
         return varied(contestant, f"{count} thread{'s' * (count > 1)}", threads=count)
 
     subject = subject_of(row)
-    loops = [each for each in row.contestants if each.kind == HAND_LOOP.kind]
+    loops = [each for each in row.contestants if each.name == HAND_LOOP.name]
     return [
         ScalingTarget(
             with_threads(subject, count),

@@ -43,7 +43,7 @@ class Method:
         if peer.path != "host":
             environment += "-cuda"
         python = prefix / environment / "bin/python"
-        return str(python) if environment and python.exists() else self.peer_python
+        return str(python) if python.exists() else self.peer_python
 
 
 def positive(text: str) -> float:

@@ -29,6 +29,11 @@ def feed(
 
 
 HAND_LOOP = Contestant("hand loop", "hand-loop")
+# The goals are held against the other, which has its permutation ready.
+PERMUTING_LOOP = Contestant(
+    "hand loop, permuting", "hand-loop", arguments={"permutes": 1}
+)
+LIBJPEG = Contestant("libjpeg-turbo alone", "libjpeg")
 MEMCPY = Contestant("threaded memcpy", "memcpy")
 TF_DATA = Contestant("tf.data", "tf.data")
 PYTORCH = Contestant("PyTorch x[indexes]", "pytorch", "resident")
@@ -57,7 +62,8 @@ def images_row() -> Row:
         "images",
         256,
         (
-            FastestTarget(ours, peers, 1.3, 1.5),
+            FastestTarget(ours, peers, 1.3, 2),
+            RatioTarget(ours, (LIBJPEG,), None, 0.85),
             *(RatioTarget(ours, (each,)) for each in peers),
             LimitTarget(ours, "memory"),
         ),
@@ -115,9 +121,11 @@ def host_rows() -> list[Row]:
             "slices",
             4096,
             (
-                RatioTarget(global_shuffle, (HAND_LOOP,), 0.7, 0.9),
-                RatioTarget(shuffle, (TF_DATA,), 50, 100),
-                RatioTarget(shuffle, (HAND_LOOP,)),
+                RatioTarget(global_shuffle, (HAND_LOOP,), 0.7, 0.95),
+                RatioTarget(global_shuffle, (PERMUTING_LOOP,)),
+                RatioTarget(shuffle, (TF_DATA,), 50, 125),
+                RatioTarget(shuffle, (HAND_LOOP,), None, 0.85),
+                RatioTarget(shuffle, (PERMUTING_LOOP,)),
                 RatioTarget(global_shuffle, (PYTORCH_BY_HAND,)),
                 RatioTarget(global_shuffle, (DATA_LOADER,)),
                 MemoryTarget(global_shuffle, 128),
@@ -125,11 +133,21 @@ def host_rows() -> list[Row]:
             ),
         ),
         Row(
+            "slices-16",
+            "slices",
+            16,
+            (
+                RatioTarget(global_shuffle, (HAND_LOOP,), None, 0.7),
+                RatioTarget(global_shuffle, (PERMUTING_LOOP,)),
+                MemoryTarget(global_shuffle),
+            ),
+        ),
+        Row(
             "slices-batched",
             "slices-batched",
             4096,
             (
-                RatioTarget(shuffle, (MEMCPY,), 0.7, 0.9),
+                RatioTarget(shuffle, (MEMCPY,), 0.7, 0.95),
                 RatioTarget(shuffle, (HAND_LOOP,)),
                 RatioTarget(shuffle, (TF_DATA,)),
                 MemoryTarget(shuffle),
@@ -144,7 +162,7 @@ def host_rows() -> list[Row]:
                 RatioTarget(feed("value-lambda"), (counting_tf,), 5, 30),
                 RatioTarget(feed("row-lambda"), (counting_tf,), 5, 30),
                 RatioTarget(feed("ordered-row-lambda"), (counting_tf,)),
-                RatioTarget(built_in, (counting_loop,)),
+                RatioTarget(built_in, (counting_loop,), None, 0.6),
                 MemoryTarget(built_in),
             ),
         ),
@@ -154,7 +172,8 @@ def host_rows() -> list[Row]:
             256,
             (
                 RatioTarget(shuffle, (vectorised_tf,), 10, 25),
-                RatioTarget(shuffle, (HAND_LOOP,), None, 0.8),
+                RatioTarget(shuffle, (HAND_LOOP,), None, 0.95),
+                RatioTarget(shuffle, (PERMUTING_LOOP,)),
                 RatioTarget(shuffle, (PYTORCH_BY_HAND,)),
                 MemoryTarget(shuffle),
             ),
@@ -164,7 +183,7 @@ def host_rows() -> list[Row]:
             "records",
             1024,
             (
-                RatioTarget(shuffle, (vectorised_tf,), 10, 20),
+                RatioTarget(shuffle, (vectorised_tf,), 10, 30),
                 RatioTarget(global_shuffle, (vectorised_tf,)),
                 MemoryTarget(shuffle),
             ),
@@ -174,7 +193,8 @@ def host_rows() -> list[Row]:
             "tokens",
             512,
             (
-                RatioTarget(global_shuffle, (HAND_LOOP,), 0.7, 0.9),
+                RatioTarget(global_shuffle, (HAND_LOOP,), 0.7, 0.95),
+                RatioTarget(global_shuffle, (PERMUTING_LOOP,)),
                 MemoryTarget(global_shuffle),
             ),
         ),

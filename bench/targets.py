@@ -6,7 +6,7 @@ from pathlib import Path
 
 # By a peer's kind, its environment among those that bench/setup-peers makes.
 PEER_ENVIRONMENTS = {
-    "tf.data": "",
+    "tf.data": "envs/tensorflow",
     "pytorch": "envs/torch",
     "data-loader": "envs/torch",
     "image-loader": "envs/torch",

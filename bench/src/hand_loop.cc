@@ -20,6 +20,7 @@
 #endif
 
 #include "bench/src/hand_kernels.h"
+#include "kernels/interface/row_order.h"
 
 namespace mirrorfeed::bench {
 namespace {
@@ -41,12 +42,13 @@ constexpr std::array<Variant, kHandLoopVariants> kVariants = {
      {Stores::kStreaming, 16, 12288, 2},
      {Stores::kStreaming, 64, 12288, 2}}};
 
-// Padded with zeros, so that a prefetch needs no test for the end. It is kept,
-// since making it takes longer than trying a variant.
+// Zeros after an order, so that a prefetch needs no test for the end.
+constexpr int64_t kPadding =
+    std::ranges::max(kVariants, {}, &Variant::prefetch_bytes).prefetch_bytes /
+    kLine;
+
+// It is kept, since making it takes longer than trying a variant.
 const uint32_t* Permutation(int64_t count) {
-  constexpr int64_t kPadding =
-      std::ranges::max(kVariants, {}, &Variant::prefetch_bytes).prefetch_bytes /
-      kLine;
   thread_local std::map<int64_t, std::vector<uint32_t>> orders;
   std::vector<uint32_t>& order = orders[count];
   if (!order.empty()) return order.data();
@@ -81,7 +83,7 @@ void Spin() {
 // its step is not ready. Nobody sleeps or locks during a turn.
 class HandLoop final : public Contestant {
  public:
-  HandLoop(const Workload& workload, int threads, int variant)
+  HandLoop(const Workload& workload, int threads, int variant, Order order)
       : workload_(workload),
         variant_index_(variant),
         variant_(kVariants.at(variant)),
@@ -103,7 +105,7 @@ class HandLoop final : public Contestant {
     }
     if (workload.kind == Workload::Kind::kSlicesBatched) {
       order_ = Permutation(workload.steps_per_epoch());
-    } else if (workload.values) {
+    } else if (workload.values && order == Order::kReady) {
       order_ = Permutation(workload.rows);
     }
     for (int i = 1; i < threads; ++i) workers_.emplace_back([this] { Work(); });
@@ -218,7 +220,7 @@ class HandLoop final : public Contestant {
     if (task >= task_limit_.load(std::memory_order_acquire)) {
       Spin();
     } else if (next_task_.compare_exchange_weak(task, task + 1)) {
-      Fill(task * task_rows_ % epoch_rows_, task * task_rows_ % ring_rows_);
+      Fill(task * task_rows_);
 #ifdef __x86_64__
       _mm_sfence();  // A release does not order streaming stores.
 #endif
@@ -227,10 +229,36 @@ class HandLoop final : public Contestant {
     }
   }
 
-  // Writes a task's rows, from `first` in the epoch, to row `at` of the ring.
-  void Fill(int64_t first, int64_t at) {
+  // The rows at those positions, and the ones that are prefetched after them.
+  const uint32_t* ComputeOrder(int64_t epoch, int64_t first,
+                               int64_t count) const {
+    thread_local std::vector<int64_t> wide;
+    thread_local std::vector<uint32_t> order;
+    const int64_t source_row_bytes =
+        workload_.values->byte_size() / workload_.rows;
+    const int64_t ahead =
+        variant_.prefetch_bytes / std::max(source_row_bytes, kLine);
+    wide.resize(std::min(count + ahead + 1, workload_.rows - first));
+    order.resize(task_rows_ + kPadding);
+    internal::RowOrder rows = internal::RowOrder::Run(first, std::ssize(wide));
+    rows.permutation = {workload_.rows, (epoch + 1) * 0x9E3779B97F4A7C15U};
+    rows.Expand(wide.data());
+    std::copy_n(wide.begin(), std::min(wide.size(), order.size()),
+                order.begin());
+    return order.data();
+  }
+
+  // Writes a task's rows, from `start` in the endless run, to the ring.
+  void Fill(int64_t start) {
+    const int64_t first = start % epoch_rows_;
+    const int64_t at = start % ring_rows_;
     const int64_t count = std::min(task_rows_, workload_.rows - first);
     if (count <= 0) return;
+    const auto order = [&] {
+      return order_ != nullptr
+                 ? &order_[first]
+                 : ComputeOrder(start / epoch_rows_, first, count);
+    };
     // The ring is a Tensor only for the sake of its huge pages.
     std::byte* const out =
         const_cast<std::byte*>(ring_.bytes()) + at * workload_.row_bytes();
@@ -239,8 +267,7 @@ class HandLoop final : public Contestant {
         CountFrom(first + 1, count, out);
         break;
       case Workload::Kind::kSlices:
-        GatherSlices(workload_.values->bytes(), &order_[first], count, variant_,
-                     out);
+        GatherSlices(workload_.values->bytes(), order(), count, variant_, out);
         break;
       case Workload::Kind::kSlicesBatched: {
         const int64_t batch = workload_.batch;
@@ -250,23 +277,24 @@ class HandLoop final : public Contestant {
         break;
       }
       case Workload::Kind::kTokens:
-        GatherWindows(workload_.values->data<uint16_t>(), &order_[first], count,
+        GatherWindows(workload_.values->data<uint16_t>(), order(), count,
                       variant_, {out, out + targets_offset()});
         break;
       case Workload::Kind::kSizedRows:
         GatherSizedRows(workload_.values->bytes(), workload_.row_bytes(),
-                        &order_[first], count, variant_, out);
+                        order(), count, variant_, out);
         break;
       case Workload::Kind::kRecords:
       case Workload::Kind::kImages:
         break;
-      case Workload::Kind::kSmallImages:
-        GatherImages(workload_.values->bytes(), &order_[first], count, variant_,
-                     out);
+      case Workload::Kind::kSmallImages: {
+        const uint32_t* const rows = order();
+        GatherImages(workload_.values->bytes(), rows, count, variant_, out);
         for (int64_t i = 0; i < count; ++i) {
-          labels_[at + i] = workload_.labels->bytes()[order_[first + i]];
+          labels_[at + i] = workload_.labels->bytes()[rows[i]];
         }
         break;
+      }
     }
   }
 
@@ -297,8 +325,8 @@ class HandLoop final : public Contestant {
 }  // namespace
 
 std::unique_ptr<Contestant> MakeHandLoop(const Workload& workload, int threads,
-                                         int variant) {
-  return std::make_unique<HandLoop>(workload, threads, variant);
+                                         int variant, Order order) {
+  return std::make_unique<HandLoop>(workload, threads, variant, order);
 }
 
 }  // namespace mirrorfeed::bench

@@ -3,6 +3,7 @@
 #ifndef MIRRORFEED_BENCH_HAND_LOOP_H_
 #define MIRRORFEED_BENCH_HAND_LOOP_H_
 
+#include <cstdint>
 #include <memory>
 
 #include "bench/src/contestant.h"
@@ -15,8 +16,12 @@ namespace mirrorfeed::bench {
 inline constexpr int kHandLoopVariants = 10;
 inline constexpr int kMemcpyVariants = 2;
 
+// One permutation that was made beforehand, or a new one for each epoch, as a
+// feed has.
+enum class Order : uint8_t { kReady, kComputed };
+
 std::unique_ptr<Contestant> MakeHandLoop(const Workload& workload, int threads,
-                                         int variant);
+                                         int variant, Order order);
 
 }  // namespace mirrorfeed::bench
 

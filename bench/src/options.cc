@@ -46,6 +46,7 @@ void Set(const std::string& key, const std::string& value, Options& options) {
         {"replicas", &options.replicas},
         {"workers", &options.workers},
         {"variant", &options.variant},
+        {"permutes", &options.permutes},
         {"pause_microseconds", &options.pause_microseconds},
         {"kernel_iterations", &options.kernel_iterations},
         {"check", &options.check},

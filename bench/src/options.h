@@ -21,8 +21,8 @@ Runs one contestant alone, as for a profiler. bench/compare compares them.
 WORKLOAD is slices, slices-batched, cheap-map, small-images, records, tokens,
 images, images-recipe or sized-rows.
 
-  contestant=   mirrorfeed (the default), hand-loop or memcpy; on a GPU also
-                copy or constant
+  contestant=   mirrorfeed (the default), hand-loop or memcpy; for images also
+                libjpeg; on a GPU also copy or constant
   seconds=      how long to run; by default 3
   check=        1 to compare an epoch with the source afterwards; only
                 bench/compare can check images-recipe
@@ -33,6 +33,7 @@ images, images-recipe or sized-rows.
                 `rows` of them
   threads=      by default the CPUs that the process may use
   variant=      of hand-loop or memcpy, from 0; by default the fastest
+  permutes=     1 to have hand-loop compute each epoch's order as it goes
 
 For mirrorfeed:
   stage=        shuffle (the default) or global_shuffle; for cheap-map, built-in
@@ -79,6 +80,7 @@ struct Options {
   // Without one, it is the first, and runs the others too for its check.
   int64_t worker_index = -1;
   int64_t variant = -1;
+  int64_t permutes = 0;
   int64_t pause_microseconds = 0;
   int64_t kernel_iterations = 0;
 

@@ -11,6 +11,7 @@
 #include "bench/src/feed_contestant.h"
 #include "bench/src/gpu_baselines.h"
 #include "bench/src/hand_loop.h"
+#include "bench/src/jpeg_loop.h"
 
 namespace mirrorfeed::bench {
 namespace {
@@ -210,8 +211,12 @@ std::unique_ptr<Contestant> Referee::MakeContestant(int variant) const {
   if (kind == "mirrorfeed")
     return MakeFeedContestant(workload_, feed_variants_[variant]);
   if (kind == "hand-loop" || kind == "memcpy") {
-    return MakeHandLoop(workload_, options_.thread_count(), variant);
+    return MakeHandLoop(
+        workload_, options_.thread_count(), variant,
+        options_.permutes != 0 ? Order::kComputed : Order::kReady);
   }
+  if (kind == "libjpeg")
+    return MakeJpegLoop(workload_, options_.thread_count());
   if (kind == "constant" && options_.uses_gpu())
     return MakeConstantBatch(workload_, options_);
   if (kind == "copy" && options_.uses_gpu())

@@ -87,7 +87,8 @@ class Programs(CommandTest):
         (row,) = document["rows"].values()
         judged = {each["check"] for each in row["targets"] if "check" in each}
         self.assertEqual(judged, set(tables.CHECK_HEADS))
-        self.assertEqual(row["headline"], ["mirrorfeed shuffle", "hand loop"])
+        loops = ["hand loop", "hand loop, permuting"]
+        self.assertEqual(row["headline"], ["mirrorfeed shuffle", *loops])
         for head in tables.CHECK_HEADS.values():
             self.assertIn(head, self.table)
         self.assertIn("tf.data vectorised was left out", self.table)
