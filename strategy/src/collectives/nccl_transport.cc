@@ -197,10 +197,13 @@ class NcclTransport final : public Transport {
     const MutexLock lock(mutex_);
     MF_RETURN_IF_ERROR(abort_signal_.status());
     was_captured_ |= is_captured;
-    MF_RETURN_IF_ERROR(
-        all_.InGroup([&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
-          return Enqueue(exchanges);
-        }));
+    const auto enqueue = [&]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+      return Enqueue(exchanges);
+    };
+    // One call needs no group.
+    MF_RETURN_IF_ERROR(exchanges.size() * ranks_.size() == 1
+                           ? all_.device->RunOn(enqueue)
+                           : all_.InGroup(enqueue));
     return AwaitReady("NCCL to queue a collective");
   }
 
