@@ -4,6 +4,7 @@ mirrorfeed_library(kernels
     src/bilinear.cc
     src/blur.cc
     src/border.cc
+    src/byte_table.cc
     src/color.cc
     src/combine.cc
     src/dtype.cc

@@ -32,6 +32,7 @@ mirrorfeed_library(strategy
     src/delivery/slot.cc
     src/delivery/slot_thread.cc
     src/delivery/step_queue.cc
+    src/delivery/trainer_help.cc
     src/delivery/tuner.cc
     src/delivery/uploader.cc
     src/feed/feed.cc

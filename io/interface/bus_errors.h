@@ -33,6 +33,7 @@ void InstallBusErrorHandler();
 // The system kills a process whose thread has a bus error while it blocks the
 // signal, and our threads inherit the trainer's mask.
 void UnblockBusErrors();
+bool BlocksBusErrors();
 
 }  // namespace mirrorfeed::internal
 

@@ -1,6 +1,7 @@
 #ifndef MIRRORFEED_IO_FILE_MONITOR_H_
 #define MIRRORFEED_IO_FILE_MONITOR_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -55,7 +56,11 @@ class FileMonitor {
   // The same, for loops, but it looks at the files at most once a second.
   absl::Status PollMapped();
 
+  // Whether it has been told of any file.
+  bool has_files() const { return has_files_; }
+
  private:
+  std::atomic<bool> has_files_ = false;
   Mutex mutex_;
   // By the hash of the path, since there may be millions.
   std::unordered_map<size_t, FileStamp> stamps_ ABSL_GUARDED_BY(mutex_);

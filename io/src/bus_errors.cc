@@ -137,4 +137,10 @@ void UnblockBusErrors() {
   pthread_sigmask(SIG_UNBLOCK, &bus_error, nullptr);
 }
 
+bool BlocksBusErrors() {
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+  return sigismember(&blocked, SIGBUS) != 0;
+}
+
 }  // namespace mirrorfeed::internal

@@ -43,6 +43,7 @@ std::optional<FileStamp> FileMonitor::StampOf(const std::string& path) {
   }
   const std::optional<FileStamp> stamp = StampOfFile(path);
   const MutexLock lock(mutex_);
+  has_files_ = true;
   if (stamp) return stamps_.try_emplace(key, *stamp).first->second;
   if (IsUrl(path)) unreachable_.insert(path);
   return std::nullopt;
@@ -74,6 +75,7 @@ std::vector<std::optional<FileStamp>> FileMonitor::StampsOf(
 
 absl::Status FileMonitor::CheckOpened(const std::string& path,
                                       const FileStamp& stamp) {
+  has_files_ = true;
   const MutexLock lock(mutex_);
   const FileStamp& first =
       stamps_.try_emplace(std::hash<std::string>()(path), stamp).first->second;
@@ -81,6 +83,7 @@ absl::Status FileMonitor::CheckOpened(const std::string& path,
 }
 
 void FileMonitor::Watch(MappedFileSetPtr files) {
+  has_files_ = true;
   InstallBusErrorHandler();
   const MutexLock lock(mutex_);
   mapped_.insert(std::move(files));

@@ -20,6 +20,7 @@ class Permutation {
   Permutation() = default;
   Permutation(int64_t size, uint64_t key);
 
+  bool operator==(const Permutation&) const = default;
   MF_HOST_DEVICE bool empty() const { return size_ == 0; }
 
   MF_HOST_DEVICE int64_t operator()(int64_t position) const {

@@ -18,6 +18,10 @@ struct Progression {
   MF_HOST_DEVICE int64_t operator[](int64_t i) const {
     return start + i * step;
   }
+  bool operator==(const Progression&) const = default;
+
+  // Writes the first `count` values, which wrap around.
+  void Expand(int64_t count, int64_t* values) const;
 };
 
 // `count` evenly spaced positions, which are rows themselves or are looked up

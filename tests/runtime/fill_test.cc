@@ -97,6 +97,22 @@ TEST_F(SmallWrites, FailInTheOrderThatTheyWereAdded) {
   EXPECT_EQ(failures[0].row, 3);
 }
 
+TEST_F(SmallWrites, OfSeveralStepsFailAtTheStepOfTheRow) {
+  for (const auto& [bad_row, label] :
+       {std::pair{0, 7}, {1, 7}, {2, 8}, {6, 8}, {7, 9}}) {
+    const CountingTable table(bad_row);
+    values_.assign(9, -1);
+    auto* const out = reinterpret_cast<std::byte*>(values_.data());
+    fill_.Add(table, internal::RowOrder::Run(0, 9), {&out, 1},
+              {.first = 7, .rows_each = 5, .offset = 3});
+    fill_.Start(executor_, arena_, {});
+    const auto failures = fill_.Finish();
+    ASSERT_EQ(failures.size(), 1);
+    EXPECT_EQ(failures[0].label, label) << bad_row;
+    fill_.Clear();
+  }
+}
+
 TEST(Scratch, IsChargedToThePoolThatItCameFrom) {
   constexpr int64_t kLimit = 1 << 20;
   const auto budget = [&] {
@@ -140,6 +156,34 @@ TEST(LargeRows, AreMappedWhereTheyLieAsTheyAreAfterAGather) {
   const Function same =
       Function::OnValue<int32_t>([](int32_t x) { return x; }, {.pure = true});
   EXPECT_EQ(in_place, mapped(LargeShuffledRows().Map(same, {.field = "x"})));
+}
+
+// They go through a table of 256 results, where the CPU has room for that.
+TEST(LargeRows, OfBytesGiveWhatTheirValuesGiveAsWiderNumbers) {
+  for (const int64_t length : {3, 64, 513, 640, 784}) {
+    const Tensor bytes = Tensor::Iota(DType::kUInt8, {40, length}).value();
+    const auto mapped = [&](DType from, DType to) {
+      return LinesOf(FromTensorSlices({{"x", bytes.Cast(from).value()}})
+                         .GlobalShuffle({.seed = 3})
+                         .Map(fn::Normalize({100}, {0.7}))
+                         .Map(fn::Cast(to))
+                         .Batch(16));
+    };
+    for (const DType to : {DType::kInt8, DType::kFloat16, DType::kFloat32})
+      EXPECT_EQ(mapped(DType::kUInt8, to), mapped(DType::kInt32, to)) << to;
+  }
+}
+
+TEST(Ranges, WrapAroundAsOtherNumbersDoWhenAddedToAndMultiplied) {
+  const auto mapped = [](const Dataset& numbers) {
+    return LinesOf(numbers.Shard(3, 1)
+                       .Map(fn::Add(int64_t{-9}))
+                       .Map(fn::Multiply((int64_t{1} << 62) + 5))
+                       .Map(fn::Add(int64_t{2}))
+                       .Batch(7));
+  };
+  const Tensor stored = Tensor::Iota(DType::kInt64, {50}).value();
+  EXPECT_EQ(mapped(Range(50)), mapped(FromTensorSlices({{"value", stored}})));
 }
 
 }  // namespace

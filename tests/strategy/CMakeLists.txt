@@ -37,6 +37,7 @@ mirrorfeed_test(strategy_test
     shares_by_cost_test.cc
     step_test.cc
     trainer.cc
+    trainer_help_test.cc
     tuner_test.cc
   LIBRARIES mirrorfeed_fakes TBB::tbb)
 

@@ -1,7 +1,9 @@
 // What only the fake can show of the CUDA back end: which calls it makes, and
 // what it does when one fails.
 
+#include <array>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -82,6 +84,29 @@ TEST_F(CudaBackEnd, NeitherAllocatesNorWaitsForAStreamOnceStarted) {
     EXPECT_EQ(fake_->wide_waits(), wide_waits);
     EXPECT_EQ(ValuesOf(trainer.Finish().value()).size(), 4 * 999);
   }
+}
+
+TEST_F(CudaBackEnd, MakesOneCopyAndAFewCallsForASlotOfAnyNumberOfSteps) {
+  const std::array counted = {Call::kMemcpyAsync, Call::kStreamWaitEvent,
+                              Call::kEventRecord, Call::kEventSynchronize};
+  const MirroredStrategy strategy = MakeStrategy(1);
+  std::map<Call, int64_t> calls;
+  for (const Call call : counted) calls[call] = -fake_->calls(call);
+  {
+    ASSERT_OK_AND_ASSIGN(
+        Feed feed,
+        strategy.Distribute(
+            IdRows(1 << 16).Batch(16),
+            {.path = Path::kStaged, .slots = 3, .prefetch_next_epoch = false}));
+    for (const Step& step : feed) ASSERT_EQ(step.rows(), 16);
+    for (const Call call : counted) calls[call] += fake_->calls(call);
+  }
+  const int64_t slots = calls[Call::kMemcpyAsync];
+  // Each stream waits for the other, and records what the other waits for. An
+  // empty slot ends the epoch, and some slots are timed.
+  EXPECT_EQ(calls[Call::kStreamWaitEvent], 2 * slots);
+  EXPECT_LE(calls[Call::kEventRecord], 4 * slots + 1);
+  EXPECT_LE(calls[Call::kEventSynchronize], slots + 1);
 }
 
 TEST_F(CudaBackEnd, PinsJustWhatItsPlanReports) {

@@ -133,11 +133,11 @@ class TokenTable final : public Table {
   // would hold up the stores.
   void Widen(const std::byte* tokens, const std::byte* later, int32_t* inputs,
              int32_t* targets) const {
-    RunVectorized([=, length = length_] {
+    RunWidest([=, length = length_] {
       constexpr int64_t kLineTokens = kCacheLine / sizeof(Token);
       const auto widen = [=](int64_t first, int64_t count) {
         const std::byte* const from = tokens + first * sizeof(Token);
-        PrefetchLine(later + first * sizeof(Token));
+        __builtin_prefetch(later + first * sizeof(Token));
         if (inputs != nullptr) WidenRun(from, count, inputs + first);
         if (targets != nullptr)
           WidenRun(from + sizeof(Token), count, targets + first);

@@ -52,9 +52,17 @@ class Fill {
     FieldPointers out;
   };
 
+  // What failures of a write's rows are known by: `first`, and one more after
+  // each `rows_each` rows, of which `offset` come before the write.
+  struct Labels {
+    int64_t first;
+    int64_t rows_each = kUnbounded;
+    int64_t offset = 0;
+  };
+
   struct Failure {
-    int64_t label;  // The write's.
-    int64_t row;    // Its position in that write.
+    int64_t label;
+    int64_t row;  // Its position in the write.
     absl::Status error;
     size_t piece;  // Which call of Add that was.
   };
@@ -83,7 +91,11 @@ class Fill {
 
   // Labels must not decrease from one write to the next.
   void Add(const Table& table, const RowOrder& rows, Outputs out,
-           int64_t label);
+           int64_t label) {
+    Add(table, rows, out, Labels{label});
+  }
+  void Add(const Table& table, const RowOrder& rows, Outputs out,
+           const Labels& labels);
   // For an element that cannot be split: writes it once, and deals out `parts`.
   void AddScattered(const Table& table, int64_t row, std::vector<Part> parts,
                     int64_t label);
@@ -111,8 +123,9 @@ class Fill {
     const Table* table;
     RowOrder rows;
     FieldPointers out;
-    std::vector<Part> parts;  // If not empty, in place of `out`.
-                              // Its first in `pieces_`, and how many it has.
+    // If not empty, in place of `out`.
+    std::vector<Part> parts;
+    // Its first in `pieces_`, and how many it has.
     size_t first_piece;
     size_t piece_count;
     int numa_node;
@@ -123,11 +136,11 @@ class Fill {
   // What one call of Add has asked for. Small steps are much quicker as one
   // write, so pieces that follow on from one another share one.
   struct Piece {
-    int64_t label;
+    Labels labels;
     int64_t first_row;  // In its write.
   };
 
-  void Append(Write write, int64_t label);
+  void Append(Write write, const Labels& labels);
   // Gives each write its place in the total cost, which tasks share equally.
   std::vector<Job::Partition> CutIntoTasks(const Workload& workload,
                                            int threads);
@@ -144,7 +157,7 @@ class Fill {
   static absl::Status Scatter(const Write& write, Arena& arena);
   std::span<const Piece>::iterator PieceAt(const Write& write,
                                            int64_t row) const;
-  int64_t EndOfPieceAt(const Write& write, int64_t row) const;
+  int64_t EndOfLabelAt(const Write& write, int64_t row) const;
   void Record(const Write& write, int64_t row, absl::Status error);
 
   const OnFailure on_failure_;

@@ -48,6 +48,7 @@ struct Call {
 };
 
 struct Binding;
+class ByteTable;
 class FunctionRewrites;
 
 // Checks the fields that a function is given. Their spec may have unknown
@@ -66,6 +67,8 @@ struct Binding {
   // If `run` is just these operations on each value, which a GPU can do as
   // well.
   std::vector<OwnedOp> ops = {};
+  // Null, or what `ops` make of each value of one byte.
+  std::shared_ptr<const ByteTable> byte_table = nullptr;
   // Whether the same result comes from mapping each row of the element alone,
   // with `bind_rows` or, if that is null, with this same function.
   bool row_wise = false;

@@ -11,10 +11,12 @@
 
 #include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
+#include "base/interface/buffer.h"
 #include "base/interface/errors.h"
 #include "base/interface/mutex.h"
 #include "base/interface/stop_scope.h"
 #include "base/interface/trace_scope.h"
+#include "kernels/interface/float_mode.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/scratch.h"
@@ -24,6 +26,9 @@ namespace {
 
 // Large enough to hide a task's start, and small enough to end together.
 constexpr int64_t kTaskBytes = int64_t{256} << 10;
+// Few threads still end together with larger ones.
+constexpr int64_t kMaxTaskBytes = int64_t{1} << 20;
+constexpr int64_t kQuickTasksPerThread = 2;
 // What could be copied in the time that a write takes to start.
 constexpr int64_t kWriteBytes = int64_t{3} << 10;
 // Costly elements may differ in cost, which more tasks even out.
@@ -43,8 +48,10 @@ void Fill::Write::ListReads(const RowOrder& some, ReadList& list) const {
 bool Fill::Write::IsContinuedBy(const Table& next_table,
                                 const RowOrder& next_rows,
                                 Outputs next_out) const {
-  if (table != &next_table || !parts.empty() || !rows.permutation.empty() ||
-      !next_rows.permutation.empty() || rows.list != next_rows.list ||
+  if (table != &next_table || !parts.empty() ||
+      rows.permutation != next_rows.permutation ||
+      rows.permuted_rows != next_rows.permuted_rows ||
+      rows.list != next_rows.list ||
       rows.positions.step != next_rows.positions.step ||
       rows.positions[rows.count] != next_rows.positions.start)
     return false;
@@ -57,15 +64,15 @@ bool Fill::Write::IsContinuedBy(const Table& next_table,
 }
 
 void Fill::Add(const Table& table, const RowOrder& rows, Outputs out,
-               int64_t label) {
-  assert(job_ == nullptr && (pieces_.empty() || pieces_.back().label <= label));
+               const Labels& labels) {
+  assert(job_ == nullptr);
   if (writes_.empty() || writes_.back().numa_node != numa_node_ ||
       !writes_.back().IsContinuedBy(table, rows, out))
     return Append(
         {.table = &table, .rows = rows, .out = {out.begin(), out.end()}},
-        label);
+        labels);
   Write& last = writes_.back();
-  pieces_.push_back({label, last.rows.count});
+  pieces_.push_back({labels, last.rows.count});
   ++last.piece_count;
   last.rows.count += rows.count;
 }
@@ -75,25 +82,31 @@ void Fill::AddScattered(const Table& table, int64_t row,
   Append({.table = &table,
           .rows = RowOrder::Run(row, 1),
           .parts = std::move(parts)},
-         label);
+         {label});
 }
 
-void Fill::Append(Write write, int64_t label) {
+void Fill::Append(Write write, const Labels& labels) {
   write.first_piece = pieces_.size();
   write.piece_count = 1;
   write.numa_node = numa_node_;
   write.row_cost = std::max<int64_t>(write.table->layout().total_bytes(), 1);
-  pieces_.push_back({label, 0});
+  pieces_.push_back({labels, 0});
   writes_.push_back(std::move(write));
 }
 
 std::vector<Job::Partition> Fill::CutIntoTasks(const Workload& workload,
                                                int threads) {
-  task_cost_ = kTaskBytes;
-  if (workload.costly) {
-    int64_t total = 0;
-    for (const Write& write : writes_)
-      total += write.row_cost * write.rows.count;
+  // A costly row may be just 8 bytes that point to its values, so beside those
+  // the start of a write counts for nothing.
+  const int64_t write_cost = workload.costly ? 0 : kWriteBytes;
+  int64_t total = 0;
+  for (const Write& write : writes_)
+    total += write.row_cost * write.rows.count + write_cost;
+  if (!workload.costly) {
+    task_cost_ = std::clamp(
+        RoundUp(CeilDivide(total, kQuickTasksPerThread * threads), kAlignment),
+        kTaskBytes, kMaxTaskBytes);
+  } else {
     task_cost_ = std::clamp<int64_t>(total / (kCostlyTasksPerThread * threads),
                                      1, kTaskBytes);
     task_cost_ =
@@ -105,9 +118,6 @@ std::vector<Job::Partition> Fill::CutIntoTasks(const Workload& workload,
     });
   }
 
-  // A costly row may be just 8 bytes that point to its values, so beside those
-  // the start of a write counts for nothing.
-  const int64_t write_cost = workload.costly ? 0 : kWriteBytes;
   std::vector<Job::Partition> partitions;
   int64_t cost = 0;
   for (auto write = writes_.begin(); write != writes_.end();) {
@@ -215,6 +225,7 @@ void Fill::RunTask(int64_t task) {
   const int64_t begin = task * task_cost_;
   const int64_t end = begin + task_cost_;
   TraceScope gathering(Meter::kGathering);
+  const DefaultFloatMode float_mode;
   const StopScope stoppable(stop_);
   const PrefetchScope prefetched(prefetch_);
   if (prefetch_ != nullptr) prefetch_->AwaitPages();
@@ -248,14 +259,14 @@ bool Fill::RunRows(const Write& write, int64_t first, int64_t end,
 
 // Functions run over many rows in turn, so the error met first need not be that
 // of the earliest row. They are pure, so they can be asked again: for each
-// piece, and then for each row of a piece that fails.
+// label, and then for each row of a label that fails.
 bool Fill::LocateFailure(const Write& write, int64_t first, int64_t end,
                          absl::Status error, Arena& arena) {
-  const bool has_pieces = EndOfPieceAt(write, first) < end;
+  const bool has_labels = EndOfLabelAt(write, first) < end;
   bool located = false;
   for (int64_t row = first, next = 0; row < end && end - first > 1;
        row = next) {
-    next = has_pieces ? std::min(EndOfPieceAt(write, row), end) : row + 1;
+    next = has_labels ? std::min(EndOfLabelAt(write, row), end) : row + 1;
     absl::Status status = Try(write, row, next, arena);
     if (status.ok()) continue;
     if (!LocateFailure(write, row, next, std::move(status), arena))
@@ -315,11 +326,14 @@ std::span<const Fill::Piece>::iterator Fill::PieceAt(const Write& write,
   return std::ranges::upper_bound(own, row, {}, &Piece::first_row) - 1;
 }
 
-int64_t Fill::EndOfPieceAt(const Write& write, int64_t row) const {
+int64_t Fill::EndOfLabelAt(const Write& write, int64_t row) const {
   const auto piece = PieceAt(write, row);
   const bool is_last =
       &*piece == &pieces_[write.first_piece + write.piece_count - 1];
-  return is_last ? write.rows.count : piece[1].first_row;
+  const Labels& labels = piece->labels;
+  const int64_t done = labels.offset + row - piece->first_row;
+  return row + std::min((is_last ? write.rows.count : piece[1].first_row) - row,
+                        labels.rows_each - done % labels.rows_each);
 }
 
 void Fill::Record(const Write& write, int64_t row, absl::Status error) {
@@ -332,8 +346,11 @@ void Fill::Record(const Write& write, int64_t row, absl::Status error) {
     storage_failure_place_ = place;
     has_storage_failure_ = true;
   }
-  failures_.push_back({piece.label, row - piece.first_row, std::move(error),
-                       static_cast<size_t>(&piece - pieces_.data())});
+  const Labels& labels = piece.labels;
+  const int64_t position = row - piece.first_row;
+  failures_.push_back(
+      {labels.first + (labels.offset + position) / labels.rows_each, position,
+       std::move(error), static_cast<size_t>(&piece - pieces_.data())});
 }
 
 }  // namespace mirrorfeed::internal

@@ -137,6 +137,7 @@ absl::StatusOr<Binding> BindByRows(const Binder& bind,
     MF_ASSIGN_OR_RETURN(whole.output, RaggedSpec(each.output, rows));
   }
   whole.ops.clear();
+  whole.byte_table = nullptr;
   whole.run = nullptr;
   if (each.run == nullptr) return whole;
   whole.run = [rows, run = each.run](const Call& call) {

@@ -1,6 +1,7 @@
 #include "runtime/src/functions/map_table.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -15,11 +16,13 @@
 #include "base/interface/trace_scope.h"
 #include "base/interface/urls.h"
 #include "io/interface/read_list.h"
+#include "kernels/interface/byte_table.h"
 #include "kernels/interface/prefetch.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/arena.h"
 #include "runtime/interface/tables/block.h"
 #include "runtime/interface/tables/scratch.h"
+#include "runtime/src/sources/range.h"
 #include "runtime/src/tables/selected_table.h"
 
 namespace mirrorfeed::internal {
@@ -33,19 +36,27 @@ constexpr int64_t kFirstIndirectTile = 4;
 // From this size on, a call for each row costs less than gathering them first.
 constexpr int64_t kLargeArgument = 512;
 
+// A power of two, so that each tile's results start at a cache line.
+int64_t RowsInTile(int64_t row_bytes) {
+  return static_cast<int64_t>(std::bit_floor<uint64_t>(
+      CeilDivide(kTileBytes, std::max<int64_t>(row_bytes, 1))));
+}
+
 class MapTable final : public Table {
  public:
   MapTable(std::shared_ptr<const BoundMap> map, TablePtr input)
-      : Table(map->output), map_(std::move(map)), input_(std::move(input)) {}
+      : Table(map->output),
+        map_(std::move(map)),
+        input_(std::move(input)),
+        folded_(FoldIntoRange(*input_, map_->binding.ops)) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& arena) const override {
     if (keeps_bytes()) return input_->Write(rows, out, arena);
     const TraceScope mapping(map_->label, map_->meter);
+    if (folded_ != nullptr) return folded_->Write(rows, out, arena);
     const int64_t tile =
-        map_->is_vectorized
-            ? CeilDivide(kTileBytes, map_->input->total_bytes() + 1)
-            : 1;
+        map_->is_vectorized ? RowsInTile(map_->input->total_bytes()) : 1;
     if (map_->absorbs) return WriteAndForget(rows, tile, out, arena.pool());
     if (const Places places = PlacesOfLargeArguments(rows, out);
         !places.empty())
@@ -186,6 +197,15 @@ class MapTable final : public Table {
     std::vector<int64_t> numbers(rows.count);
     rows.Expand(numbers.data());
     Places places(rows.count);
+    // The rows of one array need not be asked for one by one.
+    const auto [low, high] = std::ranges::minmax(numbers);
+    if (const std::byte* const lowest =
+            input_->Peek(map_->first, RowOrder::Run(low, high - low + 1))) {
+      const int64_t bytes = map_->input->bytes(map_->first);
+      for (int64_t i = 0; i < rows.count; ++i)
+        places[i] = lowest + (numbers[i] - low) * bytes;
+      return places;
+    }
     RowOrder row = RowOrder::Run(0, 1);
     for (int64_t i = 0; i < rows.count; ++i) {
       row.positions.start = numbers[i];
@@ -202,11 +222,15 @@ class MapTable final : public Table {
     if (const FieldPointers passed = PassedThrough(out); WantsAny(passed))
       MF_RETURN_IF_ERROR(input_->Write(rows, passed, arena));
     const int64_t bytes = map_->input->bytes(map_->first);
+    const bool is_dense = !IsIndirect(map_->input->spec());
+    if (is_dense && map_->binding.byte_table != nullptr) {
+      map_->binding.byte_table->ApplyToRows(places, bytes, out[map_->first]);
+      return absl::OkStatus();
+    }
     const int64_t ahead = std::min(rows.count, RowsAhead(bytes) / 2);
     for (int64_t i = 0; i < ahead; ++i) PrefetchRow(places[i], bytes);
     FieldPointers results = map_->results->Advanced(ResultsIn(out), 0);
     const std::vector<OwnedOp>& ops = map_->binding.ops;
-    const bool is_dense = !IsIndirect(map_->input->spec());
     const int64_t values = ops.empty() ? 0 : bytes / DTypeSize(ops[0].op.from);
     for (int64_t i = 0; i < rows.count; ++i) {
       if (i + ahead < rows.count) PrefetchRow(places[i + ahead], bytes);
@@ -273,6 +297,8 @@ class MapTable final : public Table {
 
   std::shared_ptr<const BoundMap> map_;
   TablePtr input_;
+  // Null, or a quicker way to the same rows.
+  TablePtr folded_;
 };
 
 }  // namespace

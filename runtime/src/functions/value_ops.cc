@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <numeric>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,11 +14,33 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/arithmetic.h"
+#include "kernels/interface/byte_table.h"
+#include "kernels/interface/float_mode.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/dynamic_tensor.h"
 #include "runtime/interface/tables/scratch.h"
 
 namespace mirrorfeed::internal {
+namespace {
+
+// Null unless a table is quicker than the operations.
+std::shared_ptr<const ByteTable> TableOf(std::span<const OwnedOp> ops) {
+  const DType from = ops.front().op.from;
+  const int64_t value_bytes = DTypeSize(ops.back().op.to);
+  if ((from != DType::kUInt8 && from != DType::kInt8) || HasChannels(ops) ||
+      value_bytes > ByteTable::kMaxValueBytes || !ByteTable::IsSupported() ||
+      (ops.size() == 1 && ops[0].op.kind != ValueOp::Kind::kNormalize))
+    return nullptr;
+  std::array<uint8_t, ByteTable::kEntries> keys;
+  std::iota(keys.begin(), keys.end(), 0);
+  std::vector<std::byte> results(ByteTable::kEntries * value_bytes);
+  const DefaultFloatMode float_mode;
+  ApplyOps(ops, std::as_bytes(std::span(keys)).data(), ByteTable::kEntries,
+           results.data(), *MemoryPool::Unlimited());
+  return std::make_shared<ByteTable>(results);
+}
+
+}  // namespace
 
 void ApplyOps(std::span<const OwnedOp> ops, const std::byte* in, int64_t count,
               std::byte* out, MemoryPool& pool) {
@@ -48,10 +71,15 @@ Binding BindOps(const FieldSpec& field, std::vector<OwnedOp> ops) {
   Binding binding = {.output = {field}, .ops = ops, .row_wise = true};
   if (ops.empty()) return binding;
   binding.output[0].dtype = ops.back().op.to;
-  binding.run = [ops = std::move(ops),
+  binding.byte_table = TableOf(ops);
+  binding.run = [ops = std::move(ops), table = binding.byte_table,
                  values = field.shape.value_count()](const Call& call) {
-    ApplyOps(ops, call.in[0], call.count * values, call.out[0],
-             call.arena.pool());
+    const int64_t count = call.count * values;
+    if (table != nullptr) {
+      table->Apply(call.in[0], count, call.out[0]);
+    } else {
+      ApplyOps(ops, call.in[0], count, call.out[0], call.arena.pool());
+    }
     return absl::OkStatus();
   };
   return binding;

@@ -18,15 +18,20 @@ namespace {
 // Unsigned throughout: the distance between two int64s need not fit in one.
 class RangeTable final : public Table {
  public:
-  RangeTable(std::string field, uint64_t start, uint64_t step)
-      : Table(Layout::Make({{std::move(field), DType::kInt64}})),
-        start_(start),
-        step_(step) {}
+  RangeTable(LayoutPtr layout, uint64_t start, uint64_t step)
+      : Table(std::move(layout)), start_(start), step_(step) {}
 
   absl::Status Write(const RowOrder& rows, Outputs out,
                      Arena& /*arena*/) const override {
     auto* const values = reinterpret_cast<int64_t*>(out[0]);
     if (values == nullptr) return absl::OkStatus();
+    if (rows.is_progression()) {
+      const uint64_t first = start_ + step_ * rows.positions.start;
+      const uint64_t step = step_ * rows.positions.step;
+      Progression{static_cast<int64_t>(first), static_cast<int64_t>(step)}
+          .Expand(rows.count, values);
+      return absl::OkStatus();
+    }
     rows.Expand(values);
     if (start_ == 0 && step_ == 1) return absl::OkStatus();
     RunVectorized([values, count = rows.count, start = start_, step = step_] {
@@ -35,6 +40,23 @@ class RangeTable final : public Table {
       }
     });
     return absl::OkStatus();
+  }
+
+  TablePtr Through(std::span<const OwnedOp> ops) const {
+    uint64_t start = start_;
+    uint64_t step = step_;
+    for (const OwnedOp& owned : ops) {
+      const ValueOp& op = owned.op;
+      if (op.kind == ValueOp::Kind::kAdd) {
+        start += op.operand.low;
+      } else if (op.kind == ValueOp::Kind::kMultiply) {
+        start *= op.operand.low;
+        step *= op.operand.low;
+      } else {
+        return nullptr;
+      }
+    }
+    return std::make_shared<RangeTable>(shared_layout(), start, step);
   }
 
  private:
@@ -61,7 +83,13 @@ absl::StatusOr<SourceRows> RangeRows(int64_t start, int64_t stop,
 }  // namespace
 
 TablePtr MakeRangeTable(std::string field, int64_t start, int64_t step) {
-  return std::make_shared<RangeTable>(std::move(field), start, step);
+  return std::make_shared<RangeTable>(
+      Layout::Make({{std::move(field), DType::kInt64}}), start, step);
+}
+
+TablePtr FoldIntoRange(const Table& table, std::span<const OwnedOp> ops) {
+  const auto* const range = dynamic_cast<const RangeTable*>(&table);
+  return range != nullptr && !ops.empty() ? range->Through(ops) : nullptr;
 }
 
 }  // namespace internal

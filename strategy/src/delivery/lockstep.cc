@@ -169,7 +169,7 @@ bool Lockstep::Conclude() {
                               " has left the feed; all workers must take the "
                               "same steps, and Reset and Seek together"));
   } else if (slot != nullptr) {
-    slot->steps.resize(std::min(std::ssize(slot->steps), agreed.steps));
+    slot->steps.Truncate(std::min(std::ssize(slot->steps), agreed.steps));
     slot->tokens.step_loss_tokens.assign(sums.begin() + steps, sums.end());
     // With one order, each worker's steps are the whole batches already.
     if (!plan.has_one_order())

@@ -85,11 +85,11 @@ class LossCounter {
 
 }  // namespace
 
-void FillOthersTargets(const PhysicalPlan& plan, const StepShape& shape,
+void FillOthersTargets(const PhysicalPlan& plan, int64_t step,
                        const Segment& steps, int64_t index,
                        std::optional<int64_t> first_row, Slot& slot) {
   const size_t field = plan.loss_field.value_or(0);
-  const int64_t step = std::ssize(slot.steps);
+  const StepShape& shape = slot.steps[step];
   const int64_t row_bytes = shape.row->bytes(field);
   std::byte* const all =
       slot.arena.Allocate(SaturatingMultiply(shape.rows, row_bytes));

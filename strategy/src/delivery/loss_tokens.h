@@ -15,7 +15,7 @@ namespace mirrorfeed::internal {
 // Has the fill write the counted field of the other workers' rows, for the step
 // that is being packed: element `index` of `steps`. If that has been split, its
 // rows start at `first_row` of the slot's.
-void FillOthersTargets(const PhysicalPlan& plan, const StepShape& shape,
+void FillOthersTargets(const PhysicalPlan& plan, int64_t step,
                        const Segment& steps, int64_t index,
                        std::optional<int64_t> first_row, Slot& slot);
 

@@ -82,22 +82,17 @@ absl::Status Packer::Pack(Slot& slot) {
   int64_t next_row = 0;
   for (const StepRun& run : runs_) {
     const StepLayout& layout = layouts_[run.layout];
-    for (int64_t i = 0; i < run.elements->size(); ++i) {
-      if (plan_.counts_others_rows) {
-        FillOthersTargets(plan_, layout.shape, *run.elements, i,
-                          run.is_split ? std::optional(next_row) : std::nullopt,
-                          slot);
-      }
-      if (run.is_split) {
-        PackSplitStep(layout, next_row, slot);
-        next_row += layout.shape.rows;
-      } else {
-        PackUnsplitStep(run, i, slot);
-      }
-      if (plan_.options.row_sources)
-        ListSources(*run.elements->table, run.elements->rows[i], layout, slot);
-      slot.steps.push_back(layout.shape);
+    const int64_t steps = run.elements->size();
+    const int64_t rows = run.is_split ? layout.shape.rows : 0;
+    step_ = std::ssize(slot.steps);
+    slot.steps.Append(layout.shape, steps);
+    if (run.is_split && IsDense(layout)) {
+      PackDenseRun(run, next_row, slot);
+    } else {
+      for (int64_t i = 0; i < steps; ++i, ++step_)
+        PackStep(run, i, next_row + i * rows, slot);
     }
+    next_row += steps * rows;
   }
   assert(next_row == slot.rows.size());
   return absl::OkStatus();
@@ -181,9 +176,80 @@ void Packer::TakeContiguousRows(size_t field, Slot& slot) {
   }
 }
 
+bool Packer::IsDense(const StepLayout& layout) const {
+  if (strategy_.groups.size() > 1 || strategy_.cores > 1 ||
+      plan_.counts_others_rows || plan_.options.row_sources)
+    return false;
+  int64_t next_row = 0;
+  auto wanted = layout.fields.begin();
+  for (const Share& share : layout.shares) {
+    if (share.first != next_row || share.padded != share.count) return false;
+    next_row += share.count;
+    for (const Field& field : fields_) {
+      if (field.has_contiguous_rows || field.has_launcher ||
+          field.has_second_pass || wanted->tensor || wanted->tile ||
+          !wanted->rows ||
+          AlignedSize(wanted->rows->bytes) != wanted->rows->bytes)
+        return false;
+      ++wanted;
+    }
+  }
+  return next_row == layout.shape.rows;
+}
+
+// One write serves all the steps and replicas, so a small step costs little
+// more than its rows.
+void Packer::PackDenseRun(const StepRun& run, int64_t first_row, Slot& slot) {
+  const StepLayout& layout = layouts_[run.layout];
+  const Layout& row = *layout.shape.row;
+  const int64_t steps = run.elements->size();
+  const int64_t rows = steps * layout.shape.rows;
+  const size_t first_address = slot.addresses.size();
+  slot.addresses.resize(first_address + steps * layout.fields.size());
+  for (size_t field = 0; field < fields_.size(); ++field) {
+    const int64_t bytes = row.bytes(field);
+    const Address all = slot.groups[0].buffers.Take(
+        layout.fields[field].rows->region, rows * bytes);
+    out_[field] = all.host;
+    size_t address = first_address + field;
+    for (int64_t first = 0; first < rows; first += layout.shape.rows) {
+      for (const Share& share : layout.shares) {
+        const int64_t offset = (first + share.first) * bytes;
+        slot.addresses[address] = {all.host + offset, all.device + offset};
+        address += fields_.size();
+      }
+    }
+  }
+
+  slot.fill.set_numa_node(numa_nodes_[0]);
+  int64_t done = 0;
+  slot.rows.ForEachPart(
+      first_row, rows, [&](const Segment& segment, const RowOrder& part) {
+        slot.fill.Add(*segment.table, part, row.Advanced(out_, done),
+                      {step_, layout.shape.rows, done});
+        done += part.count;
+      });
+}
+
+void Packer::PackStep(const StepRun& run, int64_t index, int64_t first_row,
+                      Slot& slot) {
+  const StepLayout& layout = layouts_[run.layout];
+  if (plan_.counts_others_rows) {
+    FillOthersTargets(plan_, step_, *run.elements, index,
+                      run.is_split ? std::optional(first_row) : std::nullopt,
+                      slot);
+  }
+  if (run.is_split) {
+    PackSplitStep(layout, first_row, slot);
+  } else {
+    PackUnsplitStep(run, index, slot);
+  }
+  if (plan_.options.row_sources)
+    ListSources(*run.elements->table, run.elements->rows[index], layout, slot);
+}
+
 void Packer::PackSplitStep(const StepLayout& layout, int64_t first_row,
                            Slot& slot) {
-  const int64_t step = std::ssize(slot.steps);
   for (int replica = 0; replica < std::ssize(layout.shares); ++replica) {
     Place(layout, replica, first_row, slot);
     if (!WantsAny(out_)) continue;
@@ -191,7 +257,7 @@ void Packer::PackSplitStep(const StepLayout& layout, int64_t first_row,
     int64_t left = share.count;
     slot.rows.ForEachPart(first_row + share.first, share.count,
                           [&](const Segment& segment, const RowOrder& rows) {
-                            slot.fill.Add(*segment.table, rows, out_, step);
+                            slot.fill.Add(*segment.table, rows, out_, step_);
                             left -= rows.count;
                             if (left > 0)
                               out_ =
@@ -204,10 +270,9 @@ void Packer::PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot) {
   const StepLayout& layout = layouts_[run.layout];
   const Table& table = *run.elements->table;
   const RowOrder element = run.elements->rows.Slice(index, 1);
-  const int64_t step = std::ssize(slot.steps);
   if (plan_.split.replicas == 1) {
     Place(layout, 0, std::nullopt, slot);
-    slot.fill.Add(table, element, out_, step);
+    slot.fill.Add(table, element, out_, step_);
     return;
   }
   std::vector<Fill::Part> parts;
@@ -217,12 +282,11 @@ void Packer::PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot) {
     parts.push_back(
         {layout.shares[replica].first, layout.shares[replica].count, out_});
   }
-  slot.fill.AddScattered(table, element[0], std::move(parts), step);
+  slot.fill.AddScattered(table, element[0], std::move(parts), step_);
 }
 
 void Packer::Place(const StepLayout& layout, int replica,
                    std::optional<int64_t> first_row, Slot& slot) {
-  const int64_t step = std::ssize(slot.steps);
   const Share& share = layout.shares[replica];
   slot.fill.set_numa_node(numa_nodes_[replica]);
   for (int core = 0; core < strategy_.cores; ++core) {
@@ -249,15 +313,15 @@ void Packer::Place(const StepLayout& layout, int replica,
       }
       const Tile* tile = nullptr;
       if (wanted.tile) {
-        CoreTensor& held =
-            slot.core_tensors[plan_.CoreTensorIndex(step, replica_core, field)];
+        CoreTensor& held = slot.core_tensors[plan_.CoreTensorIndex(
+            step_, replica_core, field)];
         held = {wanted.tile, plan_.tensors[field].dtype, tensor};
         tile = &*held.tile;
       }
       const Field& path = fields_[field];
       if (path.has_launcher || (path.has_second_pass && core == 0)) {
         (path.has_launcher ? memory.shares[field] : slot.second_pass_shares)
-            .push_back({step, replica, core, field, share, first_row, rows,
+            .push_back({step_, replica, core, field, share, first_row, rows,
                         tensor, tile});
       }
     }

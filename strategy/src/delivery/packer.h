@@ -46,6 +46,11 @@ class Packer {
   absl::Status MakeRoom(Slot& slot) const;
   void TakeContiguousRows(size_t field, Slot& slot);
 
+  // Whether each field of such steps can be one array for a whole run.
+  bool IsDense(const StepLayout& layout) const;
+  void PackDenseRun(const StepRun& run, int64_t first_row, Slot& slot);
+  void PackStep(const StepRun& run, int64_t index, int64_t first_row,
+                Slot& slot);
   void PackSplitStep(const StepLayout& layout, int64_t first_row, Slot& slot);
   void PackUnsplitStep(const StepRun& run, int64_t index, Slot& slot);
   // Places a replica's fields, and sets `out_` to where the fill writes them.
@@ -57,6 +62,8 @@ class Packer {
   const PhysicalPlan& plan_;
   const StrategyState& strategy_;
   std::vector<Field> fields_;
+  // The step that is being packed.
+  int64_t step_ = 0;
   // By replica: where its device, and so its pinned memory, lies.
   std::vector<int> numa_nodes_;
 

@@ -200,13 +200,14 @@ void Producer::Begin(Slot& slot, const std::stop_token& stop,
 // After an error the fill has not started.
 absl::Status Producer::StartFill(Slot& slot, const std::stop_token& stop) {
   const Workload& workload = plan_.properties().workload;
+  trainer_helps_ = threads_ > 1 && HasQuickTasks() && ring_.trainer_can_help();
   MF_RETURN_IF_ERROR(CatchExceptions([&] {
     fills_.reserve(max_filling_);
     fills_.push_back(slot.fill.Start(
         *ring_.strategy().executor, slot.arena,
         {.workload = workload,
          .stop = stop,
-         .max_threads = threads_,
+         .max_threads = threads_ - (trainer_helps_ ? 1 : 0),
          .on_done = [this, &slot] { publisher_.MarkReady(slot); },
          .reads = plan_.reads.get(),
          .prefetch = std::move(slot.range.prefetch)}));
@@ -217,6 +218,12 @@ absl::Status Producer::StartFill(Slot& slot, const std::stop_token& stop) {
   if (HasQuickTasks() && fills_.back()->tasks() == 1) {
     const SharedWorkTimer helping;
     fills_.back()->RunOne();
+  } else if (trainer_helps_) {
+    // Without the memory for that, this thread finishes the fill.
+    CatchExceptions([&] {
+      ring_.OfferToTrainer(fills_.back());
+      return absl::OkStatus();
+    }).IgnoreError();
   }
   return absl::OkStatus();
 }
@@ -263,7 +270,8 @@ absl::Status Producer::ReportLossTokens(Slot& slot,
 // It costs less if one thread wakes the trainer than if any may. So for the
 // time of one cheap task, this thread publishes what the workers finish.
 void Producer::HelpOrAwaitFill() {
-  const bool publishes = HasQuickTasks() && publisher_.TryPause();
+  const bool publishes =
+      HasQuickTasks() && !trainer_helps_ && publisher_.TryPause();
   const absl::Cleanup resume = [&] {
     if (publishes) publisher_.Resume();
   };

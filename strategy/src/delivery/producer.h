@@ -70,7 +70,7 @@ class Producer {
   Ring& ring_;
   const PhysicalPlan& plan_;
   StepQueue steps_;
-  const std::vector<Uploader> uploaders_;
+  std::vector<Uploader> uploaders_;
   Packer packer_;
   Publisher publisher_;
   const size_t max_filling_;
@@ -79,6 +79,8 @@ class Producer {
   std::atomic<int64_t> threads_when_ahead_;
   // Those that the last slot was given.
   int64_t threads_;
+  // Whether the trainer was one of them.
+  bool trainer_helps_ = false;
   std::optional<Lockstep> lockstep_;
   // The slot that waits for the other workers to agree on its steps, or null.
   Slot* unagreed_ = nullptr;

@@ -14,7 +14,7 @@
 
 namespace mirrorfeed::internal {
 
-Publisher::Publisher(Ring& ring, std::span<const Uploader> uploaders)
+Publisher::Publisher(Ring& ring, std::span<Uploader> uploaders)
     : ring_(ring), plan_(ring.plan()), uploaders_(uploaders) {
   for (size_t group = 0; group < uploaders.size() && plan_.sends_to_devices();
        ++group) {

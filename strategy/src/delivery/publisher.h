@@ -37,7 +37,7 @@ class Publisher {
   };
 
   // Both outlive it. No slot may be left when it is destroyed.
-  Publisher(Ring& ring, std::span<const Uploader> uploaders);
+  Publisher(Ring& ring, std::span<Uploader> uploaders);
 
   // Starts a run, with no slot left of the last. Once `stop` is requested,
   // slots are recycled instead.
@@ -79,7 +79,7 @@ class Publisher {
 
   Ring& ring_;
   const PhysicalPlan& plan_;
-  const std::span<const Uploader> uploaders_;
+  const std::span<Uploader> uploaders_;
   std::atomic<bool> has_failed_ = false;
 
   mutable Mutex mutex_;

@@ -51,6 +51,8 @@ Counters Ring::Read() const {
   counters.time = Clock::now() - start_time_;
   counters.shared_time = plan_.feed_context->shared_time();
   counters.storage = plan_.reads->bytes();
+  counters.slots_taken = slots_taken_;
+  counters.slots_found = slots_found_;
   counters.page_faults = usage.ru_majflt;
   return counters;
 }
@@ -58,11 +60,6 @@ Counters Ring::Read() const {
 int64_t Ring::slot_count() const {
   const MutexLock lock(mutex_);
   return std::ssize(slots_) - std::ssize(spare_) - replacements_;
-}
-
-int64_t Ring::ready_count() const {
-  const MutexLock lock(mutex_);
-  return std::ssize(ready_);
 }
 
 absl::Status Ring::AddSlot() {
@@ -74,7 +71,7 @@ absl::Status Ring::AddSlot() {
 absl::StatusOr<Slot*> Ring::MakeSlot() {
   MF_ASSIGN_OR_RETURN(auto slot, Slot::Create(plan_));
   const MutexLock lock(mutex_);
-  for (std::vector<Slot*>* list : {&free_, &ready_, &spare_})
+  for (std::vector<Slot*>* list : {&free_, &spare_})
     list->reserve(std::bit_ceil(slots_.size() + 1));
   return slots_.emplace_back(std::move(slot)).get();
 }
@@ -156,15 +153,20 @@ void Ring::FreeSpareSlots() {
 absl::Status Ring::CountCopies(Slot& slot) {
   for (size_t group = 0; group < slot.groups.size(); ++group) {
     SlotMemory& memory = slot.groups[group];
-    const std::optional<int64_t> bytes = std::exchange(memory.timed_bytes, {});
-    if (!bytes) continue;
-    MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
+    const auto sent = std::exchange(memory.sent, std::nullopt);
+    if (!sent) continue;
+    Tally link = {.bytes = sent->bytes};
+    if (sent->weight > 0) {
+      MF_ASSIGN_OR_RETURN(const auto time, memory.timer->Read());
+      link.time =
+          std::chrono::round<std::chrono::nanoseconds>(sent->weight * time);
+    }
     Tally decoding;
     if (memory.decoding_timer != nullptr) {
       MF_ASSIGN_OR_RETURN(decoding.time, memory.decoding_timer->Read());
     }
     const MutexLock lock(mutex_);
-    counters_.links[group].Add({.time = time, .bytes = *bytes});
+    counters_.links[group].Add(link);
     counters_.decodings[group].Add(decoding);
   }
   return absl::OkStatus();
@@ -197,9 +199,17 @@ bool Ring::is_starved() const {
   return demands_;
 }
 
+void Ring::OfferToTrainer(std::shared_ptr<Job> fill) {
+  {
+    const MutexLock lock(mutex_);
+    help_.Offer(std::move(fill));
+  }
+  WakeTrainer();
+}
+
 void Ring::Publish(Slot& slot) {
   const MutexLock lock(mutex_);
-  ready_.push_back(&slot);
+  ready_.Push(slot);
   demands_ = false;
 }
 
@@ -217,15 +227,18 @@ void Ring::Recycle(Slot& slot) {
 }
 
 absl::StatusOr<Slot*> Ring::PopReady(Clock::time_point deadline) {
-  const MutexLock lock(mutex_);
-  const int64_t found = std::ssize(ready_);
-  if (found == 0) MF_RETURN_IF_ERROR(AwaitReady(deadline));
-  MF_RETURN_IF_ERROR(failure_);
-  Slot* const slot = ready_.front();
-  ready_.erase(ready_.begin());
-  ++counters_.slots_taken;
-  counters_.slots_found += found;
-  return slot;
+  const Clock::time_point now = Clock::now();
+  help_.Arrive(now, deadline);
+  const int64_t found = ready_.size();
+  const absl::Status waited =
+      found > 0 ? absl::OkStatus()
+                : CatchExceptions([&] { return AwaitReady(deadline); });
+  help_.Leave(found > 0 ? now : Clock::now());
+  MF_RETURN_IF_ERROR(waited);
+  MF_RETURN_IF_ERROR(failure());
+  ++slots_taken_;
+  slots_found_ += found;
+  return &ready_.Pop();
 }
 
 absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
@@ -244,19 +257,27 @@ absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
 }
 
 absl::Status Ring::AwaitReady(Clock::time_point deadline) {
-  demands_ = true;
-  if (producer_awaits_demand_) producer_wake_.NotifyOne();
-  // Counting the wait allocates. Clang cannot see that this holds the lock.
-  return CatchExceptions([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    const ContextScope work(plan_.feed_context);
-    const TraceScope waiting(Meter::kTrainerWaits);
-    bool is_in_time = true;
-    while (ready_.empty() && !has_failed_) {
-      if (!is_in_time) return Stall();
-      is_in_time = consumer_wake_.WaitUntil(mutex_, deadline);
-    }
-    return absl::OkStatus();
-  });
+  const auto has_come = [this] { return !ready_.empty() || has_failed_; };
+  const auto is_late = [deadline] {
+    return deadline != Clock::time_point::max() && Clock::now() >= deadline;
+  };
+  {
+    const MutexLock lock(mutex_);
+    if (has_come()) return absl::OkStatus();
+    demands_ = true;
+    if (producer_awaits_demand_) producer_wake_.NotifyOne();
+  }
+  const ContextScope work(plan_.feed_context);
+  const TraceScope waiting(Meter::kTrainerWaits);
+  const bool helps = help_.is_available();
+  while (true) {
+    if (helps) help_.RunUntil([&] { return has_come() || is_late(); });
+    const MutexLock lock(mutex_);
+    if (has_come()) return absl::OkStatus();
+    if (is_late()) return Stall();
+    if (!helps || !help_.has_tasks())
+      consumer_wake_.WaitUntil(mutex_, deadline);
+  }
 }
 
 absl::Status Ring::AwaitBytes(const Slot& slot) const {
@@ -296,8 +317,7 @@ void Ring::Release(Slot& slot) {
 
 void Ring::DiscardReady() {
   const MutexLock lock(mutex_);
-  free_.insert(free_.end(), ready_.begin(), ready_.end());
-  ready_.clear();
+  while (!ready_.empty()) free_.push_back(&ready_.Pop());
 }
 
 void Ring::Fail(const absl::Status& error) {

@@ -15,7 +15,9 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/mutex.h"
+#include "strategy/src/delivery/ready_queue.h"
 #include "strategy/src/delivery/slot.h"
+#include "strategy/src/delivery/trainer_help.h"
 #include "strategy/src/plan/physical_plan.h"
 #include "strategy/src/profile/counters.h"
 
@@ -35,7 +37,7 @@ class Ring {
   Counters Read() const;
   // Without those that stand in for slots which the trainer keeps.
   int64_t slot_count() const;
-  int64_t ready_count() const;
+  int64_t ready_count() const { return ready_.size(); }
 
   // For the producer.
 
@@ -50,6 +52,9 @@ class Ring {
   void AwaitDemand(const std::stop_token& stop);
   // Whether it does so now.
   bool is_starved() const;
+  // See TrainerHelp.
+  bool trainer_can_help() const { return help_.is_available(); }
+  void OfferToTrainer(std::shared_ptr<Job> fill);
   void Publish(Slot& slot);
   // Follows Publish, with no lock held: the trainer may take this thread's CPU.
   void WakeTrainer() { consumer_wake_.NotifyOne(); }
@@ -83,8 +88,7 @@ class Ring {
   bool TrySetAside(Slot& slot);
   void FreeSpareSlots();
   absl::StatusOr<Slot*> MakeSlot();
-  absl::Status AwaitReady(Clock::time_point deadline)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  absl::Status AwaitReady(Clock::time_point deadline);
   absl::StatusOr<Slot*> PopReady(Clock::time_point deadline);
   absl::Status AwaitBytes(const Slot& slot) const;
   absl::Status Stall() const;
@@ -97,6 +101,12 @@ class Ring {
   std::atomic<int64_t> replacements_ = 0;
   std::atomic<bool> has_spares_ = false;
   std::atomic<bool> has_failed_ = false;
+  // It grows only under the lock.
+  ReadyQueue ready_;
+  TrainerHelp help_{plan_};
+  // See Counters.
+  std::atomic<int64_t> slots_taken_ = 0;
+  std::atomic<int64_t> slots_found_ = 0;
 
   mutable Mutex mutex_;
   CondVar producer_wake_;
@@ -104,7 +114,6 @@ class Ring {
   std::vector<std::unique_ptr<Slot>> slots_ ABSL_GUARDED_BY(mutex_);
   // Each has room for all slots, so that handing one over cannot fail.
   std::vector<Slot*> free_ ABSL_GUARDED_BY(mutex_);
-  std::vector<Slot*> ready_ ABSL_GUARDED_BY(mutex_);
   // Former replacements.
   std::vector<Slot*> spare_ ABSL_GUARDED_BY(mutex_);
   // The consumer has asked for a slot that is not ready, even if it gave up.

@@ -68,7 +68,7 @@ int64_t Slot::VaryingBytes(const PhysicalPlan& plan) const {
 
 void Slot::EndAt(int64_t step, absl::Status error) {
   if (step > std::ssize(steps)) return;
-  steps.resize(step);
+  steps.Truncate(step);
   range.error = std::move(error);
 }
 
@@ -109,7 +109,7 @@ void Slot::Clear() {
   core_tensors.clear();
   second_pass_shares.clear();
   row_sources.clear();
-  steps.clear();
+  steps.Clear();
   rows_of_all_workers.clear();
   tokens.Clear();
   range.ends_epoch = false;

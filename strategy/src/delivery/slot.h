@@ -32,6 +32,31 @@ struct CoreTensor {
   Address address;
 };
 
+// The shape of each step. Those of a run share one copy.
+class StepShapes {
+ public:
+  size_t size() const { return runs_.size(); }
+  bool empty() const { return runs_.empty(); }
+  const StepShape& operator[](int64_t step) const {
+    return shapes_[runs_[step]];
+  }
+
+  void Append(const StepShape& shape, int64_t steps) {
+    shapes_.push_back(shape);
+    runs_.insert(runs_.end(), steps, shapes_.size() - 1);
+  }
+  void Truncate(int64_t steps) { runs_.resize(steps); }
+  void Clear() {
+    runs_.clear();
+    shapes_.clear();
+  }
+
+ private:
+  std::vector<StepShape> shapes_;
+  // By step: an index of `shapes_`.
+  std::vector<uint32_t> runs_;
+};
+
 // A slot's part for one device group. While the slot is being sent, only that
 // group's thread uses it.
 struct SlotMemory {
@@ -50,10 +75,16 @@ struct SlotMemory {
   // Recorded after the copies and launches. The host may rewrite the pinned
   // memory once it is done.
   std::unique_ptr<Event> ready;
-  // Around the copy and the launches, and the bytes of that copy, until the
-  // time has been counted.
+  // Around the copy and the launches, if this slot is one that is timed.
   std::unique_ptr<Timer> timer;
-  std::optional<int64_t> timed_bytes;
+  // What has been sent, until it is counted.
+  struct Sent {
+    int64_t bytes;
+    // The timer's reading times this stands for the slots since the last that
+    // was timed. It is 0 if this one was not.
+    double weight;
+  };
+  std::optional<Sent> sent;
   // Around the device operators after that, if there are any.
   std::unique_ptr<Timer> decoding_timer;
   // The earliest that this device has met. Devices work in parallel, so the
@@ -116,7 +147,7 @@ struct Slot {
 
   // `range.error` is what follows the last of `steps`.
   StepRange range;
-  std::vector<StepShape> steps;
+  StepShapes steps;
   // By step. Empty unless a Lockstep has set them.
   std::vector<int64_t> rows_of_all_workers;
   TokenCounts tokens;
@@ -135,6 +166,8 @@ struct Slot {
 
   // The steps that are held, and one for the feed while it hands them out.
   std::atomic<int64_t> holders = 0;
+  // For ReadyQueue.
+  Slot* next_ready = nullptr;
 };
 
 }  // namespace mirrorfeed::internal

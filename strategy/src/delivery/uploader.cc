@@ -53,7 +53,7 @@ Uploader::Uploader(const PhysicalPlan& plan,
   }
 }
 
-absl::Status Uploader::Send(Slot& slot) const {
+absl::Status Uploader::Send(Slot& slot) {
   if (!slot.Sends(device_.group())) return absl::OkStatus();
   const TraceScope sending(Meter::kSending);
   absl::Status status = CatchExceptions([&] { return Enqueue(slot); });
@@ -62,7 +62,7 @@ absl::Status Uploader::Send(Slot& slot) const {
   return status;
 }
 
-absl::Status Uploader::Enqueue(Slot& slot) const {
+absl::Status Uploader::Enqueue(Slot& slot) {
   SlotMemory& memory = slot.groups[device_.group()];
   Stream& stream = device_.stream();
   MF_RETURN_IF_ERROR(RunLaunchers(&Launcher::Prepare, kernel_fields_, slot));
@@ -70,16 +70,32 @@ absl::Status Uploader::Enqueue(Slot& slot) const {
   for (const int replica_core : device_.replica_cores()) {
     MF_RETURN_IF_ERROR(stream.Wait(*slot.released[replica_core]));
   }
-  MF_RETURN_IF_ERROR(memory.timer->Start(stream));
+  const double weight = TimerWeight(std::ssize(slot.steps));
+  if (weight > 0) MF_RETURN_IF_ERROR(memory.timer->Start(stream));
   MF_RETURN_IF_ERROR(memory.buffers.CopyToDevice(stream));
   MF_RETURN_IF_ERROR(memory.second_pass_buffers.CopyToDevice(stream));
   MF_RETURN_IF_ERROR(RunLaunchers(&Launcher::Enqueue, kernel_fields_, slot));
-  MF_RETURN_IF_ERROR(memory.timer->Stop(stream));
+  if (weight > 0) MF_RETURN_IF_ERROR(memory.timer->Stop(stream));
   if (!operator_fields_.empty()) MF_RETURN_IF_ERROR(EnqueueOperators(slot));
   MF_RETURN_IF_ERROR(stream.Record(*memory.ready));
-  memory.timed_bytes =
-      memory.buffers.used().staged + memory.second_pass_buffers.used().staged;
+  memory.sent = {
+      memory.buffers.used().staged + memory.second_pass_buffers.used().staged,
+      weight};
   return absl::OkStatus();
+}
+
+// Timing takes three calls, and drains the stream twice. So of slots that come
+// quickly, only a sample is timed.
+double Uploader::TimerWeight(int64_t steps) {
+  constexpr int64_t kSlotsPerSample = 8;
+  constexpr std::chrono::milliseconds kSlowSlot{2};
+  const Clock::time_point now = Clock::now();
+  const bool is_slow = now - std::exchange(last_send_, now) > kSlowSlot;
+  steps = std::max<int64_t>(steps, 1);
+  untimed_steps_ += steps;
+  if (++untimed_slots_ < kSlotsPerSample && !is_slow) return 0;
+  untimed_slots_ = 0;
+  return static_cast<double>(std::exchange(untimed_steps_, 0)) / steps;
 }
 
 // They are timed apart from the copies, because an operator may also work on

@@ -29,7 +29,7 @@ class Uploader {
   // filled slot, whose sources must not have been dropped. It writes only that
   // group's SlotMemory, so the uploaders of a feed may run in parallel, each on
   // one thread at a time.
-  absl::Status Send(Slot& slot) const;
+  absl::Status Send(Slot& slot);
 
  private:
   using Phase = absl::Status (Launcher::*)(FieldWork&);
@@ -37,7 +37,9 @@ class Uploader {
   Uploader(const PhysicalPlan& plan,
            std::vector<std::unique_ptr<Launcher>> launchers, FeedDevice device);
 
-  absl::Status Enqueue(Slot& slot) const;
+  absl::Status Enqueue(Slot& slot);
+  // See SlotMemory::Sent.
+  double TimerWeight(int64_t steps);
   absl::Status EnqueueOperators(Slot& slot) const;
   absl::Status RunLaunchers(Phase phase, const std::vector<size_t>& fields,
                             Slot& slot) const;
@@ -47,6 +49,9 @@ class Uploader {
   // The fields of those that run our own kernels, and of the others.
   std::vector<size_t> kernel_fields_;
   std::vector<size_t> operator_fields_;
+  Clock::time_point last_send_;
+  int64_t untimed_slots_ = 0;
+  int64_t untimed_steps_ = 0;
   // Last, so that its stream finishes before the launchers' memory is freed.
   FeedDevice device_;
 };
