@@ -23,8 +23,8 @@ Entry<Function> MovingEntryWith(std::string name, std::string summary,
   parameters.insert(parameters.end(), {"masks", "boxes", "box_labels",
                                        "box_format", "mask_fill"});
   summary +=
-      " The fields in `masks` and `boxes` follow the image, and those in "
-      "`box_labels` have a row for each box.";
+      " The fields named in `masks` and `boxes` are transformed with the "
+      "image, and those in `box_labels` have one row for each box.";
   return {std::move(name), std::move(summary), parameters,
           [](Types... own, const OptionalFields& masks,
              const OptionalFields& boxes, const OptionalFields& labels,

@@ -80,14 +80,16 @@ absl::StatusOr<Array> ReadKind(const Entry<Array>& kind, Node node) {
 std::vector<Entry<Array>> ArraysWithoutFiles() {
   return {
       {"values",
-       "An array of a value, or of nested lists of them.",
+       "Makes an array from a value or from nested lists.",
        {"values", "dtype"},
        [](ValuesNode values, DType dtype) {
          return ReadValues(*values.node, dtype);
        }},
       {"windows",
-       "Cuts `axis` (0) of an array into windows of `length` that start "
-       "`stride` (1) apart, and makes each a row. Nothing is copied.",
+       "Cuts `axis` (default 0) of an array into windows of `length` that "
+       "start `stride` (default 1) apart. Each window becomes a row: [T, 3] "
+       "gives [W, length, 3], and [N, T, 3] on axis 1 gives [N * W, length, "
+       "3]. No window spans two files or keys. Nothing is copied.",
        {"windows", "length", "axis", "stride"},
        [](ArrayNode whole, int64_t length, optional<int64_t> axis,
           optional<int64_t> stride) -> absl::StatusOr<Array> {
@@ -95,15 +97,16 @@ std::vector<Entry<Array>> ArraysWithoutFiles() {
          return array.Windows(axis.value_or(0), length, stride.value_or(1));
        }},
       {"repeat_rows",
-       "Each row of an array `count` times in turn, as for a value of each "
-       "trajectory beside its windows. Nothing is copied.",
+       "Repeats each row of an array `count` times, such as a trajectory's "
+       "parameter for each of its windows. Nothing is copied. The result "
+       "cannot be cut into windows.",
        {"repeat_rows", "count"},
        [](ArrayNode rows, int64_t count) -> absl::StatusOr<Array> {
          MF_ASSIGN_OR_RETURN(const Array array, ReadArray(*rows.node));
          return array.RepeatRows(count);
        }},
       {"iota",
-       "An array of that shape, with the values 0, 1, 2 and so on.",
+       "Makes an array of the given shape, filled with 0, 1, 2 and so on.",
        {"iota", "dtype"},
        [](const Shape& shape, DType dtype) {
          return Tensor::Iota(dtype, shape);

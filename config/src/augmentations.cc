@@ -37,8 +37,10 @@ StageEntry MixEntry(std::string name, std::string summary,
   parameters.insert(parameters.end(), {"probability", "label_smoothing",
                                        "image", "label", "seed", "layout"});
   summary +=
-      " It follows a batch, and does so with `probability` (1). The field "
-      "`label` becomes float32 [num_classes].";
+      " Put a mixing stage after batch, where it mixes each batch with "
+      "`probability` (default 1). The field `label` becomes "
+      "float32[num_classes], with `label_smoothing` (default 0) spread evenly "
+      "over the classes.";
   return {
       std::move(name), std::move(summary), parameters,
       [](const Input& in, int64_t classes, Alphas... alphas,
@@ -59,9 +61,10 @@ StageEntry MixEntry(std::string name, std::string summary,
 std::vector<Entry<Function>> AugmentationFunctions() {
   return {
       {"color_jitter",
-       "Changes an image's `brightness`, `contrast`, `saturation` and `hue` at "
-       "random, with `probability` (1). Each is [least, most], or how far it "
-       "may lie from no change.",
+       "With `probability` (default 1), changes an image's `brightness`, "
+       "`contrast`, `saturation` and `hue` in a random order. Each is a range "
+       "[min, max], or one number for the largest change. A factor is at most "
+       "1000, and `hue` is within half a turn.",
        {"brightness", "contrast", "saturation", "hue", "probability", "seed"},
        [](optional<NumberOrRange> brightness, optional<NumberOrRange> contrast,
           optional<NumberOrRange> saturation, optional<NumberOrRange> hue,
@@ -72,14 +75,15 @@ std::vector<Entry<Function>> AugmentationFunctions() {
               probability.value_or(1), seed});
        }},
       {"grayscale",
-       "An image in grey, with `num_output_channels` (1) of 1 or 3.",
+       "Converts an image to grey, with `num_output_channels` 1 (the default) "
+       "or 3.",
        {"num_output_channels"},
        [](optional<int64_t> channels) {
          return fn::Grayscale(channels.value_or(1));
        }},
       {"random_grayscale",
-       "Makes an image grey with `probability` (0.1), and keeps its number of "
-       "channels.",
+       "Converts an image to grey with `probability` (default 0.1), and keeps "
+       "its number of channels.",
        {"probability", "seed"},
        [](optional<double> probability, optional<int64_t> seed) {
          return fn::RandomGrayscale(
@@ -87,8 +91,10 @@ std::vector<Entry<Function>> AugmentationFunctions() {
               seed});
        }},
       {"gaussian_blur",
-       "Blurs an image with `probability` (1). `kernel_size` is odd, and "
-       "`sigma` ([0.1, 2]) is one number or [least, most].",
+       "Blurs an image with `probability` (default 1). `kernel_size` is one "
+       "odd number up to 1001, or [height, width], which is the reverse of "
+       "torchvision's order. `sigma` is one number or a range (default [0.1, "
+       "2]).",
        {"kernel_size", "sigma", "probability", "seed"},
        [](ImageSize size, optional<NumberOrRange> sigma,
           optional<double> probability, optional<int64_t> seed) {
@@ -98,9 +104,11 @@ std::vector<Entry<Function>> AugmentationFunctions() {
        }},
       MovingEntry(
           "rand_augment",
-          "torchvision's RandAugment: `num_ops` (2) random operations at "
-          "`magnitude` (9) of `num_magnitude_bins` (31). `interpolation` "
-          "(nearest) and `fill` (0) are for those that move pixels.",
+          "Applies torchvision's RandAugment: `num_ops` (default 2, at most "
+          "100) random operations at `magnitude` (default 9) out of "
+          "`num_magnitude_bins` (default 31). Geometric operations use "
+          "`interpolation`, which is nearest (the default) or bilinear, and "
+          "`fill` (default 0).",
           {"num_ops", "magnitude", "num_magnitude_bins", "interpolation",
            "fill", "seed"},
           [](const Annotations& annotations, optional<int64_t> operations,
@@ -116,24 +124,27 @@ std::vector<Entry<Function>> AugmentationFunctions() {
                                     fill.value_or(usual.fill), seed,
                                     annotations});
           }),
-      MovingEntry("trivial_augment",
-                  "torchvision's TrivialAugmentWide: one random operation at a "
-                  "random magnitude.",
-                  {"num_magnitude_bins", "interpolation", "fill", "seed"},
-                  [](const Annotations& annotations, optional<int64_t> bins,
-                     optional<Interpolation> interpolation,
-                     const optional<std::vector<double>>& fill,
-                     optional<int64_t> seed) {
-                    const fn::TrivialAugmentOptions usual;
-                    return fn::TrivialAugment(
-                        {bins.value_or(usual.num_magnitude_bins),
-                         interpolation.value_or(usual.interpolation),
-                         fill.value_or(usual.fill), seed, annotations});
-                  }),
+      MovingEntry(
+          "trivial_augment",
+          "Applies torchvision's TrivialAugmentWide: one random operation at a "
+          "random magnitude. The defaults are those of rand_augment.",
+          {"num_magnitude_bins", "interpolation", "fill", "seed"},
+          [](const Annotations& annotations, optional<int64_t> bins,
+             optional<Interpolation> interpolation,
+             const optional<std::vector<double>>& fill,
+             optional<int64_t> seed) {
+            const fn::TrivialAugmentOptions usual;
+            return fn::TrivialAugment(
+                {bins.value_or(usual.num_magnitude_bins),
+                 interpolation.value_or(usual.interpolation),
+                 fill.value_or(usual.fill), seed, annotations});
+          }),
       {"random_erasing",
-       "With `probability` (0.5), writes `value` (0) over a random rectangle, "
-       "by its `scale` ([0.02, 0.33]) and `ratio` ([0.3, 3.3]). A `value` of "
-       "random is normal noise.",
+       "With `probability` (default 0.5), overwrites a rectangle drawn by "
+       "`scale` (default [0.02, 0.33]) and `ratio` (default [0.3, 3.3]). "
+       "`value` (default 0) is one number, one for each of up to 4 channels, "
+       "or random for standard normal noise in floats. After a transpose, set "
+       "`layout` to chw.",
        {"probability", "scale", "ratio", "value", "seed", "layout"},
        [](optional<double> probability, optional<std::array<double, 2>> scale,
           optional<std::array<double, 2>> ratio,
@@ -155,22 +166,23 @@ std::vector<StageEntry> MixStages() {
   return {
       MixEntry<Alpha>(
           "mixup",
-          "Blends each `image` with the one before it, by a draw from "
-          "Beta(`alpha`, `alpha`) (1).",
+          "Blends each image with the previous one in the batch. The weight is "
+          "drawn from Beta(`alpha`, `alpha`), where `alpha` defaults to 1.",
           {"alpha"},
           [](const Dataset& data, int64_t classes, const MixOptions& options,
              double alpha) { return MixUp(data, classes, alpha, options); }),
       MixEntry<Alpha>(
           "cutmix",
-          "Gives each `image` a rectangle of the one before it, by a draw from "
-          "Beta(`alpha`, `alpha`) (1).",
+          "Pastes a rectangle of the previous image in the batch into each "
+          "image. Its share of the area is drawn from Beta(`alpha`, `alpha`), "
+          "where `alpha` defaults to 1.",
           {"alpha"},
           [](const Dataset& data, int64_t classes, const MixOptions& options,
              double alpha) { return CutMix(data, classes, alpha, options); }),
       MixEntry<Alpha, Alpha>(
           "mixup_or_cutmix",
-          "Applies either mixup or cutmix, with even chances, and with "
-          "`mixup_alpha` (1) or `cutmix_alpha` (1).",
+          "Applies mixup or cutmix to each batch, with equal chances. "
+          "`mixup_alpha` and `cutmix_alpha` default to 1.",
           {"mixup_alpha", "cutmix_alpha"},
           [](const Dataset& data, int64_t classes, const MixOptions& options,
              double mixup, double cutmix) {

@@ -56,8 +56,8 @@ absl::StatusOr<Entry<Function>> FindFunction(const Node& fn,
 Entry<MapOptions> MapArguments() {
   return {"map",
           "Applies the function `fn` to each element, or only to its `field`. "
-          "The order is kept. `num_parallel_calls` limits how many calls of a "
-          "callable run at once.",
+          "The order is always kept. `num_parallel_calls` limits how many "
+          "calls of your own function run at once.",
           {"fn", "field", "num_parallel_calls", "deterministic"},
           [](FunctionNode /*fn*/, const optional<std::string>& field,
              optional<AutoOr<kAuto>> calls, optional<bool> deterministic) {
@@ -69,8 +69,8 @@ Entry<MapOptions> MapArguments() {
 
 Entry<FilterOptions> FieldArgument() {
   return {"filter",
-          "Keeps the elements for which the function `fn` gives true. It is "
-          "given the whole element, or only its `field`.",
+          "Keeps the elements for which the function `fn` returns true. The "
+          "function gets the whole element, or only its `field`.",
           {"fn", "field"},
           [](FunctionNode /*fn*/, const optional<std::string>& field) {
             return FilterOptions{field};

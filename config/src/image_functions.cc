@@ -17,9 +17,11 @@ using std::optional;
 std::vector<Entry<Function>> ImageFunctions() {
   return {
       {"decode_image",
-       "A JPEG, PNG, WebP, BMP, GIF or TIFF file to [height, width, channels], "
-       "with `channels` (3) of 1, 3 or 4, and `dtype` (uint8) or uint16. With "
-       "`decoder` gpu, nvJPEG decodes it.",
+       "Decodes a JPEG, PNG, WebP, BMP, GIF or TIFF file to [height, width, "
+       "channels]. `channels` is 1, 3 (the default) or 4, and `dtype` is uint8 "
+       "(the default) or uint16. Set `exif_orientation` to turn photos "
+       "upright, `reduced_scale` to decode large JPEGs faster at a lower "
+       "resolution, and `decoder` to gpu to use nvJPEG.",
        {"channels", "exif_orientation", "reduced_scale", "decoder", "dtype"},
        [](optional<int64_t> channels, optional<bool> upright,
           optional<bool> reduced, optional<ImageDecoder> decoder,
@@ -30,16 +32,15 @@ std::vector<Entry<Function>> ImageFunctions() {
                                  dtype.value_or(DType::kUInt8)});
        }},
       {"decode_mask",
-       "A file's stored values, as uint16 [height, width, 1]: a palette's "
-       "indices, or grey of any depth.",
+       "Decodes a segmentation mask to uint16 [height, width, 1]. The values "
+       "are the stored ones: palette indices, or grey levels of any depth.",
        {},
        fn::DecodeMask},
       MovingEntry(
           "resize",
-          "Resizes an image to `size`, which is [height, width], or so that "
-          "its "
-          "`shorter_side` has that length. By default `interpolation` is "
-          "bilinear, and antialiased.",
+          "Resizes an image to `size`, which is [height, width], or until its "
+          "shorter side has the length `shorter_side`. `interpolation` "
+          "defaults to bilinear, and `antialias` to true.",
           {"size", "shorter_side", "antialias", "layout", "interpolation"},
           [](const Annotations& annotations, optional<ImageSize> size,
              optional<int64_t> side, optional<bool> antialias,
@@ -55,32 +56,32 @@ std::vector<Entry<Function>> ImageFunctions() {
             return size ? fn::Resize(*size, options)
                         : fn::ResizeShorterSide(*side, options);
           }),
-      MovingEntry(
-          "center_crop",
-          "The middle of an image, of `size`. A smaller image is an error.",
-          {"size", "layout"},
-          [](const Annotations& annotations, ImageSize size,
-             optional<ImageLayout> layout) {
-            return fn::CenterCrop(size, {layout, annotations});
-          }),
-      MovingEntry("pad",
-                  "Adds `padding` around an image: one number, [left and "
-                  "right, top and bottom], or [left, top, right, bottom]. "
-                  "It holds `fill` (0), unless `padding_mode` is another than "
-                  "constant.",
-                  {"padding", "fill", "padding_mode", "layout"},
-                  [](const Annotations& annotations, Margins padding,
-                     const optional<std::vector<double>>& fill,
-                     optional<PaddingMode> mode, optional<ImageLayout> layout) {
-                    return fn::Pad(
-                        padding, {fill.value_or(std::vector{0.0}),
-                                  mode.value_or(PaddingMode::kConstant), layout,
-                                  annotations});
+      MovingEntry("center_crop",
+                  "Crops the centre of an image to `size`. A smaller image is "
+                  "an error. An odd margin leaves its extra pixel at the end.",
+                  {"size", "layout"},
+                  [](const Annotations& annotations, ImageSize size,
+                     optional<ImageLayout> layout) {
+                    return fn::CenterCrop(size, {layout, annotations});
                   }),
       MovingEntry(
+          "pad",
+          "Pads an image. `padding` is one number, [horizontal, vertical] or "
+          "[left, top, right, bottom]. The default `padding_mode`, constant, "
+          "writes `fill` (default 0): one value, or one for each channel.",
+          {"padding", "fill", "padding_mode", "layout"},
+          [](const Annotations& annotations, Margins padding,
+             const optional<std::vector<double>>& fill,
+             optional<PaddingMode> mode, optional<ImageLayout> layout) {
+            return fn::Pad(padding, {fill.value_or(std::vector{0.0}),
+                                     mode.value_or(PaddingMode::kConstant),
+                                     layout, annotations});
+          }),
+      MovingEntry(
           "random_crop",
-          "A part of an image, of `size`, at a random place. It is first "
-          "padded as by `pad`, and with `pad_if_needed`, until the crop fits.",
+          "Crops an image to `size` at a random place, after padding it like "
+          "pad. With `pad_if_needed`, an image that is too small is padded on "
+          "both sides by what it lacks, as in torchvision.",
           {"size", "seed", "layout", "padding", "pad_if_needed", "fill",
            "padding_mode"},
           [](const Annotations& annotations, ImageSize size,
@@ -97,9 +98,8 @@ std::vector<Entry<Function>> ImageFunctions() {
       MovingEntry(
           "random_resized_crop",
           "Crops a random part of an image and resizes it to `size`, with "
-          "torchvision's distribution for `scale` ([0.08, 1]) and `ratio` "
-          "([3/4, "
-          "4/3]).",
+          "torchvision's distribution for `scale` (default [0.08, 1]) and "
+          "`ratio` (default [3/4, 4/3]). It interpolates like resize.",
           {"size", "scale", "ratio", "antialias", "seed", "layout",
            "interpolation"},
           [](const Annotations& annotations, ImageSize size,
@@ -116,7 +116,7 @@ std::vector<Entry<Function>> ImageFunctions() {
           }),
       MovingEntry(
           "random_flip",
-          "Flips an image from left to right, with `probability` (0.5).",
+          "Flips an image horizontally with `probability` (default 0.5).",
           {"probability", "seed", "layout"},
           [](const Annotations& annotations, optional<double> probability,
              optional<int64_t> seed, optional<ImageLayout> layout) {

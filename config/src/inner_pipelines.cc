@@ -185,8 +185,9 @@ absl::StatusOr<Dataset> ReadFlatMap(const Input& input, PipelineNode pipeline,
 
 StageEntry InterleaveEntry() {
   return {"interleave",
-          "Makes an inner `pipeline` for each element, keeps `cycle_length` of "
-          "them open, and takes `block_length` (1) elements from each in turn. "
+          "Builds an inner `pipeline` for each element, and reads "
+          "`cycle_length` of them in parallel. It takes `block_length` "
+          "(default 1) elements from each in turn, always in tf.data's order. "
           "Inner stages with no seed derive theirs from `seed`.",
           {"pipeline", "cycle_length", "block_length", "seed",
            "num_parallel_calls", "deterministic"},
@@ -194,12 +195,11 @@ StageEntry InterleaveEntry() {
 }
 
 StageEntry FlatMapEntry() {
-  return {
-      "flat_map",
-      "Makes an inner `pipeline` for each element, and gives their elements "
-      "one after another. Inner stages with no seed derive theirs from `seed`.",
-      {"pipeline", "seed"},
-      ReadFlatMap};
+  return {"flat_map",
+          "Builds an inner `pipeline` for each element, and reads those one "
+          "after another. Inner stages with no seed derive theirs from `seed`.",
+          {"pipeline", "seed"},
+          ReadFlatMap};
 }
 
 }  // namespace mirrorfeed::internal::config

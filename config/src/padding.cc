@@ -84,30 +84,36 @@ absl::StatusOr<Dataset> ReadPack(const Input& input, int64_t length,
 }  // namespace
 
 StageEntry PackEntry() {
-  return {
-      "pack",
-      "Joins lists into rows of `length`, and adds the fields `segments` and "
-      "`positions`. The `method` concatenate fills each row. first_fit and "
-      "best_fit keep elements whole, in `bins` (128) open rows; `overlong` "
-      "(error) says what becomes of one that is longer than a row.",
-      {"length", "method", "bins", "overlong", "padding_value",
-       "drop_remainder"},
-      ReadPack};
+  return {"pack",
+          "Packs documents into rows of `length` tokens, and adds the fields "
+          "`segments` and `positions`. The default `method`, concatenate, "
+          "fills every row and cuts documents at its end. first_fit and "
+          "best_fit keep documents whole, with `bins` (default 128) rows open. "
+          "For those, `overlong` (default error) says what happens to a "
+          "document that is longer than a row. `padding_value` defaults to 0.",
+          {"length", "method", "bins", "overlong", "padding_value",
+           "drop_remainder"},
+          ReadPack};
 }
 
 StageEntry PaddedBatchEntry() {
-  return {"padded_batch",
-          "As batch, but pads each dimension to the batch's longest, with "
-          "`padding_value` (0) and up to a multiple of `pad_to_multiple` (1). "
-          "For each field in `lengths` it adds NAME_length.",
-          WithPadding({"batch_size"}), ReadPaddedBatch};
+  return {
+      "padded_batch",
+      "Batches elements of different shapes. Each dimension is padded to the "
+      "longest in the batch, rounded up to a multiple of `pad_to_multiple` "
+      "(default 1). `padding_value` (default 0) is a number, or a mapping from "
+      "fields to numbers. Strings are padded with empty ones. For each field "
+      "in `lengths`, it adds the field NAME_length.",
+      WithPadding({"batch_size"}), ReadPaddedBatch};
 }
 
 StageEntry BucketByLengthEntry() {
   return {"bucket_by_length",
-          "Makes padded batches of elements whose `field` is of like length. A "
-          "length equal to one of the `boundaries` goes in the upper bucket, "
-          "and `batch_sizes` has an entry for each bucket.",
+          "Groups elements of similar length, and batches them like "
+          "padded_batch. The length is the first dimension of `field`, or its "
+          "value if it is an integer scalar. A length equal to one of the "
+          "`boundaries` goes in the upper bucket. `batch_sizes` has one entry "
+          "for each bucket. The last partial batches come in bucket order.",
           WithPadding({"field", "boundaries", "batch_sizes"}),
           ReadBucketByLength};
 }

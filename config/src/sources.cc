@@ -73,20 +73,21 @@ using SourceEntry = Entry<Dataset, LoadOptions>;
 std::vector<SourceEntry> BasicSources() {
   return {
       {"range",
-       "The int64 field `value`, from `start` (0) up to but not including "
-       "`stop`, by `step` (1).",
+       "Counts from `start` (default 0) up to but not including `stop`, by "
+       "`step` (default 1). The numbers are the int64 field `value`.",
        {"stop", "start", "step"},
        [](const LoadOptions&, int64_t stop, optional<int64_t> start,
           optional<int64_t> step) {
          return Range(start.value_or(0), stop, step.value_or(1));
        }},
       {"from_tensor_slices",
-       "Element i has row i of each array, under its name. The arrays must "
-       "have as many rows, and are not copied.",
+       "Makes one element from each row of some arrays, given as a mapping "
+       "from field names to arrays. The arrays must have the same number of "
+       "rows. They are not copied.",
        ReadTensorSlices, [] { return MappingOf(FormOf(As<ArrayNode>())); }},
       {"list_files",
-       "The field `path`, for each file that matches `pattern`: a name, a glob "
-       "or a list of them. All are sorted together.",
+       "Yields the field `path` for each file that matches `pattern`: a name, "
+       "a glob or a list of them. All matches are sorted together.",
        {"pattern"},
        [](const LoadOptions&, const Files& files) { return ListFiles(files); }},
   };
@@ -95,23 +96,23 @@ std::vector<SourceEntry> BasicSources() {
 std::vector<SourceEntry> CombiningSources() {
   return {
       {"zip",
-       "Element i has the fields of element i of each pipeline, whose names "
-       "must differ. It ends with the shortest.",
+       "Joins element i of each of the `pipelines` into one element. Their "
+       "field names must differ. It ends when the shortest pipeline ends.",
        {"pipelines"},
        ReadZip},
       {"sample_from_datasets",
-       "Takes each element from a pipeline that is drawn by `weights` (equal). "
-       "It goes on until all have ended, or with `stop_on_empty_dataset` until "
-       "one has.",
+       "Takes each element from one of the `pipelines`, chosen at random by "
+       "`weights` (default equal). It ends when all have ended, or when the "
+       "first has if `stop_on_empty_dataset` is true.",
        {"pipelines", "weights", "seed", "reshuffle_each_iteration",
         "stop_on_empty_dataset"},
        ReadSample},
       {"blend",
-       "Takes elements from the pipelines in turns, so that each stays "
-       "within 2 of its share of `weights` (equal). A `schedule` gives other "
-       "weights `after` so many elements. A pipeline that runs out is an "
-       "error, "
-       "unless `on_exhausted` is repeat or continue.",
+       "Mixes the `pipelines` without random draws, so each stays within 2 "
+       "elements of its share of `weights` (default equal). `schedule` is a "
+       "list of {after, weights} that changes the weights after that many "
+       "elements. `on_exhausted` (default error) says what happens when one "
+       "pipeline runs out.",
        {"pipelines", "weights", "schedule", "on_exhausted"},
        ReadBlend},
   };

@@ -18,9 +18,10 @@ using std::optional;
 
 StageEntry NumberedShard() {
   return {"shard",
-          "Keeps the elements whose position modulo `num_shards` is `index`. A "
-          "feed divides the data among workers by itself, so this is seldom "
-          "needed. With just `hint`, it marks the place for the policy HINT.",
+          "Keeps the elements whose position modulo `num_shards` is `index`. "
+          "You seldom need it, because a feed divides the data among workers. "
+          "With the single argument `hint`, it marks where the sharding policy "
+          "HINT divides the data.",
           {"num_shards", "index"},
           [](const Input& in, int64_t shards, int64_t index) {
             return in.Shard(shards, index);
@@ -43,9 +44,10 @@ StageEntry ShardEntry() {
 std::vector<StageEntry> GeneralStages() {
   return {
       {"batch",
-       "Stacks `batch_size` elements along a new first axis. That is the "
-       "global batch, which all replicas share. `drop_remainder` leaves out a "
-       "short last one. A `schedule` gives other sizes `after` so many steps.",
+       "Stacks `batch_size` elements along a new first axis. This is the "
+       "global batch, which is divided among all replicas. `drop_remainder` "
+       "drops a short last batch. `schedule` is a list of {after, batch_size} "
+       "that changes the size after that many steps.",
        {"batch_size", "drop_remainder", "schedule"},
        [](const Input& in, int64_t size, optional<bool> drop,
           const optional<SizeSchedule>& schedule) {
@@ -57,8 +59,9 @@ std::vector<StageEntry> GeneralStages() {
        {},
        [](const Input& in) { return in.Unbatch(); }},
       {"shuffle",
-       "Draws elements from a window of `buffer_size`, in tf.data's order for "
-       "the `seed`. Each epoch has a new order, unless "
+       "Shuffles through a buffer of `buffer_size` elements, in the same order "
+       "as tf.data for the same `seed`. Over arrays, the buffer takes 8 bytes "
+       "per element. Each epoch has a new order unless "
        "`reshuffle_each_iteration` is false.",
        {"buffer_size", "seed", "reshuffle_each_iteration"},
        [](const Input& in, int64_t size, optional<int64_t> seed,
@@ -66,18 +69,20 @@ std::vector<StageEntry> GeneralStages() {
          return in.Shuffle(size, {seed, reshuffle});
        }},
       {"global_shuffle",
-       "A permutation of the whole input, with no buffer. The input must have "
-       "random access, so put it before any filter or shuffle. Each epoch has "
-       "a new order, unless `reshuffle_each_iteration` is false.",
+       "Shuffles the whole input, with no buffer. The input must have random "
+       "access, so put it before any filter or shuffle. Each epoch has a new "
+       "order unless `reshuffle_each_iteration` is false.",
        {"seed", "reshuffle_each_iteration"},
        [](const Input& in, optional<int64_t> seed, optional<bool> reshuffle) {
          return in.GlobalShuffle({seed, reshuffle});
        }},
       {"block_shuffle",
-       "As global_shuffle, for storage that is slow to seek. It permutes "
-       "blocks of `block_bytes` (2MiB), deals them to `lanes` (64), and mixes "
-       "`window_blocks` (2) at a time in each. Each lane gives `run_length` "
-       "rows in its turn: by default, its share of the batch that follows.",
+       "Shuffles data that is slow to seek in, and needs random access. It "
+       "shuffles blocks of `block_bytes` (default 2MiB) and assigns them to "
+       "`lanes` (default 64). Each lane mixes the rows of `window_blocks` "
+       "(default 2) blocks at a time. The lanes take turns to yield "
+       "`run_length` rows (default the batch size / lanes). Each epoch has a "
+       "new order unless `reshuffle_each_iteration` is false.",
        {"seed", "reshuffle_each_iteration", "lanes", "block_bytes",
         "window_blocks", "run_length"},
        [](const Input& in, optional<int64_t> seed, optional<bool> reshuffle,
@@ -88,11 +93,12 @@ std::vector<StageEntry> GeneralStages() {
                                  window_blocks, run_length});
        }},
       {"weighted_sample",
-       "Draws `num_samples` elements in each pass, by default as many as there "
-       "are, with `replacement` unless that is false. The field `weights` has "
-       "each one's weight. Or the field `balance` has its class, and it weighs "
-       "1 / (the size of that) ^ `power` (1). The input must have random "
-       "access. Put random augmentations after it.",
+       "Draws `num_samples` elements in each epoch (default the input's size), "
+       "with `replacement` (default true). Either `weights` names a field with "
+       "each element's weight, or `balance` names a field with its class. A "
+       "class of n elements then gives each the weight 1 / n^`power` (default "
+       "1). The input must have random access. Put random augmentations after "
+       "it.",
        {"weights", "balance", "power", "num_samples", "replacement", "seed",
         "reshuffle_each_iteration"},
        [](const Input& in, const optional<std::string>& weights,
@@ -104,9 +110,10 @@ std::vector<StageEntry> GeneralStages() {
                                    reshuffle});
        }},
       {"split",
-       "Keeps the part named `take`, of the `parts` with their weights. The "
-       "parts are disjoint, and the same in every run. Elements with one value "
-       "in the field `by` go to the same part. Put it before any shuffle.",
+       "Divides the data into `parts`, a mapping from names to weights, and "
+       "keeps the part named `take`. The parts are disjoint, and the same in "
+       "every run. Elements with the same value in the field `by` go to the "
+       "same part. Put it before any shuffle.",
        {"parts", "take", "by"},
        [](const Input& in, const std::map<std::string, double>& parts,
           const std::string& take, const optional<std::string>& by) {
@@ -114,22 +121,25 @@ std::vector<StageEntry> GeneralStages() {
        }},
       ShardEntry(),
       {"take",
-       "Keeps the first `count` elements, or all for -1.",
+       "Keeps the first `count` elements. -1 keeps all.",
        {"count"},
        [](const Input& in, int64_t count) { return in.Take(count); }},
       {"skip",
-       "Leaves out the first `count` elements, or all for -1.",
+       "Drops the first `count` elements. -1 drops all. After a shuffle of "
+       "finite data it is an error, unless that shuffle sets both `seed` and "
+       "`reshuffle_each_iteration`. Use split for a validation set.",
        {"count"},
        [](const Input& in, int64_t count) { return in.Skip(count); }},
       {"repeat",
-       "Goes through its input `count` times, or by default for ever.",
+       "Repeats its input `count` times. The default, -1, repeats forever, or "
+       "until a pass is empty.",
        {"count"},
        [](const Input& in, optional<int64_t> count) {
          return in.Repeat(count.value_or(-1));
        }},
       {"prefetch",
-       "Asks the feed to work at least `buffer_size` steps ahead. It always "
-       "works some steps ahead.",
+       "Makes the feed work at least `buffer_size` steps ahead (default auto). "
+       "A feed prefetches even without this stage.",
        {"buffer_size"},
        [](const Input& in, optional<AutoOr<kAuto>> size) {
          return in.Prefetch(size ? size->value : kAuto);
@@ -142,9 +152,9 @@ std::vector<StageEntry> GeneralStages() {
       PaddedBatchEntry(),
       BucketByLengthEntry(),
       {"ragged_batch",
-       "As batch, but rows may differ in their first dimension. A replica gets "
-       "such a field as its rows' values, one after another, and the field "
-       "NAME.offsets.",
+       "Batches rows that differ in their first dimension, without padding. A "
+       "replica gets such a field as its rows' values, concatenated, and the "
+       "field NAME.offsets. The arguments are those of batch.",
        {"batch_size", "drop_remainder", "schedule"},
        [](const Input& in, int64_t size, optional<bool> drop,
           const optional<SizeSchedule>& schedule) {
@@ -152,10 +162,11 @@ std::vector<StageEntry> GeneralStages() {
              size, {drop.value_or(false), schedule.value_or(SizeSchedule())});
        }},
       {"dynamic_batch",
-       "As ragged_batch, but a global batch takes elements while they fit "
-       "`max_tokens` or `max_seconds`, and replicas get about equal parts of "
-       "that. It counts `field`: a list, a count or a duration. Seconds of "
-       "samples need their `sample_rate`.",
+       "Makes ragged batches that hold up to `max_tokens` or `max_seconds` "
+       "each, and gives the replicas about equal parts of that total. `field` "
+       "is what it counts: a list, an integer or a duration in seconds. By "
+       "default it is the only field whose length varies. Give `sample_rate` "
+       "to count samples as seconds.",
        {"max_tokens", "max_seconds", "sample_rate", "field"},
        [](const Input& in, optional<int64_t> tokens, optional<double> seconds,
           optional<int64_t> rate, const optional<std::string>& field) {
@@ -163,8 +174,8 @@ std::vector<StageEntry> GeneralStages() {
        }},
       PackEntry(),
       {"concatenate",
-       "Goes on with the elements of `pipeline`, which must have the same "
-       "fields, dtypes and ranks.",
+       "Appends the elements of `pipeline`, which must have the same fields, "
+       "dtypes and ranks.",
        {"pipeline"},
        [](const Input& in, PipelineNode pipeline) -> absl::StatusOr<Dataset> {
          MF_ASSIGN_OR_RETURN(const Dataset next,
@@ -172,13 +183,12 @@ std::vector<StageEntry> GeneralStages() {
          return in.Concatenate(next);
        }},
       {"enumerate",
-       "Adds the int64 field `index`, which counts from `start` (0).",
+       "Adds the int64 field `index`, which counts from `start` (default 0).",
        {"start"},
        [](const Input& in, optional<int64_t> start) {
          return in.Enumerate(start.value_or(0));
        }},
-      {"rename",
-       "Gives fields new names, from a mapping of old names to new ones.",
+      {"rename", "Renames fields, given a mapping from old names to new names.",
        [](const Input& in, const Node& node) -> absl::StatusOr<Dataset> {
          std::map<std::string, std::string> names;
          MF_RETURN_IF_ERROR(Read(node, names));
@@ -192,19 +202,20 @@ std::vector<StageEntry> GeneralStages() {
          return in.Select(fields);
        }},
       {"assert_next",
-       "Refuses the plan unless, once it is optimised, the next stages have "
-       "these names.",
+       "Checks that the next stages of the optimised plan have these `names`. "
+       "If not, the feed does not start.",
        {"names"},
        [](const Input& in, const std::vector<std::string>& names) {
          return in.AssertNext(names);
        }},
       {"cache",
-       "Keeps the first whole pass in the feed's memory, and repeats that.",
+       "Stores the first complete epoch in the feed's memory, errors included, "
+       "and replays it in later epochs.",
        {},
        [](const Input& in) { return in.Cache(); }},
       {"ignore_errors",
-       "Leaves out the elements that fail, and counts them. Put it right after "
-       "the stage that may fail.",
+       "Skips the elements that fail. The feed counts them, and lists the "
+       "first 100 errors. Put it right after the stage that may fail.",
        {},
        [](const Input& in) { return in.IgnoreErrors(); }},
   };

@@ -219,17 +219,17 @@ StarterItems ImageFolderStarter(const StarterInput& input) {
 }  // namespace
 
 Format ImageFolderFormat() {
-  return {
-      .name = "image folder",
-      .sources = {{"image_folder",
-                   "The field `image`, a file's bytes, and `label`, the place "
-                   "of its folder among the sorted folders of `path`.",
-                   {"path"},
-                   ImageFolder}},
-      .guess = [](const InspectedFile& file) { return file.is_folder; },
-      .is_last_guess = true,
-      .inspect = InspectImageFolder,
-      .starter = ImageFolderStarter};
+  return {.name = "image folder",
+          .sources = {{"image_folder",
+                       "Reads a folder that has one subfolder for each class. "
+                       "The field `image` holds a file's bytes, and `label` is "
+                       "the index of its class among the sorted subfolders.",
+                       {"path"},
+                       ImageFolder}},
+          .guess = [](const InspectedFile& file) { return file.is_folder; },
+          .is_last_guess = true,
+          .inspect = InspectImageFolder,
+          .starter = ImageFolderStarter};
 }
 
 }  // namespace internal

@@ -79,19 +79,21 @@ StarterItems TableFileStarter(const StarterInput& input) {
 }  // namespace
 
 Format ParquetFormat() {
-  return {.name = "parquet",
-          .signatures = {{"a Parquet file", "read it with parquet", "PAR1"}},
-          .sources = {{"parquet",
-                       Concat("The rows of Parquet files, with random access.",
-                              kColumnsSummary),
-                       {"files", "columns"},
-                       [](const Files& files,
-                          const std::optional<ColumnList>& columns) {
-                         return Parquet(files, columns.value_or(ColumnList()));
-                       }}},
-          .guess = HasTableFiles<TableFormat::kParquet>,
-          .inspect = InspectTableFile<TableFormat::kParquet>,
-          .starter = TableFileStarter<TableFormat::kParquet>};
+  return {
+      .name = "parquet",
+      .signatures = {{"a Parquet file", "read it with parquet", "PAR1"}},
+      .sources =
+          {{"parquet",
+            Concat("Reads the rows of Parquet files, with random access. Page "
+                   "checksums are verified if the file has them.",
+                   kColumnsSummary),
+            {"files", "columns"},
+            [](const Files& files, const std::optional<ColumnList>& columns) {
+              return Parquet(files, columns.value_or(ColumnList()));
+            }}},
+      .guess = HasTableFiles<TableFormat::kParquet>,
+      .inspect = InspectTableFile<TableFormat::kParquet>,
+      .starter = TableFileStarter<TableFormat::kParquet>};
 }
 
 Format ArrowFormat() {
@@ -99,19 +101,20 @@ Format ArrowFormat() {
           .signatures = {{"an Arrow file", "read it with arrow", "ARROW1"},
                          {"an Arrow stream", "read it with arrow",
                           "\xff\xff\xff\xff", 0, HasArrowSchema}},
-          .sources =
-              {{"arrow",
-                Concat("The rows of Arrow's IPC files or streams, such as "
-                       "Feather files and "
-                       "those of Hugging Face's datasets, with random access.",
-                       kColumnsSummary,
-                       " With `mmap` false, they are read and not mapped."),
-                {"files", "columns", "mmap"},
-                [](const Files& files, const std::optional<ColumnList>& columns,
-                   std::optional<bool> mmap) {
-                  return ArrowFiles(WithMmap(files, mmap),
-                                    columns.value_or(ColumnList()));
-                }}},
+          .sources = {{"arrow",
+                       Concat("Reads the rows of Arrow IPC files or streams, "
+                              "with random access. This includes Feather files "
+                              "and saved Hugging Face datasets.",
+                              kColumnsSummary,
+                              " Set `mmap` to false to read the files instead "
+                              "of memory-mapping them."),
+                       {"files", "columns", "mmap"},
+                       [](const Files& files,
+                          const std::optional<ColumnList>& columns,
+                          std::optional<bool> mmap) {
+                         return ArrowFiles(WithMmap(files, mmap),
+                                           columns.value_or(ColumnList()));
+                       }}},
           .guess = HasTableFiles<TableFormat::kIpc>,
           .inspect = InspectTableFile<TableFormat::kIpc>,
           .starter = TableFileStarter<TableFormat::kIpc>};

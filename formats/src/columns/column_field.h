@@ -22,8 +22,9 @@ namespace mirrorfeed::internal {
 
 // For the summaries of sources.
 inline constexpr char kColumnsSummary[] =
-    " `columns` is a list of names, or maps each field to a dtype or to its "
-    "`from`, `dtype`, `shape` and `default`. By default it is all of them.";
+    " `columns` is a list of column names, or a mapping from each field to its "
+    "dtype or to its `from`, `dtype`, `shape` and `default`. Without "
+    "`columns`, all columns are read.";
 
 inline constexpr size_t kMaxColumns = 65536;
 

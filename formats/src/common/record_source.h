@@ -35,10 +35,10 @@ Dataset RecordSourceFor(std::string name, const Files& files,
 // compression, index_folder and mmap.
 struct RecordArguments {
   static constexpr char kSummary[] =
-      " `files` is a name, a glob or a list of them, and is read in order. "
-      "`compression` is none, gzip, zlib or zstd; by default the ending of "
-      "each file's name decides. `index_folder` keeps their indexes, in "
-      "place of the user's cache.";
+      " `files` is a name, a glob or a list of them, and is read in order. If "
+      "`compression` is not given, each file's extension decides it. "
+      "`index_folder` stores the record indexes, which otherwise go in the "
+      "user's cache.";
 
   // With a format's `own` after the first.
   static std::vector<ArgumentSpec> Specs(std::vector<ArgumentSpec> own);

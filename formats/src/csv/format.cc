@@ -106,14 +106,14 @@ Format CsvFormat() {
       .sources = {RecordSourceBuilder(
           "csv",
           Concat(
-              "The rows of CSV files.", kColumnsSummary,
-              " `delimiter` is a comma, or for .tsv files a tab. `header` "
-              "(true) says whether each file starts with its columns' names, "
-              "or gives them. `skip_lines` (0) come before that. Without "
-              "`quoting` (true), quotes are just text. A field with a shape "
-              "has "
-              "its values in one cell, with a `list_delimiter` (a comma) "
-              "between them."),
+              "Reads the rows of CSV or TSV files.", kColumnsSummary,
+              " `delimiter` defaults to a comma, or to a tab if the first file "
+              "is named .tsv. `header` (default true) says whether each file "
+              "starts with the column names, or is itself the list of names. "
+              "`skip_lines` (default 0) skips lines before the header. Set "
+              "`quoting` to false if double quotes are ordinary text. A field "
+              "with a shape and a dtype has all its values in one cell, "
+              "separated by `list_delimiter` (default a comma)."),
           {"columns", "delimiter", "header", "skip_lines", "quoting",
            "list_delimiter"},
           CsvFromArguments)},

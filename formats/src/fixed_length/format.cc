@@ -26,8 +26,8 @@ Format FixedLengthFormat() {
       .name = "fixed-length records",
       .sources = {RecordSourceBuilder(
           "fixed_length_records",
-          "The field `record`, for each `record_bytes` between a file's header "
-          "and its footer.",
+          "Reads records of `record_bytes` bytes into the field `record`. It "
+          "skips `header_bytes` and `footer_bytes` (default 0) in each file.",
           {"record_bytes", "header_bytes", "footer_bytes", "drop_remainder"},
           [](const Files& files, const RecordOptions& options, int64_t record,
              optional<int64_t> header, optional<int64_t> footer,

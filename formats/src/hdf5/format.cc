@@ -56,10 +56,10 @@ absl::StatusOr<FileInfo> InspectHdf5(const InspectedFile& file) {
 Format Hdf5Format() {
   const ArrayBuilder array = {
       "hdf5",
-      "The dataset `key` of an HDF5, NetCDF-4 or MATLAB 7.3 file, read by "
-      "chunks as rows are needed. Several files, and the keys of a list or a "
-      "glob, are joined along their first "
-      "axis. With `mmap` false the files are read into memory.",
+      "Reads the dataset `key` of an HDF5, NetCDF-4 or MATLAB 7.3 file. Chunks "
+      "are decoded as rows are needed. Several files, or a list or glob of "
+      "keys, are joined along their first axis. Set `mmap` to false to read "
+      "the files instead of memory-mapping them.",
       {"hdf5", "key", "mmap"},
       [](const Files& files, const std::vector<std::string>& keys,
          std::optional<bool> mmap) {

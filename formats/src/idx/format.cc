@@ -41,8 +41,8 @@ absl::StatusOr<FileInfo> InspectIdx(const InspectedFile& file) {
 Format IdxFormat() {
   const ArrayBuilder array = {
       "idx",
-      "The array in an IDX file, which is MNIST's format. It is gzipped if its "
-      "name ends in .gz.",
+      "Reads an IDX file, which is MNIST's format. A name that ends in .gz "
+      "means gzip.",
       {"idx", "mmap"},
       [](const std::filesystem::path& file, std::optional<bool> mmap) {
         return ReadIdx(file, {mmap.value_or(true)});

@@ -48,20 +48,21 @@ StarterItems JsonLinesStarter(const StarterInput& input) {
 }  // namespace
 
 Format JsonLinesFormat() {
-  return {
-      .name = "jsonl",
-      .sources = {RecordSourceBuilder(
-          "jsonl",
-          Concat("The rows of JSON Lines files, whose keys are the columns.",
-                 kColumnsSummary),
-          {"columns"},
-          [](const Files& files, const RecordOptions& options,
-             const std::optional<ColumnList>& columns) {
-            return JsonLines(files, columns.value_or(ColumnList()), options);
-          })},
-      .guess = IsNamedJsonLines,
-      .inspect = InspectJsonLines,
-      .starter = JsonLinesStarter};
+  return {.name = "jsonl",
+          .sources = {RecordSourceBuilder(
+              "jsonl",
+              Concat("Reads JSON Lines files. Each line is an object, whose "
+                     "keys are the columns.",
+                     kColumnsSummary),
+              {"columns"},
+              [](const Files& files, const RecordOptions& options,
+                 const std::optional<ColumnList>& columns) {
+                return JsonLines(files, columns.value_or(ColumnList()),
+                                 options);
+              })},
+          .guess = IsNamedJsonLines,
+          .inspect = InspectJsonLines,
+          .starter = JsonLinesStarter};
 }
 
 }  // namespace internal

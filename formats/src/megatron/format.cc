@@ -49,23 +49,23 @@ StarterItems CorpusStarter(const StarterInput& input) {
 
 SourceBuilder TokenDocumentsBuilder() {
   using std::optional;
-  return {
-      "token_documents",
-      "The int32 list `tokens` for each document of Megatron corpora, which "
-      "are named by their prefix, .idx or .bin. With `end_of_text` the files "
-      "are flat ones, as for token_windows, and that token ends each document, "
-      "or with `end_of_text_first` begins it.",
-      {"files", "end_of_text", "end_of_text_first", "dtype", "offset",
-       "index_folder", "mmap"},
-      [](const Files& files, optional<int64_t> end_of_text,
-         optional<bool> is_first, optional<DType> dtype,
-         optional<int64_t> offset,
-         const optional<std::filesystem::path>& index_folder,
-         optional<bool> mmap) {
-        return TokenDocuments(
-            WithMmap(files, mmap),
-            {end_of_text, is_first, dtype, offset, index_folder.value_or("")});
-      }};
+  return {"token_documents",
+          "Reads each document of Megatron corpora into the int32 list "
+          "`tokens`, with random access. Name a corpus by its prefix, its .idx "
+          "or its .bin. With `end_of_text`, it reads flat token files instead "
+          "and splits them at that token. The token ends a document, or starts "
+          "one if `end_of_text_first` is true.",
+          {"files", "end_of_text", "end_of_text_first", "dtype", "offset",
+           "index_folder", "mmap"},
+          [](const Files& files, optional<int64_t> end_of_text,
+             optional<bool> is_first, optional<DType> dtype,
+             optional<int64_t> offset,
+             const optional<std::filesystem::path>& index_folder,
+             optional<bool> mmap) {
+            return TokenDocuments(WithMmap(files, mmap),
+                                  {end_of_text, is_first, dtype, offset,
+                                   index_folder.value_or("")});
+          }};
 }
 
 absl::StatusOr<SplitPart> PartNamed(const std::string& name) {
@@ -77,24 +77,25 @@ absl::StatusOr<SplitPart> PartNamed(const std::string& name) {
 
 SourceBuilder MegatronBuilder() {
   using std::optional;
-  return {
-      "megatron",
-      "The first `samples` samples of Megatron's GPTDataset or BlendedDataset, "
-      "as the int32[length] fields `inputs`, `targets`, `segments` and "
-      "`positions`. `data_path` is a prefix, or a list of weight, prefix, "
-      "weight, prefix. `part` is train, validation or test, by the shares in "
-      "`split` ([1, 0, 0]).",
-      {"data_path", "length", "samples", "seed", "split", "part", "mmap"},
-      [](const DataPath& data_path, int64_t length, int64_t samples,
-         int64_t seed, const optional<std::vector<double>>& split,
-         const optional<std::string>& part,
-         optional<bool> mmap) -> absl::StatusOr<Dataset> {
-        MegatronOptions options = {length, samples, seed};
-        options.split = split.value_or(options.split);
-        MF_ASSIGN_OR_RETURN(options.part, PartNamed(part.value_or("train")));
-        options.mmap = mmap.value_or(true);
-        return Megatron(data_path, options);
-      }};
+  return {"megatron",
+          "Yields the first `samples` samples of Megatron's GPTDataset or "
+          "BlendedDataset, as the int32[length] fields `inputs`, `targets`, "
+          "`segments` and `positions`. `data_path` is a prefix, or a list of "
+          "weight, prefix, weight, prefix. `split` (default [1, 0, 0]) gives "
+          "the shares of train, validation and test, and `part` (default "
+          "train) picks one.",
+          {"data_path", "length", "samples", "seed", "split", "part", "mmap"},
+          [](const DataPath& data_path, int64_t length, int64_t samples,
+             int64_t seed, const optional<std::vector<double>>& split,
+             const optional<std::string>& part,
+             optional<bool> mmap) -> absl::StatusOr<Dataset> {
+            MegatronOptions options = {length, samples, seed};
+            options.split = split.value_or(options.split);
+            MF_ASSIGN_OR_RETURN(options.part,
+                                PartNamed(part.value_or("train")));
+            options.mmap = mmap.value_or(true);
+            return Megatron(data_path, options);
+          }};
 }
 
 }  // namespace

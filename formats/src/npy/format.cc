@@ -47,8 +47,9 @@ StarterItems NpzStarter(const StarterInput& input) {
 Format NpyFormat() {
   const ArrayBuilder array = {
       "npy",
-      "The array in a .npy file. Several files are joined along their first "
-      "axis. With `mmap` false the files are read into memory, and not mapped.",
+      "Reads a .npy file of numbers or strings. Structured and object arrays "
+      "are not supported. Several files are joined along their first axis. Set "
+      "`mmap` to false to read the files instead of memory-mapping them.",
       {"npy", "mmap"},
       [](const Files& files, std::optional<bool> mmap) {
         return ReadNpyFiles(WithMmap(files, mmap));
@@ -64,7 +65,8 @@ Format NpyFormat() {
 Format NpzFormat() {
   const ArrayBuilder array = {
       "npz",
-      "The array named `key` in a .npz file.",
+      "Reads the array `key` of a .npz file. Verifying its CRC reads the whole "
+      "array once.",
       {"npz", "key", "mmap"},
       [](const std::filesystem::path& file, const std::string& key,
          std::optional<bool> mmap) {

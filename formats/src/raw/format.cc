@@ -15,9 +15,10 @@ Format RawFormat() {
   using std::optional;
   const SourceBuilder source = {
       "raw",
-      "Records of one size in files with no header. `fields` has each name "
-      "with its dtype and shape, in the order that they lie in. With `mmap` "
-      "false the files are read into memory, and not mapped.",
+      "Reads fixed-size binary records from files with no header, starting at "
+      "byte `offset`. `fields` lists each field's name, dtype and shape in the "
+      "order they are stored. `record_bytes` defaults to their total size. Set "
+      "`mmap` to false to read the files instead of memory-mapping them.",
       {"files", "fields", "offset", "record_bytes", "drop_remainder", "mmap"},
       [](const Files& files, const RecordLayout& fields,
          optional<int64_t> offset, optional<int64_t> record,
@@ -27,9 +28,9 @@ Format RawFormat() {
       }};
   const ArrayBuilder array = {
       "raw",
-      "The rows of a file of little-endian values with no header, each of "
-      "`row_shape` ([]), from the byte `offset` on. With `mmap` false the "
-      "files are read into memory, and not mapped.",
+      "Reads a file of little-endian values with no header, starting at byte "
+      "`offset`. Each row has `row_shape` (default a scalar). Set `mmap` to "
+      "false to read the files instead of memory-mapping them.",
       {"raw", "dtype", "row_shape", "offset", "drop_remainder", "mmap"},
       [](const std::filesystem::path& file, DType dtype,
          const optional<Shape>& row_shape, optional<int64_t> offset,

@@ -100,8 +100,10 @@ Format TarFormat() {
                       "ustar", 257}},
       .sources = {RecordSourceBuilder(
           "webdataset",
-          "The samples of tar files: their `key`, and as strings the `fields`, "
-          "each a name with its extension or a list of them.",
+          "Reads WebDataset samples from GNU or pax tar files. `fields` maps "
+          "each field name to a file extension, or to a list of extensions in "
+          "order of preference. Each element has those fields as strings, and "
+          "the sample's `key`.",
           {"fields"}, BuildWebDataset)},
       .inspect = InspectTar,
       .starter = TarStarter};

@@ -38,16 +38,17 @@ StarterItems TextStarter(const StarterInput& input) {
 }  // namespace
 
 Format TextFormat() {
-  return {
-      .name = "text",
-      .sources = {RecordSourceBuilder(
-          "text_lines",
-          "The field `line`, for each line of text, from the byte `offset` on.",
-          {"offset"}, TextLines)},
-      .guess = IsTextFile,
-      .is_last_guess = true,
-      .inspect = InspectTextFile,
-      .starter = TextStarter};
+  return {.name = "text",
+          .sources = {RecordSourceBuilder(
+              "text_lines",
+              "Reads each line of text into the field `line`, starting at byte "
+              "`offset`. LF or CRLF ends a line. A UTF-8 byte-order mark is "
+              "dropped.",
+              {"offset"}, TextLines)},
+          .guess = IsTextFile,
+          .is_last_guess = true,
+          .inspect = InspectTextFile,
+          .starter = TextStarter};
 }
 
 }  // namespace internal

@@ -115,17 +115,17 @@ StarterItems TFRecordStarter(const StarterInput& input) {
 }  // namespace
 
 Format TFRecordFormat() {
-  return {.name = "tfrecord",
-          .signatures = {{.description = "a TFRecord file",
-                          .advice = "read it with tfrecord",
-                          .confirm = IsTFRecord}},
-          .sources = {RecordSourceBuilder(
-              "tfrecord",
-              "The field `record`, for each record of TFRecord files. Their "
-              "checksums are checked.",
-              {}, TFRecord)},
-          .inspect = InspectTFRecord,
-          .starter = TFRecordStarter};
+  return {
+      .name = "tfrecord",
+      .signatures = {{.description = "a TFRecord file",
+                      .advice = "read it with tfrecord",
+                      .confirm = IsTFRecord}},
+      .sources = {RecordSourceBuilder("tfrecord",
+                                      "Reads TFRecord files into the field "
+                                      "`record`, and verifies their checksums.",
+                                      {}, TFRecord)},
+      .inspect = InspectTFRecord,
+      .starter = TFRecordStarter};
 }
 
 }  // namespace internal

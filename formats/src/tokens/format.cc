@@ -38,10 +38,11 @@ Format TokensFormat() {
   constexpr std::string_view kAdvice = "read it with token_windows";
   const SourceBuilder source = {
       "token_windows",
-      "Windows of `length` tokens that start `stride` (`length`) apart, as the "
-      "int32 fields `inputs` and, one token later, `targets`. A file with no "
-      "header needs its `dtype`. With `mmap` false the files are read into "
-      "memory, and not mapped.",
+      "Cuts token files into windows of `length` tokens that start `stride` "
+      "(default `length`) apart. Yields the int32 fields `inputs` and "
+      "`targets`, which is shifted by one token. A file needs `dtype` unless "
+      "it has a .npy or llm.c header. Set `mmap` to false to read the files "
+      "instead of memory-mapping them.",
       {"files", "length", "stride", "dtype", "offset", "drop_remainder",
        "mmap"},
       [](const Files& files, int64_t length, optional<int64_t> stride,

@@ -55,10 +55,9 @@ StarterItems ZarrStarter(const StarterInput& input) {
 Format ZarrFormat() {
   const ArrayBuilder array = {
       "zarr",
-      "The Zarr array in a folder, or the one named `key` in a group, read by "
-      "chunks as rows are needed. Several folders, and the keys of a list or a "
-      "glob, are joined along their first "
-      "axis.",
+      "Reads a Zarr array of version 2 or 3. In a group, `key` is the array's "
+      "path. Chunks are decoded as rows are needed. Several folders, or a list "
+      "or glob of keys, are joined along their first axis.",
       {"zarr", "key"},
       [](const Files& folders,
          const std::optional<std::vector<std::string>>& keys) {
