@@ -56,7 +56,7 @@ mirrorfeed_program_test(Conformance.Cuda conformance.py --devices cuda)
 mirrorfeed_program_test(Conformance.CudaStaged conformance.py
   --devices cuda --path staged)
 
-file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB_RECURSE pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 add_custom_command(OUTPUT manual_code.cc DEPENDS manual.py ${pages}
   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/manual.py manual_code.cc)
 mirrorfeed_program(manual_code

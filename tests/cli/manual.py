@@ -9,9 +9,13 @@ from pathlib import Path
 
 from programs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # Their C++ is whole programs or needs other libraries, and has tests of its own.
 BUILT_ELSEWHERE = {"README.md", "bridges.md", "installing.md"}
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 def find_blocks(text, language):
@@ -28,7 +32,7 @@ def class_of(page, name):
     scopes = []
     for found in find_blocks(text, "cpp"):
         line = text.count("\n", 0, found.start(1)) + 1
-        scopes.append(f'{{\n#line {line} "{page.name}"\n{found[1]}')
+        scopes.append(f'{{\n#line {line} "{name_of(page)}"\n{found[1]}')
     body = "".join(scopes) + "}" * len(scopes)
     method = f"absl::Status Run() {{\n{body}\nreturn absl::OkStatus();\n}}"
     return f"struct {name} : ManualContext {{\n{method}\n}};\n"
@@ -37,7 +41,7 @@ def class_of(page, name):
 def program():
     pages = [p for p in PAGES if p.name not in BUILT_ELSEWHERE and blocks(p, "cpp")]
     classes = [class_of(page, f"Page{i}") for i, page in enumerate(pages)]
-    runs = [f'RunPage<Page{i}>("{page.name}")' for i, page in enumerate(pages)]
+    runs = [f'RunPage<Page{i}>("{name_of(page)}")' for i, page in enumerate(pages)]
     return (
         '#include "tests/cli/manual_context.h"\n// NOLINTBEGIN\n'
         + "".join(classes)

@@ -135,7 +135,7 @@ class Decoding(AudioTest):
                     member = tarfile.TarInfo(name)
                     member.size = len(content)
                     tar.addfile(member, io.BytesIO(content))
-        (text,) = blocks(ROOT / "docs/audio.md", "text")
+        (text,) = blocks(ROOT / "docs/reference/audio.md", "text")
         lengths = sorted(self.values(text, "audio_length"))
         self.assertEqual(lengths, [400 * shard + 2 for shard in range(20, 128)])
 

@@ -2,17 +2,43 @@
 
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import mirrorfeed as mf
 from helpers import DATA, ROOT, run, torchrun
+
+PORT = "docs/guides/pytorch.md"
+JOB_GUIDES = [
+    f"docs/guides/{job}.md"
+    for job in ("arrays", "images", "language-models", "tables", "clusters-and-storage")
+]
+
+
+def text_of(page):
+    return (ROOT / page).read_text("utf-8")
 
 
 def blocks(page):
-    return re.findall(
-        r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL
-    )
+    return re.findall(r"```python\n(.*?)```", text_of(page), re.DOTALL)
+
+
+def shown_output(page):
+    """The text blocks that come right after Python blocks."""
+    found = re.findall(r"```python\n[^`]*```\n\n```text\n([^`]*)```", text_of(page))
+    return "".join(found)
+
+
+def run_blocks(page, folder):
+    code = "import warnings, mirrorfeed\n"
+    code += "warnings.simplefilter('error', mirrorfeed.PipelineWarning)\n"
+    return run("-c", code + "".join(blocks(page)), cwd=folder)
+
+
+PAGES = sorted(page.relative_to(ROOT).as_posix() for page in ROOT.glob("docs/**/*.md"))
+OTHER_PAGES = [p for p in PAGES if blocks(p) and p not in (PORT, *JOB_GUIDES)]
 
 
 @pytest.fixture
@@ -32,24 +58,24 @@ def test_the_readme_shows_the_example():
     assert run(ROOT / "examples/trainer.py") == "loss 0.0000\n"
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "docs/python.md",
-        "docs/jax.md",
-        "docs/packed-batches.md",
-        "docs/language-models.md",
-    ],
-)
+@pytest.mark.parametrize("page", JOB_GUIDES)
+def test_a_guide_runs_in_an_empty_folder(page, tmp_path):
+    assert shown_output(page)
+    assert run_blocks(page, tmp_path) == shown_output(page)
+
+
+@pytest.mark.parametrize("page", OTHER_PAGES)
 def test_a_pages_blocks_run_in_turn(page, folder):
-    assert blocks(page)
-    code = "import warnings, mirrorfeed\n"
-    code += "warnings.simplefilter('error', mirrorfeed.PipelineWarning)\n"
-    run("-c", code + "".join(blocks(page)), cwd=folder)
+    assert shown_output(page) in run_blocks(page, folder)
+
+
+def test_the_reference_has_the_descriptions_of_the_package():
+    command = Path(mf.__file__).parent / "bin/mirrorfeed"
+    run(ROOT / "scripts/make-reference", "--check", "--package", "--command", command)
 
 
 def test_each_stage_of_the_port_trains(folder):
-    before, after, built_in, saving = blocks("docs/pytorch.md")
+    before, after, built_in, saving = blocks(PORT)
     data = re.search(r"^data = \(.*?^\)\n", after, re.DOTALL | re.MULTILINE)[0]
     for code in (
         before,
