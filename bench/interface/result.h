@@ -55,8 +55,8 @@ struct Row {
   bool checked = false;
 };
 
-// How a feed's CPU time divides among its threads. docs/bench.md has the
-// method.
+// How a feed's CPU time divides among its threads. docs/reference/bench.md has
+// the method.
 struct SerialShare {
   struct Part {
     // The name of the thread. Empty if the feed has no such thread.

@@ -19,7 +19,7 @@ namespace mirrorfeed::internal {
 // its channels first, and erasing. Each image function is a program of one
 // part, and fusing them joins the parts. So there is one way to compute them.
 // Fusion shows only in what is decoded: at a reduced scale, on a GPU, or
-// without damaged rows below a crop. See docs/images.md.
+// without damaged rows below a crop. See docs/reference/images.md.
 struct ImageProgram {
   // This and then `next`, if one program can do both.
   std::optional<ImageProgram> Then(

@@ -22,7 +22,7 @@ struct DecodeAudioOptions {
 // The bytes of a WAV, AIFF, SPHERE, FLAC, Ogg or MP3 file to float32 samples at
 // `sample_rate` a second: [samples] for one channel, and otherwise [samples,
 // channels]. Of several fields, it takes "audio". It needs the module that
-// docs/audio.md describes.
+// docs/installing.md describes.
 Function DecodeAudio(int64_t sample_rate,
                      const DecodeAudioOptions& options = {});
 

@@ -47,7 +47,7 @@ struct LoadOptions {
   std::map<std::string, Function> functions = {};
   // Each is "KEY=VALUE", and changes the file as it is read, in turn. The value
   // is YAML, and the key a path such as "strategy.replicas" or
-  // "pipeline.shuffle.seed". docs/command.md has the rules.
+  // "pipeline.shuffle.seed". docs/reference/pipeline-files.md has the rules.
   std::vector<std::string> overrides = {};
   // As `functions`, for those that must see their input to know their output.
   std::map<std::string, FunctionFactory> function_factories = {};

@@ -54,7 +54,8 @@ struct ShuffleOptions {
   std::optional<bool> reshuffle_each_iteration = std::nullopt;
 };
 
-// All of these decide the order. docs/storage.md says how to choose them.
+// All of these decide the order. docs/reference/storage.md says how to choose
+// them.
 struct BlockShuffleOptions {
   // As in ShuffleOptions.
   std::optional<int64_t> seed = std::nullopt;
@@ -395,10 +396,10 @@ Dataset FromGenerator(ElementSpec spec, GeneratorFactory make,
                       const ReaderOptions& options = {});
 
 // Which rewrites may improve a dataset's plan. They keep its results, but for
-// the exceptions in docs/images.md.
+// the exceptions in docs/reference/images.md.
 struct OptimizeOptions {
   bool by_default = true;
-  // By name, such as "map_fusion"; docs/optimisation.md lists them.
+  // By name, such as "map_fusion"; docs/reference/plans.md lists them.
   std::map<std::string, bool> switches = {};
 };
 

@@ -21,8 +21,8 @@ struct FeedPosition;
 }  // namespace internal
 
 // A place between two steps, for FeedOptions::start and Feed::Seek. It is
-// small, and holds no data and no buffer. Immutable. docs/resuming.md has the
-// format of its bytes, which every later release reads.
+// small, and holds no data and no buffer. Immutable. docs/state-format.md has
+// the format of its bytes, which every later release reads.
 class Position {
  public:
   // Bytes that are cut, corrupt or of a later release are refused.

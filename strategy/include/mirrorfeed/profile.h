@@ -1,5 +1,6 @@
 // Where a feed's time has gone, and what limits it. These are plain values,
-// which Feed::TakeProfile gives. docs/profiling.md says how to read them.
+// which Feed::TakeProfile gives. docs/guides/profiling.md says how to read
+// them.
 
 #ifndef MIRRORFEED_PROFILE_H_
 #define MIRRORFEED_PROFILE_H_

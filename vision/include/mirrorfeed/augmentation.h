@@ -2,8 +2,8 @@
 // thread may call these.
 //
 // The functions take one image, as those of images.h do, and run as one with
-// their neighbours. Without a seed, one is drawn. docs/augmentation.md has the
-// details.
+// their neighbours. Without a seed, one is drawn. docs/reference/images.md has
+// the details.
 
 #ifndef MIRRORFEED_VISION_INCLUDE_MIRRORFEED_AUGMENTATION_H_
 #define MIRRORFEED_VISION_INCLUDE_MIRRORFEED_AUGMENTATION_H_

@@ -5,7 +5,7 @@
 // An image is [height, width, channels]. Each function takes one image, before
 // any batch, from the field "image" unless there is only one or another is
 // named. Neighbouring functions run as one, along with a Normalize or Cast and
-// a Transpose({2, 0, 1}) after them. docs/images.md has the details.
+// a Transpose({2, 0, 1}) after them. docs/reference/images.md has the details.
 
 #ifndef MIRRORFEED_IMAGES_H_
 #define MIRRORFEED_IMAGES_H_
