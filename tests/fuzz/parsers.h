@@ -20,6 +20,11 @@ struct Parser {
 
 const std::vector<Parser>& Parsers();
 
+// Parts of that list.
+std::vector<Parser> RecordParsers();
+std::vector<Parser> ArrayParsers();
+std::vector<Parser> MediaParsers();
+
 }  // namespace mirrorfeed::test
 
 #endif  // MIRRORFEED_TESTS_FUZZ_PARSERS_H_
