@@ -31,10 +31,7 @@ namespace {
 // documents count, so the shard goes before all stages that treat each element
 // alone, and those then run on this worker's elements only.
 absl::StatusOr<NodePtr> ShardEarly(const NodePtr& node, const Worker& worker) {
-  const Traits traits = node->traits();
-  if (node->inputs().size() == 1 && node->number() > 1 &&
-      !traits.goes_by_position && traits.shuffle_window == 0 &&
-      !node->is(StageKind::kRepeat)) {
+  if (node->traits().is_per_element) {
     MF_ASSIGN_OR_RETURN(NodePtr input, ShardEarly(node->inputs()[0], worker));
     return node->With(node->stage(), {std::move(input)});
   }

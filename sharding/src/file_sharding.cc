@@ -37,14 +37,14 @@ int64_t CountNames(const Node& names) {
 // there are.
 absl::StatusOr<NodePtr> WithoutShuffles(const NodePtr& names,
                                         NodePtr& earliest_shuffle) {
-  const Traits traits = names->traits();
-  if (names->inputs().size() != 1 || traits.goes_by_position ||
-      names->number() == 1)
+  const bool is_shuffle = names->is(StageKind::kShuffle);
+  if (!is_shuffle && !names->is(StageKind::kRepeat) &&
+      !names->traits().is_per_element)
     return names;
-  if (traits.shuffle_window > 0) earliest_shuffle = names;
+  if (is_shuffle) earliest_shuffle = names;
   MF_ASSIGN_OR_RETURN(NodePtr input,
                       WithoutShuffles(names->inputs()[0], earliest_shuffle));
-  if (traits.shuffle_window > 0) return input;
+  if (is_shuffle) return input;
   return names->With(names->stage(), {std::move(input)});
 }
 

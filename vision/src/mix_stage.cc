@@ -256,7 +256,7 @@ class MixStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .reads = {settings_.options.image, settings_.options.label},
-            .goes_by_position = true,
+
             .counts_to_draw = true};
   }
 

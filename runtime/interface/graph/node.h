@@ -155,6 +155,8 @@ enum class StageKind : uint8_t {
   kSelect,
   // It marks the place for the policy HINT.
   kShardHint,
+  // Dataset::Shuffle, with its buffer.
+  kShuffle,
   kSplit,
   kZip,
 };

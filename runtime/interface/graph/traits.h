@@ -51,8 +51,9 @@ struct Traits {
   // without those that are not among `reads`.
   bool passes_fields = false;
   std::vector<std::string> reads = {};
-  // What becomes of an element depends on its position.
-  bool goes_by_position = false;
+  // What it makes of an element depends on neither the element's position nor
+  // the other elements. So a shard or a shuffle may move across it.
+  bool is_per_element = false;
   // Positions matter to it only as the keys of its random draws.
   bool counts_to_draw = false;
   // It keeps some elements, by their positions alone.

@@ -31,9 +31,9 @@ bool PassesBatchesOn(const Node& node) {
          !node.is(StageKind::kSplit) && !node.is(StageKind::kBlend) &&
          node.properties().batch_size ==
              node.inputs()[0]->properties().batch_size &&
-         (!traits.goes_by_position || traits.takes_a_part ||
-          traits.shows_positions || traits.counts_to_draw ||
-          node.stage()->map_steps() != nullptr);
+         (traits.is_per_element || node.is(StageKind::kRepeat) ||
+          traits.takes_a_part || traits.shows_positions ||
+          traits.counts_to_draw || node.stage()->map_steps() != nullptr);
 }
 
 }  // namespace

@@ -133,7 +133,6 @@ class BatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
             .evaluates = node.inputs()[0]->properties().largest
                              ? ""
                              : "the fields whose shapes vary"};

@@ -182,7 +182,6 @@ class BlockShuffleStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_,
             .blocks = sizes_};

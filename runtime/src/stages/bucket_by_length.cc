@@ -50,8 +50,7 @@ class BucketStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.goes_by_position = true,
-            .pads = true,
+    return {.pads = true,
             .evaluates = Concat("field '", bucketing_.field,
                                 "', and those whose shapes vary")};
   }

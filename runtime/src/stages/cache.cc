@@ -257,6 +257,7 @@ class CacheStage final : public Stage {
     const bool is_known =
         IsCount(kept.cardinality) && kept.largest && !IsIndirect(kept.spec);
     return {.passes_fields = true,
+            .is_per_element = true,
             .evaluates = "all fields",
             .memory = is_known ? SaturatingMultiply(
                                      kept.cardinality,

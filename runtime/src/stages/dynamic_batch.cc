@@ -213,8 +213,7 @@ class DynamicBatchStage final : public Stage {
   }
 
   Traits traits(const Node& node) const override {
-    return {.goes_by_position = true,
-            .evaluates = ReadsOnlyLengths(*node.inputs()[0])
+    return {.evaluates = ReadsOnlyLengths(*node.inputs()[0])
                              ? ""
                              : "the field that it counts"};
   }

@@ -195,7 +195,7 @@ class FilterStage final : public Stage {
   Traits traits(const Node& node) const override {
     Traits traits = {
         .passes_fields = true,
-        .goes_by_position = !predicate_->pure,
+        .is_per_element = predicate_->pure,
         .evaluates = field_ ? Concat("field '", *field_, "'") : "all fields"};
     if (predicate_->is_users) traits.callable_is_pure = predicate_->pure;
     for (const FieldSpec& field : node.properties().spec) {

@@ -75,7 +75,6 @@ class GlobalShuffleStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_};
   }

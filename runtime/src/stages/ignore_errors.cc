@@ -104,7 +104,8 @@ class IgnoreErrorsStage final : public Stage {
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
-    return {.evaluates =
+    return {.is_per_element = true,
+            .evaluates =
                 node.inputs()[0]->properties().may_fail ? "all fields" : ""};
   }
 

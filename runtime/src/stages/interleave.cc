@@ -69,7 +69,8 @@ class InterleaveStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.waives_order = !is_deterministic_,
+    return {.is_per_element = true,
+            .waives_order = !is_deterministic_,
             .example_varies = !example_is_given_,
             .evaluates = "all fields of its input"};
   }

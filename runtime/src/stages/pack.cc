@@ -78,8 +78,7 @@ class PackStage final : public Stage {
   Keeps keeps() const override { return {.random_access = rows_.has_value()}; }
 
   Traits traits(const Node& node) const override {
-    return {.goes_by_position = true,
-            .drops_items = options_.drop_remainder ||
+    return {.drops_items = options_.drop_remainder ||
                            options_.overlong == Overlong::kTruncate ||
                            options_.overlong == Overlong::kDrop,
             .evaluates = HasIndexedLengths(*node.inputs()[0])

@@ -63,8 +63,7 @@ class PaddedBatchStage final : public Stage {
   }
 
   Traits traits(const Node& node) const override {
-    return {.goes_by_position = true,
-            .pads = true,
+    return {.pads = true,
             .evaluates = node.inputs()[0]->properties().largest
                              ? ""
                              : "the fields whose shapes vary"};

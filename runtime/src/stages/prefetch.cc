@@ -29,7 +29,7 @@ class PrefetchStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true};
+    return {.passes_fields = true, .is_per_element = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

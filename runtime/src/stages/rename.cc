@@ -70,6 +70,10 @@ class RenameStage final : public Stage {
     return {.random_access = true, .provenance = true};
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.is_per_element = true};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(properties.spec, Renamed(properties.spec, names_));

@@ -106,7 +106,6 @@ class ShardStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
             .takes_a_part = !is_for_workers_ && !is_noop(),
             .shards = true};
   }
@@ -152,7 +151,7 @@ class HintStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .goes_by_position = true, .shards = true};
+    return {.passes_fields = true, .shards = true};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

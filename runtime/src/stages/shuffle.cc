@@ -258,6 +258,7 @@ class ShuffleStage final : public Stage {
     shuffling_.AddArguments(id);
     return id;
   }
+  StageKind kind() const override { return StageKind::kShuffle; }
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {

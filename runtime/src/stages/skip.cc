@@ -60,9 +60,7 @@ class SkipStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true,
-            .goes_by_position = true,
-            .takes_a_part = !is_noop()};
+    return {.passes_fields = true, .takes_a_part = !is_noop()};
   }
 
   // Skipping in an endless dataset only goes forward, and splits nothing.

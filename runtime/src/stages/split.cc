@@ -158,9 +158,7 @@ class SplitStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true,
-            .goes_by_position = true,
-            .shows_positions = true};
+    return {.passes_fields = true, .shows_positions = true};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,

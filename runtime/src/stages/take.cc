@@ -54,9 +54,7 @@ class TakeStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true,
-            .goes_by_position = true,
-            .takes_a_part = !is_noop()};
+    return {.passes_fields = true, .takes_a_part = !is_noop()};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,

@@ -86,6 +86,7 @@ class UnbatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,
+            .is_per_element = true,
             .looks_ahead = !node.inputs()[0]->properties().largest,
             .evaluates = node.inputs()[0]->properties().may_fail
                              ? "what a function makes of a whole element"

@@ -148,7 +148,6 @@ class WeightedSampleStage final : public Stage {
             : BytesWithoutReplacement(weights_->size(),
                                       node.properties().cardinality);
     return {.passes_fields = true,
-            .goes_by_position = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_,
             .draws_by_weight = true,

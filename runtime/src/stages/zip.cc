@@ -99,10 +99,6 @@ class ZipStage final : public Stage {
   StageKind kind() const override { return StageKind::kZip; }
   Keeps keeps() const override { return {.random_access = true}; }
 
-  Traits traits(const Node& /*node*/) const override {
-    return {.goes_by_position = true};
-  }
-
   // One seed for several branches is meant to keep their rows together.
   absl::Status CheckUse(Inputs inputs) const override {
     std::map<int64_t, const Node*> by_seed;
