@@ -38,8 +38,10 @@ int64_t CountNames(const Node& names) {
 absl::StatusOr<NodePtr> WithoutShuffles(const NodePtr& names,
                                         NodePtr& earliest_shuffle) {
   const bool is_shuffle = names->is(StageKind::kShuffle);
+  // Random inner pipelines are passed too. All workers run them on the same
+  // list, and saved states have their cursors in that order.
   if (!is_shuffle && !names->is(StageKind::kRepeat) &&
-      !names->traits().is_per_element)
+      !names->traits().is_per_element && names->stage()->example() == nullptr)
     return names;
   if (is_shuffle) earliest_shuffle = names;
   MF_ASSIGN_OR_RETURN(NodePtr input,

@@ -196,6 +196,29 @@ class Saving(ArrayTest):
             self.save(*stages, flags=as_worker(index, 3))
         self.assert_holds([each["tokens"].tolist() for each in self.elements(*stages)])
 
+    def test_workers_save_the_draws_that_one_worker_would(self):
+        self.tokens([[i] for i in range(80)], files=4)
+        lines = {"jsonl": {"files": "$path", "columns": {"tokens": TOKENS}}}
+        noise = [
+            mapped("cast", dtype="float32"),
+            mapped("add_noise", std=100, seed=1),
+            mapped("cast", dtype="uint8"),
+        ]
+        for inner in [
+            {"seed": 1, "pipeline": [lines, {"shuffle": 20}, {"take": 2}]},
+            {"pipeline": [lines, *noise]},
+        ]:
+            stages = {"list_files": "in/*"}, {"flat_map": inner}
+            flags = ["--set", "strategy.auto_shard=DATA"]
+            shutil.rmtree(self.out, ignore_errors=True)
+            for index in range(2):
+                self.save(*stages, flags=[*flags, *as_worker(index, 2)])
+            with self.subTest(inner):
+                self.assertEqual(
+                    sorted(row["tokens"] for row in self.saved()),
+                    sorted(row["tokens"].tolist() for row in self.elements(*stages)),
+                )
+
     def test_shuffles_of_a_stream_need_no_seed_if_each_worker_has_files(self):
         documents = [[i] for i in range(20)]
         stages = self.tokens(documents, 2), {"shuffle": 5}

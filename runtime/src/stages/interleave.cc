@@ -23,6 +23,14 @@ namespace {
 // Each slot has buffers, and an endless input would fill every one.
 constexpr int64_t kLongestCycle = 65536;
 
+// Even with a seed of its own, such a stage draws other numbers for each outer
+// element, by that element's position.
+bool DrawsByPosition(const Node& inner) {
+  return FindNodeOrInner(inner, [](const Node& node) {
+           return node.traits().counts_to_draw || node.stage()->drawn_seed();
+         }) != nullptr;
+}
+
 class InterleaveStage final : public Stage {
  public:
   InterleaveStage(std::string name, const InterleaveOptions& options,
@@ -69,7 +77,7 @@ class InterleaveStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.is_per_element = true,
+    return {.is_per_element = !seed_ && !DrawsByPosition(**example_),
             .waives_order = !is_deterministic_,
             .example_varies = !example_is_given_,
             .evaluates = "all fields of its input"};

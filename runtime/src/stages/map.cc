@@ -174,7 +174,8 @@ class MapStage final : public Stage {
   Traits traits(const Node& node) const override {
     const Properties& input = node.inputs()[0]->properties();
     const FunctionDef& first = *steps_[0].function;
-    Traits traits = {.is_per_element = first.pure && !first.seed};
+    Traits traits = {.is_per_element = first.pure && !first.seed,
+                     .counts_to_draw = first.pure && first.seed};
     if (first.is_users) traits.callable_is_pure = first.pure;
     ElementSpec spec = input.spec;
     for (const MapStep& step : steps_) {
