@@ -195,8 +195,10 @@ std::vector<std::string> SharedWork(const Node& root) {
     for (const std::string& inner : SharedWork(*example))
       sentences.push_back(Concat(inner, " (within ", root.label(), ")"));
   }
-  if (const std::string what = root.traits().evaluates; !what.empty())
-    sentences.push_back(Concat(root.label(), " computes ", what));
+  if (const Traits traits = root.traits();
+      traits.evaluates != Evaluates::kNothing)
+    sentences.push_back(
+        Concat(root.label(), " computes ", traits.evaluated_part));
   return sentences;
 }
 

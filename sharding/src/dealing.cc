@@ -19,8 +19,8 @@ absl::StatusOr<NodePtr> DealtToReplicas(const NodePtr& batches,
   if (StagePtr stage = node.stage()->ForReplicas(replicas, parts))
     return node.With(std::move(stage), node.inputs());
   // These go by the rows' places, or hand on copies that have no share_ends.
-  if (!node.traits().evaluates.empty() || node.is(StageKind::kZip) ||
-      IsCutStage(*node.stage()))
+  if (node.traits().evaluates != Evaluates::kNothing ||
+      node.is(StageKind::kZip) || IsCutStage(*node.stage()))
     return batches;
   std::vector<NodePtr> inputs = node.inputs();
   for (NodePtr& input : inputs) {

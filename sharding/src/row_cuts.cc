@@ -135,7 +135,9 @@ class CutStage final : public Stage {
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .is_per_element = true};
+    return {.passes_fields = true,
+            .is_per_element = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

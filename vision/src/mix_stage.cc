@@ -257,7 +257,8 @@ class MixStage final : public Stage {
     return {.passes_fields = true,
             .reads = {settings_.options.image, settings_.options.label},
 
-            .counts_to_draw = true};
+            .counts_to_draw = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   StagePtr ForDeviceOperator(const Node& node,

@@ -222,7 +222,8 @@ class RecordStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.streamed_files = std::ssize((*files_)->files)};
+    return {.streamed_files = std::ssize((*files_)->files),
+            .evaluates = Evaluates::kNothing};
   }
 
   StagePtr ForWorker(int64_t workers, int64_t index) const override {

@@ -45,6 +45,19 @@ struct BlockSizes {
   std::vector<int64_t> block_ends = {};
 };
 
+// What a stage computes of every element while it orders them, whether or not
+// this worker delivers that element.
+enum class Evaluates : uint8_t {
+  kNothing,
+  // Only what inner pipelines are built from, such as the names of files.
+  kOuterElements,
+  kRows,
+};
+
+constexpr Evaluates RowsIf(bool condition) {
+  return condition ? Evaluates::kRows : Evaluates::kNothing;
+}
+
 // What a stage does to its input, as far as plans need to know.
 struct Traits {
   // It hands on each field as it is, but for batching, and would do the same
@@ -88,8 +101,10 @@ struct Traits {
   std::optional<bool> callable_is_pure = std::nullopt;
   // The files that it reads as streams.
   int64_t streamed_files = 0;
-  // What it computes of every element, delivered or not, as "their shapes".
-  std::string evaluates = {};
+  // The default is the safe claim: plans then expect it to need every row.
+  Evaluates evaluates = Evaluates::kRows;
+  // Only for `explain`, after "computes".
+  std::string evaluated_part = "its elements";
   // The names of the stages that must follow it.
   std::vector<std::string> expects = {};
   // The bytes that it comes to hold, or -1 if nobody can tell.

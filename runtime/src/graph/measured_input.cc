@@ -96,7 +96,7 @@ bool HasIndexedLengths(const Node& node) {
            const Traits traits = each.traits();
            if (!each.inputs().empty())
              return each.stage()->map_steps() != nullptr ||
-                    !traits.evaluates.empty();
+                    traits.evaluates != Evaluates::kNothing;
            return !IsKnown(each.properties().spec) &&
                   !(traits.storage && traits.storage->indexes_lengths);
          }) == nullptr;

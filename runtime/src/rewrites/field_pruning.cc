@@ -59,7 +59,8 @@ class Pruner {
       const FieldNames needed = traits.passes_fields
                                     ? Among(spec, wanted, traits.reads)
                                     : NamesOf(spec);
-      if (!traits.evaluates.empty() && needed.size() < spec.size())
+      if (traits.evaluates != Evaluates::kNothing &&
+          needed.size() < spec.size())
         Add(node, "gets only the fields ", absl::StrJoin(needed, ", "));
       MF_ASSIGN_OR_RETURN(input, Prune(input, needed));
     }

@@ -148,6 +148,10 @@ class GeneratorStage final : public Stage {
 
   StageId id() const override { return {"Generator"}; }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec_));
     if (make_ == nullptr) return InvalidArgument("the factory is null");

@@ -180,7 +180,9 @@ class TableStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.overlapping_field = rows_->overlapping_field, .storage = storage_};
+    return {.overlapping_field = rows_->overlapping_field,
+            .evaluates = Evaluates::kNothing,
+            .storage = storage_};
   }
 
   absl::StatusOr<std::string> sample() const override {

@@ -32,7 +32,10 @@ class AssertNextStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .is_per_element = true, .expects = names_};
+    return {.passes_fields = true,
+            .is_per_element = true,
+            .evaluates = Evaluates::kNothing,
+            .expects = names_};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -133,9 +133,8 @@ class BatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,
-            .evaluates = node.inputs()[0]->properties().largest
-                             ? ""
-                             : "the fields whose shapes vary"};
+            .evaluates = RowsIf(!node.inputs()[0]->properties().largest),
+            .evaluated_part = "the fields whose shapes vary"};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,

@@ -115,6 +115,10 @@ class BlendStage final : public Stage {
             }};
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (inputs.empty()) return InvalidArgument("it needs a pipeline");
     MF_RETURN_IF_ERROR(CheckSchedule(given_, inputs.size()));

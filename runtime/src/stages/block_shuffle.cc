@@ -184,7 +184,8 @@ class BlockShuffleStage final : public Stage {
     return {.passes_fields = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_,
-            .blocks = sizes_};
+            .blocks = sizes_,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -51,8 +51,8 @@ class BucketStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.pads = true,
-            .evaluates = Concat("field '", bucketing_.field,
-                                "', and those whose shapes vary")};
+            .evaluated_part = Concat("field '", bucketing_.field,
+                                     "', and those whose shapes vary")};
   }
   std::string OriginOf(const Node& /*node*/,
                        const std::string& field) const override {

@@ -258,7 +258,7 @@ class CacheStage final : public Stage {
         IsCount(kept.cardinality) && kept.largest && !IsIndirect(kept.spec);
     return {.passes_fields = true,
             .is_per_element = true,
-            .evaluates = "all fields",
+            .evaluated_part = "all fields",
             .memory = is_known ? SaturatingMultiply(
                                      kept.cardinality,
                                      Layout::Make(*kept.largest)->total_bytes())

@@ -102,6 +102,10 @@ class ConcatenateStage final : public Stage {
                                position);
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));
     properties.cardinality =

@@ -213,9 +213,8 @@ class DynamicBatchStage final : public Stage {
   }
 
   Traits traits(const Node& node) const override {
-    return {.evaluates = ReadsOnlyLengths(*node.inputs()[0])
-                             ? ""
-                             : "the field that it counts"};
+    return {.evaluates = RowsIf(!ReadsOnlyLengths(*node.inputs()[0])),
+            .evaluated_part = "the field that it counts"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

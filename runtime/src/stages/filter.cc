@@ -193,10 +193,10 @@ class FilterStage final : public Stage {
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
-    Traits traits = {
-        .passes_fields = true,
-        .is_per_element = predicate_->pure,
-        .evaluates = field_ ? Concat("field '", *field_, "'") : "all fields"};
+    Traits traits = {.passes_fields = true,
+                     .is_per_element = predicate_->pure,
+                     .evaluated_part = field_ ? Concat("field '", *field_, "'")
+                                              : "all fields"};
     if (predicate_->is_users) traits.callable_is_pure = predicate_->pure;
     for (const FieldSpec& field : node.properties().spec) {
       if (!field_ || field.name == *field_) traits.reads.push_back(field.name);

@@ -76,7 +76,8 @@ class GlobalShuffleStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .shuffle_window = kUnbounded,
-            .shuffling = shuffling_};
+            .shuffling = shuffling_,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -105,8 +105,8 @@ class IgnoreErrorsStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.is_per_element = true,
-            .evaluates =
-                node.inputs()[0]->properties().may_fail ? "all fields" : ""};
+            .evaluates = RowsIf(node.inputs()[0]->properties().may_fail),
+            .evaluated_part = "all fields"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -80,7 +80,8 @@ class InterleaveStage final : public Stage {
     return {.is_per_element = !seed_ && !DrawsByPosition(**example_),
             .waives_order = !is_deterministic_,
             .example_varies = !example_is_given_,
-            .evaluates = "all fields of its input"};
+            .evaluates = Evaluates::kOuterElements,
+            .evaluated_part = "all fields of its input"};
   }
   StagePtr WithInner(const InnerRewrite& rewrite,
                      const NodePtr& example) const override {

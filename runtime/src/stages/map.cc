@@ -175,7 +175,10 @@ class MapStage final : public Stage {
     const Properties& input = node.inputs()[0]->properties();
     const FunctionDef& first = *steps_[0].function;
     Traits traits = {.is_per_element = first.pure && !first.seed,
-                     .counts_to_draw = first.pure && first.seed};
+                     .counts_to_draw = first.pure && first.seed,
+                     .evaluates = RowsIf(!first.pure),
+                     .evaluated_part =
+                         first.pure ? "whole batches" : "all fields, in order"};
     if (first.is_users) traits.callable_is_pure = first.pure;
     ElementSpec spec = input.spec;
     for (const MapStep& step : steps_) {
@@ -186,10 +189,9 @@ class MapStage final : public Stage {
       const MapChain chain = *step.Bind(spec);
       if (input.is_batch &&
           std::ranges::count(chain, nullptr, &BoundMap::for_rows) > 0)
-        traits.evaluates = "whole batches";
+        traits.evaluates = Evaluates::kRows;
       spec = chain.back()->output->spec();
     }
-    if (!first.pure) traits.evaluates = "all fields, in order";
     return traits;
   }
 

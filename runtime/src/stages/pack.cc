@@ -81,9 +81,8 @@ class PackStage final : public Stage {
     return {.drops_items = options_.drop_remainder ||
                            options_.overlong == Overlong::kTruncate ||
                            options_.overlong == Overlong::kDrop,
-            .evaluates = HasIndexedLengths(*node.inputs()[0])
-                             ? ""
-                             : "its elements, to learn their lengths"};
+            .evaluates = RowsIf(!HasIndexedLengths(*node.inputs()[0])),
+            .evaluated_part = "its elements, to learn their lengths"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -64,9 +64,8 @@ class PaddedBatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.pads = true,
-            .evaluates = node.inputs()[0]->properties().largest
-                             ? ""
-                             : "the fields whose shapes vary"};
+            .evaluates = RowsIf(!node.inputs()[0]->properties().largest),
+            .evaluated_part = "the fields whose shapes vary"};
   }
   std::string OriginOf(const Node& /*node*/,
                        const std::string& field) const override {

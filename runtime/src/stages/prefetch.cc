@@ -29,7 +29,9 @@ class PrefetchStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .is_per_element = true};
+    return {.passes_fields = true,
+            .is_per_element = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

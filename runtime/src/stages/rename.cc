@@ -71,7 +71,7 @@ class RenameStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.is_per_element = true};
+    return {.is_per_element = true, .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -51,7 +51,7 @@ class SampleStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.shuffling = sampling_.shuffling};
+    return {.shuffling = sampling_.shuffling, .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

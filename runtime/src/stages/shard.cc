@@ -107,7 +107,8 @@ class ShardStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .takes_a_part = !is_for_workers_ && !is_noop(),
-            .shards = true};
+            .shards = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
@@ -151,7 +152,9 @@ class HintStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .shards = true};
+    return {.passes_fields = true,
+            .shards = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

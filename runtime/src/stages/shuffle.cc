@@ -267,6 +267,7 @@ class ShuffleStage final : public Stage {
         .passes_fields = true,
         .shuffle_window = buffer_size_,
         .shuffling = shuffling_,
+        .evaluates = Evaluates::kNothing,
         .memory = count == kUnknownCardinality
                       ? -1
                       : SaturatingMultiply(ExpectedSize(buffer_size_, count),

@@ -60,7 +60,9 @@ class SkipStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .takes_a_part = !is_noop()};
+    return {.passes_fields = true,
+            .takes_a_part = !is_noop(),
+            .evaluates = Evaluates::kNothing};
   }
 
   // Skipping in an endless dataset only goes forward, and splits nothing.

@@ -158,7 +158,9 @@ class SplitStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .shows_positions = true};
+    return {.passes_fields = true,
+            .shows_positions = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,

@@ -54,7 +54,9 @@ class TakeStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .takes_a_part = !is_noop()};
+    return {.passes_fields = true,
+            .takes_a_part = !is_noop(),
+            .evaluates = Evaluates::kNothing};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,

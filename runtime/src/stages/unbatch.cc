@@ -88,9 +88,8 @@ class UnbatchStage final : public Stage {
     return {.passes_fields = true,
             .is_per_element = true,
             .looks_ahead = !node.inputs()[0]->properties().largest,
-            .evaluates = node.inputs()[0]->properties().may_fail
-                             ? "what a function makes of a whole element"
-                             : ""};
+            .evaluates = RowsIf(node.inputs()[0]->properties().may_fail),
+            .evaluated_part = "what a function makes of a whole element"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -152,6 +152,7 @@ class WeightedSampleStage final : public Stage {
             .shuffling = shuffling_,
             .draws_by_weight = true,
             .draws_with_replacement = options_.replacement,
+            .evaluates = Evaluates::kNothing,
             .memory = weights_->bytes() + pass_bytes};
   }
 

@@ -120,6 +120,10 @@ class ZipStage final : public Stage {
     return absl::OkStatus();
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (inputs.empty()) return InvalidArgument("it needs an input");
     // Inherit takes back each of these claims that an input does not make.

@@ -25,10 +25,8 @@ bool OrdersOnlyReferences(const Node& steps) {
   return properties.largest && !properties.has_side_effects &&
          !properties.may_block &&
          FindNodeOrInner(steps, [&](const Node& node) {
-           // An interleave evaluates only the names of its files, and a map
-           // only what it makes the pipeline hold.
-           return !node.traits().evaluates.empty() &&
-                  node.stage()->example() == nullptr &&
+           // A map evaluates only what it makes the pipeline hold.
+           return node.traits().evaluates == Evaluates::kRows &&
                   (node.stage()->map_steps() == nullptr ||
                    properties.holds_bytes);
          }) == nullptr;

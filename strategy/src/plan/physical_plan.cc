@@ -81,7 +81,8 @@ bool SaltMayReorder(const Node& last) {
            const NodePtr inner = node.stage()->example();
            return (inner != nullptr &&
                    (DrawsSeeds(*inner) || SaltMayReorder(*inner))) ||
-                  (!node.traits().evaluates.empty() && HasRandomMap(node));
+                  (node.traits().evaluates != Evaluates::kNothing &&
+                   HasRandomMap(node));
          }) != nullptr;
 }
 

@@ -278,9 +278,7 @@ class StorageDescriber {
 
 bool EvaluatesAllRows(const Node& root) {
   return FindNodeOrInner(root, [](const Node& node) {
-           // An interleave evaluates only the names of its files.
-           return !node.traits().evaluates.empty() &&
-                  node.stage()->example() == nullptr;
+           return node.traits().evaluates == Evaluates::kRows;
          }) != nullptr;
 }
 
