@@ -17,6 +17,10 @@ absl::Status WriteWholeFile(const std::filesystem::path& path,
 // Whether that is likely to work.
 absl::Status CheckWritable(const std::filesystem::path& path);
 
+// Waits until storage has the names in `folder`, so that a rename survives a
+// power cut. Not every file system can do this, so it reports no error.
+void SyncFolder(const std::filesystem::path& folder);
+
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_BASE_WHOLE_FILE_H_

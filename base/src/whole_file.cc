@@ -1,5 +1,6 @@
 #include "base/interface/whole_file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,11 +57,19 @@ absl::Status WriteWholeFile(const std::filesystem::path& path,
     return part.empty() ||
            std::fwrite(part.data(), part.size(), 1, file.get()) == 1;
   };
-  if (std::ranges::all_of(parts, write) && std::fflush(file.get()) == 0 &&
-      fsync(fileno(file.get())) == 0 &&
-      std::rename(temporary.c_str(), target.c_str()) == 0)
-    return absl::OkStatus();
-  return absl::ErrnoToStatus(errno, "cannot write");
+  if (!std::ranges::all_of(parts, write) || std::fflush(file.get()) != 0 ||
+      fsync(fileno(file.get())) != 0 ||
+      std::rename(temporary.c_str(), target.c_str()) != 0)
+    return absl::ErrnoToStatus(errno, "cannot write");
+  SyncFolder(target.parent_path());
+  return absl::OkStatus();
+}
+
+void SyncFolder(const std::filesystem::path& folder) {
+  const int descriptor = open(folder.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return;
+  fsync(descriptor);
+  close(descriptor);
 }
 
 }  // namespace mirrorfeed::internal

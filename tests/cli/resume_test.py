@@ -170,6 +170,17 @@ class Resume(CommandTest):
         torn = len(list(self.folder.glob(".partial-*")))
         print(f"{len(runs)} kills, {torn} while saving, over {latest} steps")
 
+    def test_the_name_of_a_state_reaches_storage(self):
+        log = self.folder / "calls"
+        strace = ["strace", "-f", "-y", "-o", log, "-e", "trace=fsync,/^rename"]
+        if not shutil.which("strace") or subprocess.call([*strace, "true"]):
+            self.skipTest("strace cannot run")
+        command = [BIN / "mirrorfeed", "run", self.write(SHUFFLED), *self.saving]
+        # LeakSanitizer cannot run under a tracer, so the status says nothing.
+        subprocess.run([*strace, *command], stdout=subprocess.DEVNULL, check=False)
+        after_rename = log.read_text().rpartition(f'{self.state.name}"')[2]
+        self.assertIn(f"<{self.folder.resolve()}>", after_rename)
+
     def test_states_of_every_format(self):
         cases = json.loads((STATES / "cases.json").read_text("utf-8"))
         for name, case in cases.items():

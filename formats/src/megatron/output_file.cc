@@ -1,6 +1,5 @@
 #include "formats/src/megatron/output_file.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "base/interface/buffer.h"
 #include "base/interface/errors.h"
 #include "base/interface/stop_scope.h"
+#include "base/interface/whole_file.h"
 #include "io/interface/file_bytes.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -101,12 +101,7 @@ absl::Status RenameDurably(const std::filesystem::path& from,
   std::error_code error;
   std::filesystem::rename(from, to, error);
   MF_RETURN_IF_ERROR(FileError(to, "write", error));
-  // Not every file system can do this, and the rename stands without it.
-  const int folder = open(to.parent_path().c_str(), O_RDONLY | O_CLOEXEC);
-  if (folder >= 0) {
-    fsync(folder);
-    close(folder);
-  }
+  SyncFolder(to.parent_path());
   return absl::OkStatus();
 }
 
