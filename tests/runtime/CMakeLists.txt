@@ -10,6 +10,7 @@ mirrorfeed_test(runtime_test
     blend_tree_test.cc
     block_shuffle_test.cc
     chunk_cache_test.cc
+    cursor_test.cc
     dataset_test.cc
     decompression_test.cc
     differential_test.cc

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
@@ -117,11 +118,22 @@ inline uint64_t SaltOf(const Node& node, const RunContext& context) {
           << 32);
 }
 
-// So many elements, and then perhaps an error.
+// The number of elements produced, and the error that followed them, if any.
 struct Progress {
+  // There must have been no error so far.
+  void Add(Progress later) {
+    count += later.count;
+    status = std::move(later.status);
+  }
+
   int64_t count = 0;
   absl::Status status = absl::OkStatus();
 };
+
+// Produces `count` elements by calls of `advance`, each for at most
+// `max_part()`. It stops at an error, or when a call gives fewer than asked.
+Progress AdvanceInParts(int64_t count, absl::FunctionRef<int64_t()> max_part,
+                        absl::FunctionRef<Progress(int64_t)> advance);
 
 // Whether an error leaves a cursor good only for Restore. After any other it
 // goes on with what follows, as IgnoreErrors needs.

@@ -23,7 +23,7 @@ Progress BacklogCursor::Advance(int64_t count, Block* out) {
       Progress part =
           Serve(segment->With(segment->rows.Slice(offset, length)), out);
       served_ += part.count + (part.status.ok() ? 0 : 1);
-      progress = {progress.count + part.count, std::move(part.status)};
+      progress.Add(std::move(part));
     } else if (!error_after_backlog_.ok()) {
       progress.status = std::exchange(error_after_backlog_, absl::OkStatus());
     } else if (input_ended_) {

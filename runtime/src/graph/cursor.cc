@@ -19,6 +19,19 @@ std::shared_ptr<CallLimit> RunContext::LimitFor(const std::string& label,
   return limit;
 }
 
+Progress AdvanceInParts(int64_t count, absl::FunctionRef<int64_t()> max_part,
+                        absl::FunctionRef<Progress(int64_t)> advance) {
+  Progress progress;
+  // An error may come with a whole part, as when a stop is noticed after it.
+  while (progress.count < count && progress.status.ok()) {
+    const int64_t end =
+        progress.count + std::min(count - progress.count, max_part());
+    progress.Add(advance(end - progress.count));
+    if (progress.count < end) break;
+  }
+  return progress;
+}
+
 ChainedCursor::ChainedCursor(const Node& node, RunContext& context)
     : ChainedCursor(node, context, node.inputs()[0]->MakeCursor(context)) {}
 

@@ -110,19 +110,16 @@ std::ostream& operator<<(std::ostream& out, const Batching& self) {
 }
 
 Progress BatchingCursor::Advance(int64_t count, Block* out) {
-  Progress progress;
-  while (progress.count < count) {
+  const auto until_next_size = [this] {
     const auto change = batching_.schedule.upper_bound(given_);
-    const int64_t asked =
-        std::min(count - progress.count, change != batching_.schedule.end()
-                                             ? change->first - given_
-                                             : kUnbounded);
+    return change != batching_.schedule.end() ? change->first - given_
+                                              : kUnbounded;
+  };
+  return AdvanceInParts(count, until_next_size, [&](int64_t asked) {
     Progress part = AdvanceAlike(asked, out);
     given_ = std::min(SaturatingAdd(given_, part.count), kMaxSavedCount);
-    progress = {progress.count + part.count, std::move(part.status)};
-    if (part.count < asked) break;
-  }
-  return progress;
+    return part;
+  });
 }
 
 absl::Status BatchingCursor::Drain() {

@@ -76,10 +76,10 @@ class RestartingCursor final : public ChainedCursor {
     Progress progress = input().Advance(count, out);
     while (progress.count < count && progress.status.ok() && repeats_()) {
       input().Open();
-      Progress more = input().Advance(count - progress.count, out);
-      more.status.Update(context().CheckStop());
-      progress = {progress.count + more.count, std::move(more.status)};
-      if (more.count == 0) break;
+      const int64_t before = progress.count;
+      progress.Add(input().Advance(count - before, out));
+      progress.status.Update(context().CheckStop());
+      if (progress.count == before) break;
     }
     return progress;
   }

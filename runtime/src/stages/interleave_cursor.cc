@@ -81,8 +81,7 @@ class InterleaveCursor final : public Cursor {
       if (at_.slot == std::ssize(slots_)) slots_.emplace_back();
       Slot& slot = slots_[at_.slot];
       if (slot.cursor != nullptr) {
-        Progress turn = TakeTurn(slot, count - progress.count, out, picker);
-        progress = {progress.count + turn.count, std::move(turn.status)};
+        progress.Add(TakeTurn(slot, count - progress.count, out, picker));
       } else if (at_.outer_has_ended == 0) {
         progress.status = Refill(slot, at_.outer_taken++);
       } else {

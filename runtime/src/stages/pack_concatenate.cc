@@ -93,14 +93,9 @@ class ConcatenatingCursor final : public Cursor {
     const int64_t at_a_time = out == nullptr && packing_.format.holds_bytes ? 64
                               : out == nullptr ? context_.block_size
                                                : count;
-    Progress progress;
-    while (progress.count < count) {
-      const int64_t asked = std::min(count - progress.count, at_a_time);
-      Progress part = Pack(asked, out);
-      progress = {progress.count + part.count, std::move(part.status)};
-      if (part.count < asked) break;
-    }
-    return progress;
+    return AdvanceInParts(
+        count, [&] { return at_a_time; },
+        [&](int64_t asked) { return Pack(asked, out); });
   }
 
   absl::Status Drain() override { return input_.Drain(); }

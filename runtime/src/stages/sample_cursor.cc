@@ -76,7 +76,7 @@ class SampleCursor final : public JoiningCursor {
       }
       const size_t chosen = Choose(words.Word64(draws_++) >> (64 - kDrawBits));
       const Progress part = inputs()[chosen].Take(1, pick);
-      progress = {progress.count + part.count, part.status};
+      progress.Add(part);
       if (part.count > 0 || !part.status.ok()) continue;
       weights_[chosen] = 0;
       if (sampling_.stops_on_empty) std::ranges::fill(weights_, 0);
