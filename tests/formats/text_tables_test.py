@@ -276,6 +276,14 @@ class Csv(Streams, TableTest):
             self.starter(self.put("b.tsv", "0\t5\tx\n1\t\ty\n"))["rows"], 2
         )
 
+    def test_a_number_that_underflows_is_zero(self):
+        text = "x\n1.5\n1e-400\n"
+        for arguments in ({}, {"columns": {"x": "float32"}}):
+            self.assertEqual(self.column("x", self.source(text, **arguments)), [1.5, 0])
+        whole = self.source("x\n1e-400\n", columns={"x": "int64"})
+        self.refused([whole], "'1e-400' does not fit int64")
+        self.assertEqual(self.column("x", self.source("x\n1e400\n")), [b"1e400"])
+
 
 class JsonLines(Streams, TableTest):
     name = "jsonl"

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "base/interface/errors.h"
 #include "kernels/interface/convert.h"
 #include "kernels/interface/numeric.h"
@@ -66,6 +67,15 @@ bool ParseAll(std::string_view text, T& out) {
   return error == std::errc() && stop == text.data() + text.size();
 }
 
+// A number that is too small for a double becomes 0, as in strtod.
+bool ParseRounded(std::string_view text, double& out) {
+  const auto [stop, error] =
+      std::from_chars(text.data(), text.data() + text.size(), out);
+  if (stop != text.data() + text.size()) return false;
+  if (error != std::errc::result_out_of_range) return error == std::errc();
+  return absl::SimpleAtod({text.data(), text.size()}, &out) && !std::isinf(out);
+}
+
 std::string_view WithoutPlus(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   return text;
@@ -98,7 +108,9 @@ bool ParseValueAs(std::string_view text, std::byte* out) {
       return StoreExactly<T>(value, out);
   }
   double value = 0;
-  return ParseAll(text, value) && StoreExactly<T>(value, out) &&
+  constexpr bool kIsExact = std::is_integral_v<T> || std::is_same_v<T, Bool>;
+  return (kIsExact ? ParseAll(text, value) : ParseRounded(text, value)) &&
+         StoreExactly<T>(value, out) &&
          (!std::is_integral_v<T> || std::abs(value) < 0x1p53);
 }
 
@@ -135,7 +147,7 @@ ValueParser ParserOf(DType dtype) {
 
 absl::Status NotAValue(std::string_view text, DType dtype) {
   double value = 0;
-  const bool is_number = ParseAll(WithoutPlus(text), value);
+  const bool is_number = ParseRounded(WithoutPlus(text), value);
   return InvalidArgument("'", Printable(text),
                          is_number ? "' does not fit " : "' is not a value of ",
                          dtype);
@@ -148,7 +160,7 @@ std::optional<DType> DTypeOfText(std::string_view text) {
   if (uint64_t value; ParseAll(text, value)) return DType::kUInt64;
   if (double value;
       text.find_first_not_of("-0123456789") != std::string_view::npos &&
-      ParseAll(text, value))
+      ParseRounded(text, value))
     return DType::kFloat64;
   return std::nullopt;
 }
