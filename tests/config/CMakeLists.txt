@@ -1,1 +1,1 @@
-mirrorfeed_test(config_test SOURCES pipeline_file_test.cc)
+mirrorfeed_test(config_test SOURCES function_ids_test.cc pipeline_file_test.cc)

@@ -43,10 +43,14 @@ Function FixedImageFunction(ImageStep step) {
 }
 
 Function RandomImageFunction(const ImageStep& step, const Seed& seed) {
-  ImageStep seeded = step;
-  seeded.name += Concat(", ", seed);
-  seeded.seed = seed.value();
-  FunctionDef def = DefineStep(std::move(seeded));
+  const auto define = [&](const std::string& seed_text) {
+    ImageStep seeded = step;
+    seeded.name += ", " + seed_text;
+    seeded.seed = seed.value();
+    return DefineStep(std::move(seeded));
+  };
+  FunctionDef def = define(Concat(seed));
+  def.state_id = define(seed.state_id()).name;
   def.drawn_seed = seed.if_drawn();
   def.reseeded = [step](const Seed& other) {
     return RandomImageFunction(step, other);

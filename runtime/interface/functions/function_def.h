@@ -103,9 +103,14 @@ struct FunctionDef {
     return named || fields == 1 ? named : usual_field;
   }
 
-  // With its arguments. Saved states know the function by this and `constants`,
-  // so a built-in function's must not change.
+  // Saved states know the function by this and `constants`, so neither may ever
+  // change. The test FunctionIds holds them.
+  const std::string& id() const { return state_id.empty() ? name : state_id; }
+
+  // For plans and errors, with its arguments.
   std::string name;
+  // Never printed. Set it where `name` shows a seed, or has been reworded.
+  std::string state_id = {};
   Binder bind;
   UseCheck check_use = nullptr;
   // It is bound to each field in turn, not to all together.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <ostream>
+#include <string>
 
 #include "kernels/interface/philox.h"
 #include "mirrorfeed/dataset.h"
@@ -47,6 +48,10 @@ class Seed {
   std::optional<int64_t> if_drawn() const {
     return drawn_ ? std::optional(value_) : std::nullopt;
   }
+
+  // For FunctionDef::state_id. A run is the same if it is given the seed that
+  // it drew, so this does not tell them apart.
+  std::string state_id() const { return "seed " + std::to_string(value_); }
 
   friend std::ostream& operator<<(std::ostream& out, const Seed& seed) {
     return out << (seed.drawn_ ? "drawn seed " : "seed ") << seed.value_;

@@ -108,6 +108,7 @@ Function SeededNoise(const std::vector<double>& deviations, int64_t axis,
                      const Seed& seed) {
   return MakeFunction(
       {.name = Concat("add_noise, ", seed),
+       .state_id = Concat("add_noise, ", seed.state_id()),
        .bind = GaussianNoise(deviations, axis, seed.value()),
        .drawn_seed = seed.if_drawn(),
        .reseeded =

@@ -24,6 +24,7 @@ Function WithGenerator(
         return (*callable)(in, out, random);
       };
   FunctionDef def = {.name = Concat(options.name, ", ", seed),
+                     .state_id = Concat(options.name, ", ", seed.state_id()),
                      .is_users = true,
                      .costly = true,
                      .drawn_seed = seed.if_drawn(),

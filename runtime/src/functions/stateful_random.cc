@@ -1,3 +1,4 @@
+#include <string>
 #include <utility>
 
 #include "base/interface/errors.h"
@@ -30,10 +31,12 @@ absl::StatusOr<Binding> BindRandom(int64_t min, int64_t max, PhiloxStream words,
 Function RandomFrom(int64_t min, int64_t max, const Seed& seed) {
   const PhiloxStream words = {.key = static_cast<uint64_t>(seed.value()),
                               .stream = 1};
-  FunctionDef def = {
-      .name = Concat("stateful_random from ", min, " to ", max, ", ", seed),
-      .pure = false,
-      .drawn_seed = seed.if_drawn()};
+  const std::string name =
+      Concat("stateful_random from ", min, " to ", max, ", ");
+  FunctionDef def = {.name = Concat(name, seed),
+                     .state_id = name + seed.state_id(),
+                     .pure = false,
+                     .drawn_seed = seed.if_drawn()};
   def.bind = [=](const ElementSpec& input) {
     return BindRandom(min, max, words, input);
   };

@@ -186,7 +186,7 @@ class FilterStage final : public Stage {
   }
 
   StageId id() const override {
-    StageId id = {"Filter", {{"fn", predicate_->name}}};
+    StageId id = {"Filter", {{"fn", predicate_->id()}}};
     if (field_) id.arguments.emplace_back("field", *field_);
     return id;
   }

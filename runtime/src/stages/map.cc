@@ -12,7 +12,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "io/interface/read_list.h"
@@ -159,9 +158,7 @@ class MapStage final : public Stage {
   StageId id() const override {
     StageId id = {"Map"};
     for (const auto& [function, options, is_vectorized, label] : steps_) {
-      // A run is the same if it is given the seed that it drew.
-      id.arguments.emplace_back(
-          "fn", absl::StrReplaceAll(function->name, {{"drawn seed", "seed"}}));
+      id.arguments.emplace_back("fn", function->id());
       if (options.field) id.arguments.emplace_back("field", *options.field);
       id.arguments.emplace_back("constants", function->constants);
     }
