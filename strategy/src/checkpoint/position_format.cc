@@ -76,7 +76,7 @@ FeedPosition ReadPart(StateReader& state) {
   return part;
 }
 
-// These follow all the parts. Format 1 may end before them.
+// These follow all the parts. Format 1 ends before them.
 void WriteSources(const FeedPosition& part, State& state) {
   part.identity->samples.Write(state);
   const auto& open = part.checkpoint.open_sources;
@@ -92,11 +92,9 @@ void ReadSources(StateReader& state, FeedPosition& part) {
   identity->samples = SourceSamples::Read(state);
   part.checkpoint.open_sources =
       std::make_shared<SourceChecksums>(ReadChecksums(state));
-  const bool has_count = state.format() > 1 || !state.at_end();
-  if (const int64_t count = has_count ? state.ReadCount() : 0; count > 0)
+  if (const int64_t count = state.ReadCount(); count > 0)
     identity->lookaheads = count - 1;
   part.identity = std::move(identity);
-  if (state.format() == 1) return;
   std::vector<int64_t> taken(state.ReadListSize());
   for (int64_t& count : taken) count = state.ReadCount();
   part.checkpoint.taken =
@@ -167,7 +165,7 @@ absl::StatusOr<Position> Position::FromBytes(std::string_view bytes) {
   MF_RETURN_IF_ERROR(state.status());
   if (parts->empty()) return internal::DataLoss("the state is empty");
   for (internal::FeedPosition& part : *parts) part = internal::ReadPart(state);
-  if (state.format() > 1 || !state.at_end()) {
+  if (state.format() > 1) {
     for (internal::FeedPosition& part : *parts)
       internal::ReadSources(state, part);
   }
