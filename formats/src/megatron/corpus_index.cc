@@ -107,10 +107,6 @@ std::string CorpusIndex::Trailer() const {
   return text + '\n';
 }
 
-bool IsCorpusDType(DType dtype) {
-  return IsInteger(dtype) && std::ranges::count(kCorpusDTypes, dtype) > 0;
-}
-
 bool IsListName(std::string_view name) {
   constexpr size_t kLongestName = 64;
   return !name.empty() && name.size() <= kLongestName &&

@@ -39,9 +39,6 @@ struct CorpusIndex {
   std::vector<std::string> lists = {};
 };
 
-// Whether Megatron has a code for it, and it is an integer.
-bool IsCorpusDType(DType dtype);
-
 // It becomes part of a file's name.
 bool IsListName(std::string_view name);
 
