@@ -189,16 +189,6 @@ MF_HOST_DEVICE inline void MakePixel(const ImageBatch& batch,
   VisitWord(batch.value_bytes, write);
 }
 
-// The kernel on the CPU, for a fake GPU.
-inline void RunImageBatch(const ImageBatch& batch) {
-  for (int64_t piece = 0; piece < batch.piece_count; ++piece) {
-    for (int32_t y = 0; y < batch.grid.height; ++y) {
-      for (int32_t x = 0; x < batch.grid.width; ++x)
-        MakePixel(batch, batch.pieces[piece], y, x);
-    }
-  }
-}
-
 // As LaunchResidentGather. There are at most 65,535 pieces.
 int LaunchImageBatch(const ImageBatch& batch, CUstream_st* stream);
 

@@ -17,6 +17,20 @@ namespace mirrorfeed::test {
 using internal::ImagePiece;
 using internal::JpegTarget;
 
+namespace {
+
+// The kernel on the CPU.
+void RunImageBatch(const internal::ImageBatch& batch) {
+  for (int64_t piece = 0; piece < batch.piece_count; ++piece) {
+    for (int32_t y = 0; y < batch.grid.height; ++y) {
+      for (int32_t x = 0; x < batch.grid.width; ++x)
+        MakePixel(batch, batch.pieces[piece], y, x);
+    }
+  }
+}
+
+}  // namespace
+
 class FakeCuda::Nvjpeg final : public internal::JpegDecoder {
  public:
   explicit Nvjpeg(FakeCuda& cuda) : cuda_(cuda), device_(*GetDevice()) {}
