@@ -17,6 +17,7 @@
 #include "mirrorfeed/augmentation.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/number.h"
+#include "runtime/interface/graph/element_keys.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/rewrites/last_function.h"
 #include "runtime/interface/tables/batch_table.h"
@@ -151,13 +152,12 @@ class MixCursor final : public ChainedCursor {
             EvaluatedInput(node, context,
                            FieldsToSplitOf(node.inputs()[0]->properties()))),
         settings_(settings),
-        first_keys_{SaltOf(node, context),
-                    static_cast<uint64_t>(node.ordinal())} {
-    Track({{&openings_, kMaxOpenings}, {&position_}});
+        keys_(node, context, node.ordinal()) {
+    Track({{keys_.openings(), kMaxOpenings}, {&position_}});
   }
 
   void Open() override {
-    ++openings_;
+    keys_.StartPass();
     position_ = 0;
     input().Open();
   }
@@ -175,7 +175,7 @@ class MixCursor final : public ChainedCursor {
       out->Append(Mixed(*segment->table, segment->rows.Slice(offset, 1),
                         position_ + i));
     }
-    position_ += progress.count + (progress.status.ok() ? 0 : 1);
+    position_ += progress.positions();
     return progress;
   }
 
@@ -193,8 +193,8 @@ class MixCursor final : public ChainedCursor {
           StackedSpec(RowSpec(node().properties().spec), size), 1, failure);
 
     mix->stage = node().label();
-    auto random = Access::Make<Random>(
-        settings_.seed.value(), first_keys_.Word64(openings_) + position);
+    auto random =
+        Access::Make<Random>(settings_.seed.value(), keys_.KeyAt(position));
     settings_.Draw(random, *mix);
     Block rows;
     table.Split(batch, rows);
@@ -209,8 +209,7 @@ class MixCursor final : public ChainedCursor {
   }
 
   const MixSettings& settings_;
-  const PhiloxStream first_keys_;
-  int64_t openings_ = 0;
+  ElementKeys keys_;
   int64_t position_ = 0;
 };
 

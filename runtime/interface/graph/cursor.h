@@ -126,6 +126,9 @@ struct Progress {
     status = std::move(later.status);
   }
 
+  // An error takes a position too, as an element that fails later would.
+  int64_t positions() const { return count + (status.ok() ? 0 : 1); }
+
   int64_t count = 0;
   absl::Status status = absl::OkStatus();
 };

@@ -22,7 +22,7 @@ Progress BacklogCursor::Advance(int64_t count, Block* out) {
       const int64_t length = std::min(wanted, segment->size() - offset);
       Progress part =
           Serve(segment->With(segment->rows.Slice(offset, length)), out);
-      served_ += part.count + (part.status.ok() ? 0 : 1);
+      served_ += part.positions();
       progress.Add(std::move(part));
     } else if (!error_after_backlog_.ok()) {
       progress.status = std::exchange(error_after_backlog_, absl::OkStatus());

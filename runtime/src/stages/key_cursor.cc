@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "kernels/interface/philox.h"
 #include "runtime/interface/functions/function_def.h"
+#include "runtime/interface/graph/element_keys.h"
 #include "runtime/src/sources/range.h"
 #include "runtime/src/stages/numbering_cursor.h"
 #include "runtime/src/tables/combiner.h"
@@ -25,7 +25,6 @@ std::vector<Combiner::Column> ColumnsWithKeyAt(size_t place, size_t fields) {
   return columns;
 }
 
-// A pass's keys count up from a hash of all that sets the pass apart.
 class KeyCursor final : public NumberingCursor {
  public:
   // `input` gives the keys before that with this number.
@@ -38,24 +37,22 @@ class KeyCursor final : public NumberingCursor {
                 place + number,
                 node.inputs()[0]->properties().spec.size() + number))),
         name_(KeyField(number).name),
-        starts_{SaltOf(node, context), static_cast<uint64_t>(ordinal)} {
-    Track({{&openings_, kMaxOpenings}, {position()}});
+        keys_(node, context, ordinal) {
+    Track({{keys_.openings(), kMaxOpenings}, {position()}});
   }
 
   void Open() override {
-    ++openings_;
+    keys_.StartPass();
     NumberingCursor::Open();
   }
 
  private:
   TablePtr Numbers() const override {
-    return MakeRangeTable(name_,
-                          static_cast<int64_t>(starts_.Word64(openings_)), 1);
+    return MakeRangeTable(name_, static_cast<int64_t>(keys_.KeyAt(0)), 1);
   }
 
   const std::string name_;
-  const PhiloxStream starts_;
-  int64_t openings_ = 0;
+  ElementKeys keys_;
 };
 
 }  // namespace

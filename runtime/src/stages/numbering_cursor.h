@@ -29,8 +29,7 @@ class NumberingCursor : public ChainedCursor {
       parts[1].Append({Numbers(), RowOrder::Run(position_, progress.count)});
       combiner_.Append(parts, *out);
     }
-    // An error has its number too, as an element that fails later would.
-    position_ += progress.count + (progress.status.ok() ? 0 : 1);
+    position_ += progress.positions();
     return progress;
   }
 
