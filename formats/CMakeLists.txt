@@ -9,7 +9,7 @@ mirrorfeed_library(formats
   SOURCES ${sources}
   PUBLIC mirrorfeed_runtime
   PRIVATE absl::cleanup absl::cord LibArchive::LibArchive mirrorfeed::iconv
-    nlohmann_json::nlohmann_json PkgConfig::mirrorfeed_isal)
+    nlohmann_json::nlohmann_json)
 target_include_directories(mirrorfeed_formats
   PUBLIC ${own_header_folders})
 target_include_directories(mirrorfeed_formats SYSTEM PRIVATE

@@ -10,6 +10,7 @@ mirrorfeed_library(io
     src/chunk_store.cc
     src/cold_detector.cc
     src/compression.cc
+    src/crc32c.cc
     src/data_file.cc
     src/deflate_decoder.cc
     src/file_bytes.cc

@@ -5,7 +5,6 @@
 #include "io/src/cached_file.h"
 
 #include <fcntl.h>
-#include <isa-l/crc.h>
 #include <isa-l/crc64.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -27,6 +26,7 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "base/interface/trace_scope.h"
+#include "io/interface/crc32c.h"
 #include "io/interface/file_bytes.h"
 #include "io/interface/file_lock.h"
 #include "mirrorfeed/status_macros.h"
@@ -200,10 +200,9 @@ class CachedFile final : public RandomAccessFile {
 
   // Never 0. It holds for this page of this object only.
   uint32_t ChecksumOf(const PageRun& page) const {
-    const uint32_t crc = crc32_iscsi(
-        reinterpret_cast<unsigned char*>(page.bytes.data()),
-        static_cast<int>(page.bytes.size()),
-        static_cast<uint32_t>((name_key_ ^ version_key_) + page.first));
+    const uint32_t crc = UpdateCrc32c(
+        static_cast<uint32_t>((name_key_ ^ version_key_) + page.first),
+        {page.bytes.data(), page.bytes.size()});
     return std::max<uint32_t>(crc, 1);
   }
 

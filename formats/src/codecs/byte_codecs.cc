@@ -1,7 +1,5 @@
 #include "formats/src/codecs/byte_codecs.h"
 
-#include <isa-l/crc.h>
-
 #include <algorithm>
 #include <cstddef>
 #include <cstring>
@@ -12,6 +10,7 @@
 #include "base/interface/errors.h"
 #include "base/interface/modules.h"
 #include "formats/src/codecs/codecs_abi.h"
+#include "io/interface/crc32c.h"
 #include "kernels/interface/numeric.h"
 #include "kernels/interface/simd.h"
 #include "mirrorfeed/status_macros.h"
@@ -99,16 +98,6 @@ void UnshuffleBytes(const uint8_t* in, int64_t size, int64_t value_bytes,
   }
 }
 
-bool MatchesCrc32c(uint8_t* bytes, int64_t size, uint32_t stored) {
-  constexpr int64_t kStep = int64_t{1} << 30;  // It takes an int.
-  uint32_t crc = ~0U;
-  for (int64_t done = 0; done < size; done += kStep) {
-    crc = crc32_iscsi(bytes + done,
-                      static_cast<int>(std::min(kStep, size - done)), crc);
-  }
-  return ~crc == stored;
-}
-
 // HDF5's, which no library exports: of big-endian words, the last one padded.
 bool MatchesFletcher32(const uint8_t* bytes, int64_t size, uint32_t stored) {
   constexpr uint64_t kModulus = 65535;
@@ -150,7 +139,8 @@ absl::Status CheckChunkChecksum(ByteCodec::Kind kind, uint8_t* bytes,
   size -= kCodecChecksumBytes;
   if (size >= 0) {
     const auto stored = Load<uint32_t>(bytes + size);
-    if (is_crc ? MatchesCrc32c(bytes, size, stored)
+    if (is_crc ? Crc32c({reinterpret_cast<const char*>(bytes),
+                         static_cast<size_t>(size)}) == stored
                : MatchesFletcher32(bytes, size, stored))
       return absl::OkStatus();
   }

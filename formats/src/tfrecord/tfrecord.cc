@@ -1,7 +1,5 @@
 #include "formats/src/tfrecord/tfrecord.h"
 
-#include <isa-l/crc.h>
-
 #include <bit>
 #include <cstdint>
 #include <cstring>
@@ -15,6 +13,7 @@
 #include "base/interface/errors.h"
 #include "base/interface/units.h"
 #include "formats/interface/signature.h"
+#include "io/interface/crc32c.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 
@@ -30,10 +29,8 @@ constexpr int64_t kDataAt = kLengthBytes + kChecksumBytes;
 // Whether the masked CRC32C of `bytes` follows them.
 bool ChecksumFollows(std::string_view bytes) {
   constexpr uint32_t kMask = 0xa282ead8;
-  auto* const data =
-      reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data()));
-  const uint32_t crc = ~crc32_iscsi(data, static_cast<int>(bytes.size()), ~0U);
-  return std::rotr(crc, 15) + kMask == Load<uint32_t>(data + bytes.size());
+  return std::rotr(Crc32c(bytes), 15) + kMask ==
+         Load<uint32_t>(bytes.data() + bytes.size());
 }
 
 class TFRecords final : public RecordParser {
