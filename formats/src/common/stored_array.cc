@@ -1,5 +1,6 @@
 #include "formats/src/common/stored_array.h"
 
+#include <array>
 #include <bit>
 #include <cstring>
 #include <utility>
@@ -14,6 +15,23 @@ namespace mirrorfeed::internal {
 namespace {
 
 static_assert(std::endian::native == std::endian::little);
+
+constexpr auto kNumpyCodes = std::to_array<std::pair<std::string_view, DType>>({
+    {"b1", DType::kBool},
+    {"i1", DType::kInt8},
+    {"i2", DType::kInt16},
+    {"i4", DType::kInt32},
+    {"i8", DType::kInt64},
+    {"u1", DType::kUInt8},
+    {"u2", DType::kUInt16},
+    {"u4", DType::kUInt32},
+    {"u8", DType::kUInt64},
+    {"f2", DType::kFloat16},
+    {"f4", DType::kFloat32},
+    {"f8", DType::kFloat64},
+    {"c8", DType::kComplex64},
+    {"c16", DType::kComplex128},
+});
 
 Shape Strides(const StoredArray& array) {
   Shape strides = array.shape;
@@ -35,6 +53,13 @@ void SwapEachWord(std::span<std::byte> bytes, Swap swap) {
 }
 
 }  // namespace
+
+std::optional<DType> DTypeOfNumpyCode(std::string_view code) {
+  for (const auto& [known, dtype] : kNumpyCodes) {
+    if (code == known) return dtype;
+  }
+  return std::nullopt;
+}
 
 void SwapByteOrder(DType dtype, std::span<std::byte> values) {
   const int64_t size = DTypeSize(dtype) / (IsComplex(dtype) ? 2 : 1);

@@ -5,7 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "io/interface/file_bytes.h"
@@ -28,6 +30,9 @@ struct StoredArray {
   bool needs_swap() const { return big_endian && DTypeSize(dtype) > 1; }
   bool needs_transpose() const { return fortran_order && shape.size() > 1; }
 };
+
+// For NumPy's code of a number or bool, such as "f4", with no byte order.
+std::optional<DType> DTypeOfNumpyCode(std::string_view code);
 
 // Between big-endian and little-endian.
 void SwapByteOrder(DType dtype, std::span<std::byte> values);

@@ -28,23 +28,6 @@ constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr int64_t kLongestHeader = 65536;
 constexpr size_t kMaxDimensions = 64;
 
-constexpr auto kTypeCodes = std::to_array<std::pair<std::string_view, DType>>({
-    {"b1", DType::kBool},
-    {"i1", DType::kInt8},
-    {"i2", DType::kInt16},
-    {"i4", DType::kInt32},
-    {"i8", DType::kInt64},
-    {"u1", DType::kUInt8},
-    {"u2", DType::kUInt16},
-    {"u4", DType::kUInt32},
-    {"u8", DType::kUInt64},
-    {"f2", DType::kFloat16},
-    {"f4", DType::kFloat32},
-    {"f8", DType::kFloat64},
-    {"c8", DType::kComplex64},
-    {"c16", DType::kComplex128},
-});
-
 struct NpyHeader {
   // Strings are stored as rows of uint8 or of UTF-32, on one more axis.
   StoredArray array;
@@ -98,9 +81,9 @@ class HeaderParser {
     std::string_view code = *quoted;
     array_.big_endian = code.starts_with('>');
     if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
-    for (const auto& [known, dtype] : kTypeCodes) {
-      array_.dtype = dtype;
-      if (code == known) return absl::OkStatus();
+    if (const std::optional<DType> dtype = DTypeOfNumpyCode(code)) {
+      array_.dtype = *dtype;
+      return absl::OkStatus();
     }
     if (code == "O") {
       return absl::UnimplementedError(

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "base/interface/errors.h"
+#include "formats/src/common/stored_array.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -19,26 +20,25 @@ namespace {
 
 struct ZarrType {
   DType dtype;
-  std::string_view v2;
-  std::string_view v3;
+  std::string_view name;
 };
 
-constexpr auto kZarrTypes = std::to_array<ZarrType>({
-    {DType::kBool, "b1", "bool"},
-    {DType::kInt8, "i1", "int8"},
-    {DType::kInt16, "i2", "int16"},
-    {DType::kInt32, "i4", "int32"},
-    {DType::kInt64, "i8", "int64"},
-    {DType::kUInt8, "u1", "uint8"},
-    {DType::kUInt16, "u2", "uint16"},
-    {DType::kUInt32, "u4", "uint32"},
-    {DType::kUInt64, "u8", "uint64"},
-    {DType::kFloat16, "f2", "float16"},
-    {DType::kBFloat16, "", "bfloat16"},
-    {DType::kFloat32, "f4", "float32"},
-    {DType::kFloat64, "f8", "float64"},
-    {DType::kComplex64, "c8", "complex64"},
-    {DType::kComplex128, "c16", "complex128"},
+constexpr auto kZarrV3Types = std::to_array<ZarrType>({
+    {DType::kBool, "bool"},
+    {DType::kInt8, "int8"},
+    {DType::kInt16, "int16"},
+    {DType::kInt32, "int32"},
+    {DType::kInt64, "int64"},
+    {DType::kUInt8, "uint8"},
+    {DType::kUInt16, "uint16"},
+    {DType::kUInt32, "uint32"},
+    {DType::kUInt64, "uint64"},
+    {DType::kFloat16, "float16"},
+    {DType::kBFloat16, "bfloat16"},
+    {DType::kFloat32, "float32"},
+    {DType::kFloat64, "float64"},
+    {DType::kComplex64, "complex64"},
+    {DType::kComplex128, "complex128"},
 });
 
 std::string ZarrTextOf(const ZarrJson& value) {
@@ -163,19 +163,18 @@ absl::StatusOr<Shape> ZarrShapeOf(const ZarrJson& object, const char* name) {
 
 absl::StatusOr<DType> ZarrV2DTypeOf(const ZarrJson& type) {
   const std::string text = type.is_string() ? type.get<std::string>() : "";
-  for (const ZarrType& known : kZarrTypes) {
-    if (text.size() > 1 && text.substr(1) == known.v2 &&
-        (text[0] == '<' || text[0] == '>' ||
-         (text[0] == '|' && DTypeSize(known.dtype) == 1)))
-      return known.dtype;
-  }
+  const std::optional<DType> dtype =
+      text.empty() ? std::nullopt : DTypeOfNumpyCode(text.substr(1));
+  if (dtype && (text[0] == '<' || text[0] == '>' ||
+                (text[0] == '|' && DTypeSize(*dtype) == 1)))
+    return *dtype;
   return RefuseZarrFeature("dtype", type);
 }
 
 absl::StatusOr<DType> ZarrV3DTypeOf(const ZarrJson& type) {
   const ZarrJson& name = type.is_object() ? type.at("name") : type;
-  for (const ZarrType& known : kZarrTypes) {
-    if (name.get<std::string>() == known.v3) return known.dtype;
+  for (const ZarrType& known : kZarrV3Types) {
+    if (name.get<std::string>() == known.name) return known.dtype;
   }
   return RefuseZarrFeature("data type", name);
 }
