@@ -15,6 +15,7 @@
 #include "runtime/interface/rewrites/optimize.h"
 #include "sharding/interface/names.h"
 #include "strategy/interface/path_names.h"
+#include "vision/interface/annotations.h"
 
 namespace mirrorfeed::internal::config {
 
@@ -32,7 +33,7 @@ Choices ChoicesOf(Destination /*any*/) {
   return {"destination", {"device", "host", "both"}};
 }
 Choices ChoicesOf(BoxFormat /*any*/) {
-  return {"box format", {"xyxy", "xywh", "cxcywh"}};
+  return {"box format", {kBoxFormatNames.begin(), kBoxFormatNames.end()}};
 }
 Choices ChoicesOf(Interpolation /*any*/) {
   return {"interpolation", {"bilinear", "bicubic", "nearest"}};

@@ -147,9 +147,8 @@ absl::Status Overlays::AddBoxes(const Replica& replica,
       4 * named->shape().value_count() == view->shape().value_count()) {
     MF_ASSIGN_OR_RETURN(list.classes, ReadIntegers(replica, labels));
   }
-  constexpr std::array kFormats = {"xyxy", "xywh", "cxcywh"};
   legend_ += Concat(Printable(field), ": outlines, from ",
-                    kFormats[static_cast<int>(box_format_)],
+                    kBoxFormatNames[static_cast<int>(box_format_)],
                     list.classes.empty() ? ""
                                          : Concat(", in a colour for each of ",
                                                   Printable(labels)),

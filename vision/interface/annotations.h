@@ -9,6 +9,9 @@
 
 namespace mirrorfeed::internal {
 
+// By BoxFormat.
+inline constexpr std::array kBoxFormatNames = {"xyxy", "xywh", "cxcywh"};
+
 // A box's left, top, right and bottom.
 inline std::array<double, 4> CornersOf(const std::array<double, 4>& box,
                                        BoxFormat format) {

@@ -115,6 +115,7 @@ std::string AnnotationsText(const Annotations& annotations) {
 }
 
 std::string AnnotationConstants(const Annotations& annotations) {
+  // Saved states hold these, so they must not follow kBoxFormatNames.
   constexpr std::array kFormats = {"", ", xywh", ", cxcywh"};
   return kFormats[static_cast<int>(annotations.box_format)] +
          (annotations.mask_fill == 0
