@@ -33,16 +33,8 @@ namespace {
 using testing::Each;
 using testing::HasSubstr;
 
-// The parameters are the back end, and whether the workers have mailboxes.
-class ClusterTest
-    : public BackEndTest,
-      public testing::WithParamInterface<std::pair<BackEnd, bool>> {
+class ClusterTest : public ClusterFixture {
  protected:
-  void SetUp() override {
-    Use(GetParam().first);
-    uses_mailboxes_ = GetParam().second;
-  }
-
   // Files with so many int64 ids each, which count on from 0.
   Dataset IdFiles(const Ids& sizes) const {
     std::vector<std::string> paths;
@@ -62,14 +54,8 @@ class ClusterTest
   ScratchFolder folder_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, ClusterTest,
-                         testing::Values(std::pair(BackEnd::kHost, false),
-                                         std::pair(BackEnd::kHost, true),
-                                         std::pair(BackEnd::kFakeCuda, false)),
-                         [](const auto& info) {
-                           return NameOf(info.param.first) +
-                                  (info.param.second ? "_Mailbox" : "");
-                         });
+INSTANTIATE_TEST_SUITE_P(, ClusterTest, testing::ValuesIn(kClusterBackEnds),
+                         ClusterTestName);
 
 struct WorkersEpoch {
   bool operator==(const WorkersEpoch&) const = default;

@@ -48,6 +48,12 @@ std::string NameOf(BackEnd back_end) {
   return kBackEnds[static_cast<int>(back_end)];
 }
 
+std::string ClusterTestName(
+    const testing::TestParamInfo<ClusterBackEnd>& info) {
+  return NameOf(info.param.back_end) +
+         (info.param.uses_mailboxes ? "_Mailbox" : "");
+}
+
 void BackEndTest::Use(BackEnd back_end) {
   alarm(kWatchdogSeconds);
   if (back_end == BackEnd::kFakeCuda) {

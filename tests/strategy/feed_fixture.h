@@ -5,6 +5,7 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -69,6 +70,28 @@ class FeedTest : public BackEndTest,
 
 // The same for sources other than tensors, which cannot be resident.
 class StreamedFeedTest : public FeedTest {};
+
+struct ClusterBackEnd {
+  BackEnd back_end;
+  bool uses_mailboxes;
+};
+
+inline constexpr auto kClusterBackEnds =
+    std::to_array<ClusterBackEnd>({{BackEnd::kHost, false},
+                                   {BackEnd::kHost, true},
+                                   {BackEnd::kFakeCuda, false}});
+
+std::string ClusterTestName(const testing::TestParamInfo<ClusterBackEnd>& info);
+
+// For suites of several workers, which are instantiated with those two.
+class ClusterFixture : public BackEndTest,
+                       public testing::WithParamInterface<ClusterBackEnd> {
+ protected:
+  void SetUp() override {
+    Use(GetParam().back_end);
+    uses_mailboxes_ = GetParam().uses_mailboxes;
+  }
+};
 
 Ids Iota(int64_t count, int64_t first = 0);
 // Slices of the int64 field "id", from 0.

@@ -101,15 +101,8 @@ Ids AllRowsOf(const std::vector<Ids>& batches) {
   return Sorted(all);
 }
 
-// The parameters are the back end, and whether the workers have mailboxes.
-class RanksTest : public BackEndTest,
-                  public testing::WithParamInterface<std::pair<BackEnd, bool>> {
+class RanksTest : public ClusterFixture {
  protected:
-  void SetUp() override {
-    Use(GetParam().first);
-    uses_mailboxes_ = GetParam().second;
-  }
-
   // 100 ids in uneven files.
   Dataset UnevenFiles() const {
     std::vector<std::string> paths;
@@ -162,14 +155,8 @@ class RanksTest : public BackEndTest,
   ScratchFolder folder_;
 };
 
-INSTANTIATE_TEST_SUITE_P(, RanksTest,
-                         testing::Values(std::pair(BackEnd::kHost, false),
-                                         std::pair(BackEnd::kHost, true),
-                                         std::pair(BackEnd::kFakeCuda, false)),
-                         [](const auto& info) {
-                           return NameOf(info.param.first) +
-                                  (info.param.second ? "_Mailbox" : "");
-                         });
+INSTANTIATE_TEST_SUITE_P(, RanksTest, testing::ValuesIn(kClusterBackEnds),
+                         ClusterTestName);
 
 TEST_P(RanksTest, AClusterCountsLossTokensFromEachWorkersOwnRows) {
   std::atomic<int64_t> reads = 0;
