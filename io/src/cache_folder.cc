@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "base/interface/arithmetic.h"
+#include "base/interface/environment.h"
 #include "base/interface/errors.h"
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
@@ -26,18 +26,13 @@ namespace {
 constexpr int64_t kDefaultLimit = int64_t{32} << 30;
 constexpr int64_t kDiskBlock = 4096;
 
-std::string SettingOf(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Empty if the environment names none. XDG says to ignore a relative path.
 std::filesystem::path PathInEnvironment() {
-  if (const std::string own = SettingOf("MIRRORFEED_CACHE_DIR"); !own.empty())
+  if (const std::string own = GetEnv("MIRRORFEED_CACHE_DIR"); !own.empty())
     return std::filesystem::absolute(own) / Concat("mirrorfeed-", geteuid());
-  if (const std::string xdg = SettingOf("XDG_CACHE_HOME"); xdg.starts_with('/'))
+  if (const std::string xdg = GetEnv("XDG_CACHE_HOME"); xdg.starts_with('/'))
     return std::filesystem::path(xdg) / "mirrorfeed";
-  if (const std::string home = SettingOf("HOME"); home.starts_with('/'))
+  if (const std::string home = GetEnv("HOME"); home.starts_with('/'))
     return std::filesystem::path(home) / ".cache/mirrorfeed";
   return {};
 }
@@ -77,8 +72,7 @@ bool DiskHasRoom(const std::filesystem::path& path, int64_t bytes) {
 
 absl::StatusOr<std::shared_ptr<const CacheFolder>> CacheFolder::Get() {
   int64_t limit = kDefaultLimit;
-  if (const std::string size = SettingOf("MIRRORFEED_CACHE_SIZE");
-      !size.empty()) {
+  if (const std::string size = GetEnv("MIRRORFEED_CACHE_SIZE"); !size.empty()) {
     const std::optional<int64_t> bytes = ParseBytes(size);
     if (!bytes) {
       return AsStorageFailure(InvalidArgument(

@@ -1,13 +1,13 @@
 #include "strategy/interface/cluster/launcher_variables.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <string>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/interface/environment.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
 #include "strategy/src/cluster/slurm_task.h"
@@ -29,7 +29,7 @@ std::string SettingsOf(const VariableNames& names) {
   std::string text;
   for (const char* const name : {names.index, names.count}) {
     if (IsSet(name))
-      text += Concat(text.empty() ? "" : " and ", name, "=", std::getenv(name));
+      text += Concat(text.empty() ? "" : " and ", name, "=", GetEnv(name));
   }
   return text;
 }
@@ -80,8 +80,7 @@ absl::StatusOr<std::optional<int64_t>> TasksOnThisNode() {
   }
   MF_ASSIGN_OR_RETURN(const auto node, NumberIn("SLURM_NODEID"));
   int64_t nodes_before = node.value_or(0);
-  for (absl::string_view entry :
-       absl::StrSplit(std::getenv(kTasksPerNode), ',')) {
+  for (absl::string_view entry : absl::StrSplit(GetEnv(kTasksPerNode), ',')) {
     const std::pair<absl::string_view, absl::string_view> parts =
         absl::StrSplit(absl::StripSuffix(entry, ")"), "(x");
     int64_t tasks = 0;
@@ -92,15 +91,13 @@ absl::StatusOr<std::optional<int64_t>> TasksOnThisNode() {
     if (nodes_before < nodes) return tasks;
     nodes_before -= nodes;
   }
-  return InvalidArgument(kTasksPerNode, "=",
-                         Printable(std::getenv(kTasksPerNode)),
+  return InvalidArgument(kTasksPerNode, "=", Printable(GetEnv(kTasksPerNode)),
                          " has no count for SLURM_NODEID=", node.value_or(0));
 }
 
 // It may name a type, as in "h100:2". With several types, none is given.
 std::optional<int64_t> GpusPerTask() {
-  const char* const set = std::getenv("SLURM_GPUS_PER_TASK");
-  const std::string text = set != nullptr ? set : "";
+  const std::string text = GetEnv("SLURM_GPUS_PER_TASK");
   int64_t gpus = 0;
   if (absl::SimpleAtoi(text.substr(text.find(':') + 1), &gpus)) return gpus;
   return std::nullopt;
@@ -108,14 +105,11 @@ std::optional<int64_t> GpusPerTask() {
 
 }  // namespace
 
-bool IsSet(const char* variable) {
-  const char* const text = std::getenv(variable);
-  return text != nullptr && *text != 0;
-}
+bool IsSet(const char* variable) { return !GetEnv(variable).empty(); }
 
 absl::StatusOr<std::optional<int64_t>> NumberIn(const char* variable) {
-  if (!IsSet(variable)) return std::nullopt;
-  const char* const text = std::getenv(variable);
+  const std::string text = GetEnv(variable);
+  if (text.empty()) return std::nullopt;
   if (int64_t number = 0; absl::SimpleAtoi(text, &number)) return number;
   return InvalidArgument(variable, " must be a whole number, got '",
                          Printable(text), "'");
