@@ -42,6 +42,7 @@ mirrorfeed_library(runtime
     src/graph/measured_input.cc
     src/graph/node.cc
     src/graph/open_sources.cc
+    src/graph/properties.cc
     src/graph/saved_graph.cc
     src/graph/scan_field.cc
     src/graph/seed.cc
