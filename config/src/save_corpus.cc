@@ -81,7 +81,8 @@ class RunIdentity {
     // Samples miss most edits that keep a file's size.
     uint32_t versions = 0;
     ForEachNode(*root, [&](const Node& node) {
-      for (const auto& stamp : files.StampsOf(node.stage()->sampled_files())) {
+      if (node.source() == nullptr) return;
+      for (const auto& stamp : files.StampsOf(node.source()->sampled_files())) {
         if (stamp) versions = Checksum(Concat(stamp->version, '\n'), versions);
       }
     });

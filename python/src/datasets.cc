@@ -132,8 +132,9 @@ void BindDatasets(nb::module_& module) {
       .def_prop_ro("text_fields",
                    [](const Dataset& data) {
                      std::vector<nb::str> names;
-                     for (const std::string& name :
-                          (*data.node())->stage()->text_fields())
+                     const auto* const source = (*data.node())->source();
+                     if (source == nullptr) return names;
+                     for (const std::string& name : source->text_fields())
                        names.push_back(ToText(name));
                      return names;
                    })

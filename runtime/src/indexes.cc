@@ -14,7 +14,7 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-using IndexBuilders = std::vector<Stage::IndexBuilder>;
+using IndexBuilders = std::vector<SourceStage::IndexBuilder>;
 
 absl::StatusOr<NodePtr> WithoutRepeats(const NodePtr& last) {
   return BottomUp(last, [](const NodePtr& node) {
@@ -22,9 +22,13 @@ absl::StatusOr<NodePtr> WithoutRepeats(const NodePtr& last) {
   });
 }
 
+SourceStage::IndexBuilder IndexBuilderOf(const Node& node) {
+  return node.source() != nullptr ? node.source()->index_builder() : nullptr;
+}
+
 bool HasIndexes(const Node& last) {
   return FindNodeOrInner(last, [](const Node& node) {
-           return node.stage()->index_builder() != nullptr;
+           return IndexBuilderOf(node) != nullptr;
          }) != nullptr;
 }
 
@@ -34,7 +38,7 @@ absl::Status ListInnerBuilders(const Node& node, IndexBuilders& builders) {
   MF_ASSIGN_OR_RETURN(const NodePtr outer, WithoutRepeats(node.inputs()[0]));
   if (outer->properties().may_be_endless)
     return InvalidArgument("its input may never end, so its files are unknown");
-  return ForEachInner(node.stage()->inner_pipeline(), *outer,
+  return ForEachInner(node.stage()->as_nested()->inner_pipeline(), *outer,
                       [&](const NodePtr& inner) -> absl::StatusOr<bool> {
                         MF_RETURN_IF_ERROR(ListBuilders(*inner, builders));
                         return true;
@@ -44,9 +48,9 @@ absl::Status ListInnerBuilders(const Node& node, IndexBuilders& builders) {
 absl::Status ListBuilders(const Node& last, IndexBuilders& builders) {
   absl::Status status;
   ForEachNode(last, [&](const Node& node) {
-    if (Stage::IndexBuilder builder = node.stage()->index_builder())
+    if (SourceStage::IndexBuilder builder = IndexBuilderOf(node))
       builders.push_back(std::move(builder));
-    const NodePtr example = node.stage()->example();
+    const NodePtr example = node.inner_example();
     if (status.ok() && example != nullptr && HasIndexes(*example))
       status = Annotate(node.label(), ListInnerBuilders(node, builders));
   });

@@ -191,7 +191,7 @@ std::vector<std::string> SharedWork(const Node& root) {
   std::vector<std::string> sentences;
   for (const NodePtr& input : root.inputs())
     std::ranges::copy(SharedWork(*input), std::back_inserter(sentences));
-  if (const NodePtr example = root.stage()->example()) {
+  if (const NodePtr example = root.inner_example()) {
     for (const std::string& inner : SharedWork(*example))
       sentences.push_back(Concat(inner, " (within ", root.label(), ")"));
   }

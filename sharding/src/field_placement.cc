@@ -29,7 +29,7 @@ Ancestry AncestryOf(const Node& root, const std::string& field) {
   while (true) {
     const Node& node = *line.back().node;
     std::string origin = node.stage()->OriginOf(node, line.back().field);
-    const NodePtr example = node.stage()->example();
+    const NodePtr example = node.inner_example();
     const std::vector<NodePtr> inputs =
         example != nullptr ? std::vector{example} : node.inputs();
     const auto input = std::ranges::find_if(inputs, [&](const NodePtr& each) {

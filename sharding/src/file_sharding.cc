@@ -15,7 +15,7 @@ namespace mirrorfeed::internal {
 namespace {
 
 bool OpensFiles(const Node& node) {
-  const NodePtr example = node.stage()->example();
+  const NodePtr example = node.inner_example();
   return example != nullptr && FindNode(*example, [](const Node& inner) {
                                  return inner.traits().streamed_files > 0 ||
                                         OpensFiles(inner);
@@ -41,7 +41,7 @@ absl::StatusOr<NodePtr> WithoutShuffles(const NodePtr& names,
   // Random inner pipelines are passed too. All workers run them on the same
   // list, and saved states have their cursors in that order.
   if (!is_shuffle && !names->is(StageKind::kRepeat) &&
-      !names->traits().is_per_element && names->stage()->example() == nullptr)
+      !names->traits().is_per_element && names->inner_example() == nullptr)
     return names;
   if (is_shuffle) earliest_shuffle = names;
   MF_ASSIGN_OR_RETURN(NodePtr input,
@@ -99,7 +99,8 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
 
 absl::StatusOr<NodePtr> ShardByFile(const NodePtr& root, const Worker& worker) {
   if (root->traits().streamed_files > 0)
-    return root->With(root->stage()->ForWorker(worker.count, worker.index), {});
+    return root->With(root->source()->ForWorker(worker.count, worker.index),
+                      {});
   std::vector<NodePtr> inputs = root->inputs();
   for (NodePtr& input : inputs) {
     MF_ASSIGN_OR_RETURN(input, OpensFiles(*root)

@@ -180,7 +180,7 @@ absl::Status CheckSeekable(const RecordFiles& files) {
   return absl::OkStatus();
 }
 
-class RecordStage final : public Stage {
+class RecordStage final : public SourceStage {
  public:
   RecordStage(std::string name, const Files& files,
               absl::StatusOr<std::shared_ptr<const RecordFiles>> found)

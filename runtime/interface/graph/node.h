@@ -46,6 +46,13 @@ class Node {
   const std::string& variables() const { return variables_; }
   bool is(StageKind kind) const { return stage_->kind() == kind; }
   Traits traits() const { return stage_->traits(*this); }
+  // Null unless its stage is a SourceStage.
+  const SourceStage* source() const { return stage_->as_source(); }
+  // Null unless its stage is a NestedStage.
+  NodePtr inner_example() const {
+    const NestedStage* const nested = stage_->as_nested();
+    return nested != nullptr ? nested->example() : nullptr;
+  }
   // Its stage's, with the variables.
   std::string arguments() const;
 

@@ -24,7 +24,9 @@
 namespace mirrorfeed::internal {
 
 class Cursor;
+class NestedStage;
 class Node;
+class SourceStage;
 class Stage;
 struct ArrayDef;
 struct RunContext;
@@ -83,6 +85,9 @@ class Stage {
   virtual StageId id() const = 0;
 
   virtual StageKind kind() const { return StageKind::kOther; }
+  // Null unless it is one.
+  virtual const SourceStage* as_source() const { return nullptr; }
+  virtual const NestedStage* as_nested() const { return nullptr; }
 
   // These two properties are cleared after Infer unless they are set here, so a
   // stage that forgets them is safe. The resident path needs `provenance`.
@@ -112,22 +117,6 @@ class Stage {
   // The same stage, as if it had drawn this one.
   virtual StagePtr WithDrawnSeed(int64_t /*seed*/) const { return nullptr; }
 
-  // The files that a source reads or lists.
-  virtual std::vector<FoundFile> files() const { return {}; }
-  // Those whose sizes and bytes a saved state should know.
-  virtual std::vector<FoundFile> sampled_files() const { return files(); }
-  // Those of a source's string fields that its data says are text.
-  virtual std::vector<std::string> text_fields() const { return {}; }
-  // What the user has called their generator or reader.
-  virtual std::string users_name() const { return {}; }
-  // Text that tells the values of a source from others, by a few of them.
-  virtual absl::StatusOr<std::string> sample() const { return ""; }
-
-  // The array behind a source's field, if its rows are windows.
-  virtual const ArrayDef* windows(const std::string& /*field*/) const {
-    return nullptr;
-  }
-
   virtual Traits traits(const Node& /*node*/) const { return {}; }
   // The field of its input, or of its example, that `field` is made from.
   virtual std::string OriginOf(const Node& /*node*/,
@@ -137,7 +126,7 @@ class Stage {
   // Whether the values of `field` have the range that its origin's have.
   virtual bool KeepsValues(const Node& /*node*/,
                            const std::string& /*field*/) const {
-    return example() == nullptr;
+    return true;
   }
   // For one that keeps its inputs' order, but not their positions: how many
   // elements it gives before that at `position` of the input `input`.
@@ -148,10 +137,6 @@ class Stage {
   }
   // The functions of a map, in turn; null for any other stage.
   virtual const std::vector<MapStep>* map_steps() const { return nullptr; }
-  // The same source on every `workers`-th of its streamed files.
-  virtual StagePtr ForWorker(int64_t /*workers*/, int64_t /*index*/) const {
-    return nullptr;
-  }
 
   // The same stage with random access, which takes a pass over its files or its
   // input; null if it cannot have that. A `trial` reads nothing.
@@ -159,10 +144,6 @@ class Stage {
                                            bool /*trial*/) const {
     return nullptr;
   }
-
-  // Builds and keeps the indexes of its files; null if it has none.
-  using IndexBuilder = std::function<absl::StatusOr<IndexSummary>()>;
-  virtual IndexBuilder index_builder() const { return nullptr; }
 
   // The same stage, laid out for the batches that follow; null if it does not
   // care.
@@ -188,18 +169,59 @@ class Stage {
   // `saved` is of its kind, and may be corrupt. Without a result, or where the
   // result's id is not `saved`, the state is refused.
   virtual SavedStage AsSaved(const StageId& /*saved*/) const { return {}; }
+};
 
-  // For a stage that makes inner pipelines while it runs, such as Interleave:
-  // a sample of one, as in InterleaveOptions::example.
-  virtual NodePtr example() const { return nullptr; }
-  // What makes those.
-  virtual InnerPipeline inner_pipeline() const { return nullptr; }
-  // The same stage, which puts each of those through `rewrite`.
-  using InnerRewrite = std::function<absl::StatusOr<NodePtr>(const NodePtr&)>;
-  virtual StagePtr WithInner(const InnerRewrite& /*rewrite*/,
-                             const NodePtr& /*example*/) const {
+// A stage with no inputs.
+class SourceStage : public Stage {
+ public:
+  const SourceStage* as_source() const final { return this; }
+
+  // The files that it reads or lists.
+  virtual std::vector<FoundFile> files() const { return {}; }
+  // Those whose sizes and bytes a saved state should know.
+  virtual std::vector<FoundFile> sampled_files() const { return files(); }
+  // The string fields that its data says are text.
+  virtual std::vector<std::string> text_fields() const { return {}; }
+  // What the user has called their generator or reader.
+  virtual std::string users_name() const { return {}; }
+  // Text that tells its values from another source's, by a few of them.
+  virtual absl::StatusOr<std::string> sample() const { return ""; }
+
+  // The array behind a field, if its rows are windows.
+  virtual const ArrayDef* windows(const std::string& /*field*/) const {
     return nullptr;
   }
+
+  // The same source on every `workers`-th of its streamed files.
+  virtual StagePtr ForWorker(int64_t /*workers*/, int64_t /*index*/) const {
+    return nullptr;
+  }
+
+  // Builds and keeps the indexes of its files; null if it has none.
+  using IndexBuilder = std::function<absl::StatusOr<IndexSummary>()>;
+  virtual IndexBuilder index_builder() const { return nullptr; }
+};
+
+// A stage that makes inner pipelines while it runs, such as Interleave.
+class NestedStage : public Stage {
+ public:
+  const NestedStage* as_nested() const final { return this; }
+  bool KeepsValues(const Node& /*node*/,
+                   const std::string& /*field*/) const final {
+    return false;
+  }
+
+  // What makes the inner pipelines.
+  virtual InnerPipeline inner_pipeline() const = 0;
+  // A sample of one, as in InterleaveOptions::example.
+  virtual NodePtr example() const = 0;
+  // Whether that follows from the data, and so perhaps from a drawn seed.
+  virtual bool example_varies() const = 0;
+
+  // The same stage, which puts each inner pipeline through `rewrite`.
+  using InnerRewrite = std::function<absl::StatusOr<NodePtr>(const NodePtr&)>;
+  virtual StagePtr WithInner(const InnerRewrite& rewrite,
+                             const NodePtr& example) const = 0;
 };
 
 }  // namespace mirrorfeed::internal

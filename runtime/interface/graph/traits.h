@@ -95,8 +95,6 @@ struct Traits {
   bool looks_ahead = false;
   // The user has said that its order does not matter.
   bool waives_order = false;
-  // Its example follows from the data, and so perhaps from a drawn seed.
-  bool example_varies = false;
   // Whether the user's callable that it calls is pure; none if it calls none.
   std::optional<bool> callable_is_pure = std::nullopt;
   // The files that it reads as streams.

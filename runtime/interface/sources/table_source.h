@@ -53,7 +53,7 @@ struct SourceRows {
   std::vector<ChunkUse> chunked = {};
   // Its `files` are only named by it.
   bool lists_files = false;
-  Stage::IndexBuilder index_builder = nullptr;
+  SourceStage::IndexBuilder index_builder = nullptr;
 };
 
 // `name` and `arguments` are the stage's; an error in `rows` is reported as

@@ -177,9 +177,10 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
       Add(subject, KindOf(stage), depth);
     } else {
       AddStage(subject, *node, depth);
-      if (node->variables().empty()) AddFiles(subject, stage.files(), files);
-      if (node->inputs().empty()) {
-        const absl::StatusOr<std::string> sample = stage.sample();
+      if (const SourceStage* const source = node->source()) {
+        if (node->variables().empty())
+          AddFiles(subject, source->files(), files);
+        const absl::StatusOr<std::string> sample = source->sample();
         Add("the data of " + subject,
             !sample.ok()
                 ? kUnknown
@@ -192,13 +193,13 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
       Add(Concat(kCallable, subject), *is_pure ? "pure" : "not pure", depth);
     int branch_number = 0;
     for (const NodePtr& branch : Branches(*node)) {
-      const bool is_example = branch == stage.example();
-      AddStages(is_example ? *WithoutSeeds(branch) : *branch,
-                Concat(" in pipeline ", ++branch_number, " of ", subject),
-                depth + 1,
-                names_only || (is_example && traits.example_varies &&
-                               !SeedsDrawnBy(*node->inputs()[0]).empty()),
-                files);
+      const bool is_example = branch == node->inner_example();
+      AddStages(
+          is_example ? *WithoutSeeds(branch) : *branch,
+          Concat(" in pipeline ", ++branch_number, " of ", subject), depth + 1,
+          names_only || (is_example && stage.as_nested()->example_varies() &&
+                         !SeedsDrawnBy(*node->inputs()[0]).empty()),
+          files);
     }
   }
 }

@@ -205,7 +205,7 @@ const Node* FindNodeOrInner(const Node& last,
                             absl::FunctionRef<bool(const Node&)> test) {
   const Node* inner = nullptr;
   const Node* const outer = FindNode(last, [&](const Node& node) {
-    if (const NodePtr example = node.stage()->example())
+    if (const NodePtr example = node.inner_example())
       inner = FindNodeOrInner(*example, test);
     return inner != nullptr || test(node);
   });
@@ -240,7 +240,7 @@ std::vector<const Node*> Lineage(const Node& last) {
 std::vector<NodePtr> Branches(const Node& node) {
   std::vector<NodePtr> branches(
       node.inputs().begin() + (node.number() > 1 ? 1 : 0), node.inputs().end());
-  if (NodePtr example = node.stage()->example())
+  if (NodePtr example = node.inner_example())
     branches.push_back(std::move(example));
   return branches;
 }

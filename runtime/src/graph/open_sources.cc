@@ -42,7 +42,7 @@ OpenSources::Scope::Scope(OpenSources& sources, const Node& root, uint64_t key)
       key_(key) {
   uint64_t ordinal = 0;
   ForEachNode(root, [&](const Node& node) {
-    if (node.inputs().empty() || node.stage()->example() != nullptr)
+    if (node.inputs().empty() || node.inner_example() != nullptr)
       ordinals_.try_emplace(&node, ordinal++);
   });
 }

@@ -15,7 +15,7 @@ size_t CountStages(const Node& last) {
   size_t count = 0;
   ForEachNode(last, [&count](const Node& node) {
     count += node.is(StageKind::kPrefetch) ? 0 : 1;
-    if (const NodePtr example = node.stage()->example())
+    if (const NodePtr example = node.inner_example())
       count += CountStages(*example);
   });
   return count;
@@ -23,7 +23,7 @@ size_t CountStages(const Node& last) {
 
 // Whether it hands on batches in their order, and never goes back to one.
 bool PassesBatchesOn(const Node& node) {
-  if (node.inputs().size() != 1 || node.stage()->example() != nullptr ||
+  if (node.inputs().size() != 1 || node.inner_example() != nullptr ||
       !node.inputs()[0]->properties().is_batch || !node.properties().is_batch)
     return false;
   const Traits traits = node.traits();
@@ -76,7 +76,7 @@ absl::StatusOr<NodePtr> SavedGraph::Rebuild(const NodePtr& node,
   for (NodePtr& branch : std::span(inputs).subspan(first_branch)) {
     MF_ASSIGN_OR_RETURN(branch, Rebuild(branch, /*may_resize=*/false, saved));
   }
-  if (const NodePtr example = stage->example())
+  if (const NodePtr example = node->inner_example())
     saved = saved.subspan(CountStages(*example));
   if (stage == node->stage() && inputs == node->inputs()) return node;
   return node->With(std::move(stage), std::move(inputs));

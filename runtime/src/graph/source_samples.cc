@@ -25,7 +25,7 @@ uint32_t SampleOf(const FoundFile& file) {
 SourceSamples SourceSamples::Of(const Node& root, FileMonitor& files) {
   SourceSamples samples;
   ForEachNode(root, [&](const Node& node) {
-    if (node.inputs().empty())
+    if (node.source() != nullptr)
       samples.sources_.push_back(SourceOf(node, files));
   });
   return samples;
@@ -33,9 +33,9 @@ SourceSamples SourceSamples::Of(const Node& root, FileMonitor& files) {
 
 SourceSamples::Source SourceSamples::SourceOf(const Node& node,
                                               FileMonitor& files) {
-  Source source = {.users_name = node.stage()->users_name(),
+  Source source = {.users_name = node.source()->users_name(),
                    .label = node.label()};
-  const std::vector<FoundFile> all = node.stage()->sampled_files();
+  const std::vector<FoundFile> all = node.source()->sampled_files();
   const std::vector<std::optional<FileStamp>> stamps = files.StampsOf(all);
   for (size_t i = 0; i < all.size(); ++i) {
     if (!stamps[i] && IsUrl(all[i].path)) {

@@ -101,7 +101,7 @@ std::vector<std::string> Advise(const Node& root) {
   std::vector<std::string> sentences;
   for (const NodePtr& input : root.inputs())
     std::ranges::copy(Advise(*input), std::back_inserter(sentences));
-  if (const NodePtr example = root.stage()->example())
+  if (const NodePtr example = root.inner_example())
     std::ranges::copy(Advise(*example), std::back_inserter(sentences));
   if (const std::string advice = AdviceOn(root); !advice.empty())
     sentences.push_back(root.label() + " " + advice);

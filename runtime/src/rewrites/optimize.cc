@@ -41,7 +41,7 @@ constexpr std::array kRewrites = std::to_array<NamedRewrite>({
 absl::StatusOr<NodePtr> OptimizeInner(const NodePtr& node,
                                       OptimizeOptions options,
                                       std::vector<std::string>& changes) {
-  const NodePtr example = node->stage()->example();
+  const NodePtr example = node->inner_example();
   if (example == nullptr) return node;
   options.switches[std::string(kInjectPrefetch)] = false;
   MF_ASSIGN_OR_RETURN(
@@ -54,7 +54,7 @@ absl::StatusOr<NodePtr> OptimizeInner(const NodePtr& node,
     MF_ASSIGN_OR_RETURN(const Optimized optimized, Optimize(built, options));
     return optimized.root;
   };
-  return node->With(node->stage()->WithInner(rewrite, inner.root),
+  return node->With(node->stage()->as_nested()->WithInner(rewrite, inner.root),
                     node->inputs());
 }
 

@@ -87,7 +87,7 @@ class GeneratorCursor final : public Cursor {
     if (made == nullptr)
       return InvalidArgument("the factory returned no generator");
     // With no name to go by, its class tells whether a saved state is its own.
-    if (node_.stage()->users_name().empty()) {
+    if (node_.source()->users_name().empty()) {
       const Generator& generator = *made;
       MF_ASSIGN_OR_RETURN(
           open_, context_.sources.Open(id_, Checksum(typeid(generator).name()),
@@ -135,7 +135,7 @@ class GeneratorCursor final : public Cursor {
   bool ended_ = false;
 };
 
-class GeneratorStage final : public Stage {
+class GeneratorStage final : public SourceStage {
  public:
   GeneratorStage(ElementSpec spec, GeneratorFactory make, std::string name)
       : spec_(std::move(spec)),

@@ -120,8 +120,7 @@ class TableCursor final : public Cursor {
   absl::Status OpenInner(const Node& node) {
     if (rows_.arrays.empty() && rows_.mapped.empty() && rows_.chunked.empty())
       return absl::OkStatus();
-    const Stage& stage = *node.stage();
-    MF_ASSIGN_OR_RETURN(const std::string sample, stage.sample());
+    MF_ASSIGN_OR_RETURN(const std::string sample, node.source()->sample());
     uint32_t checksum = Checksum(Concat(rows_.count, sample));
     std::string name;
     for (const auto& [path, stamp] : FilesOf(rows_)) {
@@ -148,7 +147,7 @@ class TableCursor final : public Cursor {
   int64_t next_ = 0;
 };
 
-class TableStage final : public Stage {
+class TableStage final : public SourceStage {
  public:
   TableStage(std::string name, std::string arguments,
              absl::StatusOr<SourceRows> rows)

@@ -31,7 +31,7 @@ bool DrawsByPosition(const Node& inner) {
          }) != nullptr;
 }
 
-class InterleaveStage final : public Stage {
+class InterleaveStage final : public NestedStage {
  public:
   InterleaveStage(std::string name, const InterleaveOptions& options,
                   InnerPipeline make, absl::StatusOr<NodePtr> example)
@@ -66,6 +66,7 @@ class InterleaveStage final : public Stage {
     return seed_ ? seed_->if_drawn() : std::nullopt;
   }
   NodePtr example() const override { return example_.value_or(nullptr); }
+  bool example_varies() const override { return !example_is_given_; }
   InnerPipeline inner_pipeline() const override { return interleaving_.make; }
 
   StageId id() const override {
@@ -79,7 +80,6 @@ class InterleaveStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.is_per_element = !seed_ && !DrawsByPosition(**example_),
             .waives_order = !is_deterministic_,
-            .example_varies = !example_is_given_,
             .evaluates = Evaluates::kOuterElements,
             .evaluated_part = "all fields of its input"};
   }

@@ -253,7 +253,7 @@ class GroupSplitStage final : public Stage {
 
 // The most that an element of `node` has been through.
 uint32_t SplitsInARow(const Node& node) {
-  const NodePtr inner = node.stage()->example();
+  const NodePtr inner = node.inner_example();
   uint32_t most = 0;
   for (const NodePtr& input : node.inputs())
     most = std::max(most, SplitsInARow(*input));
@@ -284,7 +284,8 @@ StagePtr MakeSplitStage(const Node& input,
     const absl::Status use = CheckSplitsByPosition(input);
     return use.ok() ? keeping(*part) : keeping(use);
   }
-  if (const ArrayDef* windows = input.stage()->windows(*by))
+  if (const ArrayDef* windows =
+          input.source() != nullptr ? input.source()->windows(*by) : nullptr)
     return keeping(SelectTrajectories(*windows, **part));
   return std::make_shared<GroupSplitStage>(
       call, *by, PartOfGroups{*part, SplitsInARow(input)});

@@ -32,7 +32,7 @@ using SeedUses = std::multimap<int64_t, SeedUse>;
 
 // Those of an input of `node` that `wanted` are made from.
 FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
-  if (!wanted || node.stage()->example() != nullptr) return std::nullopt;
+  if (!wanted || node.inner_example() != nullptr) return std::nullopt;
   if (const std::vector<MapStep>* const steps = node.stage()->map_steps()) {
     const auto& [function, options, is_vectorized, label] = steps->front();
     const bool takes_all =

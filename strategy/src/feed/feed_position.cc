@@ -22,7 +22,7 @@ int64_t SumOverNodes(const Node& root, int64_t (*count)(const Node&)) {
   int64_t sum = 0;
   ForEachNode(root, [&](const Node& node) {
     sum += count(node);
-    if (const NodePtr example = node.stage()->example())
+    if (const NodePtr example = node.inner_example())
       sum += SumOverNodes(*example, count);
   });
   return sum;

@@ -20,8 +20,8 @@ std::vector<Plan::Stage> DescribeLineage(const Node& last, bool is_example) {
                       node->properties().cardinality,
                       is_example ? std::nullopt : stage.drawn_seed()});
     for (const NodePtr& branch : Branches(*node)) {
-      stages.back().branches.push_back(
-          DescribeLineage(*branch, is_example || branch == stage.example()));
+      stages.back().branches.push_back(DescribeLineage(
+          *branch, is_example || branch == node->inner_example()));
     }
   }
   return stages;

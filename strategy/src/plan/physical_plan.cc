@@ -78,7 +78,7 @@ bool HasRandomMap(const Node& last) {
 // seeds that inner stages derive, or a stage that looks at what has been drawn.
 bool SaltMayReorder(const Node& last) {
   return FindNode(last, [](const Node& node) {
-           const NodePtr inner = node.stage()->example();
+           const NodePtr inner = node.inner_example();
            return (inner != nullptr &&
                    (DrawsSeeds(*inner) || SaltMayReorder(*inner))) ||
                   (node.traits().evaluates != Evaluates::kNothing &&
@@ -87,7 +87,7 @@ bool SaltMayReorder(const Node& last) {
 }
 
 bool TakesAPart(const Node& node) {
-  const NodePtr inner = node.stage()->example();
+  const NodePtr inner = node.inner_example();
   return node.traits().takes_a_part ||
          (inner != nullptr && FindNode(*inner, TakesAPart) != nullptr);
 }

@@ -25,7 +25,8 @@ constexpr int64_t kLargeRow = int64_t{64} << 10;
 bool ReadsStreams(const Node& node) { return node.traits().streamed_files > 0; }
 
 bool ListsUrls(const Node& node) {
-  return std::ranges::any_of(node.stage()->files(), IsUrl, &FoundFile::path);
+  return node.source() != nullptr &&
+         std::ranges::any_of(node.source()->files(), IsUrl, &FoundFile::path);
 }
 
 // The lanes whose runs overlap one worker's rows.
