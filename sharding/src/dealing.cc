@@ -6,7 +6,6 @@
 
 #include "absl/status/statusor.h"
 #include "mirrorfeed/status_macros.h"
-#include "sharding/src/row_cuts.h"
 
 namespace mirrorfeed::internal {
 
@@ -20,7 +19,7 @@ absl::StatusOr<NodePtr> DealtToReplicas(const NodePtr& batches,
     return node.With(std::move(stage), node.inputs());
   // These go by the rows' places, or hand on copies that have no share_ends.
   if (node.traits().evaluates != Evaluates::kNothing ||
-      node.is(StageKind::kZip) || IsCutStage(*node.stage()))
+      node.is(StageKind::kZip) || node.is(StageKind::kRebatch))
     return batches;
   std::vector<NodePtr> inputs = node.inputs();
   for (NodePtr& input : inputs) {

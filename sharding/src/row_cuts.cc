@@ -132,6 +132,7 @@ class CutStage final : public Stage {
   StageId id() const override {
     return {name_, {{"first", cut_.first}, {"parts", cut_.parts}}};
   }
+  StageKind kind() const override { return StageKind::kRebatch; }
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& /*node*/) const override {
@@ -188,10 +189,6 @@ StagePtr MakeOwnRowsStage(int64_t workers, int64_t index, int64_t replicas) {
   return std::make_shared<CutStage>(
       "OwnRows", Concat("worker ", index, " of ", workers),
       Cut{{workers * bounded}, index * bounded, bounded}, index);
-}
-
-bool IsCutStage(const Stage& stage) {
-  return dynamic_cast<const CutStage*>(&stage) != nullptr;
 }
 
 }  // namespace mirrorfeed::internal

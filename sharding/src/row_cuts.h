@@ -15,9 +15,6 @@ StagePtr MakeCutStage(int64_t parts);
 // Keeps the rows that go to one worker's `replicas`.
 StagePtr MakeOwnRowsStage(int64_t workers, int64_t index, int64_t replicas);
 
-// Whether it is one of those two.
-bool IsCutStage(const Stage& stage);
-
 }  // namespace mirrorfeed::internal
 
 #endif  // MIRRORFEED_SHARDING_ROW_CUTS_H_

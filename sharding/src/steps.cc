@@ -168,7 +168,7 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
   MF_RETURN_IF_ERROR(steps.status());
   // AutoShardRewriter may have dealt them already.
   const bool is_cut = FindNode(*batches, [](const Node& node) {
-                        return IsCutStage(*node.stage());
+                        return node.is(StageKind::kRebatch);
                       }) != nullptr;
   return Steps{*steps.node(), split,
                dealt != batches || (is_cut && !properties.batch_size)};

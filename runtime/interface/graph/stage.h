@@ -44,6 +44,8 @@ enum class StageKind : uint8_t {
   kIgnoreErrors,
   kPack,
   kPrefetch,
+  // It makes batches of some of a batch's rows.
+  kRebatch,
   kRepeat,
   kSelect,
   // It marks the place for the policy HINT.
