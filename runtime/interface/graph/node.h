@@ -39,7 +39,10 @@ class Node {
   const std::vector<NodePtr>& inputs() const { return inputs_; }
   const Properties& properties() const { return properties_; }
   int number() const { return number_; }
-  // The same without the prefetch stages before it, which must change no
+  // Whether its first input is the stage before it. A source has no inputs, and
+  // those of a zip or a blend are all branches.
+  bool has_main_input() const { return number_ > 1; }
+  // `number` without the prefetch stages before it, which must change no
   // result.
   int ordinal() const { return number_ - prefetches_before_; }
   // What its arguments came from, if they were not known when it was written.

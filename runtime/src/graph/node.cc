@@ -232,14 +232,15 @@ absl::StatusOr<NodePtr> BottomUp(
 
 std::vector<const Node*> Lineage(const Node& last) {
   std::vector<const Node*> nodes;
-  if (last.number() > 1) nodes = Lineage(*last.inputs()[0]);
+  if (last.has_main_input()) nodes = Lineage(*last.inputs()[0]);
   nodes.push_back(&last);
   return nodes;
 }
 
 std::vector<NodePtr> Branches(const Node& node) {
   std::vector<NodePtr> branches(
-      node.inputs().begin() + (node.number() > 1 ? 1 : 0), node.inputs().end());
+      node.inputs().begin() + (node.has_main_input() ? 1 : 0),
+      node.inputs().end());
   if (NodePtr example = node.inner_example())
     branches.push_back(std::move(example));
   return branches;

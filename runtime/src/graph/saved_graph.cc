@@ -54,7 +54,7 @@ absl::StatusOr<NodePtr> SavedGraph::Rebuild(const NodePtr& node,
                                             bool may_resize,
                                             std::span<const StageId>& saved) {
   std::vector<NodePtr> inputs = node->inputs();
-  const size_t first_branch = node->number() > 1 ? 1 : 0;
+  const size_t first_branch = node->has_main_input() ? 1 : 0;
   if (first_branch > 0) {
     MF_ASSIGN_OR_RETURN(
         inputs[0],
