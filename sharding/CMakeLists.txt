@@ -4,6 +4,8 @@ mirrorfeed_library(sharding
     src/context_part.cc
     src/dealing.cc
     src/device_name.cc
+    src/early_shard.cc
+    src/feed_sharding.cc
     src/field_placement.cc
     src/file_sharding.cc
     src/op_sharding.cc

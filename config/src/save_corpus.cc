@@ -19,34 +19,13 @@
 #include "runtime/interface/graph/source_samples.h"
 #include "runtime/interface/graph/standalone_run.h"
 #include "runtime/interface/rewrites/optimize.h"
-#include "runtime/interface/stages/shard.h"
 #include "runtime/interface/tables/failed_table.h"
 #include "sharding/interface/auto_shard.h"
+#include "sharding/interface/early_shard.h"
 
 namespace mirrorfeed {
 namespace internal {
 namespace {
-
-// A feed shards last, since all workers need the same steps. Here only the
-// documents count, so the shard goes before all stages that treat each element
-// alone, and those then run on this worker's elements only.
-absl::StatusOr<NodePtr> ShardEarly(const NodePtr& node, const Worker& worker) {
-  if (node->traits().is_per_element) {
-    MF_ASSIGN_OR_RETURN(NodePtr input, ShardEarly(node->inputs()[0], worker));
-    return node->With(node->stage(), {std::move(input)});
-  }
-  const int64_t count = node->properties().cardinality;
-  if (!IsCount(count))
-    return Dataset(node).Shard(worker.count, worker.index).node();
-  // A run of them keeps the order, and spares the others' row groups.
-  const int64_t least = count / worker.count;
-  const int64_t extra = count % worker.count;
-  // Dataset::Skip would refuse a shuffle, whose later passes differ.
-  const Dataset rest(Node::Make(
-      MakeSkipStage(least * worker.index + std::min(worker.index, extra)),
-      {node}, node->number() + 1));
-  return rest.Take(least + (worker.index < extra ? 1 : 0)).node();
-}
 
 absl::StatusOr<NodePtr> PartToSave(const NodePtr& root,
                                    const SaveOptions& options) {

@@ -16,9 +16,8 @@
 #include "runtime/interface/functions/check_use.h"
 #include "runtime/interface/rewrites/advice.h"
 #include "runtime/interface/rewrites/optimize.h"
-#include "runtime/interface/stages/inner_pipeline.h"
-#include "runtime/interface/stages/map.h"
 #include "sharding/interface/auto_shard.h"
+#include "sharding/interface/feed_sharding.h"
 #include "sharding/interface/names.h"
 #include "sharding/interface/steps.h"
 #include "strategy/src/checkpoint/position.h"
@@ -67,60 +66,6 @@ absl::Status CheckOptions(const FeedOptions& options,
   return absl::OkStatus();
 }
 
-bool HasRandomMap(const Node& last) {
-  return FindNodeOrInner(last, [](const Node& node) {
-           const std::vector<MapStep>* const steps = node.stage()->map_steps();
-           return steps != nullptr && steps->front().function->seed.has_value();
-         }) != nullptr;
-}
-
-// Whether a salt could change which elements come, or their order: through the
-// seeds that inner stages derive, or a stage that looks at what has been drawn.
-bool SaltMayReorder(const Node& last) {
-  return FindNode(last, [](const Node& node) {
-           const NodePtr inner = node.inner_example();
-           return (inner != nullptr &&
-                   (DrawsSeeds(*inner) || SaltMayReorder(*inner))) ||
-                  (node.traits().evaluates != Evaluates::kNothing &&
-                   HasRandomMap(node));
-         }) != nullptr;
-}
-
-bool TakesAPart(const Node& node) {
-  const NodePtr inner = node.inner_example();
-  return node.traits().takes_a_part ||
-         (inner != nullptr && FindNode(*inner, TakesAPart) != nullptr);
-}
-
-// Whether each worker may salt its seeds. Workers that divide the data with
-// their own stages must all see one order up to there, or rows would be lost.
-// AutoShardRewriter gives its parts different seeds itself.
-bool MayUseOwnSeeds(const Node& root) {
-  return !root.properties().worker && FindNode(root, [](const Node& node) {
-                                        return TakesAPart(node) &&
-                                               SaltMayReorder(node);
-                                      }) == nullptr;
-}
-
-// For workers that each draw their own seeds.
-absl::Status CheckOwnShards(const Node& root) {
-  const Node* shuffle = nullptr;
-  const Node* const shard = FindNode(root, [&](const Node& node) {
-    const Traits traits = node.traits();
-    if (!traits.shards || !traits.takes_a_part) return false;
-    shuffle = FindNode(node, [](const Node& earlier) {
-      return earlier.traits().shuffling && earlier.stage()->drawn_seed();
-    });
-    return shuffle != nullptr;
-  });
-  if (shard == nullptr) return absl::OkStatus();
-  return InvalidArgument(
-      shard->label(),
-      " would lose and repeat rows, because each worker draws "
-      "its own order for ",
-      shuffle->label(), "; give that a seed, or shard before it");
-}
-
 void WarnOfEvenShares(PhysicalPlan& plan) {
   if (plan.has_share_ends || plan.properties().batch_size) return;
   const Node* const dealer = FindNodeOrInner(*plan.steps, [](const Node& node) {
@@ -144,30 +89,18 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
                       .worker_index = plan.strategy->worker.index,
                       .is_cluster = worker.is_in_cluster,
                       .ranks = ranks};
-  if (ranks.workers_per_replica() > 1) {
-    MF_RETURN_IF_ERROR(Annotate("the ranks of a replica get the same rows",
-                                CheckSharedOrder(*original, worker)));
-  }
-  Sharded sharded = {original, AutoShardPolicy::kOff,
-                     "the trainer builds each worker's dataset"};
-  if (input == PhysicalPlan::Input::kOfAllWorkers) {
-    std::optional<AutoShardPolicy> saved;
-    if (options.start) saved = PolicyOf(*options.start);
-    MF_ASSIGN_OR_RETURN(
-        sharded, AutoShardFeed(original, options.auto_shard, saved, worker));
-    if (sharded.policy == AutoShardPolicy::kOff && MayUseOwnSeeds(*original))
-      plan.salt = worker.index;
-    if (ranks.data.size == 1 && ranks.workers_per_replica() > 1)
-      sharded.reason = "all workers have one data rank";
-  } else {
-    if (MayUseOwnSeeds(*original)) plan.salt = worker.index;
-    worker = {};
-  }
-  if (sharded.policy == AutoShardPolicy::kOff && ranks.data.size > 1 &&
-      (!summary.sharding.is_cluster ||
-       input == PhysicalPlan::Input::kOfAllWorkers ||
-       options.auto_shard == AutoShardPolicy::kOff))
-    MF_RETURN_IF_ERROR(CheckOwnShards(*original));
+  const bool is_own_dataset = input == PhysicalPlan::Input::kOfThisWorker;
+  ShardingRequest request = {.worker = worker,
+                             .ranks = ranks,
+                             .policy = options.auto_shard,
+                             .is_own_dataset = is_own_dataset};
+  if (options.start && !is_own_dataset)
+    request.saved_policy = PolicyOf(*options.start);
+  MF_ASSIGN_OR_RETURN(FeedShard shard, ShardForFeed(original, request));
+  Sharded& sharded = shard.sharded;
+  plan.salt = shard.salt;
+  // Nothing more is divided among the workers.
+  if (is_own_dataset) worker = {};
   MF_ASSIGN_OR_RETURN(Optimized optimized,
                       Optimize(sharded.root, options.optimize));
   summary.optimized = DescribeStages(*optimized.root);
