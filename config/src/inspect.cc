@@ -44,8 +44,9 @@ absl::StatusOr<InspectedFile> OpenUrlToInspect(const std::string& url) {
   file.head = file.compression == Compression::kNone
                   ? start
                   : ReadHead(url, file.compression, kHeadBytes);
-  const std::string_view format = FormatOf(file.head);
-  if (format == "npz" || format == "llm.c tokens") {
+  const auto format =
+      std::ranges::find(AllFormats(), FormatOf(file.head), &Format::name);
+  if (format != AllFormats().end() && format->needs_whole_file) {
     MF_ASSIGN_OR_RETURN(file.stored,
                         MapFile(*std::move(object), url, /*mmap=*/false));
   }

@@ -65,6 +65,9 @@ struct Format {
   bool (*guess)(const InspectedFile& file) = nullptr;
   // Whether `guess` accepts so much that it must be asked after all others.
   bool is_last_guess = false;
+  // Whether `inspect` reads InspectedFile::stored, so that all of a URL's bytes
+  // must be fetched.
+  bool needs_whole_file = false;
   // Fills in the rows, the fields and any damage. Errors name the file.
   absl::StatusOr<FileInfo> (*inspect)(const InspectedFile& file) = nullptr;
   // The start of a pipeline that reads a file which `inspect` has described.

@@ -75,6 +75,7 @@ Format NpzFormat() {
                           "unpack it, or read it as {npz: PATH, key: NAME}",
                           "PK\3\4"}},
           .arrays = {array},
+          .needs_whole_file = true,
           .inspect = InspectNpz,
           .starter = NpzStarter};
 }

@@ -55,6 +55,7 @@ Format TokensFormat() {
           .signatures = {{kDescription, kAdvice, "\x88\xd8\x34\x01"},
                          {kDescription, kAdvice, "\xa1\xd9\x34\x01"}},
           .sources = {source},
+          .needs_whole_file = true,
           .inspect = InspectLlmcTokens,
           .starter = TokensStarter};
 }
