@@ -1,6 +1,7 @@
 #include "runtime/interface/functions/check_use.h"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <string>
 
@@ -11,6 +12,10 @@
 namespace mirrorfeed::internal {
 namespace {
 
+// The engine knows nothing else of images. Fields with these usual names are
+// never of one kind, even where their shapes agree.
+constexpr std::array kUsualImageFields = {"image", "label", "mask"};
+
 // A function of one field takes all of several only if they are of one kind.
 absl::Status CheckFieldsAreAlike(const FunctionDef& function,
                                  const ElementSpec& fields) {
@@ -18,8 +23,8 @@ absl::Status CheckFieldsAreAlike(const FunctionDef& function,
       fields.size() == 1)
     return absl::OkStatus();
   const auto is_like_the_first = [&](const FieldSpec& field) {
-    return field.name != "image" && field.name != "label" &&
-           field.name != "mask" && field.shape == fields[0].shape &&
+    return std::ranges::count(kUsualImageFields, field.name) == 0 &&
+           field.shape == fields[0].shape &&
            IsInteger(field.dtype) == IsInteger(fields[0].dtype);
   };
   if (!function.rescales && std::ranges::all_of(fields, is_like_the_first))
