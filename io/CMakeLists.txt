@@ -24,10 +24,12 @@ mirrorfeed_library(io
     src/local_file_system.cc
     src/mapped_file.cc
     src/object_glob.cc
+    src/output_file.cc
     src/prefetch.cc
     src/read_scheduler.cc
     src/remote_file_system.cc
     src/remote_module.cc
+    src/replace_files.cc
     src/stream_prefetcher.cc
     src/zstd_decompressor.cc
   PUBLIC mirrorfeed_kernels absl::flat_hash_map absl::flat_hash_set absl::function_ref

@@ -1,9 +1,9 @@
-#include "formats/src/megatron/replace_files.h"
+#include "io/interface/replace_files.h"
 
 #include <system_error>
 
-#include "formats/src/megatron/output_file.h"
 #include "io/interface/file_system.h"
+#include "io/interface/output_file.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {

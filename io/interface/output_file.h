@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_FORMATS_MEGATRON_OUTPUT_FILE_H_
-#define MIRRORFEED_FORMATS_MEGATRON_OUTPUT_FILE_H_
+#ifndef MIRRORFEED_IO_OUTPUT_FILE_H_
+#define MIRRORFEED_IO_OUTPUT_FILE_H_
 
 #include <cstddef>
 #include <cstdint>
@@ -60,4 +60,4 @@ absl::Status RenameDurably(const std::filesystem::path& from,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_FORMATS_MEGATRON_OUTPUT_FILE_H_
+#endif  // MIRRORFEED_IO_OUTPUT_FILE_H_

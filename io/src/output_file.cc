@@ -1,4 +1,4 @@
-#include "formats/src/megatron/output_file.h"
+#include "io/interface/output_file.h"
 
 #include <unistd.h>
 

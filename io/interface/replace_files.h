@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_FORMATS_MEGATRON_REPLACE_FILES_H_
-#define MIRRORFEED_FORMATS_MEGATRON_REPLACE_FILES_H_
+#ifndef MIRRORFEED_IO_REPLACE_FILES_H_
+#define MIRRORFEED_IO_REPLACE_FILES_H_
 
 #include <filesystem>
 #include <span>
@@ -23,4 +23,4 @@ absl::Status ReplaceFilesTogether(const std::filesystem::path& folder,
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_FORMATS_MEGATRON_REPLACE_FILES_H_
+#endif  // MIRRORFEED_IO_REPLACE_FILES_H_
