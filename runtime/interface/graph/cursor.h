@@ -49,8 +49,6 @@ struct RunContext {
   // No cursor reads ahead, so each stands where a run of one element at a time
   // would have it.
   bool reads_on_demand = false;
-  // How many elements each blend has given, outside inner pipelines.
-  std::map<const Stage*, const int64_t*> blend_positions = {};
   // Sets the random draws of the cursors that are being made apart from those
   // of the same stages for another worker, branch or outer element.
   uint64_t salt = 0;

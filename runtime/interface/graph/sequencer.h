@@ -99,7 +99,7 @@ class Sequencer {
   // Where it is, with no step to skip.
   Checkpoint Here() const;
   // How many elements a blend has given; 0 for any other stage.
-  int64_t GivenBy(const Stage& stage) const;
+  int64_t GivenBy(const Stage& stage);
 
   void set_stop(std::stop_token stop) { context_.stop = std::move(stop); }
 

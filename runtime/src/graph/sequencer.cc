@@ -12,6 +12,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
+#include "runtime/src/graph/blend_positions.h"
 #include "runtime/src/graph/snapshot.h"
 
 namespace mirrorfeed::internal {
@@ -149,9 +150,10 @@ Checkpoint Sequencer::Here() const {
           .taken = Taken()};
 }
 
-int64_t Sequencer::GivenBy(const Stage& stage) const {
-  const auto blend = context_.blend_positions.find(&stage);
-  return blend != context_.blend_positions.end() ? *blend->second : 0;
+int64_t Sequencer::GivenBy(const Stage& stage) {
+  const auto& positions = context_.Shared<BlendPositions>()->by_stage;
+  const auto blend = positions.find(&stage);
+  return blend != positions.end() ? *blend->second : 0;
 }
 
 std::shared_ptr<const State> Sequencer::SaveCursors() const {

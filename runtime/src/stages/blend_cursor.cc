@@ -13,6 +13,7 @@
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "mirrorfeed/status_macros.h"
+#include "runtime/src/graph/blend_positions.h"
 #include "runtime/src/graph/joining_cursor.h"
 #include "runtime/src/graph/snapshot.h"
 #include "runtime/src/stages/blend_tree.h"
@@ -108,7 +109,7 @@ class BlendCursor final : public JoiningCursor {
     }
     AddPhase(0, Counts(size()), std::vector<double>(size()));
     if (!context.sources.is_inner())
-      context.blend_positions[node.stage().get()] = &given_;
+      context.Shared<BlendPositions>()->by_stage[node.stage().get()] = &given_;
   }
 
   void Open() override {
