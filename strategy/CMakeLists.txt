@@ -36,6 +36,7 @@ mirrorfeed_library(strategy
     src/delivery/uploader.cc
     src/feed/feed.cc
     src/feed/feed_position.cc
+    src/feed/replica.cc
     src/feed/resume.cc
     src/feed/start.cc
     src/feed/step.cc
