@@ -11,6 +11,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
@@ -67,6 +68,7 @@ absl::StatusOr<RankGrid> RankGrid::Place(const Worker& worker, int64_t tensor,
   const std::vector<std::string> names =
       absl::StrSplit(absl::AsciiStrToLower(std::string(order)), '-');
   int64_t stride = 1;
+  std::vector<std::string> sizes;
   for (const std::string& name : names) {
     auto* const axis = std::ranges::find(axes, name, &GridAxis::name);
     if (axis == axes.end() || std::exchange(axis->is_ordered, true)) {
@@ -79,9 +81,9 @@ absl::StatusOr<RankGrid> RankGrid::Place(const Worker& worker, int64_t tensor,
     place.rank = worker.index / stride % place.size;
     if (&place == &grid.ranks.data) grid.leader = place.rank * stride;
     stride *= place.size;
-    if (place.size > 1)
-      grid.axes += Concat(grid.axes.empty() ? "" : ", ", name, " ", place.size);
+    if (place.size > 1) sizes.push_back(Concat(name, " ", place.size));
   }
+  grid.axes = absl::StrJoin(sizes, ", ");
   for (const GridAxis& axis : axes) {
     if (!axis.is_ordered && axis.place->size > 1)
       return InvalidArgument("rank_order '", order, "' leaves out ", axis.name,

@@ -7,8 +7,10 @@
 #include <span>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "absl/strings/str_join.h"
 #include "base/interface/errors.h"
 #include "kernels/interface/gather.h"
 #include "kernels/interface/simd.h"
@@ -124,15 +126,15 @@ class PackedTable final : public Table {
   }
 
   std::string SourceLocation(int64_t row) const override {
-    std::string places;
+    std::vector<std::string> places;
     for (const Piece& piece : Find(RowOrder::Run(row, 1)).pieces) {
       const std::string place =
           piece.read->elements.SourceLocation(piece.element);
       if (place.empty()) continue;
-      places += Concat(places.empty() ? "" : "; ", place, ", tokens ",
-                       piece.first, " to ", piece.first + piece.count);
+      places.push_back(Concat(place, ", tokens ", piece.first, " to ",
+                              piece.first + piece.count));
     }
-    return places;
+    return absl::StrJoin(places, "; ");
   }
 
  private:

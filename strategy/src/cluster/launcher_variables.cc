@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "base/interface/environment.h"
@@ -26,12 +28,11 @@ constexpr char kTasksPerNode[] = "SLURM_STEP_TASKS_PER_NODE";
 
 // Such as "RANK=1 and WORLD_SIZE=2", of those that are set.
 std::string SettingsOf(const VariableNames& names) {
-  std::string text;
+  std::vector<std::string> settings;
   for (const char* const name : {names.index, names.count}) {
-    if (IsSet(name))
-      text += Concat(text.empty() ? "" : " and ", name, "=", GetEnv(name));
+    if (IsSet(name)) settings.push_back(Concat(name, "=", GetEnv(name)));
   }
-  return text;
+  return absl::StrJoin(settings, " and ");
 }
 
 absl::StatusOr<LocalRank> ReadLocal(const VariableNames& names) {
