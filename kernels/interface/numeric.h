@@ -34,6 +34,9 @@ inline constexpr bool kIsHalf =
 constexpr bool IsInteger(DType dtype) {
   return dtype >= DType::kInt8 && dtype <= DType::kUInt64;
 }
+constexpr bool IsSignedInteger(DType dtype) {
+  return dtype >= DType::kInt8 && dtype <= DType::kInt64;
+}
 constexpr bool IsFloat(DType dtype) {
   return dtype >= DType::kFloat16 && dtype <= DType::kFloat64;
 }

@@ -167,8 +167,11 @@ std::optional<DType> DTypeOfText(std::string_view text) {
 
 DType CommonDType(DType a, DType b) {
   if (a == b) return a;
-  return a == DType::kBool || b == DType::kBool ? DType::kString
-                                                : std::max(a, b);
+  if (IsInteger(a) && IsInteger(b)) return DType::kUInt64;
+  const auto is_number = [](DType dtype) {
+    return IsInteger(dtype) || IsFloat(dtype);
+  };
+  return is_number(a) && is_number(b) ? DType::kFloat64 : DType::kString;
 }
 
 }  // namespace mirrorfeed::internal

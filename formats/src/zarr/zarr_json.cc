@@ -13,6 +13,7 @@
 
 #include "base/interface/errors.h"
 #include "formats/src/common/stored_array.h"
+#include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal {
@@ -67,8 +68,7 @@ std::optional<std::string> ZarrIntegerFill(const ZarrJson& value, DType dtype) {
   }
   const __int128 count = static_cast<__int128>(1)
                          << (dtype == DType::kBool ? 1 : 8 * DTypeSize(dtype));
-  const bool is_signed = dtype >= DType::kInt8 && dtype <= DType::kInt64;
-  const __int128 lowest = is_signed ? -count / 2 : 0;
+  const __int128 lowest = IsSignedInteger(dtype) ? -count / 2 : 0;
   if (number < lowest || number >= lowest + count) return std::nullopt;
   return ZarrBytesOf(static_cast<uint64_t>(number), dtype);
 }
@@ -182,10 +182,11 @@ absl::StatusOr<DType> ZarrV3DTypeOf(const ZarrJson& type) {
 absl::StatusOr<std::string> ZarrFillValueOf(const ZarrJson& value,
                                             DType dtype) {
   if (value.is_null()) return std::string(DTypeSize(dtype), '\0');
-  const std::optional<std::string> bytes =
-      dtype < DType::kFloat16     ? ZarrIntegerFill(value, dtype)
-      : dtype < DType::kComplex64 ? ZarrFloatFill(value, dtype)
-                                  : ZarrComplexFill(value, dtype);
+  std::optional<std::string> bytes;
+  if (IsInteger(dtype) || dtype == DType::kBool)
+    bytes = ZarrIntegerFill(value, dtype);
+  if (IsFloat(dtype)) bytes = ZarrFloatFill(value, dtype);
+  if (IsComplex(dtype)) bytes = ZarrComplexFill(value, dtype);
   if (bytes) return *bytes;
   return DataLoss("its fill value ", ZarrTextOf(value), " does not fit ",
                   dtype);
