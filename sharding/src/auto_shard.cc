@@ -39,9 +39,9 @@ const Node* FindUnhinted(const Node& node) {
   return node.inputs().empty() ? &node : nullptr;
 }
 
-const Node* FindWaivedOrder(const Node& root) {
+const Node* FindNondeterministic(const Node& root) {
   return FindNodeOrInner(
-      root, [](const Node& node) { return node.traits().waives_order; });
+      root, [](const Node& node) { return node.traits().is_nondeterministic; });
 }
 
 absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
@@ -170,7 +170,7 @@ absl::Status CheckSharedOrder(const Node& node, const Worker& worker) {
         "; give that a seed, or make them a cluster, with mpirun, srun "
         "--mpi=pmix, torch.distributed or a mailbox");
   }
-  if (const Node* loose = FindWaivedOrder(node)) {
+  if (const Node* loose = FindNondeterministic(node)) {
     return InvalidArgument("all workers must follow one order, but ",
                            loose->label(),
                            " has `deterministic: false`; leave that out");

@@ -31,10 +31,10 @@ bool SaltMayReorder(const Node& last) {
          }) != nullptr;
 }
 
-bool TakesAPart(const Node& node) {
+bool SelectsByPosition(const Node& node) {
   const NodePtr inner = node.inner_example();
-  return node.traits().takes_a_part ||
-         (inner != nullptr && FindNode(*inner, TakesAPart) != nullptr);
+  return node.traits().selects_by_position ||
+         (inner != nullptr && FindNode(*inner, SelectsByPosition) != nullptr);
 }
 
 // Whether each worker may salt its seeds. Workers that divide the data with
@@ -42,7 +42,7 @@ bool TakesAPart(const Node& node) {
 // AutoShardRewriter gives its parts different seeds itself.
 bool MayUseOwnSeeds(const Node& root) {
   return !root.properties().worker && FindNode(root, [](const Node& node) {
-                                        return TakesAPart(node) &&
+                                        return SelectsByPosition(node) &&
                                                SaltMayReorder(node);
                                       }) == nullptr;
 }
@@ -52,7 +52,7 @@ absl::Status CheckOwnShards(const Node& root) {
   const Node* shuffle = nullptr;
   const Node* const shard = FindNode(root, [&](const Node& node) {
     const Traits traits = node.traits();
-    if (!traits.shards || !traits.takes_a_part) return false;
+    if (!traits.shards || !traits.selects_by_position) return false;
     shuffle = FindNode(node, [](const Node& earlier) {
       return earlier.traits().shuffling && earlier.stage()->drawn_seed();
     });

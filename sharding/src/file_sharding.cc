@@ -83,10 +83,10 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
   }
   if (root.inputs().empty())
     return InvalidArgument(root.label(), " reads no files as streams");
-  if (traits.shows_positions)
+  if (traits.outputs_positions)
     return InvalidArgument(root.label(),
                            " numbers the elements of all files together");
-  if (is_automatic && traits.takes_a_part)
+  if (is_automatic && traits.selects_by_position)
     return InvalidArgument(root.label(),
                            " counts the elements of all files together");
   if (is_automatic && root.is(StageKind::kZip))

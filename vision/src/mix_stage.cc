@@ -256,7 +256,7 @@ class MixStage final : public Stage {
     return {.passes_fields = true,
             .reads = {settings_.options.image, settings_.options.label},
 
-            .counts_to_draw = true,
+            .seeds_by_position = true,
             .evaluates = Evaluates::kNothing};
   }
 

@@ -33,7 +33,7 @@ class SourceSamples {
 
  private:
   struct Source {
-    std::string users_name;
+    std::string user_given_name;
     // Of the sizes of all its sampled_files; 0 if a URL cannot be reached.
     uint32_t listing = 0;
     // See RandomAccessFile::Sample; 0 for a file that cannot be read.

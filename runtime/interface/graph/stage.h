@@ -185,9 +185,9 @@ class SourceStage : public Stage {
   // The string fields that its data says are text.
   virtual std::vector<std::string> text_fields() const { return {}; }
   // What the user has called their generator or reader.
-  virtual std::string users_name() const { return {}; }
+  virtual std::string user_given_name() const { return {}; }
   // Text that tells its values from another source's, by a few of them.
-  virtual absl::StatusOr<std::string> sample() const { return ""; }
+  virtual absl::StatusOr<std::string> content_fingerprint() const { return ""; }
 
   // The array behind a field, if its rows are windows.
   virtual const ArrayDef* windows(const std::string& /*field*/) const {

@@ -68,11 +68,11 @@ struct Traits {
   // the other elements. So a shard or a shuffle may move across it.
   bool is_per_element = false;
   // Positions matter to it only as the keys of its random draws.
-  bool counts_to_draw = false;
+  bool seeds_by_position = false;
   // It keeps some elements, by their positions alone.
-  bool takes_a_part = false;
+  bool selects_by_position = false;
   // Its results show positions.
-  bool shows_positions = false;
+  bool outputs_positions = false;
   // The elements that it draws from at a time; 0 if it does not shuffle.
   int64_t shuffle_window = 0;
   // How it draws its order, if it does.
@@ -94,7 +94,7 @@ struct Traits {
   // It reads through a Lookahead only because its input's shapes have no bound.
   bool looks_ahead = false;
   // The user has said that its order does not matter.
-  bool waives_order = false;
+  bool is_nondeterministic = false;
   // Whether the user's callable that it calls is pure; none if it calls none.
   std::optional<bool> callable_is_pure = std::nullopt;
   // The files that it reads as streams.

@@ -39,7 +39,7 @@ struct SourceRows {
   std::vector<std::shared_ptr<const ArrayDef>> arrays = {};
   // By default `files`, or else those of `arrays`.
   std::vector<FoundFile> sampled_files = {};
-  std::string users_name = {};
+  std::string user_given_name = {};
   std::vector<std::string> text_fields = {};
   // By field, those of `arrays` whose rows are windows.
   std::map<std::string, const ArrayDef*> windows = {};

@@ -180,7 +180,8 @@ void Fingerprint::AddStages(const Node& last, const std::string& within,
       if (const SourceStage* const source = node->source()) {
         if (node->variables().empty())
           AddFiles(subject, source->files(), files);
-        const absl::StatusOr<std::string> sample = source->sample();
+        const absl::StatusOr<std::string> sample =
+            source->content_fingerprint();
         Add("the data of " + subject,
             !sample.ok()
                 ? kUnknown

@@ -32,8 +32,8 @@ bool PassesBatchesOn(const Node& node) {
          node.properties().batch_size ==
              node.inputs()[0]->properties().batch_size &&
          (traits.is_per_element || node.is(StageKind::kRepeat) ||
-          traits.takes_a_part || traits.shows_positions ||
-          traits.counts_to_draw || node.stage()->map_steps() != nullptr);
+          traits.selects_by_position || traits.outputs_positions ||
+          traits.seeds_by_position || node.stage()->map_steps() != nullptr);
 }
 
 }  // namespace

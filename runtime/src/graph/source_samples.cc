@@ -33,7 +33,7 @@ SourceSamples SourceSamples::Of(const Node& root, FileMonitor& files) {
 
 SourceSamples::Source SourceSamples::SourceOf(const Node& node,
                                               FileMonitor& files) {
-  Source source = {.users_name = node.source()->users_name(),
+  Source source = {.user_given_name = node.source()->user_given_name(),
                    .label = node.label()};
   const std::vector<FoundFile> all = node.source()->sampled_files();
   const std::vector<std::optional<FileStamp>> stamps = files.StampsOf(all);
@@ -68,7 +68,7 @@ SourceSamples SourceSamples::Read(StateReader& state) {
   SourceSamples samples;
   samples.sources_.resize(state.ReadListSize());
   for (Source& source : samples.sources_) {
-    source.users_name = state.ReadBytes();
+    source.user_given_name = state.ReadBytes();
     source.listing = static_cast<uint32_t>(state.ReadInt());
     source.samples.resize(state.ReadCount(kSampledFiles));
     for (uint32_t& sample : source.samples)
@@ -80,7 +80,7 @@ SourceSamples SourceSamples::Read(StateReader& state) {
 void SourceSamples::Write(State& state) const {
   state.Write(std::ssize(sources_));
   for (const Source& source : sources_) {
-    state.Write(source.users_name);
+    state.Write(source.user_given_name);
     state.Write(int64_t{source.listing});
     state.Write(std::ssize(source.samples));
     for (const uint32_t sample : source.samples) state.Write(int64_t{sample});
@@ -93,10 +93,11 @@ std::optional<std::string> SourceSamples::Difference(
   for (size_t i = 0; i < sources_.size(); ++i) {
     const Source& own = sources_[i];
     const Source& other = saved.sources_[i];
-    if (!other.users_name.empty() && own.users_name != other.users_name) {
-      return Concat(own.label, " has the name '", Printable(own.users_name),
-                    "' here, but '", Printable(other.users_name),
-                    "' in the state");
+    if (!other.user_given_name.empty() &&
+        own.user_given_name != other.user_given_name) {
+      return Concat(own.label, " has the name '",
+                    Printable(own.user_given_name), "' here, but '",
+                    Printable(other.user_given_name), "' in the state");
     }
     // An array has no files unless it is mapped.
     if (own.samples.size() != other.samples.size()) continue;

@@ -22,7 +22,8 @@ int64_t BytesSpannedBy(const Node& node) {
   for (const NodePtr& input : node.inputs())
     bytes = SaturatingAdd(bytes, BytesSpannedBy(*input));
   // These leave no gaps between the elements that they give.
-  if (node.is(StageKind::kRepeat) || (traits.takes_a_part && !traits.shards))
+  if (node.is(StageKind::kRepeat) ||
+      (traits.selects_by_position && !traits.shards))
     return SaturatingMultiply(bytes / CountOf(*node.inputs()[0]),
                               CountOf(node));
   const int64_t own = traits.storage ? traits.storage->row_bytes : 0;

@@ -59,7 +59,8 @@ std::string AdviceOn(const Node& node) {
     return Concat("freezes the first pass of ", random->label(),
                   ", so every epoch is the same; cache before that");
   }
-  if (const Node* shuffle = traits.takes_a_part && IsCount(input.cardinality) &&
+  if (const Node* shuffle = traits.selects_by_position &&
+                                    IsCount(input.cardinality) &&
                                     input.remembers_passes
                                 ? FindBefore(node, shuffles)
                                 : nullptr) {
@@ -86,7 +87,7 @@ std::string AdviceOn(const Node& node) {
                     " of them");
     }
   }
-  if (traits.takes_a_part && input.worker)
+  if (traits.selects_by_position && input.worker)
     return "counts each worker's elements apart, so that together they have "
            "others than one worker would; DATA counts them as one";
   if (node.is(StageKind::kZip) && node.properties().worker)

@@ -87,7 +87,7 @@ class GeneratorCursor final : public Cursor {
     if (made == nullptr)
       return InvalidArgument("the factory returned no generator");
     // With no name to go by, its class tells whether a saved state is its own.
-    if (node_.source()->users_name().empty()) {
+    if (node_.source()->user_given_name().empty()) {
       const Generator& generator = *made;
       MF_ASSIGN_OR_RETURN(
           open_, context_.sources.Open(id_, Checksum(typeid(generator).name()),
@@ -144,7 +144,7 @@ class GeneratorStage final : public SourceStage {
 
   std::string name() const override { return "Generator"; }
   std::string arguments() const override { return name_; }
-  std::string users_name() const override { return name_; }
+  std::string user_given_name() const override { return name_; }
 
   StageId id() const override { return {"Generator"}; }
 

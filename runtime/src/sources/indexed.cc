@@ -74,7 +74,7 @@ absl::StatusOr<SourceRows> IndexedRows(ElementSpec spec, int64_t count,
                     .may_fail = true,
                     .workload = {.costly = true},
                     .signature = std::to_string(count),
-                    .users_name = name};
+                    .user_given_name = name};
 }
 
 }  // namespace

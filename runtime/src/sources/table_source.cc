@@ -120,7 +120,8 @@ class TableCursor final : public Cursor {
   absl::Status OpenInner(const Node& node) {
     if (rows_.arrays.empty() && rows_.mapped.empty() && rows_.chunked.empty())
       return absl::OkStatus();
-    MF_ASSIGN_OR_RETURN(const std::string sample, node.source()->sample());
+    MF_ASSIGN_OR_RETURN(const std::string sample,
+                        node.source()->content_fingerprint());
     uint32_t checksum = Checksum(Concat(rows_.count, sample));
     std::string name;
     for (const auto& [path, stamp] : FilesOf(rows_)) {
@@ -166,7 +167,9 @@ class TableStage final : public SourceStage {
   std::vector<std::string> text_fields() const override {
     return rows_->text_fields;
   }
-  std::string users_name() const override { return rows_->users_name; }
+  std::string user_given_name() const override {
+    return rows_->user_given_name;
+  }
 
   const ArrayDef* windows(const std::string& field) const override {
     return rows_->windows.contains(field) ? rows_->windows.at(field) : nullptr;
@@ -184,7 +187,7 @@ class TableStage final : public SourceStage {
             .storage = storage_};
   }
 
-  absl::StatusOr<std::string> sample() const override {
+  absl::StatusOr<std::string> content_fingerprint() const override {
     if (rows_->arrays.empty()) return "";
     uint32_t checksum = 0;
     for (const auto& array : rows_->arrays) {

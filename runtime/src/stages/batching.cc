@@ -28,7 +28,7 @@ absl::StatusOr<NodePtr> WithBatchSize(const NodePtr& node, LaterBatch batch) {
     return node->With(stage, node->inputs());
   batch.spans_passes |=
       node->is(StageKind::kRepeat) && !node->stage()->is_noop();
-  batch.is_of_a_part |= traits.takes_a_part || traits.shows_positions;
+  batch.is_of_a_part |= traits.selects_by_position || traits.outputs_positions;
   std::vector<NodePtr> inputs = node->inputs();
   for (NodePtr& input : inputs) {
     MF_ASSIGN_OR_RETURN(input, WithBatchSize(input, batch));

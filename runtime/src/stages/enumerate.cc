@@ -47,7 +47,7 @@ class EnumerateStage final : public Stage {
   Keeps keeps() const override { return {.random_access = true}; }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.shows_positions = true, .evaluates = Evaluates::kNothing};
+    return {.outputs_positions = true, .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

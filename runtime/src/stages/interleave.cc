@@ -27,7 +27,7 @@ constexpr int64_t kLongestCycle = 65536;
 // element, by that element's position.
 bool DrawsByPosition(const Node& inner) {
   return FindNodeOrInner(inner, [](const Node& node) {
-           return node.traits().counts_to_draw || node.stage()->drawn_seed();
+           return node.traits().seeds_by_position || node.stage()->drawn_seed();
          }) != nullptr;
 }
 
@@ -79,7 +79,7 @@ class InterleaveStage final : public NestedStage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.is_per_element = !seed_ && !DrawsByPosition(**example_),
-            .waives_order = !is_deterministic_,
+            .is_nondeterministic = !is_deterministic_,
             .evaluates = Evaluates::kOuterElements,
             .evaluated_part = "all fields of its input"};
   }

@@ -172,7 +172,7 @@ class MapStage final : public Stage {
     const Properties& input = node.inputs()[0]->properties();
     const FunctionDef& first = *steps_[0].function;
     Traits traits = {.is_per_element = first.pure && !first.seed,
-                     .counts_to_draw = first.pure && first.seed,
+                     .seeds_by_position = first.pure && first.seed,
                      .evaluates = RowsIf(!first.pure),
                      .evaluated_part =
                          first.pure ? "whole batches" : "all fields, in order"};
@@ -182,7 +182,7 @@ class MapStage final : public Stage {
       if (step.function->reads_files)
         traits.storage = {.row_bytes = kUsualFileBytes,
                           .reads_whole_files = true};
-      traits.waives_order |= !step.options.deterministic;
+      traits.is_nondeterministic |= !step.options.deterministic;
       const MapChain chain = *step.Bind(spec);
       if (input.is_batch &&
           std::ranges::count(chain, nullptr, &BoundMap::for_rows) > 0)

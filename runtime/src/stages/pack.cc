@@ -40,7 +40,8 @@ bool OrderVaries(const Node& node) {
 
 bool ElementsVary(const Node& last) {
   return FindNode(last, [](const Node& node) {
-           return (node.traits().takes_a_part || node.is(StageKind::kZip)) &&
+           return (node.traits().selects_by_position ||
+                   node.is(StageKind::kZip)) &&
                   std::ranges::any_of(node.inputs(), [](const NodePtr& input) {
                     return OrderVaries(*input);
                   });

@@ -106,7 +106,7 @@ class ShardStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .takes_a_part = !is_for_workers_ && !is_noop(),
+            .selects_by_position = !is_for_workers_ && !is_noop(),
             .shards = true,
             .evaluates = Evaluates::kNothing};
   }

@@ -61,7 +61,7 @@ class SkipStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .takes_a_part = !is_noop(),
+            .selects_by_position = !is_noop(),
             .evaluates = Evaluates::kNothing};
   }
 

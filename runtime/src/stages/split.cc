@@ -159,7 +159,7 @@ class SplitStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .shows_positions = true,
+            .outputs_positions = true,
             .evaluates = Evaluates::kNothing};
   }
 
@@ -215,7 +215,7 @@ class GroupSplitStage final : public Stage {
     const std::vector<const Node*> earlier = Lineage(*inputs[0]);
     for (const Node* node : std::views::reverse(earlier)) {
       if (node->inputs().empty()) break;
-      if (node->traits().shows_positions &&
+      if (node->traits().outputs_positions &&
           !FindField(node->inputs()[0]->properties().spec, field).ok())
         return CheckSplitsByPosition(*node);
       field = node->stage()->OriginOf(*node, field);

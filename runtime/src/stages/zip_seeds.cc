@@ -52,8 +52,8 @@ FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
 std::vector<std::string> ResultsOf(const Node& node) {
   const std::vector<MapStep>* const steps = node.stage()->map_steps();
   if (steps == nullptr)
-    return node.traits().counts_to_draw ? node.traits().reads
-                                        : std::vector<std::string>();
+    return node.traits().seeds_by_position ? node.traits().reads
+                                           : std::vector<std::string>();
   const MapChain chain =
       *steps->front().Bind(node.inputs()[0]->properties().spec);
   std::vector<std::string> results;
