@@ -87,10 +87,11 @@ absl::StatusOr<NodePtr> AppendOwnRows(const NodePtr& node, const Worker& worker,
   }
   // The stage refuses a number of replicas that is out of range.
   const int64_t all = worker.count * std::clamp<int64_t>(replicas, 1, 4096);
-  return Extend(Dataset(DealtToReplicas(node, all, /*parts=*/1)),
-                node->properties().is_batch
-                    ? MakeOwnRowsStage(worker.count, worker.index, replicas)
-                    : MakeWorkerShard(worker.count, worker.index))
+  return AppendStage(
+             Dataset(DealtToReplicas(node, all, /*parts=*/1)),
+             node->properties().is_batch
+                 ? MakeOwnRowsStage(worker.count, worker.index, replicas)
+                 : MakeWorkerShard(worker.count, worker.index))
       .node();
 }
 

@@ -157,13 +157,13 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
     split.pad_to =
         CeilDivide(properties.batch_size.value_or(0), replicas * worker.count);
   if (remainder == Remainder::kDrop)
-    steps = Extend(steps, std::make_shared<DropShortStage>());
+    steps = AppendStage(steps, std::make_shared<DropShortStage>());
   if (is_shared) {
     split.replicas *= worker.count;
     split.replicas_before = replicas * worker.index;
   } else if (worker.count > 1) {
     // So that a step still holds about one batch over all workers.
-    steps = Extend(steps, MakeCutStage(worker.count));
+    steps = AppendStage(steps, MakeCutStage(worker.count));
   }
   MF_RETURN_IF_ERROR(steps.status());
   // AutoShardRewriter may have dealt them already.

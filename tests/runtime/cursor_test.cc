@@ -51,7 +51,7 @@ class LateErrorStage final : public internal::Stage {
 
 TEST(Cursor, KeepsAnErrorThatComesWhereTheBatchSizeChanges) {
   const Dataset data =
-      internal::Extend(Range(100), std::make_shared<LateErrorStage>())
+      internal::AppendStage(Range(100), std::make_shared<LateErrorStage>())
           .Batch(2, {.schedule = {{3, 5}}});
   internal::StandaloneRun run(/*threads=*/1, kAuto, {});
   const auto cursor = data.node().value()->MakeCursor(run.context());

@@ -313,7 +313,7 @@ class MixStage final : public Stage {
 };
 
 Dataset WithMixing(const Dataset& batches, MixSettings settings) {
-  return Extend(batches, std::make_shared<MixStage>(std::move(settings)));
+  return AppendStage(batches, std::make_shared<MixStage>(std::move(settings)));
 }
 
 }  // namespace

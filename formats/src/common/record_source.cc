@@ -269,7 +269,7 @@ using OptionalPath = std::optional<std::filesystem::path>;
 Dataset RecordSource(std::string name, const Files& files,
                      const ParserOr& parser, const RecordOptions& options) {
   if (!parser.ok())
-    return StartWith(
+    return MakeSource(
         std::make_shared<RecordStage>(std::move(name), files, parser.status()));
   return RecordSourceFor(
       std::move(name), files, [&](auto /*files*/) { return parser; }, options);
@@ -278,7 +278,7 @@ Dataset RecordSource(std::string name, const Files& files,
 Dataset RecordSourceFor(std::string name, const Files& files,
                         ParserFactory make_parser,
                         const RecordOptions& options) {
-  return StartWith(std::make_shared<RecordStage>(
+  return MakeSource(std::make_shared<RecordStage>(
       std::move(name), files, FindRecordFiles(files, make_parser, options)));
 }
 

@@ -78,13 +78,13 @@ class Node {
 
 // Those of elements that come now from one input and now from another, in the
 // first one's order of fields; but for the cardinality.
-absl::StatusOr<Properties> EitherOf(Inputs inputs);
+absl::StatusOr<Properties> MergeProperties(Inputs inputs);
 
 // A source may have `branches` as its inputs, and a stage may have them after
 // `input`.
-Dataset StartWith(StagePtr source, std::span<const Dataset> branches = {});
-Dataset Extend(const Dataset& input, StagePtr stage,
-               std::span<const Dataset> branches = {});
+Dataset MakeSource(StagePtr source, std::span<const Dataset> branches = {});
+Dataset AppendStage(const Dataset& input, StagePtr stage,
+                    std::span<const Dataset> branches = {});
 
 // `data`, whose last stage has its arguments from `variables`, such as
 // "$count".

@@ -104,7 +104,7 @@ Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
 
 }  // namespace
 
-absl::StatusOr<Properties> EitherOf(Inputs inputs) {
+absl::StatusOr<Properties> MergeProperties(Inputs inputs) {
   Properties either = inputs[0]->properties();
   for (const NodePtr& node : inputs) {
     const Properties& input = node->properties();
@@ -170,12 +170,12 @@ std::unique_ptr<Cursor> Node::MakeCursor(RunContext& context) const {
                                        stage_->MakeCursor(*this, context));
 }
 
-Dataset StartWith(StagePtr source, std::span<const Dataset> branches) {
+Dataset MakeSource(StagePtr source, std::span<const Dataset> branches) {
   return Join(std::move(source), {}, branches);
 }
 
-Dataset Extend(const Dataset& input, StagePtr stage,
-               std::span<const Dataset> branches) {
+Dataset AppendStage(const Dataset& input, StagePtr stage,
+                    std::span<const Dataset> branches) {
   if (!input.node().ok()) return input;
   return Join(std::move(stage), {*input.node()}, branches);
 }

@@ -191,7 +191,7 @@ absl::Status Generator::Restore(std::string_view /*state*/) {
 
 Dataset FromGenerator(ElementSpec spec, GeneratorFactory make,
                       const ReaderOptions& options) {
-  return internal::StartWith(std::make_shared<internal::GeneratorStage>(
+  return internal::MakeSource(std::make_shared<internal::GeneratorStage>(
       std::move(spec), std::move(make), options.name));
 }
 

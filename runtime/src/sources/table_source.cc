@@ -235,7 +235,7 @@ StagePtr MakeTableStage(std::string name, std::string arguments,
 
 Dataset TableSource(std::string name, std::string arguments,
                     absl::StatusOr<SourceRows> rows) {
-  return StartWith(
+  return MakeSource(
       MakeTableStage(std::move(name), std::move(arguments), std::move(rows)));
 }
 

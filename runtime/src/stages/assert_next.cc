@@ -55,8 +55,8 @@ class AssertNextStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::AssertNext(std::vector<std::string> names) const {
-  return Extend(*this,
-                std::make_shared<internal::AssertNextStage>(std::move(names)));
+  return AppendStage(
+      *this, std::make_shared<internal::AssertNextStage>(std::move(names)));
 }
 
 }  // namespace mirrorfeed

@@ -165,7 +165,7 @@ class BatchStage final : public Stage {
 Dataset Dataset::Batch(int64_t batch_size, BatchOptions options) const {
   const internal::Batching batching = {batch_size, options.drop_remainder,
                                        std::move(options.schedule)};
-  return internal::ExtendWithBatch(
+  return internal::AppendBatchStage(
       *this, batching.final_size(),
       std::make_shared<internal::BatchStage>(batching));
 }

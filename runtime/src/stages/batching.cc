@@ -40,11 +40,11 @@ absl::StatusOr<NodePtr> WithBatchSize(const NodePtr& node, LaterBatch batch) {
 
 }  // namespace
 
-Dataset ExtendWithBatch(const Dataset& input, int64_t size, StagePtr stage) {
-  return Extend(input.node().ok() && size > 0
-                    ? Dataset(WithBatchSize(*input.node(), {size}))
-                    : input,
-                std::move(stage));
+Dataset AppendBatchStage(const Dataset& input, int64_t size, StagePtr stage) {
+  return AppendStage(input.node().ok() && size > 0
+                         ? Dataset(WithBatchSize(*input.node(), {size}))
+                         : input,
+                     std::move(stage));
 }
 
 absl::StatusOr<Properties> Batching::Infer(Properties members) const {

@@ -44,7 +44,7 @@ struct Batching {
 
 // `input` and then `stage`, which makes batches of that size. A block shuffle
 // before it is laid out for them.
-Dataset ExtendWithBatch(const Dataset& input, int64_t size, StagePtr stage);
+Dataset AppendBatchStage(const Dataset& input, int64_t size, StagePtr stage);
 
 class BatchingCursor : public ChainedCursor {
  public:

@@ -122,7 +122,7 @@ class BlendStage final : public Stage {
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (inputs.empty()) return InvalidArgument("it needs a pipeline");
     MF_RETURN_IF_ERROR(CheckSchedule(given_, inputs.size()));
-    MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));
+    MF_ASSIGN_OR_RETURN(Properties properties, MergeProperties(inputs));
     properties.cardinality = Cardinality(inputs);
     // It counts its elements over all passes.
     properties.remembers_passes = true;
@@ -185,7 +185,7 @@ Dataset Blend(const std::vector<Dataset>& inputs, BlendOptions options) {
     return Dataset(
         internal::InvalidArgument("Blend: a schedule's counts must be "
                                   "positive; `weights` are the first"));
-  return internal::StartWith(
+  return internal::MakeSource(
       std::make_shared<internal::BlendStage>(
           schedule, internal::Blending{schedule, options.on_exhausted}),
       inputs);

@@ -111,10 +111,10 @@ Dataset Dataset::BucketByLength(std::string field,
                                 std::vector<int64_t> boundaries,
                                 std::vector<int64_t> batch_sizes,
                                 PaddedBatchOptions options) const {
-  return Extend(*this,
-                std::make_shared<internal::BucketStage>(internal::Bucketing{
-                    std::move(field), std::move(boundaries),
-                    std::move(batch_sizes), std::move(options)}));
+  return AppendStage(
+      *this, std::make_shared<internal::BucketStage>(internal::Bucketing{
+                 std::move(field), std::move(boundaries),
+                 std::move(batch_sizes), std::move(options)}));
 }
 
 }  // namespace mirrorfeed

@@ -284,7 +284,7 @@ class CacheStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Cache() const {
-  return Extend(*this, std::make_shared<internal::CacheStage>());
+  return AppendStage(*this, std::make_shared<internal::CacheStage>());
 }
 
 }  // namespace mirrorfeed

@@ -107,7 +107,7 @@ class ConcatenateStage final : public Stage {
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));
+    MF_ASSIGN_OR_RETURN(Properties properties, MergeProperties(inputs));
     properties.cardinality =
         SumOfCardinalities(inputs[0]->properties().cardinality,
                            inputs[1]->properties().cardinality);
@@ -125,8 +125,8 @@ class ConcatenateStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Concatenate(const Dataset& next) const {
-  return Extend(*this, std::make_shared<internal::ConcatenateStage>(),
-                std::span(&next, 1));
+  return AppendStage(*this, std::make_shared<internal::ConcatenateStage>(),
+                     std::span(&next, 1));
 }
 
 }  // namespace mirrorfeed

@@ -302,7 +302,7 @@ class DynamicBatchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::DynamicBatch(DynamicBatchOptions options) const {
-  return Extend(
+  return AppendStage(
       *this, std::make_shared<internal::DynamicBatchStage>(std::move(options)));
 }
 

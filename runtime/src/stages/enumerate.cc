@@ -75,7 +75,7 @@ class EnumerateStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Enumerate(int64_t start) const {
-  return Extend(*this, std::make_shared<internal::EnumerateStage>(start));
+  return AppendStage(*this, std::make_shared<internal::EnumerateStage>(start));
 }
 
 }  // namespace mirrorfeed

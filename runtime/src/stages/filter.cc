@@ -257,8 +257,8 @@ StagePtr MakeFilterStage(const Function& predicate,
 Dataset Dataset::Filter(const Function& predicate,
                         FilterOptions options) const {
   if (options.field == internal::kAllFields) options.field.reset();
-  return Extend(*this,
-                internal::MakeFilterStage(predicate, std::move(options.field)));
+  return AppendStage(
+      *this, internal::MakeFilterStage(predicate, std::move(options.field)));
 }
 
 }  // namespace mirrorfeed

@@ -131,7 +131,7 @@ class IgnoreErrorsStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::IgnoreErrors() const {
-  return Extend(*this, std::make_shared<internal::IgnoreErrorsStage>());
+  return AppendStage(*this, std::make_shared<internal::IgnoreErrorsStage>());
 }
 
 }  // namespace mirrorfeed

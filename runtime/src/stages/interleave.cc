@@ -160,9 +160,9 @@ Dataset Interleaved(std::string name, const Dataset& outer, InnerPipeline make,
                     const InterleaveOptions& options) {
   if (!outer.node().ok()) return outer;
   absl::StatusOr<NodePtr> example = ExampleOf(make, options, **outer.node());
-  return Extend(outer, std::make_shared<InterleaveStage>(
-                           std::move(name), options, std::move(make),
-                           std::move(example)));
+  return AppendStage(outer, std::make_shared<InterleaveStage>(
+                                std::move(name), options, std::move(make),
+                                std::move(example)));
 }
 
 }  // namespace

@@ -255,8 +255,8 @@ StagePtr MakeMapStage(std::vector<MapStep> steps) {
 }  // namespace internal
 
 Dataset Dataset::Map(const Function& function, MapOptions options) const {
-  return Extend(*this,
-                internal::MakeMapStage({{function.def(), std::move(options)}}));
+  return AppendStage(
+      *this, internal::MakeMapStage({{function.def(), std::move(options)}}));
 }
 
 }  // namespace mirrorfeed

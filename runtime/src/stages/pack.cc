@@ -208,7 +208,7 @@ class PackStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Pack(int64_t length, PackOptions options) const {
-  return Extend(
+  return AppendStage(
       *this, std::make_shared<internal::PackStage>(length, std::move(options)));
 }
 

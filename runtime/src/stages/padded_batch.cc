@@ -99,9 +99,10 @@ class PaddedBatchStage final : public Stage {
 
 Dataset Dataset::PaddedBatch(int64_t batch_size,
                              PaddedBatchOptions options) const {
-  return internal::ExtendWithBatch(*this, batch_size,
-                                   std::make_shared<internal::PaddedBatchStage>(
-                                       batch_size, std::move(options)));
+  return internal::AppendBatchStage(
+      *this, batch_size,
+      std::make_shared<internal::PaddedBatchStage>(batch_size,
+                                                   std::move(options)));
 }
 
 }  // namespace mirrorfeed

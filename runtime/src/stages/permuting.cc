@@ -104,7 +104,7 @@ Dataset ExtendIndexed(const Dataset& input,
                       absl::FunctionRef<StagePtr(const Node&)> make) {
   const auto extend = [&](bool trial) {
     Dataset indexed(WithIndexes(*input.node(), trial));
-    return indexed.node().ok() ? Extend(indexed, make(**indexed.node()))
+    return indexed.node().ok() ? AppendStage(indexed, make(**indexed.node()))
                                : indexed;
   };
   if (!input.node().ok()) return input;

@@ -57,7 +57,8 @@ class PrefetchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Prefetch(int64_t buffer_size) const {
-  return Extend(*this, std::make_shared<internal::PrefetchStage>(buffer_size));
+  return AppendStage(*this,
+                     std::make_shared<internal::PrefetchStage>(buffer_size));
 }
 
 }  // namespace mirrorfeed

@@ -88,7 +88,7 @@ class RaggedBatchStage final : public Stage {
 Dataset Dataset::RaggedBatch(int64_t batch_size, BatchOptions options) const {
   const internal::Batching batching = {batch_size, options.drop_remainder,
                                        std::move(options.schedule)};
-  return internal::ExtendWithBatch(
+  return internal::AppendBatchStage(
       *this, batching.final_size(),
       std::make_shared<internal::RaggedBatchStage>(batching));
 }

@@ -101,8 +101,8 @@ class RenameStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Rename(std::map<std::string, std::string> names) const {
-  return Extend(*this,
-                std::make_shared<internal::RenameStage>(std::move(names)));
+  return AppendStage(*this,
+                     std::make_shared<internal::RenameStage>(std::move(names)));
 }
 
 }  // namespace mirrorfeed

@@ -138,7 +138,7 @@ class RepeatStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Repeat(int64_t count) const {
-  return Extend(*this, std::make_shared<internal::RepeatStage>(count));
+  return AppendStage(*this, std::make_shared<internal::RepeatStage>(count));
 }
 
 }  // namespace mirrorfeed

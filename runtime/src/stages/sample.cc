@@ -65,7 +65,7 @@ class SampleStage final : public Stage {
       return InvalidArgument(
           "the weights must be finite, none negative and not all 0");
     }
-    MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));
+    MF_ASSIGN_OR_RETURN(Properties properties, MergeProperties(inputs));
     properties.cardinality = Cardinality(inputs);
     properties.random_access = false;
     properties.remembers_passes |= sampling_.shuffling.reshuffle;
@@ -99,7 +99,7 @@ class SampleStage final : public Stage {
 Dataset SampleFromDatasets(const std::vector<Dataset>& inputs,
                            SampleOptions options) {
   if (options.weights.empty()) options.weights.assign(inputs.size(), 1);
-  return internal::StartWith(
+  return internal::MakeSource(
       std::make_shared<internal::SampleStage>(internal::Sampling{
           std::move(options.weights),
           internal::Shuffling({options.seed, options.reshuffle_each_iteration}),

@@ -103,8 +103,8 @@ class SelectStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Select(std::vector<std::string> fields) const {
-  return Extend(*this,
-                std::make_shared<internal::SelectStage>(std::move(fields)));
+  return AppendStage(
+      *this, std::make_shared<internal::SelectStage>(std::move(fields)));
 }
 
 }  // namespace mirrorfeed

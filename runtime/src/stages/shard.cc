@@ -176,12 +176,12 @@ StagePtr MakeWorkerShard(int64_t workers, int64_t index) {
 }  // namespace internal
 
 Dataset Dataset::Shard(int64_t num_shards, int64_t index) const {
-  return Extend(*this, std::make_shared<internal::ShardStage>(
-                           num_shards, index, /*is_for_workers=*/false));
+  return AppendStage(*this, std::make_shared<internal::ShardStage>(
+                                num_shards, index, /*is_for_workers=*/false));
 }
 
 Dataset Dataset::ShardHint() const {
-  return Extend(*this, std::make_shared<internal::HintStage>());
+  return AppendStage(*this, std::make_shared<internal::HintStage>());
 }
 
 }  // namespace mirrorfeed

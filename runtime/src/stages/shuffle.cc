@@ -299,8 +299,8 @@ class ShuffleStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Shuffle(int64_t buffer_size, ShuffleOptions options) const {
-  return Extend(*this,
-                std::make_shared<internal::ShuffleStage>(buffer_size, options));
+  return AppendStage(
+      *this, std::make_shared<internal::ShuffleStage>(buffer_size, options));
 }
 
 }  // namespace mirrorfeed

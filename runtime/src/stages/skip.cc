@@ -126,7 +126,7 @@ StagePtr MakeSkipStage(int64_t count) {
 }  // namespace internal
 
 Dataset Dataset::Skip(int64_t count) const {
-  return Extend(*this, internal::MakeSkipStage(count));
+  return AppendStage(*this, internal::MakeSkipStage(count));
 }
 
 }  // namespace mirrorfeed

@@ -298,8 +298,8 @@ Dataset Dataset::Split(const std::map<std::string, double>& parts,
                        const std::string& take,
                        const SplitOptions& options) const {
   if (!node_.ok()) return *this;
-  return Extend(*this,
-                internal::MakeSplitStage(**node_, parts, take, options.by));
+  return AppendStage(
+      *this, internal::MakeSplitStage(**node_, parts, take, options.by));
 }
 
 }  // namespace mirrorfeed

@@ -87,7 +87,7 @@ class TakeStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Take(int64_t count) const {
-  return Extend(*this, std::make_shared<internal::TakeStage>(count));
+  return AppendStage(*this, std::make_shared<internal::TakeStage>(count));
 }
 
 }  // namespace mirrorfeed

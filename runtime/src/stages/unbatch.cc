@@ -133,7 +133,7 @@ class UnbatchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Unbatch() const {
-  return Extend(*this, std::make_shared<internal::UnbatchStage>());
+  return AppendStage(*this, std::make_shared<internal::UnbatchStage>());
 }
 
 }  // namespace mirrorfeed

@@ -156,8 +156,8 @@ class ZipStage final : public Stage {
 }  // namespace internal
 
 Dataset Zip(const std::vector<Dataset>& inputs) {
-  return internal::StartWith(std::make_shared<internal::ZipStage>(),
-                             internal::WithOwnDraws(inputs));
+  return internal::MakeSource(std::make_shared<internal::ZipStage>(),
+                              internal::WithOwnDraws(inputs));
 }
 
 }  // namespace mirrorfeed
