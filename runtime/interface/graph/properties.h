@@ -44,8 +44,8 @@ inline bool HasChannels(std::span<const OwnedOp> ops) {
 }
 
 // A field whose rows are those of a tensor, with `ops` applied to each value.
-struct Recipe {
-  Tensor source;
+struct FieldSource {
+  Tensor tensor;
   std::vector<OwnedOp> ops = {};
 };
 
@@ -54,7 +54,7 @@ struct Recipe {
 struct Provenance {
   TablePtr table;
   bool batched = false;
-  std::vector<std::optional<Recipe>> fields = {};
+  std::vector<std::optional<FieldSource>> fields = {};
 };
 
 // The value that a field has been padded with.

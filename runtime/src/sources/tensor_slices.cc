@@ -139,7 +139,7 @@ absl::StatusOr<SourceRows> SliceRows(NamedArrays fields) {
     }
     if (const std::optional<Tensor>& tensor = def->tensor) {
       data.push_back(tensor->bytes());
-      provenance.fields.emplace_back(Recipe{*tensor});
+      provenance.fields.emplace_back(FieldSource{*tensor});
     }
   }
   MF_ASSIGN_OR_RETURN(rows.count, SharedFirstDim(whole));

@@ -34,12 +34,12 @@ std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
     provenance.fields = Selected(map.order, provenance.fields);
   const Binding& binding = map.binding;
   if (binding.run == nullptr) return provenance;
-  std::vector<std::optional<Recipe>> results(map.results->field_count());
-  if (std::optional<Recipe> recipe = provenance.fields[map.first];
-      recipe && !binding.ops.empty()) {
-    recipe->ops.insert(recipe->ops.end(), binding.ops.begin(),
-                       binding.ops.end());
-    results[0] = std::move(recipe);
+  std::vector<std::optional<FieldSource>> results(map.results->field_count());
+  if (std::optional<FieldSource> field_source = provenance.fields[map.first];
+      field_source && !binding.ops.empty()) {
+    field_source->ops.insert(field_source->ops.end(), binding.ops.begin(),
+                             binding.ops.end());
+    results[0] = std::move(field_source);
   }
   provenance.fields = map.Replace(std::move(provenance.fields), results);
   return provenance;

@@ -29,7 +29,7 @@ PathPtr MakeDeviceOpsPath(size_t field, const FieldSpec& batch,
 // The source stays on each device, where a kernel gathers the rows. Only row
 // numbers are copied.
 struct ResidentField {
-  Recipe recipe;
+  FieldSource field_source;
   Shape row;
   OpSharding sharding;
   bool has_cores = false;

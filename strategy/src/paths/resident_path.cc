@@ -112,10 +112,10 @@ class ResidentLauncher final : public Launcher {
 class ResidentPath final : public DeliveryPath {
  public:
   ResidentPath(size_t field, ResidentField resident)
-      : DeliveryPath(field,
-                     {.region = Region::kDevice,
-                      .has_tiles = resident.has_cores,
-                      .resident_bytes = resident.recipe.source.byte_size()}),
+      : DeliveryPath(field, {.region = Region::kDevice,
+                             .has_tiles = resident.has_cores,
+                             .resident_bytes =
+                                 resident.field_source.tensor.byte_size()}),
         resident_(std::move(resident)) {}
 
   ShareLayout LayOut(const StepShape& shape, const Share& share,
@@ -147,7 +147,7 @@ class ResidentPath final : public DeliveryPath {
           copies,
           Annotate(kResidentSource,
                    FeedDevice::UploadToAll(
-                       devices, BytesOfTensor(resident_.recipe.source))));
+                       devices, BytesOfTensor(resident_.field_source.tensor))));
     }
     const Table* const source =
         steps.provenance ? steps.provenance->table.get() : nullptr;
@@ -167,7 +167,7 @@ class ResidentPath final : public DeliveryPath {
   absl::StatusOr<ResidentLauncher::Launches> LaunchesOn(
       FeedDevice& device, const std::byte* whole) const {
     const int cores = device.strategy().cores;
-    const Recipe& recipe = resident_.recipe;
+    const FieldSource& field_source = resident_.field_source;
     ResidentLauncher::Launches launches(cores);
     // Cores that have the same columns share a copy.
     std::vector<std::optional<Tile>> columns(cores);
@@ -182,9 +182,10 @@ class ResidentPath final : public DeliveryPath {
         continue;
       }
       columns[core] = tile;
-      MF_ASSIGN_OR_RETURN(launches[core],
-                          GatherLaunch::Create(device, recipe.source.dtype(),
-                                               tile->shape.Row(), recipe.ops));
+      MF_ASSIGN_OR_RETURN(
+          launches[core],
+          GatherLaunch::Create(device, field_source.tensor.dtype(),
+                               tile->shape.Row(), field_source.ops));
       const std::byte* copy = whole;
       if (copy == nullptr) {
         MF_ASSIGN_OR_RETURN(copy, UploadColumns(device, *tile));
@@ -197,7 +198,7 @@ class ResidentPath final : public DeliveryPath {
   // The columns of `tile`, from all rows of the source.
   absl::StatusOr<const std::byte*> UploadColumns(FeedDevice& device,
                                                  const Tile& tile) const {
-    const Tensor& source = resident_.recipe.source;
+    const Tensor& source = resident_.field_source.tensor;
     if (tile.shape.Row() == resident_.row)
       return device.Upload(BytesOfTensor(source));
     const int64_t rows = source.shape()[0];

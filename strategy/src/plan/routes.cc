@@ -87,12 +87,12 @@ absl::Status SetSharding(const FieldSpec& batch, FieldSharding given,
 
 // Whether each core's values still have their channels in turn.
 bool KeepsChannels(const Route& route, const FieldSpec& field,
-                   const Recipe& recipe) {
+                   const FieldSource& field_source) {
   if (route.sharding.kind() != OpSharding::Kind::kTiled) return true;
   const bool cuts_last_axis =
       field.shape.size() > 1 &&
       route.sharding.grid().tiles[field.shape.size() - 1] > 1;
-  return std::ranges::all_of(recipe.ops, [&](const OwnedOp& owned) {
+  return std::ranges::all_of(field_source.ops, [&](const OwnedOp& owned) {
     return owned.op.channels == 1 ||
            (!cuts_last_axis && field.shape.back() % owned.op.channels == 0);
   });
@@ -106,15 +106,16 @@ std::optional<std::string> WhyNotResident(const Properties& steps, size_t field,
     return "the steps are not plain batches of tensor slices";
   if (route.is_cut()) return "it is cut for context ranks";
   if (route.is_counted) return "the host counts its tokens";
-  const std::optional<Recipe>& recipe = provenance->fields[field];
-  if (!recipe || std::ssize(recipe->ops) > ResidentGather::kMaxOps ||
+  const std::optional<FieldSource>& field_source = provenance->fields[field];
+  if (!field_source ||
+      std::ssize(field_source->ops) > ResidentGather::kMaxOps ||
       !route.per_replica.empty() || !steps.spec[field].shape.Row().is_known() ||
-      !KeepsChannels(route, steps.spec[field], *recipe)) {
+      !KeepsChannels(route, steps.spec[field], *field_source)) {
     return "the gather kernel cannot apply its functions";
   }
   if (route.is_ragged) return "its rows differ in size";
   if (route.to_host) return "it goes to the host as well";
-  const int64_t bytes = recipe->source.byte_size();
+  const int64_t bytes = field_source->tensor.byte_size();
   if (bytes == 0) return "its source is empty";
   if (bytes <= budget) return std::nullopt;
   return Concat("its source of ", FormatBytes(bytes),
@@ -165,11 +166,11 @@ class PathChooser {
   }
 
   void MakeResident(size_t field, Route& route) {
-    const Recipe& recipe = *steps_.provenance->fields[field];
-    const int64_t bytes = recipe.source.byte_size();
+    const FieldSource& field_source = *steps_.provenance->fields[field];
+    const int64_t bytes = field_source.tensor.byte_size();
     route.reason =
         Concat("its source of ", FormatBytes(bytes), " can stay on the device");
-    route.path = MakeResidentPath(field, {.recipe = recipe,
+    route.path = MakeResidentPath(field, {.field_source = field_source,
                                           .row = steps_.spec[field].shape.Row(),
                                           .sharding = route.sharding,
                                           .has_cores = strategy_.cores > 1,
