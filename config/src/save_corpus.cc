@@ -142,7 +142,7 @@ absl::Status WriteFirstPass(const Node& part, RunContext& context,
   for (int64_t asked = 1, written = 0;;) {
     MF_RETURN_IF_ERROR(context.CheckStop());
     Block block;
-    const Progress progress = cursor->Advance(asked, &block);
+    const AdvanceResult progress = cursor->Advance(asked, &block);
     MF_ASSIGN_OR_RETURN(
         const Block stored,
         Evaluate(block, AllFields, part.properties().workload, context));

@@ -88,7 +88,7 @@ class CutCursor final : public BacklogCursor {
     return parts;
   }
 
-  Progress Serve(const Segment& entries, Block* out) override {
+  AdvanceResult Serve(const Segment& entries, Block* out) override {
     if (out != nullptr) out->Append(entries);
     return {entries.size()};
   }

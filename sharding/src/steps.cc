@@ -38,13 +38,13 @@ class DropShortCursor final : public ChainedCursor {
                     .fields = DynamicFieldsOf(node.inputs()[0]->properties()),
                     .keeps_inputs = true})) {}
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     const int64_t full = node().properties().batch_size.value_or(0);
     int64_t kept = 0;
     while (kept < count) {
       const int64_t asked = std::min(count - kept, StepsAtATime(full));
       Block batches;
-      Progress taken = input().Advance(asked, &batches);
+      AdvanceResult taken = input().Advance(asked, &batches);
       const Block sized = ResolveShapes(batches);
       const Block inputs = static_cast<EvaluatingCursor&>(input()).TakeInputs();
       for (const Segment& segment : sized.segments()) {

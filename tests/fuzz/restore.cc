@@ -92,7 +92,7 @@ class PipelineRun {
     internal::Events events;
     for (bool goes_on = true; goes_on;) {
       internal::Block elements;
-      const internal::Progress progress = cursor_->Advance(4, &elements);
+      const internal::AdvanceResult progress = cursor_->Advance(4, &elements);
       Evaluate(elements, internal::AllFields, {}, context_).value();
       events.Add(progress);
       if (events.count > kMaxPassLength)

@@ -22,7 +22,8 @@ class LateErrorCursor final : public internal::ChainedCursor {
  public:
   using ChainedCursor::ChainedCursor;
 
-  internal::Progress Advance(int64_t count, internal::Block* out) override {
+  internal::AdvanceResult Advance(int64_t count,
+                                  internal::Block* out) override {
     return {input().Advance(count, out).count,
             std::exchange(error_, absl::OkStatus())};
   }
@@ -56,7 +57,7 @@ TEST(Cursor, KeepsAnErrorThatComesWhereTheBatchSizeChanges) {
   internal::StandaloneRun run(/*threads=*/1, kAuto, {});
   const auto cursor = data.node().value()->MakeCursor(run.context());
   cursor->Open();
-  const internal::Progress progress = cursor->Advance(5, nullptr);
+  const internal::AdvanceResult progress = cursor->Advance(5, nullptr);
   EXPECT_EQ(progress.count, 3);
   EXPECT_EQ(progress.status, absl::AbortedError("late"));
 }

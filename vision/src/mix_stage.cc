@@ -162,9 +162,9 @@ class MixCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block batches;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? &batches : nullptr);
     const absl::StatusOr<Block> splittable =
         MakeSplittable(batches, input_properties().workload, context());

@@ -47,7 +47,7 @@ class RecordCursor final : public Cursor {
     StartReading();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     int64_t done = 0;
     while (done < count) {
       if (const int64_t length =

@@ -16,7 +16,7 @@ class BacklogCursor : public ChainedCursor {
   using ChainedCursor::ChainedCursor;
 
   void Open() final;
-  Progress Advance(int64_t count, Block* out) final;
+  AdvanceResult Advance(int64_t count, Block* out) final;
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
 
@@ -28,7 +28,7 @@ class BacklogCursor : public ChainedCursor {
   virtual absl::StatusOr<Block> Prepare(const Block& inputs) = 0;
 
   // Hands on entries of the backlog. An error uses up the entry that it names.
-  virtual Progress Serve(const Segment& entries, Block* out) = 0;
+  virtual AdvanceResult Serve(const Segment& entries, Block* out) = 0;
 
   absl::Status Refill(int64_t inputs);
   void Forget();

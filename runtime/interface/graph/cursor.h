@@ -117,9 +117,9 @@ inline uint64_t SaltOf(const Node& node, const RunContext& context) {
 }
 
 // The number of elements produced, and the error that followed them, if any.
-struct Progress {
+struct AdvanceResult {
   // There must have been no error so far.
-  void Add(Progress later) {
+  void Add(AdvanceResult later) {
     count += later.count;
     status = std::move(later.status);
   }
@@ -133,8 +133,9 @@ struct Progress {
 
 // Produces `count` elements by calls of `advance`, each for at most
 // `max_part()`. It stops at an error, or when a call gives fewer than asked.
-Progress AdvanceInParts(int64_t count, absl::FunctionRef<int64_t()> max_part,
-                        absl::FunctionRef<Progress(int64_t)> advance);
+AdvanceResult AdvanceInParts(int64_t count,
+                             absl::FunctionRef<int64_t()> max_part,
+                             absl::FunctionRef<AdvanceResult(int64_t)> advance);
 
 // Whether an error leaves a cursor good only for Restore. After any other it
 // goes on with what follows, as IgnoreErrors needs.
@@ -156,7 +157,7 @@ class Cursor {
   //
   // A stage asks its input for exactly what `count` calls for one element would
   // have asked. That is why block sizes cannot show in results.
-  virtual Progress Advance(int64_t count, Block* out) = 0;
+  virtual AdvanceResult Advance(int64_t count, Block* out) = 0;
 
   // Skips the rest of this pass, which must be finite. It only updates what
   // later passes depend on, such as a shuffle's seed. Only Open may follow, or
@@ -171,7 +172,9 @@ class Cursor {
 
   // If the pipeline's source is a blend: what that had taken of each input
   // before this cursor's last `unread` elements. Otherwise empty.
-  virtual std::vector<int64_t> Taken(int64_t /*unread*/) const { return {}; }
+  virtual std::vector<int64_t> BlendInputCounts(int64_t /*unread*/) const {
+    return {};
+  }
 };
 
 // Appends elements that are about one in `one_in` of an input's. Where they are
@@ -204,11 +207,11 @@ class ChainedCursor : public Cursor {
       : node_(node), context_(context), input_(std::move(input)) {}
 
   void Open() override;
-  Progress Advance(int64_t count, Block* out) override;
+  AdvanceResult Advance(int64_t count, Block* out) override;
   absl::Status Drain() override;
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
-  std::vector<int64_t> Taken(int64_t unread) const override;
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override;
 
  protected:
   // A member that is saved and restored, and the most that it can be.

@@ -49,11 +49,11 @@ class EvaluatingCursor final : public Cursor {
                    Options options);
 
   void Open() override;
-  Progress Advance(int64_t count, Block* out) override;
+  AdvanceResult Advance(int64_t count, Block* out) override;
   absl::Status Drain() override;
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
-  std::vector<int64_t> Taken(int64_t unread) const override;
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override;
 
   // What the last Advance handed on, as the input gave it. It is empty unless
   // there are `fields`.
@@ -73,7 +73,7 @@ class EvaluatingCursor final : public Cursor {
     bool is_abandoned = false;
     bool is_speculative = false;
     Skipped skipped = {};
-    // With `hides_blend_`: Taken, from before that call.
+    // With `hides_blend_`: BlendInputCounts, from before that call.
     std::vector<int64_t> taken = {};
     int64_t bytes = 0;
     int64_t served = 0;
@@ -82,8 +82,8 @@ class EvaluatingCursor final : public Cursor {
     std::optional<Block> results = std::nullopt;
   };
 
-  Progress EvaluateNow(int64_t count, Block& out);
-  Progress AdvanceThroughChunks(int64_t count, Block* out);
+  AdvanceResult EvaluateNow(int64_t count, Block& out);
+  AdvanceResult AdvanceThroughChunks(int64_t count, Block* out);
   Chunk& Read(int64_t count);
   // Reads and starts what is missing of `needed` elements, and more after them.
   void KeepAhead(int64_t needed);

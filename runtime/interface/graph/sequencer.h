@@ -18,8 +18,9 @@
 
 namespace mirrorfeed::internal {
 
-// See Cursor::Taken. Null if there is no blend, or if it is not known.
-using TakenPtr = std::shared_ptr<const std::vector<int64_t>>;
+// See Cursor::BlendInputCounts. Null if there is no blend, or if it is not
+// known.
+using BlendInputCountsPtr = std::shared_ptr<const std::vector<int64_t>>;
 
 // A place between two steps. Cursors are saved once for many steps, so it is a
 // saved state and a number of steps to skip from there.
@@ -34,7 +35,7 @@ struct Checkpoint {
   bool opens_pass = false;
   // May be null.
   std::shared_ptr<const SourceChecksums> open_sources = nullptr;
-  TakenPtr taken = nullptr;
+  BlendInputCountsPtr taken = nullptr;
 
   // For steps of this epoch.
   Checkpoint After(int64_t steps) const {
@@ -47,7 +48,7 @@ struct Checkpoint {
 
 // What is counted as each step is given.
 struct StepCounts {
-  TakenPtr taken;  // After it.
+  BlendInputCountsPtr taken;  // After it.
   // As in Skipped, which then has only those after the epoch's last step.
   int64_t dropped_tokens = 0;
   int64_t dropped_documents = 0;
@@ -107,8 +108,8 @@ class Sequencer {
   Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
             RunContext context);
 
-  Progress Advance(int64_t steps, StepRange& range);
-  TakenPtr Taken() const;
+  AdvanceResult Advance(int64_t steps, StepRange& range);
+  BlendInputCountsPtr BlendInputCounts() const;
   std::shared_ptr<const State> SaveCursors() const;
   absl::Status SkipEpochs(int64_t count);
 

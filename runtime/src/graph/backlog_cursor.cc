@@ -13,14 +13,14 @@ void BacklogCursor::Open() {
   input().Open();
 }
 
-Progress BacklogCursor::Advance(int64_t count, Block* out) {
-  Progress progress;
+AdvanceResult BacklogCursor::Advance(int64_t count, Block* out) {
+  AdvanceResult progress;
   while (progress.count < count && progress.status.ok()) {
     const int64_t wanted = count - progress.count;
     if (served_ < backlog_.size()) {
       const auto [segment, offset] = backlog_.Locate(served_);
       const int64_t length = std::min(wanted, segment->size() - offset);
-      Progress part =
+      AdvanceResult part =
           Serve(segment->With(segment->rows.Slice(offset, length)), out);
       served_ += part.positions();
       progress.Add(std::move(part));
@@ -67,7 +67,7 @@ absl::Status BacklogCursor::Refill(int64_t inputs) {
   snapshot_ = TakeSnapshot(input());
   inputs_asked_ = inputs;
   Block taken;
-  const Progress progress = input().Advance(inputs, &taken);
+  const AdvanceResult progress = input().Advance(inputs, &taken);
   error_after_backlog_ = progress.status;
   input_ended_ = progress.status.ok() && (inputs == 0 || taken.size() < inputs);
   MF_ASSIGN_OR_RETURN(backlog_, Annotate(node().label(), Prepare(taken)));

@@ -19,9 +19,10 @@ std::shared_ptr<CallLimit> RunContext::LimitFor(const std::string& label,
   return limit;
 }
 
-Progress AdvanceInParts(int64_t count, absl::FunctionRef<int64_t()> max_part,
-                        absl::FunctionRef<Progress(int64_t)> advance) {
-  Progress progress;
+AdvanceResult AdvanceInParts(
+    int64_t count, absl::FunctionRef<int64_t()> max_part,
+    absl::FunctionRef<AdvanceResult(int64_t)> advance) {
+  AdvanceResult progress;
   // An error may come with a whole part, as when a stop is noticed after it.
   while (progress.count < count && progress.status.ok()) {
     const int64_t end =
@@ -37,7 +38,7 @@ ChainedCursor::ChainedCursor(const Node& node, RunContext& context)
 
 void ChainedCursor::Open() { input_->Open(); }
 
-Progress ChainedCursor::Advance(int64_t count, Block* out) {
+AdvanceResult ChainedCursor::Advance(int64_t count, Block* out) {
   return input_->Advance(count, out);
 }
 
@@ -53,9 +54,9 @@ absl::Status ChainedCursor::Restore(StateReader& state) {
   return input_->Restore(state);
 }
 
-std::vector<int64_t> ChainedCursor::Taken(int64_t unread) const {
+std::vector<int64_t> ChainedCursor::BlendInputCounts(int64_t unread) const {
   // Rows that are unbatched say nothing of the batches that they came in.
-  return input_->Taken(
+  return input_->BlendInputCounts(
       input_properties().is_batch == node_.properties().is_batch ? unread : 0);
 }
 

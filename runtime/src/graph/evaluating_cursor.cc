@@ -69,7 +69,7 @@ void EvaluatingCursor::Open() {
   input_->Open();
 }
 
-Progress EvaluatingCursor::Advance(int64_t count, Block* out) {
+AdvanceResult EvaluatingCursor::Advance(int64_t count, Block* out) {
   inputs_.Clear();
   if (!open_error_.ok())
     return {0, std::exchange(open_error_, absl::OkStatus())};
@@ -103,16 +103,16 @@ absl::Status EvaluatingCursor::Restore(StateReader& state) {
   return Replay(*input_, {state.ReadCount()}, context_);
 }
 
-std::vector<int64_t> EvaluatingCursor::Taken(int64_t unread) const {
+std::vector<int64_t> EvaluatingCursor::BlendInputCounts(int64_t unread) const {
   if (hides_blend_ && !chunks_.empty() && chunks_.front().served == 0)
     return chunks_.front().taken;
   for (const Chunk& chunk : chunks_) unread += chunk.left();
-  return input_->Taken(unread);
+  return input_->BlendInputCounts(unread);
 }
 
-Progress EvaluatingCursor::EvaluateNow(int64_t count, Block& out) {
+AdvanceResult EvaluatingCursor::EvaluateNow(int64_t count, Block& out) {
   Block inputs;
-  Progress progress = input_->Advance(count, &inputs);
+  AdvanceResult progress = input_->Advance(count, &inputs);
   const absl::StatusOr<Block> results =
       options_.derive != nullptr
           ? Evaluate(options_.derive(inputs), options_.fields, workload_,
@@ -124,7 +124,8 @@ Progress EvaluatingCursor::EvaluateNow(int64_t count, Block& out) {
   return progress;
 }
 
-Progress EvaluatingCursor::AdvanceThroughChunks(int64_t count, Block* out) {
+AdvanceResult EvaluatingCursor::AdvanceThroughChunks(int64_t count,
+                                                     Block* out) {
   if (out != nullptr)
     largest_request_ =
         std::max(largest_request_, std::min(count, context_.block_size));
@@ -137,7 +138,7 @@ Progress EvaluatingCursor::AdvanceThroughChunks(int64_t count, Block* out) {
     if (out != nullptr) {
       KeepAhead(count - done);
     } else if (chunks_.empty()) {
-      Progress skipped = input_->Advance(count - done, nullptr);
+      AdvanceResult skipped = input_->Advance(count - done, nullptr);
       return {done + skipped.count, std::move(skipped.status)};
     }
 
@@ -157,7 +158,7 @@ Progress EvaluatingCursor::AdvanceThroughChunks(int64_t count, Block* out) {
     done += length;
     // An error or the end shows only to a request that reaches it.
     if (chunk.left() > 0 || (chunk.is_last() && done == count)) break;
-    Progress progress = {done, std::move(chunk.error)};
+    AdvanceResult progress = {done, std::move(chunk.error)};
     const bool stops = chunk.ends_pass || !progress.status.ok();
     chunks_.pop_front();
     if (stops) return progress;
@@ -169,7 +170,7 @@ Progress EvaluatingCursor::AdvanceThroughChunks(int64_t count, Block* out) {
 EvaluatingCursor::Chunk& EvaluatingCursor::Read(int64_t count) {
   assert(chunks_.empty() || !chunks_.back().is_last());
   Chunk chunk = {TakeSnapshot(*input_)};
-  if (hides_blend_) chunk.taken = input_->Taken(0);
+  if (hides_blend_) chunk.taken = input_->BlendInputCounts(0);
   std::swap(chunk.skipped, context_.skipped);
   const int64_t bytes_before = context_.bytes_made;
   chunk.error = input_->Advance(count, &chunk.inputs).status;

@@ -27,7 +27,7 @@ void Lookahead::Open() {
   error_ = std::move(status);
 }
 
-Progress Lookahead::Advance(int64_t count, Block* out) {
+AdvanceResult Lookahead::Advance(int64_t count, Block* out) {
   const auto append = [out](const Segment& segment, const RowOrder& rows) {
     if (out != nullptr) out->Append(segment.With(rows));
   };
@@ -36,7 +36,7 @@ Progress Lookahead::Advance(int64_t count, Block* out) {
     return Take(count, append);
   // A long skip needs no references.
   Forget();
-  Progress progress = input_->Advance(count - left, nullptr);
+  AdvanceResult progress = input_->Advance(count - left, nullptr);
   progress.count += left;
   return progress;
 }

@@ -37,12 +37,12 @@ class Lookahead final : public Cursor {
   void set_reach(int64_t count) { reach_ = count; }
 
   void Open() override;
-  Progress Advance(int64_t count, Block* out) override;
+  AdvanceResult Advance(int64_t count, Block* out) override;
   absl::Status Drain() override { return input_->Drain(); }
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
-  std::vector<int64_t> Taken(int64_t unread) const override {
-    return input_->Taken(unread + ahead_.size() - served_);
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override {
+    return input_->BlendInputCounts(unread + ahead_.size() - served_);
   }
 
   // The elements that can be taken with no further reading, after reading if
@@ -71,7 +71,7 @@ class Lookahead final : public Cursor {
 
   // As Advance, but calls `visit(segment, rows)` with the elements.
   template <typename Visitor>
-  Progress Take(int64_t count, Visitor visit) {
+  AdvanceResult Take(int64_t count, Visitor visit) {
     int64_t done = 0;
     while (done < count) {
       if (AtHand(count - done) == 0) return {done, Stop()};

@@ -57,7 +57,9 @@ class MeasuredInput {
   absl::Status Drain() { return input_.Drain(); }
   void Save(State& state) const;
   absl::Status Restore(StateReader& state);
-  std::vector<int64_t> Taken() const { return input_.Taken(0); }
+  std::vector<int64_t> BlendInputCounts() const {
+    return input_.BlendInputCounts(0);
+  }
 
  private:
   absl::StatusOr<Block> Measure(const Block& elements);

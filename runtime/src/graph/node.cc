@@ -51,9 +51,9 @@ class NamedCursor final : public Cursor {
 
   void Open() override { cursor_->Open(); }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     TraceScope advancing(label_, meter_);
-    Progress progress = cursor_->Advance(count, out);
+    AdvanceResult progress = cursor_->Advance(count, out);
     if (out != nullptr) {
       advancing.Count(progress.count,
                       counts_bytes_ ? BytesOfLast(*out, progress.count) : 0);
@@ -69,8 +69,8 @@ class NamedCursor final : public Cursor {
     return cursor_->Restore(state);
   }
 
-  std::vector<int64_t> Taken(int64_t unread) const override {
-    return cursor_->Taken(unread);
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override {
+    return cursor_->BlendInputCounts(unread);
   }
 
  private:

@@ -54,14 +54,14 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
       .epoch = epoch_,
       .step = step_,
       .cursors = saved_ != nullptr ? std::move(saved_) : SaveCursors(),
-      .taken = Taken()};
+      .taken = BlendInputCounts()};
   range.end.reset();
   const int64_t left = steps_per_epoch_.value_or(kUnbounded) - step_;
   const int64_t asked = std::min(max_steps, left);
   range.elements.Clear();
   context_.skipped = {};
   const int64_t bytes_before = context_.bytes_made;
-  Progress progress = Advance(asked, range);
+  AdvanceResult progress = Advance(asked, range);
   const auto open_sources = context_.sources.Snapshot();
   range.start.open_sources = open_sources;
   range.skipped = std::move(context_.skipped);
@@ -80,7 +80,7 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
                  .step = step_,
                  .cursors = saved_,
                  .open_sources = open_sources,
-                 .taken = Taken()};
+                 .taken = BlendInputCounts()};
   if (!range.ends_epoch) return;
   ++epoch_;
   step_ = 0;
@@ -89,23 +89,25 @@ void Sequencer::Next(int64_t max_steps, StepRange& range) {
                       .cursors = saved_,
                       .opens_pass = !is_open_,
                       .open_sources = open_sources,
-                      .taken = Taken()};
+                      .taken = BlendInputCounts()};
 }
 
-Progress Sequencer::Advance(int64_t steps, StepRange& range) {
+AdvanceResult Sequencer::Advance(int64_t steps, StepRange& range) {
   range.counts.clear();
   if (!counts_by_step_) return cursor_->Advance(steps, &range.elements);
   for (int64_t done = 0; done < steps; ++done) {
-    Progress step = cursor_->Advance(1, &range.elements);
+    AdvanceResult step = cursor_->Advance(1, &range.elements);
     if (step.count == 0) return {done, std::move(step.status)};
-    range.counts.push_back({Taken(), std::exchange(context_.skipped.tokens, 0),
+    range.counts.push_back({BlendInputCounts(),
+                            std::exchange(context_.skipped.tokens, 0),
                             std::exchange(context_.skipped.documents, 0)});
   }
   return {steps};
 }
 
-TakenPtr Sequencer::Taken() const {
-  return has_blend_ ? std::make_shared<std::vector<int64_t>>(cursor_->Taken(0))
+BlendInputCountsPtr Sequencer::BlendInputCounts() const {
+  return has_blend_ ? std::make_shared<std::vector<int64_t>>(
+                          cursor_->BlendInputCounts(0))
                     : nullptr;
 }
 
@@ -147,7 +149,7 @@ Checkpoint Sequencer::Here() const {
           .step = step_,
           .cursors = SaveCursors(),
           .opens_pass = !is_open_,
-          .taken = Taken()};
+          .taken = BlendInputCounts()};
 }
 
 int64_t Sequencer::GivenBy(const Stage& stage) {

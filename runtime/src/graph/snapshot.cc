@@ -56,7 +56,7 @@ absl::Status Replay(Cursor& cursor, Events events, RunContext& context) {
   KnownErrors known(events.errors);
   for (Events done; done.count < events.count;) {
     const int64_t asked = std::min(events.count - done.count, max_at_once);
-    const Progress progress = cursor.Advance(asked, nullptr);
+    const AdvanceResult progress = cursor.Advance(asked, nullptr);
     MF_RETURN_IF_ERROR(known.Meet(progress.status));
     if (progress.status.ok() && progress.count < asked) {
       MF_RETURN_IF_ERROR(known.CheckAllMet());

@@ -25,7 +25,7 @@ struct Events {
   static Events Read(StateReader& state);
   void Write(State& state) const;
 
-  void Add(const Progress& progress) {
+  void Add(const AdvanceResult& progress) {
     const int64_t error = progress.status.ok() ? 0 : 1;
     count += progress.count + error;
     errors += error;

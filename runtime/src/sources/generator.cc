@@ -38,7 +38,7 @@ class GeneratorCursor final : public Cursor {
     ended_ = false;
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     const int64_t start = position_;
     const int64_t chunk =
         std::clamp<int64_t>(kChunkBytes / (layout_->total_bytes() + 1), 1,

@@ -64,7 +64,7 @@ class TableCursor final : public Cursor {
     for (ChunkCache::Reader& reader : chunk_readers_) reader.StartPass();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     if (!status_.ok()) return {0, status_};
     count = std::min(count, rows_.count - next_);
     if (absl::Status status = OpenFilesOf(count); !status.ok())

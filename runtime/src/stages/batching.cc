@@ -109,14 +109,14 @@ std::ostream& operator<<(std::ostream& out, const Batching& self) {
   return out << (self.drop_remainder ? ", drop_remainder" : "");
 }
 
-Progress BatchingCursor::Advance(int64_t count, Block* out) {
+AdvanceResult BatchingCursor::Advance(int64_t count, Block* out) {
   const auto until_next_size = [this] {
     const auto change = batching_.schedule.upper_bound(given_);
     return change != batching_.schedule.end() ? change->first - given_
                                               : kUnbounded;
   };
   return AdvanceInParts(count, until_next_size, [&](int64_t asked) {
-    Progress part = AdvanceAlike(asked, out);
+    AdvanceResult part = AdvanceAtCurrentSize(asked, out);
     given_ = std::min(SaturatingAdd(given_, part.count), kMaxSavedCount);
     return part;
   });
@@ -137,8 +137,8 @@ absl::Status BatchingCursor::Restore(StateReader& state) {
   return input().Restore(state);
 }
 
-std::vector<int64_t> BatchingCursor::Taken(int64_t unread) const {
-  return input().Taken(SaturatingMultiply(unread, batch_size()));
+std::vector<int64_t> BatchingCursor::BlendInputCounts(int64_t unread) const {
+  return input().BlendInputCounts(SaturatingMultiply(unread, batch_size()));
 }
 
 int64_t BatchingCursor::batch_size() const {
@@ -147,11 +147,11 @@ int64_t BatchingCursor::batch_size() const {
                                               : std::prev(change)->second;
 }
 
-Progress BatchingCursor::AdvanceAlike(int64_t count, Block* out) {
+AdvanceResult BatchingCursor::AdvanceAtCurrentSize(int64_t count, Block* out) {
   const int64_t size = batch_size();
   Block taken;
-  Progress progress = input().Advance(SaturatingMultiply(count, size),
-                                      out != nullptr ? &taken : nullptr);
+  AdvanceResult progress = input().Advance(SaturatingMultiply(count, size),
+                                           out != nullptr ? &taken : nullptr);
   // An error loses the batch that it falls in.
   if (batching_.drop_remainder || !progress.status.ok())
     progress.count -= progress.count % size;

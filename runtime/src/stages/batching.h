@@ -52,11 +52,11 @@ class BatchingCursor : public ChainedCursor {
                  const Batching& batching, std::unique_ptr<Cursor> input)
       : ChainedCursor(node, context, std::move(input)), batching_(batching) {}
 
-  Progress Advance(int64_t count, Block* out) final;
+  AdvanceResult Advance(int64_t count, Block* out) final;
   absl::Status Drain() final;
   void Save(State& state) const final;
   absl::Status Restore(StateReader& state) final;
-  std::vector<int64_t> Taken(int64_t unread) const final;
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const final;
 
  protected:
   // That of the next batch.
@@ -67,7 +67,7 @@ class BatchingCursor : public ChainedCursor {
   virtual absl::Status Group(const Block& members, Block& out) = 0;
 
   // For batches of one size.
-  Progress AdvanceAlike(int64_t count, Block* out);
+  AdvanceResult AdvanceAtCurrentSize(int64_t count, Block* out);
 
   const Batching& batching_;
   // Over all passes. It is kept with no schedule too, as a restore may add one.

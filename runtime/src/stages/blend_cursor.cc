@@ -73,8 +73,8 @@ class RestartingCursor final : public ChainedCursor {
       : ChainedCursor(input, context, input.MakeCursor(context)),
         repeats_(std::move(repeats)) {}
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress = input().Advance(count, out);
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress = input().Advance(count, out);
     while (progress.count < count && progress.status.ok() && repeats_()) {
       input().Open();
       const int64_t before = progress.count;
@@ -114,11 +114,11 @@ class BlendCursor final : public JoiningCursor {
 
   void Open() override {
     has_ended_.assign(size(), false);
-    AddPhase(given_, Taken(0), std::vector<double>(size()));
+    AddPhase(given_, BlendInputCounts(0), std::vector<double>(size()));
     JoiningCursor::Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     const int64_t start = given_;
     const int64_t end = std::min(SaturatingAdd(start, count), kMaxSavedCount);
     const int64_t at_a_time = context_.MaxBlockSize(node_.properties());
@@ -177,7 +177,7 @@ class BlendCursor final : public JoiningCursor {
     return JoiningCursor::Restore(state);
   }
 
-  std::vector<int64_t> Taken(int64_t unread) const override {
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override {
     const int64_t given = std::max(given_ - unread, phases_.front()->start);
     const Phase& then = **std::ranges::find_if(
         phases_ | std::views::reverse,
@@ -219,7 +219,7 @@ class BlendCursor final : public JoiningCursor {
   }
 
   void AddPhase(int64_t start, Counts before, std::vector<double> owed) {
-    // Taken looks back as far as later stages read ahead.
+    // BlendInputCounts looks back as far as later stages read ahead.
     constexpr size_t kMaxPhasesKept = 64;
     // If all inputs that have a weight have ended, later weights begin early.
     std::vector<double> weights;
@@ -237,7 +237,7 @@ class BlendCursor final : public JoiningCursor {
   }
 
   void ChangeWeights() {
-    AddPhase(given_, Taken(0), phase().order.Owed(within_phase()));
+    AddPhase(given_, BlendInputCounts(0), phase().order.Owed(within_phase()));
   }
 
   // Has the inputs read their parts of the next elements. Returns how many of
@@ -301,7 +301,8 @@ class BlendCursor final : public JoiningCursor {
     Counts passed = Next(count);
     for (size_t input = 0; input < size(); ++input) {
       if (passed[input] == 0) continue;
-      const Progress progress = inputs()[input].Advance(passed[input], nullptr);
+      const AdvanceResult progress =
+          inputs()[input].Advance(passed[input], nullptr);
       if (IsFatal(progress.status)) return progress.status;
       is_whole &= progress.count == passed[input];
       passed[input] = progress.count;
@@ -343,7 +344,7 @@ class BlendCursor final : public JoiningCursor {
         Lineage(*node_.inputs()[input])[0]->label(),
         on_exhausted() == OnExhausted::kRepeat
             ? ", is empty"
-            : Concat(", has run out after ", Taken(0)[input],
+            : Concat(", has run out after ", BlendInputCounts(0)[input],
                      " elements; set on_exhausted to repeat or continue")));
   }
 

@@ -63,12 +63,12 @@ class BucketCursor final : public Cursor {
     input_.Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     input_.set_reach(
         SaturatingMultiply(count, std::ranges::max(bucketing_.batch_sizes)));
     Block members;
     std::vector<int64_t> sizes;
-    Progress progress;
+    AdvanceResult progress;
     for (; progress.count < count; ++progress.count) {
       const absl::StatusOr<Bucket*> ready = NextBatch();
       progress.status = ready.status();
@@ -87,8 +87,8 @@ class BucketCursor final : public Cursor {
 
   absl::Status Drain() override { return input_.Drain(); }
 
-  std::vector<int64_t> Taken(int64_t /*unread*/) const override {
-    return input_.Taken(0);
+  std::vector<int64_t> BlendInputCounts(int64_t /*unread*/) const override {
+    return input_.BlendInputCounts(0);
   }
 
   void Save(State& state) const override {
@@ -249,7 +249,7 @@ class BucketCursor final : public Cursor {
           MF_RETURN_IF_ERROR(bucket.Compact(*context_.memory));
       }
       absl::Status failure;
-      const Progress progress =
+      const AdvanceResult progress =
           input_.Take(1, [&](const Segment& segment, const RowOrder& rows) {
             failure = FailureOf(*segment.table);
             if (failure.ok())

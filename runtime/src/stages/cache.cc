@@ -49,8 +49,8 @@ class CacheCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress;
     while (progress.count < count) {
       const int64_t wanted = count - progress.count;
       if (position_ == kept_.size()) progress.status = KeepMore(wanted);
@@ -163,7 +163,7 @@ class CacheCursor final : public ChainedCursor {
         std::min(count, context().MaxBlockSize({.holds_bytes = true}));
     Block stored;
     const int64_t bytes_before = context().bytes_made;
-    const Progress progress = input().Advance(asked, &stored);
+    const AdvanceResult progress = input().Advance(asked, &stored);
     if (IsFatal(progress.status)) return progress.status;
     MF_RETURN_IF_ERROR(context().CheckStop());
     const int64_t kept_before = kept_.size();

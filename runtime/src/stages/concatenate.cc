@@ -35,16 +35,16 @@ class ConcatenateCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress first;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult first;
     if (first_has_ended_ == 0) {
       first = input().Advance(count, out);
       if (first.count == count || !first.status.ok()) return first;
       OpenSecond();
     }
     Block taken;
-    Progress second = second_->Advance(count - first.count,
-                                       out != nullptr ? &taken : nullptr);
+    AdvanceResult second = second_->Advance(count - first.count,
+                                            out != nullptr ? &taken : nullptr);
     if (out != nullptr)
       out->Append(arrange_ != nullptr ? arrange_(taken) : taken);
     return {first.count + second.count, std::move(second.status)};

@@ -98,7 +98,7 @@ class DynamicBatchCursor final : public Cursor {
 
   void Open() override { input_.Open(); }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     for (int64_t done = 0; done < count; ++done) {
       input_.Expect(SaturatingMultiply(count - done, budget_.limit));
       Block members;
@@ -115,8 +115,8 @@ class DynamicBatchCursor final : public Cursor {
   absl::Status Restore(StateReader& state) override {
     return input_.Restore(state);
   }
-  std::vector<int64_t> Taken(int64_t /*unread*/) const override {
-    return input_.Taken();
+  std::vector<int64_t> BlendInputCounts(int64_t /*unread*/) const override {
+    return input_.BlendInputCounts();
   }
 
  private:

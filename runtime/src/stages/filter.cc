@@ -123,7 +123,7 @@ class FilterCursor final : public BacklogCursor {
   }
 
   // Whether such an element would count is unknown, so its error cannot wait.
-  Progress Serve(const Segment& entries, Block* out) override {
+  AdvanceResult Serve(const Segment& entries, Block* out) override {
     if (absl::Status failure = FailureOf(*entries.table); !failure.ok())
       return {0, std::move(failure)};
     if (out != nullptr) out->Append(entries);

@@ -39,14 +39,14 @@ class IgnoreErrorsCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress;
     bool ended = false;
     while (progress.count < count && !ended && progress.status.ok()) {
       const int64_t asked = std::min(
           count - progress.count, context().MaxBlockSize(node().properties()));
       Block taken;
-      const Progress part = input().Advance(asked, &taken);
+      const AdvanceResult part = input().Advance(asked, &taken);
       ended = part.status.ok() && part.count < asked;
       progress.status = KeepGood(taken, progress.count, out);
       if (progress.status.ok()) progress.status = Skip(1, part.status);

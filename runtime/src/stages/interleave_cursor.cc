@@ -64,13 +64,13 @@ class InterleaveCursor final : public Cursor {
     outer_.Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     reach_ = CeilDivide(count, interleaving_.cycle_length);
     Block unseen;
     const bool picks = out != nullptr && turn_length_ < kShortestTurnAsSegment;
     Picker picker(picks ? *out : unseen,
                   picks ? std::min(count, context_.block_size) : 0);
-    Progress progress;
+    AdvanceResult progress;
     while (progress.count < count && progress.status.ok() &&
            (open_slots_ > 0 || at_.outer_has_ended == 0)) {
       if (picks) {
@@ -169,10 +169,11 @@ class InterleaveCursor final : public Cursor {
     return each * open_slots_;
   }
 
-  Progress TakeTurn(Slot& slot, int64_t wanted, Block* out, Picker& picker) {
+  AdvanceResult TakeTurn(Slot& slot, int64_t wanted, Block* out,
+                         Picker& picker) {
     const int64_t asked = std::min(wanted, turn_length_ - at_.taken_in_turn);
     slot.cursor->set_reach(reach_);
-    Progress turn =
+    AdvanceResult turn =
         out == nullptr || turn_length_ >= kShortestTurnAsSegment
             ? slot.cursor->Advance(asked, out)
             : slot.cursor->Take(asked, [&picker](const Segment& segment,

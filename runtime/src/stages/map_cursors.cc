@@ -31,9 +31,9 @@ class DeferredMapCursor final : public ChainedCursor {
       : ChainedCursor(node, context, std::move(input)),
         binders_(std::move(binders)) {}
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block unmapped;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? &unmapped : nullptr);
     for (const Segment& segment : unmapped.segments()) {
       out->Append({Mapped(segment.table), segment.rows, segment.list_owner});
@@ -114,7 +114,7 @@ class StatefulMapCursor final : public BacklogCursor {
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override { return inputs; }
 
-  Progress Serve(const Segment& entries, Block* out) override {
+  AdvanceResult Serve(const Segment& entries, Block* out) override {
     const absl::StatusOr<MapChain>& chain = binder_.Bind(*entries.table);
     if (!chain.ok()) return {0, chain.status()};
     const BoundMap& map = *chain->front();
@@ -126,7 +126,8 @@ class StatefulMapCursor final : public BacklogCursor {
     for (size_t field = 0; field < map.input->field_count(); ++field) {
       fields.push_back(entries.table->Peek(field, entries.rows));
     }
-    Progress progress = CallInOrder(map, fields, entries.size(), **storage);
+    AdvanceResult progress =
+        CallInOrder(map, fields, entries.size(), **storage);
     if (map.reads < fields.size() || IsIndirect(map.results->spec())) {
       (*storage)->sources.push_back(entries.table);
     }
@@ -142,9 +143,9 @@ class StatefulMapCursor final : public BacklogCursor {
   // A failure needs an exact place. So unless the function tells that, each
   // call
   // has one element.
-  Progress CallInOrder(const BoundMap& map,
-                       std::vector<const std::byte*> fields, int64_t count,
-                       Storage& storage) {
+  AdvanceResult CallInOrder(const BoundMap& map,
+                            std::vector<const std::byte*> fields, int64_t count,
+                            Storage& storage) {
     const auto in = std::span(fields).subspan(map.first, map.reads);
     FieldPointers to = storage.fields;
     const Outputs out = to;

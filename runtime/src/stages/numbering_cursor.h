@@ -21,9 +21,9 @@ class NumberingCursor : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) final {
+  AdvanceResult Advance(int64_t count, Block* out) final {
     std::array<Block, 2> parts;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? parts.data() : nullptr);
     if (out != nullptr) {
       parts[1].Append({Numbers(), RowOrder::Run(position_, progress.count)});

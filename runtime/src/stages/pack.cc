@@ -136,7 +136,7 @@ class PackStage final : public Stage {
     RunContext context = {.executor = &executor};
     const std::unique_ptr<Cursor> cursor = node->MakeCursor(context);
     cursor->Open();
-    const Progress all = cursor->Advance(kUnbounded, nullptr);
+    const AdvanceResult all = cursor->Advance(kUnbounded, nullptr);
     MF_RETURN_IF_ERROR(all.status);
     stage->rows_ = all.count;
     return stage;

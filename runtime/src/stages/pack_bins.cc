@@ -114,9 +114,9 @@ class BinPackingCursor final : public Cursor {
     group_ = nullptr;
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     auto rows = std::make_shared<BinnedRows>();
-    Progress progress;
+    AdvanceResult progress;
     while (progress.count < count) {
       input_.Expect(SaturatingMultiply(
           std::max(count - progress.count, packing_.options.bins),
@@ -161,8 +161,8 @@ class BinPackingCursor final : public Cursor {
     return Replay(*this, {rows + errors, errors}, context_);
   }
 
-  std::vector<int64_t> Taken(int64_t /*unread*/) const override {
-    return input_.Taken();
+  std::vector<int64_t> BlendInputCounts(int64_t /*unread*/) const override {
+    return input_.BlendInputCounts();
   }
 
  private:

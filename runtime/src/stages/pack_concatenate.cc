@@ -88,7 +88,7 @@ class ConcatenatingCursor final : public Cursor {
     ForgetBegunRow();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     // A long skip goes in parts, so that it holds few reads.
     const int64_t at_a_time = out == nullptr && packing_.format.holds_bytes ? 64
                               : out == nullptr ? context_.block_size
@@ -122,8 +122,8 @@ class ConcatenatingCursor final : public Cursor {
     return Replay(*this, {SaturatingAdd(rows, errors), errors}, context_);
   }
 
-  std::vector<int64_t> Taken(int64_t /*unread*/) const override {
-    return input_.Taken();
+  std::vector<int64_t> BlendInputCounts(int64_t /*unread*/) const override {
+    return input_.BlendInputCounts();
   }
 
  private:
@@ -143,13 +143,13 @@ class ConcatenatingCursor final : public Cursor {
     errors_ = 0;
   }
 
-  Progress Pack(int64_t count, Block* out) {
+  AdvanceResult Pack(int64_t count, Block* out) {
     const int64_t length = packing_.length;
     // After an error, that row comes alone, so that `earlier_` can move on.
     if (errors_ > 0 && count > 1) {
-      Progress first = Pack(1, out);
+      AdvanceResult first = Pack(1, out);
       if (first.count == 0) return first;
-      Progress rest = Pack(count - 1, out);
+      AdvanceResult rest = Pack(count - 1, out);
       return {1 + rest.count, std::move(rest.status)};
     }
     if (errors_ == 0) {

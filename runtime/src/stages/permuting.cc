@@ -49,7 +49,7 @@ void PermutingCursor::Open() {
   all_.Clear();
 }
 
-Progress PermutingCursor::Advance(int64_t count, Block* out) {
+AdvanceResult PermutingCursor::Advance(int64_t count, Block* out) {
   count = std::min(count, size_ - delivered_);
   if (count == 0) return {};
   absl::Status status = TakeInput();

@@ -20,7 +20,7 @@ namespace mirrorfeed::internal {
 class PermutingCursor : public ChainedCursor {
  public:
   void Open() final;
-  Progress Advance(int64_t count, Block* out) final;
+  AdvanceResult Advance(int64_t count, Block* out) final;
   absl::Status Drain() final { return TakeInput(); }
   void Save(State& state) const final;
   absl::Status Restore(StateReader& state) final;

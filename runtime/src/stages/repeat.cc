@@ -28,11 +28,11 @@ class RepeatCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     int64_t done = 0;
     while (done < count && passes_left_ > 0) {
       if (out == nullptr) done += SkipWholePasses(count - done);
-      Progress part = input().Advance(count - done, out);
+      AdvanceResult part = input().Advance(count - done, out);
       done += part.count;
       in_this_pass_ += part.count;
       if (done == count) break;

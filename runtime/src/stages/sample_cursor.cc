@@ -51,7 +51,7 @@ class SampleCursor final : public JoiningCursor {
     JoiningCursor::Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block unseen;
     Picker picker(out != nullptr ? *out : unseen, 0);
     const auto pick = [&](const Segment& segment, const RowOrder& rows) {
@@ -63,7 +63,7 @@ class SampleCursor final : public JoiningCursor {
         .stream = ~static_cast<uint64_t>(
             sampling_.shuffling.reshuffle ? openings_ - 1 : 0)};
     SumWeights(count);
-    Progress progress;
+    AdvanceResult progress;
     int64_t singly = 0;
     while (progress.count < count && progress.status.ok() && sums_.back() > 0) {
       // Where the draws in bulk have stopped, an input has to be read.
@@ -75,7 +75,7 @@ class SampleCursor final : public JoiningCursor {
         continue;
       }
       const size_t chosen = Choose(words.Word64(draws_++) >> (64 - kDrawBits));
-      const Progress part = inputs()[chosen].Take(1, pick);
+      const AdvanceResult part = inputs()[chosen].Take(1, pick);
       progress.Add(part);
       if (part.count > 0 || !part.status.ok()) continue;
       weights_[chosen] = 0;

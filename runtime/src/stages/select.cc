@@ -25,9 +25,9 @@ class SelectCursor final : public ChainedCursor {
                std::vector<size_t> fields)
       : ChainedCursor(node, context), fields_(std::move(fields)) {}
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block whole;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? &whole : nullptr);
     if (out == nullptr) return progress;
     // One table gives one table, so that a shuffle further on sees just one

@@ -49,7 +49,7 @@ class ShardCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     // Other shards' elements come along, so take few unless they cost nothing.
     const Properties& properties = input_properties();
     const bool is_free =
@@ -60,14 +60,15 @@ class ShardCursor final : public ChainedCursor {
                       1, context().MaxBlockSize(properties) / shards_);
     int64_t done = 0;
     while (done < count) {
-      Progress skipping = input().Advance(gap_, nullptr);
+      AdvanceResult skipping = input().Advance(gap_, nullptr);
       gap_ -= skipping.count;
       if (gap_ > 0) return {done, std::move(skipping.status)};
 
       const int64_t span =
           (std::min(count - done, max_at_once) - 1) * shards_ + 1;
       Block all;
-      Progress part = input().Advance(span, out != nullptr ? &all : nullptr);
+      AdvanceResult part =
+          input().Advance(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {
         const absl::Status status = AppendKept(
             Every(shards_, all), shards_, properties, *context().memory, *out);

@@ -63,7 +63,7 @@ class ShuffleCursor final : public ChainedCursor {
     StartAt(0);
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     if (count == 0) return {};
     OpenInput();
     const int64_t start = delivered_;
@@ -206,7 +206,7 @@ class ShuffleCursor final : public ChainedCursor {
     }
     const int64_t bytes_before = context().bytes_made;
     const int64_t unread_before = context().bytes_unread;
-    Progress progress = input().Advance(count, &arrivals);
+    AdvanceResult progress = input().Advance(count, &arrivals);
     const int64_t bytes = context().bytes_made - bytes_before;
     arrivals_are_unread_ =
         context().bytes_unread - unread_before > bytes / 8 * 7;

@@ -26,9 +26,9 @@ class SkipCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     if (count == 0 || skips_all()) return {};
-    Progress skipping = input().Advance(count_ - skipped_, nullptr);
+    AdvanceResult skipping = input().Advance(count_ - skipped_, nullptr);
     skipped_ += skipping.count;
     if (skipped_ < count_) return {0, std::move(skipping.status)};
     return input().Advance(count, out);

@@ -42,7 +42,7 @@ class SplitCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     // Other parts' elements come along, so take few unless they cost nothing.
     const Properties& properties = input_properties();
     const bool is_free =
@@ -54,7 +54,7 @@ class SplitCursor final : public ChainedCursor {
       const int64_t before = selection_->CountBefore(position_);
       const int64_t first = selection_->At(before);
       const int64_t gap = first - position_;
-      Progress skipping = Pass(gap, nullptr);
+      AdvanceResult skipping = Pass(gap, nullptr);
       if (skipping.count < gap || first == kUnbounded)
         return {done, std::move(skipping.status)};
 
@@ -63,7 +63,7 @@ class SplitCursor final : public ChainedCursor {
           selection_->CountBefore(SaturatingAdd(first, reach)) - before);
       const int64_t span = selection_->At(before + wanted - 1) + 1 - first;
       Block all;
-      Progress part = Pass(span, out != nullptr ? &all : nullptr);
+      AdvanceResult part = Pass(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {
         if (!failures_.empty()) all = WithFailures(all, first);
         const absl::Status status =
@@ -80,8 +80,8 @@ class SplitCursor final : public ChainedCursor {
  private:
   // A damaged record is an error in a stream, and a row in an index. It has a
   // position in both, so that both split alike.
-  Progress Pass(int64_t count, Block* out) {
-    Progress progress = input().Advance(count, out);
+  AdvanceResult Pass(int64_t count, Block* out) {
+    AdvanceResult progress = input().Advance(count, out);
     position_ += progress.count + (progress.status.ok() ? 0 : 1);
     return progress;
   }

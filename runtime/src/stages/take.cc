@@ -25,8 +25,9 @@ class TakeCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress = input().Advance(std::min(count, limit_ - taken_), out);
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress =
+        input().Advance(std::min(count, limit_ - taken_), out);
     taken_ += progress.count;
     return progress;
   }

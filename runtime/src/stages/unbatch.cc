@@ -59,7 +59,7 @@ class UnbatchCursor final : public BacklogCursor {
     return rows;
   }
 
-  Progress Serve(const Segment& entries, Block* out) override {
+  AdvanceResult Serve(const Segment& entries, Block* out) override {
     if (out != nullptr) out->Append(entries);
     return {entries.size()};
   }

@@ -39,15 +39,15 @@ class ZipCursor final : public JoiningCursor {
     JoiningCursor::Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress;
     while (progress.count < count && !ended_) {
       const int64_t length = NextLength(count - progress.count);
       // As in tf.data, every input is asked, even after one has failed or
       // ended.
       std::vector<Block> parts(inputs().size());
       for (size_t i = 0; i < parts.size(); ++i) {
-        const Progress part = inputs()[i].Advance(length, &parts[i]);
+        const AdvanceResult part = inputs()[i].Advance(length, &parts[i]);
         ended_ |= part.status.ok() && part.count < length;
         if (IsFatal(part.status)) progress.status = part.status;
         progress.status.Update(part.status);

@@ -189,7 +189,7 @@ absl::StatusOr<int64_t> TallyRows(const Node& rows, int64_t max_rows,
   for (int64_t size = 1; total < max_rows;) {
     const int64_t asked = std::min(size, max_rows - total);
     Block block;
-    const Progress progress = cursor->Advance(asked, &block);
+    const AdvanceResult progress = cursor->Advance(asked, &block);
     MF_ASSIGN_OR_RETURN(block, Evaluate(block, is_tallied,
                                         rows.properties().workload, context));
     for (const Segment& segment : block.segments())
