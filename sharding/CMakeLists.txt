@@ -1,8 +1,8 @@
 mirrorfeed_library(sharding
   SOURCES
     src/auto_shard.cc
+    src/balancing.cc
     src/context_part.cc
-    src/dealing.cc
     src/device_name.cc
     src/early_shard.cc
     src/feed_sharding.cc
@@ -13,7 +13,7 @@ mirrorfeed_library(sharding
     src/op_sharding_wire.cc
     src/placement.cc
     src/rank_grid.cc
-    src/row_cuts.cc
+    src/rebatch.cc
     src/steps.cc
     src/worker_index.cc
   PUBLIC mirrorfeed_runtime)

@@ -51,7 +51,7 @@ absl::Status CheckSharedOrder(const Node& node, const Worker& worker);
 absl::Status CheckNoHint(const Node& root);
 
 // Under kData: a sentence for each stage that computes other workers' rows too.
-std::vector<std::string> SharedWork(const Node& root);
+std::vector<std::string> DescribeRedundantWork(const Node& root);
 
 }  // namespace mirrorfeed::internal
 

@@ -17,9 +17,9 @@
 #include "runtime/interface/rewrites/rewrite.h"
 #include "runtime/interface/stages/shard.h"
 #include "sharding/interface/names.h"
-#include "sharding/src/dealing.h"
+#include "sharding/src/balancing.h"
 #include "sharding/src/file_sharding.h"
-#include "sharding/src/row_cuts.h"
+#include "sharding/src/rebatch.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -88,7 +88,7 @@ absl::StatusOr<NodePtr> AppendOwnRows(const NodePtr& node, const Worker& worker,
   // The stage refuses a number of replicas that is out of range.
   const int64_t all = worker.count * std::clamp<int64_t>(replicas, 1, 4096);
   return AppendStage(
-             Dataset(DealtToReplicas(node, all, /*parts=*/1)),
+             Dataset(BalanceAcrossReplicas(node, all, /*parts=*/1)),
              node->properties().is_batch
                  ? MakeOwnRowsStage(worker.count, worker.index, replicas)
                  : MakeWorkerShard(worker.count, worker.index))
@@ -188,12 +188,13 @@ absl::Status CheckNoHint(const Node& root) {
                                "or remove the stage");
 }
 
-std::vector<std::string> SharedWork(const Node& root) {
+std::vector<std::string> DescribeRedundantWork(const Node& root) {
   std::vector<std::string> sentences;
   for (const NodePtr& input : root.inputs())
-    std::ranges::copy(SharedWork(*input), std::back_inserter(sentences));
+    std::ranges::copy(DescribeRedundantWork(*input),
+                      std::back_inserter(sentences));
   if (const NodePtr example = root.inner_example()) {
-    for (const std::string& inner : SharedWork(*example))
+    for (const std::string& inner : DescribeRedundantWork(*example))
       sentences.push_back(Concat(inner, " (within ", root.label(), ")"));
   }
   if (const Traits traits = root.traits();

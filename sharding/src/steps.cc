@@ -12,8 +12,8 @@
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
-#include "sharding/src/dealing.h"
-#include "sharding/src/row_cuts.h"
+#include "sharding/src/balancing.h"
+#include "sharding/src/rebatch.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -149,10 +149,11 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
   ReplicaSplit split = {replicas};
   const bool is_shared = policy == AutoShardPolicy::kData;
   MF_ASSIGN_OR_RETURN(
-      const NodePtr dealt,
-      DealtToReplicas(batches, is_shared ? replicas * worker.count : replicas,
-                      is_shared ? 1 : worker.count));
-  Dataset steps(dealt);
+      const NodePtr balanced,
+      BalanceAcrossReplicas(batches,
+                            is_shared ? replicas * worker.count : replicas,
+                            is_shared ? 1 : worker.count));
+  Dataset steps(balanced);
   if (remainder == Remainder::kPad)
     split.pad_to =
         CeilDivide(properties.batch_size.value_or(0), replicas * worker.count);
@@ -163,15 +164,15 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
     split.replicas_before = replicas * worker.index;
   } else if (worker.count > 1) {
     // So that a step still holds about one batch over all workers.
-    steps = AppendStage(steps, MakeCutStage(worker.count));
+    steps = AppendStage(steps, MakeRebatchStage(worker.count));
   }
   MF_RETURN_IF_ERROR(steps.status());
   // AutoShardRewriter may have dealt them already.
-  const bool is_cut = FindNode(*batches, [](const Node& node) {
-                        return node.is(StageKind::kRebatch);
-                      }) != nullptr;
+  const bool is_rebatched = FindNode(*batches, [](const Node& node) {
+                              return node.is(StageKind::kRebatch);
+                            }) != nullptr;
   return Steps{*steps.node(), split,
-               dealt != batches || (is_cut && !properties.batch_size)};
+               balanced != batches || (is_rebatched && !properties.batch_size)};
 }
 
 }  // namespace mirrorfeed::internal

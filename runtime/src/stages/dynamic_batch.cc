@@ -33,7 +33,7 @@ struct BatchBudget {
   int64_t limit;
 };
 
-struct Deal {
+struct ReplicaAssignment {
   // Those of the first replica come first.
   std::vector<int64_t> rows;
   std::vector<int64_t> share_ends;
@@ -41,47 +41,48 @@ struct Deal {
 
 // The costliest row that is left goes to the replica that has the least. So
 // two shares differ by at most one row's cost, and as a rule by a small one's.
-Deal DealByCost(std::span<const int64_t> costs, int64_t replicas) {
-  Deal deal = {std::vector<int64_t>(costs.size()),
-               std::vector<int64_t>(replicas)};
-  std::iota(deal.rows.begin(), deal.rows.end(), 0);
-  std::ranges::sort(deal.rows, {},
+ReplicaAssignment AssignByCost(std::span<const int64_t> costs,
+                               int64_t replicas) {
+  ReplicaAssignment assignment = {std::vector<int64_t>(costs.size()),
+                                  std::vector<int64_t>(replicas)};
+  std::iota(assignment.rows.begin(), assignment.rows.end(), 0);
+  std::ranges::sort(assignment.rows, {},
                     [&](int64_t row) { return std::pair(-costs[row], row); });
   using Load = std::pair<int64_t, int64_t>;  // A cost, and whose it is.
   std::priority_queue<Load, std::vector<Load>, std::greater<>> loads;
   for (int64_t replica = 0; replica < replicas; ++replica)
     loads.emplace(0, replica);
   std::vector<int64_t> owners(costs.size());
-  for (const int64_t row : deal.rows) {
+  for (const int64_t row : assignment.rows) {
     const auto [load, replica] = loads.top();
     loads.pop();
     loads.emplace(load + costs[row], replica);
-    ++deal.share_ends[owners[row] = replica];
+    ++assignment.share_ends[owners[row] = replica];
   }
-  std::vector<int64_t>& next = deal.share_ends;
+  std::vector<int64_t>& next = assignment.share_ends;
   std::exclusive_scan(next.begin(), next.end(), next.begin(), int64_t{0});
   for (int64_t row = 0; row < std::ssize(costs); ++row)
-    deal.rows[next[owners[row]]++] = row;
-  return deal;
+    assignment.rows[next[owners[row]]++] = row;
+  return assignment;
 }
 
 // See Stage::ForReplicas.
-Deal DealInParts(std::span<const int64_t> costs, int64_t replicas,
-                 int64_t parts) {
-  if (parts == 1) return DealByCost(costs, replicas);
-  const Deal outer = DealByCost(costs, parts);
-  Deal deal;
+ReplicaAssignment AssignInParts(std::span<const int64_t> costs,
+                                int64_t replicas, int64_t parts) {
+  if (parts == 1) return AssignByCost(costs, replicas);
+  const ReplicaAssignment outer = AssignByCost(costs, parts);
+  ReplicaAssignment assignment;
   for (int64_t first = 0; const int64_t end : outer.share_ends) {
     std::vector<int64_t> own;
     for (int64_t i = first; i < end; ++i) own.push_back(costs[outer.rows[i]]);
-    const Deal inner = DealByCost(own, replicas);
+    const ReplicaAssignment inner = AssignByCost(own, replicas);
     for (const int64_t i : inner.rows)
-      deal.rows.push_back(outer.rows[first + i]);
+      assignment.rows.push_back(outer.rows[first + i]);
     for (const int64_t i : inner.share_ends)
-      deal.share_ends.push_back(first + i);
+      assignment.share_ends.push_back(first + i);
     first = end;
   }
-  return deal;
+  return assignment;
 }
 
 class DynamicBatchCursor final : public Cursor {
@@ -153,10 +154,11 @@ class DynamicBatchCursor final : public Cursor {
     const LayoutPtr layout = rows_.BatchLayout(members.size());
     if (replicas_ * parts_ == 1)
       return MakeBatchTable(layout, rows_.AsDynamic(members));
-    Deal deal = DealInParts(costs_, replicas_, parts_);
-    Block dealt;
-    AppendAt(rows_.AsDynamic(members), deal.rows, dealt);
-    return MakeBatchTable(layout, std::move(dealt), std::move(deal.share_ends));
+    ReplicaAssignment assignment = AssignInParts(costs_, replicas_, parts_);
+    Block assigned;
+    AppendAt(rows_.AsDynamic(members), assignment.rows, assigned);
+    return MakeBatchTable(layout, std::move(assigned),
+                          std::move(assignment.share_ends));
   }
 
   const Node& node_;

@@ -68,12 +68,13 @@ absl::Status CheckOptions(const FeedOptions& options,
 
 void WarnOfEvenShares(PhysicalPlan& plan) {
   if (plan.has_share_ends || plan.properties().batch_size) return;
-  const Node* const dealer = FindNodeOrInner(*plan.steps, [](const Node& node) {
-    return node.stage()->ForReplicas(1, 1) != nullptr;
-  });
-  if (dealer == nullptr) return;
+  const Node* const balancer =
+      FindNodeOrInner(*plan.steps, [](const Node& node) {
+        return node.stage()->ForReplicas(1, 1) != nullptr;
+      });
+  if (balancer == nullptr) return;
   plan.summary.warnings.push_back(
-      Concat("replicas share the batches of ", dealer->label(),
+      Concat("replicas share the batches of ", balancer->label(),
              " by rows and not by cost, because a later stage takes whole "
              "batches; make it the last stage that looks at them"));
 }
@@ -113,7 +114,7 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
   if (const absl::Status hint = CheckNoHint(*sharded.root); !hint.ok())
     summary.warnings.emplace_back(hint.message());
   if (sharded.policy == AutoShardPolicy::kData) {
-    summary.sharding.shared_work = SharedWork(*optimized.root);
+    summary.sharding.shared_work = DescribeRedundantWork(*optimized.root);
     plan.evaluates_all_rows = EvaluatesAllRows(*optimized.root);
   } else if (worker.count > 1 && sharded.policy != AutoShardPolicy::kOff &&
              !worker.is_in_cluster && !options.steps_per_epoch &&

@@ -1,4 +1,4 @@
-#include "sharding/src/row_cuts.h"
+#include "sharding/src/rebatch.h"
 
 #include <algorithm>
 #include <cstdint>
@@ -27,7 +27,7 @@ namespace {
 
 // Each batch's rows are dealt out to `split.replicas`. From the share `first`
 // on, each `together` of them make a part.
-struct Cut {
+struct BatchSlicing {
   Share PartOf(int64_t part, int64_t rows) const {
     const int64_t start = split.ShareOf(first + part * together, rows).first;
     return {start,
@@ -52,18 +52,19 @@ struct Cut {
   int64_t parts = 1;
 };
 
-class CutCursor final : public BacklogCursor {
+class RebatchCursor final : public BacklogCursor {
  public:
-  CutCursor(const Node& node, RunContext& context, const Cut& cut)
+  RebatchCursor(const Node& node, RunContext& context,
+                const BatchSlicing& slicing)
       : BacklogCursor(
             node, context,
             EvaluatedInput(node, context,
                            FieldsToSplitOf(node.inputs()[0]->properties()))),
-        cut_(cut) {}
+        slicing_(slicing) {}
 
  private:
   int64_t InputsFor(int64_t count) override {
-    return CeilDivide(count, cut_.parts);
+    return CeilDivide(count, slicing_.parts);
   }
 
   absl::StatusOr<Block> Prepare(const Block& inputs) override {
@@ -78,7 +79,7 @@ class CutCursor final : public BacklogCursor {
       absl::Status failure = FailureOf(*segment.table);
       failure.Update(rows.status());
       if (!failure.ok()) {
-        parts.Append(FailedElements(spec, segment.size() * cut_.parts,
+        parts.Append(FailedElements(spec, segment.size() * slicing_.parts,
                                     std::move(failure)));
         continue;
       }
@@ -98,12 +99,12 @@ class CutCursor final : public BacklogCursor {
     batch.table->Split(batch.rows, all);
     ElementSpec spec = batch.table->layout().spec();
     const std::span<const int64_t> ends = batch.table->origin().share_ends();
-    const bool is_dealt = !ends.empty() && ends.back() == rows &&
-                          std::ssize(ends) % cut_.split.replicas == 0;
-    for (int64_t part = 0; part < cut_.parts; ++part) {
+    const bool is_balanced = !ends.empty() && ends.back() == rows &&
+                             std::ssize(ends) % slicing_.split.replicas == 0;
+    for (int64_t part = 0; part < slicing_.parts; ++part) {
       std::vector<int64_t> own_ends;
-      const Share share = is_dealt ? cut_.PartOf(part, ends, own_ends)
-                                   : cut_.PartOf(part, rows);
+      const Share share = is_balanced ? slicing_.PartOf(part, ends, own_ends)
+                                      : slicing_.PartOf(part, rows);
       for (FieldSpec& field : spec) field.shape[0] = share.count;
       if (layout_ == nullptr || layout_->spec() != spec)
         layout_ = Layout::Make(spec);
@@ -114,23 +115,23 @@ class CutCursor final : public BacklogCursor {
     }
   }
 
-  const Cut& cut_;
+  const BatchSlicing& slicing_;
   LayoutPtr layout_;
 };
 
-class CutStage final : public Stage {
+class RebatchStage final : public Stage {
  public:
-  CutStage(std::string name, std::string arguments, const Cut& cut,
-           std::optional<int64_t> worker)
+  RebatchStage(std::string name, std::string arguments,
+               const BatchSlicing& slicing, std::optional<int64_t> worker)
       : name_(std::move(name)),
         arguments_(std::move(arguments)),
-        cut_(cut),
+        slicing_(slicing),
         worker_(worker) {}
 
   std::string name() const override { return name_; }
   std::string arguments() const override { return arguments_; }
   StageId id() const override {
-    return {name_, {{"first", cut_.first}, {"parts", cut_.parts}}};
+    return {name_, {{"first", slicing_.first}, {"parts", slicing_.parts}}};
   }
   StageKind kind() const override { return StageKind::kRebatch; }
   Keeps keeps() const override { return {.provenance = true}; }
@@ -143,7 +144,7 @@ class CutStage final : public Stage {
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     constexpr int64_t kMaxReplicasOfAWorker = 4096;
-    if (cut_.together < 1 || cut_.together > kMaxReplicasOfAWorker)
+    if (slicing_.together < 1 || slicing_.together > kMaxReplicasOfAWorker)
       return InvalidArgument("replicas must be from 1 to ",
                              kMaxReplicasOfAWorker);
     Properties properties = inputs[0]->properties();
@@ -151,12 +152,12 @@ class CutStage final : public Stage {
     for (FieldSpec& field : properties.spec) field.shape[0] = kUnknownDim;
     if (properties.largest) {
       for (FieldSpec& field : *properties.largest)
-        field.shape[0] = cut_.PartOf(0, field.shape[0]).count;
+        field.shape[0] = slicing_.PartOf(0, field.shape[0]).count;
     }
     if (std::optional<int64_t>& size = properties.batch_size)
-      size = std::max<int64_t>(cut_.PartOf(0, *size).count, 1);
+      size = std::max<int64_t>(slicing_.PartOf(0, *size).count, 1);
     if (int64_t& count = properties.cardinality; IsCount(count)) {
-      count = SaturatingMultiply(count, cut_.parts);
+      count = SaturatingMultiply(count, slicing_.parts);
       if (count == kUnbounded) count = kUnknownCardinality;
     }
     if (worker_) properties.worker = worker_;
@@ -166,29 +167,29 @@ class CutStage final : public Stage {
 
   std::unique_ptr<Cursor> MakeCursor(const Node& node,
                                      RunContext& context) const override {
-    return std::make_unique<CutCursor>(node, context, cut_);
+    return std::make_unique<RebatchCursor>(node, context, slicing_);
   }
 
  private:
   std::string name_;
   std::string arguments_;
-  Cut cut_;
+  BatchSlicing slicing_;
   std::optional<int64_t> worker_;
 };
 
 }  // namespace
 
-StagePtr MakeCutStage(int64_t parts) {
-  return std::make_shared<CutStage>("CutIntoSteps", Concat(parts),
-                                    Cut{.split = {parts}, .parts = parts},
-                                    std::nullopt);
+StagePtr MakeRebatchStage(int64_t parts) {
+  return std::make_shared<RebatchStage>(
+      "CutIntoSteps", Concat(parts),
+      BatchSlicing{.split = {parts}, .parts = parts}, std::nullopt);
 }
 
 StagePtr MakeOwnRowsStage(int64_t workers, int64_t index, int64_t replicas) {
   const int64_t bounded = std::clamp<int64_t>(replicas, 0, int64_t{1} << 31);
-  return std::make_shared<CutStage>(
+  return std::make_shared<RebatchStage>(
       "OwnRows", Concat("worker ", index, " of ", workers),
-      Cut{{workers * bounded}, index * bounded, bounded}, index);
+      BatchSlicing{{workers * bounded}, index * bounded, bounded}, index);
 }
 
 }  // namespace mirrorfeed::internal

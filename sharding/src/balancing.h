@@ -1,5 +1,5 @@
-#ifndef MIRRORFEED_SHARDING_DEALING_H_
-#define MIRRORFEED_SHARDING_DEALING_H_
+#ifndef MIRRORFEED_SHARDING_BALANCING_H_
+#define MIRRORFEED_SHARDING_BALANCING_H_
 
 #include <cstdint>
 
@@ -11,9 +11,9 @@ namespace mirrorfeed::internal {
 // `batches`, with any stage that makes them laid out as Stage::ForReplicas
 // says. It is the same node if there is none, or if a later stage could tell
 // that the rows have moved.
-absl::StatusOr<NodePtr> DealtToReplicas(const NodePtr& batches,
-                                        int64_t replicas, int64_t parts);
+absl::StatusOr<NodePtr> BalanceAcrossReplicas(const NodePtr& batches,
+                                              int64_t replicas, int64_t parts);
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_SHARDING_DEALING_H_
+#endif  // MIRRORFEED_SHARDING_BALANCING_H_

@@ -1,4 +1,4 @@
-#include "sharding/src/dealing.h"
+#include "sharding/src/balancing.h"
 
 #include <cstdint>
 #include <utility>
@@ -9,8 +9,8 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<NodePtr> DealtToReplicas(const NodePtr& batches,
-                                        int64_t replicas, int64_t parts) {
+absl::StatusOr<NodePtr> BalanceAcrossReplicas(const NodePtr& batches,
+                                              int64_t replicas, int64_t parts) {
   const Node& node = *batches;
   if (replicas * parts == 1 || !node.properties().is_batch ||
       node.properties().batch_size)
@@ -23,7 +23,7 @@ absl::StatusOr<NodePtr> DealtToReplicas(const NodePtr& batches,
     return batches;
   std::vector<NodePtr> inputs = node.inputs();
   for (NodePtr& input : inputs) {
-    MF_ASSIGN_OR_RETURN(input, DealtToReplicas(input, replicas, parts));
+    MF_ASSIGN_OR_RETURN(input, BalanceAcrossReplicas(input, replicas, parts));
   }
   if (inputs == node.inputs()) return batches;
   return node.With(node.stage(), std::move(inputs));
