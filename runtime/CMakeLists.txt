@@ -116,7 +116,7 @@ mirrorfeed_library(runtime
     src/stages/skip.cc
     src/stages/split.cc
     src/stages/split_groups.cc
-    src/stages/split_part.cc
+    src/stages/split_selection.cc
     src/stages/take.cc
     src/stages/unbatch.cc
     src/stages/weighted_draws.cc

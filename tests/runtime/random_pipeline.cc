@@ -10,7 +10,7 @@
 #include "base/interface/errors.h"
 #include "gtest/gtest.h"
 #include "runtime/interface/graph/node.h"
-#include "runtime/src/stages/split_part.h"
+#include "runtime/src/stages/split_selection.h"
 
 namespace mirrorfeed::test {
 namespace {
@@ -245,13 +245,13 @@ std::optional<Twin> RandomSplit(Dice& dice, const Pipeline& pipeline) {
   const std::map<std::string, double> parts = {
       {"a", dice.Pick({1.0, 2.0, 7.0})}, {"b", dice.Pick({1.0, 3.0})}};
   const std::string take = dice.OneIn(4) ? "b" : "a";
-  Twin split = {
-      [=](const Dataset& in) { return in.Split(parts, take); },
-      [part = internal::SplitPart::Make(parts, take).value()](StagePtr in) {
-        return model::Split(std::move(in), [part](int64_t position) {
-          return part->Contains(position);
-        });
-      }};
+  Twin split = {[=](const Dataset& in) { return in.Split(parts, take); },
+                [part = internal::SplitSelection::Make(parts, take).value()](
+                    StagePtr in) {
+                  return model::Split(std::move(in), [part](int64_t position) {
+                    return part->Contains(position);
+                  });
+                }};
   // As after a shuffle.
   if (!split.real(pipeline.Build()).status().ok()) return std::nullopt;
   return split;

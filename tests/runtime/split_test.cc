@@ -6,7 +6,7 @@
 #include <string>
 
 #include "gtest/gtest.h"
-#include "runtime/src/stages/split_part.h"
+#include "runtime/src/stages/split_selection.h"
 #include "tests/runtime/values.h"
 #include "tests/support/status_matchers.h"
 
@@ -18,7 +18,7 @@ std::map<std::string, double> ThreeParts() {
 }
 
 TEST(Split, CountsAndFindsThePositionsThatItContains) {
-  const auto part = internal::SplitPart::Make(ThreeParts(), "b").value();
+  const auto part = internal::SplitSelection::Make(ThreeParts(), "b").value();
   for (const int64_t start : {int64_t{0}, int64_t{1} << 60}) {
     int64_t count = part->CountBefore(start);
     for (int64_t position = start; position < start + 1000; ++position) {
@@ -33,7 +33,7 @@ TEST(Split, CountsAndFindsThePositionsThatItContains) {
 TEST(Split, ShufflesATrillionRowsWithoutListingThem) {
   const Dataset data = Range(1'000'000'000'000).Split(ThreeParts(), "b");
   EXPECT_EQ(data.cardinality(), 170'000'000'000);
-  const auto part = internal::SplitPart::Make(ThreeParts(), "b").value();
+  const auto part = internal::SplitSelection::Make(ThreeParts(), "b").value();
   // The same permutation, of the numbers of the part's rows.
   Ids expected =
       RunEpoch(Range(data.cardinality()).GlobalShuffle({.seed = 1}).Take(100))

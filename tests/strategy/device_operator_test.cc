@@ -82,7 +82,7 @@ class TriplingFactory final : public DeviceOperatorFactory {
 class TriplingRewrites final : public FunctionRewrites {
  public:
   absl::StatusOr<NodePtr> FuseWithNext(const NodePtr& node,
-                                       Changes& /*changes*/) const override {
+                                       RewriteLog& /*changes*/) const override {
     return node;
   }
   absl::StatusOr<std::optional<Replacement>> PeelValueOps(

@@ -27,7 +27,7 @@ std::optional<std::string> OnlyField(const MapStep& step,
 }  // namespace
 
 absl::StatusOr<NodePtr> ImageRewrites::FuseWithNext(const NodePtr& node,
-                                                    Changes& changes) const {
+                                                    RewriteLog& changes) const {
   const Node& input = *node->inputs()[0];
   MapStep step = input.stage()->map_steps()->front();
   const MapStep& next = node->stage()->map_steps()->front();

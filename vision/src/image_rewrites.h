@@ -21,7 +21,7 @@ class ImageRewrites final : public FunctionRewrites {
   const ImageProgram& program() const { return *program_; }
 
   absl::StatusOr<NodePtr> FuseWithNext(const NodePtr& node,
-                                       Changes& changes) const override;
+                                       RewriteLog& changes) const override;
   absl::StatusOr<std::optional<Replacement>> PeelValueOps(
       MapStep step, const BoundMap& map,
       std::vector<OwnedOp>& ops) const override;

@@ -23,7 +23,7 @@ class FunctionRewrites {
   // `node` is a map whose input is a map of this function. Returns one node
   // that does the work of both, or else `node`.
   virtual absl::StatusOr<NodePtr> FuseWithNext(const NodePtr& node,
-                                               Changes& changes) const = 0;
+                                               RewriteLog& changes) const = 0;
 
   // `step`, which has this function, without the operations on each value that
   // it ends with. Sets `ops` to those. None if it has none.

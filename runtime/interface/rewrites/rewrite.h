@@ -14,9 +14,9 @@
 namespace mirrorfeed::internal {
 
 // Where a rewrite says what it has done, and why.
-class Changes {
+class RewriteLog {
  public:
-  Changes(std::string_view rewrite, std::vector<std::string>& sentences)
+  RewriteLog(std::string_view rewrite, std::vector<std::string>& sentences)
       : rewrite_(rewrite), sentences_(sentences) {}
 
   // `words` complete "stage 2, Take(-1) …".
@@ -31,7 +31,8 @@ class Changes {
 };
 
 // Returns what takes the place of `node`.
-using Rewrite = absl::StatusOr<NodePtr>(const NodePtr& node, Changes& changes);
+using Rewrite = absl::StatusOr<NodePtr>(const NodePtr& node,
+                                        RewriteLog& changes);
 
 // These are given each node, after its inputs.
 Rewrite EliminateNoop;

@@ -16,7 +16,7 @@ void SaveCallable(const FunctionDef& function, const std::string& label,
     state.RegisterCallable(&function, cursor, label);
     own = CatchExceptions(
         [&]() -> absl::StatusOr<std::string> { return function.save(); });
-  } else if (!CanGoBack(function)) {
+  } else if (!IsRestorable(function)) {
     own = FailedPrecondition(
         "the callable's state is unknown; declare it pure, or give it save "
         "and restore in CallableOptions (in Python, state_dict and "

@@ -10,7 +10,7 @@
 namespace mirrorfeed::internal {
 
 // Whether a function that is not pure can be wound back.
-inline bool CanGoBack(const FunctionDef& function) {
+inline bool IsRestorable(const FunctionDef& function) {
   return !function.is_users || function.restore != nullptr;
 }
 

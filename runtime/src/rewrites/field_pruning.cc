@@ -35,7 +35,7 @@ FieldNames Among(const ElementSpec& spec, const FieldNames& some,
 // the work of stages that compute or keep all the fields that they have.
 class Pruner {
  public:
-  explicit Pruner(Changes& changes) : changes_(changes) {}
+  explicit Pruner(RewriteLog& changes) : changes_(changes) {}
 
   bool has_spared_work() const { return has_spared_work_; }
 
@@ -101,13 +101,13 @@ class Pruner {
     has_spared_work_ = true;
   }
 
-  Changes& changes_;
+  RewriteLog& changes_;
   bool has_spared_work_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<NodePtr> PruneFields(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> PruneFields(const NodePtr& node, RewriteLog& changes) {
   if (FindNode(*node, [](const Node& each) {
         return each.is(StageKind::kSelect);
       }) == nullptr)

@@ -6,7 +6,8 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<NodePtr> FuseFunctions(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> FuseFunctions(const NodePtr& node,
+                                      RewriteLog& changes) {
   if (node->stage()->map_steps() == nullptr) return node;
   const std::vector<MapStep>* const earlier =
       node->inputs()[0]->stage()->map_steps();

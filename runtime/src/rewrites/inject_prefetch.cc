@@ -3,7 +3,8 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<NodePtr> InjectPrefetch(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> InjectPrefetch(const NodePtr& node,
+                                       RewriteLog& changes) {
   const Dataset prefetched = Dataset(node).Prefetch();
   // A pipeline that is as long as can be does without.
   if (node->is(StageKind::kPrefetch) || !prefetched.status().ok()) return node;

@@ -24,7 +24,7 @@ std::vector<MapStep> StepsToFuse(const Node& node) {
 
 }  // namespace
 
-absl::StatusOr<NodePtr> FuseMaps(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> FuseMaps(const NodePtr& node, RewriteLog& changes) {
   const std::vector<MapStep> later = StepsToFuse(*node);
   if (later.empty()) return node;
   const Node& input = *node->inputs()[0];

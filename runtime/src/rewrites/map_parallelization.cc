@@ -7,7 +7,8 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<NodePtr> ParallelizeMap(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> ParallelizeMap(const NodePtr& node,
+                                       RewriteLog& changes) {
   const std::vector<MapStep>* const steps = node->stage()->map_steps();
   if (steps == nullptr) return node;
   MapStep step = steps->front();

@@ -7,7 +7,7 @@
 
 namespace mirrorfeed::internal {
 
-absl::StatusOr<NodePtr> VectorizeMap(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> VectorizeMap(const NodePtr& node, RewriteLog& changes) {
   const std::vector<MapStep>* const steps = node->stage()->map_steps();
   if (steps == nullptr || !steps->front().function->pure) return node;
   MapStep step = steps->front();

@@ -104,7 +104,7 @@ absl::StatusOr<Optimized> Optimize(const NodePtr& root,
                       }));
   for (const NamedRewrite& rewrite : kRewrites) {
     if (!IsOn(allowed, rewrite.name)) continue;
-    Changes changes(rewrite.name, plan.changes);
+    RewriteLog changes(rewrite.name, plan.changes);
     const auto apply = [&](const NodePtr& node) {
       return rewrite.apply(node, changes);
     };

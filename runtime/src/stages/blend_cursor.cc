@@ -105,7 +105,7 @@ class BlendCursor final : public JoiningCursor {
           std::make_unique<RestartingCursor>(
               *input, context,
               [this] { return on_exhausted() == OnExhausted::kRepeat; }),
-          Arranger(input->properties().spec, node.properties().spec));
+          MakeFieldReorderer(input->properties().spec, node.properties().spec));
     }
     AddPhase(0, Counts(size()), std::vector<double>(size()));
     if (!context.sources.is_inner())

@@ -25,8 +25,8 @@ class ConcatenateCursor final : public ChainedCursor {
   ConcatenateCursor(const Node& node, RunContext& context)
       : ChainedCursor(node, context),
         second_(MakeSecond(node, context)),
-        arrange_(Arranger(node.inputs()[1]->properties().spec,
-                          node.properties().spec)) {
+        arrange_(MakeFieldReorderer(node.inputs()[1]->properties().spec,
+                                    node.properties().spec)) {
     Track({{&first_has_ended_, 1}});
   }
 

@@ -98,7 +98,7 @@ class FilterCursor final : public BacklogCursor {
         binder_(node.label(), predicate, field, /*is_vectorized=*/true) {}
 
   absl::Status Drain() override {
-    return !predicate_.pure && CanGoBack(predicate_)
+    return !predicate_.pure && IsRestorable(predicate_)
                ? Advance(kUnbounded, nullptr).status
                : input().Drain();
   }

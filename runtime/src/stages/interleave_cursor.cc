@@ -231,8 +231,8 @@ class InterleaveCursor final : public Cursor {
     const OpenSources::Scope scope(
         context_.sources, *slot.node,
         PhiloxStream{id_, static_cast<uint64_t>(at_.openings)}.Word64(number));
-    slot.cursor = std::make_unique<Lookahead>(*slot.node, context_,
-                                              Arranger(actual, expected));
+    slot.cursor = std::make_unique<Lookahead>(
+        *slot.node, context_, MakeFieldReorderer(actual, expected));
     slot.cursor->Open();
     ++open_slots_;
     return absl::OkStatus();

@@ -86,8 +86,8 @@ class StatefulMapCursor final : public BacklogCursor {
   }
 
   absl::Status Drain() override {
-    return CanGoBack(function_) ? Advance(kUnbounded, nullptr).status
-                                : input().Drain();
+    return IsRestorable(function_) ? Advance(kUnbounded, nullptr).status
+                                   : input().Drain();
   }
 
   void Save(State& state) const override {

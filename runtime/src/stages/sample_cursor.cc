@@ -40,7 +40,7 @@ class SampleCursor final : public JoiningCursor {
       const BranchSalt salt(node, inputs().size(), context);
       inputs().emplace_back(
           *input, context,
-          Arranger(input->properties().spec, node.properties().spec));
+          MakeFieldReorderer(input->properties().spec, node.properties().spec));
     }
   }
 

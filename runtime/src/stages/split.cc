@@ -20,7 +20,7 @@
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/stages/filter.h"
 #include "runtime/src/stages/split_groups.h"
-#include "runtime/src/stages/split_part.h"
+#include "runtime/src/stages/split_selection.h"
 #include "runtime/src/tables/selection.h"
 
 namespace mirrorfeed {
@@ -278,7 +278,7 @@ StagePtr MakeSplitStage(const Node& input,
   const auto keeping = [&](absl::StatusOr<SelectionPtr> selection) {
     return std::make_shared<SplitStage>(call, std::move(selection));
   };
-  const auto part = SplitPart::Make(parts, take);
+  const auto part = SplitSelection::Make(parts, take);
   if (!part.ok()) return keeping(part.status());
   if (!by) {
     const absl::Status use = CheckSplitsByPosition(input);

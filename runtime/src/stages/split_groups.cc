@@ -90,7 +90,7 @@ absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
 }
 
 absl::StatusOr<SelectionPtr> SelectTrajectories(const ArrayDef& windows,
-                                                const SplitPart& part) {
+                                                const SplitSelection& part) {
   auto selected = std::make_shared<SelectedRuns>();
   int64_t position = 0;
   int64_t trajectories = 0;

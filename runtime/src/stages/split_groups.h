@@ -13,7 +13,7 @@
 #include "mirrorfeed/function.h"
 #include "runtime/interface/graph/node.h"
 #include "runtime/interface/tables/array_def.h"
-#include "runtime/src/stages/split_part.h"
+#include "runtime/src/stages/split_selection.h"
 #include "runtime/src/tables/selection.h"
 
 namespace mirrorfeed::internal {
@@ -23,7 +23,7 @@ struct PartOfGroups {
   // The `i`-th of `values`, which are integers or strings.
   bool Contains(DType dtype, const std::byte* values, int64_t i) const;
 
-  std::shared_ptr<const SplitPart> part;
+  std::shared_ptr<const SplitSelection> part;
   // The splits before it, which may have chosen groups by the same numbers.
   uint32_t depth = 0;
 };
@@ -43,7 +43,7 @@ absl::StatusOr<SelectionPtr> SelectGroups(const Node& input,
 
 // The windows of the part's trajectories. It is an error if there are none.
 absl::StatusOr<SelectionPtr> SelectTrajectories(const ArrayDef& windows,
-                                                const SplitPart& part);
+                                                const SplitSelection& part);
 
 }  // namespace mirrorfeed::internal
 

@@ -157,7 +157,7 @@ class ZipStage final : public Stage {
 
 Dataset Zip(const std::vector<Dataset>& inputs) {
   return internal::MakeSource(std::make_shared<internal::ZipStage>(),
-                              internal::WithOwnDraws(inputs));
+                              internal::ReseedBranches(inputs));
 }
 
 }  // namespace mirrorfeed

@@ -126,7 +126,7 @@ absl::StatusOr<NodePtr> Reseeded(const NodePtr& node, const FieldSet& wanted,
 
 }  // namespace
 
-std::vector<Dataset> WithOwnDraws(std::vector<Dataset> branches) {
+std::vector<Dataset> ReseedBranches(std::vector<Dataset> branches) {
   SeedUses earlier;
   // They keep the nodes alive that `earlier` points to.
   const std::vector<Dataset> originals = branches;

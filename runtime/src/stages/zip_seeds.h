@@ -11,7 +11,7 @@ namespace mirrorfeed::internal {
 // that was given no seed. Branches that take different fields of one map's
 // result, such as an image and its mask, still do. Where that cannot be told, a
 // branch is an error.
-std::vector<Dataset> WithOwnDraws(std::vector<Dataset> branches);
+std::vector<Dataset> ReseedBranches(std::vector<Dataset> branches);
 
 }  // namespace mirrorfeed::internal
 

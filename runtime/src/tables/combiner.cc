@@ -164,8 +164,8 @@ void Combiner::Append(std::span<const Block> parts, Block& out) {
   }
 }
 
-std::function<Block(const Block&)> Arranger(const ElementSpec& from,
-                                            const ElementSpec& to) {
+std::function<Block(const Block&)> MakeFieldReorderer(const ElementSpec& from,
+                                                      const ElementSpec& to) {
   if (std::ranges::equal(from, to, {}, &FieldSpec::name, &FieldSpec::name))
     return nullptr;
   Columns columns;

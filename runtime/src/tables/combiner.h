@@ -39,8 +39,8 @@ class Combiner {
 
 // Puts the fields of elements of the spec `from` in the order that they have in
 // `to`. Null if they are in it.
-std::function<Block(const Block&)> Arranger(const ElementSpec& from,
-                                            const ElementSpec& to);
+std::function<Block(const Block&)> MakeFieldReorderer(const ElementSpec& from,
+                                                      const ElementSpec& to);
 
 }  // namespace mirrorfeed::internal
 

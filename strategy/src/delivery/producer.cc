@@ -95,7 +95,7 @@ void Producer::Run(const std::stop_token& stop, const Checkpoint& start) {
     MF_RETURN_IF_ERROR(ring_.strategy().DeviceOf(0).AttachThread());
     // Under a budget of the user's, one step first shows what steps take.
     steps_per_slot_ =
-        plan_.options.memory_budget == kAuto ? plan_.least_steps_per_slot : 1;
+        plan_.options.memory_budget == kAuto ? plan_.min_steps_per_slot : 1;
     at_epoch_start_ = true;
     has_ended_ = false;
     Produce(stop, CatchExceptions([&] { return steps_.Seek(start, stop); }));
@@ -316,7 +316,7 @@ void Producer::AdaptToLastSlot() {
     steps_per_slot_ = CeilDivide(steps_per_slot_, 2);
   }
   // Back up to the floor, if three slots of that size would fit.
-  const int64_t least = plan_.least_steps_per_slot;
+  const int64_t least = plan_.min_steps_per_slot;
   if (steps_per_slot_ < least &&
       !IsShortOfMemoryFor(CeilDivide(3 * least, steps)))
     steps_per_slot_ = least;

@@ -213,10 +213,10 @@ absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
     const auto shape = plan.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
-  plan.least_steps_per_slot = StepsForOperators(largest, plan);
+  plan.min_steps_per_slot = StepsForOperators(largest, plan);
   MF_RETURN_IF_ERROR(SizeRing(largest, plan));
-  plan.least_steps_per_slot =
-      std::min(plan.least_steps_per_slot, plan.summary.steps_per_slot);
+  plan.min_steps_per_slot =
+      std::min(plan.min_steps_per_slot, plan.summary.steps_per_slot);
   WarnOfSmallOperatorBatches(largest, plan);
   DescribeDelivery(largest, plan);
   DescribeStorage(plan);

@@ -166,7 +166,7 @@ struct PhysicalPlan {
   bool has_views = false;
   bool slots_grow = false;
   // What a slot takes however slow its steps are, while memory lasts.
-  int64_t least_steps_per_slot = 1;
+  int64_t min_steps_per_slot = 1;
   // By device group. Zeros if the largest step is unknown.
   std::vector<RegionSizes> slot_sizes;
   std::vector<RegionSizes> second_pass_sizes;

@@ -45,7 +45,7 @@ int64_t StepsPerSlot(const PhysicalPlan& plan, int64_t step_bytes) {
         kRingBytes / SaturatingAdd(properties.prefetch, 1);
     steps = step_bytes == 0 ? kStepsOfUnknownSize
                             : std::min(slot_bytes, affordable) / step_bytes;
-    steps = std::max(steps, plan.least_steps_per_slot);
+    steps = std::max(steps, plan.min_steps_per_slot);
   }
   // A slot holds steps of one epoch.
   const int64_t per_epoch = plan.options.steps_per_epoch.value_or(

@@ -168,11 +168,12 @@ class StorageDescriber {
                                        " may not fit in memory, and then ",
                                        rows, " takes a read of its own."));
     if (out_.is_remote)
-      plan_.summary.warnings.push_back(Concat(
-          shuffle.label(), " makes a request for ", rows, Cure(shuffle)));
+      plan_.summary.warnings.push_back(Concat(shuffle.label(),
+                                              " makes a request for ", rows,
+                                              AdviceForShuffle(shuffle)));
   }
 
-  static std::string_view Cure(const Node& shuffle) {
+  static std::string_view AdviceForShuffle(const Node& shuffle) {
     return shuffle.traits().draws_by_weight ? "" : "; use block_shuffle";
   }
 
@@ -194,7 +195,7 @@ class StorageDescriber {
         shuffle.label(), " needs up to ", FormatBytes(bytes),
         " of decoded chunks, which is over half of the memory_budget, so "
         "each step may decode many again",
-        Cure(shuffle)));
+        AdviceForShuffle(shuffle)));
   }
 
   void DescribeBlocks(const Node& shuffle, const BlockSizes& sizes) {

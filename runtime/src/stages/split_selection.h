@@ -1,8 +1,8 @@
 // Which numbers belong to which part of a split. Users rely on the parts being
 // the same in every release, so nothing here may change its results.
 
-#ifndef MIRRORFEED_RUNTIME_STAGES_SPLIT_PART_H_
-#define MIRRORFEED_RUNTIME_STAGES_SPLIT_PART_H_
+#ifndef MIRRORFEED_RUNTIME_STAGES_SPLIT_SELECTION_H_
+#define MIRRORFEED_RUNTIME_STAGES_SPLIT_SELECTION_H_
 
 #include <cstdint>
 #include <map>
@@ -19,9 +19,9 @@ namespace mirrorfeed::internal {
 // each period go to the parts by one evenly mixed pattern, which is rotated by
 // a hash of the period's number. So the shares are exact in each whole period,
 // and a number's part does not depend on how many numbers there are.
-class SplitPart final : public Selection {
+class SplitSelection final : public Selection {
  public:
-  static absl::StatusOr<std::shared_ptr<const SplitPart>> Make(
+  static absl::StatusOr<std::shared_ptr<const SplitSelection>> Make(
       const std::map<std::string, double>& parts, const std::string& take);
 
   bool Contains(uint64_t number) const;
@@ -41,4 +41,4 @@ class SplitPart final : public Selection {
 
 }  // namespace mirrorfeed::internal
 
-#endif  // MIRRORFEED_RUNTIME_STAGES_SPLIT_PART_H_
+#endif  // MIRRORFEED_RUNTIME_STAGES_SPLIT_SELECTION_H_

@@ -1,4 +1,4 @@
-#include "runtime/src/stages/split_part.h"
+#include "runtime/src/stages/split_selection.h"
 
 #include <algorithm>
 #include <cmath>
@@ -66,7 +66,7 @@ std::vector<int> PatternOf(const std::vector<int64_t>& weights) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<const SplitPart>> SplitPart::Make(
+absl::StatusOr<std::shared_ptr<const SplitSelection>> SplitSelection::Make(
     const std::map<std::string, double>& parts, const std::string& take) {
   constexpr size_t kMaxParts = 1000;
   if (parts.empty() || parts.size() > kMaxParts)
@@ -87,7 +87,7 @@ absl::StatusOr<std::shared_ptr<const SplitPart>> SplitPart::Make(
                            "' is less than a millionth of the whole");
 
   const int64_t taken = std::ranges::find(names, take) - names.begin();
-  auto result = std::make_shared<SplitPart>();
+  auto result = std::make_shared<SplitSelection>();
   result->counts_ = {0};
   for (const int part : PatternOf(whole)) {
     if (part == taken)
@@ -97,17 +97,17 @@ absl::StatusOr<std::shared_ptr<const SplitPart>> SplitPart::Make(
   return result;
 }
 
-int64_t SplitPart::Rotation(uint64_t period_number) const {
+int64_t SplitSelection::Rotation(uint64_t period_number) const {
   return static_cast<int64_t>(Hash32(period_number) * period() >> 32);
 }
 
-bool SplitPart::Contains(uint64_t number) const {
+bool SplitSelection::Contains(uint64_t number) const {
   const uint64_t place =
       (number % period() + Rotation(number / period())) % period();
   return counts_[place + 1] > counts_[place];
 }
 
-int64_t SplitPart::CountBefore(int64_t position) const {
+int64_t SplitSelection::CountBefore(int64_t position) const {
   const int64_t periods = position / period();
   const int64_t start = Rotation(periods);
   const int64_t end = start + position % period();
@@ -116,7 +116,7 @@ int64_t SplitPart::CountBefore(int64_t position) const {
   return periods * counts_.back() + (before_end - counts_[start]);
 }
 
-int64_t SplitPart::At(int64_t index) const {
+int64_t SplitSelection::At(int64_t index) const {
   const int64_t weight = counts_.back();
   const int64_t periods = index / weight;
   const int64_t start = Rotation(periods);
