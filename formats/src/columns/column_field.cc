@@ -127,7 +127,7 @@ absl::StatusOr<Columns> SelectColumns(std::span<const StoredColumn> stored,
   return selected;
 }
 
-absl::Status OfEveryRow(absl::Status error) {
+absl::Status MarkUnskippable(absl::Status error) {
   return error.ok() ? error : AsStorageFailure(std::move(error));
 }
 
@@ -180,7 +180,7 @@ ColumnField ColumnField::Refused(const Column& column,
   ColumnField field;
   field.spec_ = {column.name, DType::kString};
   field.from_ = column.from.value_or(column.name);
-  field.refusal_ = OfEveryRow(absl::InvalidArgumentError(
+  field.refusal_ = MarkUnskippable(absl::InvalidArgumentError(
       Concat(refusal.message(),
              "; leave it out with `columns`, or with a `select` before any "
              "`ignore_errors`")));

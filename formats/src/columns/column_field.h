@@ -55,7 +55,7 @@ absl::StatusOr<Columns> SelectColumns(std::span<const StoredColumn> stored,
                                       const Columns& columns);
 
 // Marks an error that is no one row's, so that IgnoreErrors does not skip it.
-absl::Status OfEveryRow(absl::Status error);
+absl::Status MarkUnskippable(absl::Status error);
 
 // Whether it is the error for a missing value that has no default, or that of
 // ColumnField::Refused.

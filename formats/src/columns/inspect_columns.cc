@@ -31,9 +31,9 @@ bool IsEncodedSound(std::string_view bytes) {
 }
 
 // Finds the fields that have missing values, or cannot be read.
-class ColumnSurvey {
+class ColumnValidator {
  public:
-  explicit ColumnSurvey(const ElementSpec& spec)
+  explicit ColumnValidator(const ElementSpec& spec)
       : spec_(spec), findings_(spec.size()) {}
 
   const std::shared_ptr<MemoryPool>& pool() const { return pool_; }
@@ -132,7 +132,7 @@ bool IsAmong(const std::vector<std::string>& names, const std::string& name) {
 absl::StatusOr<FileInfo> InspectColumns(
     const absl::StatusOr<SourceRows>& rows) {
   MF_RETURN_IF_ERROR(rows.status());
-  ColumnSurvey survey(rows->table->layout().spec());
+  ColumnValidator survey(rows->table->layout().spec());
   std::list<ChunkCache::Reader> readers;
   for (const auto& [store, bytes] : rows->chunked)
     readers.emplace_back(survey.pool(), *store, bytes);
@@ -143,7 +143,7 @@ absl::StatusOr<FileInfo> InspectColumns(
 absl::StatusOr<FileInfo> InspectColumns(const InspectedFile& file,
                                         const ParserOr& parser) {
   MF_RETURN_IF_ERROR(parser.status());
-  ColumnSurvey survey((*parser)->spec());
+  ColumnValidator survey((*parser)->spec());
   absl::Status damage;
   for (ChunkReader reader(
            RecordFiles::Of(*parser, {{file.path, file.compression}}), {},

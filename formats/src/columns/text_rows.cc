@@ -27,7 +27,7 @@ class TextRows : public RecordParser {
   std::string state_id() const override { return dialect_.state_id; }
   bool counts_lines() const override { return true; }
 
-  absl::Status Split(const Window& window, int64_t most,
+  absl::Status Split(const Window& window, int64_t max_records,
                      Records& out) const override {
     if (window.starts_file()) {
       MF_ASSIGN_OR_RETURN(const bool is_whole, SkipPreamble(window, out));
@@ -36,7 +36,7 @@ class TextRows : public RecordParser {
         return absl::OkStatus();
       }
     }
-    while (out.size() < most) {
+    while (out.size() < max_records) {
       MF_ASSIGN_OR_RETURN(
           const std::string_view row,
           NextRow(window,

@@ -109,15 +109,15 @@ class RecordParser {
   virtual std::string options_id() const { return {}; }
 
   // Adds the whole records of `window` from `out.consumed` on, until `out` has
-  // `most`. A partial record at the end comes again in the next window, so it
-  // is an error only if `window.ends_file`. An error means damage at
+  // `max_records`. A partial record at the end comes again in the next window,
+  // so it is an error only if `window.ends_file`. An error means damage at
   // `out.consumed`, and ends the file; the caller adds the name and the offset.
   //
   // If it starts_file(), check any header and add its size to `out.consumed`,
-  // even if `most` is 0. The window may hold only a part of it. That is also
-  // the place for RefuseKnownFormat. Refuse a record that claims over
+  // even if `max_records` is 0. The window may hold only a part of it. That is
+  // also the place for RefuseKnownFormat. Refuse a record that claims over
   // kLargestRecord.
-  virtual absl::Status Split(const Window& window, int64_t most,
+  virtual absl::Status Split(const Window& window, int64_t max_records,
                              Records& out) const = 0;
 };
 

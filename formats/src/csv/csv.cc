@@ -57,7 +57,7 @@ TextDialect DialectOf(const CsvSyntax& syntax, int64_t skip_lines) {
 }
 
 // The type of a column, from its first cells.
-class CellCensus {
+class ColumnTypeInferrer {
  public:
   void Add(std::string_view cell, int64_t line) {
     if (IsMissingCell(cell)) return;
@@ -95,7 +95,7 @@ std::vector<StoredColumn> GuessCsvColumns(const CsvSyntax& syntax,
                                           std::string_view header,
                                           const std::vector<std::string>& names,
                                           std::span<const TextRow> rows) {
-  std::vector<CellCensus> censuses(names.size());
+  std::vector<ColumnTypeInferrer> censuses(names.size());
   for (const TextRow& row : rows) {
     const auto add = [&](size_t number, CsvSyntax::Cells cells) {
       censuses[number].Add(TrimCell({cells[0].data, cells[0].size}), row.line);

@@ -156,7 +156,7 @@ class CsvDecoder final : public RecordDecoder {
     if (const Header* const known = known_header_) return known;
     // Without the lock, since storage may take long.
     absl::StatusOr<Header> header = ReadHeader();
-    MF_RETURN_IF_ERROR(OfEveryRow(header.status()));
+    MF_RETURN_IF_ERROR(MarkUnskippable(header.status()));
     const MutexLock lock(mutex_);
     if (header_ == nullptr)
       header_ = std::make_unique<Header>(*std::move(header));
@@ -185,7 +185,7 @@ class CsvDecoder final : public RecordDecoder {
         header.columns.emplace_back(places.find(field.from())->second);
         continue;
       }
-      header.columns.emplace_back(OfEveryRow(Annotate(
+      header.columns.emplace_back(MarkUnskippable(Annotate(
           file_.path, count == 0
                           ? HeaderLacks(options_->syntax, rows, field.from())
                           : field.About(InvalidArgument(

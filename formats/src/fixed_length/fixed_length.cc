@@ -27,7 +27,7 @@ class FixedLengths final : public RecordParser {
                   sizes_.drop_remainder ? ", drop_remainder" : "");
   }
 
-  absl::Status Split(const Window& window, int64_t most,
+  absl::Status Split(const Window& window, int64_t max_records,
                      Records& out) const override {
     if (window.starts_file() && !sizes_.header_bytes)
       MF_RETURN_IF_ERROR(
@@ -43,12 +43,13 @@ class FixedLengths final : public RecordParser {
         std::clamp(header_bytes_ - window.offset, out.consumed, size);
     // Any bytes at the window's end may prove to be the footer.
     const int64_t end = size - footer_bytes;
-    while (out.size() < most && out.consumed + sizes_.record_bytes <= end) {
+    while (out.size() < max_records &&
+           out.consumed + sizes_.record_bytes <= end) {
       out.values.push_back(
           window.bytes.substr(out.consumed, sizes_.record_bytes));
       out.Add(window, sizes_.record_bytes);
     }
-    if (!window.ends_file || out.size() == most || out.consumed == end ||
+    if (!window.ends_file || out.size() == max_records || out.consumed == end ||
         sizes_.drop_remainder)
       return absl::OkStatus();
     return PartialRecord(end - out.consumed, sizes_.record_bytes);

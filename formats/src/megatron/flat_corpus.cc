@@ -110,8 +110,8 @@ absl::StatusOr<bool> PutsTokenFirst(const ItemFile& file, int64_t token) {
   return !places.empty();
 }
 
-absl::StatusOr<std::vector<ItemFile>> OpenFlatFiles(const Files& files,
-                                                    const BareTokens& bare) {
+absl::StatusOr<std::vector<ItemFile>> OpenFlatFiles(
+    const Files& files, const HeaderlessTokenOptions& bare) {
   if (bare.dtype && !IsInteger(*bare.dtype))
     return InvalidArgument("dtype must be an integer, got ", *bare.dtype);
   MF_ASSIGN_OR_RETURN(const std::vector<FoundFile> found, FindFiles(files));

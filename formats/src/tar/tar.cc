@@ -63,15 +63,15 @@ class TarSamples final : public RecordParser {
   }
 
   // Archives may follow one another.
-  absl::Status Split(const Window& window, int64_t most,
+  absl::Status Split(const Window& window, int64_t max_records,
                      Records& out) const override {
     if (window.starts_file() && FormatOf(window.bytes) != "tar")
       MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "a tar archive"));
-    while (out.size() < most) {
+    while (out.size() < max_records) {
       const std::string_view rest = window.bytes.substr(out.consumed);
       if (!StartsWithZeroBlock(rest)) {
         MF_ASSIGN_OR_RETURN(const bool is_at_mark,
-                            SplitArchive(window, most, out));
+                            SplitArchive(window, max_records, out));
         if (!is_at_mark) break;
         continue;
       }
@@ -98,13 +98,13 @@ class TarSamples final : public RecordParser {
 
  private:
   // Returns whether it has come to the mark at the archive's end.
-  absl::StatusOr<bool> SplitArchive(const Window& window, int64_t most,
+  absl::StatusOr<bool> SplitArchive(const Window& window, int64_t max_records,
                                     Records& out) const {
     const int64_t base = out.consumed;
     TarMembers members(window.bytes.substr(base));
     Sample sample;
     absl::Status damage;
-    while (out.size() < most) {
+    while (out.size() < max_records) {
       const int64_t start = base + members.end();
       absl::StatusOr<std::optional<TarMember>> next = members.Next();
       damage = next.status();
@@ -118,7 +118,7 @@ class TarSamples final : public RecordParser {
         return DataLoss("a sample is over the limit of ",
                         FormatBytes(kLargestRecord));
     }
-    if (out.size() == most) return false;
+    if (out.size() == max_records) return false;
     if (damage.ok() && !members.is_at_mark() && !window.is_one_record) {
       if (!window.ends_file) return false;
       damage = DataLoss("cut short: the tar archive has no end");
@@ -126,7 +126,7 @@ class TarSamples final : public RecordParser {
     // A sample next to damage may have lost a member, and is then part of that.
     if (!sample.empty() && (damage.ok() || ValuesOf(sample).ok()))
       Add(sample, window, base + members.end(), out);
-    if (out.size() == most) return false;
+    if (out.size() == max_records) return false;
     MF_RETURN_IF_ERROR(damage);
     return true;
   }

@@ -28,7 +28,7 @@ class Lines final : public RecordParser {
     return start_ == 0 ? "lines" : Concat("lines from byte ", start_);
   }
 
-  absl::Status Split(const Window& window, int64_t most,
+  absl::Status Split(const Window& window, int64_t max_records,
                      Records& out) const override {
     if (window.starts_file() && checks_format_)
       MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "text", "offset"));
@@ -37,7 +37,7 @@ class Lines final : public RecordParser {
       return DataLoss("cut short at byte ", window.offset + size,
                       ", before the offset ", start_);
     out.consumed = std::clamp(start_ - window.offset, out.consumed, size);
-    while (out.size() < most) {
+    while (out.size() < max_records) {
       const std::string_view rest =
           window.bytes.substr(out.consumed, kLongestLine + 1);
       const size_t end = rest.find('\n');

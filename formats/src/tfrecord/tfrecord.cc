@@ -38,14 +38,14 @@ class TFRecords final : public RecordParser {
   std::vector<std::string> fields() const override { return {"record"}; }
   std::string state_id() const override { return "tfrecord"; }
 
-  absl::Status Split(const Window& window, int64_t most,
+  absl::Status Split(const Window& window, int64_t max_records,
                      Records& out) const override {
     if (window.starts_file() && !IsTFRecord(window.bytes))
       MF_RETURN_IF_ERROR(RefuseKnownFormat(window.bytes, "a TFRecord file"));
     // Records often have one length, whose checksum need be checked only once.
     const char* checked = nullptr;
     int64_t length = 0;
-    while (out.size() < most) {
+    while (out.size() < max_records) {
       const std::string_view rest = window.bytes.substr(out.consumed);
       int64_t size = kDataAt;
       if (std::ssize(rest) >= kDataAt) {

@@ -19,7 +19,7 @@ namespace {
 
 absl::StatusOr<Array> BareTokensOf(const DataFilePtr& file,
                                    std::string_view head,
-                                   const BareTokens& options) {
+                                   const HeaderlessTokenOptions& options) {
   if (!options.offset)
     MF_RETURN_IF_ERROR(RefuseKnownFormat(head, "tokens", "offset"));
   if (!options.dtype) {
@@ -42,7 +42,7 @@ absl::StatusOr<Array> NpyTokensOf(const DataFilePtr& file) {
 }  // namespace
 
 absl::StatusOr<Array> TokensOf(const DataFilePtr& file,
-                               const BareTokens& options) {
+                               const HeaderlessTokenOptions& options) {
   MF_ASSIGN_OR_RETURN(const FileBytes head, file->Slice(0, kHeadBytes));
   if (FormatOf(head.text()) == "npy") return NpyTokensOf(file);
   MF_ASSIGN_OR_RETURN(const std::optional<StoredArray> llmc,

@@ -12,7 +12,7 @@
 namespace mirrorfeed::internal {
 
 // How to read a file with no header; see TokenOptions.
-struct BareTokens {
+struct HeaderlessTokenOptions {
   std::optional<DType> dtype = std::nullopt;
   std::optional<int64_t> offset = std::nullopt;
   bool drop_remainder = false;
@@ -21,7 +21,7 @@ struct BareTokens {
 // The integers in a file of NumPy's, of llm.c's, or with no header. One that is
 // cut short may end in a row that fails. Other errors do not name the file.
 absl::StatusOr<Array> TokensOf(const DataFilePtr& file,
-                               const BareTokens& options);
+                               const HeaderlessTokenOptions& options);
 
 }  // namespace mirrorfeed::internal
 
