@@ -21,7 +21,7 @@ namespace {
 constexpr int64_t kIgnoredClass = 255;
 
 // Steps of the golden ratio keep the hues of neighbouring classes far apart.
-Rgb ClassColour(int64_t number) {
+Rgb ClassColor(int64_t number) {
   const double turns = static_cast<double>(number % 4096) * std::numbers::phi;
   const double hue = 6 * (turns - std::floor(turns));
   const auto level = [hue](double primary) {
@@ -54,7 +54,7 @@ void Tint(const int64_t* classes, ImageSize size, Picture& picture) {
       if (number == 0) continue;
       const Rgb colour = number == kIgnoredClass || number < 0
                              ? Rgb{255, 255, 255}
-                             : ClassColour(number);
+                             : ClassColor(number);
       Rgb& pixel = picture.pixels[y * width + x];
       for (size_t c = 0; c < pixel.size(); ++c)
         pixel[c] = static_cast<uint8_t>((pixel[c] + colour[c]) / 2);
@@ -167,7 +167,7 @@ void Overlays::Draw(int64_t row, ImageSize size, Picture& picture) const {
       std::array<double, 4> numbers;
       std::copy_n(list.numbers.data<double>() + 4 * box, 4, numbers.begin());
       Outline(CornersOf(numbers, box_format_),
-              ClassColour(list.classes.empty() ? 0 : list.classes[box]), size,
+              ClassColor(list.classes.empty() ? 0 : list.classes[box]), size,
               picture);
     }
   }

@@ -40,8 +40,8 @@ double MeanOf(const float* values, const BatchLayout& layout, int64_t channel,
                                    (columns.end - columns.first));
 }
 
-Rgb ColourOf(const float* values, const BatchLayout& layout, ValueRange range,
-             Cover rows, Cover columns) {
+Rgb ColorOf(const float* values, const BatchLayout& layout, ValueRange range,
+            Cover rows, Cover columns) {
   Rgb colour = {};
   for (int64_t k = 0; k < std::ssize(colour); ++k) {
     const double mean =
@@ -104,9 +104,9 @@ Picture Thumbnail(const Tensor& image, const BatchLayout& layout,
   const auto [height, width] = picture.size;
   for (int64_t y = 0; y < height; ++y) {
     for (int64_t x = 0; x < width; ++x) {
-      picture.pixels.push_back(ColourOf(values, layout, range,
-                                        {y, height, layout.size.height},
-                                        {x, width, layout.size.width}));
+      picture.pixels.push_back(ColorOf(values, layout, range,
+                                       {y, height, layout.size.height},
+                                       {x, width, layout.size.width}));
     }
   }
   return picture;

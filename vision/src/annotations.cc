@@ -32,7 +32,7 @@ std::string ListText(std::string_view name, const FieldList& fields) {
 absl::Status CheckRole(const std::string& field, const FieldRole& role,
                        const ImageStep& step, const std::string& image) {
   const Annotations& named = step.annotations;
-  if (role.kind == FieldRole::Kind::kGrey) {
+  if (role.kind == FieldRole::Kind::kGray) {
     if (!Lists(named.masks, field)) return absl::OkStatus();
     return InvalidArgument("mask '", field,
                            "' comes from decode_image, which gives the grey of "

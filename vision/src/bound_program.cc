@@ -60,7 +60,8 @@ struct BoundProgram {
     if (const auto& decoding = program->decoding) {
       file = reinterpret_cast<const std::string_view*>(call.in[0])[i];
       MF_ASSIGN_OR_RETURN(reader, OpenImage(file));
-      if (decoding->exif_orientation) reader = Upright(std::move(reader));
+      if (decoding->exif_orientation)
+        reader = ApplyExifOrientation(std::move(reader));
       image.planes.emplace_back(*reader, *decoding, scratch);
     } else {
       const std::byte* const values =
@@ -137,7 +138,7 @@ absl::StatusOr<Binding> BindProgram(
                           !finish.is_planar && type.size.width >= kLongRow;
     if (!is_quick && type.dtype == DType::kUInt8 && type.channels >= 1 &&
         type.channels <= 4)
-      finish.levels = LevelsThrough(finish.ops, type.channels);
+      finish.levels = MakeLookupTable(finish.ops, type.channels);
     type.dtype = finish.ops.back().op.to;
   }
   if (program->is_planar) result.layout = ImageLayout::kChw;

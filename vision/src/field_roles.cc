@@ -34,7 +34,7 @@ void AddMapsRoles(const Node& map, const MapStep& step, Roles& roles) {
   const ImageProgram* const program = ProgramOf(function);
   if (program != nullptr && program->decoding &&
       program->decoding->channels == 1)
-    roles[given] = {RoleKind::kGrey};
+    roles[given] = {RoleKind::kGray};
   if (program == nullptr || program->motion() == Motion::kNone) return;
   if (is_mask && own->second.image.empty()) own->second.image = given;
   const Annotations& named = program->steps[0].annotations;

@@ -12,8 +12,8 @@ namespace mirrorfeed::internal {
 
 // What the functions so far have taken a field for.
 struct FieldRole {
-  // kGrey is an image that has been decoded to one channel.
-  enum class Kind : uint8_t { kMask, kBoxes, kBoxLabels, kGrey };
+  // kGray is an image that has been decoded to one channel.
+  enum class Kind : uint8_t { kMask, kBoxes, kBoxLabels, kGray };
 
   Kind kind = Kind::kMask;
   // The field that it has followed. It is the field's own name if it has been

@@ -110,7 +110,7 @@ absl::StatusOr<std::optional<OperatorSplit>> SplitProgram(
   return OperatorSplit{.on_host = {.steps = {std::move(step)}, .least_rank = 3},
                        .on_device = std::make_shared<const ImageOperator>(
                            output == Output::kJpegJob, launch,
-                           LevelsThrough(ops, grid.channels))};
+                           MakeLookupTable(ops, grid.channels))};
 }
 
 class FinishingFactory final : public DeviceOperatorFactory {

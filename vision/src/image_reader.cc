@@ -67,7 +67,7 @@ absl::Status LossyMask(std::string_view format) {
       "the original mask as a PNG with a palette or in grey");
 }
 
-absl::Status ColourMask(std::string_view format) {
+absl::Status ColorMaskError(std::string_view format) {
   return InvalidArgument(
       "the ", format,
       " image is no mask: it stores colours, and not one value for each pixel; "

@@ -71,13 +71,14 @@ absl::StatusOr<std::unique_ptr<ImageReader>> OpenWebp(std::string_view file);
 
 // Why an image of that format is no mask.
 absl::Status LossyMask(std::string_view format);
-absl::Status ColourMask(std::string_view format);
+absl::Status ColorMaskError(std::string_view format);
 
 // `exif` may start with "Exif". As in viewers, damaged data counts as upright.
 int OrientationIn(std::string_view exif);
 
 // `stored`, turned as its EXIF data says.
-std::unique_ptr<ImageReader> Upright(std::unique_ptr<ImageReader> stored);
+std::unique_ptr<ImageReader> ApplyExifOrientation(
+    std::unique_ptr<ImageReader> stored);
 
 // Decodes what `framing` needs, in the dtype of `options`, and makes it refer
 // to the pixels that are returned.

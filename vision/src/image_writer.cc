@@ -14,8 +14,8 @@
 
 namespace mirrorfeed::internal {
 
-std::vector<std::byte> LevelsThrough(std::span<const OwnedOp> ops,
-                                     int64_t channels) {
+std::vector<std::byte> MakeLookupTable(std::span<const OwnedOp> ops,
+                                       int64_t channels) {
   std::vector<std::byte> levels;
   for (int level = 0; level < 256; ++level) {
     levels.insert(levels.end(), channels, static_cast<std::byte>(level));

@@ -14,8 +14,8 @@
 namespace mirrorfeed::internal {
 
 // What `ops` make of each uint8 level, by level and then channel.
-std::vector<std::byte> LevelsThrough(std::span<const OwnedOp> ops,
-                                     int64_t channels);
+std::vector<std::byte> MakeLookupTable(std::span<const OwnedOp> ops,
+                                       int64_t channels);
 
 // How the values of a framed image are written.
 struct ImageFinish {

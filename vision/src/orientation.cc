@@ -20,9 +20,9 @@
 namespace mirrorfeed::internal {
 namespace {
 
-class TurnedReader final : public ImageReader {
+class OrientedReader final : public ImageReader {
  public:
-  TurnedReader(std::unique_ptr<ImageReader> stored, int orientation)
+  OrientedReader(std::unique_ptr<ImageReader> stored, int orientation)
       : stored_(std::move(stored)),
         transposes_(orientation >= 5),
         reverses_rows_(orientation == 3 || orientation == 4 ||
@@ -115,10 +115,11 @@ int OrientationIn(std::string_view exif) {
   return orientation >= 1 && orientation <= 8 ? orientation : 1;
 }
 
-std::unique_ptr<ImageReader> Upright(std::unique_ptr<ImageReader> stored) {
+std::unique_ptr<ImageReader> ApplyExifOrientation(
+    std::unique_ptr<ImageReader> stored) {
   const int orientation = stored->orientation();
   if (orientation == 1) return stored;
-  return std::make_unique<TurnedReader>(std::move(stored), orientation);
+  return std::make_unique<OrientedReader>(std::move(stored), orientation);
 }
 
 }  // namespace mirrorfeed::internal

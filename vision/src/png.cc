@@ -80,7 +80,7 @@ class PngReader final : public RasterReader {
     // Only libspng's conversion applies a transparent colour.
     if (channels == 4 && header_.bit_depth == 16) {
       layout_ = SPNG_FMT_RGBA16;
-      format_.model = ColourModel::kRgb;
+      format_.model = ColorModel::kRgb;
       format_.alpha = AlphaKind::kStraight;
     }
     return RasterReader::ReadWide(part, channels, scratch);
@@ -93,10 +93,10 @@ class PngReader final : public RasterReader {
     format_.height = header_.height;
     format_.width = header_.width;
     format_.bits = header_.bit_depth;
-    if (type == SPNG_COLOR_TYPE_INDEXED) format_.model = ColourModel::kPalette;
+    if (type == SPNG_COLOR_TYPE_INDEXED) format_.model = ColorModel::kPalette;
     if (type == SPNG_COLOR_TYPE_GRAYSCALE ||
         type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA)
-      format_.model = ColourModel::kGrey;
+      format_.model = ColorModel::kGray;
     if (type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA ||
         type == SPNG_COLOR_TYPE_TRUECOLOR_ALPHA)
       format_.alpha = AlphaKind::kStraight;

@@ -5,10 +5,10 @@
 
 namespace mirrorfeed::internal {
 
-enum class ColourModel : uint8_t {
-  kGrey,
+enum class ColorModel : uint8_t {
+  kGray,
   // Zero is white.
-  kInvertedGrey,
+  kInvertedGray,
   kPalette,
   kRgb,
   kCmyk,
@@ -16,8 +16,8 @@ enum class ColourModel : uint8_t {
 
 enum class AlphaKind : uint8_t { kNone, kStraight, kPremultiplied };
 
-constexpr int ColourSamples(ColourModel model) {
-  return model == ColourModel::kCmyk ? 4 : model == ColourModel::kRgb ? 3 : 1;
+constexpr int ColorSamples(ColorModel model) {
+  return model == ColorModel::kCmyk ? 4 : model == ColorModel::kRgb ? 3 : 1;
 }
 
 // What a file stores for each pixel. Decoded, the rows run from the top with no
@@ -27,14 +27,14 @@ constexpr int ColourSamples(ColourModel model) {
 // It crosses to the modules, so a change takes a new version of image_abi.h.
 struct RasterFormat {
   int samples() const {
-    return ColourSamples(model) + (alpha == AlphaKind::kNone ? 0 : 1);
+    return ColorSamples(model) + (alpha == AlphaKind::kNone ? 0 : 1);
   }
   int sample_bytes() const { return bits > 8 ? 2 : 1; }
   int pixel_bytes() const { return samples() * sample_bytes(); }
 
   int64_t height = 0;
   int64_t width = 0;
-  ColourModel model = ColourModel::kRgb;
+  ColorModel model = ColorModel::kRgb;
   AlphaKind alpha = AlphaKind::kNone;
   // Of a sample: up to 16, or 8 with a palette.
   int32_t bits = 8;
@@ -46,7 +46,7 @@ struct RasterFormat {
 
 // An index that the file gives no colour is then opaque black.
 inline void UsePalette(RasterFormat& format) {
-  format.model = ColourModel::kPalette;
+  format.model = ColorModel::kPalette;
   for (auto& colour : format.palette) colour[3] = 255;
 }
 

@@ -19,56 +19,56 @@ using Rgba = std::array<uint32_t, 4>;
 
 // The arithmetic is Pillow's.
 template <typename Stored>
-Rgba ColourOf(const Stored* pixel, const RasterFormat& format) {
+Rgba ColorOf(const Stored* pixel, const RasterFormat& format) {
   constexpr uint32_t kFull = std::numeric_limits<Stored>::max();
   const uint32_t most = (1U << format.bits) - 1;
   const auto level = [&](int i) -> uint32_t {
     return most == kFull ? pixel[i] : (pixel[i] * kFull + most / 2) / most;
   };
-  Rgba colour = {0, 0, 0, kFull};
+  Rgba color = {0, 0, 0, kFull};
   switch (format.model) {
-    case ColourModel::kGrey:
-      std::fill_n(colour.begin(), 3, level(0));
+    case ColorModel::kGray:
+      std::fill_n(color.begin(), 3, level(0));
       break;
-    case ColourModel::kInvertedGrey:
-      std::fill_n(colour.begin(), 3, kFull - level(0));
+    case ColorModel::kInvertedGray:
+      std::fill_n(color.begin(), 3, kFull - level(0));
       break;
-    case ColourModel::kPalette:
-      std::ranges::copy(format.palette[pixel[0] & 255], colour.begin());
+    case ColorModel::kPalette:
+      std::ranges::copy(format.palette[pixel[0] & 255], color.begin());
       break;
-    case ColourModel::kRgb:
-      colour = {level(0), level(1), level(2), kFull};
+    case ColorModel::kRgb:
+      color = {level(0), level(1), level(2), kFull};
       break;
-    case ColourModel::kCmyk:
+    case ColorModel::kCmyk:
       for (int i = 0; i < 3; ++i)
-        colour[i] =
+        color[i] =
             ((kFull - level(i)) * (kFull - level(3)) + kFull / 2) / kFull;
   }
-  if (format.alpha == AlphaKind::kNone) return colour;
-  const uint32_t alpha = colour[3] = level(ColourSamples(format.model));
+  if (format.alpha == AlphaKind::kNone) return color;
+  const uint32_t alpha = color[3] = level(ColorSamples(format.model));
   for (int i = 0; format.alpha == AlphaKind::kPremultiplied && i < 3; ++i)
-    colour[i] = alpha == 0 ? 0 : std::min(colour[i] * kFull / alpha, kFull);
-  return colour;
+    color[i] = alpha == 0 ? 0 : std::min(color[i] * kFull / alpha, kFull);
+  return color;
 }
 
 // Of 16 bits, a uint8 result has the upper 8.
 template <typename Stored, typename Value>
-void WriteColour(Rgba colour, int channels, Value* out) {
-  for (uint32_t& each : colour) each >>= 8 * (sizeof(Stored) - sizeof(Value));
+void WriteColor(Rgba color, int channels, Value* out) {
+  for (uint32_t& each : color) each >>= 8 * (sizeof(Stored) - sizeof(Value));
   if (channels == 1) {
-    *out = Luma<Value>(colour[0], colour[1], colour[2]);
+    *out = Luma<Value>(color[0], color[1], color[2]);
     return;
   }
-  for (int i = 0; i < 3; ++i) out[i] = static_cast<Value>(colour[i]);
-  if (channels == 4) out[3] = static_cast<Value>(colour[3]);
+  for (int i = 0; i < 3; ++i) out[i] = static_cast<Value>(color[i]);
+  if (channels == 4) out[3] = static_cast<Value>(color[3]);
 }
 
 // Whether the samples already are such pixels.
 bool StoresPixels(const RasterFormat& format, int channels, int bits) {
   return format.bits == bits && format.samples() == channels &&
          format.alpha != AlphaKind::kPremultiplied &&
-         (format.model == ColourModel::kGrey ||
-          format.model == ColourModel::kRgb);
+         (format.model == ColorModel::kGray ||
+          format.model == ColorModel::kRgb);
 }
 
 }  // namespace
@@ -100,7 +100,7 @@ absl::StatusOr<Pixels> RasterReader::ReadAs(const ImagePart& part, int channels,
     const auto* in =
         reinterpret_cast<const Stored*>(stored.data + y * stored.pitch);
     for (int32_t left = part.columns.length; left > 0; --left) {
-      WriteColour<Stored>(ColourOf(in, format), channels, out);
+      WriteColor<Stored>(ColorOf(in, format), channels, out);
       in += samples;
       out += channels;
     }
@@ -123,7 +123,7 @@ absl::StatusOr<Pixels> RasterReader::ReadWide(const ImagePart& part,
 absl::Status RasterReader::ReadMask(absl::FunctionRef<uint16_t*()> room,
                                     Scratch& scratch) {
   if (format_.is_lossy) return LossyMask(name_);
-  if (ColourSamples(format_.model) > 1) return ColourMask(name_);
+  if (ColorSamples(format_.model) > 1) return ColorMaskError(name_);
   MF_ASSIGN_OR_RETURN(const Pixels stored, Samples(scratch));
   const auto copy = [values = room(), step = format_.samples(),
                      count = format_.height * format_.width](const auto* in) {

@@ -49,7 +49,7 @@ class TiffFile {
                                      PLANARCONFIG_SEPARATE;
     MF_RETURN_IF_ERROR(ReadSampleType());
     MF_RETURN_IF_ERROR(ReadCompression());
-    MF_RETURN_IF_ERROR(ReadColourModel());
+    MF_RETURN_IF_ERROR(ReadColorModel());
     MF_RETURN_IF_ERROR(ReadExtraSamples());
     MF_RETURN_IF_ERROR(ReadBlockSize(max_pixels));
     header.format = format_;
@@ -121,23 +121,23 @@ class TiffFile {
     return absl::OkStatus();
   }
 
-  absl::Status ReadColourModel() {
+  absl::Status ReadColorModel() {
     // Faxes leave it out.
     const auto photometric =
         tiff_.Tag<uint16_t>(TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE);
     switch (photometric) {
       case PHOTOMETRIC_MINISWHITE:
-        format_.model = ColourModel::kInvertedGrey;
+        format_.model = ColorModel::kInvertedGray;
         return absl::OkStatus();
       case PHOTOMETRIC_MINISBLACK:
-        format_.model = ColourModel::kGrey;
+        format_.model = ColorModel::kGray;
         return absl::OkStatus();
       case PHOTOMETRIC_RGB:
         return absl::OkStatus();
       case PHOTOMETRIC_PALETTE:
         return ReadPalette();
       case PHOTOMETRIC_SEPARATED:
-        format_.model = ColourModel::kCmyk;
+        format_.model = ColorModel::kCmyk;
         return tiff_.Tag<uint16_t>(TIFFTAG_INKSET, INKSET_CMYK) == INKSET_CMYK
                    ? absl::OkStatus()
                    : UnsupportedTiff("a set of inks other than CMYK");
@@ -168,7 +168,7 @@ class TiffFile {
 
   absl::Status PrepareYCbCr() {
     if (samples_ == 1) {
-      format_.model = ColourModel::kGrey;
+      format_.model = ColorModel::kGray;
       return absl::OkStatus();
     }
     if (samples_ != 3 || format_.bits != 8)
@@ -181,7 +181,7 @@ class TiffFile {
   }
 
   absl::Status ReadExtraSamples() {
-    const int colours = ColourSamples(format_.model);
+    const int colours = ColorSamples(format_.model);
     if (samples_ < colours)
       return DataLoss("the TIFF image has ", samples_,
                       " samples for each pixel, and its colours need ",
