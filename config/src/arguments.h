@@ -204,7 +204,7 @@ absl::Status Read(const Node& node, std::optional<T>& out) {
   return node.is_null() ? absl::OkStatus() : Read(node, out.emplace());
 }
 
-// That of the pipeline file. It is absolute, so that a path which passes
+// The pipeline file's folder. It is absolute, so that a path which passes
 // through the data means the same to every stage.
 std::filesystem::path FolderOf(const Node& node);
 

@@ -11,7 +11,8 @@
 
 namespace mirrorfeed::internal::config {
 
-// Those of formats/, and then that of vision/, which formats/ cannot name.
+// The formats of formats/, and then the one of vision/, which formats/ cannot
+// name.
 const std::vector<Format>& AllFormats();
 
 std::vector<Entry<Dataset, LoadOptions>> FormatSources();

@@ -52,7 +52,7 @@ Form ArgumentsForm(std::span<const Parameter> parameters);
 
 // One of the schema's definitions.
 Form Defined(std::string_view name);
-// Those of them that need no catalog.
+// The definitions that need no catalog.
 Form PlainDefinitions();
 
 Form AnyOf(std::vector<Form> forms);

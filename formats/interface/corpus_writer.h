@@ -25,7 +25,7 @@ namespace mirrorfeed::internal {
 struct CorpusTarget {
   // It may also end in .idx or .bin.
   std::filesystem::path prefix;
-  // Those of a document: "tokens", and any other lists.
+  // A document's fields: "tokens", and any other lists.
   ElementSpec fields;
   // Of the tokens: uint16 or int32. By default, the first that holds them all.
   std::optional<DType> dtype = std::nullopt;

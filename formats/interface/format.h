@@ -74,7 +74,7 @@ struct Format {
   StarterItems (*starter)(const StarterInput& input) = nullptr;
 };
 
-// Those of catalog.inc, in its order.
+// The formats of catalog.inc, in its order.
 const std::vector<Format>& FileFormats();
 
 }  // namespace mirrorfeed::internal

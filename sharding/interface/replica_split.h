@@ -18,7 +18,7 @@ struct Share {
 struct ReplicaSplit {
   int64_t replicas = 1;
   int64_t pad_to = 0;
-  // Those of earlier workers, which count among `replicas`.
+  // The replicas of earlier workers, which count among `replicas`.
   int64_t replicas_before = 0;
 
   // For a replica of this worker.

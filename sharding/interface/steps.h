@@ -15,7 +15,7 @@ namespace mirrorfeed::internal {
 struct Steps {
   NodePtr batches;
   ReplicaSplit split;
-  // Whether a stage deals the rows to the replicas; see Table::share_ends.
+  // Whether a stage assigns the rows to the replicas; see Table::share_ends.
   bool has_share_ends = false;
 };
 

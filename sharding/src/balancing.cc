@@ -17,7 +17,8 @@ absl::StatusOr<NodePtr> BalanceAcrossReplicas(const NodePtr& batches,
     return batches;
   if (StagePtr stage = node.stage()->ForReplicas(replicas, parts))
     return node.With(std::move(stage), node.inputs());
-  // These go by the rows' places, or hand on copies that have no share_ends.
+  // These stages depend on the order of the rows, or drop share_ends, so
+  // balancing cannot pass through them.
   if (node.traits().evaluates != Evaluates::kNothing ||
       node.is(StageKind::kZip) || node.is(StageKind::kRebatch))
     return batches;

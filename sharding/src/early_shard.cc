@@ -18,7 +18,8 @@ absl::StatusOr<NodePtr> ShardEarly(const NodePtr& node, const Worker& worker) {
   const int64_t count = node->properties().cardinality;
   if (!IsCount(count))
     return Dataset(node).Shard(worker.count, worker.index).node();
-  // A run of them keeps the order, and spares the others' row groups.
+  // Each worker gets a contiguous range. That keeps the order, and it reads
+  // only its own row groups.
   const int64_t least = count / worker.count;
   const int64_t extra = count % worker.count;
   // Dataset::Skip would refuse a shuffle, whose later passes differ.

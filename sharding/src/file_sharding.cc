@@ -22,7 +22,7 @@ bool OpensFiles(const Node& node) {
                                }) != nullptr;
 }
 
-// A repeat makes no more files of them.
+// Counts the file names of one pass, ignoring any repeat.
 int64_t CountNames(const Node& names) {
   const Node* const repeat = FindNode(
       names, [](const Node& node) { return node.is(StageKind::kRepeat); });

@@ -167,7 +167,7 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
     steps = AppendStage(steps, MakeRebatchStage(worker.count));
   }
   MF_RETURN_IF_ERROR(steps.status());
-  // AutoShardRewriter may have dealt them already.
+  // AutoShardRewriter may have balanced them already.
   const bool is_rebatched = FindNode(*batches, [](const Node& node) {
                               return node.is(StageKind::kRebatch);
                             }) != nullptr;

@@ -33,8 +33,8 @@ namespace mirrorfeed {
 namespace internal {
 namespace {
 
-// Those of formats that are not decoded are among them, so that such an image
-// gives an error, and does not go missing.
+// It accepts formats that are not decoded too, so that such an image gives an
+// error, and does not go missing.
 bool HasImageExtension(const std::filesystem::path& file) {
   constexpr std::array kExtensions = {
       ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".avif", ".bmp",

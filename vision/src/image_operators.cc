@@ -23,8 +23,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// Up to so many files in a call, nvJPEG does their Huffman decoding on the
-// calling thread.
+// With up to this many files in a call, nvJPEG does their Huffman decoding on
+// the calling thread.
 constexpr int64_t kMaxJpegsOnTheHost = 50;
 // With some to spare, for files that are not for nvJPEG.
 constexpr int64_t kJpegsWantedInACall = 64;

@@ -25,7 +25,7 @@ struct ImageProgram {
   std::optional<ImageProgram> Then(
       const std::shared_ptr<const FunctionDef>& next) const;
 
-  // That of its input. Only a program of one part has another than kHwc.
+  // The layout of its input. Only a program of one part has another than kHwc.
   ImageLayout layout() const {
     return decoding ? ImageLayout::kHwc
                     : steps[0].layout.value_or(ImageLayout::kHwc);
@@ -33,8 +33,8 @@ struct ImageProgram {
   bool erases() const { return !steps.empty() && steps.back().erases; }
   // The most that any step has.
   Motion motion() const;
-  // Those of the steps that move pixels, which all agree. There are no labels
-  // unless boxes may be dropped.
+  // The annotations of the steps that move pixels, which all agree. There are
+  // no labels unless boxes may be dropped.
   Annotations annotations() const;
   // Whether one Framing and one Erasure describe all its steps.
   bool is_one_framing() const;
@@ -42,11 +42,11 @@ struct ImageProgram {
   // The operations of `value_maps` on that image.
   absl::StatusOr<std::vector<OwnedOp>> OpsOn(FieldSpec image) const;
 
-  // That of the image before `value_maps`. `map` is a map of this program.
+  // The image's dtype before `value_maps`. `map` is a map of this program.
   DType SourceDType(const BoundMap& map) const {
     return decoding ? decoding->dtype : map.input->spec()[map.first].dtype;
   }
-  // That of a result of that shape.
+  // The grid of a result whose shape is `result`.
   PixelGrid GridOf(const Shape& result) const {
     return is_planar ? PixelGrid{result[1], result[2], result[0], true}
                      : PixelGrid{result[0], result[1], result[2]};

@@ -139,7 +139,7 @@ struct MixSettings {
   std::optional<double> cutmix_alpha;
   MixOptions options;
   Seed seed = Seed(options.seed);
-  // That of the images, if the field holds their jobs for a GPU.
+  // The images' grid, if the field holds their jobs for a GPU.
   std::optional<PixelGrid> on_device = std::nullopt;
 };
 

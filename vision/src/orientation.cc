@@ -88,7 +88,7 @@ class OrientedReader final : public ImageReader {
 
   const std::unique_ptr<ImageReader> stored_;
   const bool transposes_;
-  // Those of the stored image.
+  // These speak of the stored image's rows and columns.
   const bool reverses_rows_;
   const bool reverses_columns_;
 };

@@ -53,7 +53,7 @@ std::pair<std::string_view, MirrorfeedDecompress> DecompressorOfCodec(
   }
 }
 
-// The most that `codecs` make of so many bytes.
+// The most bytes that `codecs` can encode `size` bytes into.
 int64_t MaxEncodedBytes(std::span<const ByteCodec> codecs, int64_t size) {
   for (const ByteCodec& codec : codecs) {
     if (IsCompressor(codec)) {

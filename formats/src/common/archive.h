@@ -34,7 +34,7 @@ class Archive {
   // Moves to the next member; none at the end.
   absl::StatusOr<std::optional<Member>> Next();
 
-  // Reads the current member, which must have just so many bytes.
+  // Reads the current member, which must have exactly the size of `content`.
   absl::Status Read(std::span<std::byte> content);
   // Reads it only to check its checksum.
   absl::Status Verify();

@@ -38,7 +38,7 @@ class IndexStore {
       const std::shared_ptr<const RecordFiles>& files);
   static absl::StatusOr<IndexStore> For(FilesToIndex files);
 
-  // That of an open file, if one is kept and still true.
+  // The index of an open file, if one is kept and up to date.
   std::optional<RecordIndex> Load(const std::string& path,
                                   const RandomAccessFile& file) const;
 

@@ -30,7 +30,7 @@ class IndexedChunks {
 
  private:
   DataFilePtr file_;
-  // Those of all its records, and their end.
+  // The offsets of all its records, and where the last one ends.
   std::span<const int64_t> offsets_;
   // The next one, but for its size.
   Chunk next_;

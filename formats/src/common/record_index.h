@@ -42,7 +42,7 @@ class RecordIndex {
   std::string Header(const Key& key) const;
   std::string_view body() const { return offsets_.text(); }
 
-  // Those of its records, and where the last one ends.
+  // The offsets of its records, and where the last one ends.
   std::span<const int64_t> offsets() const {
     return {reinterpret_cast<const int64_t*>(offsets_.bytes.data()),
             offsets_.bytes.size() / sizeof(int64_t)};

@@ -16,7 +16,7 @@ struct CsvFormatOptions {
   CsvSyntax syntax;
   // It gives a header as a file's first row.
   TextDialect all_rows;
-  // Those of the first file, or of all if they have no header.
+  // The column names of the first file, or of all if they have no header.
   std::vector<std::string> names;
   bool has_header;
   char list_delimiter;

@@ -28,10 +28,10 @@ struct CsvSyntax {
   // two stray quotes make one row of many.
   absl::Status CheckQuotes(std::string_view row) const;
 
-  // Those of one row.
+  // The cells of one row.
   absl::StatusOr<std::vector<std::string>> CellsOf(std::string_view row) const;
 
-  // `text` has so many rows, each of which must have `column_count` cells. It
+  // `text` has `rows` rows, each of which must have `column_count` cells. Parse
   // calls `visit` with each number of `wanted`, and that column's cells.
   using Cells = std::span<const MirrorfeedCsvCell>;
   using Visitor = absl::FunctionRef<absl::Status(size_t, Cells)>;

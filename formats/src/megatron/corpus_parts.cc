@@ -44,7 +44,7 @@ absl::Status AppendTokens(const CorpusPart& part, DType dtype,
                       });
 }
 
-// That of a .npy file of format 1.
+// The header of a .npy file of format 1.
 std::string ListHeader(DType dtype, int64_t items) {
   // NumPy's letters are those of its names, such as "uint8" and "bool".
   std::string header = Concat(

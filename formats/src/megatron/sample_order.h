@@ -28,7 +28,7 @@ class SampleOrder {
     uint32_t seed = 0;
   };
 
-  // A token of the stream: so many after the start of its `entry`-th document.
+  // A token of the stream: `tokens` after the start of its `entry`-th document.
   struct Place {
     int64_t entry = 0;
     int64_t tokens = 0;
@@ -47,7 +47,8 @@ class SampleOrder {
   void AppendSlices(Place start, std::vector<ListSlice>& slices) const;
 
  private:
-  // A place is kept for one window in so many, and the others are walked to.
+  // Only the start of each group's first window is stored. The others are found
+  // by scanning forward.
   static constexpr int64_t kWindowsInAGroup = 2;
 
   // Megatron's documents have fewer than 2^31 tokens.

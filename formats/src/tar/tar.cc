@@ -32,8 +32,8 @@ constexpr int64_t kEndMark = 2 * kTarBlock;
 constexpr int64_t kUsualRecord = 20 * kTarBlock;
 constexpr int64_t kLongestEnd = kEndMark + (int64_t{1} << 20);
 
-// Whether so many zeros, which end at that offset, are not in the place of
-// data.
+// Whether `zeros` zero bytes, which end at the offset `end`, mark the archive's
+// end and are not lost data.
 bool IsEndOfArchive(int64_t zeros, int64_t end, bool ends_file) {
   const int64_t padding = zeros - kEndMark;
   if (padding < kUsualRecord &&

@@ -22,7 +22,7 @@ struct ZarrNode {
   static absl::StatusOr<ZarrNode> Open(const std::string& folder);
 
   std::string folder;
-  // That of the metadata, with its stamp.
+  // The metadata file, with its stamp.
   FoundFile file;
   // None for a group.
   std::optional<ZarrMetadata> array;

@@ -49,8 +49,8 @@ struct RunContext {
   // No cursor reads ahead, so each stands where a run of one element at a time
   // would have it.
   bool reads_on_demand = false;
-  // Sets the random draws of the cursors that are being made apart from those
-  // of the same stages for another worker, branch or outer element.
+  // Mixed into the seeds of new cursors, so that each worker, branch and inner
+  // pipeline gets different random numbers.
   uint64_t salt = 0;
   // How many cursors like those that are being made may be open at once, as in
   // an interleave. Each file stream sizes its buffers by this.
@@ -60,7 +60,7 @@ struct RunContext {
   // About how many bytes have been read or computed, so that reading ahead can
   // be bounded by them.
   int64_t bytes_made = 0;
-  // Those of them that are still only in their files, and hold no memory.
+  // The part of `bytes_made` that is still only in files, and holds no memory.
   int64_t bytes_unread = 0;
   std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
   std::shared_ptr<ReadScheduler> reads =
@@ -109,7 +109,7 @@ struct RunContext {
   std::shared_ptr<CallLimit> LimitFor(const std::string& label, int64_t calls);
 };
 
-// For a cursor that is being made: what sets its random draws apart.
+// The salt for a cursor of `node` that is being made.
 inline uint64_t SaltOf(const Node& node, const RunContext& context) {
   return context.salt +
          (static_cast<uint64_t>(node.properties().worker.value_or(-1) + 1)

@@ -114,7 +114,7 @@ class EvaluatingCursor final : public Cursor {
 
   std::deque<Chunk> chunks_;
   Block inputs_;
-  // That of the rewind in Open, for the next Advance to give.
+  // The error of the rewind in Open, for the next Advance to give.
   absl::Status open_error_;
   int64_t largest_request_ = 0;
   // Of the last chunk that was finished; 0 before the first.

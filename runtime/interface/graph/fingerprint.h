@@ -32,11 +32,11 @@ class Fingerprint {
 
   // False if a URL could not be reached.
   bool is_complete() const;
-  // That of the first such fact, or empty.
+  // The value of the first fact about `subject`, or empty.
   std::string_view ValueOf(std::string_view subject) const;
 
-  // Those of its stages, as AddDataset has met them. One that it knows only by
-  // name has no arguments.
+  // The ids of its stages, in the order that AddDataset met them. A stage that
+  // it knows only by name has no arguments.
   std::vector<StageId> Stages() const;
   // Each fact as its subject and its value.
   std::vector<std::pair<std::string, std::string>> Facts() const;

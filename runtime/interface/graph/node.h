@@ -76,8 +76,8 @@ class Node {
   std::string label_;
 };
 
-// Those of elements that come now from one input and now from another, in the
-// first one's order of fields; but for the cardinality.
+// The properties of a stage that takes each element from any of its inputs.
+// Fields are in the first input's order. The caller must set the cardinality.
 absl::StatusOr<Properties> MergeProperties(Inputs inputs);
 
 // A source may have `branches` as its inputs, and a stage may have them after

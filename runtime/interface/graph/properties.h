@@ -78,7 +78,7 @@ struct Properties {
   // Then no element is dynamic.
   std::optional<ElementSpec> largest = std::nullopt;
   int64_t cardinality = kUnknownCardinality;
-  // That of the last batch stage, while the first axis still is its rows.
+  // The size of the last batch stage, while the first axis still is its rows.
   std::optional<int64_t> batch_size = std::nullopt;
   // Elements come from a stage that makes batches, of one size or not.
   bool is_batch = false;

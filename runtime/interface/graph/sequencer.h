@@ -84,7 +84,7 @@ struct StepRange {
 // For one thread at a time.
 class Sequencer {
  public:
-  // With `steps_per_epoch`, epochs are runs of so many steps, and the data
+  // With `steps_per_epoch`, every epoch has that many steps, and the data
   // starts again whenever it ends.
   static absl::StatusOr<std::unique_ptr<Sequencer>> Create(
       const NodePtr& root, std::optional<int64_t> steps_per_epoch,

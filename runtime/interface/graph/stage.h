@@ -67,8 +67,9 @@ struct LaterBatch {
 // A stage with the arguments that a saved state has for it.
 struct SavedStage {
   StagePtr stage = nullptr;
-  // If the user has changed them: what goes on from there, once `stage` has
-  // given so many elements. Only a blend is told that number.
+  // Set if the user has changed the arguments. Returns the stage to continue
+  // with, given the number of elements that `stage` has produced. Only a blend
+  // is told that number.
   std::function<StagePtr(int64_t given)> successor = nullptr;
   // The successor would misread positions from before the change, so no later
   // stage may hold any.

@@ -13,7 +13,7 @@
 
 namespace mirrorfeed::internal {
 
-// That of the states that this release writes. docs/resuming.md has each.
+// The format that this release writes. docs/resuming.md describes each.
 inline constexpr int kStateFormat = 2;
 
 // No count that cursors keep comes near this, so adding to one cannot overflow.

@@ -67,11 +67,11 @@ struct Traits {
   // What it makes of an element depends on neither the element's position nor
   // the other elements. So a shard or a shuffle may move across it.
   bool is_per_element = false;
-  // Positions matter to it only as the keys of its random draws.
+  // It uses an element's position only to seed its random numbers.
   bool seeds_by_position = false;
   // It keeps some elements, by their positions alone.
   bool selects_by_position = false;
-  // Its results show positions.
+  // Its results depend on positions as values, as enumerate's index does.
   bool outputs_positions = false;
   // The elements that it draws from at a time; 0 if it does not shuffle.
   int64_t shuffle_window = 0;

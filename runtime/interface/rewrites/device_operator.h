@@ -77,9 +77,9 @@ class DeviceOperator {
   // For `explain`: the rest of a sentence that starts "field 'NAME' ".
   virtual std::string Describe() const = 0;
 
-  // A slot takes enough steps to give each device so many rows, if it can.
+  // A slot takes enough steps to give each device this many rows, if it can.
   virtual int64_t preferred_batch_rows() const { return 1; }
-  // A warning, if batches of at most so many rows are too small.
+  // A warning, if batches of at most `rows` rows are too small.
   virtual std::optional<std::string> WarnOfBatchSize(int64_t /*rows*/) const {
     return std::nullopt;
   }

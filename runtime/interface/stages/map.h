@@ -20,7 +20,7 @@ struct MapStep {
   std::shared_ptr<const FunctionDef> function;
   MapOptions options = {};
   bool is_vectorized = false;
-  // That of the stage that it was, if it is one of several now.
+  // The label of its original stage, if it has been fused with others.
   std::string label = {};
 };
 

@@ -10,7 +10,7 @@ namespace mirrorfeed::internal {
 // A shard after which the data is one worker's.
 StagePtr MakeWorkerShard(int64_t workers, int64_t index);
 
-// That of Dataset::Skip.
+// The stage of Dataset::Skip.
 StagePtr MakeSkipStage(int64_t count);
 
 }  // namespace mirrorfeed::internal

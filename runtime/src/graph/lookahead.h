@@ -54,7 +54,8 @@ class Lookahead final : public Cursor {
   }
   // Whether there is neither an element nor an error left in this pass.
   bool HasEnded() { return AtHand(1) == 0 && then_ != Then::kError; }
-  // Those of them that Take would give in one visit. It never reads.
+  // How many of the elements at hand Take would give in one visit. It never
+  // reads.
   int64_t in_segment() const {
     return served_ < ahead_.size()
                ? ahead_.segments()[segment_].size() - offset_

@@ -21,7 +21,7 @@ bool HasIndexedLengths(const Node& node);
 // an index where there is one, and otherwise has the elements evaluated.
 class MeasuredInput {
  public:
-  // A duration has so many units to a second.
+  // Durations are counted in microseconds.
   static constexpr double kUnitsPerSecond = 1e6;
 
   struct Options {

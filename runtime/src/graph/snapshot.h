@@ -59,8 +59,8 @@ class KnownErrors {
 // skips on the way is not counted again.
 absl::Status Replay(Cursor& cursor, Events events, RunContext& context);
 
-// Puts a cursor that has been read ahead back to so many elements after a
-// snapshot.
+// Puts a cursor that has been read ahead back to `elements` elements after
+// `snapshot`.
 absl::Status Rewind(Cursor& cursor, const State& snapshot, int64_t elements,
                     RunContext& context);
 

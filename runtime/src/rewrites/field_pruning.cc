@@ -21,7 +21,7 @@ FieldNames NamesOf(std::span<const FieldSpec> spec) {
   return names;
 }
 
-// Those of `spec` that are in either list, in its order.
+// The fields of `spec` that are in either list, in its order.
 FieldNames Among(const ElementSpec& spec, const FieldNames& some,
                  const FieldNames& more = {}) {
   FieldNames names = NamesOf(spec);

@@ -95,7 +95,8 @@ class ChunkCopies {
   absl::Status status_;
 };
 
-// A field of up to so many decoded bytes can stay decoded beside a larger one.
+// A field of up to this many decoded bytes can stay decoded beside a larger
+// one.
 constexpr int64_t kMaxKeptFieldBytes = int64_t{256} << 20;
 
 int64_t DecodedBytesOf(const ChunkRuns& runs) {

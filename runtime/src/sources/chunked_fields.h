@@ -21,7 +21,7 @@ namespace mirrorfeed::internal {
 // opened it for itself. Immutable.
 class ChunkedFields {
  public:
-  // Those of all fields, which have as many rows as each other.
+  // `arrays` has the arrays of all fields, each with the same number of rows.
   explicit ChunkedFields(
       std::span<const std::shared_ptr<const ArrayDef>> arrays);
 

@@ -29,7 +29,7 @@ struct Batching {
   SavedStage AsSaved(const StageId& saved,
                      const std::function<StagePtr(Batching)>& make) const;
 
-  // That of the last batches.
+  // The batch size once the schedule has ended.
   int64_t final_size() const {
     return schedule.empty() ? size : schedule.rbegin()->second;
   }
@@ -59,7 +59,7 @@ class BatchingCursor : public ChainedCursor {
   std::vector<int64_t> BlendInputCounts(int64_t unread) const final;
 
  protected:
-  // That of the next batch.
+  // The size of the next batch.
   int64_t batch_size() const;
 
  private:

@@ -52,7 +52,7 @@ void AddSchedule(const WeightSchedule& schedule, const std::string& prefix,
   }
 }
 
-// Empty if it does not fit so many inputs.
+// Empty if it is not a schedule for `inputs` inputs.
 WeightSchedule ScheduleIn(const StageId& id, const std::string& prefix,
                           size_t inputs) {
   const std::vector<int64_t> counts = id.NumbersOf<int64_t>(prefix + "after");
@@ -136,7 +136,8 @@ class BlendStage final : public Stage {
   }
 
  private:
-  // `earlier` for so many elements, and then what the user has given.
+  // `earlier` for the first `elements` elements, and then what the user has
+  // given.
   Blending After(Blending earlier, int64_t elements) const {
     WeightSchedule& schedule = earlier.schedule;
     schedule.erase(schedule.lower_bound(elements), schedule.end());

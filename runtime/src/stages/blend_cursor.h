@@ -11,14 +11,15 @@
 
 namespace mirrorfeed::internal {
 
-// After so many elements, these are the weights. It has an entry for 0.
+// The weights, by the number of elements after which they apply. It has an
+// entry for 0.
 using WeightSchedule = std::map<int64_t, std::vector<double>>;
 
 // What a blend does, from the start of the run.
 struct Blending {
   WeightSchedule schedule;
   OnExhausted on_exhausted = OnExhausted::kError;
-  // Before so many elements it was kError. The schedule has an entry there.
+  // Before this many elements it was kError. The schedule has an entry there.
   int64_t on_exhausted_after = 0;
 };
 

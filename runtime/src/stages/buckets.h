@@ -55,7 +55,7 @@ class Bucket {
     Reset(0);
   }
 
-  // For a replay: it holds so many that will only be thrown away.
+  // For a replay: it holds `placeholders` elements that will be thrown away.
   void Reset(int64_t placeholders) {
     picker_.Flush();
     settled_.Clear();

@@ -34,7 +34,7 @@ struct BatchBudget {
 };
 
 struct ReplicaAssignment {
-  // Those of the first replica come first.
+  // The first replica's rows come first.
   std::vector<int64_t> rows;
   std::vector<int64_t> share_ends;
 };

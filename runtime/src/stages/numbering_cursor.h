@@ -44,7 +44,7 @@ class NumberingCursor : public ChainedCursor {
   int64_t* position() { return &position_; }
 
  private:
-  // Those of this pass.
+  // The numbers of this pass.
   virtual TablePtr Numbers() const = 0;
 
   Combiner combiner_;

@@ -178,7 +178,7 @@ class ConcatenatingCursor final : public Cursor {
     return {made, std::move(status)};
   }
 
-  // Adds items until `rows` has so many, or the input ends.
+  // Adds items until `rows` has `wanted` of them, or the input ends.
   absl::Status TakeItems(int64_t wanted, ConcatenatedRows& rows) {
     while (rows.items() < wanted) {
       input_.Expect(wanted - rows.items());

@@ -28,7 +28,7 @@ class BatchPadder {
   static std::string OriginOf(const PaddedBatchOptions& options,
                               const std::string& field);
 
-  // That of a member once it is padded, with its lengths.
+  // The spec of a member once it is padded, with its lengths.
   const ElementSpec& row_spec() const { return row_spec_; }
 
   const std::shared_ptr<const Padding>& padding() const { return padding_; }

@@ -52,7 +52,7 @@ class PermutingCursor : public ChainedCursor {
 // The error names the stage that is in the way, and ends with `remedy`.
 absl::Status CheckRandomAccess(const Node& input, std::string_view remedy);
 
-// Those of `input`, once it is permuted. It must have random access.
+// The properties of `input` once it is permuted. It must have random access.
 absl::StatusOr<Properties> InferPermuted(const Node& input,
                                          const Shuffling& shuffling);
 

@@ -20,7 +20,7 @@ class RaggedRows {
 
   // Gives elements whose shapes are known the layout of the others.
   Block AsDynamic(const Block& members) const;
-  // That of a batch of so many of those.
+  // The layout of a batch of `rows` such rows.
   LayoutPtr BatchLayout(int64_t rows) const;
 
  private:

@@ -24,7 +24,7 @@ namespace {
 constexpr size_t kMaxInputsInBulk = 64;
 constexpr int64_t kStride = Merge::kStride;
 constexpr int64_t kMaxReach = 65536;
-// A draw uses so many bits of its word, as a double does.
+// The bits of its word that a draw uses, as many as a double holds.
 constexpr int kDrawBits = 53;
 
 class SampleCursor final : public JoiningCursor {
@@ -209,7 +209,8 @@ class SampleCursor final : public JoiningCursor {
     return done;
   }
 
-  // Returns whether so many of each input's next elements can share a table.
+  // Returns whether the next `counts[i]` elements of each input i can share a
+  // table.
   bool FindParts(std::span<const int32_t> counts, std::vector<Segment>& parts) {
     const size_t largest = std::ranges::max_element(counts) - counts.begin();
     const Segment empty = inputs()[largest].Peek(0);

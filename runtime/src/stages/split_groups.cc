@@ -23,7 +23,7 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// That of the `i`-th value. An integer has the same in every dtype.
+// The group of the `i`-th value. An integer has the same one in every dtype.
 uint64_t GroupNumber(DType dtype, const std::byte* values, int64_t i) {
   if (dtype == DType::kString)
     return Checksum(reinterpret_cast<const std::string_view*>(values)[i]);

@@ -70,7 +70,7 @@ class ZipCursor final : public JoiningCursor {
   }
 
  private:
-  // So many that all inputs have them, or else one.
+  // A number of elements that all inputs have, or else one.
   int64_t NextLength(int64_t wanted) {
     int64_t length = wanted;
     for (Lookahead& input : inputs()) {

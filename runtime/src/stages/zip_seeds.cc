@@ -25,12 +25,12 @@ using FieldSet = std::optional<std::set<std::string>>;
 // One branch's use of a drawn seed.
 struct SeedUse {
   const Node* node;
-  // Those of its results that make a view, and reach the zip.
+  // The randomly changed fields that reach the zip.
   FieldSet views;
 };
 using SeedUses = std::multimap<int64_t, SeedUse>;
 
-// Those of an input of `node` that `wanted` are made from.
+// The fields of an input of `node` that `wanted` are made from.
 FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
   if (!wanted || node.inner_example() != nullptr) return std::nullopt;
   if (const std::vector<MapStep>* const steps = node.stage()->map_steps()) {

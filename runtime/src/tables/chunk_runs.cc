@@ -16,7 +16,7 @@ constexpr int64_t kMinChunkRunBytes = int64_t{16} << 10;
 constexpr int64_t kMaxChunkRuns = int64_t{1} << 18;
 
 // Windows that start in one run end in the next one's chunks, which are then
-// decoded for both. A run is so many times as long as that overlap.
+// decoded for both. Returns a run's length as a multiple of that overlap.
 int64_t OverlapsInARun(int64_t overlap_bytes) {
   return overlap_bytes <= int64_t{512} << 10 ? 8 : 4;
 }

@@ -15,7 +15,8 @@
 
 namespace mirrorfeed::internal {
 
-// A stride of a chunked piece, as so many places along an axis of its array.
+// A stride of a chunked piece, as a number of places along an axis of its
+// array.
 struct AxisStep {
   // For a stride that is taken: that of an axis with two places or more.
   // That of repeated rows has no places.
@@ -124,7 +125,7 @@ class ChunkView {
   int64_t value_bytes_;
   std::vector<Axis> copied_axes_;
   std::vector<BoxAxis> box_axes_;
-  // So many rows follow one another, each `row_step_` after the last.
+  // This many rows follow one another, each `row_step_` after the last.
   int64_t stepped_rows_;
   AxisStep row_step_;
 };

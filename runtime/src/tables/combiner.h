@@ -22,7 +22,7 @@ class Combiner {
 
   explicit Combiner(std::vector<Column> columns)
       : columns_(std::make_shared<std::vector<Column>>(std::move(columns))) {}
-  // With all the fields of each part in turn, of which it has so many.
+  // With all the fields of each part in turn. Part i has `field_counts[i]`.
   static Combiner OfAllFields(std::span<const size_t> field_counts);
 
   // Element i of what is appended is made of element i of each part. The parts

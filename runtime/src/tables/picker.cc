@@ -121,7 +121,7 @@ class MixedTable final : public Table {
 
  private:
   struct ByTable {
-    std::vector<int64_t> rows;    // Those of the first table come first.
+    std::vector<int64_t> rows;    // The first table's rows come first.
     std::vector<int64_t> ends;    // Where each table's end.
     std::vector<int64_t> places;  // Where each row that was asked for is.
   };

@@ -90,7 +90,7 @@ class RowWriter {
   const Outputs out_;
   const int64_t count_;
   Arena& arena_;
-  ElementSpec shapes_;  // Those of the current element, if any is dynamic.
+  ElementSpec shapes_;  // The current element's, if any is dynamic.
   FieldPointers current_;
   FieldMask is_used_;
   int64_t position_ = -1;

@@ -44,7 +44,7 @@ class SelectedRuns final : public Selection {
   int64_t size_ = 0;
 };
 
-// Up to so many selected elements of a segment are listed as rows of its own
+// Up to this many selected elements of a segment are listed as rows of its own
 // table. More get a table that finds each when it is needed.
 inline constexpr int64_t kMaxListedRows = int64_t{1} << 22;
 

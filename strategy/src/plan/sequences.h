@@ -23,7 +23,7 @@ absl::Status MarkSequenceFields(const Properties& steps,
 // For a plan that has its routes and their tensors.
 absl::Status PlanSequences(PhysicalPlan& plan);
 
-// Those of the options that the workers of a cluster must have alike.
+// Adds the options that the workers of a cluster must have alike.
 void AddSequenceFacts(const FeedOptions& options, Fingerprint& facts);
 
 }  // namespace mirrorfeed::internal
