@@ -10,6 +10,7 @@ mirrorfeed_library(io
     src/chunk_store.cc
     src/cold_detector.cc
     src/compression.cc
+    src/crc32c.cc
     src/data_file.cc
     src/deflate_decoder.cc
     src/file_bytes.cc
@@ -23,10 +24,12 @@ mirrorfeed_library(io
     src/local_file_system.cc
     src/mapped_file.cc
     src/object_glob.cc
+    src/output_file.cc
     src/prefetch.cc
     src/read_scheduler.cc
     src/remote_file_system.cc
     src/remote_module.cc
+    src/replace_files.cc
     src/stream_prefetcher.cc
     src/zstd_decompressor.cc
   PUBLIC mirrorfeed_kernels absl::flat_hash_map absl::flat_hash_set absl::function_ref

@@ -42,6 +42,7 @@ mirrorfeed_library(runtime
     src/graph/measured_input.cc
     src/graph/node.cc
     src/graph/open_sources.cc
+    src/graph/properties.cc
     src/graph/saved_graph.cc
     src/graph/scan_field.cc
     src/graph/seed.cc
@@ -115,7 +116,7 @@ mirrorfeed_library(runtime
     src/stages/skip.cc
     src/stages/split.cc
     src/stages/split_groups.cc
-    src/stages/split_part.cc
+    src/stages/split_selection.cc
     src/stages/take.cc
     src/stages/unbatch.cc
     src/stages/weighted_draws.cc

@@ -17,9 +17,9 @@
 #include "runtime/interface/rewrites/rewrite.h"
 #include "runtime/interface/stages/shard.h"
 #include "sharding/interface/names.h"
-#include "sharding/src/dealing.h"
+#include "sharding/src/balancing.h"
 #include "sharding/src/file_sharding.h"
-#include "sharding/src/row_cuts.h"
+#include "sharding/src/rebatch.h"
 
 namespace mirrorfeed {
 namespace internal {
@@ -39,9 +39,9 @@ const Node* FindUnhinted(const Node& node) {
   return node.inputs().empty() ? &node : nullptr;
 }
 
-const Node* FindWaivedOrder(const Node& root) {
+const Node* FindNondeterministic(const Node& root) {
   return FindNodeOrInner(
-      root, [](const Node& node) { return node.traits().waives_order; });
+      root, [](const Node& node) { return node.traits().is_nondeterministic; });
 }
 
 absl::StatusOr<NodePtr> ReplaceHints(const NodePtr& root,
@@ -87,10 +87,11 @@ absl::StatusOr<NodePtr> AppendOwnRows(const NodePtr& node, const Worker& worker,
   }
   // The stage refuses a number of replicas that is out of range.
   const int64_t all = worker.count * std::clamp<int64_t>(replicas, 1, 4096);
-  return Extend(Dataset(DealtToReplicas(node, all, /*parts=*/1)),
-                node->properties().is_batch
-                    ? MakeOwnRowsStage(worker.count, worker.index, replicas)
-                    : MakeWorkerShard(worker.count, worker.index))
+  return AppendStage(
+             Dataset(BalanceAcrossReplicas(node, all, /*parts=*/1)),
+             node->properties().is_batch
+                 ? MakeOwnRowsStage(worker.count, worker.index, replicas)
+                 : MakeWorkerShard(worker.count, worker.index))
       .node();
 }
 
@@ -170,7 +171,7 @@ absl::Status CheckSharedOrder(const Node& node, const Worker& worker) {
         "; give that a seed, or make them a cluster, with mpirun, srun "
         "--mpi=pmix, torch.distributed or a mailbox");
   }
-  if (const Node* loose = FindWaivedOrder(node)) {
+  if (const Node* loose = FindNondeterministic(node)) {
     return InvalidArgument("all workers must follow one order, but ",
                            loose->label(),
                            " has `deterministic: false`; leave that out");
@@ -187,16 +188,19 @@ absl::Status CheckNoHint(const Node& root) {
                                "or remove the stage");
 }
 
-std::vector<std::string> SharedWork(const Node& root) {
+std::vector<std::string> DescribeRedundantWork(const Node& root) {
   std::vector<std::string> sentences;
   for (const NodePtr& input : root.inputs())
-    std::ranges::copy(SharedWork(*input), std::back_inserter(sentences));
-  if (const NodePtr example = root.stage()->example()) {
-    for (const std::string& inner : SharedWork(*example))
+    std::ranges::copy(DescribeRedundantWork(*input),
+                      std::back_inserter(sentences));
+  if (const NodePtr example = root.inner_example()) {
+    for (const std::string& inner : DescribeRedundantWork(*example))
       sentences.push_back(Concat(inner, " (within ", root.label(), ")"));
   }
-  if (const std::string what = root.traits().evaluates; !what.empty())
-    sentences.push_back(Concat(root.label(), " computes ", what));
+  if (const Traits traits = root.traits();
+      traits.evaluates != Evaluates::kNothing)
+    sentences.push_back(
+        Concat(root.label(), " computes ", traits.evaluated_part));
   return sentences;
 }
 

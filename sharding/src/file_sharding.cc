@@ -15,14 +15,14 @@ namespace mirrorfeed::internal {
 namespace {
 
 bool OpensFiles(const Node& node) {
-  const NodePtr example = node.stage()->example();
+  const NodePtr example = node.inner_example();
   return example != nullptr && FindNode(*example, [](const Node& inner) {
                                  return inner.traits().streamed_files > 0 ||
                                         OpensFiles(inner);
                                }) != nullptr;
 }
 
-// A repeat makes no more files of them.
+// Counts the file names of one pass, ignoring any repeat.
 int64_t CountNames(const Node& names) {
   const Node* const repeat = FindNode(
       names, [](const Node& node) { return node.is(StageKind::kRepeat); });
@@ -37,14 +37,16 @@ int64_t CountNames(const Node& names) {
 // there are.
 absl::StatusOr<NodePtr> WithoutShuffles(const NodePtr& names,
                                         NodePtr& earliest_shuffle) {
-  const Traits traits = names->traits();
-  if (names->inputs().size() != 1 || traits.goes_by_position ||
-      names->number() == 1)
+  const bool is_shuffle = names->is(StageKind::kShuffle);
+  // Random inner pipelines are passed too. All workers run them on the same
+  // list, and saved states have their cursors in that order.
+  if (!is_shuffle && !names->is(StageKind::kRepeat) &&
+      !names->traits().is_per_element && names->inner_example() == nullptr)
     return names;
-  if (traits.shuffle_window > 0) earliest_shuffle = names;
+  if (is_shuffle) earliest_shuffle = names;
   MF_ASSIGN_OR_RETURN(NodePtr input,
                       WithoutShuffles(names->inputs()[0], earliest_shuffle));
-  if (traits.shuffle_window > 0) return input;
+  if (is_shuffle) return input;
   return names->With(names->stage(), {std::move(input)});
 }
 
@@ -81,10 +83,10 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
   }
   if (root.inputs().empty())
     return InvalidArgument(root.label(), " reads no files as streams");
-  if (traits.shows_positions)
+  if (traits.outputs_positions)
     return InvalidArgument(root.label(),
                            " numbers the elements of all files together");
-  if (is_automatic && traits.takes_a_part)
+  if (is_automatic && traits.selects_by_position)
     return InvalidArgument(root.label(),
                            " counts the elements of all files together");
   if (is_automatic && root.is(StageKind::kZip))
@@ -97,7 +99,8 @@ absl::Status CheckShardableByFile(const Node& root, int64_t workers,
 
 absl::StatusOr<NodePtr> ShardByFile(const NodePtr& root, const Worker& worker) {
   if (root->traits().streamed_files > 0)
-    return root->With(root->stage()->ForWorker(worker.count, worker.index), {});
+    return root->With(root->source()->ForWorker(worker.count, worker.index),
+                      {});
   std::vector<NodePtr> inputs = root->inputs();
   for (NodePtr& input : inputs) {
     MF_ASSIGN_OR_RETURN(input, OpensFiles(*root)

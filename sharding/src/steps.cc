@@ -12,8 +12,8 @@
 #include "runtime/interface/graph/evaluate.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/tables/failed_table.h"
-#include "sharding/src/dealing.h"
-#include "sharding/src/row_cuts.h"
+#include "sharding/src/balancing.h"
+#include "sharding/src/rebatch.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -38,13 +38,13 @@ class DropShortCursor final : public ChainedCursor {
                     .fields = DynamicFieldsOf(node.inputs()[0]->properties()),
                     .keeps_inputs = true})) {}
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     const int64_t full = node().properties().batch_size.value_or(0);
     int64_t kept = 0;
     while (kept < count) {
       const int64_t asked = std::min(count - kept, StepsAtATime(full));
       Block batches;
-      Progress taken = input().Advance(asked, &batches);
+      AdvanceResult taken = input().Advance(asked, &batches);
       const Block sized = ResolveShapes(batches);
       const Block inputs = static_cast<EvaluatingCursor&>(input()).TakeInputs();
       for (const Segment& segment : sized.segments()) {
@@ -103,7 +103,9 @@ class DropShortStage final : public Stage {
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true};
+    return {.passes_fields = true,
+            .is_per_element = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -147,29 +149,30 @@ absl::StatusOr<Steps> SplitIntoSteps(const NodePtr& batches, int64_t replicas,
   ReplicaSplit split = {replicas};
   const bool is_shared = policy == AutoShardPolicy::kData;
   MF_ASSIGN_OR_RETURN(
-      const NodePtr dealt,
-      DealtToReplicas(batches, is_shared ? replicas * worker.count : replicas,
-                      is_shared ? 1 : worker.count));
-  Dataset steps(dealt);
+      const NodePtr balanced,
+      BalanceAcrossReplicas(batches,
+                            is_shared ? replicas * worker.count : replicas,
+                            is_shared ? 1 : worker.count));
+  Dataset steps(balanced);
   if (remainder == Remainder::kPad)
     split.pad_to =
         CeilDivide(properties.batch_size.value_or(0), replicas * worker.count);
   if (remainder == Remainder::kDrop)
-    steps = Extend(steps, std::make_shared<DropShortStage>());
+    steps = AppendStage(steps, std::make_shared<DropShortStage>());
   if (is_shared) {
     split.replicas *= worker.count;
     split.replicas_before = replicas * worker.index;
   } else if (worker.count > 1) {
     // So that a step still holds about one batch over all workers.
-    steps = Extend(steps, MakeCutStage(worker.count));
+    steps = AppendStage(steps, MakeRebatchStage(worker.count));
   }
   MF_RETURN_IF_ERROR(steps.status());
-  // AutoShardRewriter may have dealt them already.
-  const bool is_cut = FindNode(*batches, [](const Node& node) {
-                        return IsCutStage(*node.stage());
-                      }) != nullptr;
+  // AutoShardRewriter may have balanced them already.
+  const bool is_rebatched = FindNode(*batches, [](const Node& node) {
+                              return node.is(StageKind::kRebatch);
+                            }) != nullptr;
   return Steps{*steps.node(), split,
-               dealt != batches || (is_cut && !properties.batch_size)};
+               balanced != batches || (is_rebatched && !properties.batch_size)};
 }
 
 }  // namespace mirrorfeed::internal

@@ -32,7 +32,7 @@ std::string ListText(std::string_view name, const FieldList& fields) {
 absl::Status CheckRole(const std::string& field, const FieldRole& role,
                        const ImageStep& step, const std::string& image) {
   const Annotations& named = step.annotations;
-  if (role.kind == FieldRole::Kind::kGrey) {
+  if (role.kind == FieldRole::Kind::kGray) {
     if (!Lists(named.masks, field)) return absl::OkStatus();
     return InvalidArgument("mask '", field,
                            "' comes from decode_image, which gives the grey of "
@@ -115,6 +115,7 @@ std::string AnnotationsText(const Annotations& annotations) {
 }
 
 std::string AnnotationConstants(const Annotations& annotations) {
+  // Saved states hold these, so they must not follow kBoxFormatNames.
   constexpr std::array kFormats = {"", ", xywh", ", cxcywh"};
   return kFormats[static_cast<int>(annotations.box_format)] +
          (annotations.mask_fill == 0

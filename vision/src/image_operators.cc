@@ -23,8 +23,8 @@
 namespace mirrorfeed::internal {
 namespace {
 
-// Up to so many files in a call, nvJPEG does their Huffman decoding on the
-// calling thread.
+// With up to this many files in a call, nvJPEG does their Huffman decoding on
+// the calling thread.
 constexpr int64_t kMaxJpegsOnTheHost = 50;
 // With some to spare, for files that are not for nvJPEG.
 constexpr int64_t kJpegsWantedInACall = 64;
@@ -110,7 +110,7 @@ absl::StatusOr<std::optional<OperatorSplit>> SplitProgram(
   return OperatorSplit{.on_host = {.steps = {std::move(step)}, .least_rank = 3},
                        .on_device = std::make_shared<const ImageOperator>(
                            output == Output::kJpegJob, launch,
-                           LevelsThrough(ops, grid.channels))};
+                           MakeLookupTable(ops, grid.channels))};
 }
 
 class FinishingFactory final : public DeviceOperatorFactory {

@@ -17,6 +17,7 @@
 #include "mirrorfeed/augmentation.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/number.h"
+#include "runtime/interface/graph/element_keys.h"
 #include "runtime/interface/graph/evaluating_cursor.h"
 #include "runtime/interface/rewrites/last_function.h"
 #include "runtime/interface/tables/batch_table.h"
@@ -138,7 +139,7 @@ struct MixSettings {
   std::optional<double> cutmix_alpha;
   MixOptions options;
   Seed seed = Seed(options.seed);
-  // That of the images, if the field holds their jobs for a GPU.
+  // The images' grid, if the field holds their jobs for a GPU.
   std::optional<PixelGrid> on_device = std::nullopt;
 };
 
@@ -151,20 +152,19 @@ class MixCursor final : public ChainedCursor {
             EvaluatedInput(node, context,
                            FieldsToSplitOf(node.inputs()[0]->properties()))),
         settings_(settings),
-        first_keys_{SaltOf(node, context),
-                    static_cast<uint64_t>(node.ordinal())} {
-    Track({{&openings_, kMaxOpenings}, {&position_}});
+        keys_(node, context, node.ordinal()) {
+    Track({{keys_.openings(), kMaxOpenings}, {&position_}});
   }
 
   void Open() override {
-    ++openings_;
+    keys_.StartPass();
     position_ = 0;
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block batches;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? &batches : nullptr);
     const absl::StatusOr<Block> splittable =
         MakeSplittable(batches, input_properties().workload, context());
@@ -175,7 +175,7 @@ class MixCursor final : public ChainedCursor {
       out->Append(Mixed(*segment->table, segment->rows.Slice(offset, 1),
                         position_ + i));
     }
-    position_ += progress.count + (progress.status.ok() ? 0 : 1);
+    position_ += progress.positions();
     return progress;
   }
 
@@ -193,8 +193,8 @@ class MixCursor final : public ChainedCursor {
           StackedSpec(RowSpec(node().properties().spec), size), 1, failure);
 
     mix->stage = node().label();
-    auto random = Access::Make<Random>(
-        settings_.seed.value(), first_keys_.Word64(openings_) + position);
+    auto random =
+        Access::Make<Random>(settings_.seed.value(), keys_.KeyAt(position));
     settings_.Draw(random, *mix);
     Block rows;
     table.Split(batch, rows);
@@ -209,8 +209,7 @@ class MixCursor final : public ChainedCursor {
   }
 
   const MixSettings& settings_;
-  const PhiloxStream first_keys_;
-  int64_t openings_ = 0;
+  ElementKeys keys_;
   int64_t position_ = 0;
 };
 
@@ -256,8 +255,9 @@ class MixStage final : public Stage {
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
             .reads = {settings_.options.image, settings_.options.label},
-            .goes_by_position = true,
-            .counts_to_draw = true};
+
+            .seeds_by_position = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   StagePtr ForDeviceOperator(const Node& node,
@@ -313,7 +313,7 @@ class MixStage final : public Stage {
 };
 
 Dataset WithMixing(const Dataset& batches, MixSettings settings) {
-  return Extend(batches, std::make_shared<MixStage>(std::move(settings)));
+  return AppendStage(batches, std::make_shared<MixStage>(std::move(settings)));
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ class RecordCursor final : public Cursor {
     StartReading();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     int64_t done = 0;
     while (done < count) {
       if (const int64_t length =
@@ -180,7 +180,7 @@ absl::Status CheckSeekable(const RecordFiles& files) {
   return absl::OkStatus();
 }
 
-class RecordStage final : public Stage {
+class RecordStage final : public SourceStage {
  public:
   RecordStage(std::string name, const Files& files,
               absl::StatusOr<std::shared_ptr<const RecordFiles>> found)
@@ -222,7 +222,8 @@ class RecordStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.streamed_files = std::ssize((*files_)->files)};
+    return {.streamed_files = std::ssize((*files_)->files),
+            .evaluates = Evaluates::kNothing};
   }
 
   StagePtr ForWorker(int64_t workers, int64_t index) const override {
@@ -268,7 +269,7 @@ using OptionalPath = std::optional<std::filesystem::path>;
 Dataset RecordSource(std::string name, const Files& files,
                      const ParserOr& parser, const RecordOptions& options) {
   if (!parser.ok())
-    return StartWith(
+    return MakeSource(
         std::make_shared<RecordStage>(std::move(name), files, parser.status()));
   return RecordSourceFor(
       std::move(name), files, [&](auto /*files*/) { return parser; }, options);
@@ -277,7 +278,7 @@ Dataset RecordSource(std::string name, const Files& files,
 Dataset RecordSourceFor(std::string name, const Files& files,
                         ParserFactory make_parser,
                         const RecordOptions& options) {
-  return StartWith(std::make_shared<RecordStage>(
+  return MakeSource(std::make_shared<RecordStage>(
       std::move(name), files, FindRecordFiles(files, make_parser, options)));
 }
 

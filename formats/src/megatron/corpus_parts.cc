@@ -7,8 +7,8 @@
 #include "base/interface/errors.h"
 #include "base/interface/whole_file.h"
 #include "formats/src/megatron/corpus_index.h"
-#include "formats/src/megatron/output_file.h"
 #include "io/interface/file_bytes.h"
+#include "io/interface/output_file.h"
 #include "kernels/interface/numeric.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/graph/state.h"
@@ -44,7 +44,7 @@ absl::Status AppendTokens(const CorpusPart& part, DType dtype,
                       });
 }
 
-// That of a .npy file of format 1.
+// The header of a .npy file of format 1.
 std::string ListHeader(DType dtype, int64_t items) {
   // NumPy's letters are those of its names, such as "uint8" and "bool".
   std::string header = Concat(

@@ -17,6 +17,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
@@ -48,10 +49,8 @@ struct RunContext {
   // No cursor reads ahead, so each stands where a run of one element at a time
   // would have it.
   bool reads_on_demand = false;
-  // How many elements each blend has given, outside inner pipelines.
-  std::map<const Stage*, const int64_t*> blend_positions = {};
-  // Sets the random draws of the cursors that are being made apart from those
-  // of the same stages for another worker, branch or outer element.
+  // Mixed into the seeds of new cursors, so that each worker, branch and inner
+  // pipeline gets different random numbers.
   uint64_t salt = 0;
   // How many cursors like those that are being made may be open at once, as in
   // an interleave. Each file stream sizes its buffers by this.
@@ -61,7 +60,7 @@ struct RunContext {
   // About how many bytes have been read or computed, so that reading ahead can
   // be bounded by them.
   int64_t bytes_made = 0;
-  // Those of them that are still only in their files, and hold no memory.
+  // The part of `bytes_made` that is still only in files, and holds no memory.
   int64_t bytes_unread = 0;
   std::shared_ptr<FileMonitor> files = std::make_shared<FileMonitor>();
   std::shared_ptr<ReadScheduler> reads =
@@ -110,18 +109,33 @@ struct RunContext {
   std::shared_ptr<CallLimit> LimitFor(const std::string& label, int64_t calls);
 };
 
-// For a cursor that is being made: what sets its random draws apart.
+// The salt for a cursor of `node` that is being made.
 inline uint64_t SaltOf(const Node& node, const RunContext& context) {
   return context.salt +
          (static_cast<uint64_t>(node.properties().worker.value_or(-1) + 1)
           << 32);
 }
 
-// So many elements, and then perhaps an error.
-struct Progress {
+// The number of elements produced, and the error that followed them, if any.
+struct AdvanceResult {
+  // There must have been no error so far.
+  void Add(AdvanceResult later) {
+    count += later.count;
+    status = std::move(later.status);
+  }
+
+  // An error takes a position too, as an element that fails later would.
+  int64_t positions() const { return count + (status.ok() ? 0 : 1); }
+
   int64_t count = 0;
   absl::Status status = absl::OkStatus();
 };
+
+// Produces `count` elements by calls of `advance`, each for at most
+// `max_part()`. It stops at an error, or when a call gives fewer than asked.
+AdvanceResult AdvanceInParts(int64_t count,
+                             absl::FunctionRef<int64_t()> max_part,
+                             absl::FunctionRef<AdvanceResult(int64_t)> advance);
 
 // Whether an error leaves a cursor good only for Restore. After any other it
 // goes on with what follows, as IgnoreErrors needs.
@@ -143,7 +157,7 @@ class Cursor {
   //
   // A stage asks its input for exactly what `count` calls for one element would
   // have asked. That is why block sizes cannot show in results.
-  virtual Progress Advance(int64_t count, Block* out) = 0;
+  virtual AdvanceResult Advance(int64_t count, Block* out) = 0;
 
   // Skips the rest of this pass, which must be finite. It only updates what
   // later passes depend on, such as a shuffle's seed. Only Open may follow, or
@@ -158,7 +172,9 @@ class Cursor {
 
   // If the pipeline's source is a blend: what that had taken of each input
   // before this cursor's last `unread` elements. Otherwise empty.
-  virtual std::vector<int64_t> Taken(int64_t /*unread*/) const { return {}; }
+  virtual std::vector<int64_t> BlendInputCounts(int64_t /*unread*/) const {
+    return {};
+  }
 };
 
 // Appends elements that are about one in `one_in` of an input's. Where they are
@@ -191,11 +207,11 @@ class ChainedCursor : public Cursor {
       : node_(node), context_(context), input_(std::move(input)) {}
 
   void Open() override;
-  Progress Advance(int64_t count, Block* out) override;
+  AdvanceResult Advance(int64_t count, Block* out) override;
   absl::Status Drain() override;
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
-  std::vector<int64_t> Taken(int64_t unread) const override;
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override;
 
  protected:
   // A member that is saved and restored, and the most that it can be.

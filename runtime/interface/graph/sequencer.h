@@ -18,8 +18,9 @@
 
 namespace mirrorfeed::internal {
 
-// See Cursor::Taken. Null if there is no blend, or if it is not known.
-using TakenPtr = std::shared_ptr<const std::vector<int64_t>>;
+// See Cursor::BlendInputCounts. Null if there is no blend, or if it is not
+// known.
+using BlendInputCountsPtr = std::shared_ptr<const std::vector<int64_t>>;
 
 // A place between two steps. Cursors are saved once for many steps, so it is a
 // saved state and a number of steps to skip from there.
@@ -34,7 +35,7 @@ struct Checkpoint {
   bool opens_pass = false;
   // May be null.
   std::shared_ptr<const SourceChecksums> open_sources = nullptr;
-  TakenPtr taken = nullptr;
+  BlendInputCountsPtr taken = nullptr;
 
   // For steps of this epoch.
   Checkpoint After(int64_t steps) const {
@@ -47,7 +48,7 @@ struct Checkpoint {
 
 // What is counted as each step is given.
 struct StepCounts {
-  TakenPtr taken;  // After it.
+  BlendInputCountsPtr taken;  // After it.
   // As in Skipped, which then has only those after the epoch's last step.
   int64_t dropped_tokens = 0;
   int64_t dropped_documents = 0;
@@ -83,7 +84,7 @@ struct StepRange {
 // For one thread at a time.
 class Sequencer {
  public:
-  // With `steps_per_epoch`, epochs are runs of so many steps, and the data
+  // With `steps_per_epoch`, every epoch has that many steps, and the data
   // starts again whenever it ends.
   static absl::StatusOr<std::unique_ptr<Sequencer>> Create(
       const NodePtr& root, std::optional<int64_t> steps_per_epoch,
@@ -99,7 +100,7 @@ class Sequencer {
   // Where it is, with no step to skip.
   Checkpoint Here() const;
   // How many elements a blend has given; 0 for any other stage.
-  int64_t GivenBy(const Stage& stage) const;
+  int64_t GivenBy(const Stage& stage);
 
   void set_stop(std::stop_token stop) { context_.stop = std::move(stop); }
 
@@ -107,8 +108,8 @@ class Sequencer {
   Sequencer(NodePtr root, std::optional<int64_t> steps_per_epoch,
             RunContext context);
 
-  Progress Advance(int64_t steps, StepRange& range);
-  TakenPtr Taken() const;
+  AdvanceResult Advance(int64_t steps, StepRange& range);
+  BlendInputCountsPtr BlendInputCounts() const;
   std::shared_ptr<const State> SaveCursors() const;
   absl::Status SkipEpochs(int64_t count);
 

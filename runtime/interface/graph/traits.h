@@ -45,20 +45,34 @@ struct BlockSizes {
   std::vector<int64_t> block_ends = {};
 };
 
+// What a stage computes of every element while it orders them, whether or not
+// this worker delivers that element.
+enum class Evaluates : uint8_t {
+  kNothing,
+  // Only what inner pipelines are built from, such as the names of files.
+  kOuterElements,
+  kRows,
+};
+
+constexpr Evaluates RowsIf(bool condition) {
+  return condition ? Evaluates::kRows : Evaluates::kNothing;
+}
+
 // What a stage does to its input, as far as plans need to know.
 struct Traits {
   // It hands on each field as it is, but for batching, and would do the same
   // without those that are not among `reads`.
   bool passes_fields = false;
   std::vector<std::string> reads = {};
-  // What becomes of an element depends on its position.
-  bool goes_by_position = false;
-  // Positions matter to it only as the keys of its random draws.
-  bool counts_to_draw = false;
+  // What it makes of an element depends on neither the element's position nor
+  // the other elements. So a shard or a shuffle may move across it.
+  bool is_per_element = false;
+  // It uses an element's position only to seed its random numbers.
+  bool seeds_by_position = false;
   // It keeps some elements, by their positions alone.
-  bool takes_a_part = false;
-  // Its results show positions.
-  bool shows_positions = false;
+  bool selects_by_position = false;
+  // Its results depend on positions as values, as enumerate's index does.
+  bool outputs_positions = false;
   // The elements that it draws from at a time; 0 if it does not shuffle.
   int64_t shuffle_window = 0;
   // How it draws its order, if it does.
@@ -80,15 +94,15 @@ struct Traits {
   // It reads through a Lookahead only because its input's shapes have no bound.
   bool looks_ahead = false;
   // The user has said that its order does not matter.
-  bool waives_order = false;
-  // Its example follows from the data, and so perhaps from a drawn seed.
-  bool example_varies = false;
+  bool is_nondeterministic = false;
   // Whether the user's callable that it calls is pure; none if it calls none.
   std::optional<bool> callable_is_pure = std::nullopt;
   // The files that it reads as streams.
   int64_t streamed_files = 0;
-  // What it computes of every element, delivered or not, as "their shapes".
-  std::string evaluates = {};
+  // The default is the safe claim: plans then expect it to need every row.
+  Evaluates evaluates = Evaluates::kRows;
+  // Only for `explain`, after "computes".
+  std::string evaluated_part = "its elements";
   // The names of the stages that must follow it.
   std::vector<std::string> expects = {};
   // The bytes that it comes to hold, or -1 if nobody can tell.

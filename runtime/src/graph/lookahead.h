@@ -37,12 +37,12 @@ class Lookahead final : public Cursor {
   void set_reach(int64_t count) { reach_ = count; }
 
   void Open() override;
-  Progress Advance(int64_t count, Block* out) override;
+  AdvanceResult Advance(int64_t count, Block* out) override;
   absl::Status Drain() override { return input_->Drain(); }
   void Save(State& state) const override;
   absl::Status Restore(StateReader& state) override;
-  std::vector<int64_t> Taken(int64_t unread) const override {
-    return input_->Taken(unread + ahead_.size() - served_);
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override {
+    return input_->BlendInputCounts(unread + ahead_.size() - served_);
   }
 
   // The elements that can be taken with no further reading, after reading if
@@ -54,7 +54,8 @@ class Lookahead final : public Cursor {
   }
   // Whether there is neither an element nor an error left in this pass.
   bool HasEnded() { return AtHand(1) == 0 && then_ != Then::kError; }
-  // Those of them that Take would give in one visit. It never reads.
+  // How many of the elements at hand Take would give in one visit. It never
+  // reads.
   int64_t in_segment() const {
     return served_ < ahead_.size()
                ? ahead_.segments()[segment_].size() - offset_
@@ -71,7 +72,7 @@ class Lookahead final : public Cursor {
 
   // As Advance, but calls `visit(segment, rows)` with the elements.
   template <typename Visitor>
-  Progress Take(int64_t count, Visitor visit) {
+  AdvanceResult Take(int64_t count, Visitor visit) {
     int64_t done = 0;
     while (done < count) {
       if (AtHand(count - done) == 0) return {done, Stop()};

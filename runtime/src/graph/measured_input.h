@@ -21,7 +21,7 @@ bool HasIndexedLengths(const Node& node);
 // an index where there is one, and otherwise has the elements evaluated.
 class MeasuredInput {
  public:
-  // A duration has so many units to a second.
+  // Durations are counted in microseconds.
   static constexpr double kUnitsPerSecond = 1e6;
 
   struct Options {
@@ -57,7 +57,9 @@ class MeasuredInput {
   absl::Status Drain() { return input_.Drain(); }
   void Save(State& state) const;
   absl::Status Restore(StateReader& state);
-  std::vector<int64_t> Taken() const { return input_.Taken(0); }
+  std::vector<int64_t> BlendInputCounts() const {
+    return input_.BlendInputCounts(0);
+  }
 
  private:
   absl::StatusOr<Block> Measure(const Block& elements);

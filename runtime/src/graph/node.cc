@@ -51,9 +51,9 @@ class NamedCursor final : public Cursor {
 
   void Open() override { cursor_->Open(); }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     TraceScope advancing(label_, meter_);
-    Progress progress = cursor_->Advance(count, out);
+    AdvanceResult progress = cursor_->Advance(count, out);
     if (out != nullptr) {
       advancing.Count(progress.count,
                       counts_bytes_ ? BytesOfLast(*out, progress.count) : 0);
@@ -69,8 +69,8 @@ class NamedCursor final : public Cursor {
     return cursor_->Restore(state);
   }
 
-  std::vector<int64_t> Taken(int64_t unread) const override {
-    return cursor_->Taken(unread);
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const override {
+    return cursor_->BlendInputCounts(unread);
   }
 
  private:
@@ -104,38 +104,7 @@ Dataset Join(StagePtr stage, std::vector<NodePtr> inputs,
 
 }  // namespace
 
-int64_t PaddingValue::number() const {
-  int64_t result = 0;
-  ApplyOp({.from = dtype, .to = DType::kInt64},
-          reinterpret_cast<const std::byte*>(&value), 1,
-          reinterpret_cast<std::byte*>(&result));
-  return result;
-}
-
-void Inherit(const Properties& input, Properties& properties) {
-  properties.prefetch = std::max(properties.prefetch, input.prefetch);
-  properties.random_access &= input.random_access;
-  properties.prefetches_freely |= input.prefetches_freely;
-  properties.is_batch &= input.is_batch;
-  if (input.worker) properties.worker = input.worker;
-  properties.remembers_passes |= input.remembers_passes;
-  properties.has_side_effects |= input.has_side_effects;
-  properties.may_block |= input.may_block;
-  properties.may_be_endless |= input.may_be_endless;
-  properties.holds_bytes |= input.holds_bytes;
-  properties.may_fail |= input.may_fail;
-  properties.workload.Add(input.workload);
-  properties.padding.insert(input.padding.begin(), input.padding.end());
-  properties.provenance.reset();
-}
-
-void MarkEvaluated(Properties& properties) {
-  properties.holds_bytes = true;
-  properties.random_access = false;
-  properties.provenance.reset();
-}
-
-absl::StatusOr<Properties> EitherOf(Inputs inputs) {
+absl::StatusOr<Properties> MergeProperties(Inputs inputs) {
   Properties either = inputs[0]->properties();
   for (const NodePtr& node : inputs) {
     const Properties& input = node->properties();
@@ -201,12 +170,12 @@ std::unique_ptr<Cursor> Node::MakeCursor(RunContext& context) const {
                                        stage_->MakeCursor(*this, context));
 }
 
-Dataset StartWith(StagePtr source, std::span<const Dataset> branches) {
+Dataset MakeSource(StagePtr source, std::span<const Dataset> branches) {
   return Join(std::move(source), {}, branches);
 }
 
-Dataset Extend(const Dataset& input, StagePtr stage,
-               std::span<const Dataset> branches) {
+Dataset AppendStage(const Dataset& input, StagePtr stage,
+                    std::span<const Dataset> branches) {
   if (!input.node().ok()) return input;
   return Join(std::move(stage), {*input.node()}, branches);
 }
@@ -236,7 +205,7 @@ const Node* FindNodeOrInner(const Node& last,
                             absl::FunctionRef<bool(const Node&)> test) {
   const Node* inner = nullptr;
   const Node* const outer = FindNode(last, [&](const Node& node) {
-    if (const NodePtr example = node.stage()->example())
+    if (const NodePtr example = node.inner_example())
       inner = FindNodeOrInner(*example, test);
     return inner != nullptr || test(node);
   });
@@ -263,15 +232,16 @@ absl::StatusOr<NodePtr> BottomUp(
 
 std::vector<const Node*> Lineage(const Node& last) {
   std::vector<const Node*> nodes;
-  if (last.number() > 1) nodes = Lineage(*last.inputs()[0]);
+  if (last.has_main_input()) nodes = Lineage(*last.inputs()[0]);
   nodes.push_back(&last);
   return nodes;
 }
 
 std::vector<NodePtr> Branches(const Node& node) {
   std::vector<NodePtr> branches(
-      node.inputs().begin() + (node.number() > 1 ? 1 : 0), node.inputs().end());
-  if (NodePtr example = node.stage()->example())
+      node.inputs().begin() + (node.has_main_input() ? 1 : 0),
+      node.inputs().end());
+  if (NodePtr example = node.inner_example())
     branches.push_back(std::move(example));
   return branches;
 }

@@ -15,7 +15,7 @@ size_t CountStages(const Node& last) {
   size_t count = 0;
   ForEachNode(last, [&count](const Node& node) {
     count += node.is(StageKind::kPrefetch) ? 0 : 1;
-    if (const NodePtr example = node.stage()->example())
+    if (const NodePtr example = node.inner_example())
       count += CountStages(*example);
   });
   return count;
@@ -23,7 +23,7 @@ size_t CountStages(const Node& last) {
 
 // Whether it hands on batches in their order, and never goes back to one.
 bool PassesBatchesOn(const Node& node) {
-  if (node.inputs().size() != 1 || node.stage()->example() != nullptr ||
+  if (node.inputs().size() != 1 || node.inner_example() != nullptr ||
       !node.inputs()[0]->properties().is_batch || !node.properties().is_batch)
     return false;
   const Traits traits = node.traits();
@@ -31,9 +31,9 @@ bool PassesBatchesOn(const Node& node) {
          !node.is(StageKind::kSplit) && !node.is(StageKind::kBlend) &&
          node.properties().batch_size ==
              node.inputs()[0]->properties().batch_size &&
-         (!traits.goes_by_position || traits.takes_a_part ||
-          traits.shows_positions || traits.counts_to_draw ||
-          node.stage()->map_steps() != nullptr);
+         (traits.is_per_element || node.is(StageKind::kRepeat) ||
+          traits.selects_by_position || traits.outputs_positions ||
+          traits.seeds_by_position || node.stage()->map_steps() != nullptr);
 }
 
 }  // namespace
@@ -54,7 +54,7 @@ absl::StatusOr<NodePtr> SavedGraph::Rebuild(const NodePtr& node,
                                             bool may_resize,
                                             std::span<const StageId>& saved) {
   std::vector<NodePtr> inputs = node->inputs();
-  const size_t first_branch = node->number() > 1 ? 1 : 0;
+  const size_t first_branch = node->has_main_input() ? 1 : 0;
   if (first_branch > 0) {
     MF_ASSIGN_OR_RETURN(
         inputs[0],
@@ -76,7 +76,7 @@ absl::StatusOr<NodePtr> SavedGraph::Rebuild(const NodePtr& node,
   for (NodePtr& branch : std::span(inputs).subspan(first_branch)) {
     MF_ASSIGN_OR_RETURN(branch, Rebuild(branch, /*may_resize=*/false, saved));
   }
-  if (const NodePtr example = stage->example())
+  if (const NodePtr example = node->inner_example())
     saved = saved.subspan(CountStages(*example));
   if (stage == node->stage() && inputs == node->inputs()) return node;
   return node->With(std::move(stage), std::move(inputs));

@@ -59,7 +59,8 @@ std::string AdviceOn(const Node& node) {
     return Concat("freezes the first pass of ", random->label(),
                   ", so every epoch is the same; cache before that");
   }
-  if (const Node* shuffle = traits.takes_a_part && IsCount(input.cardinality) &&
+  if (const Node* shuffle = traits.selects_by_position &&
+                                    IsCount(input.cardinality) &&
                                     input.remembers_passes
                                 ? FindBefore(node, shuffles)
                                 : nullptr) {
@@ -86,7 +87,7 @@ std::string AdviceOn(const Node& node) {
                     " of them");
     }
   }
-  if (traits.takes_a_part && input.worker)
+  if (traits.selects_by_position && input.worker)
     return "counts each worker's elements apart, so that together they have "
            "others than one worker would; DATA counts them as one";
   if (node.is(StageKind::kZip) && node.properties().worker)
@@ -101,7 +102,7 @@ std::vector<std::string> Advise(const Node& root) {
   std::vector<std::string> sentences;
   for (const NodePtr& input : root.inputs())
     std::ranges::copy(Advise(*input), std::back_inserter(sentences));
-  if (const NodePtr example = root.stage()->example())
+  if (const NodePtr example = root.inner_example())
     std::ranges::copy(Advise(*example), std::back_inserter(sentences));
   if (const std::string advice = AdviceOn(root); !advice.empty())
     sentences.push_back(root.label() + " " + advice);

@@ -21,7 +21,7 @@ FieldNames NamesOf(std::span<const FieldSpec> spec) {
   return names;
 }
 
-// Those of `spec` that are in either list, in its order.
+// The fields of `spec` that are in either list, in its order.
 FieldNames Among(const ElementSpec& spec, const FieldNames& some,
                  const FieldNames& more = {}) {
   FieldNames names = NamesOf(spec);
@@ -35,7 +35,7 @@ FieldNames Among(const ElementSpec& spec, const FieldNames& some,
 // the work of stages that compute or keep all the fields that they have.
 class Pruner {
  public:
-  explicit Pruner(Changes& changes) : changes_(changes) {}
+  explicit Pruner(RewriteLog& changes) : changes_(changes) {}
 
   bool has_spared_work() const { return has_spared_work_; }
 
@@ -59,7 +59,8 @@ class Pruner {
       const FieldNames needed = traits.passes_fields
                                     ? Among(spec, wanted, traits.reads)
                                     : NamesOf(spec);
-      if (!traits.evaluates.empty() && needed.size() < spec.size())
+      if (traits.evaluates != Evaluates::kNothing &&
+          needed.size() < spec.size())
         Add(node, "gets only the fields ", absl::StrJoin(needed, ", "));
       MF_ASSIGN_OR_RETURN(input, Prune(input, needed));
     }
@@ -100,13 +101,13 @@ class Pruner {
     has_spared_work_ = true;
   }
 
-  Changes& changes_;
+  RewriteLog& changes_;
   bool has_spared_work_ = false;
 };
 
 }  // namespace
 
-absl::StatusOr<NodePtr> PruneFields(const NodePtr& node, Changes& changes) {
+absl::StatusOr<NodePtr> PruneFields(const NodePtr& node, RewriteLog& changes) {
   if (FindNode(*node, [](const Node& each) {
         return each.is(StageKind::kSelect);
       }) == nullptr)

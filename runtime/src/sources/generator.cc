@@ -38,7 +38,7 @@ class GeneratorCursor final : public Cursor {
     ended_ = false;
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     const int64_t start = position_;
     const int64_t chunk =
         std::clamp<int64_t>(kChunkBytes / (layout_->total_bytes() + 1), 1,
@@ -87,7 +87,7 @@ class GeneratorCursor final : public Cursor {
     if (made == nullptr)
       return InvalidArgument("the factory returned no generator");
     // With no name to go by, its class tells whether a saved state is its own.
-    if (node_.stage()->users_name().empty()) {
+    if (node_.source()->user_given_name().empty()) {
       const Generator& generator = *made;
       MF_ASSIGN_OR_RETURN(
           open_, context_.sources.Open(id_, Checksum(typeid(generator).name()),
@@ -135,7 +135,7 @@ class GeneratorCursor final : public Cursor {
   bool ended_ = false;
 };
 
-class GeneratorStage final : public Stage {
+class GeneratorStage final : public SourceStage {
  public:
   GeneratorStage(ElementSpec spec, GeneratorFactory make, std::string name)
       : spec_(std::move(spec)),
@@ -144,9 +144,13 @@ class GeneratorStage final : public Stage {
 
   std::string name() const override { return "Generator"; }
   std::string arguments() const override { return name_; }
-  std::string users_name() const override { return name_; }
+  std::string user_given_name() const override { return name_; }
 
   StageId id() const override { return {"Generator"}; }
+
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
 
   absl::StatusOr<Properties> Infer(Inputs /*inputs*/) const override {
     MF_RETURN_IF_ERROR(ValidateDeclaredSpec(spec_));
@@ -187,7 +191,7 @@ absl::Status Generator::Restore(std::string_view /*state*/) {
 
 Dataset FromGenerator(ElementSpec spec, GeneratorFactory make,
                       const ReaderOptions& options) {
-  return internal::StartWith(std::make_shared<internal::GeneratorStage>(
+  return internal::MakeSource(std::make_shared<internal::GeneratorStage>(
       std::move(spec), std::move(make), options.name));
 }
 

@@ -64,7 +64,7 @@ class TableCursor final : public Cursor {
     for (ChunkCache::Reader& reader : chunk_readers_) reader.StartPass();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     if (!status_.ok()) return {0, status_};
     count = std::min(count, rows_.count - next_);
     if (absl::Status status = OpenFilesOf(count); !status.ok())
@@ -120,8 +120,8 @@ class TableCursor final : public Cursor {
   absl::Status OpenInner(const Node& node) {
     if (rows_.arrays.empty() && rows_.mapped.empty() && rows_.chunked.empty())
       return absl::OkStatus();
-    const Stage& stage = *node.stage();
-    MF_ASSIGN_OR_RETURN(const std::string sample, stage.sample());
+    MF_ASSIGN_OR_RETURN(const std::string sample,
+                        node.source()->content_fingerprint());
     uint32_t checksum = Checksum(Concat(rows_.count, sample));
     std::string name;
     for (const auto& [path, stamp] : FilesOf(rows_)) {
@@ -148,7 +148,7 @@ class TableCursor final : public Cursor {
   int64_t next_ = 0;
 };
 
-class TableStage final : public Stage {
+class TableStage final : public SourceStage {
  public:
   TableStage(std::string name, std::string arguments,
              absl::StatusOr<SourceRows> rows)
@@ -167,7 +167,9 @@ class TableStage final : public Stage {
   std::vector<std::string> text_fields() const override {
     return rows_->text_fields;
   }
-  std::string users_name() const override { return rows_->users_name; }
+  std::string user_given_name() const override {
+    return rows_->user_given_name;
+  }
 
   const ArrayDef* windows(const std::string& field) const override {
     return rows_->windows.contains(field) ? rows_->windows.at(field) : nullptr;
@@ -180,10 +182,12 @@ class TableStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.overlapping_field = rows_->overlapping_field, .storage = storage_};
+    return {.overlapping_field = rows_->overlapping_field,
+            .evaluates = Evaluates::kNothing,
+            .storage = storage_};
   }
 
-  absl::StatusOr<std::string> sample() const override {
+  absl::StatusOr<std::string> content_fingerprint() const override {
     if (rows_->arrays.empty()) return "";
     uint32_t checksum = 0;
     for (const auto& array : rows_->arrays) {
@@ -231,7 +235,7 @@ StagePtr MakeTableStage(std::string name, std::string arguments,
 
 Dataset TableSource(std::string name, std::string arguments,
                     absl::StatusOr<SourceRows> rows) {
-  return StartWith(
+  return MakeSource(
       MakeTableStage(std::move(name), std::move(arguments), std::move(rows)));
 }
 

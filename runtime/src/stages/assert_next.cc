@@ -32,7 +32,10 @@ class AssertNextStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .expects = names_};
+    return {.passes_fields = true,
+            .is_per_element = true,
+            .evaluates = Evaluates::kNothing,
+            .expects = names_};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -52,8 +55,8 @@ class AssertNextStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::AssertNext(std::vector<std::string> names) const {
-  return Extend(*this,
-                std::make_shared<internal::AssertNextStage>(std::move(names)));
+  return AppendStage(
+      *this, std::make_shared<internal::AssertNextStage>(std::move(names)));
 }
 
 }  // namespace mirrorfeed

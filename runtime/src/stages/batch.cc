@@ -133,10 +133,8 @@ class BatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
-            .evaluates = node.inputs()[0]->properties().largest
-                             ? ""
-                             : "the fields whose shapes vary"};
+            .evaluates = RowsIf(!node.inputs()[0]->properties().largest),
+            .evaluated_part = "the fields whose shapes vary"};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
@@ -167,7 +165,7 @@ class BatchStage final : public Stage {
 Dataset Dataset::Batch(int64_t batch_size, BatchOptions options) const {
   const internal::Batching batching = {batch_size, options.drop_remainder,
                                        std::move(options.schedule)};
-  return internal::ExtendWithBatch(
+  return internal::AppendBatchStage(
       *this, batching.final_size(),
       std::make_shared<internal::BatchStage>(batching));
 }

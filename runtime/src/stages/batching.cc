@@ -28,7 +28,7 @@ absl::StatusOr<NodePtr> WithBatchSize(const NodePtr& node, LaterBatch batch) {
     return node->With(stage, node->inputs());
   batch.spans_passes |=
       node->is(StageKind::kRepeat) && !node->stage()->is_noop();
-  batch.is_of_a_part |= traits.takes_a_part || traits.shows_positions;
+  batch.is_of_a_part |= traits.selects_by_position || traits.outputs_positions;
   std::vector<NodePtr> inputs = node->inputs();
   for (NodePtr& input : inputs) {
     MF_ASSIGN_OR_RETURN(input, WithBatchSize(input, batch));
@@ -40,11 +40,11 @@ absl::StatusOr<NodePtr> WithBatchSize(const NodePtr& node, LaterBatch batch) {
 
 }  // namespace
 
-Dataset ExtendWithBatch(const Dataset& input, int64_t size, StagePtr stage) {
-  return Extend(input.node().ok() && size > 0
-                    ? Dataset(WithBatchSize(*input.node(), {size}))
-                    : input,
-                std::move(stage));
+Dataset AppendBatchStage(const Dataset& input, int64_t size, StagePtr stage) {
+  return AppendStage(input.node().ok() && size > 0
+                         ? Dataset(WithBatchSize(*input.node(), {size}))
+                         : input,
+                     std::move(stage));
 }
 
 absl::StatusOr<Properties> Batching::Infer(Properties members) const {
@@ -109,20 +109,17 @@ std::ostream& operator<<(std::ostream& out, const Batching& self) {
   return out << (self.drop_remainder ? ", drop_remainder" : "");
 }
 
-Progress BatchingCursor::Advance(int64_t count, Block* out) {
-  Progress progress;
-  while (progress.count < count) {
+AdvanceResult BatchingCursor::Advance(int64_t count, Block* out) {
+  const auto until_next_size = [this] {
     const auto change = batching_.schedule.upper_bound(given_);
-    const int64_t asked =
-        std::min(count - progress.count, change != batching_.schedule.end()
-                                             ? change->first - given_
-                                             : kUnbounded);
-    Progress part = AdvanceAlike(asked, out);
+    return change != batching_.schedule.end() ? change->first - given_
+                                              : kUnbounded;
+  };
+  return AdvanceInParts(count, until_next_size, [&](int64_t asked) {
+    AdvanceResult part = AdvanceAtCurrentSize(asked, out);
     given_ = std::min(SaturatingAdd(given_, part.count), kMaxSavedCount);
-    progress = {progress.count + part.count, std::move(part.status)};
-    if (part.count < asked) break;
-  }
-  return progress;
+    return part;
+  });
 }
 
 absl::Status BatchingCursor::Drain() {
@@ -140,8 +137,8 @@ absl::Status BatchingCursor::Restore(StateReader& state) {
   return input().Restore(state);
 }
 
-std::vector<int64_t> BatchingCursor::Taken(int64_t unread) const {
-  return input().Taken(SaturatingMultiply(unread, batch_size()));
+std::vector<int64_t> BatchingCursor::BlendInputCounts(int64_t unread) const {
+  return input().BlendInputCounts(SaturatingMultiply(unread, batch_size()));
 }
 
 int64_t BatchingCursor::batch_size() const {
@@ -150,11 +147,11 @@ int64_t BatchingCursor::batch_size() const {
                                               : std::prev(change)->second;
 }
 
-Progress BatchingCursor::AdvanceAlike(int64_t count, Block* out) {
+AdvanceResult BatchingCursor::AdvanceAtCurrentSize(int64_t count, Block* out) {
   const int64_t size = batch_size();
   Block taken;
-  Progress progress = input().Advance(SaturatingMultiply(count, size),
-                                      out != nullptr ? &taken : nullptr);
+  AdvanceResult progress = input().Advance(SaturatingMultiply(count, size),
+                                           out != nullptr ? &taken : nullptr);
   // An error loses the batch that it falls in.
   if (batching_.drop_remainder || !progress.status.ok())
     progress.count -= progress.count % size;

@@ -29,7 +29,7 @@ struct Batching {
   SavedStage AsSaved(const StageId& saved,
                      const std::function<StagePtr(Batching)>& make) const;
 
-  // That of the last batches.
+  // The batch size once the schedule has ended.
   int64_t final_size() const {
     return schedule.empty() ? size : schedule.rbegin()->second;
   }
@@ -44,7 +44,7 @@ struct Batching {
 
 // `input` and then `stage`, which makes batches of that size. A block shuffle
 // before it is laid out for them.
-Dataset ExtendWithBatch(const Dataset& input, int64_t size, StagePtr stage);
+Dataset AppendBatchStage(const Dataset& input, int64_t size, StagePtr stage);
 
 class BatchingCursor : public ChainedCursor {
  public:
@@ -52,14 +52,14 @@ class BatchingCursor : public ChainedCursor {
                  const Batching& batching, std::unique_ptr<Cursor> input)
       : ChainedCursor(node, context, std::move(input)), batching_(batching) {}
 
-  Progress Advance(int64_t count, Block* out) final;
+  AdvanceResult Advance(int64_t count, Block* out) final;
   absl::Status Drain() final;
   void Save(State& state) const final;
   absl::Status Restore(StateReader& state) final;
-  std::vector<int64_t> Taken(int64_t unread) const final;
+  std::vector<int64_t> BlendInputCounts(int64_t unread) const final;
 
  protected:
-  // That of the next batch.
+  // The size of the next batch.
   int64_t batch_size() const;
 
  private:
@@ -67,7 +67,7 @@ class BatchingCursor : public ChainedCursor {
   virtual absl::Status Group(const Block& members, Block& out) = 0;
 
   // For batches of one size.
-  Progress AdvanceAlike(int64_t count, Block* out);
+  AdvanceResult AdvanceAtCurrentSize(int64_t count, Block* out);
 
   const Batching& batching_;
   // Over all passes. It is kept with no schedule too, as a restore may add one.

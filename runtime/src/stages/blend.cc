@@ -52,7 +52,7 @@ void AddSchedule(const WeightSchedule& schedule, const std::string& prefix,
   }
 }
 
-// Empty if it does not fit so many inputs.
+// Empty if it is not a schedule for `inputs` inputs.
 WeightSchedule ScheduleIn(const StageId& id, const std::string& prefix,
                           size_t inputs) {
   const std::vector<int64_t> counts = id.NumbersOf<int64_t>(prefix + "after");
@@ -115,10 +115,14 @@ class BlendStage final : public Stage {
             }};
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     if (inputs.empty()) return InvalidArgument("it needs a pipeline");
     MF_RETURN_IF_ERROR(CheckSchedule(given_, inputs.size()));
-    MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));
+    MF_ASSIGN_OR_RETURN(Properties properties, MergeProperties(inputs));
     properties.cardinality = Cardinality(inputs);
     // It counts its elements over all passes.
     properties.remembers_passes = true;
@@ -132,7 +136,8 @@ class BlendStage final : public Stage {
   }
 
  private:
-  // `earlier` for so many elements, and then what the user has given.
+  // `earlier` for the first `elements` elements, and then what the user has
+  // given.
   Blending After(Blending earlier, int64_t elements) const {
     WeightSchedule& schedule = earlier.schedule;
     schedule.erase(schedule.lower_bound(elements), schedule.end());
@@ -181,7 +186,7 @@ Dataset Blend(const std::vector<Dataset>& inputs, BlendOptions options) {
     return Dataset(
         internal::InvalidArgument("Blend: a schedule's counts must be "
                                   "positive; `weights` are the first"));
-  return internal::StartWith(
+  return internal::MakeSource(
       std::make_shared<internal::BlendStage>(
           schedule, internal::Blending{schedule, options.on_exhausted}),
       inputs);

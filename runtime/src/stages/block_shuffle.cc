@@ -182,10 +182,10 @@ class BlockShuffleStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_,
-            .blocks = sizes_};
+            .blocks = sizes_,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

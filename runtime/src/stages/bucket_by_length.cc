@@ -50,10 +50,9 @@ class BucketStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.goes_by_position = true,
-            .pads = true,
-            .evaluates = Concat("field '", bucketing_.field,
-                                "', and those whose shapes vary")};
+    return {.pads = true,
+            .evaluated_part = Concat("field '", bucketing_.field,
+                                     "', and those whose shapes vary")};
   }
   std::string OriginOf(const Node& /*node*/,
                        const std::string& field) const override {
@@ -112,10 +111,10 @@ Dataset Dataset::BucketByLength(std::string field,
                                 std::vector<int64_t> boundaries,
                                 std::vector<int64_t> batch_sizes,
                                 PaddedBatchOptions options) const {
-  return Extend(*this,
-                std::make_shared<internal::BucketStage>(internal::Bucketing{
-                    std::move(field), std::move(boundaries),
-                    std::move(batch_sizes), std::move(options)}));
+  return AppendStage(
+      *this, std::make_shared<internal::BucketStage>(internal::Bucketing{
+                 std::move(field), std::move(boundaries),
+                 std::move(batch_sizes), std::move(options)}));
 }
 
 }  // namespace mirrorfeed

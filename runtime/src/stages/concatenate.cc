@@ -25,8 +25,8 @@ class ConcatenateCursor final : public ChainedCursor {
   ConcatenateCursor(const Node& node, RunContext& context)
       : ChainedCursor(node, context),
         second_(MakeSecond(node, context)),
-        arrange_(Arranger(node.inputs()[1]->properties().spec,
-                          node.properties().spec)) {
+        arrange_(MakeFieldReorderer(node.inputs()[1]->properties().spec,
+                                    node.properties().spec)) {
     Track({{&first_has_ended_, 1}});
   }
 
@@ -35,16 +35,16 @@ class ConcatenateCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress first;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult first;
     if (first_has_ended_ == 0) {
       first = input().Advance(count, out);
       if (first.count == count || !first.status.ok()) return first;
       OpenSecond();
     }
     Block taken;
-    Progress second = second_->Advance(count - first.count,
-                                       out != nullptr ? &taken : nullptr);
+    AdvanceResult second = second_->Advance(count - first.count,
+                                            out != nullptr ? &taken : nullptr);
     if (out != nullptr)
       out->Append(arrange_ != nullptr ? arrange_(taken) : taken);
     return {first.count + second.count, std::move(second.status)};
@@ -102,8 +102,12 @@ class ConcatenateStage final : public Stage {
                                position);
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
-    MF_ASSIGN_OR_RETURN(Properties properties, EitherOf(inputs));
+    MF_ASSIGN_OR_RETURN(Properties properties, MergeProperties(inputs));
     properties.cardinality =
         SumOfCardinalities(inputs[0]->properties().cardinality,
                            inputs[1]->properties().cardinality);
@@ -121,8 +125,8 @@ class ConcatenateStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Concatenate(const Dataset& next) const {
-  return Extend(*this, std::make_shared<internal::ConcatenateStage>(),
-                std::span(&next, 1));
+  return AppendStage(*this, std::make_shared<internal::ConcatenateStage>(),
+                     std::span(&next, 1));
 }
 
 }  // namespace mirrorfeed

@@ -47,7 +47,7 @@ class EnumerateStage final : public Stage {
   Keeps keeps() const override { return {.random_access = true}; }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.goes_by_position = true, .shows_positions = true};
+    return {.outputs_positions = true, .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -75,7 +75,7 @@ class EnumerateStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Enumerate(int64_t start) const {
-  return Extend(*this, std::make_shared<internal::EnumerateStage>(start));
+  return AppendStage(*this, std::make_shared<internal::EnumerateStage>(start));
 }
 
 }  // namespace mirrorfeed

@@ -98,7 +98,7 @@ class FilterCursor final : public BacklogCursor {
         binder_(node.label(), predicate, field, /*is_vectorized=*/true) {}
 
   absl::Status Drain() override {
-    return !predicate_.pure && CanGoBack(predicate_)
+    return !predicate_.pure && IsRestorable(predicate_)
                ? Advance(kUnbounded, nullptr).status
                : input().Drain();
   }
@@ -123,7 +123,7 @@ class FilterCursor final : public BacklogCursor {
   }
 
   // Whether such an element would count is unknown, so its error cannot wait.
-  Progress Serve(const Segment& entries, Block* out) override {
+  AdvanceResult Serve(const Segment& entries, Block* out) override {
     if (absl::Status failure = FailureOf(*entries.table); !failure.ok())
       return {0, std::move(failure)};
     if (out != nullptr) out->Append(entries);
@@ -186,17 +186,17 @@ class FilterStage final : public Stage {
   }
 
   StageId id() const override {
-    StageId id = {"Filter", {{"fn", predicate_->name}}};
+    StageId id = {"Filter", {{"fn", predicate_->id()}}};
     if (field_) id.arguments.emplace_back("field", *field_);
     return id;
   }
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
-    Traits traits = {
-        .passes_fields = true,
-        .goes_by_position = !predicate_->pure,
-        .evaluates = field_ ? Concat("field '", *field_, "'") : "all fields"};
+    Traits traits = {.passes_fields = true,
+                     .is_per_element = predicate_->pure,
+                     .evaluated_part = field_ ? Concat("field '", *field_, "'")
+                                              : "all fields"};
     if (predicate_->is_users) traits.callable_is_pure = predicate_->pure;
     for (const FieldSpec& field : node.properties().spec) {
       if (!field_ || field.name == *field_) traits.reads.push_back(field.name);
@@ -257,8 +257,8 @@ StagePtr MakeFilterStage(const Function& predicate,
 Dataset Dataset::Filter(const Function& predicate,
                         FilterOptions options) const {
   if (options.field == internal::kAllFields) options.field.reset();
-  return Extend(*this,
-                internal::MakeFilterStage(predicate, std::move(options.field)));
+  return AppendStage(
+      *this, internal::MakeFilterStage(predicate, std::move(options.field)));
 }
 
 }  // namespace mirrorfeed

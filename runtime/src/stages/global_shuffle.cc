@@ -75,9 +75,9 @@ class GlobalShuffleStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
             .shuffle_window = kUnbounded,
-            .shuffling = shuffling_};
+            .shuffling = shuffling_,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {

@@ -39,14 +39,14 @@ class IgnoreErrorsCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress;
     bool ended = false;
     while (progress.count < count && !ended && progress.status.ok()) {
       const int64_t asked = std::min(
           count - progress.count, context().MaxBlockSize(node().properties()));
       Block taken;
-      const Progress part = input().Advance(asked, &taken);
+      const AdvanceResult part = input().Advance(asked, &taken);
       ended = part.status.ok() && part.count < asked;
       progress.status = KeepGood(taken, progress.count, out);
       if (progress.status.ok()) progress.status = Skip(1, part.status);
@@ -104,8 +104,9 @@ class IgnoreErrorsStage final : public Stage {
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
-    return {.evaluates =
-                node.inputs()[0]->properties().may_fail ? "all fields" : ""};
+    return {.is_per_element = true,
+            .evaluates = RowsIf(node.inputs()[0]->properties().may_fail),
+            .evaluated_part = "all fields"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -130,7 +131,7 @@ class IgnoreErrorsStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::IgnoreErrors() const {
-  return Extend(*this, std::make_shared<internal::IgnoreErrorsStage>());
+  return AppendStage(*this, std::make_shared<internal::IgnoreErrorsStage>());
 }
 
 }  // namespace mirrorfeed

@@ -23,7 +23,15 @@ namespace {
 // Each slot has buffers, and an endless input would fill every one.
 constexpr int64_t kLongestCycle = 65536;
 
-class InterleaveStage final : public Stage {
+// Even with a seed of its own, such a stage draws other numbers for each outer
+// element, by that element's position.
+bool DrawsByPosition(const Node& inner) {
+  return FindNodeOrInner(inner, [](const Node& node) {
+           return node.traits().seeds_by_position || node.stage()->drawn_seed();
+         }) != nullptr;
+}
+
+class InterleaveStage final : public NestedStage {
  public:
   InterleaveStage(std::string name, const InterleaveOptions& options,
                   InnerPipeline make, absl::StatusOr<NodePtr> example)
@@ -58,6 +66,7 @@ class InterleaveStage final : public Stage {
     return seed_ ? seed_->if_drawn() : std::nullopt;
   }
   NodePtr example() const override { return example_.value_or(nullptr); }
+  bool example_varies() const override { return !example_is_given_; }
   InnerPipeline inner_pipeline() const override { return interleaving_.make; }
 
   StageId id() const override {
@@ -69,9 +78,10 @@ class InterleaveStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.waives_order = !is_deterministic_,
-            .example_varies = !example_is_given_,
-            .evaluates = "all fields of its input"};
+    return {.is_per_element = !seed_ && !DrawsByPosition(**example_),
+            .is_nondeterministic = !is_deterministic_,
+            .evaluates = Evaluates::kOuterElements,
+            .evaluated_part = "all fields of its input"};
   }
   StagePtr WithInner(const InnerRewrite& rewrite,
                      const NodePtr& example) const override {
@@ -150,9 +160,9 @@ Dataset Interleaved(std::string name, const Dataset& outer, InnerPipeline make,
                     const InterleaveOptions& options) {
   if (!outer.node().ok()) return outer;
   absl::StatusOr<NodePtr> example = ExampleOf(make, options, **outer.node());
-  return Extend(outer, std::make_shared<InterleaveStage>(
-                           std::move(name), options, std::move(make),
-                           std::move(example)));
+  return AppendStage(outer, std::make_shared<InterleaveStage>(
+                                std::move(name), options, std::move(make),
+                                std::move(example)));
 }
 
 }  // namespace

@@ -64,13 +64,13 @@ class InterleaveCursor final : public Cursor {
     outer_.Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     reach_ = CeilDivide(count, interleaving_.cycle_length);
     Block unseen;
     const bool picks = out != nullptr && turn_length_ < kShortestTurnAsSegment;
     Picker picker(picks ? *out : unseen,
                   picks ? std::min(count, context_.block_size) : 0);
-    Progress progress;
+    AdvanceResult progress;
     while (progress.count < count && progress.status.ok() &&
            (open_slots_ > 0 || at_.outer_has_ended == 0)) {
       if (picks) {
@@ -81,8 +81,7 @@ class InterleaveCursor final : public Cursor {
       if (at_.slot == std::ssize(slots_)) slots_.emplace_back();
       Slot& slot = slots_[at_.slot];
       if (slot.cursor != nullptr) {
-        Progress turn = TakeTurn(slot, count - progress.count, out, picker);
-        progress = {progress.count + turn.count, std::move(turn.status)};
+        progress.Add(TakeTurn(slot, count - progress.count, out, picker));
       } else if (at_.outer_has_ended == 0) {
         progress.status = Refill(slot, at_.outer_taken++);
       } else {
@@ -170,10 +169,11 @@ class InterleaveCursor final : public Cursor {
     return each * open_slots_;
   }
 
-  Progress TakeTurn(Slot& slot, int64_t wanted, Block* out, Picker& picker) {
+  AdvanceResult TakeTurn(Slot& slot, int64_t wanted, Block* out,
+                         Picker& picker) {
     const int64_t asked = std::min(wanted, turn_length_ - at_.taken_in_turn);
     slot.cursor->set_reach(reach_);
-    Progress turn =
+    AdvanceResult turn =
         out == nullptr || turn_length_ >= kShortestTurnAsSegment
             ? slot.cursor->Advance(asked, out)
             : slot.cursor->Take(asked, [&picker](const Segment& segment,
@@ -231,8 +231,8 @@ class InterleaveCursor final : public Cursor {
     const OpenSources::Scope scope(
         context_.sources, *slot.node,
         PhiloxStream{id_, static_cast<uint64_t>(at_.openings)}.Word64(number));
-    slot.cursor = std::make_unique<Lookahead>(*slot.node, context_,
-                                              Arranger(actual, expected));
+    slot.cursor = std::make_unique<Lookahead>(
+        *slot.node, context_, MakeFieldReorderer(actual, expected));
     slot.cursor->Open();
     ++open_slots_;
     return absl::OkStatus();

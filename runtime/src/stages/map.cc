@@ -12,7 +12,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "io/interface/read_list.h"
@@ -35,12 +34,12 @@ std::optional<Provenance> Through(const BoundMap& map, Provenance provenance) {
     provenance.fields = Selected(map.order, provenance.fields);
   const Binding& binding = map.binding;
   if (binding.run == nullptr) return provenance;
-  std::vector<std::optional<Recipe>> results(map.results->field_count());
-  if (std::optional<Recipe> recipe = provenance.fields[map.first];
-      recipe && !binding.ops.empty()) {
-    recipe->ops.insert(recipe->ops.end(), binding.ops.begin(),
-                       binding.ops.end());
-    results[0] = std::move(recipe);
+  std::vector<std::optional<FieldSource>> results(map.results->field_count());
+  if (std::optional<FieldSource> field_source = provenance.fields[map.first];
+      field_source && !binding.ops.empty()) {
+    field_source->ops.insert(field_source->ops.end(), binding.ops.begin(),
+                             binding.ops.end());
+    results[0] = std::move(field_source);
   }
   provenance.fields = map.Replace(std::move(provenance.fields), results);
   return provenance;
@@ -159,9 +158,7 @@ class MapStage final : public Stage {
   StageId id() const override {
     StageId id = {"Map"};
     for (const auto& [function, options, is_vectorized, label] : steps_) {
-      // A run is the same if it is given the seed that it drew.
-      id.arguments.emplace_back(
-          "fn", absl::StrReplaceAll(function->name, {{"drawn seed", "seed"}}));
+      id.arguments.emplace_back("fn", function->id());
       if (options.field) id.arguments.emplace_back("field", *options.field);
       id.arguments.emplace_back("constants", function->constants);
     }
@@ -174,21 +171,24 @@ class MapStage final : public Stage {
   Traits traits(const Node& node) const override {
     const Properties& input = node.inputs()[0]->properties();
     const FunctionDef& first = *steps_[0].function;
-    Traits traits = {.goes_by_position = !first.pure || first.seed};
+    Traits traits = {.is_per_element = first.pure && !first.seed,
+                     .seeds_by_position = first.pure && first.seed,
+                     .evaluates = RowsIf(!first.pure),
+                     .evaluated_part =
+                         first.pure ? "whole batches" : "all fields, in order"};
     if (first.is_users) traits.callable_is_pure = first.pure;
     ElementSpec spec = input.spec;
     for (const MapStep& step : steps_) {
       if (step.function->reads_files)
         traits.storage = {.row_bytes = kUsualFileBytes,
                           .reads_whole_files = true};
-      traits.waives_order |= !step.options.deterministic;
+      traits.is_nondeterministic |= !step.options.deterministic;
       const MapChain chain = *step.Bind(spec);
       if (input.is_batch &&
           std::ranges::count(chain, nullptr, &BoundMap::for_rows) > 0)
-        traits.evaluates = "whole batches";
+        traits.evaluates = Evaluates::kRows;
       spec = chain.back()->output->spec();
     }
-    if (!first.pure) traits.evaluates = "all fields, in order";
     return traits;
   }
 
@@ -255,8 +255,8 @@ StagePtr MakeMapStage(std::vector<MapStep> steps) {
 }  // namespace internal
 
 Dataset Dataset::Map(const Function& function, MapOptions options) const {
-  return Extend(*this,
-                internal::MakeMapStage({{function.def(), std::move(options)}}));
+  return AppendStage(
+      *this, internal::MakeMapStage({{function.def(), std::move(options)}}));
 }
 
 }  // namespace mirrorfeed

@@ -21,16 +21,15 @@ class NumberingCursor : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) final {
+  AdvanceResult Advance(int64_t count, Block* out) final {
     std::array<Block, 2> parts;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? parts.data() : nullptr);
     if (out != nullptr) {
       parts[1].Append({Numbers(), RowOrder::Run(position_, progress.count)});
       combiner_.Append(parts, *out);
     }
-    // An error has its number too, as an element that fails later would.
-    position_ += progress.count + (progress.status.ok() ? 0 : 1);
+    position_ += progress.positions();
     return progress;
   }
 
@@ -45,7 +44,7 @@ class NumberingCursor : public ChainedCursor {
   int64_t* position() { return &position_; }
 
  private:
-  // Those of this pass.
+  // The numbers of this pass.
   virtual TablePtr Numbers() const = 0;
 
   Combiner combiner_;

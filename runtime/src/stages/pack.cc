@@ -40,7 +40,8 @@ bool OrderVaries(const Node& node) {
 
 bool ElementsVary(const Node& last) {
   return FindNode(last, [](const Node& node) {
-           return (node.traits().takes_a_part || node.is(StageKind::kZip)) &&
+           return (node.traits().selects_by_position ||
+                   node.is(StageKind::kZip)) &&
                   std::ranges::any_of(node.inputs(), [](const NodePtr& input) {
                     return OrderVaries(*input);
                   });
@@ -78,13 +79,11 @@ class PackStage final : public Stage {
   Keeps keeps() const override { return {.random_access = rows_.has_value()}; }
 
   Traits traits(const Node& node) const override {
-    return {.goes_by_position = true,
-            .drops_items = options_.drop_remainder ||
+    return {.drops_items = options_.drop_remainder ||
                            options_.overlong == Overlong::kTruncate ||
                            options_.overlong == Overlong::kDrop,
-            .evaluates = HasIndexedLengths(*node.inputs()[0])
-                             ? ""
-                             : "its elements, to learn their lengths"};
+            .evaluates = RowsIf(!HasIndexedLengths(*node.inputs()[0])),
+            .evaluated_part = "its elements, to learn their lengths"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -137,7 +136,7 @@ class PackStage final : public Stage {
     RunContext context = {.executor = &executor};
     const std::unique_ptr<Cursor> cursor = node->MakeCursor(context);
     cursor->Open();
-    const Progress all = cursor->Advance(kUnbounded, nullptr);
+    const AdvanceResult all = cursor->Advance(kUnbounded, nullptr);
     MF_RETURN_IF_ERROR(all.status);
     stage->rows_ = all.count;
     return stage;
@@ -209,7 +208,7 @@ class PackStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Pack(int64_t length, PackOptions options) const {
-  return Extend(
+  return AppendStage(
       *this, std::make_shared<internal::PackStage>(length, std::move(options)));
 }
 

@@ -63,11 +63,9 @@ class PaddedBatchStage final : public Stage {
   }
 
   Traits traits(const Node& node) const override {
-    return {.goes_by_position = true,
-            .pads = true,
-            .evaluates = node.inputs()[0]->properties().largest
-                             ? ""
-                             : "the fields whose shapes vary"};
+    return {.pads = true,
+            .evaluates = RowsIf(!node.inputs()[0]->properties().largest),
+            .evaluated_part = "the fields whose shapes vary"};
   }
   std::string OriginOf(const Node& /*node*/,
                        const std::string& field) const override {
@@ -101,9 +99,10 @@ class PaddedBatchStage final : public Stage {
 
 Dataset Dataset::PaddedBatch(int64_t batch_size,
                              PaddedBatchOptions options) const {
-  return internal::ExtendWithBatch(*this, batch_size,
-                                   std::make_shared<internal::PaddedBatchStage>(
-                                       batch_size, std::move(options)));
+  return internal::AppendBatchStage(
+      *this, batch_size,
+      std::make_shared<internal::PaddedBatchStage>(batch_size,
+                                                   std::move(options)));
 }
 
 }  // namespace mirrorfeed

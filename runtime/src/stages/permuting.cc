@@ -49,7 +49,7 @@ void PermutingCursor::Open() {
   all_.Clear();
 }
 
-Progress PermutingCursor::Advance(int64_t count, Block* out) {
+AdvanceResult PermutingCursor::Advance(int64_t count, Block* out) {
   count = std::min(count, size_ - delivered_);
   if (count == 0) return {};
   absl::Status status = TakeInput();
@@ -104,7 +104,7 @@ Dataset ExtendIndexed(const Dataset& input,
                       absl::FunctionRef<StagePtr(const Node&)> make) {
   const auto extend = [&](bool trial) {
     Dataset indexed(WithIndexes(*input.node(), trial));
-    return indexed.node().ok() ? Extend(indexed, make(**indexed.node()))
+    return indexed.node().ok() ? AppendStage(indexed, make(**indexed.node()))
                                : indexed;
   };
   if (!input.node().ok()) return input;

@@ -20,7 +20,7 @@ namespace mirrorfeed::internal {
 class PermutingCursor : public ChainedCursor {
  public:
   void Open() final;
-  Progress Advance(int64_t count, Block* out) final;
+  AdvanceResult Advance(int64_t count, Block* out) final;
   absl::Status Drain() final { return TakeInput(); }
   void Save(State& state) const final;
   absl::Status Restore(StateReader& state) final;
@@ -52,7 +52,7 @@ class PermutingCursor : public ChainedCursor {
 // The error names the stage that is in the way, and ends with `remedy`.
 absl::Status CheckRandomAccess(const Node& input, std::string_view remedy);
 
-// Those of `input`, once it is permuted. It must have random access.
+// The properties of `input` once it is permuted. It must have random access.
 absl::StatusOr<Properties> InferPermuted(const Node& input,
                                          const Shuffling& shuffling);
 

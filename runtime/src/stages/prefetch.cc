@@ -29,7 +29,9 @@ class PrefetchStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true};
+    return {.passes_fields = true,
+            .is_per_element = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -55,7 +57,8 @@ class PrefetchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Prefetch(int64_t buffer_size) const {
-  return Extend(*this, std::make_shared<internal::PrefetchStage>(buffer_size));
+  return AppendStage(*this,
+                     std::make_shared<internal::PrefetchStage>(buffer_size));
 }
 
 }  // namespace mirrorfeed

@@ -64,7 +64,7 @@ class RaggedBatchStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .goes_by_position = true};
+    return {.passes_fields = true, .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -88,7 +88,7 @@ class RaggedBatchStage final : public Stage {
 Dataset Dataset::RaggedBatch(int64_t batch_size, BatchOptions options) const {
   const internal::Batching batching = {batch_size, options.drop_remainder,
                                        std::move(options.schedule)};
-  return internal::ExtendWithBatch(
+  return internal::AppendBatchStage(
       *this, batching.final_size(),
       std::make_shared<internal::RaggedBatchStage>(batching));
 }

@@ -70,6 +70,10 @@ class RenameStage final : public Stage {
     return {.random_access = true, .provenance = true};
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.is_per_element = true, .evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(properties.spec, Renamed(properties.spec, names_));
@@ -97,8 +101,8 @@ class RenameStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Rename(std::map<std::string, std::string> names) const {
-  return Extend(*this,
-                std::make_shared<internal::RenameStage>(std::move(names)));
+  return AppendStage(*this,
+                     std::make_shared<internal::RenameStage>(std::move(names)));
 }
 
 }  // namespace mirrorfeed

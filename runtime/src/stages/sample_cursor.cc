@@ -24,7 +24,7 @@ namespace {
 constexpr size_t kMaxInputsInBulk = 64;
 constexpr int64_t kStride = Merge::kStride;
 constexpr int64_t kMaxReach = 65536;
-// A draw uses so many bits of its word, as a double does.
+// The bits of its word that a draw uses, as many as a double holds.
 constexpr int kDrawBits = 53;
 
 class SampleCursor final : public JoiningCursor {
@@ -40,7 +40,7 @@ class SampleCursor final : public JoiningCursor {
       const BranchSalt salt(node, inputs().size(), context);
       inputs().emplace_back(
           *input, context,
-          Arranger(input->properties().spec, node.properties().spec));
+          MakeFieldReorderer(input->properties().spec, node.properties().spec));
     }
   }
 
@@ -51,7 +51,7 @@ class SampleCursor final : public JoiningCursor {
     JoiningCursor::Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block unseen;
     Picker picker(out != nullptr ? *out : unseen, 0);
     const auto pick = [&](const Segment& segment, const RowOrder& rows) {
@@ -63,7 +63,7 @@ class SampleCursor final : public JoiningCursor {
         .stream = ~static_cast<uint64_t>(
             sampling_.shuffling.reshuffle ? openings_ - 1 : 0)};
     SumWeights(count);
-    Progress progress;
+    AdvanceResult progress;
     int64_t singly = 0;
     while (progress.count < count && progress.status.ok() && sums_.back() > 0) {
       // Where the draws in bulk have stopped, an input has to be read.
@@ -75,8 +75,8 @@ class SampleCursor final : public JoiningCursor {
         continue;
       }
       const size_t chosen = Choose(words.Word64(draws_++) >> (64 - kDrawBits));
-      const Progress part = inputs()[chosen].Take(1, pick);
-      progress = {progress.count + part.count, part.status};
+      const AdvanceResult part = inputs()[chosen].Take(1, pick);
+      progress.Add(part);
       if (part.count > 0 || !part.status.ok()) continue;
       weights_[chosen] = 0;
       if (sampling_.stops_on_empty) std::ranges::fill(weights_, 0);
@@ -209,7 +209,8 @@ class SampleCursor final : public JoiningCursor {
     return done;
   }
 
-  // Returns whether so many of each input's next elements can share a table.
+  // Returns whether the next `counts[i]` elements of each input i can share a
+  // table.
   bool FindParts(std::span<const int32_t> counts, std::vector<Segment>& parts) {
     const size_t largest = std::ranges::max_element(counts) - counts.begin();
     const Segment empty = inputs()[largest].Peek(0);

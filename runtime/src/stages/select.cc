@@ -25,9 +25,9 @@ class SelectCursor final : public ChainedCursor {
                std::vector<size_t> fields)
       : ChainedCursor(node, context), fields_(std::move(fields)) {}
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     Block whole;
-    Progress progress =
+    AdvanceResult progress =
         input().Advance(count, out != nullptr ? &whole : nullptr);
     if (out == nullptr) return progress;
     // One table gives one table, so that a shuffle further on sees just one
@@ -65,6 +65,10 @@ class SelectStage final : public Stage {
     return {.random_access = true, .provenance = true};
   }
 
+  Traits traits(const Node& /*node*/) const override {
+    return {.is_per_element = true, .evaluates = Evaluates::kNothing};
+  }
+
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
     Properties properties = inputs[0]->properties();
     MF_ASSIGN_OR_RETURN(const std::vector<size_t> fields,
@@ -99,8 +103,8 @@ class SelectStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Select(std::vector<std::string> fields) const {
-  return Extend(*this,
-                std::make_shared<internal::SelectStage>(std::move(fields)));
+  return AppendStage(
+      *this, std::make_shared<internal::SelectStage>(std::move(fields)));
 }
 
 }  // namespace mirrorfeed

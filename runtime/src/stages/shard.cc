@@ -49,7 +49,7 @@ class ShardCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     // Other shards' elements come along, so take few unless they cost nothing.
     const Properties& properties = input_properties();
     const bool is_free =
@@ -60,14 +60,15 @@ class ShardCursor final : public ChainedCursor {
                       1, context().MaxBlockSize(properties) / shards_);
     int64_t done = 0;
     while (done < count) {
-      Progress skipping = input().Advance(gap_, nullptr);
+      AdvanceResult skipping = input().Advance(gap_, nullptr);
       gap_ -= skipping.count;
       if (gap_ > 0) return {done, std::move(skipping.status)};
 
       const int64_t span =
           (std::min(count - done, max_at_once) - 1) * shards_ + 1;
       Block all;
-      Progress part = input().Advance(span, out != nullptr ? &all : nullptr);
+      AdvanceResult part =
+          input().Advance(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {
         const absl::Status status = AppendKept(
             Every(shards_, all), shards_, properties, *context().memory, *out);
@@ -106,9 +107,9 @@ class ShardStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
-            .takes_a_part = !is_for_workers_ && !is_noop(),
-            .shards = true};
+            .selects_by_position = !is_for_workers_ && !is_noop(),
+            .shards = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
@@ -152,7 +153,9 @@ class HintStage final : public Stage {
   }
 
   Traits traits(const Node& /*node*/) const override {
-    return {.passes_fields = true, .goes_by_position = true, .shards = true};
+    return {.passes_fields = true,
+            .shards = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -174,12 +177,12 @@ StagePtr MakeWorkerShard(int64_t workers, int64_t index) {
 }  // namespace internal
 
 Dataset Dataset::Shard(int64_t num_shards, int64_t index) const {
-  return Extend(*this, std::make_shared<internal::ShardStage>(
-                           num_shards, index, /*is_for_workers=*/false));
+  return AppendStage(*this, std::make_shared<internal::ShardStage>(
+                                num_shards, index, /*is_for_workers=*/false));
 }
 
 Dataset Dataset::ShardHint() const {
-  return Extend(*this, std::make_shared<internal::HintStage>());
+  return AppendStage(*this, std::make_shared<internal::HintStage>());
 }
 
 }  // namespace mirrorfeed

@@ -63,7 +63,7 @@ class ShuffleCursor final : public ChainedCursor {
     StartAt(0);
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     if (count == 0) return {};
     OpenInput();
     const int64_t start = delivered_;
@@ -206,7 +206,7 @@ class ShuffleCursor final : public ChainedCursor {
     }
     const int64_t bytes_before = context().bytes_made;
     const int64_t unread_before = context().bytes_unread;
-    Progress progress = input().Advance(count, &arrivals);
+    AdvanceResult progress = input().Advance(count, &arrivals);
     const int64_t bytes = context().bytes_made - bytes_before;
     arrivals_are_unread_ =
         context().bytes_unread - unread_before > bytes / 8 * 7;
@@ -258,6 +258,7 @@ class ShuffleStage final : public Stage {
     shuffling_.AddArguments(id);
     return id;
   }
+  StageKind kind() const override { return StageKind::kShuffle; }
   Keeps keeps() const override { return {.provenance = true}; }
 
   Traits traits(const Node& node) const override {
@@ -266,6 +267,7 @@ class ShuffleStage final : public Stage {
         .passes_fields = true,
         .shuffle_window = buffer_size_,
         .shuffling = shuffling_,
+        .evaluates = Evaluates::kNothing,
         .memory = count == kUnknownCardinality
                       ? -1
                       : SaturatingMultiply(ExpectedSize(buffer_size_, count),
@@ -297,8 +299,8 @@ class ShuffleStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Shuffle(int64_t buffer_size, ShuffleOptions options) const {
-  return Extend(*this,
-                std::make_shared<internal::ShuffleStage>(buffer_size, options));
+  return AppendStage(
+      *this, std::make_shared<internal::ShuffleStage>(buffer_size, options));
 }
 
 }  // namespace mirrorfeed

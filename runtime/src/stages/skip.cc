@@ -26,9 +26,9 @@ class SkipCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     if (count == 0 || skips_all()) return {};
-    Progress skipping = input().Advance(count_ - skipped_, nullptr);
+    AdvanceResult skipping = input().Advance(count_ - skipped_, nullptr);
     skipped_ += skipping.count;
     if (skipped_ < count_) return {0, std::move(skipping.status)};
     return input().Advance(count, out);
@@ -61,8 +61,8 @@ class SkipStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
-            .takes_a_part = !is_noop()};
+            .selects_by_position = !is_noop(),
+            .evaluates = Evaluates::kNothing};
   }
 
   // Skipping in an endless dataset only goes forward, and splits nothing.
@@ -126,7 +126,7 @@ StagePtr MakeSkipStage(int64_t count) {
 }  // namespace internal
 
 Dataset Dataset::Skip(int64_t count) const {
-  return Extend(*this, internal::MakeSkipStage(count));
+  return AppendStage(*this, internal::MakeSkipStage(count));
 }
 
 }  // namespace mirrorfeed

@@ -20,7 +20,7 @@
 #include "runtime/interface/tables/failed_table.h"
 #include "runtime/src/stages/filter.h"
 #include "runtime/src/stages/split_groups.h"
-#include "runtime/src/stages/split_part.h"
+#include "runtime/src/stages/split_selection.h"
 #include "runtime/src/tables/selection.h"
 
 namespace mirrorfeed {
@@ -42,7 +42,7 @@ class SplitCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
+  AdvanceResult Advance(int64_t count, Block* out) override {
     // Other parts' elements come along, so take few unless they cost nothing.
     const Properties& properties = input_properties();
     const bool is_free =
@@ -54,7 +54,7 @@ class SplitCursor final : public ChainedCursor {
       const int64_t before = selection_->CountBefore(position_);
       const int64_t first = selection_->At(before);
       const int64_t gap = first - position_;
-      Progress skipping = Pass(gap, nullptr);
+      AdvanceResult skipping = Pass(gap, nullptr);
       if (skipping.count < gap || first == kUnbounded)
         return {done, std::move(skipping.status)};
 
@@ -63,7 +63,7 @@ class SplitCursor final : public ChainedCursor {
           selection_->CountBefore(SaturatingAdd(first, reach)) - before);
       const int64_t span = selection_->At(before + wanted - 1) + 1 - first;
       Block all;
-      Progress part = Pass(span, out != nullptr ? &all : nullptr);
+      AdvanceResult part = Pass(span, out != nullptr ? &all : nullptr);
       if (out != nullptr) {
         if (!failures_.empty()) all = WithFailures(all, first);
         const absl::Status status =
@@ -80,8 +80,8 @@ class SplitCursor final : public ChainedCursor {
  private:
   // A damaged record is an error in a stream, and a row in an index. It has a
   // position in both, so that both split alike.
-  Progress Pass(int64_t count, Block* out) {
-    Progress progress = input().Advance(count, out);
+  AdvanceResult Pass(int64_t count, Block* out) {
+    AdvanceResult progress = input().Advance(count, out);
     position_ += progress.count + (progress.status.ok() ? 0 : 1);
     return progress;
   }
@@ -159,8 +159,8 @@ class SplitStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
-            .shows_positions = true};
+            .outputs_positions = true,
+            .evaluates = Evaluates::kNothing};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
@@ -215,7 +215,7 @@ class GroupSplitStage final : public Stage {
     const std::vector<const Node*> earlier = Lineage(*inputs[0]);
     for (const Node* node : std::views::reverse(earlier)) {
       if (node->inputs().empty()) break;
-      if (node->traits().shows_positions &&
+      if (node->traits().outputs_positions &&
           !FindField(node->inputs()[0]->properties().spec, field).ok())
         return CheckSplitsByPosition(*node);
       field = node->stage()->OriginOf(*node, field);
@@ -253,7 +253,7 @@ class GroupSplitStage final : public Stage {
 
 // The most that an element of `node` has been through.
 uint32_t SplitsInARow(const Node& node) {
-  const NodePtr inner = node.stage()->example();
+  const NodePtr inner = node.inner_example();
   uint32_t most = 0;
   for (const NodePtr& input : node.inputs())
     most = std::max(most, SplitsInARow(*input));
@@ -278,13 +278,14 @@ StagePtr MakeSplitStage(const Node& input,
   const auto keeping = [&](absl::StatusOr<SelectionPtr> selection) {
     return std::make_shared<SplitStage>(call, std::move(selection));
   };
-  const auto part = SplitPart::Make(parts, take);
+  const auto part = SplitSelection::Make(parts, take);
   if (!part.ok()) return keeping(part.status());
   if (!by) {
     const absl::Status use = CheckSplitsByPosition(input);
     return use.ok() ? keeping(*part) : keeping(use);
   }
-  if (const ArrayDef* windows = input.stage()->windows(*by))
+  if (const ArrayDef* windows =
+          input.source() != nullptr ? input.source()->windows(*by) : nullptr)
     return keeping(SelectTrajectories(*windows, **part));
   return std::make_shared<GroupSplitStage>(
       call, *by, PartOfGroups{*part, SplitsInARow(input)});
@@ -297,8 +298,8 @@ Dataset Dataset::Split(const std::map<std::string, double>& parts,
                        const std::string& take,
                        const SplitOptions& options) const {
   if (!node_.ok()) return *this;
-  return Extend(*this,
-                internal::MakeSplitStage(**node_, parts, take, options.by));
+  return AppendStage(
+      *this, internal::MakeSplitStage(**node_, parts, take, options.by));
 }
 
 }  // namespace mirrorfeed

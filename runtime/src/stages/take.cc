@@ -25,8 +25,9 @@ class TakeCursor final : public ChainedCursor {
     input().Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress = input().Advance(std::min(count, limit_ - taken_), out);
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress =
+        input().Advance(std::min(count, limit_ - taken_), out);
     taken_ += progress.count;
     return progress;
   }
@@ -55,8 +56,8 @@ class TakeStage final : public Stage {
 
   Traits traits(const Node& /*node*/) const override {
     return {.passes_fields = true,
-            .goes_by_position = true,
-            .takes_a_part = !is_noop()};
+            .selects_by_position = !is_noop(),
+            .evaluates = Evaluates::kNothing};
   }
 
   std::optional<int64_t> CountBefore(const Node& /*node*/, size_t /*input*/,
@@ -87,7 +88,7 @@ class TakeStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Take(int64_t count) const {
-  return Extend(*this, std::make_shared<internal::TakeStage>(count));
+  return AppendStage(*this, std::make_shared<internal::TakeStage>(count));
 }
 
 }  // namespace mirrorfeed

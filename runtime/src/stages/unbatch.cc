@@ -59,7 +59,7 @@ class UnbatchCursor final : public BacklogCursor {
     return rows;
   }
 
-  Progress Serve(const Segment& entries, Block* out) override {
+  AdvanceResult Serve(const Segment& entries, Block* out) override {
     if (out != nullptr) out->Append(entries);
     return {entries.size()};
   }
@@ -86,10 +86,10 @@ class UnbatchStage final : public Stage {
 
   Traits traits(const Node& node) const override {
     return {.passes_fields = true,
+            .is_per_element = true,
             .looks_ahead = !node.inputs()[0]->properties().largest,
-            .evaluates = node.inputs()[0]->properties().may_fail
-                             ? "what a function makes of a whole element"
-                             : ""};
+            .evaluates = RowsIf(node.inputs()[0]->properties().may_fail),
+            .evaluated_part = "what a function makes of a whole element"};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -133,7 +133,7 @@ class UnbatchStage final : public Stage {
 }  // namespace internal
 
 Dataset Dataset::Unbatch() const {
-  return Extend(*this, std::make_shared<internal::UnbatchStage>());
+  return AppendStage(*this, std::make_shared<internal::UnbatchStage>());
 }
 
 }  // namespace mirrorfeed

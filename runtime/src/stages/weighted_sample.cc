@@ -148,11 +148,11 @@ class WeightedSampleStage final : public Stage {
             : BytesWithoutReplacement(weights_->size(),
                                       node.properties().cardinality);
     return {.passes_fields = true,
-            .goes_by_position = true,
             .shuffle_window = kUnbounded,
             .shuffling = shuffling_,
             .draws_by_weight = true,
             .draws_with_replacement = options_.replacement,
+            .evaluates = Evaluates::kNothing,
             .memory = weights_->bytes() + pass_bytes};
   }
 

@@ -39,15 +39,15 @@ class ZipCursor final : public JoiningCursor {
     JoiningCursor::Open();
   }
 
-  Progress Advance(int64_t count, Block* out) override {
-    Progress progress;
+  AdvanceResult Advance(int64_t count, Block* out) override {
+    AdvanceResult progress;
     while (progress.count < count && !ended_) {
       const int64_t length = NextLength(count - progress.count);
       // As in tf.data, every input is asked, even after one has failed or
       // ended.
       std::vector<Block> parts(inputs().size());
       for (size_t i = 0; i < parts.size(); ++i) {
-        const Progress part = inputs()[i].Advance(length, &parts[i]);
+        const AdvanceResult part = inputs()[i].Advance(length, &parts[i]);
         ended_ |= part.status.ok() && part.count < length;
         if (IsFatal(part.status)) progress.status = part.status;
         progress.status.Update(part.status);
@@ -70,7 +70,7 @@ class ZipCursor final : public JoiningCursor {
   }
 
  private:
-  // So many that all inputs have them, or else one.
+  // A number of elements that all inputs have, or else one.
   int64_t NextLength(int64_t wanted) {
     int64_t length = wanted;
     for (Lookahead& input : inputs()) {
@@ -99,10 +99,6 @@ class ZipStage final : public Stage {
   StageKind kind() const override { return StageKind::kZip; }
   Keeps keeps() const override { return {.random_access = true}; }
 
-  Traits traits(const Node& /*node*/) const override {
-    return {.goes_by_position = true};
-  }
-
   // One seed for several branches is meant to keep their rows together.
   absl::Status CheckUse(Inputs inputs) const override {
     std::map<int64_t, const Node*> by_seed;
@@ -122,6 +118,10 @@ class ZipStage final : public Stage {
           "first and then shuffle, or give them different seeds");
     }
     return absl::OkStatus();
+  }
+
+  Traits traits(const Node& /*node*/) const override {
+    return {.evaluates = Evaluates::kNothing};
   }
 
   absl::StatusOr<Properties> Infer(Inputs inputs) const override {
@@ -156,8 +156,8 @@ class ZipStage final : public Stage {
 }  // namespace internal
 
 Dataset Zip(const std::vector<Dataset>& inputs) {
-  return internal::StartWith(std::make_shared<internal::ZipStage>(),
-                             internal::WithOwnDraws(inputs));
+  return internal::MakeSource(std::make_shared<internal::ZipStage>(),
+                              internal::ReseedBranches(inputs));
 }
 
 }  // namespace mirrorfeed

@@ -25,14 +25,14 @@ using FieldSet = std::optional<std::set<std::string>>;
 // One branch's use of a drawn seed.
 struct SeedUse {
   const Node* node;
-  // Those of its results that make a view, and reach the zip.
+  // The randomly changed fields that reach the zip.
   FieldSet views;
 };
 using SeedUses = std::multimap<int64_t, SeedUse>;
 
-// Those of an input of `node` that `wanted` are made from.
+// The fields of an input of `node` that `wanted` are made from.
 FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
-  if (!wanted || node.stage()->example() != nullptr) return std::nullopt;
+  if (!wanted || node.inner_example() != nullptr) return std::nullopt;
   if (const std::vector<MapStep>* const steps = node.stage()->map_steps()) {
     const auto& [function, options, is_vectorized, label] = steps->front();
     const bool takes_all =
@@ -52,8 +52,8 @@ FieldSet OriginsOf(const Node& node, const FieldSet& wanted) {
 std::vector<std::string> ResultsOf(const Node& node) {
   const std::vector<MapStep>* const steps = node.stage()->map_steps();
   if (steps == nullptr)
-    return node.traits().counts_to_draw ? node.traits().reads
-                                        : std::vector<std::string>();
+    return node.traits().seeds_by_position ? node.traits().reads
+                                           : std::vector<std::string>();
   const MapChain chain =
       *steps->front().Bind(node.inputs()[0]->properties().spec);
   std::vector<std::string> results;
@@ -126,7 +126,7 @@ absl::StatusOr<NodePtr> Reseeded(const NodePtr& node, const FieldSet& wanted,
 
 }  // namespace
 
-std::vector<Dataset> WithOwnDraws(std::vector<Dataset> branches) {
+std::vector<Dataset> ReseedBranches(std::vector<Dataset> branches) {
   SeedUses earlier;
   // They keep the nodes alive that `earlier` points to.
   const std::vector<Dataset> originals = branches;

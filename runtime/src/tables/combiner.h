@@ -22,7 +22,7 @@ class Combiner {
 
   explicit Combiner(std::vector<Column> columns)
       : columns_(std::make_shared<std::vector<Column>>(std::move(columns))) {}
-  // With all the fields of each part in turn, of which it has so many.
+  // With all the fields of each part in turn. Part i has `field_counts[i]`.
   static Combiner OfAllFields(std::span<const size_t> field_counts);
 
   // Element i of what is appended is made of element i of each part. The parts
@@ -39,8 +39,8 @@ class Combiner {
 
 // Puts the fields of elements of the spec `from` in the order that they have in
 // `to`. Null if they are in it.
-std::function<Block(const Block&)> Arranger(const ElementSpec& from,
-                                            const ElementSpec& to);
+std::function<Block(const Block&)> MakeFieldReorderer(const ElementSpec& from,
+                                                      const ElementSpec& to);
 
 }  // namespace mirrorfeed::internal
 

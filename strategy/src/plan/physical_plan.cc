@@ -16,9 +16,8 @@
 #include "runtime/interface/functions/check_use.h"
 #include "runtime/interface/rewrites/advice.h"
 #include "runtime/interface/rewrites/optimize.h"
-#include "runtime/interface/stages/inner_pipeline.h"
-#include "runtime/interface/stages/map.h"
 #include "sharding/interface/auto_shard.h"
+#include "sharding/interface/feed_sharding.h"
 #include "sharding/interface/names.h"
 #include "sharding/interface/steps.h"
 #include "strategy/src/checkpoint/position.h"
@@ -67,67 +66,15 @@ absl::Status CheckOptions(const FeedOptions& options,
   return absl::OkStatus();
 }
 
-bool HasRandomMap(const Node& last) {
-  return FindNodeOrInner(last, [](const Node& node) {
-           const std::vector<MapStep>* const steps = node.stage()->map_steps();
-           return steps != nullptr && steps->front().function->seed.has_value();
-         }) != nullptr;
-}
-
-// Whether a salt could change which elements come, or their order: through the
-// seeds that inner stages derive, or a stage that looks at what has been drawn.
-bool SaltMayReorder(const Node& last) {
-  return FindNode(last, [](const Node& node) {
-           const NodePtr inner = node.stage()->example();
-           return (inner != nullptr &&
-                   (DrawsSeeds(*inner) || SaltMayReorder(*inner))) ||
-                  (!node.traits().evaluates.empty() && HasRandomMap(node));
-         }) != nullptr;
-}
-
-bool TakesAPart(const Node& node) {
-  const NodePtr inner = node.stage()->example();
-  return node.traits().takes_a_part ||
-         (inner != nullptr && FindNode(*inner, TakesAPart) != nullptr);
-}
-
-// Whether each worker may salt its seeds. Workers that divide the data with
-// their own stages must all see one order up to there, or rows would be lost.
-// AutoShardRewriter gives its parts different seeds itself.
-bool MayUseOwnSeeds(const Node& root) {
-  return !root.properties().worker && FindNode(root, [](const Node& node) {
-                                        return TakesAPart(node) &&
-                                               SaltMayReorder(node);
-                                      }) == nullptr;
-}
-
-// For workers that each draw their own seeds.
-absl::Status CheckOwnShards(const Node& root) {
-  const Node* shuffle = nullptr;
-  const Node* const shard = FindNode(root, [&](const Node& node) {
-    const Traits traits = node.traits();
-    if (!traits.shards || !traits.takes_a_part) return false;
-    shuffle = FindNode(node, [](const Node& earlier) {
-      return earlier.traits().shuffling && earlier.stage()->drawn_seed();
-    });
-    return shuffle != nullptr;
-  });
-  if (shard == nullptr) return absl::OkStatus();
-  return InvalidArgument(
-      shard->label(),
-      " would lose and repeat rows, because each worker draws "
-      "its own order for ",
-      shuffle->label(), "; give that a seed, or shard before it");
-}
-
 void WarnOfEvenShares(PhysicalPlan& plan) {
   if (plan.has_share_ends || plan.properties().batch_size) return;
-  const Node* const dealer = FindNodeOrInner(*plan.steps, [](const Node& node) {
-    return node.stage()->ForReplicas(1, 1) != nullptr;
-  });
-  if (dealer == nullptr) return;
+  const Node* const balancer =
+      FindNodeOrInner(*plan.steps, [](const Node& node) {
+        return node.stage()->ForReplicas(1, 1) != nullptr;
+      });
+  if (balancer == nullptr) return;
   plan.summary.warnings.push_back(
-      Concat("replicas share the batches of ", dealer->label(),
+      Concat("replicas share the batches of ", balancer->label(),
              " by rows and not by cost, because a later stage takes whole "
              "batches; make it the last stage that looks at them"));
 }
@@ -143,30 +90,18 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
                       .worker_index = plan.strategy->worker.index,
                       .is_cluster = worker.is_in_cluster,
                       .ranks = ranks};
-  if (ranks.workers_per_replica() > 1) {
-    MF_RETURN_IF_ERROR(Annotate("the ranks of a replica get the same rows",
-                                CheckSharedOrder(*original, worker)));
-  }
-  Sharded sharded = {original, AutoShardPolicy::kOff,
-                     "the trainer builds each worker's dataset"};
-  if (input == PhysicalPlan::Input::kOfAllWorkers) {
-    std::optional<AutoShardPolicy> saved;
-    if (options.start) saved = PolicyOf(*options.start);
-    MF_ASSIGN_OR_RETURN(
-        sharded, AutoShardFeed(original, options.auto_shard, saved, worker));
-    if (sharded.policy == AutoShardPolicy::kOff && MayUseOwnSeeds(*original))
-      plan.salt = worker.index;
-    if (ranks.data.size == 1 && ranks.workers_per_replica() > 1)
-      sharded.reason = "all workers have one data rank";
-  } else {
-    if (MayUseOwnSeeds(*original)) plan.salt = worker.index;
-    worker = {};
-  }
-  if (sharded.policy == AutoShardPolicy::kOff && ranks.data.size > 1 &&
-      (!summary.sharding.is_cluster ||
-       input == PhysicalPlan::Input::kOfAllWorkers ||
-       options.auto_shard == AutoShardPolicy::kOff))
-    MF_RETURN_IF_ERROR(CheckOwnShards(*original));
+  const bool is_own_dataset = input == PhysicalPlan::Input::kOfThisWorker;
+  ShardingRequest request = {.worker = worker,
+                             .ranks = ranks,
+                             .policy = options.auto_shard,
+                             .is_own_dataset = is_own_dataset};
+  if (options.start && !is_own_dataset)
+    request.saved_policy = PolicyOf(*options.start);
+  MF_ASSIGN_OR_RETURN(FeedShard shard, ShardForFeed(original, request));
+  Sharded& sharded = shard.sharded;
+  plan.salt = shard.salt;
+  // Nothing more is divided among the workers.
+  if (is_own_dataset) worker = {};
   MF_ASSIGN_OR_RETURN(Optimized optimized,
                       Optimize(sharded.root, options.optimize));
   summary.optimized = DescribeStages(*optimized.root);
@@ -179,7 +114,7 @@ absl::Status PlanSteps(const NodePtr& original, PhysicalPlan::Input input,
   if (const absl::Status hint = CheckNoHint(*sharded.root); !hint.ok())
     summary.warnings.emplace_back(hint.message());
   if (sharded.policy == AutoShardPolicy::kData) {
-    summary.sharding.shared_work = SharedWork(*optimized.root);
+    summary.sharding.shared_work = DescribeRedundantWork(*optimized.root);
     plan.evaluates_all_rows = EvaluatesAllRows(*optimized.root);
   } else if (worker.count > 1 && sharded.policy != AutoShardPolicy::kOff &&
              !worker.is_in_cluster && !options.steps_per_epoch &&
@@ -278,10 +213,10 @@ absl::StatusOr<PhysicalPlan> PhysicalPlan::Build(
     const auto shape = plan.ShapeOf(Layout::Make(*spec));
     if (shape.ok()) largest = *shape;
   }
-  plan.least_steps_per_slot = StepsForOperators(largest, plan);
+  plan.min_steps_per_slot = StepsForOperators(largest, plan);
   MF_RETURN_IF_ERROR(SizeRing(largest, plan));
-  plan.least_steps_per_slot =
-      std::min(plan.least_steps_per_slot, plan.summary.steps_per_slot);
+  plan.min_steps_per_slot =
+      std::min(plan.min_steps_per_slot, plan.summary.steps_per_slot);
   WarnOfSmallOperatorBatches(largest, plan);
   DescribeDelivery(largest, plan);
   DescribeStorage(plan);

@@ -25,7 +25,8 @@ constexpr int64_t kLargeRow = int64_t{64} << 10;
 bool ReadsStreams(const Node& node) { return node.traits().streamed_files > 0; }
 
 bool ListsUrls(const Node& node) {
-  return std::ranges::any_of(node.stage()->files(), IsUrl, &FoundFile::path);
+  return node.source() != nullptr &&
+         std::ranges::any_of(node.source()->files(), IsUrl, &FoundFile::path);
 }
 
 // The lanes whose runs overlap one worker's rows.
@@ -167,11 +168,12 @@ class StorageDescriber {
                                        " may not fit in memory, and then ",
                                        rows, " takes a read of its own."));
     if (out_.is_remote)
-      plan_.summary.warnings.push_back(Concat(
-          shuffle.label(), " makes a request for ", rows, Cure(shuffle)));
+      plan_.summary.warnings.push_back(Concat(shuffle.label(),
+                                              " makes a request for ", rows,
+                                              AdviceForShuffle(shuffle)));
   }
 
-  static std::string_view Cure(const Node& shuffle) {
+  static std::string_view AdviceForShuffle(const Node& shuffle) {
     return shuffle.traits().draws_by_weight ? "" : "; use block_shuffle";
   }
 
@@ -193,7 +195,7 @@ class StorageDescriber {
         shuffle.label(), " needs up to ", FormatBytes(bytes),
         " of decoded chunks, which is over half of the memory_budget, so "
         "each step may decode many again",
-        Cure(shuffle)));
+        AdviceForShuffle(shuffle)));
   }
 
   void DescribeBlocks(const Node& shuffle, const BlockSizes& sizes) {
@@ -278,9 +280,7 @@ class StorageDescriber {
 
 bool EvaluatesAllRows(const Node& root) {
   return FindNodeOrInner(root, [](const Node& node) {
-           // An interleave evaluates only the names of its files.
-           return !node.traits().evaluates.empty() &&
-                  node.stage()->example() == nullptr;
+           return node.traits().evaluates == Evaluates::kRows;
          }) != nullptr;
 }
 
