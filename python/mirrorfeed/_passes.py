@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from mirrorfeed import _callbacks
+from mirrorfeed import _callbacks, _hugging_face
 
 
 class Pass(Iterator[Any]):
@@ -20,9 +20,12 @@ class Pass(Iterator[Any]):
         self._iterator: Iterator[Any] | None = None
         self._earlier = earlier
         self._position = 0
+        # An iterable may show a loaded state only once it has gone on from there.
+        self.loaded_state: bytes | None = None
         self.has_ended = False
 
     def __next__(self) -> Any:
+        self.loaded_state = None
         if self._earlier is not None and self._earlier.has(self._position):
             self._position += 1
             return self._earlier.item(self._position - 1)
@@ -70,6 +73,12 @@ class _Recording:
         return self._items[position]
 
 
+class _Loaded(NamedTuple):
+    state: bytes
+    # What `state_dict` gave just before the load.
+    shown: bytes
+
+
 class Passes:
     """Starts them. `copy` makes an item one that can be kept."""
 
@@ -85,27 +94,33 @@ class Passes:
         self._generator = generator
         self._is_factory = is_factory
         self._copy = copy
-        self.has_shared_state = not is_factory and _callbacks.has_state(generator)
+        self.has_shared_state = (
+            not is_factory
+            and _callbacks.has_state(generator)
+            and not _hugging_face.is_iterable_dataset(generator)
+        )
         self._is_sampling = False
         # It waits for a feed to go on with it.
         self._recording: _Recording | None = None
         # The last pass over an iterable with a state, that iterable, and how it began.
         self._stateful: tuple[Pass, object, bytes] | None = None
+        # What was last loaded, if no pass has begun since.
+        self._loaded: _Loaded | None = None
 
     def start(self) -> Pass:
         self._rewind(even_if_ended=self._is_sampling)
         recording = self._recording
         if recording is None or recording.process != os.getpid():
             iterable = self._generator() if self._is_factory else self._generator
+            if _hugging_face.is_iterable_dataset(iterable):
+                return Pass(_hugging_face.DatasetPass(iterable))
             run = Pass(iterable)
             if _callbacks.has_state(iterable):
-                self._stateful = run, iterable, _callbacks.save_state(iterable)
-                return run
+                return self._track(run, iterable)
             if not self._is_sampling or isinstance(iterable, Sequence):
                 return run
             if (owner := run.state_owner()) is not None:
-                self._stateful = run, owner, _callbacks.save_state(owner)
-                return run
+                return self._track(run, owner)
             # It may be reading from a queue or a socket, so its samples are kept.
             recording = self._recording = _Recording(run, self._copy)
         if not self._is_sampling:
@@ -128,14 +143,28 @@ class Passes:
         last = self._stateful
         if last is not None and not last[0].has_ended:
             return last[2]
-        return _callbacks.save_state(self._generator)
+        return self._state_of(self._generator)
 
     def restore(self, state: bytes) -> None:
         self._stateful = None
-        _callbacks.restore_state(self._generator, state)
+        self._load(self._generator, state)
+
+    def _track(self, run: Pass, owner: object) -> Pass:
+        self._stateful = run, owner, self._state_of(owner)
+        self._loaded = None
+        return run
+
+    def _load(self, owner: object, state: bytes) -> None:
+        self._loaded = _Loaded(state, _callbacks.save_state(owner))
+        _callbacks.restore_state(owner, state)
+
+    def _state_of(self, owner: object) -> bytes:
+        """Where its next pass starts. Some put off a load until then."""
+        shown, last = _callbacks.save_state(owner), self._loaded
+        return last.state if last is not None and last.shown == shown else shown
 
     def _rewind(self, even_if_ended: bool) -> None:
         """Prefetching has taken a pass that was left to a place that nobody chose."""
         last, self._stateful = self._stateful, None
         if last is not None and (even_if_ended or not last[0].has_ended):
-            _callbacks.restore_state(last[1], last[2])
+            self._load(last[1], last[2])

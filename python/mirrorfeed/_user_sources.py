@@ -173,10 +173,12 @@ class _Generator(_Source):
         del self._open[number]
 
     def save(self, number: int) -> bytes:
-        return _callbacks.save_state(self._state_owner(number))
+        loaded = self._open[number].loaded_state
+        return loaded or _callbacks.save_state(self._state_owner(number))
 
     def restore(self, number: int, state: bytes) -> None:
         _callbacks.restore_state(self._state_owner(number), state)
+        self._open[number].loaded_state = state
 
     def save_between_passes(self) -> bytes:
         return self._passes.save()
