@@ -12,7 +12,7 @@ import weakref
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from mirrorfeed import _core, _errors
+from mirrorfeed import _core, _errors, _passes
 from mirrorfeed._callbacks import Callback, Fingerprint
 from mirrorfeed._step import Step
 
@@ -310,3 +310,4 @@ def _shut_down() -> None:
     for feed in list(_open_feeds):
         feed.close()
     _core.shut_down_callbacks()
+    _passes.close_all()

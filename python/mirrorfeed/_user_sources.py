@@ -173,12 +173,10 @@ class _Generator(_Source):
         del self._open[number]
 
     def save(self, number: int) -> bytes:
-        loaded = self._open[number].loaded_state
-        return loaded or _callbacks.save_state(self._state_owner(number))
+        return self._with_state(number).save()
 
     def restore(self, number: int, state: bytes) -> None:
-        _callbacks.restore_state(self._state_owner(number), state)
-        self._open[number].loaded_state = state
+        self._with_state(number).restore(state)
 
     def save_between_passes(self) -> bytes:
         return self._passes.save()
@@ -192,14 +190,13 @@ class _Generator(_Source):
     def inferring_spec(self) -> contextlib.AbstractContextManager[None]:
         return self._passes.sampling()
 
-    def _state_owner(self, number: int) -> object:
-        owner = self._open[number].state_owner()
-        if owner is None:
+    def _with_state(self, number: int) -> Pass:
+        if not self._open[number].has_state():
             raise RuntimeError(
                 f"the position of {self.name} within an epoch is unknown; make it an "
                 "iterable with state_dict and load_state_dict, or use from_indexed"
             )
-        return owner
+        return self._open[number]
 
     def _samples(self) -> list[_functions.Arrays]:
         with self.inferring_spec():

@@ -39,6 +39,7 @@ PRELUDE = """
     [
         "list(feed_of(blocked))",
         "blocked.map(lambda row: row)",
+        "mf.from_generator(stuck)",
         "mf.MirroredStrategy(devices='host', workers=2, mailbox=Silent())",
         """
         feed = feed_of(blocked)

@@ -1,14 +1,26 @@
 """Python's datasets and generators."""
 
 import collections
+import gc
 import queue
+import sqlite3
+import threading
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import mirrorfeed as mf
-from helpers import Counter, epoch_of, host_feed, rows_of, values_of
+from helpers import (
+    Counter,
+    epoch_of,
+    host_feed,
+    rows_of,
+    run,
+    script,
+    values_of,
+    wait_until,
+)
 
 
 def test_from_indexed_takes_dicts_tuples_and_images():
@@ -64,6 +76,74 @@ def test_learning_specs_loses_no_item_of_a_queue():
     data = mf.from_generator(lambda: iter(items.get, None))
     data = data.map(lambda row: row).batch(10).map(lambda batch: batch)
     assert sum(epoch_of(host_feed(data)), []) == list(range(30))
+
+
+@pytest.mark.parametrize("spec", [None, {"value": int}])
+def test_a_generators_context_reaches_no_other_code(spec):
+    torch = pytest.importorskip("torch")
+
+    def generate():
+        with torch.no_grad(), np.errstate(divide="raise"):
+            for _ in range(99):
+                yield int(torch.is_grad_enabled())
+
+    def is_enabled(_):
+        return int(torch.is_grad_enabled())
+
+    data = mf.from_generator(generate, spec=spec)
+    assert torch.is_grad_enabled() and np.geterr()["divide"] == "warn"
+    assert values_of(data) == values_of(data) == [0] * 99
+    mapped = data.map(is_enabled, pure=False, output={"value": int})
+    assert values_of(mapped) == [1] * 99
+
+
+def test_an_iterable_may_keep_a_connection():
+    class Rows:
+        connection = None
+
+        def __iter__(self):
+            self.connection = self.connection or sqlite3.connect(":memory:")
+            for n in range(20):
+                yield self.connection.execute("select ?", [n]).fetchone()[0]
+
+    data = mf.from_generator(Rows()).map(lambda row: row)
+    assert values_of(data) == values_of(data) == list(range(20))
+
+
+@pytest.mark.parametrize("is_in_cycle", [False, True])
+@pytest.mark.parametrize("steps", [0, 1])
+def test_a_generator_is_closed_on_its_own_thread_which_then_ends(steps, is_in_cycle):
+    threads = []
+
+    class Owner:
+        def generate(self):
+            threads.append(threading.current_thread())
+            try:
+                yield from range(10**9)
+            finally:
+                threads.append(threading.current_thread())
+
+    owner = Owner()
+    feed = host_feed(mf.from_generator(owner.generate).batch(2))
+    if steps:
+        feed.next()
+    owner.feed = feed if is_in_cycle else None
+    del owner, feed
+    wait_until(lambda: (gc.collect(), len(threads))[1] == 2)
+    assert threads[0] is threads[1] is not threading.current_thread()
+    wait_until(lambda: (gc.collect(), not threads[0].is_alive())[1])
+
+
+def test_a_generator_is_closed_on_its_own_thread_at_exit():
+    code = """
+        import threading
+        def generate():
+            first = threading.get_ident()
+            try: yield from range(99)
+            finally: print(first == threading.get_ident() != main)
+        main = threading.get_ident()
+        data = mf.from_generator(generate)"""
+    assert run(*script(code)) == "True\n"
 
 
 class Resumable:
