@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +18,7 @@ from mirrorfeed._step import Tensor
 from mirrorfeed._strategy import MirroredStrategy
 from mirrorfeed._tokens import CU_SEQLENS, TokenCounts
 from mirrorfeed._torch_mesh import MESH_SETTINGS, PARALLEL_SIZES, layout_of
+from mirrorfeed._torch_store import StoreMailbox
 
 if TYPE_CHECKING:
     from torch.distributed.device_mesh import DeviceMesh
@@ -221,7 +221,7 @@ def _find_workers(
     return (
         size,
         rank,
-        _StoreMailbox(group.get_group_store(), rank) if size > 1 else None,
+        StoreMailbox(group.get_group_store(), rank, size) if size > 1 else None,
     )
 
 
@@ -234,31 +234,5 @@ def _workers_among(members: list[int]) -> tuple[int | None, int, Mailbox | None]
         return 1, 0, None
     world: Any = torch.distributed.group.WORLD
     name = hashlib.sha256(repr(members).encode()).hexdigest()[:16]
-    return len(members), index, _StoreMailbox(world.get_group_store(), index, name)
-
-
-class _StoreMailbox:
-    """Messages as keys of the group's store, which takes no part in its collectives."""
-
-    def __init__(self, store: Any, rank: int, name: str = "") -> None:
-        # A connection of its own, since a wait of the trainer's holds theirs.
-        self._store = store.clone()
-        # torchrun's store outlives a failed attempt.
-        attempt = f"mirrorfeed{name}/{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}"
-        loader = self._store.add(f"{attempt}/loaders/{rank}", 1)
-        self._prefix = f"{attempt}/{loader}"
-        self._rank = rank
-        self._received = 0
-
-    def send(self, worker: int, message: bytes) -> None:
-        number = self._store.add(f"{self._prefix}/{worker}/sent", 1)
-        self._store.set(f"{self._prefix}/{worker}/{number}", message)
-
-    def receive(self) -> bytes | None:
-        key = f"{self._prefix}/{self._rank}/{self._received + 1}"
-        if not self._store.check([key]):
-            return None
-        message: bytes = self._store.get(key)
-        self._store.delete_key(key)
-        self._received += 1
-        return message
+    mailbox = StoreMailbox(world.get_group_store(), index, len(members), name)
+    return len(members), index, mailbox

@@ -132,7 +132,26 @@ def a_failure_reaches_the_other_ranks():
         list(mf.torch.DataLoader(data.batch(6)))
 
 
+def nodes_may_have_counted_other_restarts():
+    os.environ["TORCHELASTIC_RESTART_COUNT"] = str(dist.get_rank())
+    loader = mf.torch.DataLoader(mf.range(8).global_shuffle().batch(8))
+    assert sorted(global_batches(loader)[0]) == list(range(8))
+
+
+def a_rank_may_have_made_more_loaders():
+    """As those have that were in the job before a node joined."""
+    data = mf.range(8).global_shuffle().batch(8)
+    for alone in (0, 1):
+        if dist.get_rank() == alone:
+            with pytest.raises(TimeoutError):
+                mf.torch.DataLoader(data, time_limit=0.1)
+        dist.barrier()
+        assert sorted(global_batches(mf.torch.DataLoader(data))[0]) == list(range(8))
+
+
 def agree():
+    nodes_may_have_counted_other_restarts()
+    a_rank_may_have_made_more_loaders()
     gradients_over_uneven_files_are_those_of_one_process()
     ranks_with_files_of_their_own_resume()
     seeds_are_agreed_and_a_lone_peek_changes_nothing()
@@ -153,7 +172,7 @@ def delete_gloo_addresses():
 
 
 def die_while_one_rank_makes_a_loader():
-    """The next attempt then finds unequal counts of loaders in the store."""
+    """The next attempt then finds a token in the store that nobody waits on."""
     if dist.get_rank() == 1:
         threading.Timer(1, os._exit, [1]).start()
         mf.torch.DataLoader(mf.range(8).batch(2))
