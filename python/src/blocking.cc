@@ -28,6 +28,18 @@ bool IsDoneWithin(const std::future<void>& future,
   return future.wait_for(time) == std::future_status::ready;
 }
 
+// PyGILState_Check says yes on every thread once a subinterpreter has existed.
+bool HoldsGil() {
+  if (Py_IsInitialized() == 0) return false;
+#if PY_VERSION_HEX >= 0x030D0000
+  return PyThreadState_GetUnchecked() != nullptr;
+#else
+  // Before 3.12 the current state is that of whichever thread has the GIL.
+  const PyThreadState* const own = PyGILState_GetThisThreadState();
+  return own != nullptr && own == _PyThreadState_UncheckedGet();
+#endif
+}
+
 }  // namespace
 
 void CheckSignals() {
@@ -57,7 +69,7 @@ void RunOnThread(std::function<void()> work,
 void DestroyOnThread(const std::function<void()>& destroy) {
   constexpr std::chrono::seconds kGracePeriod{2};
   std::optional<ReleasedGil> released;
-  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) released.emplace();
+  if (HoldsGil()) released.emplace();
   try {
     const std::future<void> done = StartDetached(destroy);
     if (!IsInCallback()) done.wait_for(kGracePeriod);

@@ -5,6 +5,7 @@ import gc
 import os
 import queue
 import signal
+import sys
 import threading
 import tracemalloc
 import weakref
@@ -112,6 +113,19 @@ def test_exit_neither_hangs_nor_crashes(code):
         _, errors = process.communicate(timeout=PATIENCE)
     assert process.returncode == 7, errors
     assert "terminate" not in errors and "Fatal" not in errors
+
+
+def test_a_feed_may_be_dropped_after_a_subinterpreter_has_existed():
+    name = "_interpreters" if sys.version_info >= (3, 13) else "_xxsubinterpreters"
+    pytest.importorskip(name)
+    code = f"""
+        import {name} as interpreters
+        interpreters.destroy(interpreters.create())
+        feed = feed_of(mf.range(8).batch(2))
+        feed.next()
+        del feed
+        print("dropped")"""
+    assert run(*script(PRELUDE + code)) == "dropped\n"
 
 
 def test_a_forked_child_gets_an_error_and_the_parent_goes_on():
