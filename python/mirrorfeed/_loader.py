@@ -40,7 +40,7 @@ class StepInfo:
         if not hasattr(self, "_global_rows"):
             raise AttributeError(
                 "only a loader's own batch has global_rows; pass it to a jitted "
-                "function as an argument"
+                "function or a wrapped model as an argument"
             )
         return global_rows(self._global_rows)
 

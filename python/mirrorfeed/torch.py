@@ -10,7 +10,7 @@ import torch
 import torch.distributed
 import torch.utils.dlpack
 
-from mirrorfeed import _core, _loader
+from mirrorfeed import _core, _loader, _torch_pytree
 from mirrorfeed._callbacks import Mailbox
 from mirrorfeed._dataset import Dataset
 from mirrorfeed._pipeline_file import PipelineFile
@@ -77,6 +77,10 @@ class Batch(dict[str, Any], _loader.StepInfo, TokenCounts):
 
 class TupleBatch(list[Any], _loader.StepInfo, TokenCounts):
     """The same for a source of tuples, so that `for x, y in loader` works."""
+
+
+_torch_pytree.register(Batch)
+_torch_pytree.register(TupleBatch)
 
 
 class DataLoader(_loader.Loader[Any]):

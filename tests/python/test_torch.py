@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import torch
 import torch.distributed.checkpoint as dcp
+import torch.utils._pytree as pytree
 
 import mirrorfeed as mf
 from helpers import ROOT, run
@@ -315,3 +316,30 @@ def test_pytorchs_own_arguments_say_where_they_go():
 
 def test_the_kits_check_runs_on_the_host():
     assert "PyTorch" in run(ROOT / "tests/kit/python_package.py", "torch")
+
+
+@pytest.mark.parametrize("names", [["x", "y"], None])
+def test_a_batch_is_a_pytree_that_keeps_its_counts(names):
+    data = mf.from_indexed([(1.0, 2.0)] * 7, names=names).batch(4)
+    first, last = DataLoader(data)
+    half = pytree.tree_map_only(torch.Tensor, torch.Tensor.half, last)
+    assert type(half) is type(last)
+    assert [each.dtype for each in pytree.tree_leaves(half)] == [torch.half] * 2
+    assert (half.step, half.rows, half.global_rows) == (1, 3, 3)
+    assert pytree.tree_structure(first) == pytree.tree_structure(last)
+    paths = [pytree.keystr(path) for path, _ in pytree.tree_leaves_with_path(last)]
+    assert paths == (["['x']", "['y']"] if names else ["[0]", "[1]"])
+    spec = pytree.tree_structure(last)
+    assert pytree.treespec_loads(pytree.treespec_dumps(spec)) == spec
+
+
+def test_a_function_of_a_batchs_tree_is_not_compiled_for_each_step():
+    graphs = []
+
+    @torch.compile(backend=lambda graph, _: graphs.append(graph) or graph)
+    def doubled(batch):
+        return pytree.tree_map(lambda values: values * 2, batch)["value"]
+
+    loader = DataLoader(mf.range(12).batch(2))
+    assert sum((doubled(b).tolist() for b in loader), []) == list(range(0, 24, 2))
+    assert len(graphs) <= 2  # The second takes the counts as variables.
