@@ -12,6 +12,7 @@ mirrorfeed_library(io
     src/compression.cc
     src/data_file.cc
     src/deflate_decoder.cc
+    src/environment.cc
     src/file_bytes.cc
     src/file_lock.cc
     src/file_monitor.cc

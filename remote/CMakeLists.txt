@@ -15,6 +15,7 @@ mirrorfeed_module(remote
     src/certificates.cc
     src/connection.cc
     src/credential_cache.cc
+    src/environment.cc
     src/fetch.cc
     src/fork_guard.cc
     src/module.cc
@@ -26,6 +27,9 @@ mirrorfeed_module(remote
   LIBRARIES
     mirrorfeed_base absl::cleanup absl::time CURL::libcurl OpenSSL::SSL pugixml::pugixml)
 mirrorfeed_not_hot(mirrorfeed_remote)
+# See src/environment.cc and src/certificates.cc.
+target_link_options(mirrorfeed_remote PRIVATE
+  LINKER:--wrap=getenv,--wrap=X509_STORE_set_default_paths)
 
 # scripts/get-aws puts them here. Their packages look for each other
 # by the prefix path.

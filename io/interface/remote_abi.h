@@ -24,6 +24,9 @@ struct MirrorfeedRemoteCall {
   bool (*is_stopped)(void* context);
   // Receives the message of a failure.
   void (*set_error)(void* context, const char* message);
+  // The variables to use in place of `environ`. Unlike the others, any thread
+  // may call it at any time, and its result stays valid.
+  const char* const* (*environment)();
 };
 
 struct MirrorfeedRemoteListing {
@@ -50,10 +53,10 @@ struct MirrorfeedRemoteApi {
               const MirrorfeedRemoteListing* listing);
 };
 
-inline constexpr int kMirrorfeedRemoteVersion = 1;
+inline constexpr int kMirrorfeedRemoteVersion = 2;
 
 // Returns the MirrorfeedRemoteApi.
-const void* mirrorfeed_remote_v1();
+const void* mirrorfeed_remote_v2();
 
 }  // extern "C"
 

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <optional>
 #include <string>
 #include <system_error>
@@ -18,6 +17,7 @@
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
 #include "base/interface/units.h"
+#include "io/interface/environment.h"
 #include "io/interface/file_lock.h"
 
 namespace mirrorfeed::internal {
@@ -26,18 +26,15 @@ namespace {
 constexpr int64_t kDefaultLimit = int64_t{32} << 30;
 constexpr int64_t kDiskBlock = 4096;
 
-std::string SettingOf(const char* name) {
-  const char* const value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Empty if the environment names none. XDG says to ignore a relative path.
 std::filesystem::path PathInEnvironment() {
-  if (const std::string own = SettingOf("MIRRORFEED_CACHE_DIR"); !own.empty())
+  if (const std::string own = SnapshotVariable("MIRRORFEED_CACHE_DIR");
+      !own.empty())
     return std::filesystem::absolute(own) / Concat("mirrorfeed-", geteuid());
-  if (const std::string xdg = SettingOf("XDG_CACHE_HOME"); xdg.starts_with('/'))
+  if (const std::string xdg = SnapshotVariable("XDG_CACHE_HOME");
+      xdg.starts_with('/'))
     return std::filesystem::path(xdg) / "mirrorfeed";
-  if (const std::string home = SettingOf("HOME"); home.starts_with('/'))
+  if (const std::string home = SnapshotVariable("HOME"); home.starts_with('/'))
     return std::filesystem::path(home) / ".cache/mirrorfeed";
   return {};
 }
@@ -76,8 +73,9 @@ bool DiskHasRoom(const std::filesystem::path& path, int64_t bytes) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const CacheFolder>> CacheFolder::Get() {
+  RefreshEnvironment();
   int64_t limit = kDefaultLimit;
-  if (const std::string size = SettingOf("MIRRORFEED_CACHE_SIZE");
+  if (const std::string size = SnapshotVariable("MIRRORFEED_CACHE_SIZE");
       !size.empty()) {
     const std::optional<int64_t> bytes = ParseBytes(size);
     if (!bytes) {

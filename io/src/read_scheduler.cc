@@ -14,6 +14,7 @@
 #include "io/interface/bus_errors.h"
 #include "io/interface/cache_folder.h"
 #include "io/interface/chunk_cache.h"
+#include "io/interface/environment.h"
 #include "io/interface/for_each_file.h"
 #include "io/src/chunk_scheduler.h"
 #include "io/src/cold_detector.h"
@@ -126,7 +127,10 @@ ReadScheduler::ReadScheduler(std::shared_ptr<MemoryPool> pool,
       direct_threads_(kDirectThreads),
       file_threads_(kRequestsInFlight),
       chunks_(std::make_unique<ChunkScheduler>(*this, pool_, threads)),
-      waiters_(kWaiters) {}
+      waiters_(kWaiters) {
+  // So that a feed starts with the variables as they are at Distribute.
+  RefreshEnvironment();
+}
 
 ReadScheduler::~ReadScheduler() { stop_.request_stop(); }
 

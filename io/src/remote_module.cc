@@ -5,6 +5,7 @@
 #include "base/interface/errors.h"
 #include "base/interface/modules.h"
 #include "base/interface/stop_scope.h"
+#include "io/interface/environment.h"
 #include "io/interface/remote_abi.h"
 
 namespace mirrorfeed::internal {
@@ -26,6 +27,7 @@ absl::Status CallRemote(Function MirrorfeedRemoteApi::* function,
   if (url.find('\0') != std::string::npos)
     return InvalidArgument("a path cannot hold a zero byte");
   MF_ASSIGN_OR_RETURN(const MirrorfeedRemoteApi* api, RemoteApi());
+  RefreshEnvironment();
   struct Context {
     std::stop_token stop = StopScope::Current();
     std::string message;
@@ -40,7 +42,8 @@ absl::Status CallRemote(Function MirrorfeedRemoteApi::* function,
       .set_error =
           [](void* own, const char* message) {
             static_cast<Context*>(own)->message = message;
-          }};
+          },
+      .environment = EnvironmentSnapshot};
   const auto code =
       static_cast<absl::StatusCode>((api->*function)(&call, arguments...));
   const absl::Status status(code, context.message);

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <thread>
 
+#include "io/interface/environment.h"
 #include "python/src/interpreter.h"
 
 namespace mirrorfeed::python {
@@ -28,18 +29,6 @@ bool IsDoneWithin(const std::future<void>& future,
   return future.wait_for(time) == std::future_status::ready;
 }
 
-// PyGILState_Check says yes on every thread once a subinterpreter has existed.
-bool HoldsGil() {
-  if (Py_IsInitialized() == 0) return false;
-#if PY_VERSION_HEX >= 0x030D0000
-  return PyThreadState_GetUnchecked() != nullptr;
-#else
-  // Before 3.12 the current state is that of whichever thread has the GIL.
-  const PyThreadState* const own = PyGILState_GetThisThreadState();
-  return own != nullptr && own == _PyThreadState_UncheckedGet();
-#endif
-}
-
 }  // namespace
 
 void CheckSignals() {
@@ -49,6 +38,7 @@ void CheckSignals() {
 
 void RunOnThread(std::function<void()> work,
                  const std::function<void()>& on_interrupt) {
+  internal::RefreshEnvironment();
   // No signal comes to the engine's threads, and an inner pipeline takes its
   // seeds from the thread that builds it.
   if (IsInCallback()) {

@@ -13,6 +13,7 @@
 #include "absl/cleanup/cleanup.h"
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
+#include "io/interface/environment.h"
 #include "mirrorfeed/pipeline_file.h"
 #include "mirrorfeed/status_macros.h"
 #include "python/src/blocking.h"
@@ -146,6 +147,7 @@ class PythonFeed {
   std::optional<SharedStep> Next(std::optional<double> seconds) {
     using Seconds = std::chrono::duration<double>;
     const std::shared_ptr<OpenFeed> open = Open();
+    internal::RefreshEnvironment();
     const Clock::time_point start = Clock::now();
     while (true) {
       const Clock::time_point now = Clock::now();

@@ -161,6 +161,18 @@ void KeepThreadState() {
   thread_local const PersistentThreadState thread_state;
 }
 
+// PyGILState_Check says yes on every thread once a subinterpreter has existed.
+bool HoldsGil() {
+  if (Py_IsInitialized() == 0) return false;
+#if PY_VERSION_HEX >= 0x030D0000
+  return PyThreadState_GetUnchecked() != nullptr;
+#else
+  // Before 3.12 the current state is that of whichever thread has the GIL.
+  const PyThreadState* const own = PyGILState_GetThisThreadState();
+  return own != nullptr && own == _PyThreadState_UncheckedGet();
+#endif
+}
+
 bool IsInCallback() { return callback_depth > 0; }
 
 void ShutDownCallbacks() {

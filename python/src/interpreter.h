@@ -75,6 +75,8 @@ void KeepThreadState();
 // Whether this thread is within such a call.
 bool IsInCallback();
 
+bool HoldsGil();
+
 // Refuses all further calls, and waits a short time for those that are running.
 void ShutDownCallbacks();
 

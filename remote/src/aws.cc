@@ -20,8 +20,8 @@
 #include <memory>
 
 #include "base/interface/errors.h"
-#include "remote/src/call.h"
 #include "remote/src/certificates.h"
+#include "remote/src/environment.h"
 #include "remote/src/fork_guard.h"
 
 namespace mirrorfeed::internal::remote {

@@ -2,21 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
+#include <string>
 #include <thread>
 
 #include "absl/strings/numbers.h"
 #include "base/interface/errors.h"
+#include "remote/src/environment.h"
 
 namespace mirrorfeed::internal::remote {
-
-std::string Environment(std::initializer_list<const char*> names) {
-  for (const char* name : names) {
-    const char* const value = std::getenv(name);
-    if (value != nullptr && *value != '\0') return value;
-  }
-  return "";
-}
 
 absl::StatusOr<Call> Call::Start(const MirrorfeedRemoteCall& caller) {
   const std::string text = Environment({"MIRRORFEED_REMOTE_TIMEOUT"});

@@ -3,8 +3,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <initializer_list>
-#include <string>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -16,9 +14,6 @@ using Seconds = std::chrono::duration<double>;
 
 // The longest that any wait lasts before it asks Call::Check.
 inline constexpr std::chrono::milliseconds kCheckInterval(50);
-
-// The first of these variables that is set and not empty, or else "".
-std::string Environment(std::initializer_list<const char*> names);
 
 // Says how long one call of the module may go on.
 class Call {

@@ -11,7 +11,7 @@
 
 #include "base/interface/errors.h"
 #include "base/interface/mutex.h"
-#include "remote/src/call.h"
+#include "remote/src/environment.h"
 
 namespace mirrorfeed::internal::remote {
 namespace {
@@ -104,6 +104,16 @@ absl::Status UseTrustStore(CURL* handle, const TrustStore& trust) {
   curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, InstallStore);
   curl_easy_setopt(handle, CURLOPT_SSL_CTX_DATA, store);
   return absl::OkStatus();
+}
+
+// AWS's TLS library calls this for each context, and OpenSSL's own calls
+// getenv. No file is needed, since aws.cc names one wherever there is any.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" int __wrap_X509_STORE_set_default_paths(X509_STORE* store) noexcept {
+  const std::string folder = Environment({"SSL_CERT_DIR"});
+  return X509_STORE_load_locations(
+      store, nullptr,
+      folder.empty() ? X509_get_default_cert_dir() : folder.c_str());
 }
 
 }  // namespace mirrorfeed::internal::remote

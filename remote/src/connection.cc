@@ -16,6 +16,7 @@
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
 #include "remote/src/certificates.h"
+#include "remote/src/environment.h"
 #include "remote/src/fork_guard.h"
 
 namespace mirrorfeed::internal::remote {
@@ -195,6 +196,17 @@ class ReplyReader {
   std::array<char, CURL_ERROR_SIZE> detail_ = {};
 };
 
+// By libcurl's own rules. Without both options it would call getenv itself.
+void UseProxy(CURL* handle, bool is_https) {
+  // A CGI program's HTTP_PROXY is whatever its client has sent.
+  std::string proxy = is_https ? Environment({"https_proxy", "HTTPS_PROXY"})
+                               : Environment({"http_proxy"});
+  if (proxy.empty()) proxy = Environment({"all_proxy", "ALL_PROXY"});
+  curl_easy_setopt(handle, CURLOPT_PROXY, proxy.c_str());
+  curl_easy_setopt(handle, CURLOPT_NOPROXY,
+                   Environment({"no_proxy", "NO_PROXY"}).c_str());
+}
+
 absl::Status Configure(Connection& connection, const Request& request) {
   CURL* const handle = connection.easy.get();
   if (handle == nullptr || connection.multi == nullptr)
@@ -213,8 +225,9 @@ absl::Status Configure(Connection& connection, const Request& request) {
   // A call that is cancelled then does not wait for a name's lookup.
   curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);
 #endif
-  if (!absl::StartsWithIgnoreCase(request.url, "https:"))
-    return absl::OkStatus();
+  const bool is_https = absl::StartsWithIgnoreCase(request.url, "https:");
+  UseProxy(handle, is_https);
+  if (!is_https) return absl::OkStatus();
   const TrustStore trust = TrustStore::FromEnvironment(request.is_for_s3);
   if (connection.trust != TrustStore() && connection.trust != trust) {
     // libcurl would reuse a socket or a TLS session that others vouched for.

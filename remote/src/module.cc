@@ -9,6 +9,7 @@
 #include "io/interface/remote_abi.h"
 #include "remote/src/call.h"
 #include "remote/src/connection.h"
+#include "remote/src/environment.h"
 #include "remote/src/fetch.h"
 #include "remote/src/fork_guard.h"
 #include "remote/src/object.h"
@@ -29,6 +30,7 @@ absl::StatusOr<std::unique_ptr<Target>> TargetOf(const char* url) {
 // No status and no exception may leave the module.
 template <typename Function>
 int Serve(const MirrorfeedRemoteCall& caller, Function function) {
+  UseEnvironmentOf(caller);
   const absl::Status status = CatchExceptions([&]() -> absl::Status {
     MF_ASSIGN_OR_RETURN(Call call, Call::Start(caller));
     return function(call);
@@ -75,6 +77,6 @@ const MirrorfeedRemoteApi* StartModule() {
 }  // namespace
 }  // namespace mirrorfeed::internal::remote
 
-const void* mirrorfeed_remote_v1() {
+const void* mirrorfeed_remote_v2() {
   return mirrorfeed::internal::remote::StartModule();
 }

@@ -1,7 +1,5 @@
 #include "remote/src/s3_target.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -11,6 +9,7 @@
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
 #include "remote/src/credential_cache.h"
+#include "remote/src/environment.h"
 #include "remote/src/fork_guard.h"
 #include "remote/src/s3_endpoint.h"
 #include "remote/src/url.h"
@@ -44,20 +43,6 @@ class S3Session {
   Mutex mutex_;
   std::map<std::string, std::string> regions_ ABSL_GUARDED_BY(mutex_);
 };
-
-namespace {
-
-std::string AwsVariables() {
-  std::string all;
-  for (char** each = environ; each != nullptr && *each != nullptr; ++each) {
-    const std::string_view variable = *each;
-    if (variable.starts_with("AWS_") || variable.starts_with("HOME="))
-      all.append(variable).push_back('\0');
-  }
-  return all;
-}
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<S3Session>> S3Session::Current() {
   struct Kept {

@@ -134,6 +134,19 @@ class Credentials(RemoteTest):
         self.server.rule = lambda request: refuse(request) or serve(request)
         self.assertEqual(self.signer(probe)[0], "new")
 
+    def test_a_feeds_threads_leave_the_environment_alone(self):
+        self.keys.write_text(keys_of("old"))
+        tls = make_certificate(self.folder)
+        url = self.start_proxy(self.server.port, tls=tls).url
+        probe = self.probe_with(AWS_ENDPOINT_URL=url, AWS_CA_BUNDLE=tls[0])
+        probe.open(URL)
+        # It takes a new connection, and asks the whole chain of providers.
+        self.keys.write_text(keys_of("new"))
+        refuse, serve = in_turn("reset", s3_error(400, "ExpiredToken")), self.server.rule
+        self.server.rule = lambda request: refuse(request) or serve(request)
+        self.assertEqual(probe.call("in_engine", "read", 0, 3), ["abc"])
+        self.assertEqual(signer_of(self.server.requests[-1])[0], "new")
+
     def test_a_line_break_adds_no_header(self):
         keys = {"AWS_ACCESS_KEY_ID": "key", "AWS_SECRET_ACCESS_KEY": "hidden"}
         for name in ("AWS_SESSION_TOKEN", "AWS_ACCESS_KEY_ID", "AWS_REGION"):

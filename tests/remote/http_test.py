@@ -240,6 +240,21 @@ class Secrets(HttpTest):
         self.assert_fails("FAILED_PRECONDITION", "neither", self.probe.open, self.url)
 
 
+class Proxies(HttpTest):
+    def test_the_variables_mean_what_they_do_to_libcurl(self):
+        other = self.start_proxy(rule=serve_content)
+        for variables, is_used in [
+            ({"http_proxy": other.url}, True),
+            ({"ALL_PROXY": other.url}, True),
+            ({"HTTP_PROXY": other.url, "https_proxy": other.url}, False),
+            ({"all_proxy": other.url, "NO_PROXY": "127.0.0.1"}, False),
+        ]:
+            other.reset_counts()
+            self.start_probe(**variables).open(self.url)
+            targets = [request.target for request in other.requests]
+            self.assertEqual(targets, [self.url] * is_used, variables)
+
+
 class Certificates(RemoteTest):
     def setUp(self):
         super().setUp()

@@ -28,7 +28,7 @@ class Module(RemoteTest):
 
     def test_it_exports_only_its_entry_point(self):
         command = ["nm", "--dynamic", "--defined-only", "--just-symbols", MODULE]
-        self.assertEqual(subprocess.check_output(command), b"mirrorfeed_remote_v1\n")
+        self.assertEqual(subprocess.check_output(command), b"mirrorfeed_remote_v2\n")
 
     def test_without_it_the_error_says_how_to_get_it(self):
         words = "remote.so is not in .*scripts/install-remote-dependencies"

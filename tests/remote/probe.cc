@@ -2,6 +2,7 @@
 // its input is a command with its arguments, and is answered by one line: "OK"
 // and the results, or the error. Tabs separate fields, which are C-escaped.
 
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,7 @@
 #include <iostream>
 #include <string>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "absl/strings/escaping.h"
@@ -18,6 +20,7 @@
 #include "base/interface/checksum.h"
 #include "base/interface/errors.h"
 #include "base/interface/stop_scope.h"
+#include "base/interface/thread_name.h"
 #include "io/interface/file_system.h"
 #include "io/interface/find_files.h"
 
@@ -107,6 +110,7 @@ class Probe {
     }
     if (command == "fork") return Done(ReadAcrossForks(*file_, number(1)));
     if (command == "until_told") return RunUntilTold(words);
+    if (command == "in_engine") return RunInEngine(words);
     if (command == "setenv") {
       setenv(words.at(1).c_str(), words.at(2).c_str(), 1);
       return Fields();
@@ -142,6 +146,22 @@ class Probe {
       std::string line;
       std::getline(std::cin, line);
     }
+    return result;
+  }
+
+  // Runs the rest of the line as a feed's thread, while `environ` dangles as it
+  // does within a setenv.
+  absl::StatusOr<Fields> RunInEngine(const Fields& words) {
+    void* const nowhere =
+        mmap(nullptr, 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    absl::StatusOr<Fields> result;
+    std::thread([&] {
+      NameThisThread(kReadThread);
+      char** const own = std::exchange(environ, static_cast<char**>(nowhere));
+      result = Run({words.begin() + 1, words.end()});
+      environ = own;
+    }).join();
+    munmap(nowhere, 1);
     return result;
   }
 

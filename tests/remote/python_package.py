@@ -27,3 +27,10 @@ with tempfile.TemporaryDirectory() as folder:
         for url in (f"{server.url}/data/a.txt", "s3://data/a.txt"):
             lines = [row["line"] for row in mf.text_lines(url)]
             assert lines == [b"one", b"two"], lines
+        # A feed that is running sees a change at its next step.
+        paths = mf.from_generator(lambda: [b"s3://data/a.txt"], spec={"path": bytes})
+        data = paths.map(mf.fn.read_file()).batch(1)
+        feed = mf.MirroredStrategy(devices="host").distribute(data)
+        os.environ |= {"AWS_ACCESS_KEY_ID": "renewed", "MIRRORFEED_CACHE_SIZE": "0"}
+        assert len(list(feed)) == 1
+        assert "renewed" in server.requests[-1].headers["authorization"]
