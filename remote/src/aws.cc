@@ -17,8 +17,11 @@
 
 #include <cstdint>
 #include <future>
+#include <initializer_list>
 #include <memory>
+#include <utility>
 
+#include "absl/strings/match.h"
 #include "base/interface/errors.h"
 #include "remote/src/certificates.h"
 #include "remote/src/environment.h"
@@ -67,13 +70,55 @@ auto ReadProfiles(aws_string* path, aws_profile_source_type type) {
           : aws_profile_collection_new_from_file(Allocator(), path, type));
 }
 
-std::string PropertyOf(const aws_profile* profile, const char* name) {
-  const auto key =
-      Own<aws_string_destroy>(aws_string_new_from_c_str(Allocator(), name));
+auto AwsStringOf(const char* text) {
+  return Own<aws_string_destroy>(aws_string_new_from_c_str(Allocator(), text));
+}
+
+// `section` may be null. With `inner`, it is a property nested under `name`.
+std::string PropertyOf(const aws_profile* section, const char* name,
+                       const char* inner = nullptr) {
+  if (section == nullptr) return "";
   const aws_profile_property* const property =
-      aws_profile_get_property(profile, key.get());
+      aws_profile_get_property(section, AwsStringOf(name).get());
   if (property == nullptr) return "";
-  return aws_string_c_str(aws_profile_property_get_value(property));
+  const aws_string* const value = inner == nullptr
+                                      ? aws_profile_property_get_value(property)
+                                      : aws_profile_property_get_sub_property(
+                                            property, AwsStringOf(inner).get());
+  return value == nullptr ? "" : aws_string_c_str(value);
+}
+
+std::string SettingOf(std::initializer_list<const char*> variables,
+                      const aws_profile* profile, const char* property) {
+  const std::string value = Environment(variables);
+  return value.empty() ? PropertyOf(profile, property) : value;
+}
+
+// In the order of AWS's SDKs. Only the config file has `services` sections.
+absl::StatusOr<std::string> S3EndpointOf(const aws_profile_collection* config,
+                                         const aws_profile* profile) {
+  if (absl::EqualsIgnoreCase(
+          SettingOf({"AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}, profile,
+                    "ignore_configured_endpoint_urls"),
+          "true"))
+    return "";
+  std::string endpoint =
+      Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"});
+  if (const std::string name = PropertyOf(profile, "services");
+      endpoint.empty() && !name.empty()) {
+    const aws_profile* const services =
+        config == nullptr ? nullptr
+                          : aws_profile_collection_get_section(
+                                config, AWS_PROFILE_SECTION_TYPE_SERVICES,
+                                AwsStringOf(name.c_str()).get());
+    if (services == nullptr) {
+      return FailedPrecondition("the AWS profile names the services '",
+                                Printable(name),
+                                "', but AWS's config file has no such section");
+    }
+    endpoint = PropertyOf(services, "s3", "endpoint_url");
+  }
+  return endpoint.empty() ? PropertyOf(profile, "endpoint_url") : endpoint;
 }
 
 // Takes over `provider`.
@@ -106,10 +151,10 @@ Credentials AskProvider(aws_credentials_provider* provider) {
 }
 
 // For STS, and for a container's endpoint.
-auto MakeTlsContext() {
+auto MakeTlsContext(const std::string& ca_bundle) {
   aws_tls_ctx_options options;
   aws_tls_ctx_options_init_default_client(&options, Allocator());
-  const TrustStore trust = TrustStore::FromEnvironment(/*is_for_aws=*/true);
+  const TrustStore trust = TrustStore::FromEnvironment(ca_bundle);
   if (!trust.file.empty()) {
     aws_tls_ctx_options_override_default_trust_store_from_path(
         &options, nullptr, trust.file.c_str());
@@ -120,7 +165,7 @@ auto MakeTlsContext() {
   return context;
 }
 
-Credentials AskDefaultChain() {
+Credentials AskDefaultChain(const AwsProfile& profile) {
   const auto loop = Own<aws_event_loop_group_release>(
       aws_event_loop_group_new_default(Allocator(), 1, nullptr));
   if (loop == nullptr) return {};
@@ -132,9 +177,9 @@ Credentials AskDefaultChain() {
       .event_loop_group = loop.get(), .host_resolver = resolver.get()};
   const auto bootstrap = Own<aws_client_bootstrap_release>(
       aws_client_bootstrap_new(Allocator(), &bootstrap_options));
-  const auto tls = [] {
+  const auto tls = [&] {
     const ForkGuard guard;
-    return MakeTlsContext();
+    return MakeTlsContext(profile.ca_bundle);
   }();
   const aws_credentials_provider_chain_default_options options = {
       .bootstrap = bootstrap.get(), .tls_ctx = tls.get()};
@@ -158,9 +203,8 @@ absl::StatusOr<AwsProfile> ReadAwsProfile() {
     return LastAwsError("read AWS's profiles");
   const aws_profile* const profile =
       aws_profile_collection_get_profile(merged.get(), name.get());
-  if (profile == nullptr) {
-    const std::string chosen = Environment({"AWS_PROFILE"});
-    if (chosen.empty() || chosen == "default") return AwsProfile();
+  if (const std::string chosen = Environment({"AWS_PROFILE"});
+      profile == nullptr && !chosen.empty() && chosen != "default") {
     return FailedPrecondition("AWS_PROFILE names '", Printable(chosen),
                               "', but AWS's config files have no such profile");
   }
@@ -177,12 +221,17 @@ absl::StatusOr<AwsProfile> ReadAwsProfile() {
         "export-credentials --profile ",
         Printable(aws_string_c_str(name.get())), "`");
   }
-  return AwsProfile{.region = PropertyOf(profile, "region"),
-                    .endpoint = PropertyOf(profile, "endpoint_url"),
-                    .has_provider = has_provider};
+  MF_ASSIGN_OR_RETURN(std::string endpoint,
+                      S3EndpointOf(config.get(), profile));
+  return AwsProfile{
+      .region =
+          SettingOf({"AWS_REGION", "AWS_DEFAULT_REGION"}, profile, "region"),
+      .endpoint = std::move(endpoint),
+      .ca_bundle = SettingOf({"AWS_CA_BUNDLE"}, profile, "ca_bundle"),
+      .has_provider = has_provider};
 }
 
-Credentials FetchCredentials() {
+Credentials FetchCredentials(const AwsProfile& profile) {
   // The chain starts with these too, but takes threads and a TLS context.
   const aws_credentials_provider_environment_options options = {};
   Credentials credentials = AskProvider(
@@ -190,7 +239,7 @@ Credentials FetchCredentials() {
   if (!credentials.is_anonymous()) return credentials;
   // The chain is made anew each time, and its threads are joined, so that a
   // child of fork() does not depend on any.
-  credentials = AskDefaultChain();
+  credentials = AskDefaultChain(profile);
   aws_thread_join_all_managed();
   return credentials;
 }

@@ -22,10 +22,13 @@ struct Credentials {
   std::optional<std::chrono::system_clock::time_point> expiry;
 };
 
-// What the chosen profile of the shared config files says. Any may be empty.
+// What AWS's variables say, or else the chosen profile of the shared config
+// files. Any may be empty.
 struct AwsProfile {
   std::string region;
+  // That for S3.
   std::string endpoint;
+  std::string ca_bundle;
   // Whether it names a role or a program that gives credentials.
   bool has_provider = false;
 };
@@ -33,9 +36,9 @@ struct AwsProfile {
 // The caller has a ForkGuard.
 absl::StatusOr<AwsProfile> ReadAwsProfile();
 
-// Asks the default chain, after ReadAwsProfile has succeeded. That may take
-// long, and cannot be cancelled. Anonymous if no provider has any.
-Credentials FetchCredentials();
+// Asks the default chain. That may take long, and cannot be cancelled.
+// Anonymous if no provider has any.
+Credentials FetchCredentials(const AwsProfile& profile);
 
 // The headers that sign a GET from S3. `target` is its path and query, encoded.
 absl::StatusOr<std::vector<std::string>> SignS3Request(

@@ -14,7 +14,7 @@ absl::Status AwsIsAbsent() {
 
 absl::StatusOr<AwsProfile> ReadAwsProfile() { return AwsIsAbsent(); }
 
-Credentials FetchCredentials() { return {}; }
+Credentials FetchCredentials(const AwsProfile& /*profile*/) { return {}; }
 
 absl::StatusOr<std::vector<std::string>> SignS3Request(
     const Credentials& /*credentials*/, const std::string& /*region*/,

@@ -74,11 +74,10 @@ CURLcode InstallStore(CURL* /*handle*/, void* context, void* store) {
 
 }  // namespace
 
-TrustStore TrustStore::FromEnvironment(bool is_for_aws) {
-  TrustStore trust = {is_for_aws ? Environment({"AWS_CA_BUNDLE"}) : ""};
-  if (!trust.file.empty()) return trust;
-  trust = {Environment({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
-           Environment({"SSL_CERT_DIR"})};
+TrustStore TrustStore::FromEnvironment(const std::string& bundle) {
+  if (!bundle.empty()) return {bundle};
+  TrustStore trust = {Environment({"CURL_CA_BUNDLE", "SSL_CERT_FILE"}),
+                      Environment({"SSL_CERT_DIR"})};
   if (trust.file.empty()) trust.file = SystemBundle();
   return trust;
 }
@@ -108,7 +107,6 @@ absl::Status UseTrustStore(CURL* handle, const TrustStore& trust) {
 
 // AWS's TLS library calls this for each context, and OpenSSL's own calls
 // getenv. No file is needed, since aws.cc names one wherever there is any.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
 extern "C" int __wrap_X509_STORE_set_default_paths(X509_STORE* store) noexcept {
   const std::string folder = Environment({"SSL_CERT_DIR"});
   return X509_STORE_load_locations(

@@ -14,7 +14,8 @@ namespace mirrorfeed::internal::remote {
 struct TrustStore {
   // By the usual variables, or else this system's. The place that libcurl was
   // built with is of no use in a wheel, which runs on other systems.
-  static TrustStore FromEnvironment(bool is_for_aws);
+  // `bundle` takes the place of all others, unless it is empty.
+  static TrustStore FromEnvironment(const std::string& bundle);
 
   std::string file;
   std::string folder;

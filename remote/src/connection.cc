@@ -228,7 +228,7 @@ absl::Status Configure(Connection& connection, const Request& request) {
   const bool is_https = absl::StartsWithIgnoreCase(request.url, "https:");
   UseProxy(handle, is_https);
   if (!is_https) return absl::OkStatus();
-  const TrustStore trust = TrustStore::FromEnvironment(request.is_for_s3);
+  const TrustStore trust = TrustStore::FromEnvironment(request.ca_bundle);
   if (connection.trust != TrustStore() && connection.trust != trust) {
     // libcurl would reuse a socket or a TLS session that others vouched for.
     connection = Connection();

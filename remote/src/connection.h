@@ -18,8 +18,10 @@ struct Request {
   std::string url;
   // Each is "Name: value".
   std::vector<std::string> headers;
-  // Such a request trusts AWS_CA_BUNDLE, and keeps . and .. in its path.
+  // Such a request keeps . and .. in its path.
   bool is_for_s3 = false;
+  // The only certificates to trust, unless it is empty.
+  std::string ca_bundle;
 };
 
 struct Reply {

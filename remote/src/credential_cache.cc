@@ -49,8 +49,8 @@ void CredentialCache::StartFetch() {
   if (is_fetching_) return;
   std::thread([self = shared_from_this()] {
     NameThisThread("mf-credentials");
-    self->Store(CatchExceptions([]() -> absl::StatusOr<Credentials> {
-                  return FetchCredentials();
+    self->Store(CatchExceptions([&]() -> absl::StatusOr<Credentials> {
+                  return FetchCredentials(self->profile_);
                 }).value_or(Credentials()));
   }).detach();
   is_fetching_ = true;

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <memory>
 #include <optional>
+#include <utility>
 
 #include "absl/status/statusor.h"
 #include "base/interface/mutex.h"
@@ -18,7 +19,8 @@ class CredentialCache : public std::enable_shared_from_this<CredentialCache> {
  public:
   // If `has_provider`, finding no credentials is a fault that may pass.
   // Otherwise it means anonymous access.
-  explicit CredentialCache(bool has_provider) : has_provider_(has_provider) {}
+  CredentialCache(AwsProfile profile, bool has_provider)
+      : profile_(std::move(profile)), has_provider_(has_provider) {}
 
   absl::StatusOr<Credentials> Get(Call& call);
   // For when a server has refused `used`. Returns whether there are others now.
@@ -32,6 +34,7 @@ class CredentialCache : public std::enable_shared_from_this<CredentialCache> {
   absl::Status AwaitFetch(Call& call) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Store(const Credentials& found);
 
+  const AwsProfile profile_;
   Mutex mutex_;
   CondVar fetched_;
   bool has_provider_ ABSL_GUARDED_BY(mutex_);

@@ -24,12 +24,13 @@ class S3Session {
   explicit S3Session(const AwsProfile& profile);
 
   // "" for AWS itself.
-  const std::string& endpoint() const { return endpoint_; }
+  const std::string& endpoint() const { return profile_.endpoint; }
+  const std::string& ca_bundle() const { return profile_.ca_bundle; }
   CredentialCache& credentials() const { return *credentials_; }
 
   std::string RegionOf(const std::string& bucket) {
     const MutexLock lock(mutex_);
-    return regions_.try_emplace(bucket, default_region_).first->second;
+    return regions_.try_emplace(bucket, profile_.region).first->second;
   }
   void SetRegion(const std::string& bucket, const std::string& region) {
     const MutexLock lock(mutex_);
@@ -37,8 +38,7 @@ class S3Session {
   }
 
  private:
-  std::string endpoint_;
-  std::string default_region_;
+  AwsProfile profile_;
   std::shared_ptr<CredentialCache> credentials_;
   Mutex mutex_;
   std::map<std::string, std::string> regions_ ABSL_GUARDED_BY(mutex_);
@@ -67,17 +67,14 @@ absl::StatusOr<std::shared_ptr<S3Session>> S3Session::Current() {
 }
 
 S3Session::S3Session(const AwsProfile& profile)
-    : endpoint_(Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})),
-      default_region_(Environment({"AWS_REGION", "AWS_DEFAULT_REGION"})),
+    : profile_(profile),
       credentials_(std::make_shared<CredentialCache>(
-          profile.has_provider ||
-          !Environment({"AWS_WEB_IDENTITY_TOKEN_FILE",
-                        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-                        "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
-               .empty())) {
-  if (endpoint_.empty()) endpoint_ = profile.endpoint;
-  if (default_region_.empty()) default_region_ = profile.region;
-  if (default_region_.empty()) default_region_ = "us-east-1";
+          profile, profile.has_provider ||
+                       !Environment({"AWS_WEB_IDENTITY_TOKEN_FILE",
+                                     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+                                     "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
+                            .empty())) {
+  if (profile_.region.empty()) profile_.region = "us-east-1";
 }
 
 absl::StatusOr<S3Url> S3Url::Parse(std::string_view url) {
@@ -103,7 +100,8 @@ absl::StatusOr<Request> S3Target::MakeRequest(Call& call) {
                       BucketUrl(session_->endpoint(), region_, url_.bucket));
   url += "/" + PercentEncode(url_.key, "/");
   if (!query_.empty()) url += "?" + query_;
-  Request request = {.url = url, .is_for_s3 = true};
+  Request request = {
+      .url = url, .is_for_s3 = true, .ca_bundle = session_->ca_bundle()};
   MF_ASSIGN_OR_RETURN(credentials_, session_->credentials().Get(call));
   if (credentials_.is_anonymous()) return request;
   const size_t host = url.find("://") + 3;

@@ -65,6 +65,36 @@ class Credentials(RemoteTest):
         self.config.write_text(f"[default]\nendpoint_url={self.server.url}\n")
         self.assertEqual(self.probe_with(AWS_ENDPOINT_URL="").content(URL), b"abc")
 
+    def test_a_services_section_comes_between_the_variables_and_the_profile(self):
+        own = self.start_proxy(self.server.port)
+        profile = f"[default]\nendpoint_url={self.server.url}\nservices=mine\n"
+        for section, variable, count in [
+            (f"s3 =\n  endpoint_url = {own.url}\n", "", 1),
+            (f"s3 =\n  endpoint_url = {own.url}\n", self.server.url, 0),
+            (f"sts =\n  endpoint_url = {own.url}\n", "", 0),
+        ]:
+            own.reset_counts()
+            self.config.write_text(f"{profile}[services mine]\n{section}")
+            self.probe_with(AWS_ENDPOINT_URL=variable).open(URL)
+            self.assertEqual(len(own.requests), count)
+        self.config.write_text(profile)
+        probe = self.probe_with(AWS_ENDPOINT_URL="")
+        self.assert_fails("FAILED_PRECONDITION", "no such section", probe.open, URL)
+
+    def test_endpoints_may_be_ignored(self):
+        self.config.write_text("[default]\nignore_configured_endpoint_urls=true\n")
+        # AWS's own endpoint is then chosen, and cannot be named with this region.
+        probe = self.probe_with(AWS_REGION="No.Region")
+        self.assert_fails("INVALID_ARGUMENT", "not an AWS region", probe.open, URL)
+        probe.call("setenv", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS", "false")
+        self.assertEqual(probe.content(URL), b"abc")
+
+    def test_a_profile_may_name_the_certificates(self):
+        tls = make_certificate(self.folder)
+        self.config.write_text(f"[default]\nca_bundle={tls[0]}\n")
+        url = self.start_proxy(self.server.port, tls=tls).url
+        self.assertEqual(self.probe_with(AWS_ENDPOINT_URL=url).content(URL), b"abc")
+
     def test_a_profile_that_cannot_be_used_is_not_passed_over(self):
         self.config.write_text("[profile sso]\nsso_account_id=1\n")
         for name, words in [("none", "no such profile"), ("sso", "export-credentials")]:
