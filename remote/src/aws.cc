@@ -121,6 +121,24 @@ absl::StatusOr<std::string> S3EndpointOf(const aws_profile_collection* config,
   return endpoint.empty() ? PropertyOf(profile, "endpoint_url") : endpoint;
 }
 
+CredentialSource SourceOf(const aws_profile* profile) {
+  const auto has = [profile](const char* property) {
+    return !PropertyOf(profile, property).empty();
+  };
+  const bool has_token = !SettingOf({"AWS_WEB_IDENTITY_TOKEN_FILE"}, profile,
+                                    "web_identity_token_file")
+                              .empty();
+  if (has("role_arn")) {
+    return has_token && !has("source_profile") && !has("credential_source")
+               ? CredentialSource::kWebIdentity
+               : CredentialSource::kProfilesRole;
+  }
+  if (has("aws_access_key_id")) return CredentialSource::kDefaultChain;
+  if (has("credential_process")) return CredentialSource::kProgram;
+  return has_token ? CredentialSource::kWebIdentity
+                   : CredentialSource::kDefaultChain;
+}
+
 // Takes over `provider`.
 Credentials AskProvider(aws_credentials_provider* provider) {
   if (provider == nullptr) return {};
@@ -165,7 +183,31 @@ auto MakeTlsContext(const std::string& ca_bundle) {
   return context;
 }
 
-Credentials AskDefaultChain(const AwsProfile& profile) {
+// The default chain passes over a provider that fails, and would then give the
+// credentials of another identity.
+aws_credentials_provider* NewProvider(CredentialSource source,
+                                      aws_client_bootstrap* bootstrap,
+                                      aws_tls_ctx* tls) {
+  if (source == CredentialSource::kProfilesRole) {
+    const aws_credentials_provider_profile_options options = {
+        .bootstrap = bootstrap, .tls_ctx = tls};
+    return aws_credentials_provider_new_profile(Allocator(), &options);
+  }
+  if (source == CredentialSource::kProgram) {
+    const aws_credentials_provider_process_options options = {};
+    return aws_credentials_provider_new_process(Allocator(), &options);
+  }
+  if (source == CredentialSource::kWebIdentity) {
+    const aws_credentials_provider_sts_web_identity_options options = {
+        .bootstrap = bootstrap, .tls_ctx = tls};
+    return aws_credentials_provider_new_sts_web_identity(Allocator(), &options);
+  }
+  const aws_credentials_provider_chain_default_options options = {
+      .bootstrap = bootstrap, .tls_ctx = tls};
+  return aws_credentials_provider_new_chain_default(Allocator(), &options);
+}
+
+Credentials AskSource(const AwsProfile& profile) {
   const auto loop = Own<aws_event_loop_group_release>(
       aws_event_loop_group_new_default(Allocator(), 1, nullptr));
   if (loop == nullptr) return {};
@@ -181,10 +223,7 @@ Credentials AskDefaultChain(const AwsProfile& profile) {
     const ForkGuard guard;
     return MakeTlsContext(profile.ca_bundle);
   }();
-  const aws_credentials_provider_chain_default_options options = {
-      .bootstrap = bootstrap.get(), .tls_ctx = tls.get()};
-  return AskProvider(
-      aws_credentials_provider_new_chain_default(Allocator(), &options));
+  return AskProvider(NewProvider(profile.source, bootstrap.get(), tls.get()));
 }
 
 }  // namespace
@@ -211,10 +250,10 @@ absl::StatusOr<AwsProfile> ReadAwsProfile() {
   const auto has = [profile](const char* property) {
     return !PropertyOf(profile, property).empty();
   };
-  const bool has_provider = has("role_arn") || has("credential_process");
   // The chain would pass over it, to the machine's role or to no credentials.
-  if ((has("sso_account_id") || has("login_session")) && !has_provider &&
-      !has("aws_access_key_id") && Environment({"AWS_ACCESS_KEY_ID"}).empty()) {
+  if ((has("sso_account_id") || has("login_session")) && !has("role_arn") &&
+      !has("credential_process") && !has("aws_access_key_id") &&
+      Environment({"AWS_ACCESS_KEY_ID"}).empty()) {
     return FailedPrecondition(
         "an AWS profile that signs in with a browser cannot be used directly; "
         "use another that has `credential_process = aws configure "
@@ -228,7 +267,7 @@ absl::StatusOr<AwsProfile> ReadAwsProfile() {
           SettingOf({"AWS_REGION", "AWS_DEFAULT_REGION"}, profile, "region"),
       .endpoint = std::move(endpoint),
       .ca_bundle = SettingOf({"AWS_CA_BUNDLE"}, profile, "ca_bundle"),
-      .has_provider = has_provider};
+      .source = SourceOf(profile)};
 }
 
 Credentials FetchCredentials(const AwsProfile& profile) {
@@ -237,9 +276,9 @@ Credentials FetchCredentials(const AwsProfile& profile) {
   Credentials credentials = AskProvider(
       aws_credentials_provider_new_environment(Allocator(), &options));
   if (!credentials.is_anonymous()) return credentials;
-  // The chain is made anew each time, and its threads are joined, so that a
+  // The provider is made anew each time, and its threads are joined, so that a
   // child of fork() does not depend on any.
-  credentials = AskDefaultChain(profile);
+  credentials = AskSource(profile);
   aws_thread_join_all_managed();
   return credentials;
 }

@@ -5,6 +5,7 @@
 #define MIRRORFEED_REMOTE_SRC_AWS_H_
 
 #include <chrono>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,6 +23,15 @@ struct Credentials {
   std::optional<std::chrono::system_clock::time_point> expiry;
 };
 
+// Where the credentials come from, unless variables hold them.
+enum class CredentialSource : uint8_t {
+  // The profile's keys, or else a container's or the machine's role.
+  kDefaultChain,
+  kProfilesRole,
+  kProgram,
+  kWebIdentity,
+};
+
 // What AWS's variables say, or else the chosen profile of the shared config
 // files. Any may be empty.
 struct AwsProfile {
@@ -29,15 +39,14 @@ struct AwsProfile {
   // That for S3.
   std::string endpoint;
   std::string ca_bundle;
-  // Whether it names a role or a program that gives credentials.
-  bool has_provider = false;
+  CredentialSource source = CredentialSource::kDefaultChain;
 };
 
 // The caller has a ForkGuard.
 absl::StatusOr<AwsProfile> ReadAwsProfile();
 
-// Asks the default chain. That may take long, and cannot be cancelled.
-// Anonymous if no provider has any.
+// That may take long, and cannot be cancelled. Anonymous if the profile's
+// source has none.
 Credentials FetchCredentials(const AwsProfile& profile);
 
 // The headers that sign a GET from S3. `target` is its path and query, encoded.

@@ -69,9 +69,8 @@ absl::StatusOr<std::shared_ptr<S3Session>> S3Session::Current() {
 S3Session::S3Session(const AwsProfile& profile)
     : profile_(profile),
       credentials_(std::make_shared<CredentialCache>(
-          profile, profile.has_provider ||
-                       !Environment({"AWS_WEB_IDENTITY_TOKEN_FILE",
-                                     "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+          profile, profile.source != CredentialSource::kDefaultChain ||
+                       !Environment({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
                                      "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
                             .empty())) {
   if (profile_.region.empty()) profile_.region = "us-east-1";

@@ -44,6 +44,18 @@ class Credentials(RemoteTest):
         }
         return self.start_probe(**environment | changes)
 
+    def start_sts(self, action):
+        """A server that gives the key "role", and its certificate."""
+        keys = {"AccessKeyId": "role", "SecretAccessKey": "hidden"}
+        text = keys | {"SessionToken": "token", "Expiration": expiry(3600)}
+        text = "".join(f"<{name}>{value}</{name}>" for name, value in text.items())
+        for name in ("Credentials", f"{action}Result", f"{action}Response"):
+            text = f"<{name}>{text}</{name}>"
+        # aws-c-auth takes only a host for STS, and always uses this port.
+        tls = make_certificate(self.folder)
+        reply = Reply(200, {"Connection": "close"}, text.encode())
+        return self.start_proxy(rule=lambda _: reply, tls=tls, port=443), tls[0]
+
     def signer(self, probe):
         probe.open(URL)
         return signer_of(self.server.requests[-1])
@@ -115,6 +127,38 @@ class Credentials(RemoteTest):
         self.assert_fails("UNAVAILABLE", "AWS credentials", probe.open, URL)
         self.assertEqual(self.server.requests, [])
 
+    def test_a_provider_that_fails_does_not_mean_another_identity(self):
+        agent = self.start_proxy(rule=lambda _: container_reply("container"))
+        role = "arn:aws:iam::1:role/reader"
+        token = self.folder / "missing"
+        for profile, variables in [
+            ("credential_process=false", {}),
+            (f"role_arn={role}\nsource_profile=missing", {}),
+            (f"role_arn={role}\nweb_identity_token_file={token}", {}),
+            ("", {"AWS_WEB_IDENTITY_TOKEN_FILE": token, "AWS_ROLE_ARN": role}),
+        ]:
+            self.config.write_text(f"[default]\nregion=us-east-1\n{profile}\n")
+            probe = self.probe_with(
+                AWS_CONTAINER_CREDENTIALS_FULL_URI=f"{agent.url}/keys",
+                AWS_ENDPOINT_URL_STS="127.0.0.1",
+                MIRRORFEED_REMOTE_TIMEOUT=0.5,
+                **variables,
+            )
+            with self.subTest(profile):
+                self.assert_fails("UNAVAILABLE", "AWS credentials", probe.open, URL)
+        self.assertEqual(agent.requests + self.server.requests, [])
+
+    def test_a_profiles_role_is_assumed_with_the_keys_of_its_source(self):
+        sts, certificate = self.start_sts("AssumeRole")
+        self.keys.write_text(keys_of("source", "base"))
+        role = "role_arn=arn:aws:iam::1:role/reader\nsource_profile=base"
+        self.config.write_text(f"[default]\nregion=us-east-1\n{role}\n")
+        probe = self.probe_with(
+            AWS_ENDPOINT_URL_STS="127.0.0.1", AWS_CA_BUNDLE=certificate
+        )
+        self.assertEqual(self.signer(probe)[0], "role")
+        self.assertIn("Credential=source/", sts.requests[0].headers["authorization"])
+
     def test_a_container_gives_them_and_they_are_renewed_before_they_expire(self):
         replies = iter([container_reply("first", seconds=4)])
         agent = self.start_proxy(rule=lambda _: next(replies, container_reply("next")))
@@ -130,16 +174,7 @@ class Credentials(RemoteTest):
         self.assertEqual(tokens, ["for-the-agent"] * 2)
 
     def test_a_web_identity_is_exchanged_with_a_trusted_server_only(self):
-        keys = {"AccessKeyId": "role", "SecretAccessKey": "hidden"}
-        text = keys | {"SessionToken": "token", "Expiration": expiry(3600)}
-        text = "".join(f"<{name}>{value}</{name}>" for name, value in text.items())
-        action = "AssumeRoleWithWebIdentity"
-        for name in ("Credentials", f"{action}Result", f"{action}Response"):
-            text = f"<{name}>{text}</{name}>"
-        # aws-c-auth takes only a host for STS, and always uses this port.
-        tls = make_certificate(self.folder)
-        reply = Reply(200, {"Connection": "close"}, text.encode())
-        sts = self.start_proxy(rule=lambda _: reply, tls=tls, port=443)
+        sts, certificate = self.start_sts("AssumeRoleWithWebIdentity")
         (self.folder / "token").write_text("identity")
         probe = self.probe_with(
             AWS_ENDPOINT_URL_STS="127.0.0.1",
@@ -151,7 +186,7 @@ class Credentials(RemoteTest):
         self.assert_fails("UNAVAILABLE", "AWS credentials", probe.open, URL)
         self.assertEqual(sts.requests, [])
         probe.call("setenv", "MIRRORFEED_REMOTE_TIMEOUT", 60)
-        probe.call("setenv", "AWS_CA_BUNDLE", tls[0])
+        probe.call("setenv", "AWS_CA_BUNDLE", certificate)
         self.assertEqual(self.signer(probe)[0], "role")
 
     def test_keys_that_are_refused_are_read_again(self):
@@ -172,7 +207,10 @@ class Credentials(RemoteTest):
         probe.open(URL)
         # It takes a new connection, and asks the whole chain of providers.
         self.keys.write_text(keys_of("new"))
-        refuse, serve = in_turn("reset", s3_error(400, "ExpiredToken")), self.server.rule
+        refuse, serve = (
+            in_turn("reset", s3_error(400, "ExpiredToken")),
+            self.server.rule,
+        )
         self.server.rule = lambda request: refuse(request) or serve(request)
         self.assertEqual(probe.call("in_engine", "read", 0, 3), ["abc"])
         self.assertEqual(signer_of(self.server.requests[-1])[0], "new")
