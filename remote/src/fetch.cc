@@ -89,10 +89,9 @@ absl::Status Attempt(Target& target, Download& download, Seconds stall_limit,
     if (++redirects > kMaxRedirects)
       return FailedPrecondition("the server redirects more than ",
                                 kMaxRedirects, " times");
-    MF_ASSIGN_OR_RETURN(request.url,
+    MF_ASSIGN_OR_RETURN(const std::string url,
                         RedirectTarget(request.url, reply.location));
-    // They hold the signature and the token.
-    request.headers.clear();
+    MF_RETURN_IF_ERROR(target.Redirect(request, url));
   }
 }
 

@@ -22,6 +22,12 @@ class Target {
 
   // Is called for each attempt, since signatures expire.
   virtual absl::StatusOr<Request> MakeRequest(Call& call) = 0;
+  // Turns `request` into one for `url`, to which it has been redirected.
+  virtual absl::Status Redirect(Request& request, const std::string& url) {
+    request.url = url;
+    request.headers.clear();
+    return absl::OkStatus();
+  }
   // Whether a refusal has taught it to make a better request.
   virtual absl::StatusOr<bool> Adapt(const Reply& /*reply*/, Call& /*call*/) {
     return false;

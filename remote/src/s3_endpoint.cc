@@ -15,6 +15,15 @@ bool IsHostLabel(std::string_view name) {
   });
 }
 
+bool IsAwsUrl(std::string_view url) {
+  constexpr std::string_view kScheme = "https://";
+  if (!url.starts_with(kScheme)) return false;
+  url.remove_prefix(kScheme.size());
+  const std::string_view host = url.substr(0, url.find_first_of("/?#\\"));
+  return host.ends_with(".amazonaws.com") ||
+         host.ends_with(".amazonaws.com.cn");
+}
+
 absl::StatusOr<std::string> BucketUrl(const std::string& endpoint,
                                       const std::string& region,
                                       const std::string& bucket) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/interface/errors.h"
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
@@ -102,7 +103,26 @@ absl::StatusOr<Request> S3Target::MakeRequest(Call& call) {
   Request request = {
       .url = url, .is_for_s3 = true, .ca_bundle = session_->ca_bundle()};
   MF_ASSIGN_OR_RETURN(credentials_, session_->credentials().Get(call));
-  if (credentials_.is_anonymous()) return request;
+  has_dropped_signature_ = false;
+  MF_RETURN_IF_ERROR(Sign(request));
+  return request;
+}
+
+absl::Status S3Target::Redirect(Request& request, const std::string& url) {
+  // S3 sends the requests for a new bucket on to another of its hosts.
+  const bool is_same_service = HaveSameOrigin(request.url, url) ||
+                               (session_->endpoint().empty() && IsAwsUrl(url));
+  // S3 refuses a request that is signed twice.
+  const bool is_presigned = absl::StrContains(url, "Signature=");
+  // For good, or another server could choose what is signed.
+  if (!is_same_service || is_presigned) has_dropped_signature_ = true;
+  MF_RETURN_IF_ERROR(Target::Redirect(request, url));
+  return has_dropped_signature_ ? absl::OkStatus() : Sign(request);
+}
+
+absl::Status S3Target::Sign(Request& request) const {
+  if (credentials_.is_anonymous()) return absl::OkStatus();
+  const std::string& url = request.url;
   const size_t host = url.find("://") + 3;
   const size_t path = url.find('/', host);
   MF_ASSIGN_OR_RETURN(
@@ -114,7 +134,7 @@ absl::StatusOr<Request> S3Target::MakeRequest(Call& call) {
     if (header.find_first_of("\r\n") != header.npos)
       return InvalidArgument("the AWS credentials or region hold a line break");
   }
-  return request;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> S3Target::Adapt(const Reply& reply, Call& call) {
@@ -136,6 +156,9 @@ std::string S3Target::AccessHint(const Reply& reply) const {
   if (credentials_.is_anonymous())
     return "no AWS credentials were found; set AWS_ACCESS_KEY_ID and "
            "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+  if (has_dropped_signature_)
+    return "the request was redirected, and its signature is not passed on; "
+           "set AWS_ENDPOINT_URL to the server that has the bucket";
   if (code == "RequestTimeTooSkewed") return "set this machine's clock";
   if (code == "ExpiredToken") return "renew the AWS credentials";
   if (code != "AccessDenied") return "check the AWS credentials";

@@ -29,16 +29,20 @@ class S3Target final : public Target {
       : url_(std::move(url)), query_(std::move(query)) {}
 
   absl::StatusOr<Request> MakeRequest(Call& call) override;
+  absl::Status Redirect(Request& request, const std::string& url) override;
   absl::StatusOr<bool> Adapt(const Reply& reply, Call& call) override;
   std::string AccessHint(const Reply& reply) const override;
 
  private:
+  absl::Status Sign(Request& request) const;
+
   const S3Url url_;
   const std::string query_;
   // Those of the last request.
   std::shared_ptr<S3Session> session_;
   std::string region_;
   Credentials credentials_;
+  bool has_dropped_signature_ = false;
   bool has_replaced_credentials_ = false;
 };
 

@@ -76,6 +76,10 @@ std::string EncodeTypedUrl(std::string_view url) {
          PercentEncode(url.substr(path), "%/?#[]@:!$&'()*+,;=");
 }
 
+bool HaveSameOrigin(const std::string& first, const std::string& second) {
+  return ParsedUrl(first).Origin() == ParsedUrl(second).Origin();
+}
+
 absl::StatusOr<std::string> RedirectTarget(const std::string& from,
                                            const std::string& to) {
   const ParsedUrl source(from);

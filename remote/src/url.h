@@ -17,6 +17,9 @@ std::string FormDecode(std::string_view text);
 // Whatever is already encoded stays as it is.
 std::string EncodeTypedUrl(std::string_view url);
 
+// Whether they have one scheme, host and port.
+bool HaveSameOrigin(const std::string& first, const std::string& second);
+
 // The URL to ask for after a redirect, if it may be followed. It keeps the user
 // and the password only on the same server.
 absl::StatusOr<std::string> RedirectTarget(const std::string& from,

@@ -29,5 +29,16 @@ TEST(S3Endpoint, WhatWouldChangeTheHostIsRefused) {
     EXPECT_FALSE(BucketUrl(endpoint, "auto", "data").ok()) << endpoint;
 }
 
+TEST(S3Endpoint, KnowsAwsByTheHostAlone) {
+  EXPECT_TRUE(IsAwsUrl("https://b.s3-eu-west-1.amazonaws.com/key"));
+  EXPECT_TRUE(IsAwsUrl("https://s3.cn-north-1.amazonaws.com.cn/b/key"));
+  for (const char* url :
+       {"http://b.s3.amazonaws.com/key", "https://example.com/.amazonaws.com",
+        "https://s3.amazonaws.com.example.com/key",
+        "https://s3.amazonaws.com@example.com/key",
+        "https://example.com?.amazonaws.com"})
+    EXPECT_FALSE(IsAwsUrl(url)) << url;
+}
+
 }  // namespace
 }  // namespace mirrorfeed::internal::remote

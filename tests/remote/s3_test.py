@@ -153,7 +153,21 @@ class Access(S3Test):
         self.probe_with(AWS_ENDPOINT_URL_S3=other.url + "/").open("s3://data/large")
         self.assertEqual((len(other.requests), len(self.proxy.requests)), (1, 0))
 
-    def test_a_redirect_carries_no_signature(self):
+    def test_a_redirect_within_the_server_is_signed_again(self):
+        for url in ("/data/large", s3.presign("data", "large", self.proxy.url)):
+            self.proxy.rule = lambda request, url=url: (
+                request.path == "/data/moved" and Reply(307, {"Location": url})
+            )
+            self.assertEqual(self.probe.content("s3://data/moved"), CONTENT)
+
+    def test_a_refusal_after_a_redirect_says_so(self):
+        back = Reply(307, {"Location": f"{self.proxy.url}/data/large"})
+        away = Reply(307, {"Location": self.start_proxy(rule=lambda _: back).url})
+        self.proxy.rule = lambda request: request.path == "/data/moved" and away
+        call = [self.probe.open, "s3://data/moved"]
+        self.assert_fails("PERMISSION_DENIED", "was redirected", *call)
+
+    def test_a_redirect_to_another_server_carries_no_signature(self):
         other = self.start_proxy(s3.port)
         self.proxy.rule = lambda _: Reply(307, {"Location": other.url + "/open/large"})
         probe = self.probe_with(AWS_SESSION_TOKEN="a-token")
