@@ -5,6 +5,8 @@
 #include <set>
 #include <string>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/time/time.h"
 #include "base/interface/errors.h"
 #include "remote/src/fetch.h"
@@ -42,7 +44,10 @@ class PageDownload final : public Download {
     const bool is_whole = document_.load_buffer(
         text_.data(), text_.size(),
         pugi::parse_default | pugi::parse_ws_pcdata_single);
-    if (!page() || text_.size() > kMaxPageBytes) return NotAListing();
+    if (text_.size() > kMaxPageBytes) return NotAListing();
+    // S3 sends its status before it knows whether it can finish.
+    if (document_.child("Error")) return ErrorInBody();
+    if (!page() && !EndsBeforeItsRoot()) return NotAListing();
     if (is_whole) return absl::OkStatus();
     return absl::UnavailableError("the listing was cut short");
   }
@@ -50,6 +55,22 @@ class PageDownload final : public Download {
   pugi::xml_node page() const { return document_.child("ListBucketResult"); }
 
  private:
+  absl::Status ErrorInBody() const {
+    const std::string code = ErrorField({.error_body = text_}, "Code");
+    const std::string answer =
+        Concat("the server answers with the error ", code, " for a listing");
+    return code == "InternalError" || code == "SlowDown" ||
+                   code == "ServiceUnavailable" || code == "RequestTimeout"
+               ? absl::UnavailableError(answer)
+               : absl::FailedPreconditionError(answer);
+  }
+
+  bool EndsBeforeItsRoot() const {
+    const auto text = absl::StripAsciiWhitespace(text_);
+    return text.empty() ||
+           (absl::StartsWith(text, "<?xml") && !document_.document_element());
+  }
+
   std::string text_;
   int64_t reached_ = 0;
   pugi::xml_document document_;

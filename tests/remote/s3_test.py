@@ -284,11 +284,23 @@ class OtherServers(S3Test):
         self.assertEqual(self.probe.paths("s3://data/a*"), ["s3://data/a+%41&"])
         self.assertEqual(self.proxy.requests[1].query["continuation-token"], "1+/=")
 
+    def test_a_listing_that_fails_after_its_status_is_retried(self):
+        self.proxy.rule = in_turn(
+            s3_error(200, "InternalError"),
+            s3_error(200, "SlowDown"),
+            Reply(200),
+            Reply(200, {}, b'<?xml version="1.0"?>\n  '),
+            page(["a"]),
+        )
+        self.assertEqual(self.probe.paths("s3://data/a*"), ["s3://data/a"])
+
     def test_a_wrong_listing_is_refused(self):
         for reply, words in [
             (page(["a"], "again"), "where its listing goes on"),
             (page(["b"]), "not a listing"),
             (Reply(200, {}, b"<html>Welcome</html>"), "not a listing"),
+            (Reply(200, {}, b"Welcome"), "not a listing"),
+            (s3_error(200, "InvalidArgument"), "InvalidArgument"),
             (Reply(404), "not a listing"),
         ]:
             self.proxy.rule = lambda _, reply=reply: reply
