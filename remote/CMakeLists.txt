@@ -18,6 +18,7 @@ mirrorfeed_module(remote
     src/environment.cc
     src/fetch.cc
     src/fork_guard.cc
+    src/http_target.cc
     src/module.cc
     src/object.cc
     src/s3_endpoint.cc

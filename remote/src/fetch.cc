@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "base/interface/errors.h"
+#include "remote/src/url.h"
 
 namespace mirrorfeed::internal::remote {
 namespace {
@@ -78,6 +79,7 @@ absl::Status Attempt(Target& target, Download& download, Seconds stall_limit,
   for (int redirects = 0, adaptations = 0;;) {
     if (!range.empty()) request.headers.push_back("Range: " + range);
     MF_RETURN_IF_ERROR(Transfer(request, stall_limit, call, receiver, reply));
+    if (reply.is_success()) target.OnServed(request);
     if (reply.is_success() || (reply.status == 416 && !range.empty()))
       return download.OnEnd(reply);
     MF_ASSIGN_OR_RETURN(const bool has_adapted, target.Adapt(reply, call));
@@ -102,6 +104,8 @@ Seconds Jitter(Seconds backoff) {
   return backoff * std::uniform_real_distribution(0.25, 1.0)(device);
 }
 
+Seconds FirstStallLimit(const Call& call) { return call.timeout() / 8; }
+
 absl::Status GiveUp(const absl::Status& cause, const Call& call) {
   return absl::UnavailableError(
       Concat(cause.message(), "; gave up after ", call.timeout().count(),
@@ -113,7 +117,7 @@ absl::Status GiveUp(const absl::Status& cause, const Call& call) {
 absl::Status Fetch(Target& target, Download& download, Call& call) {
   call.NoteProgress();
   Seconds backoff = kFirstBackoff;
-  Seconds stall_limit = call.timeout() / 8;
+  Seconds stall_limit = FirstStallLimit(call);
   absl::Status fault;
   absl::Status status = call.Check();
   while (status.ok()) {
@@ -142,6 +146,12 @@ absl::Status Fetch(Target& target, Download& download, Call& call) {
   }
   if (!absl::IsDeadlineExceeded(status)) return status;
   return GiveUp(fault.ok() ? status : fault, call);
+}
+
+absl::Status FetchOnce(Target& target, Download& download, Call& call) {
+  MF_RETURN_IF_ERROR(call.Check());
+  Reply reply;
+  return Attempt(target, download, FirstStallLimit(call), call, reply);
 }
 
 std::string ErrorField(const Reply& reply, const char* name) {

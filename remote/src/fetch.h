@@ -4,14 +4,13 @@
 #define MIRRORFEED_REMOTE_SRC_FETCH_H_
 
 #include <cstdint>
+#include <memory>
 #include <string>
-#include <utility>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "remote/src/call.h"
 #include "remote/src/connection.h"
-#include "remote/src/url.h"
 
 namespace mirrorfeed::internal::remote {
 
@@ -32,24 +31,12 @@ class Target {
   virtual absl::StatusOr<bool> Adapt(const Reply& /*reply*/, Call& /*call*/) {
     return false;
   }
+  // `request` is the one that has succeeded, after any redirects.
+  virtual void OnServed(const Request& /*request*/) {}
+  // Where it was last redirected, or null. That may no longer serve it.
+  virtual std::unique_ptr<Target> Shortcut() const { return nullptr; }
   // What the user might do about a 401 or a 403.
   virtual std::string AccessHint(const Reply& reply) const = 0;
-};
-
-class HttpTarget final : public Target {
- public:
-  explicit HttpTarget(std::string_view url) : url_(EncodeTypedUrl(url)) {}
-
-  absl::StatusOr<Request> MakeRequest(Call& /*call*/) override {
-    return Request{url_};
-  }
-  std::string AccessHint(const Reply& /*reply*/) const override {
-    return "check the URL's user and password, or whether its signature has "
-           "expired";
-  }
-
- private:
-  const std::string url_;
 };
 
 // Where the replies go. It keeps its place from one attempt to the next.
@@ -65,6 +52,9 @@ class Download : public Receiver {
 
 // Retries what may pass, for as long as `call` allows.
 absl::Status Fetch(Target& target, Download& download, Call& call);
+
+// With no retries.
+absl::Status FetchOnce(Target& target, Download& download, Call& call);
 
 // An element of the XML with which S3 and its like report an error, such as
 // "Code". It is "" unless it is one word, so it is safe to show.

@@ -12,9 +12,11 @@
 #include "remote/src/environment.h"
 #include "remote/src/fetch.h"
 #include "remote/src/fork_guard.h"
+#include "remote/src/http_target.h"
 #include "remote/src/object.h"
 #include "remote/src/s3_listing.h"
 #include "remote/src/s3_target.h"
+#include "remote/src/url.h"
 
 namespace mirrorfeed::internal::remote {
 namespace {
@@ -22,7 +24,7 @@ namespace {
 absl::StatusOr<std::unique_ptr<Target>> TargetOf(const char* url) {
   if (absl::StartsWithIgnoreCase(url, "https://") ||
       absl::StartsWithIgnoreCase(url, "http://"))
-    return std::make_unique<HttpTarget>(url);
+    return std::make_unique<HttpTarget>(EncodeTypedUrl(url));
   MF_ASSIGN_OR_RETURN(S3Url object, S3Url::Parse(url));
   return std::make_unique<S3Target>(std::move(object));
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <memory>
 #include <vector>
 
 #include "absl/strings/numbers.h"
@@ -162,6 +163,12 @@ absl::StatusOr<Stamp> FetchStamp(Target& target, Call& call) {
 
 absl::Status FetchRange(Target& target, Stamp& stamp, int64_t offset,
                         std::span<char> out, Call& call) {
+  // It may have expired or gone, so no failure of its own counts.
+  if (const std::unique_ptr<Target> shortcut = target.Shortcut()) {
+    Stamp expected = stamp;
+    RangeDownload download(expected, offset, out);
+    if (FetchOnce(*shortcut, download, call).ok()) return absl::OkStatus();
+  }
   RangeDownload download(stamp, offset, out);
   return Fetch(target, download, call);
 }

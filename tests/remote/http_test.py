@@ -240,6 +240,38 @@ class Secrets(HttpTest):
         self.assert_fails("FAILED_PRECONDITION", "neither", self.probe.open, self.url)
 
 
+class Redirects(HttpTest):
+    def setUp(self):
+        super().setUp()
+        self.link = "/first"
+        self.proxy.rule = lambda _: Reply(
+            302, {"Location": self.server.url + self.link}
+        )
+        self.probe.open(self.url)
+
+    def read_twice(self):
+        for offset in (0, 500):
+            self.assertEqual(self.probe.read(offset, 9), CONTENT[offset : offset + 9])
+
+    def test_ranges_go_straight_to_the_last_server(self):
+        self.read_twice()
+        self.assertEqual((len(self.proxy.requests), len(self.server.requests)), (1, 3))
+
+    def test_after_any_failure_there_the_first_server_is_asked_again(self):
+        faults = [Reply(403), Reply(404), Reply(200, {}, b"Expired"), "503", "reset"]
+        for n, fault in enumerate(faults):
+            self.link = f"/{n}"
+            self.server.rule = lambda request, fault=fault: (
+                serve_content(request) if request.path == self.link else fault
+            )
+            self.read_twice()
+            self.assertEqual(len(self.proxy.requests), n + 2)
+
+    def test_a_change_is_still_noticed(self):
+        self.server.rule = lambda r: object_reply(r, CONTENT, {"ETag": '"2"'})
+        self.assert_fails("ABORTED", "modified", self.probe.read, 0, 9, storage=False)
+
+
 class Proxies(HttpTest):
     def test_the_variables_mean_what_they_do_to_libcurl(self):
         other = self.start_proxy(rule=serve_content)
