@@ -230,6 +230,18 @@ class Layouts(Hdf5Test):
         self.assert_reads(self.array(key="*/x"), numbered(1100))
         self.assertIn("# rows: 1100", self.inspect("a.h5")[0])
 
+    def test_a_glob_finds_a_group_under_each_of_its_hard_links(self):
+        with self.open() as file:
+            for n in range(4):
+                file[f"train/demo_{n}/x"] = numbered(1, first=n)
+            file["best"] = file["train/demo_2"]
+            file["train/demo_loop"] = file["train"]
+            file["train/demo_soft"] = h5py.SoftLink("/best")
+            file["train/demo_outside"] = h5py.ExternalLink("b.h5", "/")
+            file["train/demo_array"] = numbered(1)
+        self.assert_reads(self.array(key="train/demo_*/x"), numbered(4))
+        self.assert_reads(self.array(key="/train/*loop/demo_?/x"), numbered(4))
+
     def test_the_command_links_none_of_the_libraries(self):
         needed = subprocess.check_output(["readelf", "-d", BIN / "mirrorfeed"])
         self.assertIn(b"libc.so", needed)

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <optional>
 #include <span>
 #include <utility>
 
@@ -72,7 +71,6 @@ absl::StatusOr<Array> Hdf5ArrayOf(const DataFilePtr& file,
 // A glob with no match stays, to fail as any missing key does.
 absl::StatusOr<std::vector<std::string>> ExpandHdf5Keys(
     const DataFilePtr& file, const std::vector<std::string>& keys) {
-  std::optional<std::vector<std::string>> all;
   std::vector<std::string> expanded;
   for (const std::string& key : keys) {
     const size_t before = expanded.size();
@@ -81,14 +79,10 @@ absl::StatusOr<std::vector<std::string>> ExpandHdf5Keys(
       absl::Status status = dataset->Describe().status();
       if (IsStorageFailure(status)) return status;
       if (absl::IsNotFound(status)) {
-        if (!all) {
-          MF_ASSIGN_OR_RETURN(all, dataset->KeysOfFile(SIZE_MAX));
-          std::ranges::sort(*all);
-        }
-        const std::string glob = key.substr(key.find_first_not_of('/'));
-        for (const std::string& each : *all) {
-          if (MatchesKeyGlob(glob, each)) expanded.push_back(each);
-        }
+        MF_ASSIGN_OR_RETURN(std::vector<std::string> matches,
+                            dataset->KeysOfFile(SIZE_MAX, key.c_str()));
+        std::ranges::sort(matches);
+        expanded.insert(expanded.end(), matches.begin(), matches.end());
       }
     }
     if (expanded.size() == before) expanded.push_back(key);

@@ -67,6 +67,9 @@ struct MirrorfeedHdf5Chunk {
 };
 
 struct MirrorfeedHdf5Listing {
+  // What the keys must match, in any order. With null all are listed, but a
+  // group that has several names under only one.
+  const char* glob;
   void* context;
   // Returns whether it wants more.
   bool (*add)(void* context, const char* key);
@@ -94,10 +97,10 @@ struct MirrorfeedHdf5Api {
   uint64_t (*new_id)();
 };
 
-inline constexpr int kMirrorfeedHdf5Version = 1;
+inline constexpr int kMirrorfeedHdf5Version = 2;
 
 // Returns the MirrorfeedHdf5Api.
-const void* mirrorfeed_hdf5_v1();
+const void* mirrorfeed_hdf5_v2();
 
 }  // extern "C"
 

@@ -168,13 +168,13 @@ absl::Status Hdf5Dataset::Read(const Shape& origin, const Shape& shape,
 }
 
 absl::StatusOr<std::vector<std::string>> Hdf5Dataset::KeysOfFile(
-    size_t most) const {
+    size_t most, const char* glob) const {
   struct Listed {
     size_t most;
     std::vector<std::string> keys;
   } listed = {most};
   const MirrorfeedHdf5Listing listing = {
-      .context = &listed, .add = [](void* own, const char* key) {
+      .glob = glob, .context = &listed, .add = [](void* own, const char* key) {
         auto& [most, keys] = *static_cast<Listed*>(own);
         keys.emplace_back(key);
         return keys.size() < most;

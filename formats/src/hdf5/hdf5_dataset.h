@@ -44,7 +44,8 @@ class Hdf5Dataset {
   absl::StatusOr<std::vector<MirrorfeedHdf5Chunk>> Locate(
       std::span<const Shape> origins) const;
   absl::Status Read(const Shape& origin, const Shape& shape, char* out) const;
-  absl::StatusOr<std::vector<std::string>> KeysOfFile(size_t most) const;
+  absl::StatusOr<std::vector<std::string>> KeysOfFile(
+      size_t most, const char* glob = nullptr) const;
   bool HasFilter(int filter) const { return api_.has_filter(filter); }
 
  private:

@@ -15,6 +15,7 @@
 #include "formats/src/hdf5/module/describe.h"
 #include "formats/src/hdf5/module/driver.h"
 #include "formats/src/hdf5/module/handles.h"
+#include "formats/src/hdf5/module/keys.h"
 #include "mirrorfeed/status_macros.h"
 
 namespace mirrorfeed::internal::hdf5 {
@@ -89,27 +90,8 @@ int ServeRead(const MirrorfeedHdf5Call* call, const int64_t* origin,
 
 int ServeList(const MirrorfeedHdf5Call* call,
               const MirrorfeedHdf5Listing* listing) {
-  return ServeCall(*call, [&](DriverScope& scope) -> absl::Status {
-    MF_ASSIGN_OR_RETURN(const Handle file, OpenScopesFile());
-    struct Visit {
-      const Handle& file;
-      const DriverScope& scope;
-      const MirrorfeedHdf5Listing& listing;
-    } visit = {file, scope, *listing};
-    const auto add = [](hid_t /*group*/, const char* key,
-                        const H5L_info_t* /*link*/, void* own) -> herr_t {
-      const auto& [file, scope, listing] = *static_cast<Visit*>(own);
-      const absl::Status status = OpenDataset(file, key).status();
-      if (scope.has_failed_read) return 1;
-      // A damaged one or an external link is listed, so that its error can
-      // show.
-      if (absl::IsNotFound(status)) return 0;
-      return listing.add(listing.context, key) ? 0 : 1;
-    };
-    return H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_INC, add, &visit) < 0
-               ? LastError("list its datasets")
-               : absl::OkStatus();
-  });
+  return ServeCall(
+      *call, [&](DriverScope& scope) { return ListKeys(scope, *listing); });
 }
 
 bool HasFilter(int filter) {
@@ -138,7 +120,7 @@ constexpr MirrorfeedHdf5Api kApi = {.describe = ServeDescribe,
 }  // namespace
 }  // namespace mirrorfeed::internal::hdf5
 
-const void* mirrorfeed_hdf5_v1() {
+const void* mirrorfeed_hdf5_v2() {
   // So that its handlers for fork() are there before any thread needs them.
   mirrorfeed::internal::hdf5::LibraryMutex();
   return &mirrorfeed::internal::hdf5::kApi;
