@@ -160,6 +160,20 @@ class Layouts(Hdf5Test):
             file.create_dataset("sparse", (50, 40), "i4", **options)[9] = 8
         self.assert_reads_as_h5py()
 
+    def test_every_compressor_after_a_filter_of_libhdf5(self):
+        # The system may have plugins.
+        os.environ["HDF5_PLUGIN_PATH"] = str(self.folder / "none")
+        self.addCleanup(os.environ.pop, "HDF5_PLUGIN_PATH")
+        values = numbered(50, 400) % 16 * 17
+        with self.open() as file:
+            for name, options in COMPRESSORS.items():
+                more = {"chunks": (7, 400), "scaleoffset": 0}
+                file.create_dataset(name, data=values, **more, **options)
+            chunk = file["zstd"].id.get_chunk_info(0)
+        self.assert_reads_as_h5py()
+        self.flip("a", chunk.byte_offset)
+        self.assert_array_refused(self.array(key="zstd"), "chunk at [0, 0]")
+
     def test_a_large_big_endian_dataset(self):
         values = numbered(3, 700, 500, dtype=">i4")
         with self.open() as file:

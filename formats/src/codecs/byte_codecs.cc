@@ -165,6 +165,11 @@ absl::Status LoadCodecs(std::span<const ByteCodec> codecs) {
                                                    : absl::OkStatus();
 }
 
+absl::StatusOr<MirrorfeedDecompress> LoadDecompressor(ByteCodec::Kind kind) {
+  MF_ASSIGN_OR_RETURN(const MirrorfeedCodecsApi* api, CodecsApi());
+  return DecompressorOfCodec(*api, kind).second;
+}
+
 absl::StatusOr<Buffer> UndoCodecs(std::span<const ByteCodec> codecs,
                                   Buffer stored, int64_t size,
                                   ChunkMemory& memory) {

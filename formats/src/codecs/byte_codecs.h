@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "base/interface/buffer.h"
+#include "formats/src/codecs/codecs_abi.h"
 #include "io/interface/chunk_store.h"
 
 namespace mirrorfeed::internal {
@@ -35,6 +36,9 @@ struct ByteCodec {
 
 // Loads the module that compressors need, if there are any.
 absl::Status LoadCodecs(std::span<const ByteCodec> codecs);
+
+// For a library that undoes the other codecs itself. `kind` is a compressor.
+absl::StatusOr<MirrorfeedDecompress> LoadDecompressor(ByteCodec::Kind kind);
 
 // Gives a buffer that starts with the `size` bytes which `codecs`, in turn,
 // made `stored` of. Damage, or another size, gives DataLoss. No size that the

@@ -8,6 +8,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "formats/src/codecs/codecs_abi.h"
+
 extern "C" {
 
 // What each call takes. The module opens no file. These functions run on the
@@ -66,6 +68,18 @@ struct MirrorfeedHdf5Chunk {
   uint32_t skipped_filters;
 };
 
+// lzf, blosc, lz4 and zstd, which libhdf5 has only as plugins.
+inline constexpr int kMirrorfeedHdf5LentCount = 4;
+inline constexpr int kMirrorfeedHdf5LentFilters[kMirrorfeedHdf5LentCount] = {
+    32000, 32001, 32004, 32015};
+
+struct MirrorfeedHdf5Decoders {
+  // For each of those that the dataset has, and else null.
+  MirrorfeedDecompress decompress[kMirrorfeedHdf5LentCount];
+  // The most that one may give.
+  size_t max_bytes;
+};
+
 struct MirrorfeedHdf5Listing {
   // What the keys must match, in any order. With null all are listed, but a
   // group that has several names under only one.
@@ -86,11 +100,12 @@ struct MirrorfeedHdf5Api {
   // Has libhdf5 write the values, in their stored type, to an array of `shape`.
   // What lies past the dataset is not written.
   int (*read)(const MirrorfeedHdf5Call* call, const int64_t* origin,
-              const int64_t* shape, char* out);
+              const int64_t* shape, const MirrorfeedHdf5Decoders* decoders,
+              char* out);
   // The keys of the file's datasets. It ignores the call's id and key.
   int (*list)(const MirrorfeedHdf5Call* call,
               const MirrorfeedHdf5Listing* listing);
-  // Whether `read` can undo that filter.
+  // Whether `read` can undo that filter by itself.
   bool (*has_filter)(int filter);
   void (*close)(uint64_t id);
   // One that no other dataset of the process has had.

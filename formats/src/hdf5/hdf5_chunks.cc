@@ -14,6 +14,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "base/interface/arithmetic.h"
 #include "base/interface/errors.h"
 #include "base/interface/fork.h"
 #include "formats/src/codecs/byte_codecs.h"
@@ -68,6 +69,7 @@ struct Hdf5Encoding {
   std::vector<ByteCodec> filters = {};
   // Then it is decoded under the lock, one chunk at a time.
   bool needs_libhdf5 = false;
+  MirrorfeedHdf5Decoders lent = {};
 };
 
 class Hdf5Chunks final : public ChunkedArray {
@@ -171,8 +173,8 @@ class Hdf5Chunks final : public ChunkedArray {
                         FilledChunk(grid(), encoding_.fill_value, memory));
     // Untouched. It stands for the copy that libhdf5 allocates.
     MF_ASSIGN_OR_RETURN(const Buffer room, memory.Allocate(values.size()));
-    MF_RETURN_IF_ERROR(
-        dataset_->Read(OriginOf(chunk), grid().chunk_shape, values.as<char>()));
+    MF_RETURN_IF_ERROR(dataset_->Read(OriginOf(chunk), grid().chunk_shape,
+                                      encoding_.lent, values.as<char>()));
     return values;
   }
 
@@ -226,6 +228,15 @@ absl::Status ChooseHdf5Decoding(const Hdf5Dataset& dataset,
   }
   if (!encoding.needs_libhdf5) return LoadCodecs(encoding.filters);
   for (const MirrorfeedHdf5Filter& filter : filters) {
+    const auto* const lent =
+        std::ranges::find(kMirrorfeedHdf5LentFilters, filter.id);
+    if (const std::optional<ByteCodec> codec = Hdf5CodecOf(filter);
+        codec && lent != std::end(kMirrorfeedHdf5LentFilters)) {
+      MF_ASSIGN_OR_RETURN(
+          encoding.lent.decompress[lent - kMirrorfeedHdf5LentFilters],
+          LoadDecompressor(codec->kind));
+      continue;
+    }
     if (dataset.HasFilter(filter.id)) continue;
     // Plugins add where to find them.
     const std::string_view name(filter.name, std::strcspn(filter.name, ";"));
@@ -254,6 +265,9 @@ absl::StatusOr<ChunkedArrayPtr> Hdf5ChunksOf(
       std::string(description.fill_value, DTypeSize(grid.dtype))};
   if (description.layout == kMirrorfeedHdf5Contiguous)
     encoding.contiguous_offset = description.offset;
+  // The filters before a compressor may have added to the values.
+  encoding.lent.max_bytes =
+      SaturatingAdd(grid.chunk_bytes(), grid.chunk_bytes() / 8 + 4096);
   MF_RETURN_IF_ERROR(ChooseHdf5Decoding(*dataset, description, encoding));
   return std::make_shared<Hdf5Chunks>(std::move(grid), std::move(dataset),
                                       std::move(encoding));

@@ -160,10 +160,11 @@ absl::StatusOr<std::vector<MirrorfeedHdf5Chunk>> Hdf5Dataset::Locate(
 }
 
 absl::Status Hdf5Dataset::Read(const Shape& origin, const Shape& shape,
+                               const MirrorfeedHdf5Decoders& decoders,
                                char* out) const {
   return Caller(*this).Call([&](const MirrorfeedHdf5Call* call) {
     return api_.read(call, Hdf5IndexOf(origin).data(),
-                     Hdf5IndexOf(shape).data(), out);
+                     Hdf5IndexOf(shape).data(), &decoders, out);
   });
 }
 

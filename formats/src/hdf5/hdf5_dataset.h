@@ -43,7 +43,8 @@ class Hdf5Dataset {
   // Fails if the first cannot be found. The result ends before any other such.
   absl::StatusOr<std::vector<MirrorfeedHdf5Chunk>> Locate(
       std::span<const Shape> origins) const;
-  absl::Status Read(const Shape& origin, const Shape& shape, char* out) const;
+  absl::Status Read(const Shape& origin, const Shape& shape,
+                    const MirrorfeedHdf5Decoders& decoders, char* out) const;
   absl::StatusOr<std::vector<std::string>> KeysOfFile(
       size_t most, const char* glob = nullptr) const;
   bool HasFilter(int filter) const { return api_.has_filter(filter); }

@@ -8,6 +8,6 @@ if(NOT mirrorfeed_libhdf5_FOUND)
 endif()
 
 mirrorfeed_module(hdf5
-  SOURCES chunks.cc describe.cc driver.cc handles.cc keys.cc module.cc
+  SOURCES chunks.cc describe.cc driver.cc filters.cc handles.cc keys.cc module.cc
   LIBRARIES mirrorfeed_kernels absl::cleanup PkgConfig::mirrorfeed_libhdf5)
 mirrorfeed_not_hot(mirrorfeed_hdf5)

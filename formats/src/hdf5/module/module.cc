@@ -14,6 +14,7 @@
 #include "formats/src/hdf5/module/chunks.h"
 #include "formats/src/hdf5/module/describe.h"
 #include "formats/src/hdf5/module/driver.h"
+#include "formats/src/hdf5/module/filters.h"
 #include "formats/src/hdf5/module/handles.h"
 #include "formats/src/hdf5/module/keys.h"
 #include "mirrorfeed/status_macros.h"
@@ -81,9 +82,11 @@ int ServeLocate(const MirrorfeedHdf5Call* call, const int64_t* origin,
 }
 
 int ServeRead(const MirrorfeedHdf5Call* call, const int64_t* origin,
-              const int64_t* shape, char* out) {
+              const int64_t* shape, const MirrorfeedHdf5Decoders* decoders,
+              char* out) {
   return ServeCall(*call, [&](DriverScope& scope) -> absl::Status {
     MF_ASSIGN_OR_RETURN(const hid_t dataset, CachedDataset(scope));
+    const FilterScope filters(*decoders);
     return ReadBox(dataset, origin, shape, out);
   });
 }
