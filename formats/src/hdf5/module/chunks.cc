@@ -17,6 +17,19 @@ Index IndexOf(const int64_t* values) {
   return index;
 }
 
+// `probe` is never written, since the driver only notes the read.
+herr_t ProbeChunk(hid_t dataset, const Index& origin, uint32_t& skipped,
+                  char& probe) {
+#if H5_VERSION_GE(2, 0, 0)
+  // It would not read into a buffer that it takes to be too small.
+  size_t room = SIZE_MAX;
+  return H5Dread_chunk2(dataset, H5P_DEFAULT, origin.data(), &skipped, &probe,
+                        &room);
+#else
+  return H5Dread_chunk(dataset, H5P_DEFAULT, origin.data(), &skipped, &probe);
+#endif
+}
+
 }  // namespace
 
 // The calls that tell a chunk's address visit every chunk before it, up to
@@ -27,8 +40,7 @@ absl::Status LocateChunk(DriverScope& scope, hid_t dataset,
   char probe = 0;
   scope.probe = &probe;
   uint32_t skipped = 0;
-  if (H5Dread_chunk(dataset, H5P_DEFAULT, IndexOf(origin).data(), &skipped,
-                    &probe) >= 0 &&
+  if (ProbeChunk(dataset, IndexOf(origin), skipped, probe) >= 0 &&
       scope.probed_offset >= 0) {
     out = {scope.probed_offset, scope.probed_size, skipped};
     return absl::OkStatus();
