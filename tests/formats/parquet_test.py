@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import itertools
 import json
 import os
 import random
@@ -21,6 +22,15 @@ from table_files import TableTest, as_bytes, numbered_table
 BLOCKS = {"block_shuffle": {"seed": 1}}
 TEXTS = ["", "a", "longer than twelve bytes", "Zoë 日本語"]
 LISTS = [[1, 2], [], [3], [4, 5, 6]]
+
+
+def extension(storage, name, **parameters):
+    """A table of it as the column x, whether or not PyArrow knows that type."""
+    metadata = {
+        "ARROW:extension:name": f"arrow.{name}",
+        "ARROW:extension:metadata": json.dumps(parameters),
+    }
+    return pa.table([storage], pa.schema([pa.field("x", storage.type, True, metadata)]))
 
 
 class Tables:
@@ -148,6 +158,42 @@ class Tables:
         flat = self.source({"x": [[1, 2, 3, 4], [1]]}, columns={"x": {"shape": [2, 2]}})
         self.assertEqual(self.column("x", flat, {"take": 1}), [[[1, 2], [3, 4]]])
         self.refused([flat], "row 1", "[1]", "[2, 2]")
+
+    def test_a_tensor_has_its_shape_and_its_own_order_of_axes(self):
+        stored = np.arange(5 * 24).reshape(5, 2, 3, 4)
+        storage = pa.FixedSizeListArray.from_arrays(stored.ravel(), 24)
+        for axes in itertools.permutations(range(3)):
+            kind = pa.fixed_shape_tensor(pa.int64(), [2, 3, 4], permutation=axes)
+            tensors = pa.ExtensionArray.from_storage(kind, storage)
+            expected = stored.transpose(0, *(axis + 1 for axis in axes))
+            table = {
+                "x": tensors,
+                "s": pa.StructArray.from_arrays([tensors], ["x"]),
+                "l": pa.ListArray.from_arrays([0, 2, 2, 3, 4, 5], tensors),
+            }
+            flat = {"from": "x", "shape": [24], "dtype": "float32"}
+            columns = {"x": {}, "s": {}, "l": {}, "flat": flat}
+            rows = self.rows(self.source(table, columns=columns))
+            for name in ("x", "s.x"):
+                self.assertEqual([row[name] for row in rows], expected.tolist())
+            self.assertEqual([x for row in rows for x in row["l"]], expected.tolist())
+            self.assertEqual(rows[4]["flat"], expected[4].ravel().tolist())
+
+    def test_a_tensor_of_variable_shape_gives_its_members(self):
+        members = {"data": pa.list_(pa.float32()), "shape": pa.list_(pa.int32(), 2)}
+        rows = [{"data": [1, 2], "shape": [1, 2]}, {"data": [3], "shape": [1, 1]}]
+        storage = pa.array(rows, pa.struct(members))
+        source = self.source(extension(storage, "variable_shape_tensor"))
+        expected = [{f"x.{name}": row[name] for name in row} for row in rows]
+        self.assertEqual(self.rows(source), expected)
+        turned = extension(storage, "variable_shape_tensor", permutation=[1, 0])
+        self.refused([self.source(turned), "ignore_errors"], "'x'", "permutation")
+
+    def test_a_bool_may_take_a_byte(self):
+        flags = pa.ExtensionArray.from_storage(pa.bool8(), pa.array([0, -2, 1], "i1"))
+        (step,) = self.dump(text_of(self.source({"x": flags}), {"batch": 3}))
+        self.assertEqual(step["replicas"][0]["x"]["dtype"], "bool")
+        self.assertEqual(step["replicas"][0]["x"]["data"], [False, True, True])
 
     def test_a_type_is_refused_only_if_it_is_used(self):
         table = {

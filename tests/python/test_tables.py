@@ -117,3 +117,23 @@ def test_our_arrow_and_pyarrows_share_a_process(first):
     }
     code = "\n".join([steps[first], *steps.values(), "import h5py"])
     assert run(*script(code)).split() == ["11"] * 3
+
+
+def test_a_tensor_arrives_as_pyarrow_gives_it():
+    values = np.arange(12).reshape(2, 2, 3).transpose(0, 2, 1)
+    table = pa.table({"x": pa.FixedShapeTensorArray.from_numpy_ndarray(values)})
+    assert [row["x"].tolist() for row in mf.from_arrow(table)] == values.tolist()
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["[", '{"shape": [3]}', '{"shape": [-2]}', '{"shape": [2], "permutation": [1]}'],
+)
+def test_a_tensor_with_wrong_metadata_is_refused(text):
+    metadata = {
+        "ARROW:extension:name": "arrow.fixed_shape_tensor",
+        "ARROW:extension:metadata": text,
+    }
+    schema = pa.schema([pa.field("x", pa.list_(pa.int8(), 2), metadata=metadata)])
+    with pytest.raises(ValueError, match="wrong metadata"):
+        mf.from_arrow(pa.table([[[1, 2]]], schema), ["x"])

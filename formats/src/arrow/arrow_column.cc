@@ -44,6 +44,20 @@ void LoadWords(const std::byte* values, std::span<const int64_t> places,
   }
 }
 
+// The places of a permuted tensor's values, in the order of its own axes.
+void ListTensorPlaces(const ArrowType& type, int64_t first,
+                      std::span<int64_t> places) {
+  if (places.empty()) return;
+  places[0] = first;
+  int64_t done = 1;
+  for (size_t axis = type.tensor_shape.size(); axis-- > 0;) {
+    const int64_t end = done * type.tensor_shape[axis];
+    for (int64_t i = done; i < end; ++i)
+      places[i] = places[i - done] + type.tensor_strides[axis];
+    done = end;
+  }
+}
+
 }  // namespace
 
 int64_t ArrowColumn::Level::NumberAt(size_t buffer, int64_t place) const {
@@ -177,7 +191,9 @@ absl::StatusOr<ArrowColumn::Run> ArrowColumn::RunAt(const Level& list,
 absl::Status ArrowColumn::WriteList(size_t depth, int64_t place, std::byte* out,
                                     Arena& arena) const {
   const int64_t value_bytes = DTypeSize(field_.spec().dtype);
-  if (depth + 2 == levels_.size() && plain_values_ != nullptr) {
+  const bool is_one_list = depth + 2 == levels_.size();
+  if (is_one_list && plain_values_ != nullptr &&
+      levels_[depth].type.tensor_strides.empty()) {
     MF_ASSIGN_OR_RETURN(const Run run, RunAt(levels_[depth], place));
     MF_ASSIGN_OR_RETURN(out, field_.Place({&run.count, 1}, out, arena));
     std::memcpy(out, plain_values_ + run.first * value_bytes,
@@ -189,6 +205,7 @@ absl::Status ArrowColumn::WriteList(size_t depth, int64_t place, std::byte* out,
   absl::InlinedVector<int64_t, 4> dims;
   Charge charge;
   while (levels_[depth].type.is_list()) {
+    const ArrowType& type = levels_[depth].type;
     std::vector<int64_t> inner;
     dims.push_back(0);
     for (size_t i = 0; i < places.size(); ++i) {
@@ -207,8 +224,17 @@ absl::Status ArrowColumn::WriteList(size_t depth, int64_t place, std::byte* out,
         return InvalidArgument("its lists have the lengths ", dims.back(),
                                " and ", run.count, ", but must have one");
       }
-      std::iota(inner.begin() + i * run.count,
-                inner.begin() + (i + 1) * run.count, run.first);
+      const auto own = std::span(inner).subspan(i * run.count, run.count);
+      if (type.tensor_strides.empty()) {
+        std::iota(own.begin(), own.end(), run.first);
+      } else {
+        ListTensorPlaces(type, run.first, own);
+      }
+    }
+    if (!type.tensor_shape.empty() && !is_one_list) {
+      dims.pop_back();
+      dims.insert(dims.end(), type.tensor_shape.begin(),
+                  type.tensor_shape.end());
     }
     places = std::move(inner);
     MF_ASSIGN_OR_RETURN(depth, Descend(depth + 1, places));
@@ -265,6 +291,10 @@ void ArrowColumn::LoadNumbers(std::span<const int64_t> places,
   if (type.kind == ArrowType::kBit) {
     for (const int64_t place : places)
       *out++ = static_cast<std::byte>(place >= 0 && BitAt(values, place));
+  } else if (type.kind == ArrowType::kBoolByte) {
+    for (const int64_t place : places)
+      *out++ =
+          static_cast<std::byte>(place >= 0 && values[place] != std::byte{0});
   } else if (type.kind == ArrowType::kDecimal) {
     for (size_t i = 0; i < places.size(); ++i) {
       const double value =

@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "base/interface/errors.h"
+#include "formats/src/arrow/arrow_extensions.h"
 
 namespace mirrorfeed::internal {
 namespace {
@@ -103,7 +104,11 @@ void AddArrowColumns(const ArrowSchema& schema, StoredColumn column,
   if (type.kind == ArrowType::kDictionary)
     return AddArrowColumns(*schema.dictionary, std::move(column),
                            std::move(path), out);
-  if (type.is_list()) {
+  if (!type.tensor_shape.empty()) {
+    column.is_flat_tensor = column.shape.empty();
+    for (const int64_t dim : type.tensor_shape) column.shape.push_back(dim);
+  } else if (type.is_list()) {
+    column.is_flat_tensor = false;
     column.shape.push_back(type.kind == ArrowType::kFixedList ? type.size
                                                               : kUnknownDim);
   }
@@ -138,7 +143,9 @@ void AddArrowColumns(const ArrowSchema& schema, StoredColumn column,
 
 ArrowType ArrowType::Of(const ArrowSchema& schema) {
   ArrowType type = TypeOfFormat(schema.format);
-  if (schema.dictionary != nullptr) type.kind = kDictionary;
+  if (schema.dictionary == nullptr)
+    return WithExtension(schema, std::move(type));
+  type.kind = kDictionary;
   return type;
 }
 

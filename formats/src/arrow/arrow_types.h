@@ -24,6 +24,7 @@ struct ArrowType {
     // Values.
     kNull,
     kBit,
+    kBoolByte,
     kNumber,
     kDecimal,
     kBinary,
@@ -46,6 +47,10 @@ struct ArrowType {
   int64_t scale = 0;
   // The unit of a time, or the name of a type that is refused.
   std::string name = {};
+  // Of a fixed list that is a tensor. It has strides, in values, only if its
+  // axes are stored in another order.
+  Shape tensor_shape = {};
+  Shape tensor_strides = {};
 };
 
 struct ArrowColumns {

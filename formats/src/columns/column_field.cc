@@ -74,7 +74,7 @@ absl::Status CheckConvertible(const StoredColumn& stored, DType dtype) {
 }
 
 absl::Status CheckRank(const StoredColumn& stored, const Shape& shape) {
-  const size_t rank = stored.shape.size();
+  const size_t rank = stored.is_flat_tensor ? 1 : stored.shape.size();
   if (stored.is_guessed || rank == shape.size() ||
       (rank == 1 && !shape.empty()) || (rank == 0 && !stored.dtype))
     return absl::OkStatus();

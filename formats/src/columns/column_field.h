@@ -47,6 +47,8 @@ struct StoredColumn {
   bool is_text = true;
   // Its type was guessed from text, so a field may have any.
   bool is_guessed = false;
+  // It has several axes but is one list, so it too may fill any shape.
+  bool is_flat_tensor = false;
 };
 
 // `columns` with `from` set, and with each struct's members in its place. If it

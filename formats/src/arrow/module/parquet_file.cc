@@ -14,6 +14,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "formats/src/arrow/module/host.h"
 
@@ -45,14 +46,18 @@ class ParquetFile final : public OpenFile {
   }
 
   MirrorfeedArrowExtent Locate(int64_t group, Path column) const override {
-    const int leaf = LeafAt(column);
-    const auto chunk =
-        metadata_->RowGroup(static_cast<int>(group))->ColumnChunk(leaf);
-    int64_t start = chunk->data_page_offset();
-    if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
-      start = std::min(start, chunk->dictionary_page_offset());
-    return {start, chunk->total_compressed_size(),
-            DecodedSize(*chunk, *metadata_->schema()->Column(leaf))};
+    const std::vector<int> leaves = LeavesFor(column);
+    MirrorfeedArrowExtent all = LocateLeaf(group, leaves.at(0));
+    // They follow one another. A footer may claim any size.
+    constexpr int64_t kMaxSize = int64_t{1} << 40;
+    for (const int leaf : std::span(leaves).subspan(1)) {
+      const MirrorfeedArrowExtent next = LocateLeaf(group, leaf);
+      all.size = std::clamp<int64_t>(all.size, 0, kMaxSize) +
+                 std::clamp<int64_t>(next.size, 0, kMaxSize);
+      all.decoded_size =
+          std::min(all.decoded_size, kMaxSize) + next.decoded_size;
+    }
+    return all;
   }
 
   arrow::Result<std::shared_ptr<arrow::RecordBatch>> Read(
@@ -62,7 +67,7 @@ class ParquetFile final : public OpenFile {
         CheckInt96Range(static_cast<int>(group), LeafAt(column)));
     ARROW_ASSIGN_OR_RAISE(
         const auto table,
-        reader_->ReadRowGroup(static_cast<int>(group), {LeafAt(column)}));
+        reader_->ReadRowGroup(static_cast<int>(group), LeavesFor(column)));
     const arrow::ArrayVector& parts = table->column(0)->chunks();
     if (parts.size() == 1)
       return arrow::RecordBatch::Make(table->schema(), parts[0]->length(),
@@ -73,6 +78,16 @@ class ParquetFile final : public OpenFile {
   }
 
  private:
+  MirrorfeedArrowExtent LocateLeaf(int64_t group, int leaf) const {
+    const auto chunk =
+        metadata_->RowGroup(static_cast<int>(group))->ColumnChunk(leaf);
+    int64_t start = chunk->data_page_offset();
+    if (chunk->has_dictionary_page() && chunk->dictionary_page_offset() > 0)
+      start = std::min(start, chunk->dictionary_page_offset());
+    return {start, chunk->total_compressed_size(),
+            DecodedSize(*chunk, *metadata_->schema()->Column(leaf))};
+  }
+
   // Whether most of its strings are stored as indexes into dictionaries. Kept
   // like that, they take less time and memory.
   bool HasCategories(int leaf) const {
@@ -137,6 +152,25 @@ class ParquetFile final : public OpenFile {
     for (const int32_t child : column.subspan(1))
       field = &field->children.at(child);
     return field->column_index;
+  }
+
+  // Arrow reads an extension type only whole.
+  std::vector<int> LeavesFor(Path column) const {
+    const parquet::arrow::SchemaField* field =
+        &reader_->manifest().schema_fields.at(column[0]);
+    for (const int32_t child : column.subspan(1)) {
+      if (field->field->type()->id() == arrow::Type::EXTENSION) break;
+      field = &field->children.at(child);
+    }
+    std::vector<int> leaves;
+    AddLeaves(*field, leaves);
+    return leaves;
+  }
+
+  static void AddLeaves(const parquet::arrow::SchemaField& field,
+                        std::vector<int>& leaves) {
+    if (field.is_leaf()) leaves.push_back(field.column_index);
+    for (const auto& child : field.children) AddLeaves(child, leaves);
   }
 
   // The orders of block shuffles depend on this, so it must not change.
