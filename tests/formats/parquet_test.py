@@ -514,6 +514,32 @@ class ArrowStream(Tables, TableTest):
                 self.rows({"arrow": {"files": "s", "mmap": mmap}}), expected
             )
 
+    def test_a_dictionary_that_has_been_replaced_is_not_read_again(self):
+        grown = ["ab", "abc", "abc", "z", "zy", "zyx"]
+        replaced = ["gh", "gh", "ij", "ijk", "l", "m"]
+        batches = [
+            pa.record_batch(
+                {
+                    "id": [n],
+                    "v": pa.DictionaryArray.from_arrays([len(v) - 1], list(v)),
+                    "w": pa.DictionaryArray.from_arrays([len(w) - 1], list(w)),
+                }
+            )
+            for n, (v, w) in enumerate(zip(grown, replaced, strict=True))
+        ]
+        path = self.folder / "s"
+        options = pa.ipc.IpcWriteOptions(
+            emit_dictionary_deltas=True, compression="zstd"
+        )
+        with pa.ipc.new_stream(path, batches[0].schema, options=options) as out:
+            for batch in batches:
+                out.write(batch)
+        expected = as_bytes(pa.Table.from_batches(batches).to_pylist())
+        self.assertEqual(self.rows({"arrow": "s"}), expected)
+        # The first frame is in the first dictionary of v.
+        path.write_bytes(path.read_bytes().replace(b"\x28\xb5\x2f\xfd", b"lost", 1))
+        self.assertEqual(self.skipping({"arrow": "s"}), [3, 4, 5])
+
     def test_streams_that_were_joined_are_refused(self):
         source = self.source({"id": [1]})
         (path,) = self.folder.glob("*.data")

@@ -7,6 +7,7 @@
 #include <arrow/ipc/message.h>
 #include <arrow/ipc/reader.h>
 #include <arrow/type.h>
+#include <arrow/util/ubsan.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -34,7 +35,24 @@ struct MessagePlace {
   int64_t body_size = 0;
   // NONE for the mark that ends a stream.
   ipc::MessageType type = ipc::MessageType::NONE;
+  // Of a dictionary.
+  int64_t id = 0;
+  bool is_delta = false;
 };
+
+// A scalar of a flatbuffer's table that Arrow has verified, or else zero. Arrow
+// has no call that tells a dictionary's id.
+template <typename T>
+T FieldOf(const void* table, int number) {
+  using arrow::util::SafeLoadAs;
+  const auto* const bytes = static_cast<const uint8_t*>(table);
+  // It has its own size, that of the table, and where each field lies.
+  const uint8_t* const vtable = bytes - SafeLoadAs<int32_t>(bytes);
+  const int entry = 4 + 2 * number;
+  if (entry >= SafeLoadAs<uint16_t>(vtable)) return 0;
+  const auto offset = SafeLoadAs<uint16_t>(vtable + entry);
+  return offset == 0 ? 0 : SafeLoadAs<T>(bytes + offset);
+}
 
 std::shared_ptr<HostFile> WholeFile() {
   return std::make_shared<HostFile>(0, CallScope::Current().file_size);
@@ -71,6 +89,12 @@ arrow::Result<MessagePlace> MessageAt(int64_t start) {
                         ipc::Message::Open(metadata, nullptr));
   place.body_size = message->body_length();
   place.type = message->type();
+  if (place.type == ipc::MessageType::DICTIONARY_BATCH &&
+      message->header() != nullptr) {
+    // As in Message.fbs.
+    place.id = FieldOf<int64_t>(message->header(), 0);
+    place.is_delta = FieldOf<uint8_t>(message->header(), 2) != 0;
+  }
   if (place.body_size < 0 || place.body_size > file_size - place.body ||
       place.type == ipc::MessageType::NONE)
     return arrow::Status::IOError("the message at byte ", start,
@@ -166,23 +190,37 @@ class IpcFile final : public OpenFile {
       kept = std::move(reader);
       return batch;
     }
-    // A stream may add to a dictionary, or replace it, before any batch.
-    std::vector<MessagePlace> places = {others_[0]};
-    for (const MessagePlace& other : std::span(others_).subspan(1)) {
-      if (other.start < place.start) places.push_back(other);
-    }
-    places.push_back(place);
     ARROW_ASSIGN_OR_RAISE(
         const auto reader,
         ipc::RecordBatchStreamReader::Open(
-            std::make_unique<ChosenMessages>(std::move(places)),
+            std::make_unique<ChosenMessages>(MessagesFor(place)),
             OptionsFor({column[0]})));
     return reader->Next();
   }
 
  private:
+  // A stream may add to a dictionary, or replace it, before any batch.
+  std::vector<MessagePlace> MessagesFor(const MessagePlace& batch) const {
+    std::vector<MessagePlace> places = {schema_place_};
+    for (const auto& [id, parts] : dictionaries_) {
+      auto part = std::ranges::lower_bound(parts, batch.start, {},
+                                           &MessagePlace::start);
+      while (part != parts.begin()) {
+        places.push_back(*--part);
+        if (!part->is_delta) break;
+      }
+    }
+    // Arrow wants every dictionary before it takes a delta.
+    std::ranges::sort(places, {}, [&](const MessagePlace& place) {
+      return std::pair(place.is_delta, place.start);
+    });
+    places.push_back(batch);
+    return places;
+  }
+
   arrow::Status WalkStream() {
     const int64_t file_size = CallScope::Current().file_size;
+    std::vector<MessagePlace> others;
     for (int64_t start = 0;;) {
       if (start == file_size)
         return arrow::Status::IOError("it lacks the mark that ends a stream");
@@ -190,8 +228,10 @@ class IpcFile final : public OpenFile {
       start = place.end();
       if (place.type == ipc::MessageType::RECORD_BATCH) {
         batches_.push_back(place);
+      } else if (place.type == ipc::MessageType::DICTIONARY_BATCH) {
+        dictionaries_[place.id].push_back(place);
       } else if (place.type != ipc::MessageType::NONE) {
-        others_.push_back(place);
+        others.push_back(place);
       } else if (start < file_size) {
         return arrow::Status::IOError(
             "more follows the end of its stream, at byte ", start);
@@ -202,7 +242,8 @@ class IpcFile final : public OpenFile {
     ARROW_ASSIGN_OR_RAISE(
         const auto reader,
         ipc::RecordBatchStreamReader::Open(
-            std::make_unique<ChosenMessages>(others_), OptionsFor({})));
+            std::make_unique<ChosenMessages>(others), OptionsFor({})));
+    schema_place_ = others.at(0);
     schema_ = reader->schema();
     return CheckByteOrder(reader->stats());
   }
@@ -239,8 +280,9 @@ class IpcFile final : public OpenFile {
   bool is_stream_ = false;
   std::shared_ptr<arrow::Schema> schema_;
   std::vector<MessagePlace> batches_;
-  // A stream's schema and dictionaries.
-  std::vector<MessagePlace> others_;
+  // These are a stream's. Each id has its messages in order.
+  MessagePlace schema_place_;
+  std::map<int64_t, std::vector<MessagePlace>> dictionaries_;
   mutable internal::Mutex mutex_;
   // By column. Each holds its dictionaries while any of its batches lives.
   mutable std::map<int32_t, std::weak_ptr<ipc::RecordBatchFileReader>> readers_
