@@ -13,11 +13,11 @@
 #include <vector>
 
 #include "base/interface/arithmetic.h"
-#include "base/interface/environment.h"
 #include "base/interface/errors.h"
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
 #include "base/interface/units.h"
+#include "io/interface/environment.h"
 #include "io/interface/file_lock.h"
 
 namespace mirrorfeed::internal {
@@ -28,11 +28,13 @@ constexpr int64_t kDiskBlock = 4096;
 
 // Empty if the environment names none. XDG says to ignore a relative path.
 std::filesystem::path PathInEnvironment() {
-  if (const std::string own = GetEnv("MIRRORFEED_CACHE_DIR"); !own.empty())
+  if (const std::string own = SnapshotVariable("MIRRORFEED_CACHE_DIR");
+      !own.empty())
     return std::filesystem::absolute(own) / Concat("mirrorfeed-", geteuid());
-  if (const std::string xdg = GetEnv("XDG_CACHE_HOME"); xdg.starts_with('/'))
+  if (const std::string xdg = SnapshotVariable("XDG_CACHE_HOME");
+      xdg.starts_with('/'))
     return std::filesystem::path(xdg) / "mirrorfeed";
-  if (const std::string home = GetEnv("HOME"); home.starts_with('/'))
+  if (const std::string home = SnapshotVariable("HOME"); home.starts_with('/'))
     return std::filesystem::path(home) / ".cache/mirrorfeed";
   return {};
 }
@@ -71,8 +73,10 @@ bool DiskHasRoom(const std::filesystem::path& path, int64_t bytes) {
 }  // namespace
 
 absl::StatusOr<std::shared_ptr<const CacheFolder>> CacheFolder::Get() {
+  RefreshEnvironment();
   int64_t limit = kDefaultLimit;
-  if (const std::string size = GetEnv("MIRRORFEED_CACHE_SIZE"); !size.empty()) {
+  if (const std::string size = SnapshotVariable("MIRRORFEED_CACHE_SIZE");
+      !size.empty()) {
     const std::optional<int64_t> bytes = ParseBytes(size);
     if (!bytes) {
       return AsStorageFailure(InvalidArgument(

@@ -5,6 +5,7 @@
 #include <system_error>
 #include <thread>
 
+#include "io/interface/environment.h"
 #include "python/src/interpreter.h"
 
 namespace mirrorfeed::python {
@@ -37,6 +38,7 @@ void CheckSignals() {
 
 void RunOnThread(std::function<void()> work,
                  const std::function<void()>& on_interrupt) {
+  internal::RefreshEnvironment();
   // No signal comes to the engine's threads, and an inner pipeline takes its
   // seeds from the thread that builds it.
   if (IsInCallback()) {
@@ -57,7 +59,7 @@ void RunOnThread(std::function<void()> work,
 void DestroyOnThread(const std::function<void()>& destroy) {
   constexpr std::chrono::seconds kGracePeriod{2};
   std::optional<ReleasedGil> released;
-  if (Py_IsInitialized() != 0 && PyGILState_Check() != 0) released.emplace();
+  if (HoldsGil()) released.emplace();
   try {
     const std::future<void> done = StartDetached(destroy);
     if (!IsInCallback()) done.wait_for(kGracePeriod);

@@ -9,11 +9,14 @@
 #include "io/interface/remote_abi.h"
 #include "remote/src/call.h"
 #include "remote/src/connection.h"
+#include "remote/src/environment.h"
 #include "remote/src/fetch.h"
 #include "remote/src/fork_guard.h"
+#include "remote/src/http_target.h"
 #include "remote/src/object.h"
 #include "remote/src/s3_listing.h"
 #include "remote/src/s3_target.h"
+#include "remote/src/url.h"
 
 namespace mirrorfeed::internal::remote {
 namespace {
@@ -21,7 +24,7 @@ namespace {
 absl::StatusOr<std::unique_ptr<Target>> TargetOf(const char* url) {
   if (absl::StartsWithIgnoreCase(url, "https://") ||
       absl::StartsWithIgnoreCase(url, "http://"))
-    return std::make_unique<HttpTarget>(url);
+    return std::make_unique<HttpTarget>(EncodeTypedUrl(url));
   MF_ASSIGN_OR_RETURN(S3Url object, S3Url::Parse(url));
   return std::make_unique<S3Target>(std::move(object));
 }
@@ -29,6 +32,7 @@ absl::StatusOr<std::unique_ptr<Target>> TargetOf(const char* url) {
 // No status and no exception may leave the module.
 template <typename Function>
 int Serve(const MirrorfeedRemoteCall& caller, Function function) {
+  UseEnvironmentOf(caller);
   const absl::Status status = CatchExceptions([&]() -> absl::Status {
     MF_ASSIGN_OR_RETURN(Call call, Call::Start(caller));
     return function(call);
@@ -75,6 +79,6 @@ const MirrorfeedRemoteApi* StartModule() {
 }  // namespace
 }  // namespace mirrorfeed::internal::remote
 
-const void* mirrorfeed_remote_v1() {
+const void* mirrorfeed_remote_v2() {
   return mirrorfeed::internal::remote::StartModule();
 }

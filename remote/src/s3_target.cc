@@ -1,16 +1,16 @@
 #include "remote/src/s3_target.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <map>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "base/interface/errors.h"
 #include "base/interface/fork.h"
 #include "base/interface/mutex.h"
 #include "remote/src/credential_cache.h"
+#include "remote/src/environment.h"
 #include "remote/src/fork_guard.h"
 #include "remote/src/s3_endpoint.h"
 #include "remote/src/url.h"
@@ -25,12 +25,13 @@ class S3Session {
   explicit S3Session(const AwsProfile& profile);
 
   // "" for AWS itself.
-  const std::string& endpoint() const { return endpoint_; }
+  const std::string& endpoint() const { return profile_.endpoint; }
+  const std::string& ca_bundle() const { return profile_.ca_bundle; }
   CredentialCache& credentials() const { return *credentials_; }
 
   std::string RegionOf(const std::string& bucket) {
     const MutexLock lock(mutex_);
-    return regions_.try_emplace(bucket, default_region_).first->second;
+    return regions_.try_emplace(bucket, profile_.region).first->second;
   }
   void SetRegion(const std::string& bucket, const std::string& region) {
     const MutexLock lock(mutex_);
@@ -38,26 +39,11 @@ class S3Session {
   }
 
  private:
-  std::string endpoint_;
-  std::string default_region_;
+  AwsProfile profile_;
   std::shared_ptr<CredentialCache> credentials_;
   Mutex mutex_;
   std::map<std::string, std::string> regions_ ABSL_GUARDED_BY(mutex_);
 };
-
-namespace {
-
-std::string AwsVariables() {
-  std::string all;
-  for (char** each = environ; each != nullptr && *each != nullptr; ++each) {
-    const std::string_view variable = *each;
-    if (variable.starts_with("AWS_") || variable.starts_with("HOME="))
-      all.append(variable).push_back('\0');
-  }
-  return all;
-}
-
-}  // namespace
 
 absl::StatusOr<std::shared_ptr<S3Session>> S3Session::Current() {
   struct Kept {
@@ -82,17 +68,13 @@ absl::StatusOr<std::shared_ptr<S3Session>> S3Session::Current() {
 }
 
 S3Session::S3Session(const AwsProfile& profile)
-    : endpoint_(Environment({"AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"})),
-      default_region_(Environment({"AWS_REGION", "AWS_DEFAULT_REGION"})),
+    : profile_(profile),
       credentials_(std::make_shared<CredentialCache>(
-          profile.has_provider ||
-          !Environment({"AWS_WEB_IDENTITY_TOKEN_FILE",
-                        "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
-                        "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
-               .empty())) {
-  if (endpoint_.empty()) endpoint_ = profile.endpoint;
-  if (default_region_.empty()) default_region_ = profile.region;
-  if (default_region_.empty()) default_region_ = "us-east-1";
+          profile, profile.source != CredentialSource::kDefaultChain ||
+                       !Environment({"AWS_CONTAINER_CREDENTIALS_RELATIVE_URI",
+                                     "AWS_CONTAINER_CREDENTIALS_FULL_URI"})
+                            .empty())) {
+  if (profile_.region.empty()) profile_.region = "us-east-1";
 }
 
 absl::StatusOr<S3Url> S3Url::Parse(std::string_view url) {
@@ -118,9 +100,29 @@ absl::StatusOr<Request> S3Target::MakeRequest(Call& call) {
                       BucketUrl(session_->endpoint(), region_, url_.bucket));
   url += "/" + PercentEncode(url_.key, "/");
   if (!query_.empty()) url += "?" + query_;
-  Request request = {.url = url, .is_for_s3 = true};
+  Request request = {
+      .url = url, .is_for_s3 = true, .ca_bundle = session_->ca_bundle()};
   MF_ASSIGN_OR_RETURN(credentials_, session_->credentials().Get(call));
-  if (credentials_.is_anonymous()) return request;
+  has_dropped_signature_ = false;
+  MF_RETURN_IF_ERROR(Sign(request));
+  return request;
+}
+
+absl::Status S3Target::Redirect(Request& request, const std::string& url) {
+  // S3 sends the requests for a new bucket on to another of its hosts.
+  const bool is_same_service = HaveSameOrigin(request.url, url) ||
+                               (session_->endpoint().empty() && IsAwsUrl(url));
+  // S3 refuses a request that is signed twice.
+  const bool is_presigned = absl::StrContains(url, "Signature=");
+  // For good, or another server could choose what is signed.
+  if (!is_same_service || is_presigned) has_dropped_signature_ = true;
+  MF_RETURN_IF_ERROR(Target::Redirect(request, url));
+  return has_dropped_signature_ ? absl::OkStatus() : Sign(request);
+}
+
+absl::Status S3Target::Sign(Request& request) const {
+  if (credentials_.is_anonymous()) return absl::OkStatus();
+  const std::string& url = request.url;
   const size_t host = url.find("://") + 3;
   const size_t path = url.find('/', host);
   MF_ASSIGN_OR_RETURN(
@@ -132,7 +134,7 @@ absl::StatusOr<Request> S3Target::MakeRequest(Call& call) {
     if (header.find_first_of("\r\n") != header.npos)
       return InvalidArgument("the AWS credentials or region hold a line break");
   }
-  return request;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<bool> S3Target::Adapt(const Reply& reply, Call& call) {
@@ -154,6 +156,9 @@ std::string S3Target::AccessHint(const Reply& reply) const {
   if (credentials_.is_anonymous())
     return "no AWS credentials were found; set AWS_ACCESS_KEY_ID and "
            "AWS_SECRET_ACCESS_KEY, or AWS_PROFILE";
+  if (has_dropped_signature_)
+    return "the request was redirected, and its signature is not passed on; "
+           "set AWS_ENDPOINT_URL to the server that has the bucket";
   if (code == "RequestTimeTooSkewed") return "set this machine's clock";
   if (code == "ExpiredToken") return "renew the AWS credentials";
   if (code != "AccessDenied") return "check the AWS credentials";

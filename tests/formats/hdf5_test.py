@@ -160,6 +160,20 @@ class Layouts(Hdf5Test):
             file.create_dataset("sparse", (50, 40), "i4", **options)[9] = 8
         self.assert_reads_as_h5py()
 
+    def test_every_compressor_after_a_filter_of_libhdf5(self):
+        # The system may have plugins.
+        os.environ["HDF5_PLUGIN_PATH"] = str(self.folder / "none")
+        self.addCleanup(os.environ.pop, "HDF5_PLUGIN_PATH")
+        values = numbered(50, 400) % 16 * 17
+        with self.open() as file:
+            for name, options in COMPRESSORS.items():
+                more = {"chunks": (7, 400), "scaleoffset": 0}
+                file.create_dataset(name, data=values, **more, **options)
+            chunk = file["zstd"].id.get_chunk_info(0)
+        self.assert_reads_as_h5py()
+        self.flip("a", chunk.byte_offset)
+        self.assert_array_refused(self.array(key="zstd"), "chunk at [0, 0]")
+
     def test_a_large_big_endian_dataset(self):
         values = numbered(3, 700, 500, dtype=">i4")
         with self.open() as file:
@@ -229,6 +243,18 @@ class Layouts(Hdf5Test):
         self.store_keys("a", {f"{n:04}/x": numbered(1, first=n) for n in range(1100)})
         self.assert_reads(self.array(key="*/x"), numbered(1100))
         self.assertIn("# rows: 1100", self.inspect("a.h5")[0])
+
+    def test_a_glob_finds_a_group_under_each_of_its_hard_links(self):
+        with self.open() as file:
+            for n in range(4):
+                file[f"train/demo_{n}/x"] = numbered(1, first=n)
+            file["best"] = file["train/demo_2"]
+            file["train/demo_loop"] = file["train"]
+            file["train/demo_soft"] = h5py.SoftLink("/best")
+            file["train/demo_outside"] = h5py.ExternalLink("b.h5", "/")
+            file["train/demo_array"] = numbered(1)
+        self.assert_reads(self.array(key="train/demo_*/x"), numbered(4))
+        self.assert_reads(self.array(key="/train/*loop/demo_?/x"), numbered(4))
 
     def test_the_command_links_none_of_the_libraries(self):
         needed = subprocess.check_output(["readelf", "-d", BIN / "mirrorfeed"])

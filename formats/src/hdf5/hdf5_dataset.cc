@@ -160,21 +160,22 @@ absl::StatusOr<std::vector<MirrorfeedHdf5Chunk>> Hdf5Dataset::Locate(
 }
 
 absl::Status Hdf5Dataset::Read(const Shape& origin, const Shape& shape,
+                               const MirrorfeedHdf5Decoders& decoders,
                                char* out) const {
   return Caller(*this).Call([&](const MirrorfeedHdf5Call* call) {
     return api_.read(call, Hdf5IndexOf(origin).data(),
-                     Hdf5IndexOf(shape).data(), out);
+                     Hdf5IndexOf(shape).data(), &decoders, out);
   });
 }
 
 absl::StatusOr<std::vector<std::string>> Hdf5Dataset::KeysOfFile(
-    size_t most) const {
+    size_t most, const char* glob) const {
   struct Listed {
     size_t most;
     std::vector<std::string> keys;
   } listed = {most};
   const MirrorfeedHdf5Listing listing = {
-      .context = &listed, .add = [](void* own, const char* key) {
+      .glob = glob, .context = &listed, .add = [](void* own, const char* key) {
         auto& [most, keys] = *static_cast<Listed*>(own);
         keys.emplace_back(key);
         return keys.size() < most;
