@@ -4,6 +4,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
+import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
@@ -154,7 +155,9 @@ class _Generator(_Source):
     is_pure = False
 
     def __init__(self, generator: Any, *options: Any) -> None:
-        self._passes = Passes(generator, lambda item: _specs.to_arrays(self._row(item)))
+        # With no cycle, a dropped pass closes its generator before the collector can.
+        own = weakref.proxy(self)
+        self._passes = Passes(generator, lambda item: _specs.to_arrays(own._row(item)))
         self.has_state_between_passes = self._passes.has_shared_state
         self._open: dict[int, Pass] = {}
         super().__init__(generator, *options)

@@ -128,8 +128,10 @@ def test_a_generator_is_closed_on_its_own_thread_which_then_ends(steps, is_in_cy
     if steps:
         feed.next()
     owner.feed = feed if is_in_cycle else None
+    # Of a cycle that has survived a collection, the pass is finalised first.
+    gc.collect()
     del owner, feed
-    wait_until(lambda: (gc.collect(), len(threads))[1] == 2)
+    wait_until(lambda: (is_in_cycle and gc.collect(), len(threads))[1] == 2)
     assert threads[0] is threads[1] is not threading.current_thread()
     wait_until(lambda: (gc.collect(), not threads[0].is_alive())[1])
 
