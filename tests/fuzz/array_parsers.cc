@@ -92,49 +92,41 @@ bool CheckShard(std::string_view bytes) {
 
 std::vector<Parser> ArrayParsers() {
   return {
-      {"npy", [] {
-    return BothContents("seeds/*.npy", "*.npy"); },
+      {"npy", [] { return BothContents("seeds/*.npy", "*.npy"); },
        [](std::string_view bytes) {
-    return CheckArray(internal::ParseNpy({std::as_bytes(std::span(bytes))}),
-                      bytes);
+         return CheckArray(
+             internal::ParseNpy({std::as_bytes(std::span(bytes))}), bytes);
        }},
       {"idx",
-       [] {
-    return Contents(MIRRORFEED_TEST_DATA, {"*32.idx", "images.idx"}); },
+       [] { return Contents(MIRRORFEED_TEST_DATA, {"*32.idx", "images.idx"}); },
        [](std::string_view bytes) {
-    return CheckArray(ReadIdx(AsFile(bytes)), bytes);
+         return CheckArray(ReadIdx(AsFile(bytes)), bytes);
        }},
-      {"tokens", DType::kInt64, {kUnknownDim}},
-       {"pairs", DType::kFloat32, {kUnknownDim, 2}},
-       {"weights", DType::kFloat32, {3}, Tensor::Own<float>({0}, {})}});
-  const auto parses = [](const std::string& record) {
-    const std::vector<char> exact(record.begin(), record.end());
-    const std::array views = {std::string_view(exact.data(), exact.size())};
-    return Evaluates(
-        FromTensorSlices({{"record", Tensor::Borrow(views, {1})}}).Map(parse));
-    {"megatron", [] { return Contents(MIRRORFEED_TEST_DATA, "web.idx"); },
-     CheckCorpus},
-        {"flat_documents",
-         [] {
-           return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"});
-         },
-         [](std::string_view bytes) {
-           return Evaluates(TokenDocuments(
-               AsFile(bytes), {.end_of_text = 50003, .dtype = DType::kUInt16}));
-         }},
-        {"zarr_metadata",
-         [] {
-           return BothContents("seeds/zarr-*",
-                               {"v2.zarr/.zarray", "v3.zarr/zarr.json"});
-         },
-         CheckZarrMetadata},
+      {"tokens",
+       [] { return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"}); },
+       [](std::string_view bytes) {
+         return Evaluates(TokenWindows(AsFile(bytes),
+                                       {.length = 3, .dtype = DType::kUInt16}));
+       }},
+      {"megatron", [] { return Contents(MIRRORFEED_TEST_DATA, "web.idx"); },
+       CheckCorpus},
+      {"flat_documents",
+       [] { return Contents(MIRRORFEED_FIXTURES, {"llmc.bin", "tokens.npy"}); },
+       [](std::string_view bytes) {
+         return Evaluates(TokenDocuments(
+             AsFile(bytes), {.end_of_text = 50003, .dtype = DType::kUInt16}));
+       }},
+      {"zarr_metadata",
+       [] {
+         return BothContents("seeds/zarr-*",
+                             {"v2.zarr/.zarray", "v3.zarr/zarr.json"});
+       },
+       CheckZarrMetadata},
 #ifdef MIRRORFEED_HAS_MODULES
-        {"zarr_shard",
-         [] { return Contents(MIRRORFEED_FIXTURES, "seeds/shard"); },
-         CheckShard},
-        {"codecs",
-         [] { return Contents(MIRRORFEED_FIXTURES, "seeds/chunk-*"); },
-         CheckCodecs},
+      {"zarr_shard",
+       [] { return Contents(MIRRORFEED_FIXTURES, "seeds/shard"); }, CheckShard},
+      {"codecs", [] { return Contents(MIRRORFEED_FIXTURES, "seeds/chunk-*"); },
+       CheckCodecs},
 #endif
   };
 }

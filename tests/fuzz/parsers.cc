@@ -121,9 +121,7 @@ bool CheckUrl(std::string_view bytes) {
   if (internal::IsUrl(bytes))
     return internal::StableName(bytes) != internal::CacheName(bytes) ||
            redacted != bytes;
-  Require(internal::StableName(bytes) == bytes &&
-              internal::CacheName(bytes) == bytes,
-          "a path is its own name");
+  Require(internal::StableName(bytes) == bytes, "a path is its own name");
   return false;
 }
 

@@ -43,11 +43,13 @@ struct Reading {
 Reading ReadInSteps(const RecordParser& format, std::string_view bytes,
                     size_t step) {
   Reading reading;
+  int64_t line_ends = 0;
   for (size_t start = 0, end = 0; !reading.is_damaged && end <= bytes.size();) {
     end += step;
     const std::string_view part = bytes.substr(start, end - start);
     const std::vector<char> window(part.begin(), part.end());
     Records records(*internal::MemoryPool::Unlimited());
+    records.line_ends = line_ends;
     reading.is_damaged = !format
                               .Split({{window.data(), window.size()},
                                       static_cast<int64_t>(start),
@@ -59,6 +61,7 @@ Reading ReadInSteps(const RecordParser& format, std::string_view bytes,
     reading.values.insert(reading.values.end(), records.values.begin(),
                           records.values.end());
     start += records.consumed;
+    line_ends = records.line_ends;
   }
   return reading;
 }
@@ -262,8 +265,19 @@ std::vector<Parser> RecordParsers() {
        },
        CheckCompressed},
 #ifdef MIRRORFEED_HAS_MODULES
-      {"csv", [] { return Contents(MIRRORFEED_TEST_DATA, "*.csv"); }, CheckCsv},
-      {"jsonl", [] { return Contents(MIRRORFEED_TEST_DATA, "rows.jsonl"); },
+      {"csv",
+       [] {
+         return Samples{"a,b,c\n1,2.5,x\n-3,1e9,\"y, \"\"z\"\"\nw\"\n",
+                        "\xef\xbb\xbfon,n\r\ntrue,0\r\n\r\nfalse,7"};
+       },
+       CheckCsv},
+      {"jsonl",
+       [] {
+         return Samples{R"({"a": 1, "b": [0.5, NaN], "c": {"d": "\u00e9\n"}})"
+                        "\n\n"
+                        R"({"b": [], "a": -2, "c": {"d": ""}})",
+                        "{\"on\": true}\r\n"};
+       },
        CheckJsonLines},
 #endif
   };

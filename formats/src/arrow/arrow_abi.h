@@ -87,8 +87,6 @@ struct MirrorfeedArrowApi {
                int64_t group, MirrorfeedArrowPath column, ArrowSchema* schema,
                ArrowArray* batch);
 
-  // The bytes of the first row with its line end, or -1 if it has not ended.
-  int64_t (*find_csv_row_end)(char delimiter, const char* text, size_t size);
   // It fails if the text has other counts of rows or columns.
   bool (*parse_csv)(const MirrorfeedCsvRows* rows);
   bool (*is_utf8)(const char* text, size_t size);

@@ -22,23 +22,52 @@ int64_t FirstLineEnd(std::string_view text) {
   return -1;
 }
 
+// The quote that closes the one at `open`, or npos. Two in a row stand for one.
+size_t ClosingQuote(std::string_view text, size_t open) {
+  size_t close = text.find('"', open + 1);
+  while (close != std::string_view::npos &&
+         text.substr(close).starts_with("\"\""))
+    close = text.find('"', close + 2);
+  return close;
+}
+
+// Where a row ends that has quotes, which may hide line ends.
+struct QuotedRowEnd {
+  // As FirstLineEnd gives it.
+  int64_t size;
+  bool is_in_quotes;
+};
+
+// Arrow's chunker would miss a quote that closely follows a zero byte.
+QuotedRowEnd FindQuotedRowEnd(std::string_view text, char delimiter) {
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\n' || text[at] == '\r')
+      return {static_cast<int64_t>(at + 1), false};
+    // Only a cell's first character opens a quote.
+    if (text[at] != '"' || (at > 0 && text[at - 1] != delimiter)) continue;
+    at = ClosingQuote(text, at);
+    if (at == std::string_view::npos) return {-1, true};
+  }
+  return {-1, false};
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> CsvSyntax::MeasureRow(std::string_view text,
                                               bool ends_file) const {
   int64_t size = FirstLineEnd(text);
-  const bool has_quotes =
-      quoting && text.substr(0, size).find('"') != std::string_view::npos;
-  if (has_quotes && size > 0)
-    size = api->find_csv_row_end(delimiter, text.data(), text.size());
+  bool is_in_quotes = false;
+  if (quoting && text.substr(0, size).find('"') != std::string_view::npos) {
+    const QuotedRowEnd end = FindQuotedRowEnd(text, delimiter);
+    size = end.size;
+    is_in_quotes = end.is_in_quotes;
+  }
   if (size > 0) {
     if (text[size - 1] != '\r') return size;
     if (size < std::ssize(text)) return text[size] == '\n' ? size + 1 : size;
   }
   if (!ends_file) return -1;
-  const std::string ended = has_quotes ? Concat(text, "\n") : "";
-  if (has_quotes &&
-      api->find_csv_row_end(delimiter, ended.data(), ended.size()) < 0) {
+  if (is_in_quotes) {
     return DataLoss("a quote that opens here is never closed", kQuotingAdvice);
   }
   return std::ssize(text);
@@ -50,9 +79,7 @@ absl::Status CsvSyntax::CheckQuotes(std::string_view row) const {
     size_t close = open;
     // Only a cell's first character opens a quote.
     if (open == 0 || row[open - 1] == delimiter) {
-      close = row.find('"', open + 1);
-      while (close != kNone && row.substr(close).starts_with("\"\""))
-        close = row.find('"', close + 2);
+      close = ClosingQuote(row, open);
       if (close == kNone) break;
       const size_t next =
           delimiter == ' ' ? close + 1 : row.find_first_not_of(' ', close + 1);

@@ -1,13 +1,10 @@
 #include "formats/src/arrow/module/csv.h"
 
-#include <arrow/buffer.h>
-#include <arrow/csv/chunker.h>
 #include <arrow/csv/options.h>
 #include <arrow/csv/parser.h>
 #include <arrow/memory_pool.h>
 #include <arrow/util/utf8.h>
 
-#include <memory>
 #include <string_view>
 #include <vector>
 
@@ -23,19 +20,6 @@ arrow::csv::ParseOptions DialectOf(char delimiter, bool quoting) {
 }
 
 }  // namespace
-
-int64_t FindCsvRowEnd(char delimiter, const char* text, size_t size) {
-  static const auto& nothing =
-      *new auto(std::make_shared<arrow::Buffer>(std::string_view()));
-  const auto block =
-      std::make_shared<arrow::Buffer>(std::string_view(text, size));
-  int64_t rows = 1;
-  std::shared_ptr<arrow::Buffer> rest;
-  const arrow::Status status =
-      arrow::csv::MakeChunker(DialectOf(delimiter, /*quoting=*/true))
-          ->ProcessSkip(nothing, block, /*final=*/false, &rows, &rest);
-  return status.ok() && rows == 0 ? block->size() - rest->size() : -1;
-}
 
 bool ParseCsv(const MirrorfeedCsvRows* rows) {
   // Arrow's own allocator would keep memory for each thread.

@@ -9,7 +9,6 @@
 namespace mirrorfeed::arrow_module {
 
 // As in MirrorfeedArrowApi.
-int64_t FindCsvRowEnd(char delimiter, const char* text, size_t size);
 bool ParseCsv(const MirrorfeedCsvRows* rows);
 bool IsUtf8(const char* text, size_t size);
 

@@ -89,7 +89,6 @@ constexpr MirrorfeedArrowApi kApi = {.open_parquet = Open<MakeParquetFile>,
                                      .close = Close,
                                      .locate = Locate,
                                      .read = Read,
-                                     .find_csv_row_end = FindCsvRowEnd,
                                      .parse_csv = ParseCsv,
                                      .is_utf8 = IsUtf8};
 
