@@ -32,11 +32,12 @@ template <int64_t kBytes>
 // flight.
 template <int64_t kHead, int64_t kTail>
 struct ShortRows {
+  template <bool kIntoFirstLevel>
   [[gnu::always_inline]] void Prefetch(const std::byte* row) const {
     for (int64_t at = 0; at < kHead + kTail; at += kCacheLine) {
-      PrefetchLine(row + at);
+      PrefetchLine<kIntoFirstLevel>(row + at);
     }
-    if constexpr (kTail > 0) PrefetchLine(row + bytes - 1);
+    if constexpr (kTail > 0) PrefetchLine<kIntoFirstLevel>(row + bytes - 1);
   }
   void Copy(std::byte* to, const std::byte* from) const {
     CopyFixed<kHead>(to, from);
@@ -47,8 +48,9 @@ struct ShortRows {
 };
 
 struct LongRows {
+  template <bool kIntoFirstLevel>
   [[gnu::always_inline]] void Prefetch(const std::byte* row) const {
-    PrefetchRow(row, bytes);
+    PrefetchRow<kIntoFirstLevel>(row, bytes);
   }
   void Copy(std::byte* to, const std::byte* from) const {
     if (bytes > kPrefetchedBytes) {
@@ -82,21 +84,30 @@ void WithMover(int64_t bytes, Loop loop) {
   }
 }
 
+template <bool kIntoFirstLevel, typename Mover>
+void GatherWith(Mover mover, StridedRows source, std::span<const int64_t> rows,
+                std::byte* out) {
+  RunVectorized([=] {
+    const int64_t count = std::ssize(rows);
+    const int64_t ahead = std::min(count, RowsAhead(mover.bytes));
+    for (int64_t i = 0; i < ahead; ++i)
+      mover.template Prefetch<kIntoFirstLevel>(source[rows[i]]);
+    for (int64_t i = 0; i < count; ++i) {
+      if (i + ahead < count)
+        mover.template Prefetch<kIntoFirstLevel>(source[rows[i + ahead]]);
+      mover.Copy(out + i * mover.bytes, source[rows[i]]);
+    }
+  });
+}
+
 }  // namespace
 
 void GatherRows(const StridedRows& source, std::span<const int64_t> rows,
                 std::byte* out) {
   if (source.row_bytes == 0) return;
   WithMover(source.row_bytes, [&](auto mover) {
-    RunVectorized([source, rows, out, mover] {
-      const int64_t count = std::ssize(rows);
-      const int64_t ahead = std::min(count, RowsAhead(mover.bytes));
-      for (int64_t i = 0; i < ahead; ++i) mover.Prefetch(source[rows[i]]);
-      for (int64_t i = 0; i < count; ++i) {
-        if (i + ahead < count) mover.Prefetch(source[rows[i + ahead]]);
-        mover.Copy(out + i * mover.bytes, source[rows[i]]);
-      }
-    });
+    if (PrefersFirstLevel()) return GatherWith<true>(mover, source, rows, out);
+    GatherWith<false>(mover, source, rows, out);
   });
 }
 

@@ -146,11 +146,15 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
       PrefetchLine(place.items);
     }
     // Only now the other lines, since the first ones wait for the page tables.
-    for (size_t i = 0; i < found; ++i) {
-      if (places[i].items == nullptr) continue;
+    const auto bytes_of = [&](size_t i) -> std::span<const std::byte> {
+      if (i >= found || places[i].items == nullptr) return {};
       const ItemFile& file = corpora_[places[i].corpus].lists[list];
-      PrefetchRow(places[i].items, slices[i].count * file.width());
-    }
+      return {places[i].items,
+              static_cast<size_t>(slices[i].count * file.width())};
+    };
+    constexpr size_t kAhead = 2;
+    for (size_t i = 0; i < (list == 0 ? kAhead : found); ++i)
+      PrefetchRow(bytes_of(i).data(), std::ssize(bytes_of(i)));
     for (size_t i = 0; i < found; ++i) {
       const int64_t count = slices[i].count;
       if (count == 0) continue;
@@ -162,8 +166,9 @@ absl::Status Documents::Copy(size_t list, std::span<const ListSlice> slices,
       }
       std::optional<std::string> misfit;
       if (list == 0) {
-        misfit = WidenTokens(file.dtype(), items, count,
-                             reinterpret_cast<int32_t*>(out));
+        misfit =
+            WidenTokens(file.dtype(), items, count,
+                        reinterpret_cast<int32_t*>(out), bytes_of(i + kAhead));
       } else {
         std::memcpy(out, items, count * width);
       }

@@ -28,7 +28,7 @@ std::span<const ListSlice> NumberPieces(std::span<const ListSlice> slices,
   for (int64_t at = 0; at <= length; at += slices[used++].count) {
     const auto count =
         static_cast<int32_t>(std::min(slices[used].count, length - at));
-    RunVectorized([=, number = static_cast<int32_t>(used + 1)] {
+    RunWidest([=, number = static_cast<int32_t>(used + 1)] {
       if (segments != nullptr) std::fill_n(segments + at, count, number);
       if (positions == nullptr) return;
       for (int32_t i = 0; i < count; ++i) positions[at + i] = i;

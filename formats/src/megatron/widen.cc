@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/interface/numeric.h"
+#include "kernels/interface/prefetch.h"
 #include "kernels/interface/simd.h"
 
 namespace mirrorfeed::internal {
@@ -25,21 +26,30 @@ int32_t WidenSome(const std::byte* __restrict tokens, int64_t count,
 }
 
 template <typename Token>
-bool WidenAll(const std::byte* tokens, int64_t count, int32_t* out) {
+bool WidenAll(const std::byte* tokens, int64_t count, int32_t* out,
+              std::span<const std::byte> later) {
   bool all_fit = true;
-  RunVectorized([=, &all_fit] {
+  RunWidest([=, &all_fit] {
     constexpr int64_t kBlock = 32;
     if (count < kBlock) {
       all_fit = WidenSome<Token>(tokens, count, out) == 0;
+      PrefetchRow(later.data(), std::ssize(later));
       return;
     }
     // To write some twice is quicker than a loop over the last few.
     int32_t misfits = 0;
+    int64_t asked = 0;
     for (int64_t next = 0; next < count; next += kBlock) {
+      // A line at a time, since asking for all would hold up the stores.
+      if (asked < std::ssize(later)) PrefetchLine(&later[asked]);
+      asked += kCacheLine;
       const int64_t first = std::min(next, count - kBlock);
       misfits |=
           WidenSome<Token>(tokens + first * sizeof(Token), kBlock, out + first);
     }
+    if (asked < std::ssize(later))
+      PrefetchRow(&later[asked],
+                  std::min(std::ssize(later), kPrefetchedBytes) - asked);
     all_fit = misfits == 0;
   });
   return all_fit;
@@ -48,11 +58,12 @@ bool WidenAll(const std::byte* tokens, int64_t count, int32_t* out) {
 }  // namespace
 
 std::optional<std::string> WidenTokens(DType dtype, const std::byte* tokens,
-                                       int64_t count, int32_t* out) {
+                                       int64_t count, int32_t* out,
+                                       std::span<const std::byte> later) {
   std::optional<std::string> misfit;
   VisitNumeric(dtype, [&]<typename Token>(Token) {
     if constexpr (std::is_integral_v<Token>) {
-      if (WidenAll<Token>(tokens, count, out)) return;
+      if (WidenAll<Token>(tokens, count, out, later)) return;
       for (int64_t i = 0; i < count && !misfit; ++i) {
         const auto token = Load<Token>(tokens + i * sizeof(Token));
         if (!std::in_range<int32_t>(token)) misfit = std::to_string(token);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "mirrorfeed/dtype.h"
@@ -11,9 +12,10 @@
 namespace mirrorfeed::internal {
 
 // Converts `count` integers, which need not be aligned. Returns the first that
-// does not fit.
+// does not fit. Meanwhile it brings the start of `later` into the cache.
 std::optional<std::string> WidenTokens(DType dtype, const std::byte* tokens,
-                                       int64_t count, int32_t* out);
+                                       int64_t count, int32_t* out,
+                                       std::span<const std::byte> later = {});
 
 }  // namespace mirrorfeed::internal
 

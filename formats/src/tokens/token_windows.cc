@@ -48,7 +48,8 @@ class TokenTable final : public Table {
     std::vector<int64_t> numbers(rows.count);
     rows.Expand(numbers.data());
     std::vector<std::byte> copy;
-    const int64_t ahead = RowsAhead((length_ + 1) * int64_t{sizeof(Token)});
+    // Not as far as a gather, since it writes four times what it reads.
+    const int64_t ahead = RowsAhead((length_ + 1) * int64_t{sizeof(Token)}) / 2;
     for (int64_t i = 0; i < rows.count; ++i) {
       const ArrayDef::Row row = windows_->Locate(numbers[i]);
       const ArrayPiece* const piece = row.piece;
@@ -137,7 +138,7 @@ class TokenTable final : public Table {
       constexpr int64_t kLineTokens = kCacheLine / sizeof(Token);
       const auto widen = [=](int64_t first, int64_t count) {
         const std::byte* const from = tokens + first * sizeof(Token);
-        __builtin_prefetch(later + first * sizeof(Token));
+        PrefetchLine(later + first * sizeof(Token));
         if (inputs != nullptr) WidenRun(from, count, inputs + first);
         if (targets != nullptr)
           WidenRun(from + sizeof(Token), count, targets + first);

@@ -194,7 +194,7 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
   const int64_t capacity = capacity_;
   const int64_t count = std::ssize(words);
   const int64_t arriving = std::ssize(arrivals);
-  constexpr int64_t kAhead = 48;
+  constexpr int64_t kAhead = 96;
   std::array<int64_t, kDrawsAtATime + kAhead> slots;
   RunWidest([=, slots = slots.data(), first = front_, size = size_] {
     for (int64_t i = 0; i < count; ++i) {
@@ -214,7 +214,7 @@ void ShuffleWindow::Exchange(std::span<const uint32_t> words,
   };
   const auto prefetch = [&](int64_t i) {
     slots[i] = wrap(slots[i]);
-    __builtin_prefetch(ring + slots[i], /*rw=*/0, /*locality=*/2);
+    __builtin_prefetch(ring + slots[i]);
   };
 
   for (int64_t i = 0; i < kAhead; ++i) prefetch(i);

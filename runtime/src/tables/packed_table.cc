@@ -219,7 +219,7 @@ class PackedTable final : public Table {
 
   template <bool kIsPosition>
   void Number(const Rows& rows, std::byte* field) const {
-    RunVectorized([&rows, field, length = length_] {
+    RunWidest([&rows, field, length = length_] {
       auto* out = reinterpret_cast<int32_t*>(field);
       for (size_t row = 0; row < rows.size(); ++row) {
         int32_t* const end = out + length;
