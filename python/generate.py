@@ -89,7 +89,8 @@ def signature_and_arguments(entry: Json) -> tuple[list[str], str]:
     # Of many, only the first and those that are required can go by position.
     # Otherwise range(2, 9) would quietly start at 9. tf.data has batch(8, True).
     parameters = entry["parameters"]
-    is_short = len(parameters) <= 2 or parameters[1]["name"] == "drop_remainder"
+    usual_seconds = "drop_remainder", "columns"
+    is_short = len(parameters) <= 2 or parameters[1]["name"] in usual_seconds
     positional = 2 if is_short else 1
     leading = [p for i, p in enumerate(parameters) if p["required"] or i < positional]
     named = [p for p in parameters if p not in leading]

@@ -36,9 +36,13 @@ absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
   std::string text(kMaxFileBytes + 1, '\0');
   file.read(text.data(), std::ssize(text));
-  if (FormatOf(text) == "npy") {
+  if (const std::string_view format = FormatOf(text);
+      !format.empty() &&
+      std::string_view(text.data(), file.gcount()).find('\0') !=
+          std::string_view::npos) {
     return InvalidArgument(
-        "it is an array, not a pipeline file; `mirrorfeed inspect` writes one "
+        "it is ", format,
+        " data, not a pipeline file; `mirrorfeed inspect` writes one "
         "for it");
   }
   if (file.gcount() > kMaxFileBytes) {

@@ -281,7 +281,8 @@ class Dataset(Stages):
             )
         # What a built-in function makes of text, as read_file does, is bytes.
         if kind is _functions.Map:
-            takes_all = options.field == "*" or text == self.element_spec.keys()
+            is_all_text = text == self.element_spec.keys()
+            takes_all = options.field == "*" or (is_all_text and not options.field)
             text = set() if takes_all else text - {options.field}
         return fn, Inherited(callbacks, text)
 

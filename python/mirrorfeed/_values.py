@@ -97,7 +97,9 @@ def _to_bytes(item: object) -> bytes:
     if isinstance(item, bytes):
         return bytes(item)
     raise TypeError(
-        "a value must be a number, a string or an array of either, "
+        f"an array must not mix strings and numbers, but this one has {item!r}"
+        if isinstance(item, int | float)
+        else "a value must be a number, a string or an array of either, "
         f"but there is a {type(item).__name__}"
     )
 

@@ -8,10 +8,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/interface/errors.h"
 #include "bridges/interface/dlpack_abi.h"
 #include "mirrorfeed/dlpack.h"
 #include "python/src/errors.h"
 #include "python/src/module.h"
+#include "runtime/interface/tables/array_def.h"
 
 namespace mirrorfeed::python {
 namespace {
@@ -44,6 +46,13 @@ Array ImportArray(const AnyArray& array, bool is_bfloat16) {
   return result;
 }
 
+std::string DescribeArray(const Array& array) {
+  if (!array.def().ok()) return "<mirrorfeed.Array of uneven parts>";
+  const internal::ArrayDef& def = **array.def();
+  return internal::Concat("<mirrorfeed.Array: ", def.dtype,
+                          def.row_shape.Stacked(def.size()), ">");
+}
+
 Array ImportStrings(const std::vector<nb::bytes>& texts,
                     const std::vector<int64_t>& shape) {
   std::vector<std::string> values;
@@ -55,9 +64,10 @@ Array ImportStrings(const std::vector<nb::bytes>& texts,
 }  // namespace
 
 void BindArrays(nb::module_& module) {
-  const nb::class_<Array> type(
+  nb::class_<Array>(
       module, "Array",
-      "Rows for from_tensor_slices, from a function of mirrorfeed.arrays.");
+      "Rows for from_tensor_slices, from a function of mirrorfeed.arrays.")
+      .def("__repr__", DescribeArray);
   module.def(
       "import_array", ImportArray, "array"_a.noconvert(), "is_bfloat16"_a,
       nb::sig("def import_array(array: object, is_bfloat16: bool) -> Array"));

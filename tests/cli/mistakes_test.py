@@ -138,9 +138,10 @@ class Mistakes(CommandTest):
     def test_a_file_past_the_limit(self):
         self.assert_fails(mirrorfeed("dump", "/dev/zero"), 2, "at most 1.0 MiB")
 
-    def test_an_array_in_place_of_the_file(self):
-        result = mirrorfeed("run", self.folder / "data/states.npy")
-        self.assert_fails(result, 2, "states.npy", "not a pipeline file", "inspect")
+    def test_data_in_place_of_the_file(self):
+        for name in "states.npy", "rows-none.parquet", "intact.tfrecord":
+            result = mirrorfeed("run", self.folder / "data" / name)
+            self.assert_fails(result, 2, name, "not a pipeline file", "inspect")
 
     def test_bad_data_is_no_mistake_in_the_file(self):
         for name in ("absent.npy", "truncated.npy"):

@@ -1,12 +1,14 @@
 """Tables as sources: the trainer's own, and files."""
 
 import gc
+import re
 
 import datasets
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import mirrorfeed as mf
@@ -137,3 +139,23 @@ def test_a_tensor_with_wrong_metadata_is_refused(text):
     schema = pa.schema([pa.field("x", pa.list_(pa.int8(), 2), metadata=metadata)])
     with pytest.raises(ValueError, match="wrong metadata"):
         mf.from_arrow(pa.table([[[1, 2]]], schema), ["x"])
+
+
+def test_a_function_of_one_text_column_leaves_the_others_text(tmp_path):
+    (tmp_path / "cat.txt").write_text("meow")
+    (tmp_path / "a.csv").write_text(f"file,kind,unused\n{tmp_path}/cat.txt,cat,1\n")
+    rows = mf.csv(tmp_path / "a.csv", ["file", "kind"])
+    row = next(iter(rows.map(mf.fn.read_file(), field="file")))
+    assert row == {"file": b"meow", "kind": "cat"}
+
+
+def test_workers_that_share_one_row_group_are_told_so(tmp_path):
+    pq.write_table(pa.table({"x": np.arange(100_000)}), tmp_path / "a.parquet")
+    data = mf.parquet(tmp_path / "a.parquet").block_shuffle(seed=1).batch(512)
+    strategy = mf.MirroredStrategy(workers=8, worker_index=5, devices="host")
+    feed = strategy.distribute(data)
+    assert "read the data 8.0 times" in feed.plan.warnings[0]
+    assert "Smaller chunks or row groups" in str(feed.plan)
+    assert sum(step.replicas[0].rows for step in feed) == 12_500
+    # Its own rows take 98 KiB, and it may have listed those of later epochs.
+    assert re.search(r"and used (\d+\.\d KiB|[12]\.\d MiB)", str(feed.profile()))

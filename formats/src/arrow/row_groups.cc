@@ -120,7 +120,8 @@ absl::StatusOr<std::vector<RowGroups::File>> RowGroups::OpenAll(
       return Annotate(found[0].path, status);
     return InvalidArgument(
         Redact(found[0].path), ": it is a folder; name its files, as in ",
-        Redact(found[0].path), "/", TableFilesInFolder(format));
+        Redact(found[0].path), "/", TableFilesInFolder(format),
+        ", or with **/ before that for those of its subfolders too");
   }
   MF_RETURN_IF_ERROR(ForEachFile(
       std::ssize(found) - 1, ThreadsToOpen(found),

@@ -40,7 +40,9 @@ class BlockTable final : public RearrangedTable {
     int64_t first = -1;
     // Null if there was no room for it.
     PrefetchPtr reads;
+    // Of all its blocks, which other lanes may share.
     int64_t bytes = 0;
+    int64_t rows = 0;
     int64_t turns_listed = 0;
     // Until it has been listed, that is assumed.
     bool is_mapped = true;
@@ -89,7 +91,7 @@ class BlockTable final : public RearrangedTable {
         rest.insert(rest.end(), part.begin(), part.end());
       } else {
         list.started.push_back(held->reads);
-        list.used_bytes += held->bytes / window.size() * std::ssize(part);
+        list.used_bytes += held->bytes / held->rows * std::ssize(part);
       }
       if (held == nullptr) return;
       held->turns_listed += std::ssize(part);
@@ -128,7 +130,9 @@ class BlockTable final : public RearrangedTable {
     };
     if (has_no_room()) return;
     ReadList list = {.scheduler = &scheduler, .is_window = true};
+    held.rows = 0;
     order_.ForEachRun(window, [&](int64_t first, int64_t count) {
+      held.rows += count;
       elements().ForEachPart(first, count,
                              [&](const Segment& segment, const RowOrder& rows) {
                                segment.table->ListReads(rows, fields, list);

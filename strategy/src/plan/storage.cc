@@ -214,6 +214,12 @@ class StorageDescriber {
       rows += (is_divided ? LanesOfWorker(sizes, plan_, worker) : every).rows;
     out_.times_read =
         rows / CeilDivide(workers_, step) * workers_ / sizes.period;
+    // A chunk is read whole by each worker that has any of its rows.
+    const auto chunks = std::ssize(sizes.block_ends);
+    const bool has_few_chunks = chunks > 0 && chunks < workers_;
+    if (has_few_chunks)
+      out_.times_read =
+          std::max(*out_.times_read, static_cast<double>(workers_) / chunks);
 
     const int64_t window_bytes = SaturatingMultiply(
         storage.row_bytes,
@@ -240,7 +246,8 @@ class StorageDescriber {
       out_.advice +=
           "global_shuffle would mix better, and suits data that fits in "
           "memory, as this does.";
-    } else if (is_chunked && memory > plan_.summary.memory_budget / 2) {
+    } else if (has_few_chunks ||
+               (is_chunked && memory > plan_.summary.memory_budget / 2)) {
       out_.advice +=
           "Smaller chunks or row groups would suit block_shuffle better.";
     } else {
