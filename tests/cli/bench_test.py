@@ -1,14 +1,14 @@
 """bench/compare, briefly and with no peers installed. No speed is asserted."""
 
+import io
 import itertools
 import json
 import os
-import struct
 import subprocess
 import sys
 import unittest
-import zlib
 
+from PIL import Image
 from programs import BIN, ROOT, CommandTest
 
 sys.path.append(str(ROOT / "bench"))
@@ -28,23 +28,19 @@ PYTHON_ROWS = [name for name, row in ROWS.items() if group_of(row) == "python"]
 PACKAGE_PYTHON = os.environ.get("MIRRORFEED_PACKAGE_PYTHON")
 
 
-def tinted_png(file):
+def tinted_jpeg(file):
     """Stripes of grey, lighter in some classes, with the tint of that file."""
     side = 16
-
-    def chunk(kind, data):
-        crc = zlib.crc32(kind + data)
-        return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", crc)
 
     def line(y):
         grey = 30 + 50 * (file // tints.FILES_PER_CLASS % 4) + 40 * (y % 2)
         green = grey + round(tints.tint_of(file) + y % 2 - 0.5)
-        return b"\0" + bytes([grey, green, grey]) * side
+        return bytes([grey, green, grey]) * side
 
-    header = struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0)
-    pixels = zlib.compress(b"".join(map(line, range(side))))
-    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", pixels) + chunk(b"IEND", b"")
-    return b"\x89PNG\r\n\x1a\n" + chunks
+    image = Image.frombytes("RGB", (side, side), b"".join(map(line, range(side))))
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=100, subsampling=0)
+    return jpeg.getvalue()
 
 
 class Programs(CommandTest):
@@ -128,16 +124,17 @@ class Programs(CommandTest):
         for file in range(256):
             path = self.folder / "256" / tints.name_of(file)
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(tinted_png(file))
+            path.write_bytes(tinted_jpeg(file))
         return path
 
     def test_images_are_traced_to_their_files(self):
         path = self.write_photographs()
         flags = ["--rows", "images", "--checks", "none", "--photographs", self.folder]
         contestants = self.compare(*flags)["rows"]["images"]["contestants"]
-        self.assertEqual(contestants["mirrorfeed global_shuffle"]["check"]["rows"], 256)
+        for name in "mirrorfeed global_shuffle", "libjpeg-turbo alone":
+            self.assertEqual(contestants[name]["check"]["rows"], 256)
 
-        path.write_bytes(tinted_png(0))
+        path.write_bytes(tinted_jpeg(0))
         self.compare(*flags, status=1)
         self.assertIn("the checksum of an epoch is not that of the source", self.table)
 
@@ -180,7 +177,7 @@ class Programs(CommandTest):
                 ratios = [each for each in row["targets"] if "check" not in each]
                 self.assertEqual(len(ratios), len(ROWS[name].targets))
 
-        path.write_bytes(tinted_png(0))
+        path.write_bytes(tinted_jpeg(0))
         rows = self.compare("--rows", "python-pillow", *flags, status=1)["rows"]
         self.assertIn("checksum", rows["python-pillow"]["failures"][0])
 
