@@ -38,10 +38,12 @@ class WaitingTrainer : public testing::Test {
   Clock::time_point now_ = Clock::now();
 };
 
-TEST_F(WaitingTrainer, HelpsOnlyWhileItMostlyWaits) {
+TEST_F(WaitingTrainer, HelpsOnlyWhileItMostlyWaitsOrIsSoonBack) {
   EXPECT_FALSE(help_.is_available());
   EXPECT_TRUE(HelpsAfter(/*away=*/10, /*waiting=*/90));
   EXPECT_FALSE(HelpsAfter(/*away=*/90, /*waiting=*/10));
+  EXPECT_TRUE(HelpsAfter(/*away=*/20, /*waiting=*/10));
+  EXPECT_FALSE(HelpsAfter(/*away=*/2000, /*waiting=*/1000));
   EXPECT_TRUE(HelpsAfter(/*away=*/10, /*waiting=*/90, /*deadline=*/now_));
 }
 

@@ -152,7 +152,10 @@ class Replica {
 
 class Step {
  public:
-  Step(Step&& other) noexcept = default;
+  Step(Step&& other) noexcept
+      : ring_(std::exchange(other.ring_, nullptr)),
+        slot_(other.slot_),
+        step_(other.step_) {}
   Step& operator=(Step&& other) noexcept;
   // Gives the buffers back, for after the work that is on the replicas' streams
   // by now. It does not wait.
@@ -186,11 +189,12 @@ class Step {
  private:
   friend class Feed;
   friend class MirroredStrategy;
-  Step(std::shared_ptr<internal::Ring> ring, internal::Slot& slot, int64_t step)
-      : ring_(std::move(ring)), slot_(&slot), step_(step) {}
+  Step(internal::Ring& ring, internal::Slot& slot, int64_t step)
+      : ring_(&ring), slot_(&slot), step_(step) {}
   absl::Status CheckIsFrom(const internal::StrategyState& strategy) const;
 
-  std::shared_ptr<internal::Ring> ring_;  // Null once moved from.
+  // Null once moved from. The slot keeps it alive.
+  internal::Ring* ring_;
   internal::Slot* slot_;
   int64_t step_;
 };

@@ -18,6 +18,9 @@
 namespace mirrorfeed::internal {
 namespace {
 
+// Moving a share of this size costs less than starting a write for it.
+constexpr int64_t kMaxMovedBytes = 2048;
+
 void WritePadding(const std::optional<PaddingValue>& padding, std::byte* rows,
                   int64_t bytes) {
   if (!padding) {
@@ -178,23 +181,55 @@ void Packer::TakeContiguousRows(size_t field, Slot& slot) {
 
 bool Packer::IsDense(const StepLayout& layout) const {
   if (strategy_.groups.size() > 1 || strategy_.cores > 1 ||
-      plan_.counts_others_rows || plan_.options.row_sources)
+      plan_.counts_others_rows || plan_.exchanges_loss_tokens() ||
+      plan_.options.row_sources)
     return false;
   int64_t next_row = 0;
-  auto wanted = layout.fields.begin();
   for (const Share& share : layout.shares) {
     if (share.first != next_row || share.padded != share.count) return false;
     next_row += share.count;
-    for (const Field& field : fields_) {
-      if (field.has_contiguous_rows || field.has_launcher ||
-          field.has_second_pass || wanted->tensor || wanted->tile ||
-          !wanted->rows ||
-          AlignedSize(wanted->rows->bytes) != wanted->rows->bytes)
-        return false;
-      ++wanted;
+  }
+  for (size_t field = 0; field < fields_.size(); ++field) {
+    const Field& path = fields_[field];
+    if (path.has_contiguous_rows || path.has_launcher || path.has_second_pass)
+      return false;
+    bool is_aligned = true;
+    int64_t largest = 0;
+    for (size_t i = field; i < layout.fields.size(); i += fields_.size()) {
+      const ShareLayout& wanted = layout.fields[i];
+      if (wanted.tensor || wanted.tile || !wanted.rows) return false;
+      is_aligned &= AlignedSize(wanted.rows->bytes) == wanted.rows->bytes;
+      largest = std::max(largest, wanted.rows->bytes);
     }
+    if (!is_aligned && largest > kMaxMovedBytes) return false;
   }
   return next_row == layout.shape.rows;
+}
+
+// Returns where the rows of all those steps are written, end to end.
+std::byte* Packer::PlaceDenseField(const StepLayout& layout, int64_t steps,
+                                   size_t field, std::span<Address> addresses,
+                                   Slot& slot) const {
+  const int64_t row_bytes = layout.shape.row->bytes(field);
+  int64_t step_bytes = 0;
+  for (const Share& share : layout.shares)
+    step_bytes += AlignedSize(share.count * row_bytes);
+  const Address all = slot.groups[0].buffers.Take(
+      layout.fields[field].rows->region, steps * step_bytes);
+  int64_t written = 0;
+  int64_t placed = 0;
+  for (size_t next = field; next < addresses.size();) {
+    for (const Share& share : layout.shares) {
+      const int64_t bytes = share.count * row_bytes;
+      addresses[next] = {all.host + placed, all.device + placed};
+      if (placed != written)
+        slot.moves.push_back({all.host + written, all.host + placed, bytes});
+      written += bytes;
+      placed += AlignedSize(bytes);
+      next += fields_.size();
+    }
+  }
+  return all.host;
 }
 
 // One write serves all the steps and replicas, so a small step costs little
@@ -204,21 +239,11 @@ void Packer::PackDenseRun(const StepRun& run, int64_t first_row, Slot& slot) {
   const Layout& row = *layout.shape.row;
   const int64_t steps = run.elements->size();
   const int64_t rows = steps * layout.shape.rows;
-  const size_t first_address = slot.addresses.size();
-  slot.addresses.resize(first_address + steps * layout.fields.size());
+  const size_t count = steps * layout.fields.size();
+  slot.addresses.resize(slot.addresses.size() + count);
   for (size_t field = 0; field < fields_.size(); ++field) {
-    const int64_t bytes = row.bytes(field);
-    const Address all = slot.groups[0].buffers.Take(
-        layout.fields[field].rows->region, rows * bytes);
-    out_[field] = all.host;
-    size_t address = first_address + field;
-    for (int64_t first = 0; first < rows; first += layout.shape.rows) {
-      for (const Share& share : layout.shares) {
-        const int64_t offset = (first + share.first) * bytes;
-        slot.addresses[address] = {all.host + offset, all.device + offset};
-        address += fields_.size();
-      }
-    }
+    out_[field] = PlaceDenseField(layout, steps, field,
+                                  std::span(slot.addresses).last(count), slot);
   }
 
   slot.fill.set_numa_node(numa_nodes_[0]);

@@ -46,8 +46,12 @@ class Packer {
   absl::Status MakeRoom(Slot& slot) const;
   void TakeContiguousRows(size_t field, Slot& slot);
 
-  // Whether each field of such steps can be one array for a whole run.
+  // Whether each field of such steps can be written as one array for a whole
+  // run.
   bool IsDense(const StepLayout& layout) const;
+  std::byte* PlaceDenseField(const StepLayout& layout, int64_t steps,
+                             size_t field, std::span<Address> addresses,
+                             Slot& slot) const;
   void PackDenseRun(const StepRun& run, int64_t first_row, Slot& slot);
   void PackStep(const StepRun& run, int64_t index, int64_t first_row,
                 Slot& slot);

@@ -98,6 +98,7 @@ void Publisher::Finish(Slot& slot) {
     MF_RETURN_IF_ERROR(plan_.files->CheckMapped(
         std::bind_front(&Executor::Run, ring_.strategy().executor.get())));
     if (is_stopped()) return absl::OkStatus();
+    slot.MoveSharesApart();
     if (plan_.loss_field && !plan_.exchanges_loss_tokens())
       CountLossTokens(plan_, std::ssize(slot.steps), slot);
     return RunSecondPass(plan_, slot);

@@ -245,11 +245,12 @@ absl::StatusOr<Slot*> Ring::TakeReady(Clock::time_point deadline) {
   MF_RETURN_IF_ERROR(CatchExceptions([&] { return ReplaceHeldSlots(); }));
   MF_ASSIGN_OR_RETURN(Slot* const slot, PopReady(deadline));
   assert(slot->holders == 0);
-  slot->holders = 1;
+  slot->holders = 1 + std::ssize(slot->steps);
+  slot->ring = shared_from_this();
   ++held_slots_;
   if (absl::Status status = CatchExceptions([&] { return AwaitBytes(*slot); });
       !status.ok()) {
-    Release(*slot);
+    Release(*slot, slot->holders);
     Fail(status);
     return status;
   }
@@ -297,9 +298,11 @@ absl::Status Ring::AwaitBytes(const Slot& slot) const {
   return absl::OkStatus();
 }
 
-void Ring::Release(Slot& slot) {
-  assert(slot.holders > 0);
-  if (--slot.holders > 0 || strategy().is_forked()) return;
+void Ring::Release(Slot& slot, int64_t holds) {
+  assert(slot.holders >= holds);
+  if ((slot.holders -= holds) > 0) return;
+  const std::shared_ptr<Ring> self = std::move(slot.ring);
+  if (strategy().is_forked()) return;
   for (size_t replica_core = 0; replica_core < slot.released.size();
        ++replica_core) {
     const absl::Status status =

@@ -23,7 +23,7 @@
 
 namespace mirrorfeed::internal {
 
-class Ring {
+class Ring : public std::enable_shared_from_this<Ring> {
  public:
   static absl::StatusOr<std::shared_ptr<Ring>> Create(PhysicalPlan plan);
   explicit Ring(PhysicalPlan plan);
@@ -64,12 +64,11 @@ class Ring {
   // For the consumer.
 
   // Waits for the next slot, and makes the replicas' streams wait for its
-  // bytes. The caller holds it. If the trainer keeps slots, it first puts
-  // others in their place.
+  // bytes. The caller holds it, and each of its steps. If the trainer keeps
+  // slots, it first puts others in their place.
   absl::StatusOr<Slot*> TakeReady(Clock::time_point deadline);
-  // For a step of a slot that is held.
-  static void HoldStep(Slot& slot) { ++slot.holders; }
-  void Release(Slot& slot);
+  // Ends that many of those holds. The last may destroy the ring.
+  void Release(Slot& slot, int64_t holds = 1);
   // Whether the trainer holds more slots than the plan has.
   bool should_copy_exports() const { return held_slots_ > plan_.summary.slots; }
   // Frees the slots that are ready. The producer must be at rest.

@@ -1,5 +1,6 @@
 #include "strategy/src/delivery/slot.h"
 
+#include <cstring>
 #include <iterator>
 #include <utility>
 
@@ -66,6 +67,12 @@ int64_t Slot::VaryingBytes(const PhysicalPlan& plan) const {
   return bytes;
 }
 
+// Each moves to a higher address, so the last goes first.
+void Slot::MoveSharesApart() {
+  for (size_t i = moves.size(); i-- > 0;)
+    std::memmove(moves[i].to, moves[i].from, moves[i].bytes);
+}
+
 void Slot::EndAt(int64_t step, absl::Status error) {
   if (step > std::ssize(steps)) return;
   steps.Truncate(step);
@@ -106,6 +113,7 @@ void Slot::Shrink(const PhysicalPlan& plan) {
 void Slot::Clear() {
   DropSources();
   addresses.clear();
+  moves.clear();
   core_tensors.clear();
   second_pass_shares.clear();
   row_sources.clear();

@@ -24,6 +24,8 @@
 
 namespace mirrorfeed::internal {
 
+class Ring;
+
 // What one core has of a tensor whose path has tiles.
 struct CoreTensor {
   // None if the core does not hold it.
@@ -123,6 +125,8 @@ struct Slot {
   // About what it takes beyond the memory that was set aside for it.
   int64_t VaryingBytes(const PhysicalPlan& plan) const;
 
+  // Follows the fill.
+  void MoveSharesApart();
   // Replaces that step and those after it with `error`, unless the slot ends
   // earlier.
   void EndAt(int64_t step, absl::Status error);
@@ -153,6 +157,13 @@ struct Slot {
   TokenCounts tokens;
   // By step, then replica, then field.
   std::vector<Address> addresses;
+  // Small shares that the fill writes end to end, and their aligned places.
+  struct Move {
+    const std::byte* from;
+    std::byte* to;
+    int64_t bytes;
+  };
+  std::vector<Move> moves;
   // By step, then replica core, then tensor; empty unless a path has tiles.
   std::vector<CoreTensor> core_tensors;
   // By step, then replica.
@@ -164,8 +175,10 @@ struct Slot {
   Arena arena;
   Fill fill{Fill::OnFailure::kFindEarliest};
 
-  // The steps that are held, and one for the feed while it hands them out.
+  // The steps that have not been released, and one for the feed while it hands
+  // them out. Meanwhile the slot keeps its ring alive.
   std::atomic<int64_t> holders = 0;
+  std::shared_ptr<Ring> ring;
   // For ReadyQueue.
   Slot* next_ready = nullptr;
 };

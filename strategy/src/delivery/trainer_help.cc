@@ -30,8 +30,12 @@ void TrainerHelp::Offer(std::shared_ptr<Job> fill) {
 
 void TrainerHelp::Arrive(Clock::time_point now, Clock::time_point deadline) {
   AddInterval(since_, now, away_);
-  // While the trainer is away, the feed is one thread short.
-  const bool is_available = waiting_ > 2 * away_ && CanRunTasks(deadline);
+  // While the trainer is away, the feed is one thread short. That costs less
+  // than sleeping and waking do, if it is away for little of the time or never
+  // for long.
+  const bool is_idle =
+      waiting_ > 2 * away_ || (away_ < 2 * kSpinTime && 8 * waiting_ > away_);
+  const bool is_available = is_idle && CanRunTasks(deadline);
   if (is_available != is_available_) is_available_ = is_available;
 }
 

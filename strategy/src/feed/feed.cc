@@ -46,7 +46,7 @@ FeedState::~FeedState() {
               << unseen_error.message() << '\n';
   }
   producer = nullptr;
-  if (slot != nullptr) ring->Release(*slot);
+  if (slot != nullptr) ReleaseSlot();
 }
 
 absl::StatusOr<bool> FeedState::FindStep(Clock::time_point deadline) {
@@ -77,7 +77,12 @@ void FeedState::LeaveSlot() {
     error =
         Annotate(Concat("epoch ", epoch, ", step ", next_index), range.error);
   }
-  ring->Release(*std::exchange(slot, nullptr));
+  ReleaseSlot();
+}
+
+void FeedState::ReleaseSlot() {
+  const int64_t steps_left = std::ssize(slot->steps) - next_in_slot;
+  ring->Release(*std::exchange(slot, nullptr), 1 + steps_left);
 }
 
 void FeedState::StartNextEpoch() {
@@ -112,7 +117,7 @@ Checkpoint FeedState::Here() const {
 absl::Status FeedState::GoTo(const Checkpoint& checkpoint) {
   MF_RETURN_IF_ERROR(ring->failure());
   MF_RETURN_IF_ERROR(producer->CheckReachable(checkpoint));
-  if (slot != nullptr) ring->Release(*std::exchange(slot, nullptr));
+  if (slot != nullptr) ReleaseSlot();
   dropped_at_end = {};
   epoch = checkpoint.epoch;
   place = checkpoint;
@@ -163,8 +168,7 @@ absl::StatusOr<std::optional<Step>> Feed::Next(
     state.skipped.tokens += counts[state.next_in_slot].dropped_tokens;
     state.skipped.documents += counts[state.next_in_slot].dropped_documents;
   }
-  internal::Ring::HoldStep(*state.slot);
-  Step step(state.ring, *state.slot, state.next_in_slot++);
+  Step step(*state.ring, *state.slot, state.next_in_slot++);
   ++state.next_index;
   ++state.steps_given;
   if (state.next_in_slot == std::ssize(state.slot->steps)) state.LeaveSlot();

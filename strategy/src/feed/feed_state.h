@@ -25,6 +25,8 @@ struct FeedState {
   absl::StatusOr<bool> FindStep(Clock::time_point deadline);
   // Lets go of `slot`, and records what follows it.
   void LeaveSlot();
+  // Only lets go of it, with the steps that it has not handed out.
+  void ReleaseSlot();
   void StartNextEpoch();
   // The place after the steps that have been given.
   Checkpoint Here() const;
