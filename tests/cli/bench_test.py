@@ -9,6 +9,7 @@ import sys
 import unittest
 
 from PIL import Image
+
 from programs import BIN, ROOT, CommandTest
 
 sys.path.append(str(ROOT / "bench"))
