@@ -19,21 +19,24 @@ inline bool HasAvx512() {
          __builtin_cpu_supports("avx512vl");
 }
 
-// `flatten` inlines the loop, which is what compiles it for the target.
+// `flatten` inlines the loop, which is what compiles it for the target. It is
+// copied only here: a copy for the call would read what has just been stored in
+// wider pieces, and so wait for all earlier stores to end.
 template <typename Loop>
-[[gnu::target("avx2,bmi2"), gnu::flatten]] void RunWithAvx2(Loop loop) {
-  loop();
+[[gnu::target("avx2,bmi2"), gnu::flatten]] void RunWithAvx2(const Loop& loop) {
+  Loop{loop}();
 }
 
 template <typename Loop>
-[[gnu::target("avx2,bmi2,fma"), gnu::flatten]] void RunWithFma(Loop loop) {
-  loop();
+[[gnu::target("avx2,bmi2,fma"), gnu::flatten]] void RunWithFma(
+    const Loop& loop) {
+  Loop{loop}();
 }
 
 template <typename Loop>
 [[gnu::target("avx512bw,avx512dq,avx512vl,bmi2,fma"), gnu::flatten]] void
-RunWithAvx512(Loop loop) {
-  loop();
+RunWithAvx512(const Loop& loop) {
+  Loop{loop}();
 }
 #else
 inline bool HasAvx2() { return false; }
