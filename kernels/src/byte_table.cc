@@ -49,44 +49,47 @@ class Lookup {
   // Reads and writes only `count` values.
   [[MF_VBMI, gnu::always_inline]] void Run(const std::byte* in, int64_t count,
                                            std::byte* out) const {
-    const bool is_whole = count == kKeysAtOnce;
     const __m512i keys = _mm512_maskz_permutexvar_epi8(
         ~__mmask64{0}, order_,
-        is_whole ? _mm512_loadu_si512(in)
-                 : _mm512_maskz_loadu_epi8(FirstLanes(count), in));
-    const auto store = [=] [[MF_VBMI]] (int64_t part, __m512i values) {
-      const int64_t at = part * kKeysAtOnce;
-      if (is_whole) {
-        _mm512_storeu_si512(out + at, values);
-      } else if (at < count * kBytes) {
-        _mm512_mask_storeu_epi8(out + at, FirstLanes(count * kBytes - at),
-                                values);
-      }
-    };
+        count == kKeysAtOnce ? _mm512_loadu_si512(in)
+                             : _mm512_maskz_loadu_epi8(FirstLanes(count), in));
     if constexpr (kBytes == 1) {
-      store(0, Plane(0, keys));
+      Store(0, Plane(0, keys), count, out);
     } else {
       const __m512i first = Plane(0, keys);
       const __m512i second = Plane(1, keys);
       const __m512i low = _mm512_unpacklo_epi8(first, second);
       const __m512i high = _mm512_unpackhi_epi8(first, second);
       if constexpr (kBytes == 2) {
-        store(0, low);
-        store(1, high);
+        Store(0, low, count, out);
+        Store(1, high, count, out);
       } else {
         const __m512i third = Plane(2, keys);
         const __m512i fourth = Plane(3, keys);
         const __m512i upper_low = _mm512_unpacklo_epi8(third, fourth);
         const __m512i upper_high = _mm512_unpackhi_epi8(third, fourth);
-        store(0, _mm512_unpacklo_epi16(low, upper_low));
-        store(1, _mm512_unpackhi_epi16(low, upper_low));
-        store(2, _mm512_unpacklo_epi16(high, upper_high));
-        store(3, _mm512_unpackhi_epi16(high, upper_high));
+        Store(0, _mm512_unpacklo_epi16(low, upper_low), count, out);
+        Store(1, _mm512_unpackhi_epi16(low, upper_low), count, out);
+        Store(2, _mm512_unpacklo_epi16(high, upper_high), count, out);
+        Store(3, _mm512_unpackhi_epi16(high, upper_high), count, out);
       }
     }
   }
 
  private:
+  [[MF_VBMI, gnu::always_inline]] static void Store(int64_t part,
+                                                    __m512i values,
+                                                    int64_t count,
+                                                    std::byte* out) {
+    const int64_t at = part * kKeysAtOnce;
+    if (count == kKeysAtOnce) {
+      _mm512_storeu_si512(out + at, values);
+    } else if (at < count * kBytes) {
+      _mm512_mask_storeu_epi8(out + at, FirstLanes(count * kBytes - at),
+                              values);
+    }
+  }
+
   [[MF_VBMI, gnu::always_inline]] __m512i Plane(int64_t plane,
                                                 __m512i keys) const {
     const __m512i* const quarter = &quarters_[4 * plane];

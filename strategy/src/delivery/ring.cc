@@ -300,7 +300,7 @@ absl::Status Ring::AwaitBytes(const Slot& slot) const {
 
 void Ring::Release(Slot& slot, int64_t holds) {
   assert(slot.holders >= holds);
-  if ((slot.holders -= holds) > 0) return;
+  if (slot.holders.fetch_sub(holds) > holds) return;
   const std::shared_ptr<Ring> self = std::move(slot.ring);
   if (strategy().is_forked()) return;
   for (size_t replica_core = 0; replica_core < slot.released.size();
