@@ -184,7 +184,7 @@ bool Packer::IsDense(const StepLayout& layout) const {
       plan_.counts_others_rows || plan_.exchanges_loss_tokens() ||
       plan_.options.row_sources)
     return false;
-  int64_t next_row = 0;
+  int64_t next_row = layout.shares.front().first;
   for (const Share& share : layout.shares) {
     if (share.first != next_row || share.padded != share.count) return false;
     next_row += share.count;
@@ -203,7 +203,7 @@ bool Packer::IsDense(const StepLayout& layout) const {
     }
     if (!is_aligned && largest > kMaxMovedBytes) return false;
   }
-  return next_row == layout.shape.rows;
+  return true;
 }
 
 // Returns where the rows of all those steps are written, end to end.
@@ -232,13 +232,13 @@ std::byte* Packer::PlaceDenseField(const StepLayout& layout, int64_t steps,
   return all.host;
 }
 
-// One write serves all the steps and replicas, so a small step costs little
-// more than its rows.
+// One write serves all the replicas, and all the steps too unless other
+// workers' rows lie between them. So a small step costs little more than its
+// rows.
 void Packer::PackDenseRun(const StepRun& run, int64_t first_row, Slot& slot) {
   const StepLayout& layout = layouts_[run.layout];
   const Layout& row = *layout.shape.row;
   const int64_t steps = run.elements->size();
-  const int64_t rows = steps * layout.shape.rows;
   const size_t count = steps * layout.fields.size();
   slot.addresses.resize(slot.addresses.size() + count);
   for (size_t field = 0; field < fields_.size(); ++field) {
@@ -247,13 +247,21 @@ void Packer::PackDenseRun(const StepRun& run, int64_t first_row, Slot& slot) {
   }
 
   slot.fill.set_numa_node(numa_nodes_[0]);
+  const int64_t first_own = layout.shares.front().first;
+  const int64_t own_rows =
+      layout.shares.back().first + layout.shares.back().count - first_own;
+  const int64_t steps_per_write = own_rows == layout.shape.rows ? steps : 1;
   int64_t done = 0;
-  slot.rows.ForEachPart(
-      first_row, rows, [&](const Segment& segment, const RowOrder& part) {
-        slot.fill.Add(*segment.table, part, row.Advanced(out_, done),
-                      {step_, layout.shape.rows, done});
-        done += part.count;
-      });
+  for (int64_t step = 0; step < steps; step += steps_per_write) {
+    slot.rows.ForEachPart(first_row + step * layout.shape.rows + first_own,
+                          steps_per_write * own_rows,
+                          [&](const Segment& segment, const RowOrder& part) {
+                            slot.fill.Add(*segment.table, part,
+                                          row.Advanced(out_, done),
+                                          {step_, own_rows, done});
+                            done += part.count;
+                          });
+  }
 }
 
 void Packer::PackStep(const StepRun& run, int64_t index, int64_t first_row,
