@@ -203,7 +203,7 @@ int64_t MaxSlots(const PhysicalPlan& plan) {
           summary.slots,
       1);
   const int64_t more =
-      std::min(std::max<int64_t>(kRingBytes / slot_bytes, 1),
+      std::min(kRingBytes / slot_bytes,
                (plan.budgets.room() - summary.stage_bytes) / 4 / slot_bytes);
   return std::max(summary.slots,
                   std::min(summary.slots + more, kMaxTunedSlots));
