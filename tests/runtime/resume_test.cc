@@ -24,6 +24,7 @@
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/functions/conformance.h"
 #include "runtime/interface/graph/state.h"
+#include "runtime/src/graph/format_1_text.h"
 #include "tests/runtime/listing.h"
 #include "tests/runtime/random_pipeline.h"
 #include "tests/runtime/values.h"
@@ -437,6 +438,13 @@ TEST(Resume, ReadsEveryFormatOfUsersCode) {
         Feed resumed, HostStrategy(2, 2).Distribute(data(), {.start = saved}));
     EXPECT_EQ(NextEvents(resumed, 60), expected) << format;
   }
+}
+
+TEST(Format1, SpellsAFieldThatIsNamedLikeADrawnSeed) {
+  internal::StageId stage = {"Map"};
+  stage.arguments.emplace_back("function", "Add(1)");
+  stage.arguments.emplace_back("field", "drawn seeds");
+  EXPECT_EQ(internal::Format1Text(stage), "Map(Add(1) on seeds)");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include "absl/strings/str_replace.h"
 #include "base/interface/errors.h"
 
 namespace mirrorfeed::internal {
@@ -104,7 +105,10 @@ StageId Format1Stage(std::string_view text) {
 
 std::string Format1Text(const StageId& stage) {
   if (stage.kind == "ShardHint") return "Shard(hint)";
-  return Concat(stage.kind, "(", ArgumentsOf(stage), ")");
+  // Format 1 did this to all the text, and so to the names of fields too.
+  return Concat(
+      stage.kind, "(",
+      absl::StrReplaceAll(ArgumentsOf(stage), {{"drawn seed", "seed"}}), ")");
 }
 
 }  // namespace mirrorfeed::internal
