@@ -13,7 +13,7 @@ namespace mirrorfeed::bench {
 
 // Which stores, ring size and prefetch are fastest depends on the machine, so
 // there are several variants to try. The first few copy with memcpy.
-inline constexpr int kHandLoopVariants = 10;
+inline constexpr int kHandLoopVariants = 12;
 inline constexpr int kMemcpyVariants = 2;
 
 // One permutation that was made beforehand, or a new one for each epoch, as a

@@ -64,12 +64,13 @@ double Referee::Start() {
 
 void Referee::WarmUp(double seconds) {
   if (options_.variant < 0 && VariantCount() > 1) {
-    // Noise only slows, so a variant is judged by the better of two tries. One
-    // that was far behind at first has no second.
+    // Noise only slows, so a variant is judged by the best of its tries. One
+    // that is far behind gets no more.
+    constexpr int kTries = 5;
     constexpr double kFarBehind = 0.6;
-    const double try_seconds = std::max(seconds / 5, 0.02);
+    const double try_seconds = std::max(seconds / (2 * kTries), 0.01);
     std::vector<double> rates(VariantCount());
-    for (int attempt = 0; attempt < 2 * VariantCount(); ++attempt) {
+    for (int attempt = 0; attempt < kTries * VariantCount(); ++attempt) {
       const int variant = attempt % VariantCount();
       if (attempt >= VariantCount() &&
           rates[variant] < kFarBehind * std::ranges::max(rates)) {

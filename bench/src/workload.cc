@@ -153,7 +153,7 @@ Workload Workload::Make(const Options& options) {
             .rows = rows,
             .batch = batch,
             .files = WriteRecords(options.folder, rows),
-            .mapped_bytes = options.stage == "global_shuffle"
+            .mapped_bytes = options.stage != "shuffle"
                                 ? BytesOfRecordFiles(options.folder, rows)
                                 : 0};
   if (name == "images" || name == "images-recipe") {
