@@ -1,5 +1,5 @@
 // The folder in which all of a user's processes on a host keep remote data and
-// indexes. docs/reference/storage.md has its settings and its layout.
+// indexes. docs/reference/storage.md has its settings.
 
 #ifndef MIRRORFEED_IO_INTERFACE_CACHE_FOLDER_H_
 #define MIRRORFEED_IO_INTERFACE_CACHE_FOLDER_H_

@@ -13,6 +13,7 @@ import struct
 import subprocess
 import time
 import unittest
+from unittest import mock
 
 from programs import BIN, FIXTURES, CommandTest, mirrorfeed
 
@@ -170,14 +171,15 @@ class Resume(CommandTest):
         torn = len(list(self.folder.glob(".partial-*")))
         print(f"{len(runs)} kills, {torn} while saving, over {latest} steps")
 
+    # LeakSanitizer cannot run under a tracer.
+    @mock.patch.dict(os.environ, LSAN_OPTIONS="detect_leaks=0")
     def test_the_name_of_a_state_reaches_storage(self):
         log = self.folder / "calls"
         strace = ["strace", "-f", "-y", "-o", log, "-e", "trace=fsync,/^rename"]
         if not shutil.which("strace") or subprocess.call([*strace, "true"]):
             self.skipTest("strace cannot run")
         command = [BIN / "mirrorfeed", "run", self.write(SHUFFLED), *self.saving]
-        # LeakSanitizer cannot run under a tracer, so the status says nothing.
-        subprocess.run([*strace, *command], stdout=subprocess.DEVNULL, check=False)
+        subprocess.run([*strace, *command], stdout=subprocess.DEVNULL, check=True)
         after_rename = log.read_text().rpartition(f'{self.state.name}"')[2]
         self.assertIn(f"<{self.folder.resolve()}>", after_rename)
 

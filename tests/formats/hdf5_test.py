@@ -6,6 +6,7 @@ import resource
 import subprocess
 import unittest
 import zlib
+from unittest import mock
 
 import h5py
 import hdf5plugin
@@ -340,6 +341,8 @@ class BadInput(Hdf5Test):
         result = self.assert_array_refused(self.array(), "a.h5", "cannot find it")
         self.assertNotIn("[0,0]", result.stdout)
 
+    # libhdf5 leaks a header that it fails to load.
+    @mock.patch.dict(os.environ, LSAN_OPTIONS="detect_leaks=0")
     def test_a_damaged_header_gives_one_message(self):
         with self.open(libver=NEW_FORMAT) as file:
             file.create_dataset("x", data=numbered(9), chunks=(2,))

@@ -9,6 +9,7 @@ import signal
 import subprocess
 import time
 import unittest
+from unittest import mock
 
 import numpy as np
 
@@ -286,6 +287,8 @@ class Saving(ArrayTest):
         self.save(self.tokens([[5]]), flags=["--overwrite"])
         self.assert_holds([[5]])
 
+    # LeakSanitizer cannot run under a tracer.
+    @mock.patch.dict(os.environ, LSAN_OPTIONS="detect_leaks=0")
     def test_a_kill_before_each_rename(self):
         if not shutil.which("strace") or subprocess.call(
             ["strace", "-o", "/dev/null", "true"]
