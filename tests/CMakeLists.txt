@@ -6,6 +6,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
 set(thread_sanitizer_options
   TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
+set(environment_for_scripts ${thread_sanitizer_options}
+  MIRRORFEED_BIN=${PROJECT_BINARY_DIR}/bin MIRRORFEED_SANITIZE=${MIRRORFEED_SANITIZE})
 # This only catches a hang.
 set(seconds_for_a_test 900)
 if(MIRRORFEED_SANITIZE)

@@ -7,7 +7,7 @@ function(mirrorfeed_program_test name script)
   add_test(NAME ${name}
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "MIRRORFEED_BIN=${PROJECT_BINARY_DIR}/bin;${thread_sanitizer_options}"
+    ENVIRONMENT "${environment_for_scripts}"
     SKIP_RETURN_CODE 77 TIMEOUT ${seconds_for_a_test})
 endfunction()
 

@@ -14,6 +14,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("MIRRORFEED_BIN", ROOT / "build/bin")).resolve()
 DATA = ROOT / "tests/conformance/data"
 FIXTURES = ROOT / "tests/fixtures"
+SANITIZERS = os.environ.get("MIRRORFEED_SANITIZE", "")
+# This only catches a hang.
+TIMEOUT = 3000 if SANITIZERS else 300
 
 
 def mirrorfeed(*arguments, **options):
@@ -23,7 +26,7 @@ def mirrorfeed(*arguments, **options):
         [BIN / "mirrorfeed", *arguments],
         encoding="utf-8",
         errors="replace",
-        timeout=300,
+        timeout=TIMEOUT,
         **options,
     )
 
@@ -92,7 +95,7 @@ class MpiJob:
 
     def wait(self):
         try:
-            self.log = self.process.communicate(timeout=300)[0]
+            self.log = self.process.communicate(timeout=TIMEOUT)[0]
         finally:
             self.process.terminate()
         self.status = self.process.returncode

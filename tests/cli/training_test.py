@@ -6,7 +6,16 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from programs import BIN, ROOT, CommandTest, MpiJob, has_gpu, has_mpi
+from programs import (
+    BIN,
+    ROOT,
+    SANITIZERS,
+    TIMEOUT,
+    CommandTest,
+    MpiJob,
+    has_gpu,
+    has_mpi,
+)
 
 DEBIANS_FOLDER = "/usr/share/datasets/fashion-mnist"
 FASHION_MNIST = Path(os.environ.get("FASHION_MNIST", DEBIANS_FOLDER)).resolve()
@@ -19,7 +28,7 @@ def numbers_after(word, text):
 class Training(CommandTest):
     def run_example(self, workers, *command):
         if workers == 1:
-            return subprocess.check_output(command, text=True, timeout=300)
+            return subprocess.check_output(command, text=True, timeout=TIMEOUT)
         job = MpiJob(self.folder, workers, command).wait()
         self.assertEqual((job.status, job.log, "".join(job.errors)), (0, "", ""))
         return job.outputs[0]
@@ -41,7 +50,9 @@ class Training(CommandTest):
     def test_the_classifier(self):
         if not FASHION_MNIST.exists():
             self.skipTest(f"there is no {FASHION_MNIST}")
-        teams = [(1, replicas, "host") for replicas in (2, 4, 8)]
+        # Under a sanitizer, the example's matrix loops take minutes for each run.
+        counts = [4] if SANITIZERS else [2, 4, 8]
+        teams = [(1, replicas, "host") for replicas in counts]
         teams += [(2, 2, "host")] if has_mpi() else []
         teams += [(1, replicas, "cuda") for replicas in (1, 8)] if has_gpu() else []
         curve, accuracy = self.classify(1, 1, "host")

@@ -7,7 +7,7 @@ file(GLOB scripts CONFIGURE_DEPENDS *_test.py)
 foreach(script IN LISTS scripts)
   string(REGEX REPLACE "^.*/(.*)_test.py$" "Formats.\\1" name ${script})
   add_test(NAME ${name} COMMAND ${MIRRORFEED_WRITERS_PYTHON} -B ${script})
-  set(environment MIRRORFEED_BIN=${PROJECT_BINARY_DIR}/bin ${thread_sanitizer_options}
+  set(environment ${environment_for_scripts}
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/remote)
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT ${seconds_for_a_test})

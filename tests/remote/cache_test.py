@@ -5,21 +5,16 @@ import json
 import random
 import re
 import stat
-import subprocess
 import time
 from pathlib import Path
 
 from feeds import MIB, FeedTest, npy, numbered_rows
-from probe import BIN, main
+from probe import SANITIZERS, main
 from proxy import object_reply
 
 BLOCKS = {"block_shuffle": {"seed": 1, "lanes": 4, "block_bytes": "256KiB"}}
 ENDS = {"map": {"fn": "slice", "field": "x", "step": 127}}
 ROWS = 16384
-
-
-def is_sanitized():
-    return b"san.so" in subprocess.check_output(["ldd", BIN / "mirrorfeed"])
 
 
 class Cache(FeedTest):
@@ -123,7 +118,7 @@ class Cache(FeedTest):
             self.assertEqual(json.loads(job.stdout.read())["rows"], 30 * 16384)
             self.assertGreater(largest, limit / 2)
             self.assertLessEqual(largest, limit)
-            if not is_sanitized():  # A sanitizer's own memory would be counted.
+            if not SANITIZERS:  # A sanitizer's own memory would be counted.
                 # The program, its libraries and the connections take the rest.
                 self.assertLess(peak * 1024, limit + 64 * MIB)
 

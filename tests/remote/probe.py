@@ -12,6 +12,7 @@ from harness import ROOT, enter_namespace, require_namespace, skip
 from proxy import Proxy
 
 BIN = Path(os.environ.get("MIRRORFEED_BIN", ROOT / "build/bin")).resolve()
+SANITIZERS = os.environ.get("MIRRORFEED_SANITIZE", "")
 MODULE = BIN.parent / "mirrorfeed-modules/remote.so"
 CONTENT = random.Random(1).randbytes(1_000_003)
 

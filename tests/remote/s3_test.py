@@ -2,11 +2,10 @@
 
 import unittest
 import zlib
-from pathlib import Path
 from urllib.parse import quote_plus
 
 from harness import KEY_ID, SECRET, S3Server, make_certificate
-from probe import CONTENT, Failure, RemoteTest, in_turn, main
+from probe import CONTENT, SANITIZERS, Failure, RemoteTest, in_turn, main
 from proxy import Reply, object_reply, s3_error
 
 ODD_KEYS = ["a b", "a+b", "k=v", "100%", "%41", "a#b", "a?b", "a&b", "é字", "a*b"]
@@ -101,13 +100,12 @@ class Reading(S3Test):
         text = self.assert_fails("PERMISSION_DENIED", words, probe.open, url + "0")
         self.assertNotIn(KEY_ID, text)
 
+    @unittest.skipIf("thread" in SANITIZERS, "TSan allows no threads after fork()")
     def test_a_child_of_fork_reads_while_its_parent_does(self):
         tls = make_certificate(self.folder)
         url = self.start_proxy(s3.port, tls=tls).url
         probe = self.probe_with(AWS_ENDPOINT_URL=url, AWS_CA_BUNDLE=tls[0])
         probe.open("s3://data/large")
-        if "libtsan" in Path(f"/proc/{probe.process.pid}/maps").read_text():
-            self.skipTest("ThreadSanitizer allows no threads after fork()")
         probe.call("fork", 10)
 
 
