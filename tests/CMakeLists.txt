@@ -8,10 +8,12 @@ set(thread_sanitizer_options
   TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/tsan.supp)
 set(environment_for_scripts ${thread_sanitizer_options}
   MIRRORFEED_BIN=${PROJECT_BINARY_DIR}/bin MIRRORFEED_SANITIZE=${MIRRORFEED_SANITIZE})
-# This only catches a hang.
-set(seconds_for_a_test 900)
+# These only catch a hang.
+set(seconds_for_a_case 600)
+set(seconds_for_a_script 900)
 if(MIRRORFEED_SANITIZE)
-  set(seconds_for_a_test 3600)
+  set(seconds_for_a_case 3600)
+  set(seconds_for_a_script 3600)
 endif()
 
 # Tests spend their time in the library, so their own code is built for a quick
@@ -32,7 +34,7 @@ function(mirrorfeed_test name)
   mirrorfeed_test_options(${name})
   gtest_discover_tests(${name}
     DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES
-    TIMEOUT ${seconds_for_a_test} ENVIRONMENT ${thread_sanitizer_options})
+    TIMEOUT ${seconds_for_a_case} ENVIRONMENT ${thread_sanitizer_options})
 endfunction()
 
 add_subdirectory(kernels)

@@ -8,7 +8,7 @@ function(mirrorfeed_program_test name script)
     COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment_for_scripts}"
-    SKIP_RETURN_CODE 77 TIMEOUT ${seconds_for_a_test})
+    SKIP_RETURN_CODE 77 TIMEOUT ${seconds_for_a_script})
 endfunction()
 
 mirrorfeed_program_test(Command command_test.py)

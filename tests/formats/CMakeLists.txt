@@ -10,7 +10,7 @@ foreach(script IN LISTS scripts)
   set(environment ${environment_for_scripts}
     PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli:${PROJECT_SOURCE_DIR}/tests/remote)
   set_tests_properties(${name} PROPERTIES
-    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT ${seconds_for_a_test})
+    ENVIRONMENT "${environment}" SKIP_RETURN_CODE 77 TIMEOUT ${seconds_for_a_script})
 endforeach()
 
 file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
