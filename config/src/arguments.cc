@@ -60,6 +60,9 @@ Choices ChoicesOf(Path /*any*/) {
 Choices ChoicesOf(Remainder /*any*/) {
   return {"remainder", {kRemainderNames.begin(), kRemainderNames.end()}};
 }
+Choices ChoicesOf(WarpInterpolation /*any*/) {
+  return {"interpolation", {"nearest", "bilinear"}};
+}
 
 absl::StatusOr<size_t> Choose(const Node& node, const Choices& choices) {
   std::string name;

@@ -86,6 +86,9 @@ struct Shardings {
   std::map<std::string, std::string> by_field;
 };
 
+// Rotations and shears have no bicubic form.
+enum class WarpInterpolation { kNearest, kBilinear };
+
 // The names of an enum, in the order of its enumerators.
 struct Choices {
   std::string_view kind;
@@ -105,6 +108,7 @@ Choices ChoicesOf(PackMethod);
 Choices ChoicesOf(PaddingMode);
 Choices ChoicesOf(Path);
 Choices ChoicesOf(Remainder);
+Choices ChoicesOf(WarpInterpolation);
 
 template <typename T>
 concept Choice = requires(T value) { ChoicesOf(value); };

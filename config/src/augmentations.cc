@@ -28,6 +28,11 @@ std::array<double, 2> JitterRange(const optional<NumberOrRange>& given,
           neutral + reach};
 }
 
+Interpolation InterpolationOf(optional<WarpInterpolation> given) {
+  return given == WarpInterpolation::kBilinear ? Interpolation::kBilinear
+                                               : Interpolation::kNearest;
+}
+
 // `Lambda` takes the batches, the number of classes, the options and the
 // alphas.
 template <typename... Alphas, typename Lambda>
@@ -107,20 +112,19 @@ std::vector<Entry<Function>> AugmentationFunctions() {
           "Applies torchvision's RandAugment: `num_ops` (default 2, at most "
           "100) random operations at `magnitude` (default 9) out of "
           "`num_magnitude_bins` (default 31). Geometric operations use "
-          "`interpolation`, which is nearest (the default) or bilinear, and "
-          "`fill` (default 0).",
+          "`interpolation` (default nearest) and `fill` (default 0).",
           {"num_ops", "magnitude", "num_magnitude_bins", "interpolation",
            "fill", "seed"},
           [](const Annotations& annotations, optional<int64_t> operations,
              optional<int64_t> magnitude, optional<int64_t> bins,
-             optional<Interpolation> interpolation,
+             optional<WarpInterpolation> interpolation,
              const optional<std::vector<double>>& fill,
              optional<int64_t> seed) {
             const fn::RandAugmentOptions usual;
             return fn::RandAugment({operations.value_or(usual.num_ops),
                                     magnitude.value_or(usual.magnitude),
                                     bins.value_or(usual.num_magnitude_bins),
-                                    interpolation.value_or(usual.interpolation),
+                                    InterpolationOf(interpolation),
                                     fill.value_or(usual.fill), seed,
                                     annotations});
           }),
@@ -130,14 +134,14 @@ std::vector<Entry<Function>> AugmentationFunctions() {
           "random magnitude. The defaults are those of rand_augment.",
           {"num_magnitude_bins", "interpolation", "fill", "seed"},
           [](const Annotations& annotations, optional<int64_t> bins,
-             optional<Interpolation> interpolation,
+             optional<WarpInterpolation> interpolation,
              const optional<std::vector<double>>& fill,
              optional<int64_t> seed) {
             const fn::TrivialAugmentOptions usual;
-            return fn::TrivialAugment(
-                {bins.value_or(usual.num_magnitude_bins),
-                 interpolation.value_or(usual.interpolation),
-                 fill.value_or(usual.fill), seed, annotations});
+            return fn::TrivialAugment({bins.value_or(usual.num_magnitude_bins),
+                                       InterpolationOf(interpolation),
+                                       fill.value_or(usual.fill), seed,
+                                       annotations});
           }),
       {"random_erasing",
        "With `probability` (default 0.5), overwrites a rectangle drawn by "

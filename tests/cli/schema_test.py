@@ -33,6 +33,7 @@ GOOD_STAGES = [
     "padded_batch: {batch_size: 2, padding_value: {value: 1}}",
 ]
 BAD_STAGES = [
+    "map: {fn: rand_augment, interpolation: bicubic}",
     "batch",
     "bach: 2",
     "range: 2",
