@@ -281,7 +281,6 @@ def test_erasing_writes_independent_normal_noise():
         (fn.gaussian_blur(4), np.uint8, "must be odd"),
         (fn.gaussian_blur(3, sigma=0), np.uint8, "sigma must be"),
         (fn.rand_augment(magnitude=31), np.uint8, "magnitude must be from 0 to 30"),
-        (fn.rand_augment(interpolation="bicubic"), np.uint8, "nearest, bilinear"),
         (fn.trivial_augment(fill=[1, 2]), np.uint8, "fill has 2 values"),
         (fn.pad(1, fill=0.5), np.uint8, "uint8 cannot hold"),
         (fn.pad(-1), np.uint8, "padding must be"),
@@ -293,3 +292,9 @@ def test_erasing_writes_independent_normal_noise():
 def test_mistakes(function, dtype, words):
     with pytest.raises(ValueError, match=words):
         copies(1, image=picture().astype(dtype)).map(function)
+
+
+@pytest.mark.parametrize("policy", [fn.rand_augment, fn.trivial_augment])
+def test_policies_refuse_bicubic(policy):
+    with pytest.raises(ValueError, match="nearest, bilinear"):
+        policy(interpolation="bicubic")
