@@ -4,6 +4,7 @@ import collections
 import gc
 import queue
 import sqlite3
+import sysconfig
 import threading
 
 import numpy as np
@@ -132,8 +133,28 @@ def test_a_generator_is_closed_on_its_own_thread_which_then_ends(steps, is_in_cy
     gc.collect()
     del owner, feed
     wait_until(lambda: (is_in_cycle and gc.collect(), len(threads))[1] == 2)
-    assert threads[0] is threads[1] is not threading.current_thread()
+    assert threads[0] is not threading.current_thread()
+    # The free-threaded collector has no such order, and may close the generator itself.
+    if not (is_in_cycle and sysconfig.get_config_var("Py_GIL_DISABLED")):
+        assert threads[1] is threads[0]
     wait_until(lambda: (gc.collect(), not threads[0].is_alive())[1])
+
+
+def test_closing_a_feed_closes_a_generator_that_refers_to_it_on_its_own_thread():
+    threads = []
+
+    def generate():
+        threads.append(threading.current_thread())
+        try:
+            yield from range(10**9)
+        finally:
+            threads.append(threading.current_thread())
+
+    generate.feed = host_feed(mf.from_generator(generate).batch(2))
+    generate.feed.next()
+    generate.feed.close()
+    wait_until(lambda: len(threads) == 2)
+    assert threads[0] is threads[1] is not threading.current_thread()
 
 
 def test_a_generator_is_closed_on_its_own_thread_at_exit():
