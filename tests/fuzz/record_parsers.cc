@@ -9,7 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "absl/status/status.h"
 #include "base/interface/arithmetic.h"
+#include "formats/interface/signature.h"
 #include "formats/src/common/chunk.h"
 #include "formats/src/common/record_index.h"
 #include "formats/src/common/record_parser.h"
@@ -42,11 +44,15 @@ struct Reading {
 // copy, so that a sanitizer sees any read past it.
 Reading ReadInSteps(const RecordParser& format, std::string_view bytes,
                     size_t step) {
+  const absl::Status format_check = internal::RefuseKnownFormat(bytes, "");
   Reading reading;
   int64_t line_ends = 0;
   for (size_t start = 0, end = 0; !reading.is_damaged && end <= bytes.size();) {
     end += step;
     const std::string_view part = bytes.substr(start, end - start);
+    // A stream's first window is long enough to tell the file's format.
+    if (start == 0 && internal::RefuseKnownFormat(part, "") != format_check)
+      continue;
     const std::vector<char> window(part.begin(), part.end());
     Records records(*internal::MemoryPool::Unlimited());
     records.line_ends = line_ends;
