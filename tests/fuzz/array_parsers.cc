@@ -125,7 +125,12 @@ std::vector<Parser> ArrayParsers() {
 #ifdef MIRRORFEED_HAS_MODULES
       {"zarr_shard",
        [] { return Contents(MIRRORFEED_FIXTURES, "seeds/shard"); }, CheckShard},
-      {"codecs", [] { return Contents(MIRRORFEED_FIXTURES, "seeds/chunk-*"); },
+      {"codecs",
+       [] {
+         Samples samples = Contents(MIRRORFEED_FIXTURES, "seeds/chunk-*");
+         samples.emplace_back("\3\0\0\0", 4);  // Shuffled, and empty.
+         return samples;
+       },
        CheckCodecs},
 #endif
   };

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstddef>
-#include <cstring>
 #include <string_view>
 #include <utility>
 
@@ -87,7 +86,7 @@ void UnshuffleBytes(const uint8_t* in, int64_t size, int64_t value_bytes,
                     uint8_t* out) {
   const int64_t count = size / value_bytes;
   const int64_t whole = count * value_bytes;
-  std::memcpy(out + whole, in + whole, size - whole);
+  std::copy(in + whole, in + size, out + whole);
   if (value_bytes == 2) return InterleaveBytePlanes<2>(in, count, out);
   if (value_bytes == 4) return InterleaveBytePlanes<4>(in, count, out);
   if (value_bytes == 8) return InterleaveBytePlanes<8>(in, count, out);
