@@ -87,7 +87,7 @@ struct Shardings {
 };
 
 // Rotations and shears have no bicubic form.
-enum class WarpInterpolation { kNearest, kBilinear };
+enum class WarpInterpolation : uint8_t { kNearest, kBilinear };
 
 // The names of an enum, in the order of its enumerators.
 struct Choices {
