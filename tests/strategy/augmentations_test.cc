@@ -206,5 +206,16 @@ TEST_P(AugmentedOnTheFake, ImagesMasksAndBoxesAreTheSameFusedAndApart) {
   }
 }
 
+TEST_P(AugmentedOnTheFake, ImagesRefuseABicubicPolicy) {
+  constexpr Interpolation kBicubic = Interpolation::kBicubic;
+  for (const Function& policy :
+       {fn::RandAugment({.interpolation = kBicubic}),
+        fn::TrivialAugment({.interpolation = kBicubic})}) {
+    EXPECT_TRUE(Fails(Crops(ImageDecoder::kCpu).Map(policy).status(),
+                      absl::StatusCode::kInvalidArgument,
+                      {"interpolation must be nearest or bilinear"}));
+  }
+}
+
 }  // namespace
 }  // namespace mirrorfeed::test
