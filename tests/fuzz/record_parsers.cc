@@ -218,8 +218,11 @@ std::optional<std::string> Decompressed(
     const std::string& path, const internal::ByteStream::Options& options,
     size_t step) {
   constexpr size_t kEnough = 1 << 20;
-  internal::ByteStream stream({path}, options,
-                              *internal::MemoryPool::Unlimited());
+  // A zstd frame may claim a window of 2 GiB, which a feed's budget must refuse
+  // before libzstd allocates it.
+  internal::MemoryPool pool(
+      std::make_shared<internal::Budget>("memory_budget", 64 << 20));
+  internal::ByteStream stream({path}, options, pool);
   std::string content;
   std::vector<char> part(step);
   for (std::span<char> room; room.empty() && content.size() < kEnough;) {
