@@ -29,7 +29,8 @@ class Permutation {
       uint32_t row = Row(index);
       uint32_t column = Column(index);
       for (uint32_t round = 0; round < rounds_; ++round) {
-        Round(round, row, column);
+        column = MoveColumn(round, row, column);
+        row = MoveRow(round, row, column);
       }
       index = Index(row, column);
     } while (index >= size_);
@@ -40,6 +41,8 @@ class Permutation {
   void Apply(std::span<int64_t> positions) const;
 
  private:
+  static constexpr uint32_t kFewRows = 1 << 16;
+
   MF_HOST_DEVICE static uint32_t Hash(uint32_t value, uint32_t key) {
     value = (value + key) * 0x9E3779B1U;
     return (value ^ (value >> 15)) * 0x85EBCA77U;
@@ -47,14 +50,25 @@ class Permutation {
 
   // Each half moves by a hash of the other, which can be undone. Only the
   // well-mixed high bits of a hash are used.
-  MF_HOST_DEVICE void Round(uint32_t round, uint32_t& row,
-                            uint32_t& column) const {
-    const uint32_t first_key = key_low_ + round * (key_high_ | 1);
-    const uint32_t second_key = key_high_ + round * (key_low_ | 1);
-    column = Column(column + (Hash(row, first_key) >> (32 - column_bits_)));
-    const auto move = static_cast<uint32_t>(
-        (uint64_t{Hash(column, second_key)} * rows_) >> 32);
-    row = row >= move ? row - move : row + (rows_ - move);
+  MF_HOST_DEVICE uint32_t MoveColumn(uint32_t round, uint32_t row,
+                                     uint32_t column) const {
+    const uint32_t hash = Hash(row, key_low_ + round * (key_high_ | 1));
+    return Column(column + (hash >> (32 - column_bits_)));
+  }
+
+  // With at most kFewRows, the same move needs no product of 64 bits, which
+  // SIMD would have to shuffle between lanes.
+  template <bool kHasFewRows = false>
+  MF_HOST_DEVICE uint32_t MoveRow(uint32_t round, uint32_t row,
+                                  uint32_t column) const {
+    const uint32_t hash = Hash(column, key_high_ + round * (key_low_ | 1));
+    const uint32_t move =
+        kHasFewRows
+            ? ((hash >> 16) * rows_ + (((hash & 0xFFFF) * rows_) >> 16)) >> 16
+            : static_cast<uint32_t>((uint64_t{hash} * rows_) >> 32);
+    // There are at most 2^31 rows, so whichever has wrapped is the larger.
+    const uint32_t moved = row - move;
+    return moved < moved + rows_ ? moved : moved + rows_;
   }
 
   MF_HOST_DEVICE uint32_t Row(uint64_t index) const {

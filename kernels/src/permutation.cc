@@ -34,8 +34,15 @@ void Permutation::Apply(std::span<int64_t> positions) const {
         columns[i] = self.Column(tile[i]);
       }
       for (uint32_t round = 0; round < self.rounds_; ++round) {
-        for (size_t i = 0; i < count; ++i) {
-          self.Round(round, rows[i], columns[i]);
+        // Short loops let the CPU overlap more of their multiplications.
+        for (size_t i = 0; i < count; ++i)
+          columns[i] = self.MoveColumn(round, rows[i], columns[i]);
+        if (self.rows_ <= kFewRows) {
+          for (size_t i = 0; i < count; ++i)
+            rows[i] = self.MoveRow<true>(round, rows[i], columns[i]);
+        } else {
+          for (size_t i = 0; i < count; ++i)
+            rows[i] = self.MoveRow(round, rows[i], columns[i]);
         }
       }
       uint32_t in_last_row = 0;

@@ -125,6 +125,18 @@ TEST(Permutation, SpreadsRowsOverSizesPast32Bits) {
   }
 }
 
+TEST(Permutation, IsTheSameOnSimdWhereProductsStopFitting32Bits) {
+  constexpr int64_t kLimit = int64_t{1} << 32;
+  for (const int64_t size : {kLimit - 70'000, kLimit, kLimit + 1, 2 * kLimit,
+                             2 * kLimit + 1, 4 * kLimit}) {
+    const Permutation permutation = NumberedPermutation(size, 1);
+    const Rows positions = Iota(20'000, size / 3);
+    const Rows rows = Permuted(permutation, positions);
+    for (size_t i = 0; i < rows.size(); ++i)
+      ASSERT_EQ(rows[i], permutation(positions[i])) << size;
+  }
+}
+
 // Whether the counts could be of `kinds` equally likely outcomes: Pearson's
 // chi-squared lies within five standard deviations of its mean.
 testing::AssertionResult LooksUniform(const std::map<int64_t, int>& counts,
