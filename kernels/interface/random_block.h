@@ -13,10 +13,16 @@
 
 namespace mirrorfeed::internal {
 
+inline constexpr uint32_t kPhiloxRounds = 10;
+inline constexpr uint64_t kPhiloxFirstFactor = 0xD2511F53U;
+inline constexpr uint64_t kPhiloxSecondFactor = 0xCD9E8D57U;
+// What each round adds to the halves of the key.
+inline constexpr uint32_t kPhiloxLowStep = 0x9E3779B9U;
+inline constexpr uint32_t kPhiloxHighStep = 0xBB67AE85U;
+
 // Writes the four words of one block.
 MF_HOST_DEVICE inline void PhiloxBlock(PhiloxStream philox, uint64_t block,
                                        uint32_t* words) {
-  constexpr uint32_t kRounds = 10;
   const auto low = [](uint64_t value) { return static_cast<uint32_t>(value); };
   uint32_t a = low(block);
   uint32_t b = low(block >> 32);
@@ -25,12 +31,13 @@ MF_HOST_DEVICE inline void PhiloxBlock(PhiloxStream philox, uint64_t block,
 #ifndef __CUDACC__
 #pragma GCC unroll 10
 #endif
-  for (uint32_t round = 0; round < kRounds; ++round) {
-    const uint64_t first = uint64_t{0xD2511F53U} * a;
-    const uint64_t second = uint64_t{0xCD9E8D57U} * c;
-    a = low(second >> 32) ^ b ^ (low(philox.key) + round * 0x9E3779B9U);
+  for (uint32_t round = 0; round < kPhiloxRounds; ++round) {
+    const uint64_t first = kPhiloxFirstFactor * a;
+    const uint64_t second = kPhiloxSecondFactor * c;
+    a = low(second >> 32) ^ b ^ (low(philox.key) + round * kPhiloxLowStep);
     b = low(second);
-    c = low(first >> 32) ^ d ^ (low(philox.key >> 32) + round * 0xBB67AE85U);
+    c = low(first >> 32) ^ d ^
+        (low(philox.key >> 32) + round * kPhiloxHighStep);
     d = low(first);
   }
   words[0] = a;
