@@ -73,6 +73,39 @@ namespace {
   }
 }
 
+// Without AVX-512, loading eight pixels at a time beats the compiler's loop.
+bool HasNarrowVectors() {
+#ifdef __x86_64__
+  return !__builtin_cpu_supports("avx512f");
+#else
+  return false;
+#endif
+}
+
+[[gnu::always_inline]] inline void NormalizeByEights(const uint8_t* in,
+                                                     const std::byte* later,
+                                                     const Variant& variant,
+                                                     float* out) {
+  using Ints = int32_t __attribute__((vector_size(32)));
+  using Floats = float __attribute__((vector_size(32), may_alias));
+  static_assert(kPixels % 8 == 0);
+  const auto line = [&](int64_t first,
+                        int64_t count) __attribute__((always_inline)) {
+    Prefetch(later + first, 1, variant);
+    for (int64_t p = first; p < first + count; p += 8) {
+      const uint8_t* const at = in + p;
+      const Ints wide = {at[0], at[1], at[2], at[3],
+                         at[4], at[5], at[6], at[7]};
+      *reinterpret_cast<Floats*>(out + p) =
+          (__builtin_convertvector(wide, Floats) - kPixelMean) *
+          (1 / kPixelDeviation);
+    }
+  };
+  constexpr int64_t kWhole = kPixels / kLine * kLine;
+  for (int64_t first = 0; first < kWhole; first += kLine) line(first, kLine);
+  line(kWhole, kPixels - kWhole);
+}
+
 }  // namespace
 
 MF_BENCH_WIDEST void GatherSlices(const std::byte* source,
@@ -107,15 +140,20 @@ MF_BENCH_WIDEST void GatherImages(const std::byte* source,
   constexpr int64_t kRowBytes = kPixels * sizeof(float);
   const int64_t ahead = variant.prefetch_bytes / kPixels;
   const bool streams = variant.stores == Stores::kStreaming;
+  const bool by_eights = HasNarrowVectors();
   alignas(kLine) std::array<std::byte, kRowBytes> scratch;
   for (int64_t i = 0; i < count; ++i, out += kRowBytes) {
-    Prefetch(source + order[i + ahead] * kPixels, kPixels, variant);
+    const std::byte* const later = source + order[i + ahead] * kPixels;
     const auto* __restrict pixels =
         reinterpret_cast<const uint8_t*>(source + order[i] * kPixels);
     auto* __restrict row =
         reinterpret_cast<float*>(streams ? scratch.data() : out);
-    for (int64_t p = 0; p < kPixels; ++p) {
-      row[p] = (pixels[p] - kPixelMean) * (1 / kPixelDeviation);
+    if (by_eights) {
+      NormalizeByEights(pixels, later, variant, row);
+    } else {
+      Prefetch(later, kPixels, variant);
+      for (int64_t p = 0; p < kPixels; ++p)
+        row[p] = (pixels[p] - kPixelMean) * (1 / kPixelDeviation);
     }
     if (streams) CopyLines(scratch.data(), kRowBytes, Stores::kStreaming, out);
   }
