@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
+#include "kernels/interface/normalize_bytes.h"
 #include "kernels/interface/simd.h"
-#include "kernels/src/normalize_bytes.h"
 
 namespace mirrorfeed::internal {
 
 void ApplyOp(const ValueOp& op, const std::byte* in, int64_t count,
              std::byte* out) {
-  if (TryNormalizeBytes(op, in, count, out)) return;
+  if (TryNormalizeBytes(op, {&in, 1}, count, out)) return;
   const int64_t period = op.period > 0 ? op.period : count;
   VisitOp(op, [=]<typename From>(From zero, auto function) {
     using To = decltype(function(zero, 0));

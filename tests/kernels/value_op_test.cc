@@ -14,6 +14,8 @@
 #include <random>
 #include <vector>
 
+#include "kernels/interface/normalize_bytes.h"
+#include "kernels/interface/simd.h"
 #include "tests/support/status_matchers.h"
 
 namespace mirrorfeed::test {
@@ -334,6 +336,32 @@ TEST(Normalize, OfBytesGivesTheBitsOfADivision) {
     for (const uint8_t level : levels) {
       ASSERT_EQ(got[level], (level - mean) / deviation) << mean << deviation;
     }
+  }
+}
+
+TEST(Normalize, OfScatteredBytesWritesRowsOfAnyLengthAndNoMore) {
+  if (!internal::HasAvx2()) GTEST_SKIP() << "this CPU has no AVX2";
+  const std::array constants = {33.3F, 78.6F};
+  const ValueOp op = {.kind = Kind::kNormalize,
+                      .from = DType::kUInt8,
+                      .to = DType::kFloat32,
+                      .constants = constants.data(),
+                      .period = 1};
+  std::vector<uint8_t> source(1000);
+  std::ranges::generate(source, std::mt19937(1));
+  for (int64_t length = 0; length < 200; ++length) {
+    std::vector<const std::byte*> rows;
+    std::vector<float> expected;
+    for (const int64_t start : {1000 - length, int64_t{0}, int64_t{301}}) {
+      rows.push_back(reinterpret_cast<std::byte*>(source.data()) + start);
+      for (int64_t i = start; i < start + length; ++i)
+        expected.push_back((source[i] - constants[0]) / constants[1]);
+    }
+    expected.push_back(99);
+    std::vector<float> got(expected.size(), 99);
+    ASSERT_TRUE(TryNormalizeBytes(op, rows, length,
+                                  reinterpret_cast<std::byte*>(got.data())));
+    ASSERT_EQ(got, expected) << length;
   }
 }
 

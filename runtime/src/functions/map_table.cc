@@ -17,6 +17,7 @@
 #include "base/interface/urls.h"
 #include "io/interface/read_list.h"
 #include "kernels/interface/byte_table.h"
+#include "kernels/interface/normalize_bytes.h"
 #include "kernels/interface/prefetch.h"
 #include "mirrorfeed/status_macros.h"
 #include "runtime/interface/tables/arena.h"
@@ -227,15 +228,19 @@ class MapTable final : public Table {
       map_->binding.byte_table->ApplyToRows(places, bytes, out[map_->first]);
       return absl::OkStatus();
     }
+    const std::vector<OwnedOp>& ops = map_->binding.ops;
+    const bool is_one_op = is_dense && ops.size() == 1;
+    if (is_one_op &&
+        TryNormalizeBytes(ops[0].op, places, bytes, out[map_->first]))
+      return absl::OkStatus();
     const int64_t ahead = std::min(rows.count, RowsAhead(bytes) / 2);
     for (int64_t i = 0; i < ahead; ++i) PrefetchRow(places[i], bytes);
     FieldPointers results = map_->results->Advanced(ResultsIn(out), 0);
-    const std::vector<OwnedOp>& ops = map_->binding.ops;
     const int64_t values = ops.empty() ? 0 : bytes / DTypeSize(ops[0].op.from);
     for (int64_t i = 0; i < rows.count; ++i) {
       if (i + ahead < rows.count) PrefetchRow(places[i + ahead], bytes);
-      // One operation, such as a normalisation, is spared three calls a row.
-      if (ops.size() == 1 && is_dense) {
+      // One operation, such as a cast, is spared three calls a row.
+      if (is_one_op) {
         ApplyOp(ops[0].op, places[i], values, results[0]);
       } else {
         MF_RETURN_IF_ERROR(map_->Run({1, {&places[i], 1}, results, arena}));

@@ -5,15 +5,17 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "kernels/interface/value_op.h"
 
 namespace mirrorfeed::internal {
 
-// As ApplyOp, and with the same bits. It returns false, and writes nothing, for
-// any other operation, for extreme constants, or on a CPU with no fused
-// multiply-add.
-bool TryNormalizeBytes(const ValueOp& op, const std::byte* in, int64_t count,
+// As ApplyOp on each of `rows`, and with the same bits. Their results follow
+// one another. It returns false, and writes nothing, for any other operation,
+// for extreme constants, or on a CPU with no fused multiply-add.
+bool TryNormalizeBytes(const ValueOp& op,
+                       std::span<const std::byte* const> rows, int64_t count,
                        std::byte* out);
 
 }  // namespace mirrorfeed::internal
