@@ -42,6 +42,6 @@ mirrorfeed_program(mirrorfeed_bench
 mirrorfeed_program(restore_bench
   SOURCES src/restore.cc LIBRARIES mirrorfeed::mirrorfeed)
 
-# For bench/compare-storage.
+# For bench/compare-storage, compare-formats and compare-language.
 mirrorfeed_program(pipeline_bench
   SOURCES src/pipeline.cc LIBRARIES mirrorfeed::mirrorfeed)

@@ -1,8 +1,8 @@
 // Times one epoch of a pipeline file, from before it is loaded, and prints
 // JSON. With --check it also sums all values as unsigned integers, and the
-// CRC-32s of all strings.
+// CRC-32s of all strings. --check-words sums 64-bit words of any dtype instead.
 //
-//   pipeline_bench [--check] FILE [WORKERS WORKER_INDEX]
+//   pipeline_bench [--check | --check-words] FILE [WORKERS WORKER_INDEX]
 
 #include <algorithm>
 #include <chrono>
@@ -24,15 +24,19 @@
 namespace mirrorfeed::bench {
 namespace {
 
-uint64_t SumOfValues(const TensorView& values) {
+enum class Check : uint8_t { kNothing, kValues, kWords };
+
+uint64_t Sum(const TensorView& values, Check check) {
   uint64_t sum = 0;
   if (values.dtype() == DType::kString) {
     for (const std::string_view text : values.values<std::string_view>())
       sum += internal::Checksum(text);
     return sum;
   }
-  const int64_t size = std::min<int64_t>(DTypeSize(values.dtype()), 8);
-  for (int64_t at = 0; at < values.byte_size(); at += size) {
+  const int64_t size = check == Check::kWords
+                           ? 8
+                           : std::min<int64_t>(DTypeSize(values.dtype()), 8);
+  for (int64_t at = 0; at + size <= values.byte_size(); at += size) {
     uint64_t value = 0;
     std::memcpy(&value, values.bytes() + at, size);
     sum += value;
@@ -49,7 +53,7 @@ int64_t PeakMemory() {
   return kilobytes << 10;
 }
 
-absl::Status TimeEpoch(std::span<const std::string> arguments, bool checks) {
+absl::Status TimeEpoch(std::span<const std::string> arguments, Check check) {
   const auto start = std::chrono::steady_clock::now();
   const auto seconds = [start] {
     return std::chrono::duration<double>(std::chrono::steady_clock::now() -
@@ -66,7 +70,8 @@ absl::Status TimeEpoch(std::span<const std::string> arguments, bool checks) {
   MF_ASSIGN_OR_RETURN(const auto strategy,
                       MirroredStrategy::Create(file.strategy));
   MF_ASSIGN_OR_RETURN(Feed feed, strategy.Distribute(file.data, file.feed));
-  const ElementSpec checked = checks ? file.data.element_spec() : ElementSpec();
+  const ElementSpec checked =
+      check != Check::kNothing ? file.data.element_spec() : ElementSpec();
   int64_t rows = 0;
   uint64_t sum = 0;
   std::vector<double> waits;
@@ -76,7 +81,7 @@ absl::Status TimeEpoch(std::span<const std::string> arguments, bool checks) {
     for (int replica = 0; replica < strategy.replicas(); ++replica) {
       rows += step.replica(replica).rows();
       for (const FieldSpec& field : checked)
-        sum += SumOfValues(step.replica(replica)[field.name]);
+        sum += Sum(step.replica(replica)[field.name], check);
     }
     asked = seconds();
   }
@@ -98,12 +103,15 @@ absl::Status TimeEpoch(std::span<const std::string> arguments, bool checks) {
 
 int main(int argc, char** argv) {
   std::vector<std::string> arguments(argv + 1, argv + argc);
-  const bool checks = std::erase(arguments, "--check") > 0;
+  using mirrorfeed::bench::Check;
+  Check check = Check::kNothing;
+  if (std::erase(arguments, "--check") > 0) check = Check::kValues;
+  if (std::erase(arguments, "--check-words") > 0) check = Check::kWords;
   const absl::Status status =
-      arguments.empty()
-          ? absl::InvalidArgumentError(
-                "usage: pipeline_bench [--check] FILE [WORKERS WORKER_INDEX]")
-          : mirrorfeed::bench::TimeEpoch(arguments, checks);
+      arguments.empty() ? absl::InvalidArgumentError(
+                              "usage: pipeline_bench [--check | --check-words] "
+                              "FILE [WORKERS WORKER_INDEX]")
+                        : mirrorfeed::bench::TimeEpoch(arguments, check);
   if (!status.ok()) std::cerr << status << '\n';
   return status.ok() ? 0 : 1;
 }

@@ -111,7 +111,7 @@ def peer(bucket: Bucket, python: Path, name: str) -> Contestant:
 def bucket_rate(setup: Setup) -> None:
     """block_shuffle of 2 GiB in 32 objects, with 30 ms of delay and no cache yet"""
     with serve(setup) as bucket:
-        data.check_rows("mirrorfeed", bucket.run_ours("--check"), bucket.rows)
+        data.check_rows("mirrorfeed", bucket.run_ours(data.CHECK), bucket.rows)
         groups = [([best_download(bucket, x)], 0.6, 0.9) for x in ("keep", "discard")]
         if python := setup.peer_python:
             groups.append(([peer(bucket, python, name) for name in PEERS], 1.5, 3))
@@ -125,7 +125,7 @@ def bucket_bytes(setup: Setup) -> None:
         for workers in (1, 3, 4, 8):
             bucket.proxy.reset_counts()
             parts = [
-                bucket.run_ours("--check", str(workers), str(index))
+                bucket.run_ours(data.CHECK, str(workers), str(index))
                 for index in range(workers)
             ]
             whole = {

@@ -13,6 +13,8 @@ ROW_BYTES = 1024
 ROW_WORDS = ROW_BYTES // 8
 BATCH = 1024
 MULTIPLIER = 0x9E3779B97F4A7C15
+# Has pipeline_bench give the sum that check_rows expects.
+CHECK = "--check-words"
 
 
 def rows(first: int, count: int) -> Any:

@@ -75,7 +75,7 @@ def cold_rows(setup: Setup) -> None:
     program = setup.programs / "pipeline_bench"
     shuffle = {"global_shuffle": {"seed": 1}}
     whole = data.write_pipeline(setup.folder / "p.json", file.name, shuffle)
-    data.check_rows("mirrorfeed", run_cold(file, [program, "--check", whole]), rows)
+    data.check_rows("mirrorfeed", run_cold(file, [program, data.CHECK, whole]), rows)
     # So few that hardly any row's page has been read before.
     part = data.write_pipeline(whole, file.name, shuffle, {"take": rows // 40})
     ours = Contestant("mirrorfeed", lambda: run_cold(file, [program, part]))
@@ -93,7 +93,7 @@ def cold_blocks(setup: Setup) -> None:
     pipeline = data.write_pipeline(setup.folder / "p.json", file.name, shuffle)
     with memory_limit(ALLOWED_MEMORY) as limited:
         command = [*limited, setup.programs / "pipeline_bench", pipeline]
-        data.check_rows("mirrorfeed", run_cold(file, [*command, "--check"]), rows)
+        data.check_rows("mirrorfeed", run_cold(file, [*command, data.CHECK]), rows)
         ours = Contestant("mirrorfeed", lambda: run_cold(file, command))
         best = fastest(
             [

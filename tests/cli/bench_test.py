@@ -21,6 +21,8 @@ import tables
 import tints
 import verdicts
 from rows import ROWS, group_of
+from storage import data as stored
+from turns import run_json
 
 BRIEFLY = ["--rounds", "1", "--seconds", "0.005", "--scale", "0.001"]
 BRIEFLY += ["--threads", "2", "--timeout", "300"]
@@ -185,6 +187,21 @@ class Programs(CommandTest):
     def test_a_missing_build_is_named(self):
         result = self.script("--build", self.folder)
         self.assert_fails(result, 1, str(self.folder), "--build")
+
+
+class StorageCheck(CommandTest):
+    def test_accepts_an_epoch_and_refuses_other_rows(self):
+        def check(first):
+            file = self.folder / f"{first}.npy"
+            stored.write_npy(file, first, 3000)
+            shuffle = {"global_shuffle": {"seed": 1}}
+            pipeline = stored.write_pipeline(self.folder / "p.json", file.name, shuffle)
+            result = run_json([BIN / "pipeline_bench", stored.CHECK, pipeline])
+            stored.check_rows("mirrorfeed", result, 3000)
+
+        check(0)
+        with self.assertRaisesRegex(ValueError, "other rows"):
+            check(1)
 
 
 class RecipeCheck(unittest.TestCase):
