@@ -11,9 +11,9 @@
 
 namespace mirrorfeed::internal {
 
-// As ApplyOp on each of `rows`, and with the same bits. Their results follow
-// one another. It returns false, and writes nothing, for any other operation,
-// for extreme constants, or on a CPU with no fused multiply-add.
+// As ApplyOp on `rows` of `count` bytes, and with the same bits. Their results
+// follow one another. It returns false, and writes nothing, for any other
+// operation, for extreme constants, or on a CPU with no fused multiply-add.
 bool TryNormalizeBytes(const ValueOp& op,
                        std::span<const std::byte* const> rows, int64_t count,
                        std::byte* out);
